@@ -1,0 +1,186 @@
+//! A nameserver's Pod spec. A null here means "leave the field out".
+//!
+//! It is hashed into the revision label, so changing it restarts every user's nameservers.
+
+use serde_json::{Value as Json, json};
+
+use super::spec::{ConfigMapRefs, Sidecar};
+use super::{Fleet, Options, Server, named};
+
+pub const DNS_PORT: i32 = 5353;
+pub const RNDC_PORT: i32 = 9530;
+pub const SERVICE_ACCOUNT: &str = "bind9";
+pub const BUILT_IN_VOLUMES: [&str; 9] = [
+    "zones",
+    "cache",
+    "rndc-key",
+    "tmp",
+    "named-conf",
+    "named-conf-options",
+    "named-conf-zones",
+    "config",
+    "dnssec-keys",
+];
+pub const BUILT_IN_ENV: [&str; 9] = [
+    "BIND_ZONE_DIR",
+    "API_PORT",
+    "RUST_LOG",
+    "BIND_ALLOWED_SERVICE_ACCOUNTS",
+    "BIND_TOKEN_AUDIENCES",
+    "TMPDIR",
+    "RNDC_SECRET",
+    "RNDC_ALGORITHM",
+    "NSUPDATE_PORT",
+];
+/// The user and group `bind` in the official image.
+const USER: i32 = 101;
+
+pub(super) fn spec(fleet: &Fleet, server: &Server, options: &Options) -> Json {
+    let pull_secrets = server
+        .setting(|pod| &pod.image)
+        .and_then(|image| image.image_pull_secrets.as_ref())
+        .filter(|names| !names.is_empty());
+    let spread: Vec<_> = fleet.spread(server, options).iter().map(|spread| spread.to_json()).collect();
+    let sidecar = options.has_sidecar().then(|| sidecar(server, options));
+    let mut spec = json!({
+        "serviceAccountName": SERVICE_ACCOUNT,
+        "securityContext": {"runAsNonRoot": true, "runAsUser": USER, "runAsGroup": USER, "fsGroup": USER, "seccompProfile": {"type": "RuntimeDefault"}},
+        "imagePullSecrets": pull_secrets.map(|names| Json::from_iter(names.iter().map(|name| json!({"name": name})))),
+    });
+    spec["topologySpreadConstraints"] = if spread.is_empty() { Json::Null } else { spread.into() };
+    spec["containers"] = [bind9(server)].into_iter().chain(sidecar).collect();
+    spec["volumes"] = server.volumes(&fleet.config_map_name(), options).into();
+    spec
+}
+
+/// Each file that a ConfigMap of the user's can supply: its volume, its key, and that ConfigMap.
+fn replaceable<'a>(server: &Server<'a>) -> [(&'static str, &'static str, Option<&'a String>); 3] {
+    let refs = server.setting(|pod| &pod.config_map_refs);
+    let named = |pick: fn(&ConfigMapRefs) -> &Option<String>| refs.and_then(|refs| pick(refs).as_ref());
+    [
+        ("named-conf", named::CONF, named(|refs| &refs.named_conf)),
+        ("named-conf-options", named::OPTIONS, named(|refs| &refs.named_conf_options)),
+        ("named-conf-zones", named::ZONES, named(|refs| &refs.named_conf_zones)),
+    ]
+}
+
+impl Server<'_> {
+    fn dnssec_volume(&self) -> Option<Json> {
+        let signing = self.signing()?;
+        match signing.keys_from.as_ref().map(|from| &from.secret_ref) {
+            Some(Some(secret)) => {
+                Some(json!({"name": "dnssec-keys", "secret": {"secretName": secret.name, "defaultMode": 0o600}}))
+            }
+            None if signing.auto_generate == Some(false) => None,
+            _ => Some(json!({"name": "dnssec-keys", "emptyDir": {}})),
+        }
+    }
+
+    pub fn volumes(&self, config_map: &str, options: &Options) -> Vec<Json> {
+        let from_config_map = |volume: &str, name: &str| json!({"name": volume, "configMap": {"name": name}});
+        let mut volumes = vec![
+            json!({"name": "zones", "emptyDir": {}}),
+            json!({"name": "cache", "emptyDir": {}}),
+            json!({"name": "rndc-key", "secret": {"secretName": self.rndc_secret()}}),
+        ];
+        volumes.extend(options.has_sidecar().then(|| json!({"name": "tmp", "emptyDir": {"medium": "Memory"}})));
+        volumes
+            .extend(replaceable(self).into_iter().filter_map(|(volume, _, name)| Some(from_config_map(volume, name?))));
+        volumes.push(from_config_map("config", config_map));
+        volumes.extend(self.dnssec_volume());
+        volumes.extend(self.setting(|pod| &pod.volumes).into_iter().flatten().cloned());
+        volumes
+    }
+}
+
+fn mount(volume: &str, path: &str) -> Json {
+    json!({"name": volume, "mountPath": path})
+}
+
+fn file_mount(volume: &str, key: &str) -> Json {
+    json!({"name": volume, "mountPath": format!("/etc/bind/{key}"), "subPath": key})
+}
+
+fn shared_mounts() -> [Json; 2] {
+    [mount("cache", "/var/cache/bind"), json!({"name": "rndc-key", "mountPath": "/etc/bind/keys", "readOnly": true})]
+}
+
+fn security_context(read_only: Option<bool>) -> Json {
+    json!({
+        "runAsNonRoot": true,
+        "runAsUser": USER,
+        "runAsGroup": USER,
+        "allowPrivilegeEscalation": false,
+        "readOnlyRootFilesystem": read_only,
+        "capabilities": {"drop": ["ALL"]},
+        "seccompProfile": {"type": "RuntimeDefault"},
+    })
+}
+
+fn port(name: &str, number: i32, protocol: &str) -> Json {
+    json!({"name": name, "containerPort": number, "protocol": protocol})
+}
+
+fn bind9(server: &Server) -> Json {
+    let image = server.setting(|pod| &pod.image);
+    let probe = |delay: i32, period: i32, timeout: i32| json!({"tcpSocket": {"port": DNS_PORT}, "initialDelaySeconds": delay, "periodSeconds": period, "timeoutSeconds": timeout, "failureThreshold": 3});
+    let mut mounts = vec![mount("zones", "/etc/bind/zones")];
+    mounts.extend(shared_mounts());
+    for (volume, key, own) in replaceable(server) {
+        mounts.extend(
+            own.map(|_| volume).or((key != named::ZONES).then_some("config")).map(|volume| file_mount(volume, key)),
+        );
+    }
+    mounts.push(file_mount("config", named::RNDC));
+    mounts.extend(server.dnssec_volume().map(|_| mount("dnssec-keys", "/var/cache/bind/keys")));
+    mounts.extend(server.setting(|pod| &pod.volume_mounts).into_iter().flatten().cloned());
+    let mut container = json!({
+        "name": "bind9",
+        "image": image.and_then(|image| image.image.clone()).unwrap_or_else(|| format!("internetsystemsconsortium/bind9:{}", server.version())),
+        "imagePullPolicy": image.and_then(|image| image.image_pull_policy.as_deref()).unwrap_or("IfNotPresent"),
+        "command": ["named"],
+        "args": ["-c", "/etc/bind/named.conf", "-g"],
+        "env": [{"name": "TZ", "value": "UTC"}, {"name": "MALLOC_CONF", "value": "dirty_decay_ms:0,muzzy_decay_ms:0"}],
+    });
+    container["ports"] =
+        vec![port("dns-tcp", DNS_PORT, "TCP"), port("dns-udp", DNS_PORT, "UDP"), port("rndc", RNDC_PORT, "TCP")].into();
+    container["livenessProbe"] = probe(30, 10, 5);
+    container["readinessProbe"] = probe(10, 5, 3);
+    container["securityContext"] = security_context(None);
+    container["volumeMounts"] = mounts.into();
+    container
+}
+
+fn sidecar(server: &Server, options: &Options) -> Json {
+    let default = Sidecar::default();
+    let given = server.sidecar().unwrap_or(&default);
+    let text = |value: &str| ("value", Json::from(value));
+    let secret = |key: &str| {
+        ("valueFrom", json!({"secretKeyRef": {"name": server.rndc_secret(), "key": key, "optional": false}}))
+    };
+    let values = [
+        text("/var/cache/bind"),
+        text(&server.sidecar_port().to_string()),
+        text(given.log_level.as_deref().unwrap_or("info")),
+        text(&format!("system:serviceaccount:{}:bindy", options.operator_namespace)),
+        text("bindcar"),
+        text("/tmp"),
+        secret("secret"),
+        secret("algorithm"),
+        text(&DNS_PORT.to_string()),
+    ];
+    let built_in =
+        BUILT_IN_ENV.into_iter().zip(values).map(|(name, source)| Json::from_iter([("name", name.into()), source]));
+    let mut container = json!({
+        "name": "api",
+        "image": given.image.as_deref().unwrap_or("ghcr.io/firestoned/bindcar:v0.7.2"),
+        "imagePullPolicy": given.image_pull_policy.as_deref().unwrap_or("IfNotPresent"),
+        "resources": given.resources,
+    });
+    container["env"] = built_in.chain(given.env_vars.iter().flatten().cloned()).collect();
+    container["ports"] = vec![port("http", server.sidecar_port(), "TCP")].into();
+    container["securityContext"] = security_context(Some(true));
+    container["volumeMounts"] =
+        shared_mounts().into_iter().chain([file_mount("config", named::RNDC), mount("tmp", "/tmp")]).collect();
+    container
+}

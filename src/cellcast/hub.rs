@@ -1,0 +1,249 @@
+//! How the hub is started: from `strew.yaml`, or from the flags of its Deployment.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::subject::Platform;
+use super::{Caller, ttl};
+use crate::kube::GoDuration;
+use crate::yaml::{Node, Path, path};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Provider {
+    Github,
+    Buildkite,
+    Generic,
+}
+
+impl Provider {
+    pub const ALL: [Self; 3] = [Self::Github, Self::Buildkite, Self::Generic];
+
+    pub fn name(self) -> &'static str {
+        ["github", "buildkite", "generic"][self as usize]
+    }
+
+    /// The only claims that a policy can match.
+    pub fn claims(self) -> &'static [&'static str] {
+        match self {
+            Self::Github => &["repository", "ref", "environment", "job_workflow_ref"],
+            Self::Buildkite => &["organization_slug", "pipeline_slug", "build_branch"],
+            Self::Generic => &[],
+        }
+    }
+
+    fn inferred(issuer: &str) -> Self {
+        match Platform::of_issuer(issuer) {
+            Some(Platform::GitHub) => Self::Github,
+            Some(Platform::Buildkite) => Self::Buildkite,
+            _ => Self::Generic,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+pub struct Issuer {
+    /// As in `--oidc-issuer=URL=PROVIDER`.
+    pub url: String,
+    /// Decides which claims a policy can match.
+    pub provider: Provider,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HubSettings {
+    /// The only namespace that the hub reads. `cellcast-system` by default.
+    namespace: Option<String>,
+    /// Every issuer that the hub verifies, those of the cells' reporters too.
+    issuers: Option<Vec<Issuer>>,
+    /// The audience that a token must name.
+    audience: Option<String>,
+    /// The ceiling on every policy's tokenTTL. 1h by default.
+    #[serde(rename = "tokenMaxTTL")]
+    token_max_ttl: Option<String>,
+    /// How old a capacity report may be. 90s by default.
+    capacity_staleness: Option<String>,
+    /// How long a workload's cell is remembered. 2160h by default.
+    stickiness_expire_after: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hub {
+    /// False if nothing is known of it, and all below is assumed.
+    pub known: bool,
+    pub namespace: String,
+    /// `None` if they are not known: then every issuer is taken to be verified.
+    pub issuers: Option<Vec<Issuer>>,
+    pub audience: Option<String>,
+    pub max_ttl: GoDuration,
+    pub staleness: GoDuration,
+    pub expiry: GoDuration,
+}
+
+impl Default for Hub {
+    fn default() -> Self {
+        let (max_ttl, staleness, expiry) = (GoDuration::hours(1), GoDuration::seconds(90), GoDuration::hours(2160));
+        Self {
+            known: false,
+            namespace: "cellcast-system".into(),
+            issuers: None,
+            audience: None,
+            max_ttl,
+            staleness,
+            expiry,
+        }
+    }
+}
+
+/// Why the hub would not start, and where that is written.
+pub type Fault = (Path, String);
+
+impl Hub {
+    /// `None` if the hub does not verify this issuer.
+    pub fn provider(&self, issuer: &str) -> Option<Provider> {
+        match &self.issuers {
+            Some(issuers) => issuers.iter().find(|known| known.url == issuer).map(|known| known.provider),
+            None => Some(Provider::inferred(issuer)),
+        }
+    }
+
+    /// The caller as the hub reads it, or `None` if the answer is 401.
+    pub fn authenticate(&self, caller: &Caller) -> Option<Caller> {
+        let kept = self.provider(&caller.issuer)?.claims();
+        let mut identity = caller.clone();
+        identity.claims.retain(|key, _| kept.contains(&key.as_str()));
+        Some(identity)
+    }
+
+    pub fn from_settings(settings: HubSettings) -> Result<Self, Fault> {
+        let mut hub = Self { known: true, issuers: settings.issuers.as_ref().map(|_| Vec::new()), ..Self::default() };
+        for (index, issuer) in settings.issuers.into_iter().flatten().enumerate() {
+            hub.add_issuer(issuer).map_err(|cause| (path!["issuers", index, "url"], cause))?;
+        }
+        for (field, flag, value) in [
+            ("namespace", "namespace", settings.namespace),
+            ("audience", "oidc-audience", settings.audience),
+            ("tokenMaxTTL", "token-max-ttl", settings.token_max_ttl),
+            ("capacityStaleness", "capacity-staleness", settings.capacity_staleness),
+            ("stickinessExpireAfter", "stickiness-expire-after", settings.stickiness_expire_after),
+        ] {
+            value.map(|value| hub.set(flag, &value)).transpose().map_err(|cause| (path![field], cause))?;
+        }
+        Ok(hub)
+    }
+
+    /// The hub that a container runs, if it runs one, with each flag that would stop it.
+    pub fn from_container(container: &Node) -> Option<(Self, Vec<Fault>)> {
+        let program =
+            |text: &str| text.rsplit('/').next().and_then(|name| name.split([':', '@']).next()) == Some("cellcast-hub");
+        if !program(container["image"].text())
+            && !container["command"].items().first().is_some_and(|word| program(word.text()))
+        {
+            return None;
+        }
+        let words = ["command", "args"].into_iter().flat_map(|list| {
+            container[list]
+                .items()
+                .iter()
+                .enumerate()
+                .map(move |(index, word)| (path![list, index], word.scalar().unwrap_or_default()))
+        });
+        let (mut words, mut flags) = (words.peekable(), Vec::new());
+        while let Some((at, word)) = words.next() {
+            let Some(flag) = word.strip_prefix("--") else { continue };
+            match flag.split_once('=') {
+                Some((name, value)) => flags.push((at, name.to_owned(), value.to_owned())),
+                None => flags.extend(
+                    words.next_if(|(_, next)| !next.starts_with("--")).map(|(at, value)| (at, flag.to_owned(), value)),
+                ),
+            }
+        }
+        // What Kubernetes or a later tool fills in cannot be known here.
+        let unknown = |value: &str| value.contains("$(") || value.contains("${");
+        let issuers_unknown =
+            flags.is_empty() || flags.iter().any(|(_, name, value)| name == "oidc-issuer" && unknown(value));
+        let mut hub = Self { known: true, issuers: Some(Vec::new()), ..Self::default() };
+        let last = |name: &str| flags.iter().rfind(|(_, flag, _)| flag == name);
+        let effective =
+            flags.iter().filter(|flag| !unknown(&flag.2) && (flag.1 == "oidc-issuer" || last(&flag.1) == Some(flag)));
+        let mut faults: Vec<_> =
+            effective.filter_map(|(at, name, value)| Some((at.clone(), hub.set(name, value).err()?))).collect();
+        if let Some((at, ..)) =
+            last("oidc-issuer").filter(|_| last("oidc-audience").is_none_or(|flag| flag.2.is_empty()))
+        {
+            faults.push((at.clone(), "issuers are set, but `--oidc-audience` is not".into()));
+        }
+        let retention = last("capacity-retention").map_or(Some(GoDuration::hours(1)), |flag| flag.2.parse().ok());
+        if let Some((at, ..)) = last("capacity-retention")
+            .or(last("capacity-staleness"))
+            .filter(|_| retention.is_some_and(|time| time < hub.staleness))
+        {
+            faults.push((at.clone(), "capacity is forgotten before it is stale".into()));
+        }
+        let limited =
+            last("placement-rate-limit").is_none_or(|flag| flag.2.parse::<f64>().is_ok_and(|rate| rate > 0.0));
+        if let Some((at, ..)) =
+            last("placement-burst").filter(|flag| limited && flag.2.parse::<i64>().is_ok_and(|burst| burst < 1))
+        {
+            faults.push((at.clone(), "the burst must be at least 1 while a rate is set".into()));
+        }
+        hub.issuers = hub.issuers.filter(|_| !issuers_unknown);
+        Some((hub, faults))
+    }
+
+    fn set(&mut self, flag: &str, value: &str) -> Result<(), String> {
+        let at_least = |least: GoDuration| match value.parse::<GoDuration>()? {
+            duration if duration < least => Err(format!("`{value}` is below the least that the hub takes, {least}")),
+            duration => Ok(duration),
+        };
+        let number = |least: f64| {
+            value
+                .parse::<f64>()
+                .ok()
+                .filter(|number| *number >= least)
+                .map(drop)
+                .ok_or(format!("`--{flag}` must be at least {least}"))
+        };
+        match flag {
+            "oidc-issuer" => {
+                let (url, name) = value.split_once('=').ok_or("`--oidc-issuer` must read URL=PROVIDER")?;
+                let provider = Provider::ALL.into_iter().find(|provider| provider.name() == name);
+                let provider =
+                    provider.ok_or(format!("`{name}` is no provider: they are github, buildkite and generic"))?;
+                self.add_issuer(Issuer { url: url.into(), provider })?;
+            }
+            "oidc-audience" => self.audience = Some(value.to_owned()).filter(|audience| !audience.is_empty()),
+            "namespace" if value.is_empty() => return Err("the namespace is empty".into()),
+            "namespace" => self.namespace = value.into(),
+            "token-max-ttl" => self.max_ttl = at_least(ttl::FLOOR)?,
+            "capacity-staleness" => self.staleness = at_least(GoDuration(1))?,
+            "stickiness-expire-after" => self.expiry = at_least(GoDuration::hours(24))?,
+            "capacity-retention" => drop(value.parse::<GoDuration>()?),
+            "oidc-clock-skew" if at_least(GoDuration(0))? > GoDuration::minutes(5) => {
+                return Err("the clock skew may be 5m at most".into());
+            }
+            "capacity-max-cells" | "stickiness-max-per-policy" => number(1.0)?,
+            "placement-rate-limit" => number(0.0)?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn add_issuer(&mut self, issuer: Issuer) -> Result<(), String> {
+        let issuers = self.issuers.get_or_insert_default();
+        if !Self::could_verify(&issuer.url) {
+            return Err(format!("`{}` must be an https URL with a host, and no query or fragment", issuer.url));
+        }
+        if issuers.iter().any(|known| known.url == issuer.url) {
+            return Err(format!("the issuer `{}` is given twice", issuer.url));
+        }
+        issuers.push(issuer);
+        Ok(())
+    }
+
+    /// Whether any hub would start with this issuer.
+    pub fn could_verify(url: &str) -> bool {
+        url.strip_prefix("https://")
+            .is_some_and(|rest| !rest.is_empty() && !rest.starts_with('/') && !rest.contains(['?', '#', ' ']))
+    }
+}

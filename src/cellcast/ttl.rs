@@ -1,0 +1,65 @@
+//! How long a credential lasts, from the cell's `env` label, the policy, the hub and the request.
+
+use super::spec::TokenTtl;
+use crate::kube::GoDuration;
+
+/// Kubernetes mints nothing shorter.
+pub const FLOOR: GoDuration = GoDuration::minutes(10);
+
+/// The built-in bounds that a cell's `env` label picks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tier {
+    Development,
+    Staging,
+    /// Also any other label, or none.
+    Production,
+}
+
+impl Tier {
+    pub fn of(env: Option<&str>) -> Self {
+        match env {
+            Some("dev" | "development") => Self::Development,
+            Some("stage" | "staging") => Self::Staging,
+            _ => Self::Production,
+        }
+    }
+}
+
+/// What a policy sets. Zero, a negative or an unreadable value is unset.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Wanted {
+    pub default: Option<GoDuration>,
+    pub max: Option<GoDuration>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Bounds {
+    pub default: GoDuration,
+    pub max: GoDuration,
+}
+
+impl Wanted {
+    pub fn of(written: Option<&TokenTtl>) -> Self {
+        let read = |text: Option<&String>| text?.parse().ok().filter(|duration: &GoDuration| duration.is_positive());
+        Self {
+            default: read(written.and_then(|ttl| ttl.default.as_ref())),
+            max: read(written.and_then(|ttl| ttl.max.as_ref())),
+        }
+    }
+
+    pub fn bounds(self, tier: Tier, ceiling: GoDuration) -> Bounds {
+        let (default, max) = [(30, 60), (15, 30), (10, 15)][tier as usize];
+        let max = self.max.unwrap_or(GoDuration::minutes(max)).min(ceiling);
+        Bounds { default: self.default.unwrap_or(GoDuration::minutes(default)).min(max), max }
+    }
+}
+
+impl Bounds {
+    pub fn can_mint(self) -> bool {
+        self.max >= FLOOR
+    }
+
+    pub fn grant(self, requested: Option<GoDuration>) -> GoDuration {
+        requested.unwrap_or(self.default).min(self.max).max(FLOOR)
+    }
+}

@@ -1,0 +1,130 @@
+//! The command line. The only code that prints, writes files, exits or reads the environment.
+
+mod check;
+mod console;
+mod diff;
+mod explain;
+mod fix;
+mod folder;
+mod input;
+mod place;
+mod policy;
+mod post_render;
+mod render;
+mod schema;
+mod spread;
+mod write;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
+
+use crate::failure::Result;
+use crate::rules::Severity;
+
+/// An offline manifest generator and linter for Kubernetes placement
+#[derive(Parser)]
+#[command(
+    name = "strew",
+    version,
+    after_help = "Exit status: 0 fine; 1 findings, a refusal, a failed expectation or drift; 2 wrong usage, bad configuration or failed I/O."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Lint manifests
+    Check(check::Args),
+    /// Print the objects that Bindy objects stand for
+    Render(render::Args),
+    /// Check, then render, from standard input to standard output: for Helm, kustomize and Argo CD
+    PostRender(post_render::Args),
+    /// Print the CRDs, or JSON Schemas for editors
+    Schema(schema::Args),
+    /// Show the worst placement that the scheduler's filters allow
+    Spread(spread::Args),
+    /// Say what the cellcast hub would decide for one caller
+    Place(place::Args),
+    /// Readiness, access and tests of cellcast policies
+    #[command(subcommand)]
+    Policy(policy::Command),
+    /// Say what a change does
+    Diff(diff::Args),
+    /// List the rules, or explain one
+    Explain(explain::Args),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// Whether a command that ran to its end has anything to object to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Outcome {
+    Fine,
+    Objection,
+}
+
+impl Outcome {
+    fn objects_if(condition: bool) -> Self {
+        if condition { Self::Objection } else { Self::Fine }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum FailOn {
+    Error,
+    Warning,
+    Never,
+}
+
+impl FailOn {
+    fn is_met_by(self, severity: Severity) -> bool {
+        match self {
+            Self::Error => severity == Severity::Error,
+            Self::Warning => severity >= Severity::Warning,
+            Self::Never => false,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum TextOrJson {
+    Text,
+    Json,
+}
+
+pub fn main() -> ExitCode {
+    match run(Cli::parse()) {
+        Ok(Outcome::Fine) => ExitCode::SUCCESS,
+        Ok(Outcome::Objection) => ExitCode::from(1),
+        Err(failure) => {
+            console::remark(&console::describe(&failure));
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn run(cli: Cli) -> Result<Outcome> {
+    match cli.command {
+        Some(Command::Check(args)) => check::run(&args),
+        Some(Command::Render(args)) => render::run(&args),
+        Some(Command::PostRender(args)) => post_render::run(args),
+        Some(Command::Schema(args)) => schema::run(&args),
+        Some(Command::Spread(args)) => spread::run(&args),
+        Some(Command::Place(args)) => place::run(&args),
+        Some(Command::Policy(command)) => policy::run(&command),
+        Some(Command::Diff(args)) => diff::run(&args),
+        Some(Command::Explain(args)) => explain::run(&args),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "strew", &mut script);
+            console::emit(&script).map(|()| Outcome::Fine)
+        }
+        None => post_render::run_bare()?.ok_or_else(|| {
+            console::remark(&format!("{}\n", Cli::command().render_help()));
+            crate::failure::Failure::new("name a command")
+        }),
+    }
+}

@@ -1,0 +1,189 @@
+//! `strew policy status`, `access` and `test`
+
+use std::sync::LazyLock;
+
+use clap::ValueEnum;
+
+use super::place::CallerArgs;
+use super::{Outcome, TextOrJson, console, input};
+use crate::cellcast::Registry;
+use crate::cellcast::expect::TestSpec;
+use crate::estate::{Keep, Kind};
+use crate::failure::{Failure, Result};
+use crate::kube::Selector;
+use crate::model::Model;
+use crate::project::Project;
+use crate::report::json::{self, Region, Version};
+use crate::report::{self, policy};
+use crate::rules;
+use crate::schema::{Nulls, Shape};
+use crate::words::nearest;
+use crate::yaml::path;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Whether each policy selects a cell, and names only issuers that the hub verifies
+    Status(Plain),
+    /// Who can reach which cell, after precedence between policies
+    Access(Access),
+    /// Check the expectations in PolicyTest objects
+    Test(Plain),
+}
+
+#[derive(clap::Args)]
+pub struct Plain {
+    #[command(flatten)]
+    input: input::Args,
+    #[arg(long, default_value = "text")]
+    format: TextOrJson,
+}
+
+#[derive(clap::Args)]
+pub struct Access {
+    #[command(flatten)]
+    input: input::Args,
+    /// Only this cell; repeat it for more
+    #[arg(long, value_name = "NAME")]
+    cell: Vec<String>,
+    /// Only the cells that this label selector matches
+    #[arg(long, short = 'l', value_name = "LABELS")]
+    selector: Option<Selector>,
+    #[command(flatten)]
+    caller: CallerArgs,
+    #[arg(long, default_value = "text")]
+    format: AccessFormat,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum AccessFormat {
+    Text,
+    Json,
+    Mermaid,
+}
+
+pub fn assumptions(registry: &Registry) -> Vec<String> {
+    let inferred =
+        "the hub's issuers are not known, so each is taken to be verified, with its provider inferred from its URL";
+    registry.hub.issuers.is_none().then(|| inferred.into()).into_iter().collect()
+}
+
+pub fn run(command: &Command) -> Result<Outcome> {
+    let (Command::Status(Plain { input, .. })
+    | Command::Access(Access { input, .. })
+    | Command::Test(Plain { input, .. })) = command;
+    let project = input.load(Keep::Ours)?;
+    let model = project.whole();
+    input::prepare(&project, &model, Kind::is_cellcast)?;
+    match command {
+        Command::Status(args) => status(args, model.registry()),
+        Command::Access(args) => access(args, model.registry()),
+        Command::Test(args) => test(args, &project, &model),
+    }
+}
+
+fn status(args: &Plain, registry: &Registry) -> Result<Outcome> {
+    let result = json::PolicyStatus {
+        version: Version::default(),
+        policies: registry.policies.iter().map(|policy| registry.status(policy)).collect(),
+    };
+    match args.format {
+        TextOrJson::Text => console::show(&policy::status(&result)),
+        TextOrJson::Json => console::emit(report::pretty(&result)),
+    }?;
+    Ok(Outcome::Fine)
+}
+
+fn access(args: &Access, registry: &Registry) -> Result<Outcome> {
+    let names = || registry.cells.iter().map(|cell| cell.name.as_str());
+    if let Some(unknown) = args.cell.iter().find(|name| !names().any(|known| known == *name)) {
+        return Err(Failure::new(format!("there is no cell `{unknown}`"))
+            .help(nearest(unknown, names()).map(|near| format!("did you mean `{near}`?")).unwrap_or_default()));
+    }
+    let callers: Vec<_> = match args.caller.read()? {
+        Some((caller, _)) if args.caller.is_only_issuer() => {
+            registry.callers().into_iter().filter(|known| known.issuer == caller.issuer).collect()
+        }
+        Some((caller, _)) => vec![
+            registry
+                .hub
+                .authenticate(&caller)
+                .unwrap_or_else(|| crate::cellcast::Caller { claims: Default::default(), ..caller }),
+        ],
+        None => registry.callers().into_iter().collect(),
+    };
+    let mut access: Vec<_> = callers.iter().map(|caller| registry.access(caller)).collect();
+    if !args.cell.is_empty() || args.selector.is_some() {
+        let wanted = |at: usize| {
+            args.cell.contains(&registry.cells[at].name)
+                || args.selector.as_ref().is_some_and(|selector| selector.matches(&registry.cells[at].labels))
+        };
+        access.iter_mut().for_each(|row| row.cells.retain(|reach| wanted(reach.at)));
+        access.retain(|row| !row.cells.is_empty());
+    }
+    let result = json::PolicyAccess { version: Version::default(), access, assumptions: assumptions(registry) };
+    match args.format {
+        AccessFormat::Text => console::show(&policy::access(&result)),
+        AccessFormat::Json => console::emit(report::pretty(&result)),
+        AccessFormat::Mermaid => console::emit(policy::mermaid(&result)),
+    }?;
+    Ok(Outcome::Fine)
+}
+
+fn test(args: &Plain, project: &Project, model: &Model) -> Result<Outcome> {
+    static SHAPE: LazyLock<Shape> = LazyLock::new(|| Shape::of::<TestSpec>(Nulls::Allowed));
+    let (estate, registry) = (&project.estate, model.registry());
+    let is_test = |kind: Kind| kind.meant().map_or(kind, |meant| meant.2) == Kind::PolicyTest;
+    // A test that cannot be read must not pass by being left out.
+    let unreadable = |it: &rules::Finding| {
+        it.severity == rules::Severity::Error
+            && it.object.map_or(estate.files[it.file].text.contains("PolicyTest"), |id| is_test(estate[id].kind))
+    };
+    if let Some(finding) =
+        [rules::check_files(estate), rules::check_sources(model)].concat().into_iter().find(unreadable)
+    {
+        let file = &estate.files[finding.file];
+        return Err(Failure::at(&file.name, &file.text, finding.span, finding.message).help(finding.help));
+    }
+    let everyone: Vec<_> = registry.callers().iter().map(|caller| registry.access(caller)).collect();
+    let mut tests = Vec::new();
+    for (id, _) in model.view.of_kind(Kind::PolicyTest) {
+        for (index, test) in
+            SHAPE.salvage::<TestSpec>(&estate[id].root["spec"]).iter().flat_map(|spec| spec.tests.iter().enumerate())
+        {
+            let (at, file) = (id.at(path!["spec", "tests", index]), estate.file_of(id));
+            if let Some(why) = test.fault() {
+                return Err(Failure::at(
+                    &file.name,
+                    &file.text,
+                    estate.span(&at, false),
+                    format!("this is no test: {why}"),
+                ));
+            }
+            let miss = test.run(registry, &everyone);
+            let region = Region::new(
+                project,
+                estate[id].file,
+                estate.span(&miss.as_ref().map_or(at.clone(), |miss| at.then(miss.field)), false),
+            );
+            let (expected, actual) = miss.map(|miss| (miss.expected, miss.actual)).unzip();
+            tests.push(json::TestOutcome {
+                name: test.name.clone(),
+                passed: expected.is_none(),
+                expected,
+                actual,
+                region,
+            });
+        }
+    }
+    if tests.is_empty() {
+        return Err(Failure::new("the input has no PolicyTest")
+            .help("write one with `apiVersion: strew.dev/v1` and `kind: PolicyTest`"));
+    }
+    let passed = tests.iter().filter(|test| test.passed).count();
+    let result = json::PolicyTests { version: Version::default(), failed: tests.len() - passed, passed, tests };
+    match args.format {
+        TextOrJson::Text => console::show(&policy::tests(&result)),
+        TextOrJson::Json => console::emit(report::pretty(&result)),
+    }?;
+    Ok(Outcome::objects_if(result.failed > 0))
+}

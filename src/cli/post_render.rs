@@ -1,0 +1,176 @@
+//! `strew post-render`: a filter for Helm and Argo CD, and a kustomize function.
+//!
+//! On any failure standard output stays empty, since a partial stream makes the host delete objects.
+
+use std::io::{IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+use serde_json::{Value as Json, json};
+
+use super::input::{self, Opened, Overrides, Settings};
+use super::{FailOn, Outcome, console};
+use crate::config::Config;
+use crate::estate::{Kind, Object};
+use crate::failure::{Failure, Result};
+use crate::project::Project;
+use crate::render;
+use crate::report::json;
+use crate::rules::{self, Finding, Severity, Suppression};
+use crate::source::{Input, Revision};
+use crate::words::code_list;
+use crate::yaml::{self, Documents, Node};
+
+#[derive(clap::Args, Default)]
+pub struct Args {
+    #[command(flatten)]
+    overrides: Overrides,
+    /// The least severity that fails the build [default: error]
+    #[arg(long, value_name = "SEVERITY")]
+    fail_on: Option<FailOn>,
+    /// Also write the findings here, since Helm 4 hides standard error
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+}
+
+pub fn run(args: Args) -> Result<Outcome> {
+    filter(args, Input::stream(std::io::stdin().lock())?)
+}
+
+/// kustomize before 5.7 passes no arguments. `None` if standard input is not a `ResourceList`.
+pub fn run_bare() -> Result<Option<Outcome>> {
+    let input = (!std::io::stdin().is_terminal()).then(|| Input::stream(std::io::stdin().lock())).transpose()?;
+    input.filter(|input| resource_list(input).is_some()).map(|input| filter(Args::default(), input)).transpose()
+}
+
+fn resource_list(input: &Input) -> Option<Node> {
+    let text = Some(yaml::decode(input.bytes().into()).0).filter(|text| text.contains("ResourceList"))?;
+    let first = Documents::new(&text).map_while(|document| document.root.ok()).find(|root| !root.is_null())?;
+    (first["kind"].text() == "ResourceList" && first["apiVersion"].text().starts_with("config.kubernetes.io/"))
+        .then_some(first)
+}
+
+fn filter(args: Args, input: Input) -> Result<Outcome> {
+    let report = args.report.clone();
+    let answer = answer(args, input);
+    let text = answer.as_ref().map_or_else(console::describe, |answer| answer.remarks.clone());
+    if !answer.as_ref().is_ok_and(|answer| answer.output.is_some()) && std::env::var_os("HELM_PLUGIN_NAME").is_some() {
+        // Helm 4 throws standard error away. Where there is no terminal either, there is `--report`.
+        drop(
+            std::fs::OpenOptions::new()
+                .write(true)
+                .open("/dev/tty")
+                .and_then(|mut terminal| terminal.write_all(text.as_bytes())),
+        );
+    }
+    if let Some(path) = report {
+        std::fs::write(&path, &text).map_err(|error| Failure::io("write", &path, error))?;
+    }
+    let output = answer?.output;
+    console::remark(&text);
+    output.map_or(Ok(Outcome::Objection), |output| console::emit(output).map(|()| Outcome::Fine))
+}
+
+struct Answer {
+    remarks: String,
+    /// `None` if findings stop it.
+    output: Option<Vec<u8>>,
+}
+
+fn answer(mut args: Args, mut input: Input) -> Result<Answer> {
+    let tree = input::open_tree(Path::new("."), &Revision::WorkTree)?;
+    let mut config = args.overrides.config.as_ref().map(|file| Config::load(&tree, file)).transpose()?;
+    let mut list = resource_list(&input);
+    if let Some(list) = &mut list {
+        let own = list["functionConfig"].clone();
+        if Kind::of(&own).is_some_and(Kind::is_bindy) && list["items"].items().is_empty() {
+            // As a generator, the configuration is itself the object to expand.
+            list.slot("items").list().push(own);
+            input = Input::stream(yaml::write(list).as_bytes())?;
+        } else if own["kind"].text() == "ConfigMap" {
+            config = config.or(args.configure(&own["data"], &tree.cwd)?);
+        }
+    }
+    let opened = Opened { config: args.overrides.apply(config.unwrap_or_default()), tree };
+    let (fail_on, original) = (args.fail_on.unwrap_or(FailOn::Error), input.bytes().to_vec());
+    let project = Settings { target: None, overrides: args.overrides }.read_stream(opened, input)?;
+    let model = project.whole();
+    let mut findings = project.settle(
+        Suppression::Audited,
+        [rules::check_files(&project.estate), rules::check(&model), rules::guard_operator(&model)].concat(),
+    );
+    let (remarks, stopped) =
+        super::render::verdict(&project, &mut findings, |severity| fail_on.is_met_by(severity), false);
+    if stopped {
+        return Ok(Answer { remarks, output: None });
+    }
+    if project.estate.objects.is_empty() && list.is_none() {
+        return Err(Failure::new("standard input holds no object")
+            .help("check the command before this one: an empty stream would delete the whole release"));
+    }
+    let replaced = render::replacements(&model, |mut made, parent| {
+        render::adopt(&mut made, parent);
+        if list.is_some() {
+            render::inherit_labels(&mut made, parent);
+        }
+        made
+    });
+    let output = match list {
+        Some(_) => {
+            let (mut replaced, kept) = (replaced, |object: &Object| vec![object.root.clone()]);
+            let items =
+                project.estate.ids().flat_map(|id| replaced.remove(&id).unwrap_or_else(|| kept(&project.estate[id])));
+            render::resource_list(items.collect(), results(&project, &findings)).into()
+        }
+        None if replaced.is_empty() => original,
+        None => render::splice(&model, replaced),
+    };
+    Ok(Answer { remarks: remarks + &super::render::secrets(&model), output: Some(output) })
+}
+
+impl Args {
+    /// Takes the flags that were not given from a ConfigMap's data, and returns the `strew.yaml` in it.
+    fn configure(&mut self, data: &Node, cwd: &Path) -> Result<Option<Config>> {
+        const KEYS: [&str; 7] =
+            ["bindy", "namespace", "fail-on", "no-sidecar", "no-service-account", "lower-zone-awareness", Config::FILE];
+        let (mut config, flags) = (None, &mut self.overrides);
+        for (key, value) in
+            data.entries().iter().map(|entry| (entry.key.as_str(), entry.value.scalar().unwrap_or_default()))
+        {
+            let invalid = |why: String| Failure::new(format!("`{key}` in the function's configuration: {why}"));
+            let truth = || value.parse::<bool>().map_err(|_| invalid("it must be \"true\" or \"false\"".into()));
+            match key {
+                "bindy" => flags.bindy = flags.bindy.or(Some(ValueEnum::from_str(&value, false).map_err(invalid)?)),
+                "namespace" => {
+                    flags.namespace = flags.namespace.take().or(Some(input::namespace(&value).map_err(invalid)?))
+                }
+                "fail-on" => self.fail_on = self.fail_on.or(Some(ValueEnum::from_str(&value, false).map_err(invalid)?)),
+                "no-sidecar" => flags.no_sidecar |= truth()?,
+                "no-service-account" => flags.no_service_account |= truth()?,
+                "lower-zone-awareness" => flags.lower_zone_awareness |= truth()?,
+                Config::FILE => config = Some(Config::parse("the function's strew.yaml", &value, vec![cwd.into()])?),
+                _ => {
+                    return Err(invalid("there is no such key".into())
+                        .help(format!("the keys are {}", code_list(&KEYS[..6]) + " and `strew.yaml`")));
+                }
+            }
+        }
+        Ok(config)
+    }
+}
+
+fn results(project: &Project, findings: &[Finding]) -> Json {
+    let result = |finding: json::Finding| {
+        let mut result = json!({"message": format!("{} (help: {})", finding.message, finding.help), "severity": finding.severity.name(), "tags": {"rule": finding.rule.name}});
+        if let Some(object) = finding.object {
+            result["resourceRef"] = json!(object);
+            result["field"] = json!({"path": finding.path});
+        }
+        result
+    };
+    findings
+        .iter()
+        .filter(|finding| !finding.suppressed && finding.severity > Severity::Note)
+        .map(|finding| result(json::Finding::new(project, finding)))
+        .collect()
+}

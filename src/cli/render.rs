@@ -1,0 +1,175 @@
+//! `strew render`
+
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+
+use super::folder::{Files, Folder};
+use super::{Outcome, check, console, input};
+use crate::estate::{Keep, Kind, Object};
+use crate::failure::{Failure, Result};
+use crate::model::Model;
+use crate::project::Project;
+use crate::render::{self, in_order, replacements};
+use crate::report::terminal::line;
+use crate::rules::{self, Finding, Severity, Suppression};
+use crate::source::HEADER;
+use crate::words::count;
+use crate::yaml::{self, Node};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    input: input::Args,
+    /// Pass every other object through as well
+    #[arg(long)]
+    all: bool,
+    /// JSON is one List
+    #[arg(long, default_value = "yaml")]
+    format: Format,
+    /// Write a file per object here, and remove those generated earlier that are no longer needed
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// With --out, show how the folder differs and write nothing
+    #[arg(long, requires = "out")]
+    check: bool,
+    /// With --out, also exit 1 if the folder was out of date (with --staged, as it is staged)
+    #[arg(long, requires = "out", conflicts_with = "check")]
+    exit_code: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Yaml,
+    Json,
+}
+
+pub fn run(args: &Args) -> Result<Outcome> {
+    if args.out.is_some() && args.format == Format::Json {
+        return Err(Failure::new("`--out` writes YAML only"));
+    }
+    let project = args.input.load(if args.all { Keep::Documents } else { Keep::Ours })?;
+    let model = project.whole();
+    let mut findings = project
+        .settle(Suppression::Obeyed, [rules::check_files(&project.estate), rules::check_sources(&model)].concat());
+    let of_source = |kind: Kind| {
+        kind.meant().map_or(kind, |meant| meant.2).is_bindy()
+            || (kind == Kind::Elasticsearch && project.config.eck.lower)
+    };
+    findings.retain(|it| {
+        it.stops_render
+            || it.rule.name.starts_with("yaml-")
+            || it.object.is_some_and(|id| of_source(project.estate[id].kind))
+    });
+    let (text, stopped) = verdict(&project, &mut findings, |_| false, console::has_colour(&std::io::stderr()));
+    console::remark(&text);
+    if stopped {
+        return Ok(Outcome::Objection);
+    }
+
+    let written = |object: &Object| render::as_written(&project.estate.files[object.file], object);
+    let outcome = match (&args.out, args.format) {
+        (Some(folder), _) => {
+            let kept = |object: &Object| (file_name(object.namespace.as_deref(), &object.root), written(object));
+            let made = replacements(&model, |made, parent| {
+                (file_name(parent.namespace.as_deref(), &made), yaml::write(&made))
+            });
+            write_folder(args, &project, folder, in_order(&model, made, args.all.then_some(&kept)))?
+        }
+        (None, Format::Yaml) => {
+            let documents =
+                in_order(&model, replacements(&model, |made, _| yaml::write(&made)), args.all.then_some(&written));
+            console::emit(documents.iter().flat_map(|document| ["---\n", document]).collect::<String>())
+                .map(|()| Outcome::Fine)?
+        }
+        (None, Format::Json) => {
+            let items = in_order(
+                &model,
+                replacements(&model, |made, _| made),
+                args.all.then_some(&|object: &Object| object.root.clone()),
+            );
+            console::emit(render::list(&items)).map(|()| Outcome::Fine)?
+        }
+    };
+    if !args.check {
+        console::remark(&secrets(&model));
+    }
+    Ok(outcome)
+}
+
+/// The findings as text, and whether they stop the output: those that always do, and those for which `fails` holds.
+pub fn verdict(
+    project: &Project,
+    findings: &mut [Finding],
+    fails: impl Fn(Severity) -> bool,
+    colour: bool,
+) -> (String, bool) {
+    // What is a warning while the input may be partial is an error once the output depends on it.
+    findings
+        .iter_mut()
+        .filter(|finding| finding.stops_render)
+        .for_each(|finding| (finding.severity, finding.suppressed) = (Severity::Error, false));
+    let shown: Vec<_> =
+        findings.iter().filter(|finding| !finding.suppressed && finding.severity > Severity::Note).collect();
+    let stopping = shown.iter().filter(|finding| finding.stops_render || fails(finding.severity)).count();
+    let last = if stopping > 0 {
+        format!("nothing was rendered, because of {}\n", count(stopping, "finding"))
+    } else {
+        String::new()
+    };
+    (check::draw(project, &shown, colour) + &last, stopping > 0)
+}
+
+pub fn secrets(model: &Model) -> String {
+    let names: String = render::secrets(model).iter().map(|name| format!("  {}\n", line(name))).collect();
+    let keys = if model.config.bindy.sidecar { "the keys rndc.key, secret and algorithm" } else { "the key rndc.key" };
+    if names.is_empty() {
+        names
+    } else {
+        format!("Create these Secrets, each with {keys} (`tsig-keygen bindy-operator` makes one):\n{names}")
+    }
+}
+
+/// `NAMESPACE_KIND_NAME.yaml`. Nothing in it can lead out of a folder, or pass for a separator.
+fn file_name(fallback_namespace: Option<&str>, root: &Node) -> String {
+    let encode = |byte: u8| {
+        if byte.is_ascii_alphanumeric() || b"-.".contains(&byte) {
+            char::from(byte.to_ascii_lowercase()).to_string()
+        } else {
+            format!("%{byte:02x}")
+        }
+    };
+    let namespace = root["metadata"]["namespace"].str().or(fallback_namespace).unwrap_or_default();
+    [namespace, root["kind"].text(), root["metadata"]["name"].text()]
+        .map(|part| part.bytes().map(encode).collect::<String>())
+        .join("_")
+        + ".yaml"
+}
+
+fn write_folder(args: &Args, project: &Project, path: &Path, documents: Vec<(String, String)>) -> Result<Outcome> {
+    let mut wanted = Files::new();
+    for (name, text) in documents {
+        if name.len() > 255 {
+            return Err(Failure::io("write", &path.join(name), "the name is too long for a file"));
+        }
+        if wanted.insert(name.clone(), format!("{HEADER}\n{}", text.replace("\r\n", "\n"))).is_some() {
+            let help = "name the folders of one cluster, or list `targets` in strew.yaml and pass `--target`";
+            return Err(Failure::io("write", &path.join(name), "two objects would have this file").help(help));
+        }
+    }
+    let folder = Folder { path, wanted, owns: |name| name.ends_with(".yaml") && name.matches('_').count() >= 2 };
+    if args.check {
+        return folder.check(&project.tree);
+    }
+    let stale = args.exit_code && !folder.is_current(&project.tree)?;
+    folder.write()?;
+    if stale {
+        console::remark(
+            &line(&format!("{} was out of date; review it and `git add` it", path.display()))
+                .chars()
+                .chain(['\n'])
+                .collect::<String>(),
+        );
+    }
+    Ok(Outcome::objects_if(stale))
+}

@@ -1,0 +1,115 @@
+//! `strew schema`
+
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde_json::{Value as Json, json};
+
+use super::folder::{Files, Folder, JSON_MARK};
+use super::{Outcome, console, input};
+use crate::cellcast::expect::TestSpec;
+use crate::failure::Result;
+use crate::report::{self, json};
+use crate::schema::{KINDS, Nulls, Shape, crd, editor_schema};
+use crate::source::{HEADER, Revision};
+use crate::{config, impact, yaml};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(long, default_value = "crd")]
+    format: Format,
+    /// Write a file per schema here. JSON Schemas then include strew.yaml's and those of the results
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// With --out, show how the folder differs and write nothing
+    #[arg(long, requires = "out")]
+    check: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Crd,
+    JsonSchema,
+}
+
+const DRAFT: &str = "http://json-schema.org/draft-07/schema#";
+
+pub fn run(args: &Args) -> Result<Outcome> {
+    let crds =
+        || KINDS.iter().map(|kind| (format!("{}.{}.yaml", kind.plural, kind.group()), yaml::write(&crd(kind).into())));
+    let Some(path) = &args.out else {
+        let text = match args.format {
+            Format::Crd => crds().map(|(_, text)| format!("---\n{text}")).collect(),
+            Format::JsonSchema => report::pretty(&any_kind()),
+        };
+        return console::emit(text).map(|()| Outcome::Fine);
+    };
+    let folder = match args.format {
+        Format::Crd => Folder {
+            path,
+            wanted: crds().map(|(name, text)| (name, format!("{HEADER}\n{text}"))).collect(),
+            owns: |name| name.ends_with(".io.yaml") && !name.contains('_'),
+        },
+        Format::JsonSchema => Folder { path, wanted: json_files(), owns: |name| name.ends_with(".json") },
+    };
+    if args.check {
+        folder.check(&input::open_tree(Path::new("."), &Revision::WorkTree)?)
+    } else {
+        folder.write().map(|()| Outcome::Fine)
+    }
+}
+
+fn kinds() -> impl Iterator<Item = Json> {
+    let test = json!({
+        "title": "PolicyTest",
+        "type": "object",
+        "additionalProperties": false,
+        "required": ["apiVersion", "kind", "metadata", "spec"],
+        "properties": {
+            "apiVersion": {"enum": ["strew.dev/v1"]},
+            "kind": {"const": "PolicyTest"},
+            "metadata": {"type": "object"},
+            "spec": Shape::of::<TestSpec>(Nulls::Allowed).json_schema(),
+        },
+    });
+    KINDS.iter().map(editor_schema).chain([test])
+}
+
+/// One schema for a whole repository: it picks a kind's schema by `apiVersion` and `kind`, and lets other objects be.
+fn any_kind() -> Json {
+    let case = |schema: Json| {
+        let fields = &schema["properties"];
+        json!({"if": {"required": ["apiVersion", "kind"], "properties": {"apiVersion": fields["apiVersion"], "kind": fields["kind"]}}, "then": schema})
+    };
+    json!({"$schema": DRAFT, "title": "Bindy, cellcast and strew objects", "allOf": Json::from_iter(kinds().map(case))})
+}
+
+fn json_files() -> Files {
+    fn result<T: JsonSchema>(command: &str) -> (String, Json) {
+        (
+            format!("result-{command}"),
+            SchemaSettings::draft07().for_serialize().into_generator().into_root_schema_for::<T>().to_value(),
+        )
+    }
+    let objects = kinds().map(|schema| (schema["title"].as_str().unwrap_or_default().to_lowercase(), schema));
+    let others = [
+        ("strew".into(), Shape::of::<config::Settings>(Nulls::Allowed).json_schema()),
+        result::<json::Check>("check"),
+        result::<json::Spread>("spread"),
+        result::<json::Place>("place"),
+        result::<json::PolicyStatus>("policy-status"),
+        result::<json::PolicyAccess>("policy-access"),
+        result::<json::PolicyTests>("policy-test"),
+        result::<impact::Impact>("diff"),
+    ];
+    let file = |(name, schema): (String, Json)| {
+        let head = [JSON_MARK, ("$schema", DRAFT)].map(|(key, value)| (key.to_owned(), value.into()));
+        (
+            format!("{name}.json"),
+            report::pretty(&Json::from_iter(head.into_iter().chain(schema.as_object().cloned().unwrap_or_default()))),
+        )
+    };
+    objects.chain(others).map(file).collect()
+}

@@ -1,0 +1,129 @@
+//! `strew.yaml`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use globset::{GlobBuilder, GlobSet};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::failure::{Failure, Result};
+use crate::rules::{self, Level};
+use crate::source::{self, Tree};
+use crate::yaml::{self, path};
+use crate::{bindy, cellcast, eck, schema, words};
+
+/// strew's configuration. Every key is optional.
+#[derive(Default, Deserialize, JsonSchema)]
+pub struct Settings {
+    /// Globs of files and folders to leave out of folder walks.
+    exclude: Option<Vec<String>>,
+    /// Named lists of globs. The files of one target are applied to one cluster together.
+    targets: Option<BTreeMap<String, Vec<String>>>,
+    /// Severities, by rule name.
+    rules: Option<BTreeMap<String, Level>>,
+    /// A file of Node objects, which sharpens the spread rules.
+    nodes: Option<String>,
+    /// How the cellcast hub is started. Without it, a hub Deployment's flags are read.
+    hub: Option<cellcast::HubSettings>,
+    /// What to make of Bindy objects.
+    bindy: Option<bindy::Settings>,
+    /// The ECK operator that will read Elasticsearch resources.
+    eck: Option<eck::Settings>,
+}
+
+#[derive(Clone, Default)]
+pub struct Config {
+    /// The file's name, for messages.
+    pub name: Option<String>,
+    pub exclude: Globs,
+    pub targets: BTreeMap<String, Globs>,
+    pub rules: BTreeMap<String, Level>,
+    pub nodes: Option<PathBuf>,
+    pub hub: Option<cellcast::Hub>,
+    pub bindy: bindy::Options,
+    pub eck: eck::Options,
+}
+
+#[derive(Clone, Default)]
+pub struct Globs {
+    pub patterns: Vec<String>,
+    set: GlobSet,
+    /// A file is matched by its path below the first of these that holds it.
+    bases: Vec<PathBuf>,
+}
+
+impl Globs {
+    /// Whether a pattern matches the file or a folder above it.
+    pub fn holds(&self, path: &Path) -> bool {
+        !self.patterns.is_empty()
+            && (self.bases.iter().find_map(|base| path.strip_prefix(base).ok())).is_some_and(|below| {
+                below.ancestors().any(|part| part.file_name().is_some() && self.set.is_match(part))
+            })
+    }
+}
+
+impl Config {
+    pub const FILE: &str = "strew.yaml";
+
+    /// The nearest `strew.yaml` from the working folder up to the repository root, as `tree` has it.
+    pub fn find(tree: &Tree) -> Result<Self> {
+        for (depth, folder) in tree.cwd.ancestors().enumerate() {
+            if let Some(bytes) = tree.read(&folder.join(Self::FILE))? {
+                return Self::parse(&("../".repeat(depth) + Self::FILE), &yaml::decode(bytes).0, vec![folder.into()]);
+            }
+            if folder.join(".git").exists() {
+                break;
+            }
+        }
+        Ok(Self::default())
+    }
+
+    /// The file that `--config` names, always from the disk.
+    pub fn load(tree: &Tree, file: &Path) -> Result<Self> {
+        let path = tree.absolute(file);
+        let bytes = std::fs::read(&path).map_err(|error| Failure::io("read", file, error))?;
+        let bases = path.parent().into_iter().chain([&*tree.cwd]).map(Path::to_owned).collect();
+        Self::parse(&source::show(file), &yaml::decode(bytes).0, bases)
+    }
+
+    /// Paths in it are relative to `bases[0]`.
+    pub fn parse(name: &str, text: &str, bases: Vec<PathBuf>) -> Result<Self> {
+        let (settings, root) = schema::read_strictly::<Settings>(name, text)?;
+        let fail = |path: yaml::Path, cause: String| Failure::at(name, text, root.locate(&path, false), cause);
+        let globs = |patterns: Vec<String>, at: yaml::Path| {
+            let mut set = GlobSet::builder();
+            for (index, pattern) in patterns.iter().enumerate() {
+                let pattern = pattern.trim_start_matches("./").trim_matches('/');
+                set.add(
+                    GlobBuilder::new(pattern)
+                        .literal_separator(true)
+                        .build()
+                        .map_err(|error| fail(at.then(index), error.to_string()))?,
+                );
+            }
+            Ok(Globs { set: set.build().map_err(|error| fail(at, error.to_string()))?, patterns, bases: bases.clone() })
+        };
+        let rules = settings.rules.unwrap_or_default();
+        if let Some(unknown) = rules.keys().find(|rule| rules::find(rule).is_none()) {
+            let span = root.locate(&path!["rules", unknown.as_str()], true);
+            let near = words::nearest(unknown, rules::all().map(|rule| rule.name));
+            let help = near.map_or("`strew explain` lists the rules".into(), |near| format!("did you mean `{near}`?"));
+            return Err(Failure::at(name, text, span, format!("there is no rule `{unknown}`")).help(help));
+        }
+        let target =
+            |(name, patterns): (String, _)| Ok((name.clone(), globs(patterns, path!["targets", name.as_str()])?));
+        let within =
+            |section: &'static str| move |(path, cause): (yaml::Path, String)| fail(path![section].join(&path), cause);
+        Ok(Self {
+            name: Some(name.into()),
+            exclude: globs(settings.exclude.unwrap_or_default(), path!["exclude"])?,
+            targets: settings.targets.into_iter().flatten().map(target).collect::<Result<_>>()?,
+            rules,
+            nodes: settings.nodes.zip(bases.first()).map(|(file, base)| source::normalise(&base.join(file))),
+            hub: settings.hub.map(cellcast::Hub::from_settings).transpose().map_err(within("hub"))?,
+            bindy: settings.bindy.unwrap_or_default().options().map_err(within("bindy"))?,
+            eck: settings.eck.unwrap_or_default().options().map_err(within("eck"))?,
+        })
+    }
+}

@@ -1,0 +1,167 @@
+//! Two revisions in, their differences out. What cannot be computed is said to be so, and is never called unchanged.
+
+mod access;
+mod cause;
+pub mod findings;
+mod objects;
+mod pairing;
+mod silenced;
+mod spread;
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+pub use access::{AccessChange, Direction};
+pub use cause::Cause;
+pub use objects::{Change, Effect};
+pub use spread::{Guarantee, SpreadChange};
+
+use crate::config::Globs;
+use crate::estate::{Mentions, TroubleKind, View};
+use crate::model::{Model, both};
+use crate::project::Project;
+use crate::report::json::Version;
+use crate::yaml::ProblemKind;
+use pairing::Pairing;
+
+/// What a change does.
+#[derive(Default, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Impact {
+    pub version: Version,
+    /// New suppressions and exclusions, lowered severities, and other changes to the configuration.
+    pub silenced: Vec<silenced::Silenced>,
+    pub access: Vec<AccessChange>,
+    pub lifetimes: Vec<access::Lifetime>,
+    /// Remembered workloads that will not stay in their cell.
+    pub moves: Vec<access::Move>,
+    pub restarts: Vec<objects::Effect>,
+    /// Generated Services that disappear, or lose their external address.
+    pub addresses: Vec<objects::Effect>,
+    /// Changes that the API server refuses.
+    pub refused: Vec<objects::Effect>,
+    pub spread: Vec<spread::SpreadChange>,
+    pub findings: findings::Changes,
+    /// The generated objects that differ.
+    pub objects: Vec<objects::ObjectChange>,
+    pub not_computed: Vec<NotComputed>,
+}
+
+#[derive(PartialEq, Serialize, JsonSchema)]
+pub struct NotComputed {
+    pub what: String,
+    pub why: String,
+}
+
+/// One thing on both sides of the change.
+#[derive(Clone, Copy)]
+pub struct Sides<T> {
+    pub base: T,
+    pub head: T,
+}
+
+impl<T> Sides<T> {
+    fn map<U>(self, mut change: impl FnMut(T) -> U) -> Sides<U> {
+        Sides { base: change(self.base), head: change(self.head) }
+    }
+
+    fn zip<U>(self, other: Sides<U>) -> Sides<(T, U)> {
+        Sides { base: (self.base, other.base), head: (self.head, other.head) }
+    }
+
+    fn each(&self) -> Sides<&T> {
+        Sides { base: &self.base, head: &self.head }
+    }
+
+    fn both(self) -> [T; 2] {
+        [self.base, self.head]
+    }
+}
+
+/// One target, or all that is in none, on both sides.
+struct Scope<'a> {
+    target: Option<String>,
+    models: Sides<Model<'a>>,
+    pairing: Pairing,
+    /// What a changed file that does not parse may hold.
+    blind: Mentions,
+}
+
+impl Impact {
+    pub fn of(projects: Sides<&Project>) -> Self {
+        let mut impact = Self { silenced: silenced::between(projects), ..Self::default() };
+        let blind = impact.note_unparsable(projects);
+        let raw = projects.map(Project::raw_findings);
+        let broken = projects
+            .zip(raw.each())
+            .map(|(_, findings)| findings.iter().filter(|it| it.stops_render).filter_map(|it| it.object).collect());
+        impact.findings = findings::between(projects, raw);
+
+        // A target that only one side has is compared on the same files.
+        let targets: BTreeMap<&String, Sides<&Globs>> =
+            (projects.both().into_iter().flat_map(|project| &project.config.targets))
+                .map(|(name, globs)| (name, projects.map(|project| project.config.targets.get(name).unwrap_or(globs))))
+                .collect();
+        let mut views: Vec<_> = targets
+            .iter()
+            .map(|(name, globs)| {
+                projects.zip(*globs).map(|(it, globs)| View::new(&it.estate, Some(name), it.within(globs), true))
+            })
+            .collect();
+        let all_globs = Sides {
+            base: targets.values().map(|it| it.base).collect::<Vec<_>>(),
+            head: targets.values().map(|it| it.head).collect(),
+        };
+        views.push(
+            projects
+                .zip(all_globs)
+                .map(|(it, globs)| View::new(&it.estate, None, it.outside(&globs), it.target.is_some())),
+        );
+        if let Some(only) = &projects.head.target {
+            views.retain(|views| views.head.target == Some(only));
+        }
+        for Sides { base, head } in views {
+            let target = head.target.map(String::from);
+            let (base, head) = both(head.members.len(), || projects.base.model(base), || projects.head.model(head));
+            let models = Sides { base, head };
+            let scope = Scope { target, pairing: Pairing::new(models.each().map(|model| &model.view)), models, blind };
+            access::compare(&scope, projects, &mut impact);
+            objects::compare(&scope, &broken, &mut impact);
+            spread::compare(&scope, &broken, &mut impact);
+        }
+        impact
+    }
+
+    fn cannot(&mut self, what: impl Into<String>, why: impl Into<String>) {
+        let entry = NotComputed { what: what.into(), why: why.into() };
+        if !self.not_computed.contains(&entry) {
+            self.not_computed.push(entry);
+        }
+    }
+
+    /// Returns what may be hidden in those unparsable files that the change touches.
+    fn note_unparsable(&mut self, projects: Sides<&Project>) -> Mentions {
+        let mut texts = String::new();
+        for (side, ours, theirs) in [("base", projects.base, projects.head), ("head", projects.head, projects.base)] {
+            for trouble in &ours.estate.troubles {
+                let TroubleKind::Yaml(problem) = &trouble.kind else { continue };
+                let file = &ours.estate.files[trouble.file];
+                if matches!(problem.kind, ProblemKind::Syntax | ProblemKind::Limit) {
+                    let why = format!(
+                        "it does not parse on the {side} side, at line {}: {}",
+                        file.position(problem.span.start).0,
+                        problem.message
+                    );
+                    self.cannot(format!("the objects in {}", file.name), why);
+                    let twin = theirs.estate.files.iter().find(|twin| twin.path == file.path);
+                    if twin.is_none_or(|twin| twin.text != file.text) {
+                        texts.extend([file.text.as_str(), twin.map_or("", |twin| &twin.text)]);
+                    }
+                }
+            }
+        }
+        Mentions::of(&texts)
+    }
+}

@@ -1,0 +1,29 @@
+//! Kubernetes vocabulary: labels, selectors, durations, Pod sets and nodes. Knows none of the three systems.
+
+mod duration;
+mod index;
+pub mod label;
+mod node;
+mod place;
+mod pods;
+mod selector;
+pub mod workload;
+
+pub use duration::GoDuration;
+pub use index::LabelIndex;
+pub use label::Labels;
+pub use node::{Machine, NodeRules, Taint};
+pub use place::{Home, ObjectId, Place};
+pub use pods::{Constraint, Controller, Origin, PodSet};
+pub use selector::{Invalid, LabelSelector, Selector, Term, Test};
+
+pub const ZONE: &str = "topology.kubernetes.io/zone";
+pub const REGION: &str = "topology.kubernetes.io/region";
+pub const HOSTNAME: &str = "kubernetes.io/hostname";
+pub const TEMPLATE_HASH: &str = "pod-template-hash";
+pub const REVISION_HASH: &str = "controller-revision-hash";
+pub const POD_NAME: &str = "statefulset.kubernetes.io/pod-name";
+pub const POD_INDEX: &str = "apps.kubernetes.io/pod-index";
+/// The key under which node and Pod affinities list their hard rules.
+pub const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+pub const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";

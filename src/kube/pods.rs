@@ -1,0 +1,217 @@
+//! A set of alike Pods and their placement rules, whichever system makes them.
+
+use super::label::{self, Labels};
+use super::{
+    Home, LabelSelector, NodeRules, POD_INDEX, POD_NAME, Place, REQUIRED, REVISION_HASH, Selector, TEMPLATE_HASH, Test,
+};
+use crate::yaml::{Node, path};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Controller {
+    #[default]
+    Deployment,
+    StatefulSet,
+    ReplicaSet,
+    Job,
+    CronJob,
+    Pod,
+}
+
+/// Who wrote the Pod template.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Origin {
+    #[default]
+    Written,
+    /// strew or the Bindy operator, in full.
+    Bindy,
+    /// The user, with ECK's additions.
+    Eck,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct PodSet {
+    pub controller: Controller,
+    pub name: String,
+    pub namespace: Option<String>,
+    pub home: Home,
+    pub origin: Origin,
+    /// For generated sets, what the user calls them. Sets with the same title are siblings.
+    pub title: Option<String>,
+    /// The Pod spec, or what it is generated from.
+    pub at: Place,
+    pub labels_at: Place,
+    pub replicas: usize,
+    pub autoscaled: bool,
+    /// A rollout starts new Pods while the old ones still run.
+    pub surges: bool,
+    /// With those that Kubernetes adds.
+    pub labels: Labels,
+    /// Labels that a kustomization may set on the Pods later.
+    pub later_labels: Vec<(String, String)>,
+    pub constraints: Vec<Constraint>,
+    pub node_rules: NodeRules,
+    pub anti_affinities: Vec<AntiAffinity>,
+    /// It has a required rule that the bounds cannot follow.
+    pub unmodelled: Option<&'static str>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Constraint {
+    pub at: Place,
+    pub key: String,
+    pub max_skew: usize,
+    pub hard: bool,
+    pub min_domains: usize,
+    pub honours_affinity: bool,
+    pub honours_taints: bool,
+    /// `None` if it is absent or invalid.
+    pub selector: Option<Selector>,
+    pub label_keys: Vec<String>,
+    /// What the scheduler counts: the selector, narrowed by `label_keys`. `None` if that is nothing.
+    pub counts: Option<Selector>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct AntiAffinity {
+    pub key: String,
+    pub selector: Selector,
+    /// The namespaces that it looks at; none means the Pod's own.
+    pub namespaces: Vec<String>,
+    pub all_namespaces: bool,
+}
+
+impl Constraint {
+    pub fn read(node: &Node, at: Place, labels: &Labels) -> Self {
+        let number = |field: &str| node[field].int().map_or(1, |number| number.clamp(1, i32::MAX.into()) as usize);
+        let selector = node["labelSelector"]
+            .is_map()
+            .then(|| LabelSelector::read(&node["labelSelector"]).compile().ok())
+            .flatten();
+        let label_keys = node["matchLabelKeys"].scalars();
+        Self {
+            at,
+            key: node["topologyKey"].text().into(),
+            max_skew: number("maxSkew"),
+            hard: node["whenUnsatisfiable"].text() == "DoNotSchedule",
+            min_domains: number("minDomains"),
+            honours_affinity: node["nodeAffinityPolicy"].text() != "Ignore",
+            honours_taints: node["nodeTaintsPolicy"].text() == "Honor",
+            counts: None,
+            selector,
+            label_keys,
+        }
+        .for_labels(labels)
+    }
+
+    /// This constraint on a Pod with these labels.
+    pub fn for_labels(mut self, labels: &Labels) -> Self {
+        let narrowed = self.selector.as_ref().map(|selector| selector.with(&self.label_keys, labels, Test::Equals));
+        self.counts = narrowed.filter(|selector| !selector.is_empty());
+        self
+    }
+
+    pub fn counts(&self, labels: &Labels) -> bool {
+        self.counts.as_ref().is_some_and(|selector| selector.matches(labels))
+    }
+}
+
+impl AntiAffinity {
+    fn read(term: &Node, labels: &Labels) -> Option<Self> {
+        let selector =
+            LabelSelector::read(&term["labelSelector"]).compile().ok().filter(|_| term["labelSelector"].is_map())?;
+        let selector = selector.with(&term["matchLabelKeys"].scalars(), labels, Test::Equals);
+        Some(Self {
+            key: term["topologyKey"].text().into(),
+            selector: selector.with(&term["mismatchLabelKeys"].scalars(), labels, |value| Test::NotIn([value].into())),
+            namespaces: term["namespaces"].scalars(),
+            all_namespaces: term["namespaceSelector"].is_map(),
+        })
+    }
+
+    /// Whether this rule of `owner` keeps it away from the Pods of `other`.
+    pub fn repels(&self, owner: &PodSet, other: &PodSet) -> bool {
+        let in_reach = match &other.namespace {
+            _ if self.all_namespaces => true,
+            _ if self.namespaces.is_empty() => owner.namespace == other.namespace,
+            Some(namespace) => self.namespaces.contains(namespace),
+            None => true,
+        };
+        in_reach && self.selector.matches(&other.labels)
+    }
+}
+
+impl PodSet {
+    /// Stands for a label value that Kubernetes makes up. No written value can equal it.
+    const MADE_UP: char = '<';
+
+    /// Fills in the rules from a Pod spec at `self.at`. The name and the written labels must be set.
+    pub fn with_spec(mut self, pod: &Node) -> Self {
+        self.add_controller_labels();
+        if let Some(node) = pod["nodeName"].str().filter(|name| !name.is_empty()) {
+            self.node_rules = NodeRules::pinned(node);
+            return self;
+        }
+        let written = pod["topologySpreadConstraints"].items().iter().enumerate();
+        let read = |(index, node)| {
+            Constraint::read(node, self.at.join(&path!["topologySpreadConstraints", index]), &self.labels)
+        };
+        self.constraints = written.map(read).collect();
+        self.node_rules = NodeRules::read(pod);
+        let apart = pod["affinity"]["podAntiAffinity"][REQUIRED].items();
+        self.anti_affinities = apart.iter().filter_map(|term| AntiAffinity::read(term, &self.labels)).collect();
+        let picks_namespaces =
+            |term: &Node| !LabelSelector::read(&term["namespaceSelector"]).compile().is_ok_and(|all| all.is_empty());
+        if !pod["affinity"]["podAffinity"][REQUIRED].items().is_empty() {
+            self.unmodelled = Some("required Pod affinity");
+        } else if apart.iter().any(picks_namespaces) {
+            self.unmodelled = Some("anti-affinity with a `namespaceSelector`");
+        } else if self.namespace.is_none() && self.anti_affinities.iter().any(|term| !term.namespaces.is_empty()) {
+            self.unmodelled = Some("anti-affinity that lists namespaces, in a workload that names none");
+        }
+        self
+    }
+
+    pub fn add_controller_labels(&mut self) {
+        let made_up = format!("{}{}>", Self::MADE_UP, self.id());
+        let job = if self.controller == Controller::Job { &self.name } else { &made_up };
+        let added = match self.controller {
+            Controller::Deployment => label::from([(TEMPLATE_HASH, &made_up)]),
+            Controller::StatefulSet => {
+                label::from([(REVISION_HASH, &made_up), (POD_NAME, &made_up), (POD_INDEX, &made_up)])
+            }
+            Controller::Job | Controller::CronJob => label::from([
+                ("job-name", job),
+                ("batch.kubernetes.io/job-name", job),
+                ("controller-uid", &made_up),
+                ("batch.kubernetes.io/controller-uid", &made_up),
+            ]),
+            Controller::ReplicaSet | Controller::Pod => return,
+        };
+        self.labels.extend(added);
+    }
+
+    /// The labels whose values are known before the Pods exist.
+    pub fn known_labels(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.labels.iter().filter(|(_, value)| !value.starts_with(Self::MADE_UP))
+    }
+
+    pub fn is_made_up(&self, key: &str) -> bool {
+        self.labels.get(key).is_some_and(|value| value.starts_with(Self::MADE_UP))
+    }
+
+    /// `Deployment/web`
+    pub fn id(&self) -> String {
+        format!("{:?}/{}", self.controller, self.name)
+    }
+
+    /// What to call it in a message.
+    pub fn describe(&self) -> String {
+        self.title.clone().unwrap_or_else(|| self.id())
+    }
+
+    /// Whether the two can be in one cluster, as far as the files tell.
+    pub fn meets(&self, other: &PodSet) -> bool {
+        let unnamed = self.namespace.is_none() || other.namespace.is_none();
+        self.home.sees(other.home) && (!unnamed || self.home.folder == other.home.folder)
+    }
+}

@@ -1,0 +1,296 @@
+//! Label selectors: as written, and in a form that cannot be invalid.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::label::{self, Labels};
+use crate::yaml::{Node, Path, path};
+
+/// A label selector. All of its terms must hold.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+pub struct LabelSelector {
+    /// Labels that must be present with exactly these values.
+    pub match_labels: Option<Labels>,
+    /// Further tests on labels.
+    #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
+    pub match_expressions: Option<Vec<Expression>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)",
+    "message": "In and NotIn need values; Exists and DoesNotExist take none",
+}]))]
+pub struct Expression {
+    /// The label to test.
+    pub key: String,
+    /// How to test it. NotIn also holds where the label is missing.
+    #[schemars(extend("enum" = OPERATORS))]
+    pub operator: String,
+    /// The values for In and NotIn.
+    #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
+    pub values: Option<Vec<String>>,
+}
+
+const OPERATORS: [&str; 4] = ["In", "NotIn", "Exists", "DoesNotExist"];
+
+/// What is wrong with a selector, and where in it.
+#[derive(Clone, Debug)]
+pub struct Invalid {
+    pub path: Path,
+    pub cause: String,
+}
+
+impl LabelSelector {
+    /// Reads what it can; judging the shape is the schema's job.
+    pub fn read(node: &Node) -> Self {
+        let expression = |item: &Node| Expression {
+            key: item["key"].text().into(),
+            operator: item["operator"].text().into(),
+            values: Some(item["values"].scalars()),
+        };
+        Self {
+            match_labels: Some(label::read(&node["matchLabels"])),
+            match_expressions: Some(node["matchExpressions"].items().iter().map(expression).collect()),
+        }
+    }
+
+    pub fn compile(&self) -> Result<Selector, Vec<Invalid>> {
+        let (mut terms, mut faults) = (Vec::new(), Vec::new());
+        let mut syntax = |what: &str, text: &str, fault: Option<&str>, path: &dyn Fn() -> Path| {
+            faults.extend(fault.map(|why| Invalid { path: path(), cause: format!("`{text}` is not {what}: {why}") }));
+        };
+        for (key, value) in self.match_labels.iter().flatten() {
+            let path = || path!["matchLabels", key.as_str()];
+            syntax("a label key", key, label::key_fault(key), &path);
+            syntax("a label value", value, label::value_fault(value), &path);
+            terms.push(Term { key: key.clone(), test: Test::Equals(value.clone()) });
+        }
+        for (index, Expression { key, operator, values }) in self.match_expressions.iter().flatten().enumerate() {
+            let values = values.as_deref().unwrap_or_default();
+            syntax("a label key", key, label::key_fault(key), &|| path!["matchExpressions", index, "key"]);
+            for (at, value) in values.iter().enumerate() {
+                syntax("a label value", value, label::value_fault(value), &|| {
+                    path!["matchExpressions", index, "values", at]
+                });
+            }
+            let (field, why) = match (Test::new(operator, values), values.is_empty()) {
+                (None, _) => ("operator", "the operators are In, NotIn, Exists and DoesNotExist"),
+                (Some(Test::In(_) | Test::NotIn(_)), true) => ("values", "it needs at least one value"),
+                (Some(Test::Exists | Test::Absent), false) => ("values", "it takes no values"),
+                (Some(test), _) => {
+                    terms.push(Term { key: key.clone(), test });
+                    continue;
+                }
+            };
+            syntax("valid here", operator, Some(why), &|| path!["matchExpressions", index, field]);
+        }
+        if faults.is_empty() { Ok(Selector::new(terms)) } else { Err(faults) }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Test {
+    Equals(String),
+    In(BTreeSet<String>),
+    NotIn(BTreeSet<String>),
+    Exists,
+    Absent,
+}
+
+impl Test {
+    pub fn new(operator: &str, values: &[String]) -> Option<Self> {
+        match operator {
+            "In" => Some(Self::In(values.iter().cloned().collect())),
+            "NotIn" => Some(Self::NotIn(values.iter().cloned().collect())),
+            "Exists" => Some(Self::Exists),
+            "DoesNotExist" => Some(Self::Absent),
+            _ => None,
+        }
+    }
+
+    pub fn holds(&self, value: Option<&str>) -> bool {
+        match self {
+            Self::Equals(wanted) => value == Some(wanted),
+            Self::In(values) => value.is_some_and(|value| values.contains(value)),
+            Self::NotIn(values) => value.is_none_or(|value| !values.contains(value)),
+            Self::Exists => value.is_some(),
+            Self::Absent => value.is_none(),
+        }
+    }
+
+    /// The only values that pass, if they can be listed.
+    pub fn values(&self) -> Option<Vec<&str>> {
+        match self {
+            Self::Equals(value) => Some(vec![value]),
+            Self::In(values) => Some(values.iter().map(String::as_str).collect()),
+            _ => None,
+        }
+    }
+
+    /// The values that pass all of `tests`, or `None` if there is no end to them.
+    pub fn common_values<'a>(tests: &[&'a Test]) -> Option<Vec<&'a str>> {
+        let mut values =
+            tests.iter().find_map(|test| if **test == Test::Absent { Some(Vec::new()) } else { test.values() })?;
+        values.retain(|value| tests.iter().all(|test| test.holds(Some(value))));
+        Some(values)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Term {
+    pub key: String,
+    pub test: Test,
+}
+
+impl Term {
+    pub fn holds(&self, labels: &Labels) -> bool {
+        self.test.holds(labels.get(&self.key).map(String::as_str))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Selector(Vec<Term>);
+
+impl Selector {
+    pub fn new(mut terms: Vec<Term>) -> Self {
+        terms.sort();
+        terms.dedup();
+        Self(terms)
+    }
+
+    pub fn of(labels: &Labels) -> Self {
+        Self(labels.iter().map(|(key, value)| Term { key: key.clone(), test: Test::Equals(value.clone()) }).collect())
+    }
+
+    pub fn terms(&self) -> &[Term] {
+        &self.0
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn matches(&self, labels: &Labels) -> bool {
+        self.0.iter().all(|term| term.holds(labels))
+    }
+
+    pub fn mentions(&self, key: &str) -> bool {
+        self.0.iter().any(|term| term.key == key)
+    }
+
+    /// This selector, also testing each of `keys` that `labels` has against its value there.
+    pub fn with(&self, keys: &[String], labels: &Labels, test: fn(String) -> Test) -> Self {
+        let more = keys.iter().filter_map(|key| Some(Term { key: key.clone(), test: test(labels.get(key)?.clone()) }));
+        Self::new(self.0.iter().cloned().chain(more).collect())
+    }
+
+    /// A key whose tests no label can pass together.
+    pub fn contradiction(&self) -> Option<&str> {
+        let mut by_key = BTreeMap::<&str, Vec<&Test>>::new();
+        self.0.iter().for_each(|term| by_key.entry(&term.key).or_default().push(&term.test));
+        let impossible = |tests: &[&Test]| {
+            tests.iter().any(|test| !test.holds(None))
+                && Test::common_values(tests).is_some_and(|values| values.is_empty())
+        };
+        by_key.into_iter().find(|(_, tests)| impossible(tests)).map(|(key, _)| key)
+    }
+}
+
+impl fmt::Display for Term {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (key, joined) = (&self.key, |values: &BTreeSet<String>| Vec::from_iter(values.clone()).join(","));
+        match &self.test {
+            Test::Equals(value) => write!(f, "{key}={value}"),
+            Test::In(values) => write!(f, "{key} in ({})", joined(values)),
+            Test::NotIn(values) => write!(f, "{key} notin ({})", joined(values)),
+            Test::Exists => f.write_str(key),
+            Test::Absent => write!(f, "!{key}"),
+        }
+    }
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.iter().map(Term::to_string).collect::<Vec<_>>().join(","))
+    }
+}
+
+/// The syntax of `kubectl get --selector`.
+impl FromStr for Selector {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut in_list = false;
+        let pieces = text.split(|c| {
+            in_list = (in_list || c == '(') && c != ')';
+            c == ',' && !in_list
+        });
+        pieces.map(|piece| parse_term(piece.trim())).collect::<Result<_, _>>().map(Self::new)
+    }
+}
+
+fn parse_term(text: &str) -> Result<Term, String> {
+    let value = |value: &str| match label::value_fault(value.trim()) {
+        Some(why) => Err(format!("`{}` is not a label value: {why}", value.trim())),
+        None => Ok(value.trim().to_owned()),
+    };
+    let (key, test) = if let Some((head, list)) = text.strip_suffix(')').and_then(|text| text.split_once('(')) {
+        let values = list.split(',').map(value).collect::<Result<_, _>>()?;
+        match head.trim_end().rsplit_once(' ') {
+            Some((key, "in")) => (key, Test::In(values)),
+            Some((key, "notin")) => (key, Test::NotIn(values)),
+            _ => return Err(format!("`{text}` must read `KEY in (A,B)` or `KEY notin (A,B)`")),
+        }
+    } else if let Some((key, unwanted)) = text.split_once("!=") {
+        (key, Test::NotIn([value(unwanted)?].into()))
+    } else if let Some((key, wanted)) = text.split_once("==").or(text.split_once('=')) {
+        (key, Test::Equals(value(wanted)?))
+    } else {
+        text.strip_prefix('!').map_or((text, Test::Exists), |key| (key, Test::Absent))
+    };
+    match label::key_fault(key.trim()) {
+        Some(why) => Err(format!("`{}` is not a label key: {why}", key.trim())),
+        None => Ok(Term { key: key.trim().into(), test }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn selector(text: &str) -> Selector {
+        text.parse().unwrap()
+    }
+
+    #[test]
+    fn prints_terms_and_values_in_order() {
+        let parsed = selector("region in (z, a), pci != x, !gpu, env==prod, b");
+        assert_eq!(parsed.to_string(), "b,env=prod,!gpu,pci notin (x),region in (a,z)");
+        assert!(parsed.matches(&label::from([("b", ""), ("env", "prod"), ("region", "a")])));
+        assert!(!parsed.matches(&label::from([("b", ""), ("env", "prod"), ("region", "a"), ("pci", "x")])));
+    }
+
+    #[test]
+    fn refuses_malformed_text() {
+        for text in ["", "a=b,", "env=prod*", "a within (b)", "a in (b", "=x"] {
+            assert!(text.parse::<Selector>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn finds_terms_that_exclude_each_other() {
+        for text in ["a=1,a=2", "a,!a", "a in (1,2),a notin (1,2)", "a=1,!a"] {
+            assert_eq!(selector(text).contradiction(), Some("a"), "{text}");
+        }
+        for text in ["a=1,b=2", "!a,a!=1", "a in (1,2),a!=1", "a,a!=1"] {
+            assert_eq!(selector(text).contradiction(), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! The built-in kinds that make Pods.
+
+use super::{Controller, ObjectId, PodSet, label};
+use crate::yaml::{Node, Path, path};
+
+/// Where a kind keeps its Pod template.
+pub fn template_path(controller: Controller) -> Path {
+    match controller {
+        Controller::Pod => Path::default(),
+        Controller::CronJob => path!["spec", "jobTemplate", "spec", "template"],
+        _ => path!["spec", "template"],
+    }
+}
+
+/// The Pods of a workload. `base` brings its name, namespace and home.
+pub fn pods(base: PodSet, id: ObjectId, root: &Node) -> Option<PodSet> {
+    let path = template_path(base.controller);
+    let (template, spec) = (root.at(&path)?, &root["spec"]);
+    let size = |node: &Node| node.int().map(|number| number.clamp(0, i32::MAX.into()) as usize);
+    let parallel =
+        |job: &Node| size(&job["parallelism"]).unwrap_or(1).min(size(&job["completions"]).unwrap_or(usize::MAX));
+    let replicas = match base.controller {
+        Controller::Pod => 1,
+        Controller::Job => parallel(spec),
+        Controller::CronJob => parallel(&spec["jobTemplate"]["spec"]),
+        _ => size(&spec["replicas"]).unwrap_or(1),
+    };
+    let no_surge = matches!(spec["strategy"]["rollingUpdate"]["maxSurge"].scalar().as_deref(), Some("0" | "0%"));
+    let set = PodSet {
+        replicas,
+        surges: base.controller == Controller::Deployment && spec["strategy"]["type"].text() != "Recreate" && !no_surge,
+        labels: label::read(&template["metadata"]["labels"]),
+        labels_at: id.at(path.join(&path!["metadata", "labels"])),
+        at: id.at(path.then("spec")),
+        ..base
+    };
+    Some(set.with_spec(&template["spec"]))
+}
+
+/// Whether another workload made this one, as in a dump of a cluster, so that its Pods are already counted.
+pub fn is_owned(root: &Node) -> bool {
+    let owners = root["metadata"]["ownerReferences"].items();
+    owners
+        .iter()
+        .any(|owner| matches!(owner["kind"].text(), "Deployment" | "ReplicaSet" | "StatefulSet" | "Job" | "CronJob"))
+}

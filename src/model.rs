@@ -1,0 +1,203 @@
+//! What the objects of one view mean: each system's typed form, and the Pods of them all.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use serde::de::DeserializeOwned;
+
+use crate::cellcast::spec::CellSpec;
+use crate::cellcast::{Hub, Objects, Registry};
+use crate::config::Config;
+use crate::eck::{self, Search};
+use crate::estate::{Estate, Kind, Located, View};
+use crate::kube::{Controller, Home, Machine, ObjectId, Place, PodSet, label, workload};
+use crate::yaml::path;
+use crate::{bindy, schema};
+
+pub struct Model<'a> {
+    pub view: View<'a>,
+    pub config: &'a Config,
+    pub bindy: bindy::Specs,
+    /// The hub's namespace first. The others hold what no known hub reads.
+    pub registries: Vec<Registry>,
+    /// Flags that would stop a hub in the input from starting.
+    pub hub_faults: Vec<(Place, String)>,
+    pub searches: Vec<Search<'a>>,
+    pub pods: Vec<PodSet>,
+    /// For each Elasticsearch cluster, its title and the positions in `pods` of its master-eligible NodeSets.
+    pub quorums: Vec<(String, Vec<usize>)>,
+    /// All the nodes, or none if they are not known.
+    pub machines: Vec<Machine>,
+}
+
+/// An object's spec, as far as it can be read. `None` if it has none.
+pub fn typed<T: DeserializeOwned>(view: &View, id: ObjectId, home: Home) -> Option<Located<T>> {
+    let object = &view.estate[id];
+    let spec = Some(&object.root["spec"]).filter(|spec| spec.is_map())?;
+    Some(view.locate(id, home, schema::definition(object.kind)?.spec.salvage(spec)?))
+}
+
+fn all_typed<T: DeserializeOwned>(view: &View, kind: Kind) -> Vec<Located<T>> {
+    view.of_kind(kind).filter_map(|(id, home)| typed(view, id, home)).collect()
+}
+
+/// Runs both, side by side if there is enough to do to be worth the threads.
+pub fn both<A: Send, B: Send>(size: usize, a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B + Send) -> (A, B) {
+    if size < 64 { (a(), b()) } else { rayon::join(a, b) }
+}
+
+impl<'a> Model<'a> {
+    /// `machines` come from outside the view, and win over any Nodes in it.
+    pub fn new(view: View<'a>, config: &'a Config, machines: &[Machine]) -> Self {
+        let generated = || {
+            let mut specs = bindy::Specs::default();
+            (specs.clusters, specs.instances) =
+                (all_typed(&view, Kind::Bind9Cluster), all_typed(&view, Kind::Bind9Instance));
+            all_typed(&view, Kind::Bind9Provider).into_iter().for_each(|provider| specs.add_provider(provider));
+            let pods: Vec<_> =
+                specs.fleets(&config.bindy).0.iter().flat_map(|fleet| fleet.pod_sets(&config.bindy)).collect();
+            (specs, pods)
+        };
+        let size = view.members.len();
+        let (((registries, hub_faults), mut pods), (bindy, nameservers)) =
+            both(size, || both(size, || registries(&view, config), || workloads(&view)), generated);
+        pods.extend(nameservers);
+
+        let forms =
+            |id: ObjectId| eck::Forms { written: &view.estate[id].root, lowered: eck::lower(&view.estate[id].root) };
+        let searches: Vec<_> =
+            view.of_kind(Kind::Elasticsearch).map(|(id, home)| view.locate(id, home, forms(id))).collect();
+        let mut quorums = Vec::new();
+        for search in &searches {
+            let mut masters = Vec::new();
+            for node_set in search.node_sets() {
+                let set = search.pod_set(&node_set);
+                masters.extend(
+                    (set.replicas > 0 && eck::Roles::of(&eck::config::Config::of(node_set.written)).has("master"))
+                        .then_some(pods.len()),
+                );
+                pods.push(set);
+            }
+            quorums.extend((!masters.is_empty()).then(|| (search.title(), masters)));
+        }
+        let machines = if machines.is_empty() { self::machines(&view) } else { machines.to_vec() };
+        Self { view, config, bindy, registries, hub_faults, searches, pods, quorums, machines }
+    }
+
+    pub fn estate(&self) -> &'a Estate {
+        self.view.estate
+    }
+
+    pub fn registry(&self) -> &Registry {
+        &self.registries[0]
+    }
+
+    /// Hands each object that the Bindy objects stand for to `finish`, and returns the results in order.
+    pub fn generate<T: Send>(&self, finish: impl Fn(bindy::Generated) -> T + Sync) -> Vec<T> {
+        let accounts = self
+            .view
+            .objects()
+            .filter(|(_, object)| object.kind_name == "ServiceAccount" && object.name == bindy::SERVICE_ACCOUNT);
+        let accounts = accounts.map(|(_, object)| object.namespace.as_deref()).collect();
+        bindy::generate(&self.bindy.fleets(&self.config.bindy).0, &self.config.bindy, &accounts, finish)
+    }
+}
+
+/// A kind or k3d configuration, or a patch, can say `kind: Node` too; a real one has a name.
+pub fn machines(view: &View) -> Vec<Machine> {
+    let read = view.of_kind(Kind::Machine).map(|(id, _)| Machine::read(&view.estate[id].root));
+    read.filter(|machine| !machine.name.is_empty())
+        .map(|machine| (machine.name.clone(), machine))
+        .collect::<BTreeMap<_, _>>()
+        .into_values()
+        .collect()
+}
+
+fn workloads(view: &View) -> Vec<PodSet> {
+    let estate = view.estate;
+    let scaled = view.of_kind(Kind::Autoscaler).map(|(id, _)| {
+        let (spec, namespace) = (&estate[id].root["spec"], estate[id].namespace.as_deref());
+        (
+            (namespace, spec["scaleTargetRef"]["kind"].text(), spec["scaleTargetRef"]["name"].text()),
+            spec["minReplicas"].int().unwrap_or(1),
+        )
+    });
+    let scaled: FxHashMap<_, _> = scaled.collect();
+    let mut patched = FxHashMap::<_, Vec<_>>::default();
+    for patch in view.patches.iter().map(|id| &estate[*id]) {
+        if let Kind::Workload(controller) = patch.kind {
+            let labels = patch.root.at(&workload::template_path(controller).join(&path!["metadata", "labels"]));
+            patched.entry((controller, &patch.name)).or_default().extend(labels.map(label::read).unwrap_or_default());
+        }
+    }
+    let read = |&(id, home): &(ObjectId, Home)| {
+        let object = &estate[id];
+        let Kind::Workload(controller) = object.kind else { return None };
+        let (name, namespace) = (object.name.to_string(), object.namespace.as_ref().map(ToString::to_string));
+        let mut set =
+            workload::pods(PodSet { controller, name, namespace, home, ..PodSet::default() }, id, &object.root)
+                .filter(|_| !workload::is_owned(&object.root))?;
+        set.later_labels = estate
+            .file_of(id)
+            .later_labels
+            .iter()
+            .chain(patched.get(&(controller, &object.name)).into_iter().flatten())
+            .cloned()
+            .collect();
+        if let Some(least) = scaled.get(&(object.namespace.as_deref(), &object.kind_name, &object.name)) {
+            (set.autoscaled, set.replicas) = (true, set.replicas.max((*least).clamp(0, i32::MAX.into()) as usize));
+        }
+        Some(set)
+    };
+    if view.members.len() < 64 {
+        view.members.iter().filter_map(read).collect()
+    } else {
+        view.members.par_iter().filter_map(read).collect()
+    }
+}
+
+fn registries(view: &View, config: &Config) -> (Vec<Registry>, Vec<(Place, String)>) {
+    let (mut started, mut faults, mut patched) = (Vec::new(), Vec::new(), false);
+    for (id, _) in view.of_kind(Kind::Workload(Controller::Deployment)) {
+        for (index, container) in
+            view.estate[id].root["spec"]["template"]["spec"]["containers"].items().iter().enumerate()
+        {
+            if let Some((hub, flags)) = Hub::from_container(container) {
+                let at = id.at(path!["spec", "template", "spec", "containers", index]);
+                faults.extend(flags.into_iter().map(|(flag, cause)| (at.join(&flag), cause)));
+                started.push(hub);
+                patched |= view.patches.iter().any(|patch| view.estate[*patch].title() == view.estate[id].title());
+            }
+        }
+    }
+    // Hubs that disagree, or a patch that may change the flags, leave the settings unknown.
+    started.dedup();
+    let mut hub = config.hub.clone().or(started.pop().filter(|_| started.is_empty() && !patched)).unwrap_or_default();
+    let ours = view.objects().filter(|(_, object)| object.kind.is_cellcast());
+    let named: BTreeSet<_> = ours.filter_map(|(_, object)| object.namespace.as_deref()).collect();
+    if let Some(only) = named.first().filter(|_| !hub.known && named.len() == 1) {
+        hub.namespace = (*only).into();
+    }
+
+    let mut sorted = BTreeMap::from([(None, Objects::default())]);
+    let key = |namespace: &Option<String>| namespace.clone().filter(|name| *name != hub.namespace);
+    all_typed(view, Kind::Policy)
+        .into_iter()
+        .for_each(|it| sorted.entry(key(&it.namespace)).or_default().policies.push(it));
+    all_typed(view, Kind::Trust)
+        .into_iter()
+        .for_each(|it| sorted.entry(key(&it.namespace)).or_default().trusts.push(it));
+    all_typed(view, Kind::Record)
+        .into_iter()
+        .for_each(|it| sorted.entry(key(&it.namespace)).or_default().records.push(it));
+    for mut cell in all_typed::<CellSpec>(view, Kind::Cell) {
+        // The hub refuses a state that it does not know, so one must not fall back to LIVE.
+        cell.spec.state = view.estate[cell.id].root["spec"]["state"].scalar().filter(|state| !state.is_empty());
+        sorted.entry(key(&cell.namespace)).or_default().cells.push(cell);
+    }
+    let registry = |(namespace, objects): (Option<String>, _)| {
+        Registry::new(namespace.map_or_else(|| hub.clone(), |namespace| Hub { namespace, ..Hub::default() }), objects)
+    };
+    (sorted.into_iter().map(registry).collect(), faults)
+}

@@ -1,0 +1,155 @@
+//! Puts what is generated in the place of what it comes from, and keeps all else as it was written.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::json;
+
+use crate::eck::Awareness;
+use crate::estate::{File, Kind, Object};
+use crate::kube::ObjectId;
+use crate::model::Model;
+use crate::yaml::{self, Encoding, Node};
+
+/// Helm 4 marks each object with its template, and `--show-only` goes by that.
+const HELM_FILE: &str = "postrenderer.helm.sh/postrender-filename";
+
+/// For each object that does not pass through, what stands in its place.
+pub type Replacements<T> = BTreeMap<ObjectId, Vec<T>>;
+
+/// `finish` gets each new object with the one that it comes from.
+pub fn replacements<T: Send>(model: &Model, finish: impl Fn(Node, &Object) -> T + Sync) -> Replacements<T> {
+    let estate = model.estate();
+    let mut replaced = Replacements::new();
+    if model.config.bindy.generates() {
+        // Earlier output of the same objects is not in the view, and makes way for the new.
+        let members: BTreeSet<_> = model.view.members.iter().map(|(id, _)| *id).collect();
+        let gone = estate.ids().filter(|id| {
+            estate[*id].kind.is_bindy() || (estate[*id].generated_from.is_some() && !members.contains(id))
+        });
+        replaced.extend(gone.map(|id| (id, Vec::new())));
+        for (source, item) in model.generate(|made| (made.source, finish(made.root, &estate[made.source]))) {
+            replaced.entry(source).or_default().push(item);
+        }
+    }
+    for search in model
+        .searches
+        .iter()
+        .filter(|search| model.config.eck.lower && Awareness::cluster_key(search.spec.written).is_some())
+    {
+        replaced.insert(search.id, vec![finish(search.spec.lowered.clone(), &estate[search.id])]);
+    }
+    replaced
+}
+
+/// The output in order. With `kept`, the objects that pass through are in it too.
+pub fn in_order<T>(model: &Model, mut replaced: Replacements<T>, kept: Option<&dyn Fn(&Object) -> T>) -> Vec<T> {
+    let one = |(id, object): (ObjectId, &Object)| {
+        let for_cluster = !matches!(object.kind, Kind::Kustomization | Kind::PolicyTest);
+        replaced
+            .remove(&id)
+            .unwrap_or_else(|| kept.filter(|_| for_cluster).map(|keep| keep(object)).into_iter().collect())
+    };
+    model.view.objects().flat_map(one).collect()
+}
+
+/// An object's own text, comments and all, where that can stand as a YAML document; else the same data.
+pub fn as_written(file: &File, object: &Object) -> String {
+    let text = object.document.span.of(&file.text).trim_start_matches('\u{FEFF}');
+    match text {
+        _ if object.item.is_some() || object.document.json || crate::source::is_generated(text.as_bytes()) => {
+            yaml::write(&object.root)
+        }
+        _ if text.ends_with('\n') => text.into(),
+        _ => format!("{text}\n"),
+    }
+}
+
+pub fn list(items: &[Node]) -> String {
+    #[derive(serde::Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct List<'a> {
+        api_version: &'a str,
+        kind: &'a str,
+        items: &'a [Node],
+    }
+    crate::report::pretty(&List { api_version: "v1", kind: "List", items })
+}
+
+/// For a post-renderer: the host sets the namespace of what names none, and Helm wants its mark on everything.
+pub fn adopt(made: &mut Node, parent: &Object) {
+    if parent.root["metadata"]["namespace"].text().is_empty() && parent.kind != Kind::Bind9Provider {
+        made.slot("metadata").retain(|field| field != "namespace");
+    }
+    if let Some(file) = parent.annotation(HELM_FILE) {
+        *made.slot("metadata").slot("annotations").slot(HELM_FILE) = file.into();
+    }
+}
+
+/// kustomize has already labelled the parent, and will not label what replaces it. No selector or Pod gets these.
+pub fn inherit_labels(made: &mut Node, parent: &Object) {
+    for label in parent.root["metadata"]["labels"].entries() {
+        if made["metadata"]["labels"].entry(&label.key).is_none() {
+            *made.slot("metadata").slot("labels").slot(&label.key) = label.value.clone();
+        }
+    }
+}
+
+/// The one stream that was read, with only the documents that hold a replaced object rewritten.
+pub fn splice(model: &Model, mut replaced: Replacements<Node>) -> Vec<u8> {
+    let estate = model.estate();
+    let Some(file) = estate.files.first() else { return Vec::new() };
+    let (mut out, mut copied) = (String::new(), 0);
+    for ids in estate.ids().collect::<Vec<_>>().chunk_by(|a, b| estate[*a].document == estate[*b].document) {
+        if !ids.iter().any(|id| replaced.contains_key(id)) {
+            continue;
+        }
+        let piece = estate[ids[0]].document;
+        let items: Vec<_> =
+            ids.iter().flat_map(|id| replaced.remove(id).unwrap_or_else(|| vec![estate[*id].root.clone()])).collect();
+        // Helm 3's mark is this comment.
+        let source = piece
+            .span
+            .of(&file.text)
+            .lines()
+            .next()
+            .filter(|line| line.starts_with("# Source: "))
+            .map(|line| format!("{line}\n"))
+            .unwrap_or_default();
+        out.push_str(&file.text[copied..piece.span.start as usize]);
+        if piece.json {
+            out.push_str(list(&items).trim_end());
+        } else {
+            out.push_str(
+                &items.iter().map(|item| source.clone() + &yaml::write(item)).collect::<Vec<_>>().join("---\n"),
+            );
+        }
+        copied = piece.span.end as usize;
+    }
+    out.push_str(&file.text[copied..]);
+    if file.encoding == Encoding::Damaged { out.into() } else { file.encoding.encode(&out).unwrap_or_default() }
+}
+
+/// The answer of a kustomize function.
+pub fn resource_list(items: Vec<Node>, results: serde_json::Value) -> String {
+    let mut answer = Node::from(json!({"apiVersion": "config.kubernetes.io/v1", "kind": "ResourceList"}));
+    *answer.slot("items").list() = items;
+    *answer.slot("results") = results.into();
+    yaml::write(&answer)
+}
+
+/// The Secrets that the generated Pods mount and nothing makes, as `namespace/name`.
+pub fn secrets(model: &Model) -> BTreeSet<String> {
+    let (fleets, _) = model.bindy.fleets(&model.config.bindy);
+    let present: BTreeSet<_> = model
+        .view
+        .objects()
+        .filter(|(_, it)| it.kind_name == "Secret")
+        .map(|(_, it)| (it.namespace.as_deref(), it.name.as_str()))
+        .collect();
+    let needed = fleets
+        .iter()
+        .filter(|_| model.config.bindy.generates())
+        .flat_map(|fleet| fleet.servers.iter().map(|server| (fleet.namespace, server.rndc_secret())));
+    let missing = needed.filter(|(namespace, name)| !present.contains(&(*namespace, name.as_str())));
+    missing.map(|(namespace, name)| namespace.map_or(name.clone(), |namespace| format!("{namespace}/{name}"))).collect()
+}

@@ -1,0 +1,81 @@
+//! Markdown as GitHub draws it.
+
+use super::json::{Check, Finding};
+use super::terminal;
+use crate::words::count;
+
+/// A step's summary may be 1 MiB; a larger one is dropped whole.
+const SUMMARY_BYTES: usize = 1_000_000;
+
+/// Text that cannot become markup, a mention, a link or a second table cell. What is in backticks is shown as code.
+pub fn escape(text: &str) -> String {
+    let entities = |part: &str| -> String {
+        let plain = |c: char| c.is_alphanumeric() || " ,;'\"=/?%-+".contains(c) || !c.is_ascii();
+        // GitHub finds mentions, issue numbers and bare URLs after it resolves entities; a word joiner breaks them up.
+        let joiner = |c: char| if "@#".contains(c) { "&#8288;" } else { "" };
+        let escaped: String =
+            part.chars()
+                .map(|c| {
+                    if plain(c) || ".:()".contains(c) { c.to_string() } else { format!("&#{};{}", c as u32, joiner(c)) }
+                })
+                .collect();
+        escaped.replace("://", ":&#8288;//").replace("www.", "www&#8288;.")
+    };
+    let text = terminal::line(text);
+    let balanced = text.matches('`').count().is_multiple_of(2);
+    let code = |(at, part): (usize, &str)| {
+        if at % 2 == 1 { format!("<code>{}</code>", entities(part).replace("&#8288;", "")) } else { entities(part) }
+    };
+    if balanced { text.split('`').enumerate().map(code).collect() } else { entities(&text) }
+}
+
+/// A code block that nothing inside can close.
+pub fn fenced(language: &str, text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}{language}\n{}{fence}\n", terminal::block(text))
+}
+
+pub fn findings(check: &Check) -> String {
+    let mut out = format!("### strew check\n\n{}.\n", check.summary);
+    if !check.findings.is_empty() {
+        out += "\n| Severity | Place | Finding | Rule |\n|---|---|---|---|\n";
+    }
+    let row = |it: &Finding| {
+        let place = escape(&format!("{}:{}", it.region.repository_path, it.region.line));
+        format!(
+            "| {} | {place} | {}<br>{} | `{}` |\n",
+            it.severity.name(),
+            escape(&it.message),
+            escape(&format!("help: {}", it.help)),
+            it.rule.name
+        )
+    };
+    for (shown, row) in check.gravest_first().into_iter().map(row).enumerate() {
+        if out.len() + row.len() > SUMMARY_BYTES - 100_000 {
+            return out + &format!("\n{} left out for size.\n", count(check.findings.len() - shown, "more finding"));
+        }
+        out += &row;
+    }
+    out
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn user_text_makes_no_markup() {
+        let escaped = escape("a|b <img src=x> [x](https://e.example) @team *b* `<i>`\n# h");
+        assert!(
+            !escaped.replace("<code>", "").replace("</code>", "").contains(['|', '<', '[', '*', '`', '\n', '@']),
+            "{escaped}"
+        );
+        assert!(escaped.contains("<code>&#60;i&#62;</code>") && !escaped.contains("://"), "{escaped}");
+    }
+
+    #[test]
+    fn a_fence_outgrows_its_content() {
+        assert_eq!(fenced("diff", "+````\n"), "`````diff\n+````\n`````\n");
+    }
+}

@@ -1,0 +1,63 @@
+//! SARIF 2.1.0, as GitHub code scanning reads it.
+
+use serde_json::{Value as Json, json};
+
+use super::json::{Check, Region};
+use crate::rules::{self, Rule};
+
+/// Code scanning refuses a run with more.
+const MOST_RESULTS: usize = 25_000;
+
+pub fn log(check: &Check) -> String {
+    let results = check.gravest_first().into_iter().take(MOST_RESULTS).map(|finding| {
+        let related = finding.related.iter().enumerate().map(|(id, it)| json!({"id": id, "message": {"text": text(&it.message)}, "physicalLocation": location(&it.region)}));
+        json!({
+            "ruleId": finding.rule.name,
+            "ruleIndex": rules::all().position(|rule| rule.is(finding.rule)),
+            "level": finding.severity.name(),
+            "message": {"text": text(&format!("{}\nhelp: {}", finding.message, finding.help))},
+            "locations": [{"physicalLocation": location(&finding.region)}],
+            "relatedLocations": Json::from_iter(related),
+        })
+    });
+    super::pretty(&json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": {"driver": {"name": "strew", "semanticVersion": env!("CARGO_PKG_VERSION"), "rules": Json::from_iter(rules::all().map(rule))}},
+            "columnKind": "unicodeCodePoints",
+            "results": Json::from_iter(results),
+        }],
+    }))
+}
+
+/// In a SARIF message, square brackets make a link.
+fn text(message: &str) -> String {
+    message.replace("](", "\\](")
+}
+
+fn rule(rule: &Rule) -> Json {
+    let all = rule.text();
+    let prose = all.split("```").next().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ");
+    json!({
+        "id": rule.name,
+        "shortDescription": {"text": rule.summary()},
+        "fullDescription": {"text": prose},
+        "help": {"text": all, "markdown": all},
+        "defaultConfiguration": {"level": rule.severity.name()},
+    })
+}
+
+fn location(region: &Region) -> Json {
+    let encode = |byte: u8| {
+        if byte.is_ascii_alphanumeric() || b"-._~/".contains(&byte) {
+            char::from(byte).to_string()
+        } else {
+            format!("%{byte:02X}")
+        }
+    };
+    json!({
+        "artifactLocation": {"uri": region.repository_path.bytes().map(encode).collect::<String>()},
+        "region": {"startLine": region.line, "startColumn": region.column, "endLine": region.end_line, "endColumn": region.end_column},
+    })
+}

@@ -1,0 +1,53 @@
+//! Rules about Bind9Cluster, ClusterBind9Provider and Bind9Instance.
+
+mod idle;
+mod mode;
+mod named;
+mod names;
+mod placement;
+mod pod;
+mod service;
+
+pub use mode::guard_operator;
+
+use super::{Findings, Rule};
+use crate::bindy::spec::{ClusterSpec, InstanceSpec};
+use crate::bindy::{Fleet, Options};
+use crate::estate::{Kind, Located};
+use crate::kube::Home;
+use crate::model::{Model, typed};
+
+pub(super) fn families() -> [&'static [&'static Rule]; 7] {
+    [mode::RULES, placement::RULES, names::RULES, named::RULES, pod::RULES, service::RULES, idle::RULES]
+}
+
+/// What the rules of this folder read.
+struct Input<'a> {
+    /// With patches, whose fields are judged too.
+    clusters: Vec<&'a Located<ClusterSpec>>,
+    instances: Vec<&'a Located<InstanceSpec>>,
+    fleets: Vec<Fleet<'a>>,
+    options: &'a Options,
+}
+
+pub(super) fn check(model: &Model, findings: &mut Findings) {
+    let patches =
+        |kinds: &'static [Kind]| model.view.patches.iter().filter(move |id| kinds.contains(&model.estate()[**id].kind));
+    let clusters: Vec<_> = patches(&[Kind::Bind9Cluster, Kind::Bind9Provider])
+        .filter_map(|id| typed(&model.view, *id, Home::default()))
+        .collect();
+    let instances: Vec<_> =
+        patches(&[Kind::Bind9Instance]).filter_map(|id| typed(&model.view, *id, Home::default())).collect();
+    let options = &model.config.bindy;
+    let (fleets, dangling) = model.bindy.fleets(options);
+    let input = Input {
+        clusters: model.bindy.clusters.iter().chain(&clusters).collect(),
+        instances: model.bindy.instances.iter().chain(&instances).collect(),
+        fleets,
+        options,
+    };
+    names::check(model, &input, &dangling, findings);
+    for check in [placement::check, named::check, pod::check, service::check, idle::check] {
+        check(&input, findings);
+    }
+}

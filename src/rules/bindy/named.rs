@@ -1,0 +1,140 @@
+//! Values that go into `named.conf`.
+
+use std::net::IpAddr;
+
+use super::Input;
+use crate::bindy::acl::AclEntry;
+use crate::bindy::dnssec::{
+    self, ADVISED_LIFETIME, ALGORITHMS, BUILT_IN_POLICIES, MAX_NSEC3_ITERATIONS, SHORTEST_KSK, SHORTEST_ZSK,
+};
+use crate::bindy::spec::{NamedOptions, Signing};
+use crate::kube::Place;
+use crate::rules::Findings;
+use crate::words::code_list;
+use crate::yaml::path;
+
+rules! {
+    /// An ACL entry or forwarder that is malformed.
+    ///
+    /// An entry is an address, a prefix without host bits, `any`, `none`, `localhost`, `localnets` or `key NAME`, with
+    /// an optional `!`. A forwarder is a bare address. Names from `acls` cannot be used.
+    ///
+    /// ```diff
+    ///  kind: Bind9Cluster
+    /// -spec: {global: {allowQuery: [10.0.0.1/8]}}
+    /// +spec: {global: {allowQuery: [10.0.0.0/8]}}
+    /// ```
+    ACL = "bindy-acl", Error, stops_render;
+
+    /// A DNSSEC or rate-limit value with which named does not start.
+    ///
+    /// Upstream's schema admits all of these.
+    ///
+    /// ```diff
+    ///  kind: Bind9Cluster
+    /// -spec: {global: {dnssec: {signing: {enabled: true, policy: default, kskLifetime: 1y}}}}
+    /// +spec: {global: {dnssec: {signing: {enabled: true, policy: house, kskLifetime: 365d}}}}
+    /// ```
+    VALUE = "bindy-named-value", Error, stops_render;
+
+    /// A key lifetime under 30 days.
+    ///
+    /// named starts, but complains. Lower case `m` means minutes.
+    ///
+    /// ```diff
+    ///  kind: Bind9Cluster
+    /// -spec: {global: {dnssec: {signing: {enabled: true, kskLifetime: 7d}}}}
+    /// +spec: {global: {dnssec: {signing: {enabled: true, kskLifetime: 90d}}}}
+    /// ```
+    SHORT_LIFETIME = "bindy-short-key-lifetime", Warning;
+}
+
+pub(super) fn check(input: &Input, findings: &mut Findings) {
+    let shared = input.clusters.iter().filter_map(|cluster| {
+        Some((cluster.spec.global.as_ref()?, cluster.at(path!["global"]), &cluster.spec.version))
+    });
+    let alone = input.instances.iter().filter(|instance| instance.spec.cluster_ref.is_empty());
+    let own = alone.filter_map(|instance| {
+        Some((instance.spec.config.as_ref()?, instance.at(path!["config"]), &instance.spec.version))
+    });
+    for (options, at, version) in shared.chain(own) {
+        addresses(options, &at, findings);
+        if options.rate_limit.as_ref().and_then(|limit| limit.responses_per_second).is_some_and(|rate| rate > 1000) {
+            findings
+                .report(&VALUE, at.join(&path!["rateLimit", "responsesPerSecond"]), "named refuses a rate above 1000")
+                .help("use 0 for no limit");
+        }
+        if let Some(block) = options.signing() {
+            let from_9_20 = version
+                .as_deref()
+                .and_then(|text| text.strip_prefix("9.")?.get(..2)?.parse::<u32>().ok())
+                .is_some_and(|minor| minor >= 20);
+            signing(block, &at.join(&path!["dnssec", "signing"]), from_9_20, findings);
+        }
+    }
+}
+
+fn addresses(options: &NamedOptions, at: &Place, findings: &mut Findings) {
+    for (field, entries) in options.acls() {
+        for (index, entry) in entries.iter().enumerate() {
+            if let Err(why) = entry.parse::<AclEntry>() {
+                findings
+                    .report(&ACL, at.join(&path![field, index]), format!("`{entry}` cannot stand in `{field}`: {why}"))
+                    .help("write one address, prefix, `key NAME`, `any`, `none`, `localhost` or `localnets` an entry");
+            }
+        }
+    }
+    for (index, entry) in
+        options.forwarders.iter().flatten().enumerate().filter(|(_, entry)| entry.trim().parse::<IpAddr>().is_err())
+    {
+        findings
+            .report(&ACL, at.join(&path!["forwarders", index]), format!("`{entry}` is not an IP address"))
+            .help("write a bare address, with no name, port or prefix");
+    }
+}
+
+fn signing(signing: &Signing, at: &Place, from_9_20: bool, findings: &mut Findings) {
+    let mut refuse = |field: &str, message: String, help: &str| {
+        findings.report(&VALUE, at.then(field), message).covers().help(help);
+    };
+    if let Some(name) = signing.policy.as_deref().filter(|name| BUILT_IN_POLICIES.contains(name)) {
+        refuse(
+            "policy",
+            format!("named has a built-in policy `{name}`, and refuses another"),
+            "choose another name, or leave it out for `bindy`",
+        );
+    }
+    let nsec3 = signing.nsec3 == Some(true);
+    match signing.algorithm.as_deref().map(|name| (name, dnssec::algorithm(name))) {
+        Some((name, None)) => refuse(
+            "algorithm",
+            format!("named cannot sign with `{name}`"),
+            &format!("use one of {}", code_list(ALGORITHMS[..6].iter().map(|it| it.0))),
+        ),
+        Some((name, Some(5))) if nsec3 => {
+            refuse("algorithm", format!("`{name}` cannot be used with NSEC3"), "use `ECDSAP256SHA256`")
+        }
+        _ => {}
+    }
+    let most = if from_9_20 { 0 } else { MAX_NSEC3_ITERATIONS };
+    if signing.nsec3_iterations.is_some_and(|iterations| nsec3 && iterations > most) {
+        refuse("nsec3Iterations", format!("this version of named refuses more than {most} NSEC3 iterations"), "use 0");
+    }
+    for (field, text, shortest) in
+        [("kskLifetime", &signing.ksk_lifetime, SHORTEST_KSK), ("zskLifetime", &signing.zsk_lifetime, SHORTEST_ZSK)]
+    {
+        let Some(text) = text else { continue };
+        let (rule, message) = match dnssec::lifetime(text) {
+            None => (&VALUE, format!("named cannot read the lifetime `{text}`")),
+            Some(seconds @ 1..) if seconds < shortest => {
+                (&VALUE, format!("named refuses `{text}`, which is shorter than a key rollover"))
+            }
+            Some(1..ADVISED_LIFETIME) => (&SHORT_LIFETIME, format!("`{text}` is under 30 days")),
+            Some(_) => continue,
+        };
+        findings
+            .report(rule, at.then(field), message)
+            .covers()
+            .help("write `unlimited`, or 30 days or more as in `90d` or `P1Y`");
+    }
+}

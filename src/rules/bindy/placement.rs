@@ -1,0 +1,204 @@
+//! `placement` blocks. Every block is judged, also one that another hides.
+
+use super::Input;
+use crate::bindy::spec::{MAX_SPREAD_RULES, Placement, Role, SpreadRule, SpreadScope};
+use crate::kube::{Place, label};
+use crate::rules::Findings;
+use crate::yaml::path;
+
+rules! {
+    /// More than eight spread rules in one block.
+    ///
+    /// Each becomes a constraint that the scheduler weighs for every Pod.
+    ///
+    /// ```diff
+    ///  kind: Bind9Cluster
+    ///  spec:
+    ///    primary:
+    ///      placement:
+    ///        spread: [{topologyKey: a}, {topologyKey: b}, {topologyKey: c}, {topologyKey: d}, {topologyKey: e},
+    /// -        {topologyKey: f},
+    ///          {topologyKey: g}, {topologyKey: h}, {topologyKey: i}]
+    /// ```
+    TOO_MANY = "bindy-too-many-spread-rules", Error, stops_render;
+
+    /// A `topologyKey` that is not a label key.
+    ///
+    /// Kubernetes would accept the Deployment, but no node can have such a label.
+    ///
+    /// ```diff
+    ///  kind: Bind9Cluster
+    /// -spec: {primary: {placement: {spread: [{topologyKey: Example.com/rack}]}}}
+    /// +spec: {primary: {placement: {spread: [{topologyKey: example.com/rack}]}}}
+    /// ```
+    TOPOLOGY_KEY = "bindy-invalid-topology-key", Error, stops_render;
+
+    /// A `maxSkew` of zero or less.
+    ///
+    /// The tightest spread is a skew of 1, which is the default.
+    ///
+    /// ```diff
+    ///  kind: Bind9Cluster
+    /// -spec: {primary: {placement: {spread: [{topologyKey: rack, maxSkew: 0}]}}}
+    /// +spec: {primary: {placement: {spread: [{topologyKey: rack}]}}}
+    /// ```
+    MAX_SKEW = "bindy-invalid-max-skew", Error, stops_render;
+
+    /// A `minDomains` of zero or less, or on a soft rule.
+    ///
+    /// Kubernetes refuses both. A rule is soft unless it says `DoNotSchedule`.
+    ///
+    /// ```diff
+    ///  kind: Bind9Cluster
+    /// -spec: {primary: {placement: {spread: [{topologyKey: rack, minDomains: 3}]}}}
+    /// +spec: {primary: {placement: {spread: [{topologyKey: rack, minDomains: 3, whenUnsatisfiable: DoNotSchedule}]}}}
+    /// ```
+    MIN_DOMAINS = "bindy-invalid-min-domains", Error, stops_render;
+
+    /// Two rules with the same key and the same `whenUnsatisfiable`.
+    ///
+    /// Kubernetes refuses the pair, whatever their scopes. One hard and one soft rule may share a key.
+    ///
+    /// ```diff
+    ///  kind: Bind9Cluster
+    /// -spec: {primary: {placement: {spread: [{topologyKey: rack}, {topologyKey: rack, scope: Cluster}]}}}
+    /// +spec: {primary: {placement: {spread: [{topologyKey: rack}]}}}
+    /// ```
+    DUPLICATE = "bindy-duplicate-spread-rule", Error, stops_render;
+
+    /// `nodeSelector`, `tolerations`, `affinity` or a hand-written selector.
+    ///
+    /// The first three would let whoever can write a Bindy object put a Pod with the operator's credentials on a
+    /// control-plane node. Selectors are generated from `scope`, because a wrong one fails silently.
+    ///
+    /// ```diff
+    ///  kind: Bind9Cluster
+    /// -spec: {primary: {placement: {tolerations: [{operator: Exists}]}}}
+    /// +spec: {primary: {placement: {}}}
+    /// ```
+    REFUSED = "bindy-placement-refused", Error, stops_render;
+
+    /// A `scope` that does not count what it seems to.
+    ///
+    /// `Instance` on a server with one Pod is satisfied by any placement. `Role` and `Cluster` on a server that stands
+    /// alone fall back to `Instance`.
+    ///
+    /// ```diff
+    ///  kind: Bind9Cluster
+    /// -spec: {primary: {replicas: 3, placement: {spread: [{topologyKey: rack, scope: Instance}]}}}
+    /// +spec: {primary: {replicas: 3, placement: {spread: [{topologyKey: rack, scope: Role}]}}}
+    /// ```
+    SCOPE = "bindy-spread-scope", Warning;
+}
+
+pub(super) fn check(input: &Input, findings: &mut Findings) {
+    for cluster in &input.clusters {
+        refused(&cluster.at(path![]), findings);
+        for (role, spec) in Role::BOTH.into_iter().filter_map(|role| Some((role, cluster.spec.role(role)?))) {
+            block(spec.placement.as_ref(), &cluster.at(path![role.name()]), findings);
+        }
+    }
+    for instance in &input.instances {
+        block(instance.spec.placement.as_ref(), &instance.at(path![]), findings);
+    }
+    for (fleet, server) in input.fleets.iter().flat_map(|fleet| fleet.servers.iter().map(move |server| (fleet, server)))
+    {
+        for (rule, at) in fleet.rules(server, input.options) {
+            let (message, help) = match rule.scope {
+                Some(SpreadScope::Role | SpreadScope::Cluster) if fleet.cluster.is_none() => (
+                    "this server stands alone, so the rule counts only its own Pods",
+                    "remove `scope`, or give the server a `clusterRef`",
+                ),
+                Some(SpreadScope::Instance) if server.replicas == 1 => (
+                    "this rule spreads nothing: each server counts only its one Pod",
+                    "use `scope: Role` in a cluster, so that siblings count each other",
+                ),
+                _ => continue,
+            };
+            findings.report(&SCOPE, at.then("scope"), message).help(help);
+        }
+    }
+}
+
+fn refused(at: &Place, findings: &mut Findings) {
+    let written = findings.estate.node(at).map(|node| node.entries()).unwrap_or_default();
+    for field in written.iter().map(|entry| entry.key.as_str()) {
+        let why = match field {
+            "nodeSelector" | "tolerations" | "affinity" => {
+                "it would let a tenant put a Pod with the operator's credentials on a control-plane node"
+            }
+            "labelSelector" | "matchLabelKeys" | "topologySpreadConstraints" => {
+                "selectors are generated, so that siblings count each other"
+            }
+            _ => continue,
+        };
+        let message = format!("`{field}` is not accepted: {why}");
+        findings
+            .report(&REFUSED, at.then(field), message)
+            .on_key()
+            .covers()
+            .help("remove it; `placement.spread` and its `scope` are what can be set");
+    }
+}
+
+fn block(placement: Option<&Placement>, owner: &Place, findings: &mut Findings) {
+    refused(owner, findings);
+    refused(&owner.then("placement"), findings);
+    let (rules, at) = (
+        placement.and_then(|block| block.spread.as_deref()).unwrap_or_default(),
+        owner.join(&path!["placement", "spread"]),
+    );
+    if rules.len() > MAX_SPREAD_RULES {
+        findings
+            .report(&TOO_MANY, at.clone(), format!("there are {} spread rules", rules.len()))
+            .covers()
+            .help(format!("keep at most {MAX_SPREAD_RULES}"));
+    }
+    let mut first = std::collections::BTreeMap::new();
+    for (index, rule) in rules.iter().enumerate() {
+        let earlier = *first.entry((&rule.topology_key, rule.is_hard())).or_insert(index);
+        one_rule(rule, &at.then(index), (earlier != index).then(|| at.then(earlier)), findings);
+    }
+}
+
+fn one_rule(rule: &SpreadRule, at: &Place, same_as: Option<Place>, findings: &mut Findings) {
+    let (key, written) =
+        (&rule.topology_key, |field: &str| findings.estate.node(&at.then(field)).is_some_and(|node| !node.is_null()));
+    // A misspelt `whenUnsatisfiable` was read as absent; the schema reports it.
+    let (has_key, softness_known) =
+        (written("topologyKey"), rule.when_unsatisfiable.is_some() || !written("whenUnsatisfiable"));
+    refused(at, findings);
+    if let Some(why) = label::key_fault(key).filter(|_| has_key) {
+        findings
+            .report(&TOPOLOGY_KEY, at.then("topologyKey"), format!("`{key}` is not a label key: {why}"))
+            .covers()
+            .help("name a label of the nodes, such as `topology.kubernetes.io/zone`");
+    }
+    if let Some(skew) = rule.max_skew.filter(|skew| *skew < 1) {
+        findings
+            .report(&MAX_SKEW, at.then("maxSkew"), format!("`maxSkew` is {skew}"))
+            .covers()
+            .help("use 1 for the most even spread");
+    }
+    match rule.min_domains {
+        Some(domains @ ..1) => {
+            findings
+                .report(&MIN_DOMAINS, at.then("minDomains"), format!("`minDomains` is {domains}"))
+                .covers()
+                .help("use 1 or more, or remove it");
+        }
+        Some(_) if !rule.is_hard() && softness_known => {
+            findings
+                .report(&MIN_DOMAINS, at.then("minDomains"), "`minDomains` needs a hard rule, and this one is soft")
+                .help("add `whenUnsatisfiable: DoNotSchedule`, or remove it");
+        }
+        _ => {}
+    }
+    if let Some(earlier) = same_as.filter(|_| has_key && softness_known) {
+        let message = format!("there is already a {} rule on `{key}`", if rule.is_hard() { "hard" } else { "soft" });
+        findings
+            .report(&DUPLICATE, at.then("topologyKey"), message)
+            .related(&earlier, "this one")
+            .help("keep one of the two");
+    }
+}

@@ -1,0 +1,264 @@
+//! Where a node attribute gets its value.
+
+use std::collections::BTreeSet;
+
+use crate::eck::config::{Config, Setting};
+use crate::eck::{DOWNWARD_LABELS, MAIN_CONTAINER, NodeSet, OWN_ENV, Options, Search};
+use crate::kube::{HOSTNAME, NodeRules, Place};
+use crate::rules::Findings;
+use crate::yaml::{Node, path};
+
+rules! {
+    /// A node attribute read from a Pod annotation that nothing sets.
+    ///
+    /// Its value is empty. The operator copies only the node labels that `eck.k8s.elastic.co/downward-node-labels` lists.
+    ///
+    /// ```diff
+    ///  kind: Elasticsearch
+    /// +metadata: {name: logs, annotations: {eck.k8s.elastic.co/downward-node-labels: topology.kubernetes.io/zone}}
+    ///  spec:
+    ///    nodeSets:
+    ///    - name: hot
+    ///      config: {node.attr.zone: "${ZONE}"}
+    ///      podTemplate: {spec: {containers: [{name: elasticsearch, env: [
+    ///        {name: ZONE, valueFrom: {fieldRef: {fieldPath: "metadata.annotations['topology.kubernetes.io/zone']"}}}]}]}}
+    /// ```
+    ANNOTATION_UNSET = "eck-annotation-never-set", Error;
+
+    /// A node attribute that uses a variable which the container does not have.
+    ///
+    /// Elasticsearch does not start. Before ECK 2.5, with `secureSettings`, the keystore's init container needs the
+    /// variable too.
+    ///
+    /// ```diff
+    ///  kind: Elasticsearch
+    /// -spec: {nodeSets: [{name: hot, config: {node.attr.zone: "${ZONE}"}}]}
+    /// +spec: {nodeSets: [{name: hot, zoneAwareness: {}}]}
+    /// ```
+    UNDEFINED = "eck-undefined-variable", Error;
+
+    /// A node attribute that is null, empty, or a variable without braces.
+    ///
+    /// `$ZONE` is the same text on every node, and a null stops Elasticsearch. A tool that substitutes variables may
+    /// have blanked `${ZONE}`.
+    ///
+    /// ```diff
+    ///  kind: Elasticsearch
+    /// -spec: {nodeSets: [{name: hot, zoneAwareness: {}, config: {node.attr.zone: $ZONE}}]}
+    /// +spec: {nodeSets: [{name: hot, zoneAwareness: {}, config: {node.attr.zone: "${ZONE}"}}]}
+    /// ```
+    VALUE = "eck-attribute-value", Error;
+
+    /// A node attribute read from a Pod label that only nodes have.
+    ///
+    /// Its value is empty, unless the cluster copies topology labels to Pods. ECK copies them to annotations.
+    ///
+    /// ```diff
+    ///  kind: Elasticsearch
+    ///  spec:
+    ///    nodeSets:
+    ///    - name: hot
+    ///      zoneAwareness: {}
+    /// -    podTemplate: {spec: {containers: [{name: elasticsearch, env: [
+    /// -      {name: ZONE, valueFrom: {fieldRef: {fieldPath: "metadata.labels['topology.kubernetes.io/zone']"}}}]}]}}
+    /// ```
+    FROM_LABEL = "eck-zone-from-pod-label", Warning;
+
+    /// A fixed zone on a NodeSet that may run in several.
+    ///
+    /// Nodes report a zone that they are not in, so the copies of a shard can share a real one.
+    ///
+    /// ```diff
+    ///  kind: Elasticsearch
+    /// -spec: {nodeSets: [{name: hot, zoneAwareness: {}, config: {node.attr.zone: north-1}}]}
+    /// +spec: {nodeSets: [{name: hot, zoneAwareness: {zones: [north-1]}, config: {node.attr.zone: north-1}}]}
+    /// ```
+    FIXED = "eck-fixed-zone", Warning;
+
+    /// One setting spelt twice, such as dotted and nested.
+    ///
+    /// ECK then fails at random to load the configuration, even if the values are equal.
+    ///
+    /// ```diff
+    ///  kind: Elasticsearch
+    /// -spec: {nodeSets: [{name: hot, config: {node.attr.rack: a, node: {attr: {rack: a}}}}]}
+    /// +spec: {nodeSets: [{name: hot, config: {node.attr.rack: a}}]}
+    /// ```
+    TWICE = "eck-setting-spelt-twice", Error;
+}
+
+/// The `${NAME}` in a text, each with whether it has a default.
+fn variables(text: &str) -> impl Iterator<Item = (&str, bool)> {
+    let inner = text.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
+    // A name with dots is another setting.
+    inner
+        .map(|inner| inner.split_once(':').map_or((inner, false), |(name, _)| (name, true)))
+        .filter(|(name, _)| !name.contains('.'))
+}
+
+/// A container's variable, and where it is.
+fn variable<'a>(node_set: &NodeSet<'a>, list: &str, container: &str, name: &str) -> Option<(&'a Node, Place)> {
+    let (at, container) = node_set.lowered["podTemplate"]["spec"][list]
+        .items()
+        .iter()
+        .enumerate()
+        .find(|(_, it)| it["name"].text() == container)?;
+    let (index, variable) = container["env"].items().iter().enumerate().rfind(|(_, it)| it["name"].text() == name)?;
+    Some((variable, node_set.at.join(&path!["podTemplate", "spec", list, at, "env", index])))
+}
+
+/// The key in `metadata.MAP['KEY']`.
+fn reads<'a>(variable: &'a Node, map: &str) -> Option<&'a str> {
+    variable["valueFrom"]["fieldRef"]["fieldPath"]
+        .text()
+        .strip_prefix("metadata.")?
+        .strip_prefix(map)?
+        .strip_prefix("['")?
+        .strip_suffix("']")
+}
+
+/// The annotations that an attribute's value comes from.
+pub(super) fn sources<'a>(node_set: &NodeSet<'a>, setting: &Setting) -> Vec<&'a str> {
+    variables(setting.value.text())
+        .filter_map(|(name, _)| reads(variable(node_set, "containers", MAIN_CONTAINER, name)?.0, "annotations"))
+        .collect()
+}
+
+/// Of the labels that the Pods wait for, those that stand for the zone.
+pub(super) fn zone_labels<'a>(search: &'a Search) -> BTreeSet<&'a str> {
+    let read: Vec<_> = search
+        .node_sets()
+        .iter()
+        .flat_map(|set| Config::of(set.lowered).attributes().flat_map(|(_, it)| sources(set, it)).collect::<Vec<_>>())
+        .collect();
+    search
+        .downward_labels()
+        .into_iter()
+        .filter(|label| if read.is_empty() { label.ends_with("zone") } else { read.contains(label) })
+        .collect()
+}
+
+pub(super) fn check(search: &Search, options: &Options, findings: &mut Findings) {
+    for node_set in search.node_sets() {
+        let (config, at) =
+            (Config::of(node_set.lowered), |setting: &Setting| node_set.at.then("config").join(&setting.path));
+        let mut first = std::collections::BTreeMap::new();
+        for setting in &config.0 {
+            let earlier = *first.entry(&setting.name).or_insert(setting);
+            if earlier.path != setting.path {
+                findings
+                    .report(&TWICE, at(setting), format!("`{}` is set twice", setting.name))
+                    .related(&at(earlier), "also here")
+                    .help("keep one spelling");
+            }
+        }
+        for (attribute, setting) in config.attributes() {
+            let text = setting.value.scalar().unwrap_or_default();
+            let bare = text
+                .strip_prefix('$')
+                .filter(|name| name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_' || c == '('));
+            if let Some(name) = bare.map(|name| name.trim_matches(['(', ')'])) {
+                findings
+                    .report(
+                        &VALUE,
+                        at(setting),
+                        format!("`{text}` is not expanded, so every node has the same `{attribute}`"),
+                    )
+                    .help(format!("write `${{{name}}}`"));
+            } else if text.is_empty() && !setting.value.is_list() {
+                findings
+                    .report(&VALUE, at(setting), format!("`{}` has no value", setting.name))
+                    .help("write `${ZONE}`, and keep it from tools that substitute variables");
+            } else {
+                let literal = variables(&text)
+                    .map(|(name, optional)| {
+                        one_variable(search, &node_set, (name, optional, at(setting)), options, findings)
+                    })
+                    .last();
+                let literal = literal.unwrap_or_else(|| (!text.contains("${")).then(|| (text.clone(), at(setting))));
+                if let Some((zone, place)) =
+                    literal.filter(|(zone, _)| attribute.contains("zone") && !is_pinned(&node_set, zone))
+                {
+                    let message = format!(
+                        "every node of NodeSet {} reports `{zone}`, but may run in any of several zones",
+                        node_set.name
+                    );
+                    findings
+                        .report(&FIXED, place, message)
+                        .help("pin the NodeSet to that zone, or let `zoneAwareness` set the attribute");
+                }
+            }
+        }
+    }
+}
+
+/// Whether the Pods are held to one zone or host, or to nodes whose label names this zone.
+fn is_pinned(node_set: &NodeSet, zone: &str) -> bool {
+    let rules = NodeRules::read(&node_set.lowered["podTemplate"]["spec"]);
+    let pins = |key: &str| {
+        rules.values(key).is_some_and(|values| {
+            values.len() <= 1
+                && (key.contains("zone") || key == HOSTNAME || values.iter().all(|value| value.contains(zone)))
+        })
+    };
+    rules.keys().any(pins)
+}
+
+/// Judges a variable that the setting at `used_at` names. Returns its value and place, if it is the same on every Pod.
+fn one_variable(
+    search: &Search,
+    node_set: &NodeSet,
+    (name, optional, used_at): (&str, bool, Place),
+    options: &Options,
+    findings: &mut Findings,
+) -> Option<(String, Place)> {
+    const KEYSTORE: &str = "elastic-internal-init-keystore";
+    let template = &node_set.lowered["podTemplate"];
+    let imports = |list: &str, container: &str| {
+        template["spec"][list]
+            .items()
+            .iter()
+            .any(|it| it["name"].text() == container && !it["envFrom"].items().is_empty())
+    };
+    let needed = !optional && !OWN_ENV.contains(&name) && name != "HOSTNAME";
+    let Some((variable, at)) = variable(node_set, "containers", MAIN_CONTAINER, name) else {
+        if needed && !imports("containers", MAIN_CONTAINER) {
+            let message =
+                format!("the container `{MAIN_CONTAINER}` has no variable `{name}`, so Elasticsearch does not start");
+            findings
+                .report(&UNDEFINED, used_at, message)
+                .help("add it to that container's `env`, or use `zoneAwareness`");
+        }
+        return None;
+    };
+    let has_keystore = options.is_before((2, 5)) && !search.spec.written["spec"]["secureSettings"].items().is_empty();
+    if needed
+        && has_keystore
+        && self::variable(node_set, "initContainers", KEYSTORE, name).is_none()
+        && !imports("initContainers", KEYSTORE)
+    {
+        findings
+            .report(
+                &UNDEFINED,
+                used_at,
+                format!("before ECK 2.5 the keystore's init container does not inherit `{name}`, and fails"),
+            )
+            .help(format!("define it on the init container `{KEYSTORE}` too"));
+    }
+    if let Some(key) = reads(variable, "annotations") {
+        let own = template["metadata"]["annotations"][key].scalar();
+        if own.is_none() && !search.downward_labels().contains(&key) {
+            let message = format!("`{name}` is always empty: nothing sets the Pod annotation `{key}`");
+            findings
+                .report(&ANNOTATION_UNSET, at, message)
+                .help(format!("list `{key}` in the resource's annotation `{DOWNWARD_LABELS}`"));
+        }
+        return Some((own?, node_set.at.join(&path!["podTemplate", "metadata", "annotations", key])));
+    }
+    if let Some(key) = reads(variable, "labels").filter(|key| !search.pod_set(node_set).labels.contains_key(*key)) {
+        let help = format!("read `metadata.annotations['{key}']`, and list the label in `{DOWNWARD_LABELS}`");
+        findings.report(&FROM_LABEL, at, format!("`{name}` is empty: the Pods have no label `{key}`")).help(help);
+        return None;
+    }
+    variable["value"].scalar().filter(|value| !value.contains("$(")).map(|value| (value, at.then("value")))
+}

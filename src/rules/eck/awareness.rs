@@ -1,0 +1,131 @@
+//! Which attributes shards are kept apart by.
+
+use super::attributes::sources;
+use crate::eck::config::{AWARENESS_ATTRIBUTES, Config, HOST_ATTRIBUTE};
+use crate::eck::{NodeSet, Roles, Search};
+use crate::kube::Place;
+use crate::rules::Findings;
+
+rules! {
+    /// A data NodeSet without an attribute that the masters allocate by.
+    ///
+    /// It receives no shards.
+    ///
+    /// ```diff
+    ///  kind: Elasticsearch
+    ///  spec:
+    ///    nodeSets:
+    ///    - {name: main, count: 3, config: {node.attr.rack: a, cluster.routing.allocation.awareness.attributes: "k8s_node_name,rack"}}
+    /// -  - {name: warm, count: 3, config: {node.roles: [data]}}
+    /// +  - {name: warm, count: 3, config: {node.roles: [data], node.attr.rack: b}}
+    /// ```
+    ATTRIBUTE_MISSING = "eck-data-nodes-lack-attribute", Error;
+
+    /// A master-eligible NodeSet that does not list an attribute which another NodeSet does.
+    ///
+    /// The master decides allocation, so the others' lists do nothing. The cluster settings API may supply it unseen.
+    ///
+    /// ```diff
+    ///  kind: Elasticsearch
+    ///  spec:
+    ///    nodeSets:
+    /// -  - {name: voters, count: 3, config: {node.roles: [master]}}
+    /// +  - {name: voters, count: 3, config: {node.roles: [master], cluster.routing.allocation.awareness.attributes: "k8s_node_name,rack"}}
+    ///    - {name: hot, count: 3, config: {node.roles: [data], node.attr.rack: a, cluster.routing.allocation.awareness.attributes: "k8s_node_name,rack"}}
+    /// ```
+    MASTERS_UNAWARE = "eck-masters-unaware", Warning;
+
+    /// Awareness attributes that leave out the host, or a zone attribute that no NodeSet lists.
+    ///
+    /// Your own list replaces ECK's whole. Copies of a shard may then share a host, or a zone.
+    ///
+    /// ```diff
+    ///  kind: Elasticsearch
+    ///  spec:
+    ///    nodeSets:
+    /// -  - {name: hot, count: 3, zoneAwareness: {}, config: {cluster.routing.allocation.awareness.attributes: zone}}
+    /// +  - {name: hot, count: 3, zoneAwareness: {}, config: {cluster.routing.allocation.awareness.attributes: "k8s_node_name,zone"}}
+    /// ```
+    INCOMPLETE = "eck-awareness-incomplete", Warning;
+}
+
+struct Member<'a> {
+    set: &'a NodeSet<'a>,
+    config: Config<'a>,
+    roles: Roles,
+    listed: Vec<String>,
+}
+
+impl<'a> Member<'a> {
+    fn of(set: &'a NodeSet<'a>) -> Self {
+        let config = Config::of(set.lowered);
+        Self { set, roles: Roles::of(&config), listed: config.awareness(), config }
+    }
+
+    fn list_at(&self) -> Place {
+        let config = self.set.at.then("config");
+        self.config.get(AWARENESS_ATTRIBUTES).map_or(config.clone(), |setting| config.join(&setting.path))
+    }
+}
+
+pub(super) fn check(search: &Search, findings: &mut Findings) {
+    let node_sets = search.node_sets();
+    let members: Vec<_> =
+        node_sets.iter().filter(|set| set.written["count"].int() != Some(0)).map(Member::of).collect();
+    let listing = |attribute: &str, masters_only: bool| {
+        members
+            .iter()
+            .find(|it| it.listed.iter().any(|listed| listed == attribute) && (!masters_only || it.roles.has("master")))
+    };
+    let mut attributes: Vec<_> = members
+        .iter()
+        .flat_map(|it| &it.listed)
+        .filter(|attribute| *attribute != HOST_ATTRIBUTE && !attribute.contains("${"))
+        .collect();
+    attributes.sort();
+    attributes.dedup();
+    for member in &members {
+        let name = member.set.name;
+        for attribute in &attributes {
+            let has = member.config.attributes().any(|(own, _)| own == *attribute);
+            if let Some(master) = listing(attribute, true).filter(|_| member.roles.holds_data() && !has) {
+                findings
+                    .report(
+                        &ATTRIBUTE_MISSING,
+                        member.set.at.then("config"),
+                        format!("NodeSet {name} receives no shards: it has no `node.attr.{attribute}`"),
+                    )
+                    .related(&master.list_at(), "the masters allocate by it")
+                    .help(format!("set `node.attr.{attribute}` here"));
+            }
+            if let Some(other) =
+                listing(attribute, false).filter(|_| member.roles.has("master") && !member.listed.contains(attribute))
+            {
+                findings
+                    .report(
+                        &MASTERS_UNAWARE,
+                        member.list_at(),
+                        format!("shards are not kept apart by `{attribute}` while a node of NodeSet {name} is master"),
+                    )
+                    .related(&other.list_at(), format!("NodeSet {} lists it", other.set.name))
+                    .help(format!("list `{attribute}` in `{AWARENESS_ATTRIBUTES}` here too"));
+            }
+        }
+        if !member.listed.iter().any(|listed| listed == HOST_ATTRIBUTE || listed.contains("${")) {
+            let message = format!(
+                "this list replaces ECK's and leaves out `{HOST_ATTRIBUTE}`, so copies of a shard may share a host"
+            );
+            findings.report(&INCOMPLETE, member.list_at(), message).help(format!("add `{HOST_ATTRIBUTE}`"));
+        }
+        for (attribute, setting) in
+            member.config.attributes().filter(|(attribute, _)| listing(attribute, false).is_none())
+        {
+            if attribute.contains("zone") || sources(member.set, setting).iter().any(|label| label.ends_with("zone")) {
+                let message = format!("no NodeSet allocates by `{attribute}`, so copies of a shard may share a zone");
+                findings
+                    .report(&INCOMPLETE, member.set.at.then("config").join(&setting.path), message)
+                    .help(format!("list it in `{AWARENESS_ATTRIBUTES}`"));
+            }
+        }
+    }
+}

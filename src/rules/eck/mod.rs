@@ -1,0 +1,33 @@
+//! Rules about Elasticsearch zone awareness. Its spread constraints are judged by the general spread rules.
+
+mod attributes;
+mod awareness;
+mod field;
+mod operator;
+mod scheduling;
+
+use super::{Findings, Rule};
+use crate::estate::Kind;
+use crate::model::Model;
+
+pub(super) fn families() -> [&'static [&'static Rule]; 5] {
+    [field::RULES, operator::RULES, scheduling::RULES, attributes::RULES, awareness::RULES]
+}
+
+pub(super) fn check(model: &Model, findings: &mut Findings) {
+    let options = &model.config.eck;
+    for &id in model.view.patches.iter().filter(|id| model.estate()[**id].kind == Kind::Elasticsearch) {
+        field::check(id, options, findings);
+    }
+    for search in &model.searches {
+        field::check(search.id, options, findings);
+        field::check_lowerable(search, options, findings);
+        operator::check(search, options, findings);
+        // With mixed keys there is no one lowered form to judge.
+        if !field::mixed_keys(search, options, findings) {
+            scheduling::check(search, options, findings);
+            attributes::check(search, options, findings);
+            awareness::check(search, findings);
+        }
+    }
+}

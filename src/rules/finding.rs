@@ -1,0 +1,167 @@
+//! A finding, and the builder by which rules report one.
+
+use super::{Rule, Severity};
+use crate::estate::Estate;
+use crate::kube::{ObjectId, Place};
+use crate::schema::Breach;
+use crate::yaml::{Change, Path, Span};
+
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub rule: &'static Rule,
+    pub severity: Severity,
+    pub message: String,
+    /// A few words under the excerpt.
+    pub label: String,
+    pub help: String,
+    pub file: usize,
+    pub span: Span,
+    pub object: Option<ObjectId>,
+    pub path: Path,
+    pub target: Option<String>,
+    pub related: Vec<Related>,
+    /// Changes to its object that mend it, if there is just one right way.
+    pub fix: Vec<(Path, Change)>,
+    pub stops_render: bool,
+    /// A comment, an annotation or the configuration silences it.
+    pub suppressed: bool,
+    /// It says better what the schema has against this field or one below it.
+    pub(super) covers: bool,
+    /// For a schema finding, what kind it is.
+    pub(super) breach: Option<Breach>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Related {
+    pub message: String,
+    pub file: usize,
+    pub span: Span,
+}
+
+pub struct Findings<'a> {
+    pub estate: &'a Estate,
+    target: Option<&'a str>,
+    list: Vec<Finding>,
+}
+
+pub struct Draft<'a> {
+    estate: &'a Estate,
+    finding: &'a mut Finding,
+}
+
+impl<'a> Findings<'a> {
+    pub fn new(estate: &'a Estate, target: Option<&'a str>) -> Self {
+        Self { estate, target, list: Vec::new() }
+    }
+
+    pub fn report(&mut self, rule: &'static Rule, place: Place, message: impl Into<String>) -> Draft<'_> {
+        let (object, span) = (&self.estate[place.object], self.estate.span(&place, false));
+        let draft = self.report_text(rule, object.file, span, message).of(Some(place.object));
+        draft.finding.path = place.path;
+        // Nothing is generated from a patch.
+        draft.finding.stops_render &= !object.patch;
+        draft
+    }
+
+    /// For what has no path in an object.
+    pub fn report_text(
+        &mut self,
+        rule: &'static Rule,
+        file: usize,
+        span: Span,
+        message: impl Into<String>,
+    ) -> Draft<'_> {
+        let finding = self.list.push_mut(Finding {
+            rule,
+            severity: rule.severity,
+            message: message.into(),
+            label: String::new(),
+            help: String::new(),
+            file,
+            span,
+            object: None,
+            path: Path::default(),
+            target: self.target.map(String::from),
+            related: Vec::new(),
+            fix: Vec::new(),
+            stops_render: rule.stops_render,
+            suppressed: false,
+            covers: false,
+            breach: None,
+        });
+        Draft { estate: self.estate, finding }
+    }
+
+    pub fn count(&self) -> usize {
+        self.list.len()
+    }
+
+    pub fn into_vec(self) -> Vec<Finding> {
+        self.list
+    }
+}
+
+impl Draft<'_> {
+    pub fn label(self, label: impl Into<String>) -> Self {
+        self.finding.label = label.into();
+        self
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Self {
+        self.finding.help = help.into();
+        self
+    }
+
+    pub fn severity(self, severity: Severity) -> Self {
+        self.finding.severity = severity;
+        self
+    }
+
+    pub fn of(self, object: Option<ObjectId>) -> Self {
+        self.finding.object = object;
+        self
+    }
+
+    /// Underlines the field's key, not its value.
+    pub fn on_key(self) -> Self {
+        if let Some(object) = self.finding.object {
+            self.finding.span = self.estate[object].root.locate(&self.finding.path, true);
+        }
+        self
+    }
+
+    pub fn related(self, place: &Place, message: impl Into<String>) -> Self {
+        let (file, span) = (self.estate[place.object].file, self.estate.span(place, false));
+        self.related_text(file, span, message)
+    }
+
+    pub fn related_text(self, file: usize, span: Span, message: impl Into<String>) -> Self {
+        if (file, span) != (self.finding.file, self.finding.span) {
+            self.finding.related.push(Related { message: message.into(), file, span });
+        }
+        self
+    }
+
+    pub fn fix(self, changes: impl IntoIterator<Item = (Path, Change)>) -> Self {
+        if self.finding.object.is_some_and(|object| !self.estate[object].patch) {
+            self.finding.fix.extend(changes);
+        }
+        self
+    }
+
+    pub fn stops_render(self, stops: bool) -> Self {
+        self.finding.stops_render = stops && self.finding.object.is_none_or(|object| !self.estate[object].patch);
+        self
+    }
+
+    /// Replaces the schema's findings at and below this place.
+    pub fn covers(self) -> Self {
+        self.finding.covers = true;
+        self
+    }
+
+    pub(super) fn breach(self, breach: Breach) -> Self {
+        self.finding.breach = Some(breach);
+        self
+    }
+}

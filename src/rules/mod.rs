@@ -1,0 +1,134 @@
+//! The rules. Each file declares its own, with the text that `strew explain`, SARIF and the manual all show.
+//!
+//! A rule reads a `Model` and reports places. It does no I/O, and knows nothing of suppression or output formats.
+
+/// Declares a file's rules: `IDENT = "name", Severity;` with `, stops_render` if nothing can be generated past it.
+///
+/// The doc comment is a one-line summary, then why and what to do, then a `diff` block from a bad example to a good
+/// one. A test checks both sides, after adding `apiVersion` and a name where they are left out.
+macro_rules! rules {
+    ($($(#[doc = $doc:literal])+ $ident:ident = $name:literal, $severity:ident $(, $stops:ident)?;)+) => {
+        $(pub static $ident: $crate::rules::Rule = $crate::rules::Rule {
+            name: $name,
+            severity: $crate::rules::Severity::$severity,
+            stops_render: !concat!($(stringify!($stops))?).is_empty(),
+            doc: concat!($($doc, "\n"),+),
+        };)+
+        pub(in $crate::rules) static RULES: &[&$crate::rules::Rule] = &[$(&$ident),+];
+    };
+}
+
+mod bindy;
+mod eck;
+mod files;
+mod finding;
+mod policy;
+mod schema;
+mod settle;
+mod spread;
+pub mod suppress;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use bindy::guard_operator;
+pub use files::check as check_files;
+pub use finding::{Finding, Findings};
+pub use settle::{Suppression, settle};
+
+use crate::model::{Model, both};
+
+#[derive(Debug)]
+pub struct Rule {
+    pub name: &'static str,
+    pub severity: Severity,
+    pub stops_render: bool,
+    doc: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// Advice.
+    Note,
+    /// Probably not what was meant.
+    Warning,
+    /// Certainly wrong, or refused.
+    Error,
+}
+
+/// A severity in the configuration.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Error,
+    Warning,
+    Note,
+    Ignore,
+}
+
+impl Level {
+    pub fn severity(self) -> Option<Severity> {
+        [Some(Severity::Error), Some(Severity::Warning), Some(Severity::Note), None][self as usize]
+    }
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        ["note", "warning", "error"][self as usize]
+    }
+}
+
+impl Rule {
+    pub fn is(&self, other: &Rule) -> bool {
+        self.name == other.name
+    }
+
+    pub fn summary(&self) -> &'static str {
+        self.doc.lines().next().unwrap_or_default().trim()
+    }
+
+    /// All of its text, in Markdown.
+    pub fn text(&self) -> String {
+        self.doc.lines().map(|line| line.strip_prefix(' ').unwrap_or(line)).collect::<Vec<_>>().join("\n")
+    }
+}
+
+pub fn all() -> impl Iterator<Item = &'static Rule> {
+    let general = [files::RULES, suppress::RULES, schema::RULES];
+    general
+        .into_iter()
+        .chain(bindy::families())
+        .chain(policy::families())
+        .chain(spread::families())
+        .chain(eck::families())
+        .flatten()
+        .copied()
+}
+
+pub fn find(name: &str) -> Option<&'static Rule> {
+    all().find(|rule| rule.name == name)
+}
+
+/// Every rule about the objects of one view.
+pub fn check(model: &Model) -> Vec<Finding> {
+    run(model, &[schema::check, bindy::check, eck::check, files::check_copies], &[policy::check, spread::check])
+}
+
+/// Only those that `render` reports.
+pub fn check_sources(model: &Model) -> Vec<Finding> {
+    run(model, &[schema::check, files::check_copies], &[bindy::check, eck::check])
+}
+
+type Family = fn(&Model, &mut Findings);
+
+fn run(model: &Model, some: &[Family], others: &[Family]) -> Vec<Finding> {
+    let run = |families: &[Family]| {
+        let mut findings = Findings::new(model.estate(), model.view.target);
+        families.iter().for_each(|check| check(model, &mut findings));
+        findings.into_vec()
+    };
+    let (mut findings, more) = both(model.view.members.len(), || run(some), || run(others));
+    findings.extend(more);
+    findings
+}

@@ -1,0 +1,242 @@
+//! What the API server refuses in an object of strew's kinds, given strew's CRDs.
+
+use std::sync::LazyLock;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+
+use super::Findings;
+use crate::cellcast::expect::TestSpec;
+use crate::estate::{Kind, Object};
+use crate::kube::{ObjectId, label};
+use crate::model::Model;
+use crate::schema::{self, Breach, Nulls, Shape, Violation};
+use crate::words::{code_list, nearest};
+use crate::yaml::{Change, Path, path};
+
+rules! {
+    /// One of strew's kinds with a missing or unknown `apiVersion`, or a misspelt `kind`.
+    ///
+    /// The API server refuses it, and none of its fields are checked.
+    ///
+    /// ```diff
+    /// -apiVersion: bindy.firestoned.io/v1
+    /// +apiVersion: bindy.firestoned.io/v1beta1
+    ///  kind: Bind9Cluster
+    ///  spec: {primary: {replicas: 2}}
+    /// ```
+    API_VERSION = "schema-api-version", Error;
+
+    /// A version that is still served, but deprecated.
+    ///
+    /// Both versions of the cellcast kinds have the same fields.
+    ///
+    /// ```diff
+    /// -apiVersion: cellcast.io/v1alpha1
+    /// +apiVersion: cellcast.io/v1beta1
+    ///  kind: TrustConfig
+    /// ```
+    DEPRECATED_VERSION = "schema-deprecated-version", Note;
+
+    /// A field that the kind does not have.
+    ///
+    /// A strict client is refused; a lenient one loses the field without a word.
+    ///
+    /// ```diff
+    ///  kind: Bind9Cluster
+    /// -spec: {primary: {replcas: 2}}
+    /// +spec: {primary: {replicas: 2}}
+    /// ```
+    UNKNOWN_FIELD = "schema-unknown-field", Error;
+
+    /// A required field that is missing.
+    ///
+    /// A kustomize patch may leave fields out, except within a list, which it replaces whole.
+    ///
+    /// ```diff
+    ///  kind: Bind9Instance
+    /// -spec: {role: primary}
+    /// +spec: {role: primary, clusterRef: ""}
+    /// ```
+    MISSING_FIELD = "schema-missing-field", Error;
+
+    /// A value of the wrong type, or a null where none is allowed.
+    ///
+    /// kubectl reads unquoted `9.20` as a number, and `yes`, `on` and `n` as booleans.
+    ///
+    /// ```diff
+    ///  kind: Bind9Cluster
+    /// -spec: {version: 9.20}
+    /// +spec: {version: "9.20"}
+    /// ```
+    WRONG_TYPE = "schema-wrong-type", Error;
+
+    /// A value that is not one of a field's choices.
+    ///
+    /// In a Bindy object, `--fix` mends a value that differs only in case.
+    ///
+    /// ```diff
+    ///  kind: Bind9Instance
+    /// -spec: {clusterRef: "", role: Primary}
+    /// +spec: {clusterRef: "", role: primary}
+    /// ```
+    UNKNOWN_VALUE = "schema-unknown-value", Error;
+
+    /// A value past one of the limits that the CRDs enforce.
+    ///
+    /// These are ranges, lengths and patterns, the syntax of names and labels, and rules between fields.
+    ///
+    /// ```diff
+    ///  kind: Bind9Cluster
+    /// -spec: {primary: {replicas: 101}}
+    /// +spec: {primary: {replicas: 100}}
+    /// ```
+    LIMIT = "schema-limit", Error;
+}
+
+static METADATA: LazyLock<Shape> = LazyLock::new(|| Shape::of::<ObjectMeta>(Nulls::Allowed));
+static TEST_SPEC: LazyLock<Shape> = LazyLock::new(|| Shape::of::<TestSpec>(Nulls::Allowed));
+
+pub(super) fn check(model: &Model, findings: &mut Findings) {
+    for (id, object) in model.view.with_patches() {
+        let definition = schema::definition(object.kind);
+        if let Some(spec) =
+            definition.map(|it| &*it.spec).or_else(|| (object.kind == Kind::PolicyTest).then(|| &*TEST_SPEC))
+        {
+            let mut violations = envelope(object, definition);
+            if !object.root["spec"].is_null() {
+                violations.extend(spec.validate(&object.root["spec"], &path!["spec"]));
+            }
+            violations
+                .into_iter()
+                .filter(|violation| !object.patch || counts_in_patch(violation))
+                .for_each(|it| report(findings, id, it));
+        }
+        version(findings, id, object);
+    }
+    for trust in model.registries.iter().flat_map(|registry| registry.trusts.values().flatten()) {
+        if let Some((field, why)) = trust.spec.fault() {
+            findings.report(&LIMIT, trust.at(path![field]), format!("TrustConfig/{} is refused", trust.name)).help(why);
+        }
+    }
+}
+
+/// A patch leaves fields out, deletes them with null, and has directives that start with `$`. Its lists are whole.
+fn counts_in_patch(violation: &Violation) -> bool {
+    let in_list = violation.path.keys().count() < violation.path.steps().len();
+    !violation.path.field().starts_with('$')
+        && (in_list || !matches!(violation.breach, Breach::MissingField | Breach::Null))
+}
+
+fn report(findings: &mut Findings, id: ObjectId, Violation { breach, path, message, help }: Violation) {
+    let rule = match breach {
+        Breach::UnknownField => &UNKNOWN_FIELD,
+        Breach::MissingField => &MISSING_FIELD,
+        Breach::Null | Breach::WrongType => &WRONG_TYPE,
+        Breach::UnknownValue => &UNKNOWN_VALUE,
+        Breach::Limit => &LIMIT,
+    };
+    let object = &findings.estate[id];
+    let written = object.root.at(&path).map_or("", |node| node.text());
+    let recased = help.split('`').nth(1).filter(|meant| {
+        breach == Breach::UnknownValue && object.kind.is_bindy() && meant.eq_ignore_ascii_case(written)
+    });
+    let fix = recased.map(|meant| (path.clone(), Change::Set(meant.into())));
+    let draft = findings
+        .report(rule, id.at(path), message)
+        .help(help)
+        .breach(breach)
+        .stops_render(object.kind.is_bindy())
+        .fix(fix);
+    if breach == Breach::UnknownField {
+        draft.on_key();
+    }
+}
+
+/// All that is wrong outside `spec`.
+fn envelope(object: &Object, definition: Option<&schema::Definition>) -> Vec<Violation> {
+    let (root, metadata) = (&object.root, &object.root["metadata"]);
+    // Nulls in metadata are dropped or made empty by every client.
+    let mut found: Vec<_> =
+        METADATA.validate(metadata, &path!["metadata"]).into_iter().filter(|it| it.breach != Breach::Null).collect();
+    let mut add = |breach, path: Path, message: String, help: &str| {
+        found.push(Violation { breach, path, message, help: help.into() })
+    };
+    let fields = ["apiVersion", "kind", "metadata", "spec", "status"];
+    let fields = &fields[..if definition.is_some_and(|it| it.has_status()) { 5 } else { 4 }];
+    let mut meant = Vec::new();
+    for key in root.entries().iter().map(|entry| entry.key.as_str()).filter(|key| !fields.contains(key)) {
+        meant.extend(nearest(key, fields.iter().copied()));
+        let help = nearest(key, fields.iter().copied())
+            .map_or("an object's own fields go under `spec`".into(), |near| format!("did you mean `{near}`?"));
+        add(Breach::UnknownField, path![key], format!("`{key}` is not a known field"), &help);
+    }
+    if root["spec"].is_null()
+        && (root.entry("spec").is_some() || definition.is_none_or(|it| it.requires_spec()))
+        && !meant.contains(&"spec")
+    {
+        add(Breach::MissingField, path!["spec"], "`spec` is required".into(), "add `spec`");
+    }
+    match metadata["name"].str() {
+        Some(name) if !label::is_subdomain(name) && !object.patch => {
+            add(
+                Breach::Limit,
+                path!["metadata", "name"],
+                format!("`{name}` cannot name an object"),
+                "use lower-case letters, digits, `-` and `.`",
+            );
+        }
+        None if metadata["name"].is_null()
+            && (object.kind.is_bindy() || metadata["generateName"].is_null())
+            && !meant.contains(&"metadata") =>
+        {
+            add(Breach::MissingField, path!["metadata", "name"], "`metadata.name` is required".into(), "add `name`");
+        }
+        _ => {}
+    }
+    if let Some(name) = metadata["namespace"].str().filter(|name| !name.is_empty() && !label::is_dns_label(name)) {
+        add(
+            Breach::Limit,
+            path!["metadata", "namespace"],
+            format!("`{name}` cannot name a namespace"),
+            "use up to 63 lower-case letters, digits and `-`",
+        );
+    }
+    for (map, entry) in ["labels", "annotations"]
+        .into_iter()
+        .flat_map(|map| metadata[map].entries().iter().map(move |entry| (map, entry)))
+    {
+        let fault = if map == "labels" {
+            label::key_fault(&entry.key).or(label::value_fault(entry.value.text()))
+        } else {
+            label::key_fault(&entry.key.to_lowercase())
+        };
+        if let Some(why) = fault {
+            add(
+                Breach::Limit,
+                path!["metadata", map, entry.key.as_str()],
+                format!("`{}` is malformed under `{map}`", entry.key),
+                why,
+            );
+        }
+    }
+    found
+}
+
+fn version(findings: &mut Findings, id: ObjectId, object: &Object) {
+    if let Some((group, name, kind)) = object.kind.meant() {
+        let served = code_list(kind.versions().iter().map(|version| format!("{group}/{version}")));
+        let (field, message, help) = match object.api_version.as_str() {
+            _ if object.kind_name != name => {
+                ("kind", format!("{group} has no kind `{}`", object.kind_name), format!("did you mean `{name}`?"))
+            }
+            "" => ("kind", format!("this {name} has no `apiVersion`"), format!("add one of {served}")),
+            given => ("apiVersion", format!("`{given}` does not serve {name}"), format!("use one of {served}")),
+        };
+        findings.report(&API_VERSION, id.at(path![field]), message).help(help).stops_render(kind.is_bindy());
+    } else if object.kind.is_cellcast() && object.version() != object.kind.versions()[0] {
+        let help = format!("use `{}/{}`, which has the same fields", object.group(), object.kind.versions()[0]);
+        findings
+            .report(&DEPRECATED_VERSION, id.at(path!["apiVersion"]), format!("`{}` is deprecated", object.api_version))
+            .help(help);
+    }
+}

@@ -1,0 +1,261 @@
+//! Selectors that count the wrong Pods.
+
+use serde_json::{Value as Json, json};
+
+use super::Subject;
+use crate::eck::{CLUSTER_NAME, STATEFULSET_NAME};
+use crate::kube::{LabelSelector, Origin, POD_INDEX, POD_NAME, Place, PodSet, Selector, Term, Test};
+use crate::rules::Findings;
+use crate::words::{count, list};
+use crate::yaml::{Change, path};
+
+rules! {
+    /// A constraint with no `labelSelector`.
+    ///
+    /// It counts no Pod, so it spreads nothing. `--fix` copies the selector of a workload that has several Pods.
+    ///
+    /// ```diff
+    ///  kind: Pod
+    ///  metadata: {name: web, labels: {app: web}}
+    ///  spec:
+    ///    topologySpreadConstraints:
+    /// -  - {maxSkew: 1, topologyKey: rack, whenUnsatisfiable: DoNotSchedule}
+    /// +  - {maxSkew: 1, topologyKey: rack, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}
+    /// ```
+    ABSENT = "spread-no-selector", Error;
+
+    /// A constraint whose `labelSelector` is empty.
+    ///
+    /// It reads as "every Pod", but the scheduler counts none. `--fix` copies the selector of a workload that has
+    /// several Pods.
+    ///
+    /// ```diff
+    ///  kind: Pod
+    ///  metadata: {name: web, labels: {app: web}}
+    ///  spec:
+    ///    topologySpreadConstraints:
+    /// -  - {maxSkew: 1, topologyKey: rack, whenUnsatisfiable: DoNotSchedule, labelSelector: {}}
+    /// +  - {maxSkew: 1, topologyKey: rack, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}
+    /// ```
+    EMPTY = "spread-empty-selector", Error;
+
+    /// A selector that does not match the Pods that it is written on.
+    ///
+    /// Placing one of them changes no count, so all can land in one domain. Labels that a kustomization or a patch adds
+    /// are allowed for. `--fix` corrects the values, if the selector matches no other workload and the Pods have each key.
+    ///
+    /// ```diff
+    ///  kind: Pod
+    ///  metadata: {name: web, labels: {app: web}}
+    ///  spec:
+    ///    topologySpreadConstraints:
+    /// -  - {maxSkew: 1, topologyKey: rack, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: prod-web}}}
+    /// +  - {maxSkew: 1, topologyKey: rack, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}
+    /// ```
+    MISSES = "spread-selector-misses-own-pods", Error;
+
+    /// A selector that also counts Pods that do not count it back.
+    ///
+    /// The sum can look even while the Pods that matter share a domain.
+    ///
+    /// ```diff
+    ///  kind: Pod
+    ///  metadata: {name: proxy, labels: {stack: vault, part: proxy}}
+    ///  ---
+    ///  kind: StatefulSet
+    ///  spec:
+    ///    replicas: 3
+    ///    template:
+    ///      metadata: {labels: {stack: vault, part: db}}
+    ///      spec:
+    ///        topologySpreadConstraints:
+    /// -      - {maxSkew: 1, topologyKey: rack, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {stack: vault}}}
+    /// +      - {maxSkew: 1, topologyKey: rack, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {part: db}}}
+    /// ```
+    STRANGERS = "spread-selector-counts-strangers", Warning;
+
+    /// `matchLabelKeys` with a label that differs on every Pod of a StatefulSet.
+    ///
+    /// Each Pod then counts only itself.
+    ///
+    /// ```diff
+    ///  kind: StatefulSet
+    ///  spec:
+    ///    replicas: 3
+    ///    template:
+    ///      metadata: {labels: {app: db}}
+    ///      spec:
+    ///        topologySpreadConstraints:
+    ///        - {maxSkew: 1, topologyKey: rack, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: db}},
+    /// -         matchLabelKeys: [statefulset.kubernetes.io/pod-name]}
+    /// +         matchLabelKeys: [controller-revision-hash]}
+    /// ```
+    PER_POD = "spread-key-differs-per-pod", Warning;
+}
+
+pub(super) fn check(subject: &Subject, findings: &mut Findings) {
+    let Subject { set, constraint, .. } = subject;
+    match (&constraint.selector, &constraint.counts) {
+        // Stray fields may be a selector at the wrong level, which is reported as that.
+        (None, _)
+            if findings.estate.node(&constraint.at).is_some_and(|node| {
+                node.is_map() && node["labelSelector"].is_null() && super::written::is_tidy(node)
+            }) =>
+        {
+            inert(subject, &ABSENT, "has no `labelSelector`", findings);
+        }
+        (Some(_), None) if findings.estate.node(&constraint.at).is_some_and(super::written::is_tidy) => {
+            let filled_later = !set.later_labels.is_empty()
+                && findings.estate.node(&subject.selector_at().then("matchLabels")).is_some();
+            if !filled_later {
+                inert(subject, &EMPTY, "has an empty `labelSelector`, for which the scheduler counts no Pod", findings);
+            }
+        }
+        (Some(selector), Some(_)) if !selector.matches(&set.labels) => misses(subject, selector, findings),
+        _ => strangers(subject, findings),
+    }
+    let per_pod = |key: &String| set.is_made_up(key) && (key == POD_NAME || (key == POD_INDEX && alone(subject)));
+    if let Some(index) = constraint.label_keys.iter().position(per_pod).filter(|_| set.replicas > 1) {
+        let message = format!("this constraint spreads nothing: each Pod of {} counts only itself", set.describe());
+        findings
+            .report(&PER_POD, constraint.at.join(&path!["matchLabelKeys", index]), message)
+            .related(&set.labels_at, subject.labelled())
+            .help("remove this key");
+    }
+}
+
+fn alone(subject: &Subject) -> bool {
+    subject
+        .constraint
+        .selector
+        .as_ref()
+        .is_some_and(|selector| subject.census.matching(subject.number, selector).len() <= 1)
+}
+
+/// The selector by which the controller finds its Pods.
+fn own_selector(set: &PodSet, findings: &Findings) -> Option<(Json, Selector)> {
+    if set.origin == Origin::Eck {
+        let labels = [CLUSTER_NAME, STATEFULSET_NAME]
+            .into_iter()
+            .filter_map(|key| Some((key.to_owned(), set.labels.get(key)?.clone())))
+            .collect();
+        return Some((json!({"matchLabels": labels}), Selector::of(&labels)));
+    }
+    let written = &findings.estate[set.at.object].root["spec"]["selector"];
+    let selector = LabelSelector::read(written)
+        .compile()
+        .ok()
+        .filter(|selector| !selector.is_empty() && selector.matches(&set.labels))?;
+    Some((serde_json::to_value(written).ok()?, selector))
+}
+
+fn inert(subject: &Subject, rule: &'static crate::rules::Rule, why: &str, findings: &mut Findings) {
+    let (set, own) = (subject.set, own_selector(subject.set, findings));
+    let help =
+        own.as_ref().map_or("select the Pods by their labels".into(), |(_, selector)| format!("select `{selector}`"));
+    // A lone Pod is better spread among its siblings, and a key may not be in both places.
+    let certain = |selector: &Selector| {
+        (set.replicas > 1 || set.autoscaled) && !subject.constraint.label_keys.iter().any(|key| selector.mentions(key))
+    };
+    let fix =
+        own.filter(|(_, selector)| certain(selector)).map(|(json, _)| (subject.selector_at().path, Change::Set(json)));
+    let message = format!("this constraint of {} spreads nothing: it {why}", set.describe());
+    findings
+        .report(rule, subject.selector_at(), message)
+        .related(&set.labels_at, subject.labelled())
+        .help(help)
+        .fix(fix);
+}
+
+fn misses(subject: &Subject, selector: &Selector, findings: &mut Findings) {
+    let set = subject.set;
+    let set_later =
+        |term: &Term| set.later_labels.iter().any(|(key, value)| *key == term.key && term.test.holds(Some(value)));
+    let failing: Vec<_> = selector
+        .terms()
+        .iter()
+        .filter(|term| !term.holds(&set.labels) && !set_later(term) && !set.is_made_up(&term.key))
+        .collect();
+    let Some(first) = failing.first() else { return };
+    let place = |term: &Term| -> Place {
+        let expressions = findings
+            .estate
+            .node(&subject.selector_at())
+            .map(|node| node["matchExpressions"].items())
+            .unwrap_or_default();
+        match expressions.iter().position(|it| {
+            it["key"].text() == term.key
+                && Test::new(it["operator"].text(), &it["values"].scalars()).as_ref() == Some(&term.test)
+        }) {
+            Some(index) => subject.selector_at().join(&path!["matchExpressions", index]),
+            None => subject.selector_at().join(&path!["matchLabels", term.key.as_str()]),
+        }
+    };
+    let others = subject.census.matching(subject.number, selector);
+    let mend = |term: &&Term| {
+        let value = set.labels.get(&term.key).filter(|_| matches!(term.test, Test::Equals(_)) && others.is_empty())?;
+        Some((place(term).path, Change::Set(value.as_str().into())))
+    };
+    let (fix, at) = (failing.iter().map(mend).collect::<Option<Vec<_>>>().unwrap_or_default(), place(first));
+    let (labels_at, help) = match set.labels.get(&first.key) {
+        Some(value) if set.origin == Origin::Written => {
+            (set.labels_at.then(first.key.as_str()), format!("select `{}: {value}`", first.key))
+        }
+        Some(value) => (set.labels_at.clone(), format!("select `{}: {value}`", first.key)),
+        None => (set.labels_at.clone(), format!("select a label that the Pods have, or give them `{}`", first.key)),
+    };
+    let label = if others.is_empty() {
+        "no Pod matches this".into()
+    } else {
+        format!("this counts {}", list(others.iter().map(|at| subject.census.sets[*at].id())))
+    };
+    let message = format!("this constraint spreads nothing: `{selector}` counts no Pod of {}", set.describe());
+    findings.report(&MISSES, at, message).label(label).related(&labels_at, subject.labelled()).help(help).fix(fix);
+}
+
+fn strangers(subject: &Subject, findings: &mut Findings) {
+    let Subject { set, constraint, census, .. } = subject;
+    // kustomize narrows a selector by the labels that it sets, which may be what tells these workloads apart.
+    let narrowed_later = |other: &PodSet| set.later_labels.iter().any(|label| !other.later_labels.contains(label));
+    let counts_back = |other: &PodSet| {
+        other.constraints.iter().any(|theirs| {
+            theirs.key == constraint.key
+                && theirs
+                    .selector
+                    .as_ref()
+                    .is_some_and(|selector| !selector.is_empty() && selector.matches(&set.labels))
+        })
+    };
+    let Some((tally, selector)) = subject.tally().zip(constraint.selector.as_ref()) else { return };
+    let others = tally.others.iter().map(|at| &census.sets[*at]);
+    let strangers: Vec<_> = others
+        .filter(|other| {
+            !counts_back(other) && !narrowed_later(other) && (set.title.is_none() || other.title != set.title)
+        })
+        .collect();
+    let pods: usize = strangers.iter().map(|other| other.replicas).sum();
+    let Some(first) = strangers.first().filter(|_| tally.pods - pods > 1 || set.autoscaled) else { return };
+    let telling =
+        set.known_labels().find(|(key, value)| strangers.iter().all(|other| other.labels.get(*key) != Some(value)));
+    let help = match (set.origin, telling) {
+        (Origin::Bindy, _) => "set `scope: Cluster` on both roles, or on neither".into(),
+        (Origin::Eck, _) => {
+            format!("also select `{STATEFULSET_NAME}: {}`, or give every NodeSet this constraint", set.name)
+        }
+        (_, Some((key, value))) => format!("also select `{key}: {value}`, or give the others the same constraint"),
+        (_, None) => {
+            "give these Pods a label of their own and select it, or give the others the same constraint".into()
+        }
+    };
+    let names = list(strangers.iter().map(|other| other.describe()).collect::<std::collections::BTreeSet<_>>());
+    let message = format!(
+        "`{selector}` also counts {} of {names}, so {} can be uneven while the sum is even",
+        count(pods, "Pod"),
+        set.describe()
+    );
+    findings
+        .report(&STRANGERS, subject.selector_at(), message)
+        .related(&set.labels_at, subject.labelled())
+        .related(&first.labels_at, "these are counted too")
+        .help(help);
+}

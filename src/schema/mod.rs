@@ -1,0 +1,36 @@
+//! CRDs and JSON Schemas from the Rust types, and validation against them.
+//!
+//! A limit is stated once, on a type. `Shape` is what all three uses derive from.
+
+mod crd;
+mod kinds;
+mod salvage;
+mod shape;
+mod validate;
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+
+pub use crd::{crd, editor_schema};
+pub use kinds::{Definition, KINDS, definition};
+pub use shape::{Nulls, Shape};
+pub use validate::{Breach, Violation};
+
+use crate::failure::{Failure, Result};
+use crate::yaml;
+
+/// Reads a file of strew's own, in which any departure from the type is a failure.
+pub fn read_strictly<T: JsonSchema + DeserializeOwned>(name: &str, text: &str) -> Result<(T, yaml::Node)> {
+    let mut root = yaml::parse_one(text).map_err(|problem| Failure::at(name, text, problem.span, problem.message))?;
+    if root.is_null() {
+        root = serde_json::json!({}).into();
+    }
+    let shape = Shape::of::<T>(Nulls::Allowed);
+    if let Some(violation) = shape.validate(&root, &yaml::Path::default()).into_iter().next() {
+        let span = root.locate(&violation.path, violation.breach == Breach::UnknownField);
+        return Err(Failure::at(name, text, span, violation.message).help(violation.help));
+    }
+    let typed =
+        shape.salvage(&root).ok_or_else(|| Failure::at(name, text, root.span, "a value here is out of range"))?;
+    Ok((typed, root))
+}

@@ -1,0 +1,190 @@
+//! Judges a tree against a shape as the API server would, CEL rules aside, and says what was probably meant.
+
+use base64::Engine;
+use serde_json::Value as Json;
+
+use super::shape::{Shape, Type};
+use crate::words::{code_list, count, nearest};
+use crate::yaml::{Node, Path, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Breach {
+    UnknownField,
+    MissingField,
+    Null,
+    WrongType,
+    UnknownValue,
+    Limit,
+}
+
+#[derive(Clone, Debug)]
+pub struct Violation {
+    pub breach: Breach,
+    pub path: Path,
+    pub message: String,
+    pub help: String,
+}
+
+impl Shape {
+    /// All that is wrong with `node`, which stands at `path`.
+    pub fn validate(&self, node: &Node, path: &Path) -> Vec<Violation> {
+        let mut validator = Validator { path: path.clone(), found: Vec::new() };
+        validator.node(self, node);
+        validator.found
+    }
+
+    pub(super) fn fits(&self, node: &Node) -> bool {
+        match (self.of, &node.value) {
+            (Type::Integer, Value::Int(number)) => {
+                self.keyword("format").is_none_or(|format| format != "int32") || i32::try_from(*number).is_ok()
+            }
+            (Type::Object, Value::Map(_))
+            | (Type::Array, Value::List(_))
+            | (Type::String | Type::IntOrString, Value::Str(_))
+            | (Type::Number | Type::IntOrString, Value::Int(_))
+            | (Type::Number, Value::Float(_))
+            | (Type::Boolean, Value::Bool(_))
+            | (Type::Any, _) => true,
+            _ => false,
+        }
+    }
+
+    pub(super) fn choices(&self) -> Option<Vec<&str>> {
+        Some(self.keyword("enum")?.as_array()?.iter().filter_map(Json::as_str).collect())
+    }
+}
+
+struct Validator {
+    path: Path,
+    found: Vec<Violation>,
+}
+
+impl Validator {
+    fn report(&mut self, breach: Breach, message: String, help: impl Into<String>) {
+        self.found.push(Violation { breach, path: self.path.clone(), message, help: help.into() });
+    }
+
+    fn name(&self) -> String {
+        if self.path.steps().is_empty() { "the document".into() } else { format!("`{}`", self.path) }
+    }
+
+    fn node(&mut self, shape: &Shape, node: &Node) {
+        if node.is_null() {
+            if !shape.nullable && shape.of != Type::Any && shape.keyword("default").is_none() {
+                let message =
+                    format!("{} is null: `kubectl apply` drops it, and server-side apply refuses it", self.name());
+                self.report(Breach::Null, message, "give it a value, or remove it");
+            }
+        } else if !shape.fits(node) {
+            self.wrong_type(shape, node);
+        } else if let Some(text) = node.str() {
+            self.string(shape, text);
+        } else if let Some(number) = node.int() {
+            self.bounds(shape, ["minimum", "maximum"], number, |bound| bound.to_string());
+        } else if shape.of == Type::Object {
+            self.map(shape, node);
+        } else if let Some(element) = &shape.element {
+            self.bounds(shape, ["minItems", "maxItems"], node.items().len() as i64, |size| {
+                count(size as usize, "item")
+            });
+            for (index, item) in node.items().iter().enumerate() {
+                self.path.push(index);
+                self.node(element, item);
+                self.path.pop();
+            }
+        }
+    }
+
+    fn wrong_type(&mut self, shape: &Shape, node: &Node) {
+        let (wanted, help) = match (shape.of, &node.value) {
+            (Type::String, Value::Int(_) | Value::Float(_) | Value::Bool(_)) => ("a string", "put it in quotes"),
+            (Type::String, _) => ("a string", "write a single value"),
+            (Type::IntOrString, _) => ("a whole number or a string", "put it in quotes"),
+            (Type::Integer, Value::Int(_)) => ("a 32-bit number", "use a smaller number"),
+            (Type::Integer | Type::Number, _) => ("a whole number", "write digits alone, without quotes"),
+            (Type::Boolean, _) => ("a boolean", "write `true` or `false`, without quotes"),
+            (Type::Array, _) => ("a list", "put it in brackets, or start each item with `- `"),
+            (Type::Object | Type::Any, _) => ("a map", "write `key: value` pairs below it"),
+        };
+        let found = node
+            .scalar()
+            .filter(|_| node.str().is_none())
+            .map_or(node.type_name().into(), |text| format!("{} ({text})", node.type_name()));
+        self.report(Breach::WrongType, format!("{} must be {wanted}, but it is {found}", self.name()), help);
+    }
+
+    fn bounds(&mut self, shape: &Shape, [least, most]: [&str; 2], found: i64, show: impl Fn(i64) -> String) {
+        let bound = |keyword| shape.keyword(keyword).and_then(Json::as_i64);
+        let broken = (bound(least).filter(|least| found < *least).map(|least| ("least", least)))
+            .or(bound(most).filter(|most| found > *most).map(|most| ("most", most)));
+        if let Some((side, bound)) = broken {
+            let verb = if least == "minimum" { "is" } else { "has" };
+            self.report(
+                Breach::Limit,
+                format!("{} {verb} {}", self.name(), show(found)),
+                format!("the {side} allowed is {}", show(bound)),
+            );
+        }
+    }
+
+    fn string(&mut self, shape: &Shape, text: &str) {
+        if let Some(choices) = shape.choices().filter(|choices| !choices.contains(&text)) {
+            let help = nearest(text, choices.iter().copied())
+                .map_or_else(|| format!("use one of {}", code_list(&choices)), did_you_mean);
+            return self.report(
+                Breach::UnknownValue,
+                format!("`{text}` is not a value of `{}`", self.path.field()),
+                help,
+            );
+        }
+        let before = self.found.len();
+        self.bounds(shape, ["minLength", "maxLength"], text.chars().count() as i64, |size| {
+            count(size as usize, "character")
+        });
+        let help = match (shape.keyword("format").and_then(Json::as_str), shape.pattern()) {
+            _ if self.found.len() > before => return,
+            (Some("byte"), _) if base64::engine::general_purpose::STANDARD.decode(text).is_err() => {
+                "it must be base64, on one line".into()
+            }
+            (Some("date-time"), _) if !text.contains(['T', 't']) || text.parse::<jiff::Timestamp>().is_err() => {
+                "it must be a time such as `2026-01-31T12:00:00Z`".into()
+            }
+            (_, Some(pattern)) if !pattern.is_match(text) => format!("it must match `{pattern}`"),
+            _ => return,
+        };
+        self.report(Breach::Limit, format!("{} is malformed", self.name()), help);
+    }
+
+    fn map(&mut self, shape: &Shape, node: &Node) {
+        let mut meant = Vec::new();
+        for entry in node.entries() {
+            self.path.push(entry.key.as_str());
+            match shape.field(&entry.key) {
+                Some(field) => self.node(field, &entry.value),
+                None if shape.is_open() => {}
+                None => {
+                    let near = nearest(&entry.key, shape.field_names());
+                    let below =
+                        shape.fields.iter().find(|(_, field)| field.field_names().any(|name| name == entry.key));
+                    let help = match (near, below) {
+                        (Some(near), _) => did_you_mean(near),
+                        (None, Some((parent, _))) => format!("it belongs under `{parent}`"),
+                        (None, None) => format!("the fields here are {}", code_list(shape.field_names())),
+                    };
+                    meant.extend(near);
+                    self.report(Breach::UnknownField, format!("{} is not a known field", self.name()), help);
+                }
+            }
+            self.path.pop();
+        }
+        for name in shape.required.iter().filter(|name| node.entry(name).is_none() && !meant.contains(&name.as_str())) {
+            self.path.push(name.as_str());
+            self.report(Breach::MissingField, format!("{} is required", self.name()), format!("add `{name}`"));
+            self.path.pop();
+        }
+    }
+}
+
+fn did_you_mean(word: &str) -> String {
+    format!("did you mean `{word}`?")
+}

@@ -1,0 +1,246 @@
+//! From end states to the numbers that matter. Components cannot affect each other, so their worst cases add up.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::layout::{Block, Layout};
+use super::problem::Problem;
+use super::search::{Budget, Row, State};
+use crate::kube::{Machine, PodSet};
+
+/// For placing the Pods, and again for all outages together: some tenths of a second.
+const BUDGET: usize = 60_000_000;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Bounds {
+    /// If false, the numbers are safe but may be worse than anything that can happen.
+    pub exact: bool,
+    /// Why they are not exact.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inexact_because: Option<&'static str>,
+    pub pending: Pending,
+    pub most_in_one_domain: usize,
+    pub outages: Vec<Outage>,
+    /// The Pods in each domain in an end state that reaches `mostInOneDomain`. Empty if none was found.
+    pub worst_case: BTreeMap<String, usize>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Pending {
+    pub min: usize,
+    pub max: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Outage {
+    pub domain: String,
+    /// The fewest Pods that still run when it is lost.
+    pub survivors: usize,
+    /// The most Pods that find no working node once the scheduler has placed what replacements it can.
+    pub pending: usize,
+}
+
+impl Bounds {
+    /// For the sets in focus, among the others given. Without `losses`, the outages' `pending` is only safe.
+    pub fn of(sets: &[(&PodSet, bool)], machines: &[Machine], key: &str, losses: bool) -> Self {
+        let unmodelled = sets.iter().find_map(|(set, _)| set.unmodelled);
+        let problem = Problem::new(sets, machines, key, unmodelled.is_none());
+        let mut budget = Budget(if unmodelled.is_some() { 0 } else { BUDGET });
+        let parts: Vec<_> =
+            problem.components().iter().map(|component| Part::new(&problem, component, &mut budget)).collect();
+
+        let outages =
+            problem.domains.iter().map(|domain| Outage { domain: domain.clone(), survivors: 0, pending: 0 }).collect();
+        let mut bounds = Self { exact: true, outages, ..Self::default() };
+        let (mut most, mut budget) = (vec![0; problem.domains.len()], Budget(if losses { BUDGET } else { 0 }));
+        for part in &parts {
+            let pending = part.pending();
+            bounds.pending = Pending { min: bounds.pending.min + pending.min, max: bounds.pending.max + pending.max };
+            let mut known = BTreeMap::new();
+            for (domain, target) in part.targets(most.len()).into_iter().enumerate() {
+                let (held, survivors, pending) = *known.entry(target).or_insert_with(|| {
+                    let (held, survivors) = part.before_loss(target);
+                    let pending = part.after_loss(target, &mut budget);
+                    bounds.exact &= pending.is_some() || !losses;
+                    (held, survivors, pending.unwrap_or(part.pods() - survivors))
+                });
+                most[domain] += held;
+                bounds.outages[domain].survivors += survivors;
+                bounds.outages[domain].pending += pending;
+            }
+            bounds.exact &= part.ends.is_some();
+        }
+        bounds.inexact_because = (!bounds.exact).then(|| unmodelled.unwrap_or("the search passed its budget"));
+        bounds.most_in_one_domain = most.iter().copied().max().unwrap_or(0);
+        let fullest = most.iter().position(|held| *held == bounds.most_in_one_domain);
+        if let Some(fullest) = fullest.filter(|_| parts.iter().all(|part| part.ends.is_some())) {
+            let mut held = vec![0; most.len()];
+            parts.iter().for_each(|part| part.draw(fullest, &mut held));
+            bounds.worst_case = problem.domains.into_iter().zip(held).collect();
+        }
+        bounds
+    }
+}
+
+/// One component, searched.
+struct Part {
+    layout: Layout,
+    /// Pods that no check involves each go their own way, so one is searched and stands for this many.
+    scale: usize,
+    ends: Option<Vec<State>>,
+}
+
+/// A domain of the key asked about, up to symmetry.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Target {
+    /// Whole blocks.
+    Domain(u32),
+    /// Any one unit of this block.
+    UnitOf(usize),
+    /// It has no node that matters to these Pods.
+    Elsewhere,
+}
+
+impl Target {
+    fn covers(self, at: usize, block: &Block) -> bool {
+        self == Self::UnitOf(at) || block.unit.domains[0].map(Self::Domain) == Some(self)
+    }
+}
+
+impl Part {
+    fn new(problem: &Problem, component: &[usize], budget: &mut Budget) -> Self {
+        let mut layout = Layout::new(problem, component);
+        let scale = match &mut layout.classes[..] {
+            [only] if only.checks.is_empty() => std::mem::replace(&mut only.pods, 1),
+            _ => 1,
+        };
+        Self { ends: layout.end_states([State::default()], budget), layout, scale }
+    }
+
+    fn pods(&self) -> usize {
+        self.layout.classes.iter().filter(|class| class.focus).map(|class| class.pods * self.scale).sum()
+    }
+
+    fn rows<'a>(&self, state: &'a State) -> impl Iterator<Item = Row<'a>> + use<'a> {
+        state.rows(self.layout.classes.len())
+    }
+
+    /// The Pods in focus on one unit of the row.
+    fn on_unit(&self, row: Row) -> usize {
+        row.pods
+            .iter()
+            .zip(&self.layout.classes)
+            .map(|(pods, class)| *pods as usize * usize::from(class.focus) * self.scale)
+            .sum()
+    }
+
+    fn placed(&self, state: &State, within: impl Fn(usize) -> bool) -> usize {
+        self.rows(state).filter(|row| within(row.block)).map(|row| self.on_unit(row) * row.units).sum()
+    }
+
+    fn held(&self, state: &State, target: Target) -> usize {
+        match target {
+            Target::UnitOf(block) => {
+                self.rows(state).filter(|row| row.block == block).map(|row| self.on_unit(row)).max().unwrap_or(0)
+            }
+            _ => self.placed(state, |at| target.covers(at, &self.layout.blocks[at])),
+        }
+    }
+
+    /// The Pods in focus that could use one of the blocks picked, if they were alone.
+    fn able(&self, picked: impl Fn(usize, &Block) -> bool) -> usize {
+        let fits = |class: usize| {
+            self.layout.blocks.iter().enumerate().any(|(at, block)| picked(at, block) && block.unit.fits[class])
+        };
+        self.layout
+            .classes
+            .iter()
+            .enumerate()
+            .filter(|(at, class)| class.focus && fits(*at))
+            .map(|(_, class)| class.pods * self.scale)
+            .sum()
+    }
+
+    fn targets(&self, domains: usize) -> Vec<Target> {
+        let mut targets = vec![Target::Elsewhere; domains];
+        for (at, block) in self.layout.blocks.iter().enumerate() {
+            for domain in block.members.iter().flatten() {
+                targets[*domain as usize] =
+                    if self.layout.private[0] { Target::UnitOf(at) } else { Target::Domain(*domain) };
+            }
+        }
+        targets
+    }
+
+    fn pending(&self) -> Pending {
+        let waiting = || self.ends.iter().flatten().map(|end| self.pods() - self.placed(end, |_| true));
+        Pending {
+            min: waiting().min().unwrap_or_else(|| self.pods() - self.able(|_, _| true)),
+            max: waiting().max().unwrap_or(self.pods()),
+        }
+    }
+
+    /// The most Pods that the target can hold, and the fewest that are elsewhere.
+    fn before_loss(&self, target: Target) -> (usize, usize) {
+        let Some(ends) = &self.ends else {
+            let on_key = (0..self.layout.counters.len()).filter(|at| self.layout.counters[*at].key == 0);
+            return (
+                on_key
+                    .filter_map(|at| self.layout.ceiling(at, false))
+                    .fold(self.able(|at, block| target.covers(at, block)), usize::min),
+                0,
+            );
+        };
+        let each = || ends.iter().map(|end| (self.held(end, target), end));
+        (
+            each().map(|(held, _)| held).max().unwrap_or(0),
+            each().map(|(held, end)| self.placed(end, |_| true) - held).min().unwrap_or(0),
+        )
+    }
+
+    /// The most Pods left without a working node, from any end state, once the target is lost.
+    fn after_loss(&self, target: Target, budget: &mut Budget) -> Option<usize> {
+        let (ends, mut layout) = (self.ends.as_ref().filter(|_| budget.0 > 0)?, self.layout.clone());
+        let mut starts = Vec::new();
+        if let Target::UnitOf(at) = target {
+            let block = &mut layout.blocks[at];
+            let (size, members) = (block.members.len(), block.members.split_off(block.members.len() - 1));
+            let lost = Block { members, lost: true, ..block.clone() };
+            layout.blocks.push(lost);
+            for end in ends {
+                let rows = || self.rows(end).filter(|row| row.block == at);
+                starts.extend((rows().map(|row| row.units).sum::<usize>() < size).then(|| end.clone()));
+                starts.extend(rows().map(|row| {
+                    let mut rest = end.clone();
+                    rest.change(at, row.pods, false);
+                    rest
+                }));
+            }
+        } else {
+            layout.blocks.iter_mut().enumerate().for_each(|(at, block)| block.lost = target.covers(at, block));
+            starts.extend(ends.iter().map(|end| end.without(layout.classes.len(), |at| layout.blocks[at].lost)));
+        }
+        layout
+            .end_states(starts, budget)?
+            .iter()
+            .map(|end| self.pods() - self.placed(end, |at| !layout.blocks[at].lost))
+            .max()
+    }
+
+    /// Adds to `held` an end state that puts the most Pods in the domain `fullest`.
+    fn draw(&self, fullest: usize, held: &mut [usize]) {
+        let target = self.targets(held.len())[fullest];
+        let Some(end) = self.ends.iter().flatten().max_by_key(|end| self.held(end, target)) else { return };
+        for (at, block) in self.layout.blocks.iter().enumerate() {
+            let rows = self.rows(end).filter(|row| row.block == at);
+            let mut loads: Vec<_> = rows.flat_map(|row| std::iter::repeat_n(self.on_unit(row), row.units)).collect();
+            let mut domains: Vec<_> = block.members.iter().flatten().map(|domain| *domain as usize).collect();
+            loads.sort_unstable_by(|a, b| b.cmp(a));
+            domains.sort_by_key(|domain| (*domain != fullest, *domain));
+            domains.into_iter().zip(loads).for_each(|(domain, load)| held[domain] += load);
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! Who counts whom, and the worst that the scheduler's filters allow. Sees only Pod sets and nodes.
+//!
+//! Scoring is not imitated, and node capacity is not modelled. A bound is exact or says that it is not.
+
+mod bounds;
+mod census;
+mod layout;
+mod problem;
+mod search;
+mod survey;
+
+pub use bounds::{Bounds, Outage};
+pub use census::{Census, Tally};
+pub use survey::{Cluster, Enforcement, Group, Survey};
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,70 @@
+//! Wording for messages: counts, lists, and the nearest of several spellings.
+
+use std::fmt::Display;
+
+/// `1 Pod`, `2 Pods`, `3 policies`.
+pub fn count(number: usize, noun: &str) -> String {
+    match noun.strip_suffix('y').filter(|stem| !stem.ends_with('e')) {
+        _ if number == 1 => format!("1 {noun}"),
+        Some(stem) => format!("{number} {stem}ies"),
+        None => format!("{number} {noun}s"),
+    }
+}
+
+/// `a, b, c`, cut short if there are many.
+pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    const SHOWN: usize = 6;
+    let mut items = items.into_iter();
+    let shown = items.by_ref().take(SHOWN).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+/// The same, with each item in backticks.
+pub fn code_list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    list(items.into_iter().map(|item| format!("`{item}`")))
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// How many keystrokes apart two words are, ignoring case. Long texts are equal or far apart, to keep this cheap.
+pub fn distance(a: &str, b: &str) -> usize {
+    if a.len().max(b.len()) > 400 {
+        return if a.eq_ignore_ascii_case(b) { 0 } else { a.len().max(b.len()) };
+    }
+    strsim::osa_distance(&a.to_lowercase(), &b.to_lowercase())
+}
+
+/// The candidate that `word` is most likely a slip for.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let score = |candidate: &str| {
+        let apart = distance(word, candidate);
+        let shortened =
+            word.len().min(candidate.len()) >= 3 && (candidate.starts_with(word) || word.starts_with(candidate));
+        (candidate != word && (apart <= candidate.len() / 3 || shortened)).then_some(apart)
+    };
+    candidates.into_iter().filter_map(|candidate| Some((score(candidate)?, candidate))).min().map(|(_, found)| found)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn suggests_only_what_is_near() {
+        assert_eq!(nearest("replcas", ["labels", "replicas"]), Some("replicas"));
+        assert_eq!(nearest("sub", ["issuer", "subject"]), Some("subject"));
+        assert_eq!(nearest("live", ["LIVE", "DARK"]), Some("LIVE"));
+        assert_eq!(nearest("colour", ["labels", "replicas"]), None);
+    }
+
+    #[test]
+    fn counts_and_lists_read_as_english() {
+        assert_eq!([count(1, "policy"), count(2, "policy"), count(0, "key")], ["1 policy", "2 policies", "0 keys"]);
+        assert_eq!(list(1..=8), "1, 2, 3, 4, 5, 6 and 2 more");
+    }
+}

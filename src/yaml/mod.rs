@@ -1,0 +1,35 @@
+//! kubectl's dialect of YAML and JSON: bytes in, trees with spans out, and back.
+//!
+//! Knows nothing of Kubernetes objects, and never panics on input.
+
+mod decode;
+mod edit;
+mod events;
+mod json;
+mod lines;
+mod node;
+mod path;
+mod scalar;
+mod stream;
+mod write;
+
+pub use decode::{Encoding, decode};
+pub use edit::{Change, edit};
+pub use lines::Lines;
+pub use node::{Entry, Node, Span, Text, Value};
+pub(crate) use path::path;
+pub use path::{Path, Step};
+pub use stream::{Documents, Problem, ProblemKind, parse_one};
+pub use write::write;
+
+/// The largest file that is read.
+pub const MAX_FILE_BYTES: usize = 64 << 20;
+/// The deepest nesting of lists and maps.
+pub const MAX_DEPTH: usize = 256;
+/// How many nodes the anchors and aliases of one file may copy.
+pub const MAX_ALIAS_NODES: usize = 500_000;
+/// How many bytes of text they may copy.
+pub const MAX_ALIAS_BYTES: usize = 32 << 20;
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,1 @@
+//! strew inside the programs that host it. Run it with `scripts/live`.

@@ -1,0 +1,1 @@
+//! strew against a real API server, scheduler and named. Run it with `scripts/live`.

@@ -1,0 +1,170 @@
+//! Runs the built `strew`, and other programs, in a scratch folder.
+
+#![allow(dead_code, clippy::unwrap_used, reason = "each test crate uses a part of this, and fails by panicking")]
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+
+pub const STREW: &str = env!("CARGO_BIN_EXE_strew");
+
+/// A path within the project.
+pub fn project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+pub struct Sandbox(tempfile::TempDir);
+
+#[derive(Debug)]
+pub struct Run {
+    /// -1 if a signal ended it.
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn with(files: &[(&str, &str)]) -> Self {
+        let sandbox = Self::new();
+        files.iter().for_each(|(path, text)| sandbox.write(path, text));
+        sandbox
+    }
+
+    /// A git repository with these files committed on `main`.
+    pub fn repository(files: &[(&str, &str)]) -> Self {
+        let sandbox = Self::with(files);
+        sandbox.git(&["init", "--quiet", "--initial-branch", "main"]);
+        sandbox.commit();
+        sandbox
+    }
+
+    pub fn path(&self, path: &str) -> PathBuf {
+        self.0.path().join(path)
+    }
+
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
+        std::fs::write(self.path(path), content).unwrap();
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        std::fs::read_to_string(self.path(path)).unwrap()
+    }
+
+    /// Replaces the first `old`, which must be there.
+    pub fn edit(&self, path: &str, old: &str, new: &str) {
+        assert!(self.read(path).contains(old), "{path} has no {old}");
+        self.write(path, self.read(path).replacen(old, new, 1));
+    }
+
+    /// Copies the contents of a folder of the project to `to`.
+    pub fn copy(&self, from: &str, to: &str) {
+        for entry in walkdir::WalkDir::new(project(from)).into_iter().map(Result::unwrap).filter(|it| it.file_type().is_file()) {
+            let target = self.path(to).join(entry.path().strip_prefix(project(from)).unwrap());
+            std::fs::create_dir_all(target.parent().unwrap()).unwrap();
+            std::fs::copy(entry.path(), target).unwrap();
+        }
+    }
+
+    /// The names in a folder, sorted.
+    pub fn list(&self, path: &str) -> Vec<String> {
+        let entries = std::fs::read_dir(self.path(path)).unwrap();
+        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().to_string_lossy().into_owned()).collect();
+        names.sort();
+        names
+    }
+
+    /// A program to run here, with the built `strew` first on PATH and none of the user's git or CI settings.
+    pub fn command(&self, program: &str) -> Command {
+        let inherited = std::env::var_os("PATH").unwrap_or_default();
+        let folders = Path::new(STREW).parent().map(Path::to_owned).into_iter().chain(std::env::split_paths(&inherited));
+        let mut command = Command::new(program);
+        command.current_dir(self.0.path()).env("PATH", std::env::join_paths(folders).unwrap());
+        for name in ["GITHUB_ACTIONS", "NO_COLOR", "CLICOLOR_FORCE", "GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"] {
+            command.env_remove(name);
+        }
+        command.env("GIT_CONFIG_GLOBAL", self.path("no-such-file")).env("GIT_CONFIG_NOSYSTEM", "1");
+        for role in ["AUTHOR", "COMMITTER"] {
+            command.env(format!("GIT_{role}_NAME"), "test").env(format!("GIT_{role}_EMAIL"), "test@example.com");
+        }
+        command
+    }
+
+    pub fn strew(&self, arguments: &[&str]) -> Run {
+        self.pipe(arguments, "")
+    }
+
+    pub fn pipe(&self, arguments: &[&str], input: impl AsRef<[u8]>) -> Run {
+        run(self.command(STREW).args(arguments), input)
+    }
+
+    /// The JSON result of a command, whatever its exit status.
+    pub fn json(&self, arguments: &[&str]) -> Value {
+        self.strew(&[arguments, &["--format", "json"]].concat()).json()
+    }
+
+    /// What `strew check` finds, as `rule file:line`.
+    pub fn findings(&self, arguments: &[&str]) -> Vec<String> {
+        let result = self.json(&[&["check"], arguments].concat());
+        each(&result["findings"]).map(|it| format!("{} {}:{}", text(&it["rule"]), text(&it["file"]), it["line"])).collect()
+    }
+
+    pub fn git(&self, arguments: &[&str]) -> String {
+        run(self.command("git").args(arguments), "").expect(0).stdout
+    }
+
+    pub fn commit(&self) {
+        self.git(&["add", "--all"]);
+        self.git(&["commit", "--quiet", "--allow-empty", "--message", "change"]);
+    }
+}
+
+/// Runs a command to its end. A program that is missing fails the test.
+pub fn run(command: &mut Command, input: impl AsRef<[u8]>) -> Run {
+    let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let mut child = spawned.unwrap_or_else(|error| panic!("cannot run {:?}: {error}", command.get_program()));
+    let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref());
+    let output = std::thread::scope(|scope| {
+        // The program may end without reading.
+        scope.spawn(move || stdin.write_all(input));
+        child.wait_with_output().unwrap()
+    });
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    Run { status: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+}
+
+impl Run {
+    #[track_caller]
+    pub fn expect(self, status: i32) -> Self {
+        assert_eq!(self.status, status, "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// Asserts that standard output or standard error holds `text`.
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(self.stdout.contains(text) || self.stderr.contains(text), "no {text:?} in\n{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}\n{}\n{}", self.stdout, self.stderr))
+    }
+}
+
+#[track_caller]
+pub fn each(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().unwrap_or_else(|| panic!("not a list: {list}")).iter()
+}
+
+#[track_caller]
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("not a string: {value}"))
+}
