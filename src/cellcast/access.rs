@@ -78,4 +78,19 @@ impl Registry {
         let each = |id| [self.entry(id).clone()].into_iter().chain(self.overlaps(id).into_iter().map(|(_, both)| both));
         self.entry_ids().flat_map(each).filter(|caller| self.can_match(caller)).collect()
     }
+
+    /// Each of these entries, and each overlap of one with an entry of `other`. Taken both ways round, they show every
+    /// difference between two registries: a caller's fate rests on just the one entry that governs it in each.
+    pub fn callers_against(&self, other: &Registry) -> BTreeSet<Caller> {
+        let mut callers = BTreeSet::new();
+        for entry in self.entry_ids().map(|id| self.entry(id)).filter(|entry| self.can_match(entry)) {
+            let full = entry.in_full();
+            let rivals = other.nearby(&full).chain(other.beside(&full)).map(|rival| other.entry(rival));
+            let joined = rivals
+                .filter(|rival| *rival != entry && other.can_match(rival))
+                .filter_map(|rival| entry.joined(rival));
+            callers.extend(joined.filter(|both| both.contradiction().is_none()).chain([entry.clone()]));
+        }
+        callers
+    }
 }

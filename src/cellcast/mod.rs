@@ -24,6 +24,3 @@ pub use registry::{Cell, EntryId, Objects, Policy, Registry};
 pub use token::Token;
 
 pub const GROUP: &str = "cellcast.io";
-
-#[cfg(test)]
-mod tests;

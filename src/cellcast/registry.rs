@@ -154,6 +154,19 @@ impl Registry {
         handles(caller).filter_map(move |handle| filed?.get(handle)).flatten().copied()
     }
 
+    /// The entries without a subject, if this caller's subject does not say which of them it could also match.
+    pub fn beside<'a>(&'a self, caller: &'a Caller) -> impl Iterator<Item = EntryId> {
+        let has_claims = self.hub.provider(&caller.issuer).is_some_and(|provider| !provider.claims().is_empty());
+        let silent = !caller.subject.is_empty() && handles(caller).count() == 2;
+        let filed = self.entries.get(&caller.issuer).filter(|_| has_claims && silent);
+        filed
+            .into_iter()
+            .flat_map(|filed| filed.values())
+            .flatten()
+            .copied()
+            .filter(|id| self.entry(*id).subject.is_empty())
+    }
+
     /// The entry that wins for an authenticated caller: the most specific, and of equals that of the first name.
     pub fn governing(&self, identity: &Caller) -> Option<EntryId> {
         self.governing_among(identity, |_| true)

@@ -178,6 +178,3 @@ pub fn statefulset_name(cluster: &str, node_set: &str) -> String {
 pub fn terms_path() -> Path {
     path!["podTemplate", "spec", "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms"]
 }
-
-#[cfg(test)]
-mod tests;

@@ -185,7 +185,7 @@ impl<'a> World<'a> {
             return;
         }
         let mut callers = Vec::from_iter(
-            registries.base.callers().into_iter().chain(registries.head.callers()).collect::<BTreeSet<_>>(),
+            &registries.base.callers_against(registries.head) | &registries.head.callers_against(registries.base),
         );
         callers.sort_by_key(Caller::specificity);
         let named: BTreeSet<_> =

@@ -23,7 +23,8 @@ rules! {
     /// The rest of the file is not read. The message names the limit.
     ///
     /// ```diff
-    ///  kind: Bind9Cluster
+    ///  kind: Deployment
+    ///  spec: {template: {spec: {topologySpreadConstraints: []}}}
     ///  a: &a [x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x]
     ///  b: &b [*a, *a, *a, *a, *a, *a, *a, *a, *a, *a, *a, *a, *a, *a, *a, *a]
     /// -c: &c [*b, *b, *b, *b, *b, *b, *b, *b, *b, *b, *b, *b, *b, *b, *b, *b]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::{Finding, Level, Severity, suppress};
-use crate::estate::Estate;
+use crate::estate::{Estate, Kind};
 use crate::schema::Breach;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,6 +25,7 @@ pub fn settle(
     findings: Vec<Finding>,
 ) -> Vec<Finding> {
     let mut findings = merge(without_echoes(findings));
+    findings.retain(|finding| !rests_on_placeholder(estate, finding));
     if suppression != Suppression::Ignored {
         let idle = suppress::apply(estate, &mut findings);
         findings.extend(idle.into_iter().filter(|_| suppression == Suppression::Audited));
@@ -50,6 +51,15 @@ impl Finding {
     pub fn is_fatal(&self) -> bool {
         self.stops_render && self.severity == Severity::Error
     }
+}
+
+/// Flux and envsubst replace `${NAME}` before a workload is applied, so nothing is known of such a value.
+fn rests_on_placeholder(estate: &Estate, finding: &Finding) -> bool {
+    let spans = [(finding.file, finding.span)].into_iter().chain(finding.related.iter().map(|it| (it.file, it.span)));
+    let mut quoted = spans.map(|(file, span)| span.of(&estate.files[file].text));
+    finding.rule.name.starts_with("spread-")
+        && finding.object.is_some_and(|id| matches!(estate[id].kind, Kind::Workload(_)))
+        && quoted.any(|text| !text.contains('\n') && text.contains("${"))
 }
 
 /// Drops each finding that `beats` loses to a `winner` on the same object.

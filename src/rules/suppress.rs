@@ -17,7 +17,7 @@ rules! {
     ///
     /// ```diff
     ///  kind: Bind9Cluster
-    /// -metadata: {name: edge, annotations: {strew.dev/ignore: bindy-no-zone}}
+    /// -metadata: {name: edge, annotations: {strew.dev/ignore: "bindy-no-zones,bindy-no-zone"}}
     /// +metadata: {name: edge, annotations: {strew.dev/ignore: bindy-no-zones}}
     ///  spec: {primary: {replicas: 2}}
     /// ```

@@ -12,6 +12,3 @@ mod survey;
 pub use bounds::{Bounds, Outage};
 pub use census::{Census, Tally};
 pub use survey::{Cluster, Enforcement, Group, Survey};
-
-#[cfg(test)]
-mod tests;

@@ -66,7 +66,10 @@ struct Counts {
 
 impl Layout {
     fn takes_part(&self, block: &Block, counter: usize) -> bool {
-        block.unit.takes_part[counter] && !(block.lost && self.counters[counter].drops_lost)
+        // A block is empty once its only unit is lost.
+        block.unit.takes_part[counter]
+            && !block.members.is_empty()
+            && !(block.lost && self.counters[counter].drops_lost)
     }
 
     fn counted(&self, counter: usize, pods: &[u32]) -> usize {

@@ -1,1 +1,121 @@
+use fastrand::Rng;
+use serde_json::{Value as Json, json};
 
+use super::invariants::{assert_reads_safely, assert_writes_back};
+use super::*;
+
+/// Pieces that mean something to YAML, or to one of its readers alone.
+const PIECES: &[&str] = &[
+    "a",
+    "b c",
+    "y",
+    "off",
+    "null",
+    "~",
+    "0700",
+    "0x1F",
+    "1e3",
+    "1_000",
+    "1:20",
+    ".5",
+    "2001-02-03",
+    "<<",
+    "=",
+    "-",
+    "- ",
+    ": ",
+    ":",
+    "#",
+    " #",
+    "? ",
+    "&x ",
+    "*x",
+    "!!str ",
+    "!",
+    "|",
+    ">",
+    "[",
+    "]",
+    "{",
+    "}",
+    ",",
+    "'",
+    "\"",
+    "\\",
+    "%",
+    "@",
+    "`",
+    " ",
+    "  ",
+    "\t",
+    "\n",
+    "\r\n",
+    "\r",
+    "\n---\n",
+    "---",
+    "...",
+    "\0",
+    "\u{1B}[31m",
+    "\u{85}",
+    "\u{A0}",
+    "\u{2028}",
+    "\u{FEFF}",
+    "\u{E000}",
+    "é",
+    "😀",
+];
+
+fn text(random: &mut Rng, most: usize) -> String {
+    let text: String = (0..random.usize(0..=most)).map(|_| PIECES[random.usize(..PIECES.len())]).collect();
+    if random.u8(..30) == 0 { text.repeat(150) } else { text }
+}
+
+fn value(random: &mut Rng, depth: usize) -> Json {
+    match random.u8(..if depth == 0 { 7 } else { 10 }) {
+        0 => Json::Null,
+        1 => random.bool().into(),
+        2 => (random.i64(..) >> random.u8(..64)).into(),
+        3 => (f64::from(random.i32(..)) + 0.25).into(),
+        4..7 => text(random, 4).into(),
+        7 => (0..random.usize(..4)).map(|_| value(random, depth - 1)).collect(),
+        _ => Json::Object((0..random.usize(..4)).map(|_| (text(random, 3), value(random, depth - 1))).collect()),
+    }
+}
+
+#[test]
+fn what_is_written_reads_back_unchanged() {
+    for seed in 0..4000 {
+        assert_writes_back(&json!({"value": value(&mut Rng::with_seed(seed), 3)}).into());
+    }
+}
+
+#[test]
+fn any_text_is_read_or_refused_with_true_spans() {
+    for seed in 0..20_000 {
+        assert_reads_safely(&text(&mut Rng::with_seed(seed), 12));
+    }
+}
+
+#[test]
+fn spans_cover_keys_and_values_after_wide_characters() {
+    let source = "é: [😀, \"two\"]\nblock: |\n  text\n\n";
+    let root = parse_one(source).unwrap();
+    assert_eq!(root.locate(&path!["é", 1], false).of(source), "\"two\"");
+    assert_eq!(root.locate(&path!["block"], true).of(source), "block");
+    assert_eq!(root["block"].span.of(source), "|\n  text");
+    assert_eq!(Lines::new(source).position(source, source.find('"').unwrap()), (1, 8));
+}
+
+#[test]
+fn an_edit_changes_only_its_own_bytes() {
+    let set = |source: &str| edit(source, &Path::default(), &path!["a", "b"], &Change::Set("off".into()));
+    assert_eq!(set("a:  # why\r\n  b: old  # so\r\n").unwrap(), "a:  # why\r\n  b: \"off\"  # so\r\n");
+    assert_eq!(set("a: {b: 'old'}\n").unwrap(), "a: {b: 'off'}\n");
+    assert_eq!(set("a:\n  c: 1 # so\nd: 2\n").unwrap(), "a:\n  c: 1 # so\n  b: \"off\"\nd: 2\n");
+}
+
+#[test]
+fn an_edit_gives_up_where_an_alias_would_change_too() {
+    let source = "a: &shared {b: old}\nother: *shared\n";
+    assert_eq!(edit(source, &Path::default(), &path!["a", "b"], &Change::Set("new".into())), None);
+}

@@ -65,7 +65,9 @@ impl Sandbox {
 
     /// Copies the contents of a folder of the project to `to`.
     pub fn copy(&self, from: &str, to: &str) {
-        for entry in walkdir::WalkDir::new(project(from)).into_iter().map(Result::unwrap).filter(|it| it.file_type().is_file()) {
+        for entry in
+            walkdir::WalkDir::new(project(from)).into_iter().map(Result::unwrap).filter(|it| it.file_type().is_file())
+        {
             let target = self.path(to).join(entry.path().strip_prefix(project(from)).unwrap());
             std::fs::create_dir_all(target.parent().unwrap()).unwrap();
             std::fs::copy(entry.path(), target).unwrap();
@@ -75,7 +77,8 @@ impl Sandbox {
     /// The names in a folder, sorted.
     pub fn list(&self, path: &str) -> Vec<String> {
         let entries = std::fs::read_dir(self.path(path)).unwrap();
-        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().to_string_lossy().into_owned()).collect();
+        let mut names: Vec<_> =
+            entries.map(|entry| entry.unwrap().file_name().to_string_lossy().into_owned()).collect();
         names.sort();
         names
     }
@@ -83,7 +86,8 @@ impl Sandbox {
     /// A program to run here, with the built `strew` first on PATH and none of the user's git or CI settings.
     pub fn command(&self, program: &str) -> Command {
         let inherited = std::env::var_os("PATH").unwrap_or_default();
-        let folders = Path::new(STREW).parent().map(Path::to_owned).into_iter().chain(std::env::split_paths(&inherited));
+        let folders =
+            Path::new(STREW).parent().map(Path::to_owned).into_iter().chain(std::env::split_paths(&inherited));
         let mut command = Command::new(program);
         command.current_dir(self.0.path()).env("PATH", std::env::join_paths(folders).unwrap());
         for name in ["GITHUB_ACTIONS", "NO_COLOR", "CLICOLOR_FORCE", "GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"] {
@@ -112,7 +116,9 @@ impl Sandbox {
     /// What `strew check` finds, as `rule file:line`.
     pub fn findings(&self, arguments: &[&str]) -> Vec<String> {
         let result = self.json(&[&["check"], arguments].concat());
-        each(&result["findings"]).map(|it| format!("{} {}:{}", text(&it["rule"]), text(&it["file"]), it["line"])).collect()
+        each(&result["findings"])
+            .map(|it| format!("{} {}:{}", text(&it["rule"]), text(&it["file"]), it["line"]))
+            .collect()
     }
 
     pub fn git(&self, arguments: &[&str]) -> String {
@@ -149,7 +155,12 @@ impl Run {
     /// Asserts that standard output or standard error holds `text`.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.stdout.contains(text) || self.stderr.contains(text), "no {text:?} in\n{}\n{}", self.stdout, self.stderr);
+        assert!(
+            self.stdout.contains(text) || self.stderr.contains(text),
+            "no {text:?} in\n{}\n{}",
+            self.stdout,
+            self.stderr
+        );
         self
     }
 

@@ -32,8 +32,8 @@ rules! {
     ///
     /// ```diff
     ///  kind: Elasticsearch
-    /// -spec: {nodeSets: [{name: hot, config: {node.attr.zone: "${ZONE}"}}]}
-    /// +spec: {nodeSets: [{name: hot, zoneAwareness: {}}]}
+    /// -spec: {nodeSets: [{name: hot, zoneAwareness: {}, config: {node.attr.zone: "${AZ}"}}]}
+    /// +spec: {nodeSets: [{name: hot, zoneAwareness: {}, config: {node.attr.zone: "${ZONE}"}}]}
     /// ```
     UNDEFINED = "eck-undefined-variable", Error;
 

@@ -1,0 +1,148 @@
+//! `strew diff`.
+
+use serde_json::Value;
+
+use crate::objects::{MAIN, OPEN_POLICY, example};
+use crate::support::{Sandbox, each, text};
+
+/// The result for one edit of the example.
+fn after(file: &str, old: &str, new: &str) -> Value {
+    let sandbox = example();
+    sandbox.edit(file, old, new);
+    sandbox.json(&["diff", "HEAD"])
+}
+
+fn fields<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
+    each(list).map(|item| text(&item[field])).collect()
+}
+
+#[test]
+fn relabelling_a_cell_opens_it_and_the_line_is_named() {
+    let result = after("policies/cells.yaml", "env: dev", "env: prod");
+    assert_eq!(fields(&result["access"], "change"), ["gained", "lost"]);
+    let gain = &result["access"][0];
+    assert_eq!([&gain["caller"]["subject"], &gain["cell"], &gain["policy"]], [MAIN, "lab", "shop-prod"]);
+    let line = example().read("policies/cells.yaml").lines().position(|line| line.contains("env: dev")).unwrap() + 1;
+    assert!(gain["cause"]["file"] == "policies/cells.yaml" && gain["cause"]["line"] == line, "{gain}");
+}
+
+#[test]
+fn a_changed_lifetime_is_shown_as_the_hub_applies_it() {
+    let result = after("policies/policies.yaml", "max: 30m", "max: 5h");
+    assert_eq!(fields(&result["lifetimes"], "after"), ["default 15m0s, max 1h0m0s"]);
+}
+
+#[test]
+fn an_option_restarts_the_nameservers_and_shows_once() {
+    let sandbox = example();
+    sandbox.edit("dns/edge.yaml", "spec:\n", "spec:\n  version: '9.20'\n");
+    let restarts = sandbox.json(&["diff", "HEAD"])["restarts"].take();
+    assert_eq!(fields(&restarts, "name"), ["edge-primary-0", "edge-primary-1", "edge-primary-2"]);
+    assert_eq!(sandbox.strew(&["diff", "HEAD"]).expect(0).stdout.matches("bind9:9.20").count(), 1);
+}
+
+#[test]
+fn scaling_down_loses_an_address_and_restarts_nothing() {
+    let result = after("dns/edge.yaml", "replicas: 3", "replicas: 2");
+    assert_eq!(fields(&result["addresses"], "name"), ["edge-primary-2"]);
+    assert_eq!(result["restarts"], Value::Array(Vec::new()));
+}
+
+#[test]
+fn only_the_node_sets_that_change_restart() {
+    let restarts = |new: &str| after("search/logs.yaml", "zoneAwareness: {}", new)["restarts"].take();
+    assert_eq!(fields(&restarts("zoneAwareness: {zones: [a, b, c]}"), "name"), ["logs-es-main"]);
+    assert_eq!(each(&restarts("zoneAwareness: {topologyKey: topology.kubernetes.io/zone}")).count(), 0);
+    assert_eq!(each(&restarts("zoneAwareness: {}\n    - {name: more, count: 1}")).count(), 0);
+}
+
+#[test]
+fn opting_out_weakens_the_spread() {
+    let result = after("search/logs.yaml", "      zoneAwareness: {}\n", "");
+    assert_eq!(fields(&result["spread"], "change"), ["weaker"]);
+}
+
+#[test]
+fn a_changed_selector_is_refused() {
+    let sandbox = Sandbox::repository(&[]);
+    sandbox.copy("fixtures/monorepo/apps/shop/base", ".");
+    sandbox.commit();
+    sandbox.write("deployment.yaml", sandbox.read("deployment.yaml").replace("app: shop", "app: store"));
+    assert_eq!(fields(&sandbox.json(&["diff", "HEAD"])["refused"], "name"), ["shop"]);
+}
+
+#[test]
+fn reformatting_and_moving_have_no_effect() {
+    let sandbox = example();
+    let objects = sandbox.json(&["render", "--all", "--bindy=operator"]);
+    sandbox.git(&["rm", "-rq", "."]);
+    for (at, object) in each(&objects["items"]).enumerate() {
+        let mut sorted = object.clone();
+        sorted.sort_all_objects();
+        sandbox.write(&format!("moved/{}.json", 99 - at), sorted.to_string());
+    }
+    assert_eq!(sandbox.strew(&["diff", "HEAD"]).expect(0).stdout, "No effect on placement.\n");
+}
+
+#[test]
+fn a_change_cannot_silence_itself() {
+    let relabel = |silence: &dyn Fn(&Sandbox)| {
+        let sandbox = example();
+        sandbox.edit("policies/cells.yaml", "env: dev", "env: prod");
+        sandbox.write("policies/open.yaml", OPEN_POLICY);
+        silence(&sandbox);
+        let result = sandbox.json(&["diff", "HEAD"]);
+        assert_eq!(each(&result["silenced"]).count(), 1, "{result}");
+        assert!(fields(&result["access"], "cell").contains(&"lab"), "{result}");
+        assert!(fields(&result["findings"]["new"], "rule").contains(&"policy-issuer-only"), "{result}");
+    };
+    relabel(&|sandbox| sandbox.write("strew.yaml", "exclude: [policies]"));
+    relabel(&|sandbox| sandbox.write("strew.yaml", "rules: {policy-issuer-only: ignore}"));
+    relabel(&|sandbox| sandbox.edit("policies/open.yaml", "example\n", "example # strew: ignore policy-issuer-only\n"));
+}
+
+#[test]
+fn a_finding_in_an_untouched_file_is_new_and_then_mended() {
+    let sandbox = example();
+    sandbox.edit("policies/cells.yaml", "env: dev", "env: test");
+    sandbox.commit();
+    for (revisions, side) in [(["HEAD~", "HEAD"], "new"), (["HEAD", "HEAD~"], "mended")] {
+        let result = sandbox.json(&["diff", revisions[0], revisions[1]]);
+        assert_eq!(fields(&result["findings"][side], "file"), ["policies/policies.yaml"]);
+    }
+}
+
+#[test]
+fn a_base_that_does_not_parse_is_not_taken_for_empty() {
+    let sandbox = example();
+    sandbox.edit("policies/cells.yaml", "env: dev", "env: [dev");
+    sandbox.commit();
+    sandbox.edit("policies/cells.yaml", "env: [dev", "env: dev");
+    let run = sandbox.strew(&["diff", "HEAD"]).expect(0).says("does not parse on the base side");
+    assert!(!run.stdout.contains("gains"), "{}", run.stdout);
+}
+
+#[test]
+fn a_shallow_clone_is_told_how_to_fetch_the_base() {
+    let (origin, clone) = (example(), Sandbox::new());
+    let base = origin.git(&["rev-parse", "HEAD"]);
+    origin.commit();
+    clone.git(&["clone", "--quiet", "--depth=1", &format!("file://{}", origin.path("").display()), "."]);
+    let refusal = clone.strew(&["diff", base.trim()]).expect(2).stderr;
+    let command = refusal.split('`').find_map(|part| part.strip_prefix("git ")).unwrap();
+    clone.git(&Vec::from_iter(command.split(' ')));
+    clone.strew(&["diff", base.trim()]).expect(0).says("No effect");
+}
+
+#[test]
+fn markdown_is_escaped_and_cut_to_size() {
+    let sandbox = example();
+    let policy = |at: usize| {
+        let subject = format!("example\n      subject: '</details>@all [{at}](x) `'\n");
+        format!("---\n{}", OPEN_POLICY.replace("name: open", &format!("name: p{at}")).replace("example\n", &subject))
+    };
+    sandbox.write("many.yaml", (0..600).map(policy).collect::<String>());
+    let page = sandbox.strew(&["diff", "HEAD", "--format=markdown"]).expect(0).says("left out for size").stdout;
+    assert!(page.len() < 65_536 && !page.contains("](x)"), "{}", &page[..2000]);
+    assert_eq!(page.matches("<details").count(), page.matches("</details>").count());
+}

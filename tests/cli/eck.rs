@@ -1,0 +1,53 @@
+//! Elasticsearch zone awareness.
+
+use serde_json::json;
+
+use crate::objects::example;
+use crate::support::Sandbox;
+
+fn with_node_sets(more: &str) -> Sandbox {
+    let sandbox = example();
+    sandbox.write("search/logs.yaml", sandbox.read("search/logs.yaml") + more);
+    sandbox
+}
+
+#[test]
+fn the_resource_is_rewritten_only_when_asked() {
+    let sandbox = example();
+    sandbox.strew(&["render", "--all", "search"]).expect(0).says(&sandbox.read("search/logs.yaml"));
+    let lowered = sandbox.strew(&["render", "--lower-zone-awareness", "search"]).expect(0).stdout;
+    assert!(!lowered.contains("zoneAwareness") && lowered.contains("node.attr.zone: ${ZONE}"), "{lowered}");
+
+    // What is left is a correct hand-wired cluster, on an ECK that has no such field.
+    sandbox.write("strew.yaml", "eck: {version: 3.3.2}");
+    sandbox.strew(&["check", "search"]).expect(1).says("--lower-zone-awareness");
+    sandbox.pipe(&["check", "--fail-on=warning", "-"], lowered).expect(0);
+}
+
+#[test]
+fn a_node_set_that_did_not_opt_in_gets_the_guard_and_no_constraint() {
+    let result =
+        with_node_sets("    - {name: other, count: 1}\n").json(&["render", "--lower-zone-awareness", "search"]);
+    let pod = &result["items"][0]["spec"]["nodeSets"][1]["podTemplate"]["spec"];
+    let terms = &pod["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"];
+    assert_eq!(*terms, json!([{"matchExpressions": [{"key": "topology.kubernetes.io/zone", "operator": "Exists"}]}]));
+    assert!(pod["topologySpreadConstraints"].is_null() && pod["affinity"]["podAntiAffinity"].is_object());
+}
+
+#[test]
+fn mixed_keys_are_shown_on_every_node_set_and_stop_the_lowering() {
+    let sandbox =
+        with_node_sets("    - {name: other, count: 1, zoneAwareness: {topologyKey: topology.kubernetes.io/region}}\n");
+    assert_eq!(
+        sandbox.findings(&["search"]),
+        [11, 12].map(|line| format!("eck-mixed-topology-keys search/logs.yaml:{line}"))
+    );
+    assert_eq!(sandbox.strew(&["render", "--lower-zone-awareness", "search"]).expect(1).stdout, "");
+}
+
+#[test]
+fn a_quorum_needs_three_zones() {
+    let quorum = |zones: &str| example().json(&["spread", "search", "--zones", zones])["quorums"][0].take();
+    assert_eq!(quorum("a,b,c")["survives"], true);
+    assert_eq!(quorum("a,b")["lostWith"], json!(["a", "b"]));
+}

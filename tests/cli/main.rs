@@ -1,0 +1,25 @@
+//! The built program, run as its users run it.
+
+#![allow(clippy::unwrap_used, reason = "tests fail by panicking")]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod config;
+mod dialect;
+mod diff;
+mod eck;
+mod fix;
+mod git;
+mod manual;
+mod objects;
+mod out;
+mod place;
+mod policy;
+mod render;
+mod results;
+#[cfg(unix)]
+mod robustness;
+mod rules;
+mod spread;
+mod walk;
