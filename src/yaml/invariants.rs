@@ -1,6 +1,17 @@
 //! What must hold for every input. The unit tests and the fuzzer both assert it.
 
-use super::{Documents, Lines, Node, Path, Span, parse_one, write};
+use super::{Documents, Lines, Node, Path, Span, common, events, parse_one, write};
+
+/// Returns whether the shortcut read the text at all.
+pub fn assert_shortcut_agrees(text: &str) -> bool {
+    let text = format!("{}\n", text.strip_suffix('\n').unwrap_or(text));
+    let Some(quick) = common::read(&text, 7) else { return false };
+    let mut losses = Vec::new();
+    let full = events::first_document(&text, 7, &mut events::Copied::default(), &mut losses);
+    let expected: Result<_, super::Problem> = Ok((quick, 7 + text.len()));
+    assert_eq!(format!("{expected:?} []"), format!("{full:?} {losses:?}"), "{text:?}");
+    true
+}
 
 pub fn assert_writes_back(node: &Node) {
     let text = write(node);

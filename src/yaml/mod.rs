@@ -2,6 +2,7 @@
 //!
 //! Knows nothing of Kubernetes objects, and never panics on input.
 
+mod common;
 mod decode;
 mod edit;
 mod events;

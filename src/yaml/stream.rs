@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::events::{self, Copied};
-use super::{MAX_DEPTH, Node, Span, json};
+use super::{MAX_DEPTH, Node, Span, common, json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ProblemKind {
@@ -107,11 +107,12 @@ impl<'a> Documents<'a> {
         // kubectl adds the newline too, and the parser panics without it.
         let ended = if text.ends_with('\n') { Cow::Borrowed(text) } else { Cow::Owned(format!("{text}\n")) };
         let mut losses = Vec::new();
-        let root =
-            events::first_document(&ended, end - text.len(), &mut self.copied, &mut losses).map(|(root, read)| {
-                losses.extend(self.unread(read.min(end), end));
-                root
-            });
+        let in_full = || {
+            let (root, read) = events::first_document(&ended, end - text.len(), &mut self.copied, &mut losses)?;
+            losses.extend(self.unread(read.min(end), end));
+            Ok(root)
+        };
+        let root = common::read(&ended, end - text.len()).map_or_else(in_full, Ok);
         let last_line = text.len() - text.rfind('\n').map_or(0, |at| at + 1);
         if last_line > 0 && last_line.is_multiple_of(4096) {
             let message = format!("kubectl drops a last line of exactly {last_line} bytes that has no newline");

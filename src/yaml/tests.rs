@@ -1,7 +1,7 @@
 use fastrand::Rng;
 use serde_json::{Value as Json, json};
 
-use super::invariants::{assert_reads_safely, assert_writes_back};
+use super::invariants::{assert_reads_safely, assert_shortcut_agrees, assert_writes_back};
 use super::*;
 
 /// Pieces that mean something to YAML, or to one of its readers alone.
@@ -94,6 +94,44 @@ fn any_text_is_read_or_refused_with_true_spans() {
     for seed in 0..20_000 {
         assert_reads_safely(&text(&mut Rng::with_seed(seed), 12));
     }
+}
+
+const MANIFEST: &str = r#"# A comment.
+kind: Pod
+"metadata":
+  labels: {a: b, 'c': [1, -2, "x y"], d: {}}   # another
+  empty:
+  note: |
+    first
+      second
+
+    # third
+
+spec:
+- name: a b  # c
+  args:
+    - --flag=http://x#y
+    - |-
+      é
+    - 'off'
+  1: 0x1F
+-   other: ~
+"#;
+
+#[test]
+fn the_shortcut_reads_what_the_full_parser_reads_or_gives_up() {
+    assert!(assert_shortcut_agrees(MANIFEST));
+    let mut read = 0;
+    for seed in 0..30_000 {
+        let (mut random, mut mutant) = (Rng::with_seed(seed), MANIFEST.to_owned());
+        for _ in 0..random.usize(1..4) {
+            let start = mutant.floor_char_boundary(random.usize(..=mutant.len()));
+            let end = mutant.floor_char_boundary(start + [0, 0, 1, 2, 30][random.usize(..5)]);
+            mutant.replace_range(start..end, &text(&mut random, 1));
+        }
+        read += usize::from(assert_shortcut_agrees(&mutant));
+    }
+    assert!(read > 3000, "{read}");
 }
 
 #[test]
