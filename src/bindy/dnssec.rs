@@ -17,9 +17,11 @@ pub const ALGORITHMS: [(&str, u8); 10] = [
 ];
 pub const MAX_NSEC3_ITERATIONS: i64 = 150;
 const DAY: u64 = 86_400;
-/// named refuses a lifetime shorter than a rollover takes, which follows from the timings in `policy`.
-pub const SHORTEST_KSK: u64 = 101_100;
-pub const SHORTEST_ZSK: u64 = 2_257_800;
+/// named wants a lifetime longer than a rollover takes. With the timings in `policy`, that of a KSK is the DS record's
+/// TTL, the parent's propagation delay and an hour of safety.
+pub const SHORTEST_KSK: u64 = DAY + 3600 + 3600 + 1;
+/// That of a ZSK is the 25 days until all is signed anew, the longest TTL, the zone's propagation delay and that hour.
+pub const SHORTEST_ZSK: u64 = 25 * DAY + DAY + 300 + 3600 + 1;
 /// Below this it only complains.
 pub const ADVISED_LIFETIME: u64 = 30 * DAY;
 

@@ -127,7 +127,7 @@ fn signing(signing: &Signing, at: &Place, from_9_20: bool, findings: &mut Findin
         let (rule, message) = match dnssec::lifetime(text) {
             None => (&VALUE, format!("named cannot read the lifetime `{text}`")),
             Some(seconds @ 1..) if seconds < shortest => {
-                (&VALUE, format!("named refuses `{text}`, which is shorter than a key rollover"))
+                (&VALUE, format!("named refuses `{text}`, which is no longer than a key rollover"))
             }
             Some(1..ADVISED_LIFETIME) => (&SHORT_LIFETIME, format!("`{text}` is under 30 days")),
             Some(_) => continue,
