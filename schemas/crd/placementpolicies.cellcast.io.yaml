@@ -131,7 +131,8 @@ spec:
                     maxLength: 64
                     pattern: ^[-+]?(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$
                     x-kubernetes-validations:
-                    - rule: duration(self) == duration(self)
+                    - rule: (oldSelf.hasValue() && oldSelf.value() == self) || duration(self) == duration(self)
+                      optionalOldSelf: true
                       message: the duration is out of range
                   max:
                     type: string
@@ -139,7 +140,8 @@ spec:
                     maxLength: 64
                     pattern: ^[-+]?(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$
                     x-kubernetes-validations:
-                    - rule: duration(self) <= duration('0s') || duration(self) >= duration('10m')
+                    - rule: (oldSelf.hasValue() && oldSelf.value() == self) || duration(self) <= duration('0s') || duration(self) >= duration('10m')
+                      optionalOldSelf: true
                       message: no token can be minted for less than 10m
               allowDarkTargeting:
                 type: boolean
@@ -314,7 +316,8 @@ spec:
                     maxLength: 64
                     pattern: ^[-+]?(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$
                     x-kubernetes-validations:
-                    - rule: duration(self) == duration(self)
+                    - rule: (oldSelf.hasValue() && oldSelf.value() == self) || duration(self) == duration(self)
+                      optionalOldSelf: true
                       message: the duration is out of range
                   max:
                     type: string
@@ -322,7 +325,8 @@ spec:
                     maxLength: 64
                     pattern: ^[-+]?(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$
                     x-kubernetes-validations:
-                    - rule: duration(self) <= duration('0s') || duration(self) >= duration('10m')
+                    - rule: (oldSelf.hasValue() && oldSelf.value() == self) || duration(self) <= duration('0s') || duration(self) >= duration('10m')
+                      optionalOldSelf: true
                       message: no token can be minted for less than 10m
               allowDarkTargeting:
                 type: boolean

@@ -8,6 +8,9 @@ use serde::Deserialize;
 use crate::kube::{LabelSelector, Labels};
 
 const DURATION: &str = r"^[-+]?(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$";
+/// The API server forgives an unchanged value that fails a rule, but not one on which the rule cannot be evaluated. A
+/// policy stored with `1d` could then never lose its finalizers.
+const UNCHANGED: &str = "(oldSelf.hasValue() && oldSelf.value() == self)";
 
 /// Which callers may reach which cells, and how those cells are ranked.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -54,13 +57,15 @@ pub enum Strategy {
 pub struct TokenTtl {
     /// Granted when the caller asks for nothing. A Go duration, such as 15m.
     #[schemars(length(max = 64), regex(pattern = DURATION), extend("x-kubernetes-validations" = [{
-        "rule": "duration(self) == duration(self)",
+        "rule": format!("{UNCHANGED} || duration(self) == duration(self)"),
+        "optionalOldSelf": true,
         "message": "the duration is out of range",
     }]))]
     pub default: Option<String>,
     /// The most that a caller can get. At least 10m, below which Kubernetes mints nothing.
     #[schemars(length(max = 64), regex(pattern = DURATION), extend("x-kubernetes-validations" = [{
-        "rule": "duration(self) <= duration('0s') || duration(self) >= duration('10m')",
+        "rule": format!("{UNCHANGED} || duration(self) <= duration('0s') || duration(self) >= duration('10m')"),
+        "optionalOldSelf": true,
         "message": "no token can be minted for less than 10m",
     }]))]
     pub max: Option<String>,
