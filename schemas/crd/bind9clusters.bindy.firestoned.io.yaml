@@ -1413,7 +1413,6 @@ spec:
                         description: The Secret's name.
                       algorithm:
                         type: string
-                        nullable: true
                         description: The key's algorithm.
                         default: hmac-sha256
                         enum:
@@ -1484,14 +1483,12 @@ spec:
                               maximum: 100
                             whenUnsatisfiable:
                               type: string
-                              nullable: true
                               description: DoNotSchedule leaves a Pod Pending rather than break the rule. ScheduleAnyway by default.
                               enum:
                               - DoNotSchedule
                               - ScheduleAnyway
                             scope:
                               type: string
-                              nullable: true
                               description: Which Pods count each other. Role by default; Instance for a server that stands alone.
                               enum:
                               - Instance
@@ -1506,14 +1503,12 @@ spec:
                               maximum: 1000
                             nodeAffinityPolicy:
                               type: string
-                              nullable: true
                               description: Whether nodes that the Pod cannot select are left out of the count. Kubernetes assumes Honor.
                               enum:
                               - Honor
                               - Ignore
                             nodeTaintsPolicy:
                               type: string
-                              nullable: true
                               description: Whether tainted nodes are left out of the count. Kubernetes assumes Ignore.
                               enum:
                               - Honor
@@ -1628,7 +1623,6 @@ spec:
                             description: The Secret's name.
                           algorithm:
                             type: string
-                            nullable: true
                             description: The key's algorithm.
                             default: hmac-sha256
                             enum:
@@ -1694,7 +1688,6 @@ spec:
                               type: string
                       algorithm:
                         type: string
-                        nullable: true
                         description: The algorithm of a key that the operator makes.
                         default: hmac-sha256
                         enum:
@@ -1737,7 +1730,6 @@ spec:
                         description: The Secret's name.
                       algorithm:
                         type: string
-                        nullable: true
                         description: The key's algorithm.
                         default: hmac-sha256
                         enum:
@@ -1808,14 +1800,12 @@ spec:
                               maximum: 100
                             whenUnsatisfiable:
                               type: string
-                              nullable: true
                               description: DoNotSchedule leaves a Pod Pending rather than break the rule. ScheduleAnyway by default.
                               enum:
                               - DoNotSchedule
                               - ScheduleAnyway
                             scope:
                               type: string
-                              nullable: true
                               description: Which Pods count each other. Role by default; Instance for a server that stands alone.
                               enum:
                               - Instance
@@ -1830,14 +1820,12 @@ spec:
                               maximum: 1000
                             nodeAffinityPolicy:
                               type: string
-                              nullable: true
                               description: Whether nodes that the Pod cannot select are left out of the count. Kubernetes assumes Honor.
                               enum:
                               - Honor
                               - Ignore
                             nodeTaintsPolicy:
                               type: string
-                              nullable: true
                               description: Whether tainted nodes are left out of the count. Kubernetes assumes Ignore.
                               enum:
                               - Honor
@@ -1952,7 +1940,6 @@ spec:
                             description: The Secret's name.
                           algorithm:
                             type: string
-                            nullable: true
                             description: The key's algorithm.
                             default: hmac-sha256
                             enum:
@@ -2018,7 +2005,6 @@ spec:
                               type: string
                       algorithm:
                         type: string
-                        nullable: true
                         description: The algorithm of a key that the operator makes.
                         default: hmac-sha256
                         enum:
@@ -2061,7 +2047,6 @@ spec:
                         description: The Secret's name.
                       algorithm:
                         type: string
-                        nullable: true
                         description: The key's algorithm.
                         default: hmac-sha256
                         enum:
@@ -2102,7 +2087,6 @@ spec:
                       description: The Secret's name.
                     algorithm:
                       type: string
-                      nullable: true
                       description: The key's algorithm.
                       default: hmac-sha256
                       enum:

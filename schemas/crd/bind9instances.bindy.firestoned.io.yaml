@@ -1435,7 +1435,6 @@ spec:
                         description: The Secret's name.
                       algorithm:
                         type: string
-                        nullable: true
                         description: The key's algorithm.
                         default: hmac-sha256
                         enum:
@@ -1723,7 +1722,6 @@ spec:
                         description: The Secret's name.
                       algorithm:
                         type: string
-                        nullable: true
                         description: The key's algorithm.
                         default: hmac-sha256
                         enum:
@@ -1789,7 +1787,6 @@ spec:
                           type: string
                   algorithm:
                     type: string
-                    nullable: true
                     description: The algorithm of a key that the operator makes.
                     default: hmac-sha256
                     enum:
@@ -1820,7 +1817,6 @@ spec:
                     description: The Secret's name.
                   algorithm:
                     type: string
-                    nullable: true
                     description: The key's algorithm.
                     default: hmac-sha256
                     enum:
@@ -1879,14 +1875,12 @@ spec:
                           maximum: 100
                         whenUnsatisfiable:
                           type: string
-                          nullable: true
                           description: DoNotSchedule leaves a Pod Pending rather than break the rule. ScheduleAnyway by default.
                           enum:
                           - DoNotSchedule
                           - ScheduleAnyway
                         scope:
                           type: string
-                          nullable: true
                           description: Which Pods count each other. Role by default; Instance for a server that stands alone.
                           enum:
                           - Instance
@@ -1901,14 +1895,12 @@ spec:
                           maximum: 1000
                         nodeAffinityPolicy:
                           type: string
-                          nullable: true
                           description: Whether nodes that the Pod cannot select are left out of the count. Kubernetes assumes Honor.
                           enum:
                           - Honor
                           - Ignore
                         nodeTaintsPolicy:
                           type: string
-                          nullable: true
                           description: Whether tainted nodes are left out of the count. Kubernetes assumes Ignore.
                           enum:
                           - Honor
@@ -1926,7 +1918,6 @@ spec:
                 properties:
                   storageType:
                     type: string
-                    nullable: true
                     enum:
                     - emptyDir
                     - persistentVolumeClaim

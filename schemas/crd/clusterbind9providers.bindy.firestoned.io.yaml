@@ -1417,7 +1417,6 @@ spec:
                         description: The Secret's name.
                       algorithm:
                         type: string
-                        nullable: true
                         description: The key's algorithm.
                         default: hmac-sha256
                         enum:
@@ -1488,14 +1487,12 @@ spec:
                               maximum: 100
                             whenUnsatisfiable:
                               type: string
-                              nullable: true
                               description: DoNotSchedule leaves a Pod Pending rather than break the rule. ScheduleAnyway by default.
                               enum:
                               - DoNotSchedule
                               - ScheduleAnyway
                             scope:
                               type: string
-                              nullable: true
                               description: Which Pods count each other. Role by default; Instance for a server that stands alone.
                               enum:
                               - Instance
@@ -1510,14 +1507,12 @@ spec:
                               maximum: 1000
                             nodeAffinityPolicy:
                               type: string
-                              nullable: true
                               description: Whether nodes that the Pod cannot select are left out of the count. Kubernetes assumes Honor.
                               enum:
                               - Honor
                               - Ignore
                             nodeTaintsPolicy:
                               type: string
-                              nullable: true
                               description: Whether tainted nodes are left out of the count. Kubernetes assumes Ignore.
                               enum:
                               - Honor
@@ -1632,7 +1627,6 @@ spec:
                             description: The Secret's name.
                           algorithm:
                             type: string
-                            nullable: true
                             description: The key's algorithm.
                             default: hmac-sha256
                             enum:
@@ -1698,7 +1692,6 @@ spec:
                               type: string
                       algorithm:
                         type: string
-                        nullable: true
                         description: The algorithm of a key that the operator makes.
                         default: hmac-sha256
                         enum:
@@ -1741,7 +1734,6 @@ spec:
                         description: The Secret's name.
                       algorithm:
                         type: string
-                        nullable: true
                         description: The key's algorithm.
                         default: hmac-sha256
                         enum:
@@ -1812,14 +1804,12 @@ spec:
                               maximum: 100
                             whenUnsatisfiable:
                               type: string
-                              nullable: true
                               description: DoNotSchedule leaves a Pod Pending rather than break the rule. ScheduleAnyway by default.
                               enum:
                               - DoNotSchedule
                               - ScheduleAnyway
                             scope:
                               type: string
-                              nullable: true
                               description: Which Pods count each other. Role by default; Instance for a server that stands alone.
                               enum:
                               - Instance
@@ -1834,14 +1824,12 @@ spec:
                               maximum: 1000
                             nodeAffinityPolicy:
                               type: string
-                              nullable: true
                               description: Whether nodes that the Pod cannot select are left out of the count. Kubernetes assumes Honor.
                               enum:
                               - Honor
                               - Ignore
                             nodeTaintsPolicy:
                               type: string
-                              nullable: true
                               description: Whether tainted nodes are left out of the count. Kubernetes assumes Ignore.
                               enum:
                               - Honor
@@ -1956,7 +1944,6 @@ spec:
                             description: The Secret's name.
                           algorithm:
                             type: string
-                            nullable: true
                             description: The key's algorithm.
                             default: hmac-sha256
                             enum:
@@ -2022,7 +2009,6 @@ spec:
                               type: string
                       algorithm:
                         type: string
-                        nullable: true
                         description: The algorithm of a key that the operator makes.
                         default: hmac-sha256
                         enum:
@@ -2065,7 +2051,6 @@ spec:
                         description: The Secret's name.
                       algorithm:
                         type: string
-                        nullable: true
                         description: The key's algorithm.
                         default: hmac-sha256
                         enum:
@@ -2106,7 +2091,6 @@ spec:
                       description: The Secret's name.
                     algorithm:
                       type: string
-                      nullable: true
                       description: The key's algorithm.
                       default: hmac-sha256
                       enum:

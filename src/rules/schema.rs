@@ -11,7 +11,7 @@ use crate::kube::{ObjectId, label};
 use crate::model::Model;
 use crate::schema::{self, Breach, Nulls, Shape, Violation};
 use crate::words::{code_list, nearest};
-use crate::yaml::{Change, Path, path};
+use crate::yaml::{Change, Node, Path, path};
 
 rules! {
     /// One of strew's kinds with a missing or unknown `apiVersion`, or a misspelt `kind`.
@@ -201,22 +201,38 @@ fn envelope(object: &Object, definition: Option<&schema::Definition>) -> Vec<Vio
             "use up to 63 lower-case letters, digits and `-`",
         );
     }
-    for (map, entry) in ["labels", "annotations"]
-        .into_iter()
-        .flat_map(|map| metadata[map].entries().iter().map(move |entry| (map, entry)))
-    {
-        let fault = if map == "labels" {
-            label::key_fault(&entry.key).or(label::value_fault(entry.value.text()))
-        } else {
-            label::key_fault(&entry.key.to_lowercase())
-        };
-        if let Some(why) = fault {
-            add(
-                Breach::Limit,
-                path!["metadata", map, entry.key.as_str()],
-                format!("`{}` is malformed under `{map}`", entry.key),
-                why,
-            );
+    if fields.contains(&"status") && !root["status"].is_null() && !root["status"].is_map() {
+        add(Breach::WrongType, path!["status"], "`status` must be a map".into(), "remove it: controllers write it");
+    }
+    found.extend(metadata_limits(metadata));
+    found
+}
+
+fn metadata_limits(metadata: &Node) -> Vec<Violation> {
+    const MOST_ANNOTATION_BYTES: usize = 256 * 1024;
+    let mut found = Vec::new();
+    let mut add = |path: Path, message: String, help: &str| {
+        found.push(Violation { breach: Breach::Limit, path: path!["metadata"].join(&path), message, help: help.into() })
+    };
+    for map in ["labels", "annotations"] {
+        for entry in metadata[map].entries() {
+            let fault = if map == "labels" {
+                label::key_fault(&entry.key).or(label::value_fault(entry.value.text()))
+            } else {
+                label::key_fault(&entry.key.to_lowercase())
+            };
+            if let Some(why) = fault {
+                add(path![map, entry.key.as_str()], format!("`{}` is malformed under `{map}`", entry.key), why);
+            }
+        }
+    }
+    let size: usize = metadata["annotations"].entries().iter().map(|it| it.key.len() + it.value.text().len()).sum();
+    if size > MOST_ANNOTATION_BYTES {
+        add(path!["annotations"], format!("the annotations hold {size} bytes"), "the most allowed is 256 KiB");
+    }
+    for (index, name) in metadata["finalizers"].items().iter().enumerate() {
+        if let Some(why) = name.str().and_then(label::key_fault) {
+            add(path!["finalizers", index], format!("`{}` cannot name a finalizer", name.text()), why);
         }
     }
     found

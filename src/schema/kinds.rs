@@ -47,7 +47,7 @@ pub static KINDS: [Definition; 7] = [
         plural: "bind9clusters",
         short_names: &["b9c", "b9cs"],
         columns: CLUSTER_COLUMNS,
-        spec: LazyLock::new(|| Shape::of::<bindy::spec::ClusterSpec>(Nulls::Allowed)),
+        spec: LazyLock::new(|| Shape::of::<bindy::spec::ClusterSpec>(Nulls::OutsideEnums)),
     },
     Definition {
         kind: Kind::Bind9Instance,
@@ -61,7 +61,7 @@ pub static KINDS: [Definition; 7] = [
             ("Zones", "integer", ".status.zonesCount"),
             READY,
         ],
-        spec: LazyLock::new(|| Shape::of::<bindy::spec::InstanceSpec>(Nulls::Allowed)),
+        spec: LazyLock::new(|| Shape::of::<bindy::spec::InstanceSpec>(Nulls::OutsideEnums)),
     },
     Definition {
         kind: Kind::Bind9Provider,
@@ -69,7 +69,7 @@ pub static KINDS: [Definition; 7] = [
         plural: "clusterbind9providers",
         short_names: &["cb9p", "cb9ps"],
         columns: CLUSTER_COLUMNS,
-        spec: LazyLock::new(|| Shape::of::<bindy::spec::ProviderSpec>(Nulls::Allowed)),
+        spec: LazyLock::new(|| Shape::of::<bindy::spec::ProviderSpec>(Nulls::OutsideEnums)),
     },
     Definition {
         kind: Kind::Policy,

@@ -24,6 +24,8 @@ pub(super) enum Type {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Nulls {
     Allowed,
+    /// The API server holds a null against a field's `enum` too, and no `enum` can list it.
+    OutsideEnums,
     Refused,
 }
 
@@ -52,6 +54,7 @@ impl Shape {
         let child = |schema: &Json| {
             let mut shape = Self::default();
             shape.absorb(schema, definitions, nulls, describe);
+            shape.nullable &= nulls != Nulls::OutsideEnums || shape.keyword("enum").is_none();
             shape
         };
         let strings = |value: &Json| -> Vec<String> {
@@ -96,7 +99,7 @@ impl Shape {
             "integer" => Type::Integer,
             "number" => Type::Number,
             "boolean" => Type::Boolean,
-            _ => return self.nullable = nulls == Nulls::Allowed,
+            _ => return self.nullable = nulls != Nulls::Refused,
         };
     }
 

@@ -1,6 +1,8 @@
 //! Judges a tree against a shape as the API server would, CEL rules aside, and says what was probably meant.
 
-use base64::Engine;
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
 use serde_json::Value as Json;
 
 use super::shape::{Shape, Type};
@@ -143,12 +145,8 @@ impl Validator {
         });
         let help = match (shape.keyword("format").and_then(Json::as_str), shape.pattern()) {
             _ if self.found.len() > before => return,
-            (Some("byte"), _) if base64::engine::general_purpose::STANDARD.decode(text).is_err() => {
-                "it must be base64, on one line".into()
-            }
-            (Some("date-time"), _) if !text.contains(['T', 't']) || text.parse::<jiff::Timestamp>().is_err() => {
-                "it must be a time such as `2026-01-31T12:00:00Z`".into()
-            }
+            (Some("byte"), _) if !is_base64(text) => "it must be base64, on one line".into(),
+            (Some("date-time"), _) if !is_date_time(text) => "it must be a time such as `2026-01-31T12:00:00Z`".into(),
             (_, Some(pattern)) if !pattern.is_match(text) => format!("it must match `{pattern}`"),
             _ => return,
         };
@@ -183,6 +181,23 @@ impl Validator {
             self.path.pop();
         }
     }
+}
+
+/// Padded, and not empty. The API server does not look at the spare bits of the last digit.
+fn is_base64(text: &str) -> bool {
+    let digits = text.strip_suffix("==").or(text.strip_suffix('=')).unwrap_or(text);
+    let is_digit = |byte: u8| byte.is_ascii_alphanumeric() || b"+/".contains(&byte);
+    !text.is_empty() && text.len().is_multiple_of(4) && digits.bytes().all(is_digit)
+}
+
+/// RFC 3339 without leap seconds, which is far narrower than what jiff reads as a timestamp.
+fn is_date_time(text: &str) -> bool {
+    static FORM: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        Regex::new(r"^(\d{4}-\d\d-\d\d)[Tt]([01]\d|2[0-3])(:[0-5]\d){2}(\.\d+)?([Zz]|[+-]\d\d:\d\d)$").ok()
+    });
+    FORM.as_ref()
+        .and_then(|form| form.captures(text))
+        .is_some_and(|parts| parts[1].parse::<jiff::civil::Date>().is_ok())
 }
 
 fn did_you_mean(word: &str) -> String {
