@@ -227,19 +227,21 @@ fn values(constraint: &Node, at: &Place, labels: &Labels, partial: bool, finding
             "use `DoNotSchedule`, or remove it",
         );
     }
-    let selector = LabelSelector::read(&constraint["labelSelector"]).compile();
-    for fault in selector.as_ref().err().into_iter().flatten() {
-        refuse(path!["labelSelector"].join(&fault.path), fault.cause.clone(), "mend the selector");
+    let written = LabelSelector::read(&constraint["labelSelector"]);
+    for fault in written.compile().err().into_iter().flatten() {
+        refuse(path!["labelSelector"].join(&fault.path), fault.cause, "mend the selector");
     }
-    let keys = constraint["matchLabelKeys"].scalars();
-    for (index, key) in keys.iter().enumerate() {
-        let twice = selector.as_ref().is_ok_and(|selector| selector.mentions(key)) || keys[..index].contains(key);
+    let keys: Vec<_> = constraint["matchLabelKeys"].items().iter().map(Node::text).collect();
+    for (index, key) in keys.iter().copied().enumerate() {
+        // The API server adds a term to a new Pod's selector for each of these keys that the Pod has, and then refuses
+        // any of them that stands in two terms.
+        let is_added = labels.contains_key(key) || key == crate::kube::TEMPLATE_HASH && !labels.is_empty();
+        let added = keys[..=index].iter().filter(|earlier| is_added && **earlier == key).count();
+        let expressions = written.match_expressions.iter().flatten().map(|expression| &expression.key);
+        let terms = written.match_labels.iter().flat_map(Labels::keys).chain(expressions).filter(|it| *it == key);
         if let Some(why) = label::key_fault(key) {
             refuse(path!["matchLabelKeys", index], format!("`{key}` is not a label key"), why);
-        } else if twice
-            && !partial
-            && (labels.contains_key(key) || key == crate::kube::TEMPLATE_HASH && !labels.is_empty())
-        {
+        } else if terms.count() + added > 1 && !partial {
             refuse(
                 path!["matchLabelKeys", index],
                 format!("`{key}` is already selected on, so every Pod is refused"),
