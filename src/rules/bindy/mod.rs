@@ -4,9 +4,11 @@ mod idle;
 mod mode;
 mod named;
 mod names;
+mod overlay;
 mod placement;
 mod pod;
 mod service;
+mod sidecar;
 
 pub use mode::guard_operator;
 

@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 use serde_json::Value as Json;
 
-use super::Input;
+use super::{Input, sidecar};
 use crate::bindy::spec::PodSettings;
-use crate::bindy::{BUILT_IN_ENV, BUILT_IN_VOLUMES, DNS_PORT, Fleet, RNDC_PORT, Server};
+use crate::bindy::{BUILT_IN_VOLUMES, DNS_PORT, Fleet, RNDC_PORT, Server};
 use crate::kube::{Place, label};
 use crate::rules::Findings;
 use crate::yaml::{Node, Path, path};
@@ -65,6 +65,11 @@ pub(super) fn check(input: &Input, findings: &mut Findings) {
             if let Some((rule, message, help)) = value_fault(path, node, input) {
                 findings.report(rule, at.join(path), message).help(help);
             }
+            if path.field() == "bindcarConfig" {
+                for (below, message, help) in sidecar::faults(node) {
+                    findings.report(&VALUE, at.join(path).join(&below), message).help(help);
+                }
+            }
             !matches!(
                 path.field(),
                 "volumes"
@@ -105,6 +110,9 @@ fn volumes(pod: &PodSettings, at: &Place, findings: &mut Findings) {
             .map(|(key, _)| key.as_str())
             .filter(|key| *key != "name")
             .collect();
+        for (below, message, help) in sources.iter().flat_map(|source| source_faults(source, &volume[source])) {
+            refuse(here.join(&below), message, help);
+        }
         let field = match sources[..] {
             ["emptyDir"] => continue,
             ["secret"] => "secretName",
@@ -138,6 +146,20 @@ fn volumes(pod: &PodSettings, at: &Place, findings: &mut Findings) {
                 "use a path of its own below `/data/` or `/var/log/bind/`",
             );
         }
+        if !text(&mount["subPath"]).is_empty() && !text(&mount["subPathExpr"]).is_empty() {
+            refuse(
+                path!["volumeMounts", index, "subPathExpr"],
+                "this mount has a `subPath` too".into(),
+                "keep one of the two",
+            );
+        }
+        if mount["mountPropagation"].as_str().is_some_and(|mode| !matches!(mode, "None" | "HostToContainer")) {
+            refuse(
+                path!["volumeMounts", index, "mountPropagation"],
+                "an unprivileged container cannot have this propagation".into(),
+                "use `None` or `HostToContainer`",
+            );
+        }
         for field in ["mountPath", "subPath", "subPathExpr"] {
             if text(&mount[field]).contains("..") || (field != "mountPath" && text(&mount[field]).starts_with('/')) {
                 refuse(
@@ -150,11 +172,35 @@ fn volumes(pod: &PodSettings, at: &Place, findings: &mut Findings) {
     }
 }
 
+/// The sizes, file modes and file names within a volume's source.
+fn source_faults(name: &str, source: &Json) -> Vec<(Path, String, &'static str)> {
+    let (mut faults, mut modes) = (Vec::new(), vec![(path![name, "defaultMode"], &source["defaultMode"])]);
+    if let Some(size) = source["sizeLimit"].as_str().filter(|size| sidecar::quantity(size).is_none()) {
+        faults.push((path![name, "sizeLimit"], format!("`{size}` is not a quantity"), "write one such as `128Mi`"));
+    }
+    for (index, item) in source["items"].as_array().into_iter().flatten().enumerate() {
+        modes.push((path![name, "items", index, "mode"], &item["mode"]));
+        let file = item["path"].as_str().unwrap_or_default();
+        if file.is_empty()
+            || file.starts_with('/')
+            || file.starts_with("..")
+            || file.split('/').any(|part| part == "..")
+        {
+            let message = format!("`{file}` is not a path within the volume");
+            faults.push((path![name, "items", index, "path"], message, "write a relative path without `..`"));
+        }
+    }
+    for (at, mode) in
+        modes.into_iter().filter(|(_, mode)| mode.as_i64().is_some_and(|mode| !(0..=0o777).contains(&mode)))
+    {
+        faults.push((at, format!("{mode} is not a file mode"), "write it in octal with a leading zero, as in `0644`"));
+    }
+    faults
+}
+
 /// Judges one field of a spec by its name, wherever it stands.
 fn value_fault(path: &Path, node: &Node, input: &Input) -> Option<(&'static crate::rules::Rule, String, &'static str)> {
     static TAG: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"^\w[\w.-]*(@sha256:[0-9a-f]+)?$").ok());
-    static QUANTITY: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new(r"^\+?(\d+\.?\d*|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+)?$").ok());
     let fails = |pattern: &Option<Regex>, text: &str| pattern.as_ref().is_some_and(|pattern| !pattern.is_match(text));
     let (keys, text) = (path.keys().collect::<Vec<_>>(), node.text());
     let (message, help) = match keys[..] {
@@ -183,16 +229,6 @@ fn value_fault(path: &Path, node: &Node, input: &Input) -> Option<(&'static crat
             if !label::is_subdomain(text) =>
         {
             (format!("`{text}` cannot name an object"), "use lower-case letters, digits, `-` and `.`")
-        }
-        [.., "resources", "requests" | "limits", _] if fails(&QUANTITY, text) => {
-            (format!("`{text}` is not a quantity"), "write one such as `250m` or `128Mi`")
-        }
-        [.., "envVars", "name"] if BUILT_IN_ENV.contains(&text) => (
-            format!("`{text}` is already set, and server-side apply refuses a second"),
-            "use the block's own field for it, or remove it",
-        ),
-        [.., "envVars", "name"] if text.is_empty() || text.contains('=') => {
-            (format!("`{text}` cannot name a variable"), "give it a name without `=`")
         }
         [.., "algorithm"] if text == "hmac-sha1" && !input.options.generates() => {
             ("the operator refuses to load a SHA-1 key".into(), "use `hmac-sha256`")

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use serde_json::Value as Json;
 
-use super::Input;
+use super::{Input, overlay};
 use crate::bindy::service::SIDECAR_PORT_NAME;
 use crate::bindy::{Options, Server};
 use crate::kube::{Place, label};
@@ -109,7 +109,7 @@ fn one_service(server: &Server, options: &Options, findings: &mut Findings) -> V
     }
     let known_type = exposed || kind == "ClusterIP";
     for (name, allowed) in [
-        ("externalTrafficPolicy", exposed || field("externalIPs").is_some()),
+        ("externalTrafficPolicy", exposed || field("externalIPs").is_some_and(|(list, _)| !list[0].is_null())),
         ("loadBalancerSourceRanges", balanced),
         ("loadBalancerClass", balanced),
         ("allocateLoadBalancerNodePorts", balanced),
@@ -118,6 +118,10 @@ fn one_service(server: &Server, options: &Options, findings: &mut Findings) -> V
         if let Some((_, at)) = field(name).filter(|_| !allowed && known_type) {
             refuse(at, format!("a {kind} Service cannot have `{name}`"), "remove it, or set `type: LoadBalancer`");
         }
+    }
+
+    for (name, message, help) in overlay::faults(&server.service_spec(options)) {
+        refuse(field(name).map_or_else(|| server.at(), |(_, at)| at), message, help);
     }
 
     let ports = server.service_ports(options);
@@ -146,6 +150,14 @@ fn one_service(server: &Server, options: &Options, findings: &mut Findings) -> V
                 "this port is malformed".into(),
                 "numbers run from 1 to 65535, and the protocols are TCP, UDP and SCTP",
             );
+        } else if port["targetPort"].as_str().is_some_and(|name| !name.is_empty() && !overlay::is_port_name(name)) {
+            refuse(
+                at.then("targetPort"),
+                format!("{} cannot name a container's port", port["targetPort"]),
+                "write a number without quotes, or a name such as `dns-udp`",
+            );
+        } else if let Some(why) = port["appProtocol"].as_str().and_then(label::key_fault) {
+            refuse(at.then("appProtocol"), format!("{} cannot name a protocol", port["appProtocol"]), why);
         } else if let Some((_, (twin, _))) = twin {
             let message = format!("{}/{protocol} is already the port {}", number.unwrap_or_default(), twin["name"]);
             refuse(at.clone(), message, "a port is replaced whole: give its `protocol` and `targetPort` too");
@@ -154,6 +166,16 @@ fn one_service(server: &Server, options: &Options, findings: &mut Findings) -> V
                 at.then("nodePort"),
                 "a ClusterIP Service cannot have a `nodePort`".into(),
                 "remove it, or set `type: NodePort`",
+            );
+        } else if !port["nodePort"].is_null()
+            && ports[..index]
+                .iter()
+                .any(|(other, _)| other["nodePort"] == port["nodePort"] && socket(other).1 == protocol)
+        {
+            refuse(
+                at.then("nodePort"),
+                format!("node port {}/{protocol} is taken", port["nodePort"]),
+                "choose another",
             );
         }
         fixed.extend(port["nodePort"].as_i64().map(|number| (format!("node port {number}"), at.then("nodePort"))));
