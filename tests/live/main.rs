@@ -1,1 +1,18 @@
 //! strew against a real API server, scheduler and named. Run it with `scripts/live`.
+//!
+//! Each test starts servers of its own, on loopback. `STREW_SEED=N` draws other random cases.
+
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod harness;
+
+mod admission;
+mod bounds;
+mod constraints;
+mod crds;
+mod elasticsearch;
+mod named;
+mod rollout;
