@@ -5,13 +5,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::json;
 
 use crate::eck::Awareness;
-use crate::estate::{File, Kind, Object};
+use crate::estate::{Estate, File, Kind, Object};
 use crate::kube::ObjectId;
 use crate::model::Model;
 use crate::yaml::{self, Encoding, Node};
 
 /// Helm 4 marks each object with its template, and `--show-only` goes by that.
 const HELM_FILE: &str = "postrenderer.helm.sh/postrender-filename";
+
+/// Helm 3 marks each document with a comment instead.
+const HELM_SOURCE: &str = "# Source: ";
+/// kustomize adds this on request: a YAML map with the `path` of the object's file.
+const KUSTOMIZE_ORIGIN: &str = "config.kubernetes.io/origin";
 
 /// For each object that does not pass through, what stands in its place.
 pub type Replacements<T> = BTreeMap<ObjectId, Vec<T>>;
@@ -75,6 +80,16 @@ pub fn list(items: &[Node]) -> String {
     crate::report::pretty(&List { api_version: "v1", kind: "List", items })
 }
 
+fn helm_source(estate: &Estate, id: ObjectId) -> Option<&str> {
+    estate[id].document.span.of(&estate.file_of(id).text).lines().next()?.strip_prefix(HELM_SOURCE)
+}
+
+/// The template or file that the host made an object from, if it says.
+pub fn origin(estate: &Estate, id: ObjectId) -> Option<String> {
+    let of_kustomize = || yaml::parse_one(estate[id].annotation(KUSTOMIZE_ORIGIN)?).ok()?["path"].scalar();
+    estate[id].annotation(HELM_FILE).or_else(|| helm_source(estate, id)).map(String::from).or_else(of_kustomize)
+}
+
 /// For a post-renderer: the host sets the namespace of what names none, and Helm wants its mark on everything.
 pub fn adopt(made: &mut Node, parent: &Object) {
     if parent.root["metadata"]["namespace"].text().is_empty() && parent.kind != Kind::Bind9Provider {
@@ -106,15 +121,7 @@ pub fn splice(model: &Model, mut replaced: Replacements<Node>) -> Vec<u8> {
         let piece = estate[ids[0]].document;
         let items: Vec<_> =
             ids.iter().flat_map(|id| replaced.remove(id).unwrap_or_else(|| vec![estate[*id].root.clone()])).collect();
-        // Helm 3's mark is this comment.
-        let source = piece
-            .span
-            .of(&file.text)
-            .lines()
-            .next()
-            .filter(|line| line.starts_with("# Source: "))
-            .map(|line| format!("{line}\n"))
-            .unwrap_or_default();
+        let source = helm_source(estate, ids[0]).map(|name| format!("{HELM_SOURCE}{name}\n")).unwrap_or_default();
         out.push_str(&file.text[copied..piece.span.start as usize]);
         if piece.json {
             out.push_str(list(&items).trim_end());

@@ -87,6 +87,8 @@ fn answer(mut args: Args, mut input: Input) -> Result<Answer> {
             // As a generator, the configuration is itself the object to expand.
             list.slot("items").list().push(own);
             input = Input::stream(yaml::write(list).as_bytes())?;
+        } else if !list["items"].is_list() {
+            return Err(Failure::new("the ResourceList on standard input has no list of `items`"));
         } else if own["kind"].text() == "ConfigMap" {
             config = config.or(args.configure(&own["data"], &tree.cwd)?);
         }
@@ -99,8 +101,15 @@ fn answer(mut args: Args, mut input: Input) -> Result<Answer> {
         Suppression::Audited,
         [rules::check_files(&project.estate), rules::check(&model), rules::guard_operator(&model)].concat(),
     );
+    // A line of the stream is no line of any file that a person could open.
+    for finding in &mut findings {
+        if let Some(origin) = finding.object.and_then(|id| render::origin(&project.estate, id)) {
+            finding.message += &format!(" (from {origin})");
+        }
+    }
+    let colour = args.report.is_none() && console::has_colour(&std::io::stderr());
     let (remarks, stopped) =
-        super::render::verdict(&project, &mut findings, |severity| fail_on.is_met_by(severity), false);
+        super::render::verdict(&project, &mut findings, |severity| fail_on.is_met_by(severity), colour);
     if stopped {
         return Ok(Answer { remarks, output: None });
     }

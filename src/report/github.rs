@@ -31,8 +31,9 @@ fn annotation(finding: &Finding) -> String {
     } else {
         String::new()
     };
-    // Each part is at most 2,000 bytes, which keeps the message within GitHub's 4,096 characters.
-    let message = data(&format!("{}\nhelp: {}", line(&finding.message), line(&finding.help)));
+    // `line` cuts to 2,000 bytes and then escapes. Cutting again keeps both parts within GitHub's 4,096 characters.
+    let part = |text: &str| line(&line(text));
+    let message = data(&format!("{}\nhelp: {}", part(&finding.message), part(&finding.help)));
     let file = property(&super::terminal::block(&region.repository_path));
     format!(
         "::{level} file={file},line={},endLine={}{columns},title={}::{message}\n",

@@ -4,8 +4,8 @@ use super::json::{Check, Finding};
 use super::terminal;
 use crate::words::count;
 
-/// A step's summary may be 1 MiB; a larger one is dropped whole.
-const SUMMARY_BYTES: usize = 1_000_000;
+/// A step's summary over 1 MiB is dropped whole, and the Action puts `diff` and the drift of a folder in it too.
+const TABLE_BYTES: usize = 900_000;
 
 /// Text that cannot become markup, a mention, a link or a second table cell. What is in backticks is shown as code.
 pub fn escape(text: &str) -> String {
@@ -23,8 +23,17 @@ pub fn escape(text: &str) -> String {
     };
     let text = terminal::line(text);
     let balanced = text.matches('`').count().is_multiple_of(2);
+    // Code gets copied, so it holds no invisible character. It has no mentions, but bare URLs and addresses still link.
+    let copyable = |part: &str| {
+        let unlinked = entities(part).replace("&#8288;", "").replace("://", "&#58;//").replace("www.", "www&#46;");
+        if part.split_once('@').is_some_and(|(_, rest)| rest.contains('.')) {
+            unlinked.replace("&#64;", "&#64;<wbr>")
+        } else {
+            unlinked
+        }
+    };
     let code = |(at, part): (usize, &str)| {
-        if at % 2 == 1 { format!("<code>{}</code>", entities(part).replace("&#8288;", "")) } else { entities(part) }
+        if at % 2 == 1 { format!("<code>{}</code>", copyable(part)) } else { entities(part) }
     };
     if balanced { text.split('`').enumerate().map(code).collect() } else { entities(&text) }
 }
@@ -52,7 +61,7 @@ pub fn findings(check: &Check) -> String {
         )
     };
     for (shown, row) in check.gravest_first().into_iter().map(row).enumerate() {
-        if out.len() + row.len() > SUMMARY_BYTES - 100_000 {
+        if out.len() + row.len() > TABLE_BYTES {
             return out + &format!("\n{} left out for size.\n", count(check.findings.len() - shown, "more finding"));
         }
         out += &row;

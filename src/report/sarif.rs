@@ -31,9 +31,9 @@ pub fn log(check: &Check) -> String {
     }))
 }
 
-/// In a SARIF message, square brackets make a link.
+/// In a SARIF message `[a](b)` is a link, and a single brace starts a placeholder.
 fn text(message: &str) -> String {
-    message.replace("](", "\\](")
+    message.replace("](", "] (").replace('{', "{{").replace('}', "}}")
 }
 
 fn rule(rule: &Rule) -> Json {

@@ -1,1 +1,22 @@
-//! strew inside the programs that host it. Run it with `scripts/live`.
+//! strew inside the programs that host it, set up by the snippets in the manual. Run it with `scripts/live`.
+
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod act;
+mod manual;
+mod objects;
+mod source;
+
+mod action;
+mod action_base;
+mod action_build;
+mod action_text;
+mod argo_cd;
+mod helm;
+mod install;
+mod kustomize;
+mod pre_commit;
+mod workflows;

@@ -1,0 +1,84 @@
+# A version tag builds the binaries and drafts a release, for a person to publish.
+name: Release
+
+on:
+  push:
+    tags: ["v[0-9]*"]
+
+permissions:
+  contents: read
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  build:
+    strategy:
+      matrix:
+        include:
+          # musl makes these static, so that they run in any container, such as an Argo CD sidecar.
+          - { target: x86_64-unknown-linux-musl, runner: ubuntu-24.04 }
+          - { target: aarch64-unknown-linux-musl, runner: ubuntu-24.04-arm }
+          - { target: x86_64-apple-darwin, runner: macos-15-intel }
+          - { target: aarch64-apple-darwin, runner: macos-15 }
+          - { target: x86_64-pc-windows-msvc, runner: windows-2025 }
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 45
+    env:
+      TARGET: ${{ matrix.target }}
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+
+      - name: Build
+        run: |
+          rustup toolchain install stable --profile minimal --target "$TARGET" --no-self-update
+          cargo +stable build --locked --release --target "$TARGET"
+
+      - name: Try the binary
+        run: |
+          strew=target/$TARGET/release/strew
+          test "$("$strew" --version)" = "strew ${GITHUB_REF_NAME#v}"
+          "$strew" check --fail-on warning fixtures/example
+          "$strew" render fixtures/example >"$RUNNER_TEMP/rendered.yaml"
+          grep -q '^kind: Deployment' "$RUNNER_TEMP/rendered.yaml"
+
+      - name: Pack
+        run: |
+          name=strew-$GITHUB_REF_NAME-$TARGET
+          mkdir "$name" dist
+          cp README.md LICENSE-* "$name"
+          if [[ $RUNNER_OS == Windows ]]; then
+            cp "target/$TARGET/release/strew.exe" "$name"
+            7z a "dist/$name.zip" "$name"
+          else
+            cp "target/$TARGET/release/strew" "$name"
+            tar -czf "dist/$name.tar.gz" "$name"
+          fi
+
+      - uses: actions/upload-artifact@v7
+        with:
+          name: ${{ matrix.target }}
+          path: dist
+          if-no-files-found: error
+
+  draft:
+    needs: build
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v8
+        with:
+          merge-multiple: true
+
+      - name: Draft the release
+        env:
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}
+        run: |
+          sha256sum strew-* >SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes strew-* SHA256SUMS

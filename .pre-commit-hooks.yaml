@@ -1,0 +1,44 @@
+# A fault can lie between files, or come from deleting one. So each hook runs on every commit and reads the whole
+# index, whatever was changed. The index is not what a push sends, so there is no pre-push stage.
+
+- id: strew
+  name: strew check
+  description: Lint the staged manifests. pre-commit builds strew.
+  language: rust
+  entry: strew check --staged
+  pass_filenames: false
+  always_run: true
+  stages: [pre-commit, pre-merge-commit, manual]
+  minimum_pre_commit_version: 3.2.0
+
+- id: strew-system
+  name: strew check
+  description: Lint the staged manifests with the strew on PATH.
+  language: system
+  entry: strew check --staged
+  pass_filenames: false
+  always_run: true
+  stages: [pre-commit, pre-merge-commit, manual]
+  minimum_pre_commit_version: 3.2.0
+
+- id: strew-render
+  name: strew render
+  description: Keep a folder of generated objects up to date. pre-commit builds strew.
+  language: rust
+  entry: strew render --staged --exit-code
+  args: [--out, rendered]
+  pass_filenames: false
+  always_run: true
+  stages: [pre-commit, pre-merge-commit, manual]
+  minimum_pre_commit_version: 3.2.0
+
+- id: strew-render-system
+  name: strew render
+  description: Keep a folder of generated objects up to date with the strew on PATH.
+  language: system
+  entry: strew render --staged --exit-code
+  args: [--out, rendered]
+  pass_filenames: false
+  always_run: true
+  stages: [pre-commit, pre-merge-commit, manual]
+  minimum_pre_commit_version: 3.2.0
