@@ -50,14 +50,19 @@ runs:
       run: bash "$GITHUB_ACTION_PATH/integrations/action/install.sh" locate
 
     # A runner downloads every remote action that this file names, even under a false `if`, but reads a local one only
-    # when it gets there. A local path starts from the workspace, so the step above puts a copy beside the workspace.
+    # when it gets there. A local path starts from the workspace, so the step above puts a copy there, for a moment.
     - name: Build strew
       if: steps.locate.outputs.key != ''
-      uses: ./../.strew-build
+      uses: ./.strew-build
       with:
         source: ${{ steps.locate.outputs.source }}
         root: ${{ steps.locate.outputs.root }}
         key: ${{ steps.locate.outputs.key }}
+
+    - name: Clear the workspace
+      if: always() && steps.locate.outputs.key != ''
+      shell: bash
+      run: rm -f "$GITHUB_WORKSPACE/.strew-build/action.yml" && rmdir "$GITHUB_WORKSPACE/.strew-build"
 
     - id: check
       name: Run strew

@@ -39,13 +39,18 @@ pub fn distance(a: &str, b: &str) -> usize {
     strsim::osa_distance(&a.to_lowercase(), &b.to_lowercase())
 }
 
+/// Whether `distance` is at most `most`. Most pairs are told by their lengths alone.
+pub fn is_near(a: &str, b: &str, most: usize) -> bool {
+    a == b || (a.chars().count().abs_diff(b.chars().count()) <= most && distance(a, b) <= most)
+}
+
 /// The candidate that `word` is most likely a slip for.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let score = |candidate: &str| {
-        let apart = distance(word, candidate);
         let shortened =
             word.len().min(candidate.len()) >= 3 && (candidate.starts_with(word) || word.starts_with(candidate));
-        (candidate != word && (apart <= candidate.len() / 3 || shortened)).then_some(apart)
+        (candidate != word && (shortened || is_near(word, candidate, candidate.len() / 3)))
+            .then(|| distance(word, candidate))
     };
     candidates.into_iter().filter_map(|candidate| Some((score(candidate)?, candidate))).min().map(|(_, found)| found)
 }

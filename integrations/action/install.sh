@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Gets the Action a strew to run. Writes nothing in the workspace.
+# Gets the Action a strew to run.
 #
 #   install.sh locate        unless strew is on PATH, prepare the build action and output its inputs
 #   install.sh build ROOT    build into ROOT/bin unless the cache has filled it, and put that on PATH
@@ -24,8 +24,8 @@ locate() {
   local digest=(sha256sum) hash
   command -v sha256sum >/dev/null || digest=(shasum -a 256)
   hash=$(fingerprint "${digest[@]}")
-  mkdir -p "$GITHUB_WORKSPACE/../.strew-build"
-  cp integrations/action/build/action.yml "$GITHUB_WORKSPACE/../.strew-build/"
+  mkdir -p "$GITHUB_WORKSPACE/.strew-build"
+  cp integrations/action/build/action.yml "$GITHUB_WORKSPACE/.strew-build/"
   {
     echo "source=$GITHUB_ACTION_PATH"
     echo "root=$RUNNER_TEMP/strew-$hash"

@@ -1,7 +1,7 @@
 //! Which objects are strew's business. Kinds match on group too: other projects also have a `Cluster`.
 
 use crate::kube::Controller;
-use crate::words::distance;
+use crate::words::is_near;
 use crate::yaml::Node;
 use crate::{bindy, cellcast, eck};
 
@@ -76,9 +76,9 @@ impl Kind {
             return Some(if OURS[row].2.versions().contains(&version) { OURS[row].2 } else { Self::Misfiled(row) });
         }
         let meant = |(our_group, our_name, kind): &(&str, &str, Kind)| match kind {
-            _ if group == *our_group => distance(name, our_name) <= 2,
+            _ if group == *our_group => is_near(name, our_name, 2),
             _ if name != *our_name || root["spec"].is_null() => false,
-            _ if !group.is_empty() => distance(group, our_group) <= 2,
+            _ if !group.is_empty() => is_near(group, our_group, 2),
             // With no group at all, a common name needs a field of ours to tell.
             Kind::Cell => !root["spec"]["trustConfigRef"].is_null(),
             Kind::Elasticsearch => !root["spec"]["nodeSets"].is_null(),

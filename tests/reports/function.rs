@@ -133,7 +133,7 @@ fn a_mistake_in_the_configuration_is_named() {
         (json!({"failon": "never"}), "`failon` in the function's configuration"),
         (json!({"bindy": "both"}), "`bindy` in the function's configuration"),
         (json!({"no-sidecar": "maybe"}), "\"true\" or \"false\""),
-        (json!({"namespace": "No"}), "lower-case"),
+        (json!({"namespace": "Edge"}), "lower-case"),
         (json!({"strew.yaml": "rule: {}"}), "the function's strew.yaml:1:1"),
     ] {
         assert_eq!(call(&["post-render"], &with_data(CLUSTER, data)).expect(2).says(reason).stdout, "");

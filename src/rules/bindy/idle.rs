@@ -75,7 +75,7 @@ pub(super) fn check(input: &Input, findings: &mut Findings) {
             if !written
                 .entries()
                 .iter()
-                .any(|entry| crate::words::distance(&entry.key, "replicas") <= 2 && !entry.value.is_null())
+                .any(|entry| crate::words::is_near(&entry.key, "replicas", 2) && !entry.value.is_null())
             {
                 let message = format!("{} gets no {}: an absent `replicas` means 0", fleet.title(), role.name());
                 findings

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::eck::{Options, Search};
 use crate::kube::{ObjectId, Place, label};
 use crate::rules::Findings;
-use crate::words::{code_list, distance, nearest};
+use crate::words::{code_list, is_near, nearest};
 use crate::yaml::{Node, Path, path};
 
 rules! {
@@ -54,7 +54,7 @@ pub(super) fn check(id: ObjectId, options: &Options, findings: &mut Findings) {
     let object = &findings.estate[id];
     let mut faults = Vec::new();
     let stray = |node: &Node, at: Path| {
-        node.entries().iter().find(|entry| distance(&entry.key, FIELD) <= 2).map(|entry| at.then(entry.key.as_str()))
+        node.entries().iter().find(|entry| is_near(&entry.key, FIELD, 2)).map(|entry| at.then(entry.key.as_str()))
     };
     faults.extend(
         stray(&object.root["spec"], path!["spec"])

@@ -4,7 +4,7 @@ use super::Entry;
 use crate::cellcast::Hub;
 use crate::cellcast::subject::{BUILDKITE, Context, GITHUB, GITLAB, GitHubSubject, Platform};
 use crate::rules::{Findings, Severity};
-use crate::words::{code_list, distance};
+use crate::words::{code_list, is_near};
 
 rules! {
     /// An issuer that the hub does not verify.
@@ -81,11 +81,14 @@ rules! {
 /// Why the hub does not verify an issuer, and what to do.
 pub(super) fn untrusted(hub: &Hub, issuer: &str) -> Option<(String, String)> {
     let bare = |url: &str| url.trim().rsplit("://").next().unwrap_or_default().trim_end_matches('/').to_lowercase();
-    let slip = |known: &&str| distance(&bare(known), &bare(issuer)) <= usize::from(known.len() > 24) * 2;
+    let slip = |known: &&str| is_near(&bare(known), &bare(issuer), usize::from(known.len() > 24) * 2);
     let exact = |meant: &str| format!("did you mean `{meant}`? The comparison is exact");
     let Some(issuers) = &hub.issuers else {
         let well_known = [GITHUB, BUILDKITE, GITLAB];
-        return match well_known.into_iter().find(slip).filter(|_| !well_known.contains(&issuer)) {
+        if well_known.contains(&issuer) {
+            return None;
+        }
+        return match well_known.into_iter().find(slip) {
             Some(meant) => Some((format!("no token has the issuer `{issuer}`"), exact(meant))),
             None => (!Hub::could_verify(issuer)).then(|| {
                 (format!("no hub can verify `{issuer}`"), "an issuer is an https URL with no query or fragment".into())

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::Subject;
 use crate::kube::{HOSTNAME, Machine, Origin, Place, PodSet, REGION, ZONE, label};
 use crate::rules::{Findings, Severity};
-use crate::words::{distance, nearest};
+use crate::words::{is_near, nearest};
 use crate::yaml::Change;
 
 rules! {
@@ -80,7 +80,7 @@ fn successor(key: &str) -> Option<&'static str> {
 fn meant(key: &str) -> Option<&'static str> {
     const WELL_KNOWN: [&str; 3] = [ZONE, REGION, HOSTNAME];
     let (prefix, name) = key.split_once('/').or_else(|| key.rsplit_once('.')).filter(|_| !WELL_KNOWN.contains(&key))?;
-    let ours = |own: &&str| distance(prefix, own) <= 2;
+    let ours = |own: &&str| is_near(prefix, own, 2);
     [
         "topology.kubernetes.io",
         "kubernetes.io",
@@ -92,10 +92,7 @@ fn meant(key: &str) -> Option<&'static str> {
     .into_iter()
     .find(ours)?;
     WELL_KNOWN.into_iter().find(|known| {
-        known
-            .rsplit('/')
-            .next()
-            .is_some_and(|known| distance(name, known) <= 1 || (known, name) == ("hostname", "host"))
+        known.rsplit('/').next().is_some_and(|known| is_near(name, known, 1) || (known, name) == ("hostname", "host"))
     })
 }
 

@@ -9,7 +9,7 @@ use crate::kube::{Controller, LabelSelector, Labels, Place, label, workload};
 use crate::model::Model;
 use crate::rules::Findings;
 use crate::schema::{Breach, Nulls, Shape};
-use crate::words::{code_list, distance, nearest};
+use crate::words::{code_list, is_near, nearest};
 use crate::yaml::{Node, Path, Step, path};
 
 rules! {
@@ -101,7 +101,7 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
 fn levels(node: &Node, path: &mut Path, pod: &Place, findings: &mut Findings) {
     for entry in node.entries() {
         let key = entry.key.as_str();
-        let misspelt = key.len() > 20 && key.starts_with(['t', 'T']) && key != LIST && distance(key, LIST) <= 3;
+        let misspelt = key.len() > 20 && key.starts_with(['t', 'T']) && key != LIST && is_near(key, LIST, 3);
         let problem = if misspelt || (key == LIST && *path != pod.path) {
             Some((
                 format!("`{key}` is not a field here, so it is refused or dropped"),
