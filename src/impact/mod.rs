@@ -15,7 +15,7 @@ use serde::Serialize;
 
 pub use access::{AccessChange, Direction};
 pub use cause::Cause;
-pub use objects::{Change, Effect};
+pub use objects::{Change, Effect, ObjectChange};
 pub use spread::{Guarantee, SpreadChange};
 
 use crate::config::Globs;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::json::Finding;
 use super::markdown::{escape, fenced};
 use super::terminal::line;
-use crate::impact::{AccessChange, Cause, Change, Direction, Effect, Guarantee, Impact, SpreadChange};
+use crate::impact::{AccessChange, Cause, Change, Direction, Effect, Guarantee, Impact, ObjectChange, SpreadChange};
 use crate::words::{count, list};
 
 /// A pull request comment may be 65,536 characters.
@@ -44,6 +44,11 @@ fn grouped<T, K: Ord>(things: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K
     groups
 }
 
+/// The whole text of a removed object would only bury the rest.
+fn shown(object: &ObjectChange) -> &str {
+    if object.change == Change::Removed { "" } else { &object.diff }
+}
+
 fn sections(impact: &Impact) -> Vec<Section> {
     let section = |title, verdict: String, items: Vec<Item>| Section { title, verdict, items };
     let because = |cause: &Cause| format!("because {cause}");
@@ -76,7 +81,8 @@ fn sections(impact: &Impact) -> Vec<Section> {
     };
     let weaker = impact.spread.iter().filter(|it| it.change == "weaker").count();
     // Siblings' diffs differ only in their own names.
-    let same_change = grouped(&impact.objects, |it| (it.change, &it.object.kind, it.diff.replace(&it.object.name, "")));
+    let same_change =
+        grouped(&impact.objects, |it| (it.change, &it.object.kind, shown(it).replace(&it.object.name, "")));
 
     let sections = vec![
         section(
@@ -180,7 +186,7 @@ fn sections(impact: &Impact) -> Vec<Section> {
                 .map(|group| {
                     item(
                         format!("{}: {}", verb(group[0].change), list(group.iter().map(|it| &it.object))),
-                        &group[0].diff,
+                        shown(group[0]),
                     )
                 })
                 .collect()
@@ -230,6 +236,7 @@ pub fn markdown(impact: &Impact) -> String {
         out += &format!("\n<details{open}><summary>{} ({})</summary>\n\n", section.title, section.items.len());
         for Item { text, detail } in &section.items {
             let entry = match text.strip_prefix(['+', '-']).unwrap_or(text).trim_start() {
+                text if section.title == OBJECTS && detail.is_empty() => format!("{}\n\n", escape(text)),
                 text if section.title == OBJECTS => format!("{}\n\n{}\n", escape(text), fenced("diff", detail)),
                 // The span keeps a leading `-`, `+` or number from starting a list of its own.
                 text if detail.is_empty() => format!("- <span>{}</span>\n", escape(text)),
