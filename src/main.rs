@@ -1,5 +1,6 @@
 //! strew: an offline manifest generator and linter for Kubernetes placement. See ARCHITECTURE.md.
 
+mod allocator;
 mod bindy;
 mod cellcast;
 mod cli;

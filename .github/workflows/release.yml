@@ -32,7 +32,13 @@ jobs:
         with:
           persist-credentials: false
 
+      - name: Install a C compiler for musl
+        if: runner.os == 'Linux'
+        run: sudo apt-get update && sudo apt-get install --yes musl-tools
+
       - name: Build
+        env:
+          CC_aarch64_unknown_linux_musl: musl-gcc
         run: |
           rustup toolchain install stable --profile minimal --target "$TARGET" --no-self-update
           cargo +stable build --locked --release --target "$TARGET"

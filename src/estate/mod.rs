@@ -5,9 +5,10 @@ mod kind;
 mod read;
 mod view;
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
 
 pub use comments::Comment;
 pub use kind::{Kind, Mentions};
@@ -123,8 +124,9 @@ impl Estate {
         let digests =
             tree.read_each(&inputs, &counted, |input, content| read::digest(tree, &overlays, reading, input, content))?;
 
-        let (mut estate, mut folders) = (Self::default(), HashMap::new());
+        let (mut estate, mut folders) = (Self::default(), FxHashMap::default());
         estate.objects.reserve(digests.iter().map(|digest| digest.objects.len()).sum());
+        estate.files.reserve(digests.iter().filter(|digest| digest.file.is_some()).count());
         for (input, digest) in inputs.iter().zip(digests) {
             estate.skipped_policies.extend(digest.hides_policy.then(|| input.name.clone()));
             *(if digest.counts { &mut estate.read } else { &mut estate.skipped }) += 1;

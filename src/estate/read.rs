@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 
 use super::{File, GENERATED_FROM, Keep, Kind, Mentions, Object, Piece, Reading, TroubleKind, comments};
+use crate::kube::workload;
 use crate::source::{self, Content, Input, Overlays, Tree, is_kustomization};
 use crate::yaml::{self, Documents, MAX_FILE_BYTES, Node, Problem, ProblemKind, Span, Text, Value};
 
@@ -122,6 +123,7 @@ impl Reader<'_> {
             }
         }
         self.found.counts |= !self.found.troubles.is_empty();
+        self.found.objects.shrink_to_fit();
         self.found
     }
 
@@ -193,7 +195,13 @@ impl Reader<'_> {
         }
     }
 
-    fn object(&mut self, kind: Kind, root: Node, document: Piece, item: Option<usize>, lossy: bool) {
+    fn object(&mut self, kind: Kind, mut root: Node, document: Piece, item: Option<usize>, lossy: bool) {
+        if self.reading.keep == Keep::Ours && matches!(kind, Kind::Workload(_)) && !lossy {
+            workload::drop_bulk(&mut root);
+        }
+        if self.found.objects.is_empty() {
+            self.found.objects.reserve_exact(1);
+        }
         let metadata = &root["metadata"];
         let whole = kind.is_read()
             || lossy

@@ -162,6 +162,7 @@ impl Selector {
     pub fn new(mut terms: Vec<Term>) -> Self {
         terms.sort();
         terms.dedup();
+        terms.shrink_to_fit();
         Self(terms)
     }
 

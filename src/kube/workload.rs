@@ -37,6 +37,17 @@ pub fn pods(base: PodSet, id: ObjectId, root: &Node) -> Option<PodSet> {
     Some(set.with_spec(&template["spec"]))
 }
 
+/// Forgets the largest fields of the containers. They matter only for telling whether one-Pod workloads are alike.
+pub fn drop_bulk(root: &mut Node) {
+    let is_bulk =
+        |field: &str| matches!(field, "env" | "ports" | "resources" | "volumeMounts") || field.ends_with("Probe");
+    if root["spec"]["replicas"].int() > Some(1) && root["spec"]["template"]["spec"]["containers"].is_list() {
+        for container in root.slot("spec").slot("template").slot("spec").slot("containers").list() {
+            container.retain(|field| !is_bulk(field));
+        }
+    }
+}
+
 /// Whether another workload made this one, as in a dump of a cluster, so that its Pods are already counted.
 pub fn is_owned(root: &Node) -> bool {
     let owners = root["metadata"]["ownerReferences"].items();

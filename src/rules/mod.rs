@@ -28,6 +28,7 @@ mod settle;
 mod spread;
 pub mod suppress;
 
+use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -36,7 +37,7 @@ pub use files::check as check_files;
 pub use finding::{Finding, Findings};
 pub use settle::{Suppression, settle};
 
-use crate::model::{Model, both};
+use crate::model::Model;
 
 #[derive(Debug)]
 pub struct Rule {
@@ -112,23 +113,25 @@ pub fn find(name: &str) -> Option<&'static Rule> {
 
 /// Every rule about the objects of one view.
 pub fn check(model: &Model) -> Vec<Finding> {
-    run(model, &[schema::check, bindy::check, eck::check, files::check_copies], &[policy::check, spread::check])
+    run(model, &[schema::check, bindy::check, eck::check, files::check_copies, policy::check, spread::check])
 }
 
 /// Only those that `render` reports.
 pub fn check_sources(model: &Model) -> Vec<Finding> {
-    run(model, &[schema::check, files::check_copies], &[bindy::check, eck::check])
+    run(model, &[schema::check, files::check_copies, bindy::check, eck::check])
 }
 
 type Family = fn(&Model, &mut Findings);
 
-fn run(model: &Model, some: &[Family], others: &[Family]) -> Vec<Finding> {
-    let run = |families: &[Family]| {
+fn run(model: &Model, families: &[Family]) -> Vec<Finding> {
+    let one = |check: &Family| {
         let mut findings = Findings::new(model.estate(), model.view.target);
-        families.iter().for_each(|check| check(model, &mut findings));
+        check(model, &mut findings);
         findings.into_vec()
     };
-    let (mut findings, more) = both(model.view.members.len(), || run(some), || run(others));
-    findings.extend(more);
-    findings
+    if model.view.members.len() < 64 {
+        families.iter().flat_map(one).collect()
+    } else {
+        families.par_iter().flat_map_iter(one).collect()
+    }
 }

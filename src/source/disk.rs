@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use walkdir::WalkDir;
 
 use super::{git, is_manifest, normalise};
@@ -36,25 +37,51 @@ pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// Links to folders are not followed, so there are no loops.
-fn walk(folder: &Path) -> Result<Vec<PathBuf>> {
-    let skipped = folder.as_os_str().len();
-    let mut files = Vec::new();
-    for entry in WalkDir::new(folder).min_depth(1).into_iter().filter_entry(|entry| entry.file_name() != ".git") {
-        let entry = entry.map_err(|error| {
-            let cause = error.io_error().map_or(error.to_string(), io::Error::to_string);
-            Failure::io("list", error.path().unwrap_or(folder), cause)
-        })?;
-        if !entry.file_type().is_dir() {
-            // Cutting the text is several times faster than comparing components.
-            let cut = entry
-                .path()
-                .to_str()
-                .map(|text| Path::new(text[skipped..].trim_start_matches(std::path::is_separator)));
-            files.extend(cut.or_else(|| entry.path().strip_prefix(folder).ok()).map(Path::to_owned));
+/// Level by level, on all cores where a level is wide. Links to folders are not followed, so there are no loops.
+fn walk(top: &Path) -> Result<Vec<PathBuf>> {
+    let (mut files, mut level) = (Vec::new(), vec![PathBuf::new()]);
+    while !level.is_empty() {
+        let one = |folder: &PathBuf| entries(top, folder);
+        let listed: Vec<_> =
+            if level.len() < 64 { level.iter().map(one).collect() } else { level.par_iter().map(one).collect() };
+        level.clear();
+        for (path, is_folder) in listed.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten() {
+            if is_folder { level.push(path) } else { files.push(path) }
         }
     }
     Ok(files)
+}
+
+/// What is directly in `folder`, and whether each is a folder. All paths are relative to `top`.
+fn entries(top: &Path, folder: &Path) -> Result<Vec<(PathBuf, bool)>> {
+    let whole = top.join(folder);
+    let mut found = Vec::new();
+    for entry in WalkDir::new(&whole).min_depth(1).max_depth(1) {
+        let entry = entry.map_err(|error| {
+            let cause = error.io_error().map_or(error.to_string(), io::Error::to_string);
+            Failure::io("list", error.path().unwrap_or(&whole), cause)
+        })?;
+        found.extend(
+            (entry.file_name() != ".git").then(|| (folder.join(entry.file_name()), entry.file_type().is_dir())),
+        );
+    }
+    Ok(found)
+}
+
+/// The bytes of a small, ordinary file, with no call to ask what it is first. `None` for all else, errors included.
+#[cfg(unix)]
+pub fn read_small(path: &Path) -> Option<Vec<u8>> {
+    use std::os::unix::fs::OpenOptionsExt;
+    // A link fails to open, and a pipe does not make us wait.
+    let mut file = File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path).ok()?;
+    let mut buffer = [0; 8192];
+    let size = file.read(&mut buffer).ok().filter(|size| (1..buffer.len()).contains(size))?;
+    (file.read(&mut buffer[size..]).ok()? == 0).then(|| buffer[..size].to_vec())
+}
+
+#[cfg(not(unix))]
+pub fn read_small(_: &Path) -> Option<Vec<u8>> {
+    None
 }
 
 /// At most one byte more than the limit, so that the caller can tell.

@@ -182,6 +182,9 @@ impl Tree {
         let failure = |error| Failure::io("read", Path::new(&input.name), error);
         let mut size = 0;
         if !input.named {
+            if let Some(bytes) = disk::read_small(&input.path) {
+                return Ok(Content::Bytes(bytes));
+            }
             match fs::symlink_metadata(&input.path) {
                 Ok(found) if found.is_file() => size = found.len(),
                 Ok(found) if found.is_symlink() => match fs::canonicalize(&input.path) {

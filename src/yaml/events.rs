@@ -25,6 +25,8 @@ pub(super) fn first_document(
     losses: &mut Vec<Problem>,
 ) -> Result<(Node, usize), Problem> {
     let mut parser = Parser::new();
+    // Left to guess, it takes any first character from U+F000 to U+FFFF for a broken byte order mark.
+    parser.set_encoding(libyaml_safer::Encoding::Utf8);
     parser.set_input(chunk.as_bytes());
     let anchors = FxHashMap::default();
     let mut builder = Builder { parser, chunk, base, last: Span::new(base, base), anchors, copied, losses };

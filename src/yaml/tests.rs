@@ -157,3 +157,9 @@ fn an_edit_gives_up_where_an_alias_would_change_too() {
     let source = "a: &shared {b: old}\nother: *shared\n";
     assert_eq!(edit(source, &Path::default(), &path!["a", "b"], &Change::Set("new".into())), None);
 }
+
+#[test]
+fn a_first_character_that_starts_like_a_byte_order_mark_is_text() {
+    assert_eq!(parse_one("\u{FF21}: &full 1\n").unwrap()["\u{FF21}"].int(), Some(1));
+    assert!(assert_shortcut_agrees("\u{FFFD}+: Z\n"));
+}
