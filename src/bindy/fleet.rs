@@ -1,6 +1,7 @@
 //! Which nameservers the objects ask for, and which level each of their settings comes from.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
 
 use super::spec::{
     ClusterSpec, ConfigMapRefs, InstanceSpec, NamedOptions, PodSettings, ProviderSpec, Role, RoleSpec, Sidecar, Signing,
@@ -28,6 +29,8 @@ pub struct Fleet<'a> {
     pub home: Home,
     pub cluster: Option<&'a Located<ClusterSpec>>,
     pub servers: Vec<Server<'a>>,
+    /// By role, counted once the members have joined.
+    pods: OnceLock<[usize; 2]>,
 }
 
 /// One Deployment and Service. It has a cluster, an instance, or as a hand-written member both.
@@ -90,6 +93,7 @@ impl Specs {
                     home,
                     cluster: None,
                     servers: vec![server(None)],
+                    pods: OnceLock::new(),
                 });
             } else if let Some(copies) = by_name.get(&(namespace, instance.spec.cluster_ref.as_str())) {
                 // If every copy is in another overlay, there is no telling which one is meant.
@@ -125,6 +129,7 @@ impl<'a> Fleet<'a> {
             home: cluster.home,
             cluster: Some(cluster),
             servers: servers.collect(),
+            pods: OnceLock::new(),
         }
     }
 
@@ -137,8 +142,11 @@ impl<'a> Fleet<'a> {
     }
 
     pub fn pods(&self, role: Role) -> usize {
-        let distinct: BTreeMap<_, _> = self.with_role(role).map(|server| (&server.name, server.replicas)).collect();
-        distinct.values().sum()
+        let count = |role| {
+            let distinct: BTreeMap<_, _> = self.with_role(role).map(|server| (&server.name, server.replicas)).collect();
+            distinct.values().sum()
+        };
+        self.pods.get_or_init(|| Role::BOTH.map(count))[usize::from(role != Role::BOTH[0])]
     }
 
     /// The instance, if it stands alone.

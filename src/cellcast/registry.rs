@@ -29,7 +29,7 @@ pub struct Registry {
     pub cells: Vec<Cell>,
     pub trusts: BTreeMap<String, Vec<Located<TrustSpec>>>,
     pub records: Vec<Located<RecordSpec>>,
-    /// Entries by issuer and by the part of them that best tells callers apart.
+    /// Entries by issuer and by the part of them that best tells callers apart. Each list is in order of precedence.
     entries: FxHashMap<String, FxHashMap<String, Vec<EntryId>>>,
 }
 
@@ -132,6 +132,9 @@ impl Registry {
                 entries.entry(entry.issuer.clone()).or_default().entry(handle).or_default().push((at, position));
             }
         }
+        for list in entries.values_mut().flat_map(|filed| filed.values_mut()) {
+            list.sort_by_key(|&(at, position)| Reverse(policies[at].entries[position].specificity()));
+        }
         let mut trusts = BTreeMap::<_, Vec<_>>::new();
         trust_list.into_iter().for_each(|trust| trusts.entry(trust.name.clone()).or_default().push(trust));
         Self { hub, policies, cells, trusts, records, entries }
@@ -173,9 +176,10 @@ impl Registry {
     }
 
     pub fn governing_among(&self, identity: &Caller, present: impl Fn(&Policy) -> bool) -> Option<EntryId> {
-        let matching =
-            self.nearby(identity).filter(|id| self.entry(*id).admits(identity) && present(&self.policies[id.0]));
-        matching.min_by_key(|id| (Reverse(self.entry(*id).specificity()), *id))
+        let filed = self.entries.get(&identity.issuer)?;
+        let matches = |id: &EntryId| self.entry(*id).admits(identity) && present(&self.policies[id.0]);
+        let best = handles(identity).filter_map(|handle| filed.get(handle)?.iter().copied().find(matches));
+        best.min_by_key(|id| (Reverse(self.entry(*id).specificity()), *id))
     }
 
     pub fn ttl(&self, policy: &Policy, cell: &Cell) -> Bounds {

@@ -42,6 +42,7 @@ pub struct Findings<'a> {
     pub estate: &'a Estate,
     target: Option<&'a str>,
     list: Vec<Finding>,
+    searches: usize,
 }
 
 pub struct Draft<'a> {
@@ -51,7 +52,14 @@ pub struct Draft<'a> {
 
 impl<'a> Findings<'a> {
     pub fn new(estate: &'a Estate, target: Option<&'a str>) -> Self {
-        Self { estate, target, list: Vec::new() }
+        Self { estate, target, list: Vec::new(), searches: 0 }
+    }
+
+    /// Whether to look through all objects for the name that was meant. Doing so for every fault would be quadratic.
+    pub fn may_search(&mut self) -> bool {
+        const MOST: usize = 200;
+        self.searches += 1;
+        self.searches <= MOST
     }
 
     pub fn report(&mut self, rule: &'static Rule, place: Place, message: impl Into<String>) -> Draft<'_> {

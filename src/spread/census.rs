@@ -9,7 +9,8 @@ use crate::kube::{LabelIndex, PodSet, Selector};
 
 pub struct Census<'a> {
     pub sets: &'a [PodSet],
-    regions: FxHashMap<Region<'a>, LabelIndex<'a>>,
+    /// By region, and for copies of a repeated object also by the one folder that sees them.
+    regions: FxHashMap<(Region<'a>, Option<usize>), LabelIndex<'a>>,
     tallies: Vec<Tally>,
     /// For each set and each of its constraints, a position in `tallies` unless it counts nothing.
     tally_of: Vec<Vec<Option<usize>>>,
@@ -41,7 +42,10 @@ impl<'a> Census<'a> {
     pub fn new(sets: &'a [PodSet]) -> Self {
         let (mut regions, mut has_copies) = (FxHashMap::<_, LabelIndex>::default(), BTreeSet::new());
         for (at, set) in sets.iter().enumerate().filter(|(_, set)| set.replicas > 0) {
-            regions.entry(region(set)).or_default().add(at, &set.labels);
+            regions
+                .entry((region(set), set.home.repeated.then_some(set.home.folder)))
+                .or_default()
+                .add(at, &set.labels);
             has_copies.extend(set.home.repeated.then(|| region(set)));
         }
         let mut census = Self { sets, regions, tallies: Vec::new(), tally_of: Vec::new(), repelled: OnceLock::new() };
@@ -72,8 +76,10 @@ impl<'a> Census<'a> {
     /// The sets with Pods that `selector` matches, seen from the set `owner`.
     pub fn matching(&self, owner: usize, selector: &Selector) -> Vec<usize> {
         let owner = &self.sets[owner];
-        let mut found = self.regions.get(&region(owner)).map(|index| index.matching(selector)).unwrap_or_default();
-        found.retain(|at| owner.meets(&self.sets[*at]));
+        let seen =
+            [None, Some(owner.home.folder)].into_iter().filter_map(|folder| self.regions.get(&(region(owner), folder)));
+        let mut found: Vec<_> = seen.flat_map(|index| index.matching(selector)).collect();
+        found.sort();
         found
     }
 

@@ -11,4 +11,4 @@ mod survey;
 
 pub use bounds::{Bounds, Outage};
 pub use census::{Census, Tally};
-pub use survey::{Cluster, Enforcement, Group, Survey};
+pub use survey::{Cluster, Enforcement, Group, Survey, tells_pods_apart};

@@ -117,7 +117,7 @@ impl Survey<'_, '_> {
 }
 
 /// Whether a rule looks at a label that differs between the Pods of one StatefulSet.
-fn tells_pods_apart(set: &PodSet) -> bool {
+pub fn tells_pods_apart(set: &PodSet) -> bool {
     let selectors = set.constraints.iter().filter_map(|constraint| constraint.counts.as_ref());
     selectors
         .chain(set.anti_affinities.iter().map(|term| &term.selector))

@@ -1,86 +1,12 @@
+#[path = "../../tests/support/values.rs"]
+mod values;
+
 use fastrand::Rng;
-use serde_json::{Value as Json, json};
+use serde_json::json;
 
 use super::invariants::{assert_reads_safely, assert_shortcut_agrees, assert_writes_back};
 use super::*;
-
-/// Pieces that mean something to YAML, or to one of its readers alone.
-const PIECES: &[&str] = &[
-    "a",
-    "b c",
-    "y",
-    "off",
-    "null",
-    "~",
-    "0700",
-    "0x1F",
-    "1e3",
-    "1_000",
-    "1:20",
-    ".5",
-    "2001-02-03",
-    "<<",
-    "=",
-    "-",
-    "- ",
-    ": ",
-    ":",
-    "#",
-    " #",
-    "? ",
-    "&x ",
-    "*x",
-    "!!str ",
-    "!",
-    "|",
-    ">",
-    "[",
-    "]",
-    "{",
-    "}",
-    ",",
-    "'",
-    "\"",
-    "\\",
-    "%",
-    "@",
-    "`",
-    " ",
-    "  ",
-    "\t",
-    "\n",
-    "\r\n",
-    "\r",
-    "\n---\n",
-    "---",
-    "...",
-    "\0",
-    "\u{1B}[31m",
-    "\u{85}",
-    "\u{A0}",
-    "\u{2028}",
-    "\u{FEFF}",
-    "\u{E000}",
-    "é",
-    "😀",
-];
-
-fn text(random: &mut Rng, most: usize) -> String {
-    let text: String = (0..random.usize(0..=most)).map(|_| PIECES[random.usize(..PIECES.len())]).collect();
-    if random.u8(..30) == 0 { text.repeat(150) } else { text }
-}
-
-fn value(random: &mut Rng, depth: usize) -> Json {
-    match random.u8(..if depth == 0 { 7 } else { 10 }) {
-        0 => Json::Null,
-        1 => random.bool().into(),
-        2 => (random.i64(..) >> random.u8(..64)).into(),
-        3 => (f64::from(random.i32(..)) + 0.25).into(),
-        4..7 => text(random, 4).into(),
-        7 => (0..random.usize(..4)).map(|_| value(random, depth - 1)).collect(),
-        _ => Json::Object((0..random.usize(..4)).map(|_| (text(random, 3), value(random, depth - 1))).collect()),
-    }
-}
+use values::{text, value};
 
 #[test]
 fn what_is_written_reads_back_unchanged() {

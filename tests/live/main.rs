@@ -6,6 +6,8 @@
 
 #[path = "../support/mod.rs"]
 mod support;
+#[path = "../support/values.rs"]
+mod values;
 
 mod harness;
 
@@ -15,4 +17,5 @@ mod constraints;
 mod crds;
 mod elasticsearch;
 mod named;
+mod read_back;
 mod rollout;

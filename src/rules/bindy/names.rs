@@ -116,12 +116,13 @@ pub(super) fn check(model: &Model, input: &Input, dangling: &[&Located<InstanceS
     }
     for instance in dangling {
         let wanted = &instance.spec.cluster_ref;
-        let help = match model.bindy.clusters.iter().find(|cluster| cluster.name == *wanted) {
+        let clusters = if findings.may_search() { &model.bindy.clusters[..] } else { &[] };
+        let help = match clusters.iter().find(|cluster| cluster.name == *wanted) {
             Some(elsewhere) => format!(
                 "Bind9Cluster/{wanted} is in {}; a cluster serves only its own",
                 elsewhere.namespace.as_ref().map_or("no namespace".into(), |name| format!("the namespace `{name}`"))
             ),
-            None => nearest(wanted, model.bindy.clusters.iter().map(|cluster| cluster.name.as_str())).map_or(
+            None => nearest(wanted, clusters.iter().map(|cluster| cluster.name.as_str())).map_or(
                 "add the cluster's file to the input, or use `clusterRef: \"\"` for a server that stands alone".into(),
                 |near| format!("did you mean `{near}`?"),
             ),

@@ -212,7 +212,8 @@ fn trust(registry: &Registry, cell: &Cell, findings: &mut Findings) {
             ("uses aws, which is not implemented", "use the kubernetes provider".into())
         }
         None if !registry.trusts.is_empty() && !name.is_empty() => {
-            let near = nearest(name, registry.trusts.keys().map(String::as_str));
+            let near =
+                findings.may_search().then(|| nearest(name, registry.trusts.keys().map(String::as_str))).flatten();
             (
                 "is not in the input",
                 near.map_or("add it in the hub's namespace".into(), |near| format!("did you mean `{near}`?")),

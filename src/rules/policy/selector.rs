@@ -137,7 +137,7 @@ pub(super) fn check(registry: &Registry, policy: &Policy, findings: &mut Finding
                 .covers();
         }
     } else if permitted.cells.is_empty() && !registry.cells.is_empty() {
-        let (place, help) = nearest_label(registry, selector).map_or(
+        let (place, help) = nearest_label(registry, selector, findings).map_or(
             (at(), "some cell has each label, but none has them all".into()),
             |(key, help)| {
                 (
@@ -179,8 +179,15 @@ pub(super) fn check(registry: &Registry, policy: &Policy, findings: &mut Finding
 }
 
 /// A term that no cell passes, and the label that comes nearest to it.
-fn nearest_label<'a>(registry: &Registry, selector: &'a Selector) -> Option<(&'a str, String)> {
+fn nearest_label<'a>(
+    registry: &Registry,
+    selector: &'a Selector,
+    findings: &mut Findings,
+) -> Option<(&'a str, String)> {
     let term = selector.terms().iter().find(|term| !registry.cells.iter().any(|cell| term.holds(&cell.labels)))?;
+    if !findings.may_search() {
+        return Some((&term.key, format!("every cell fails `{term}`")));
+    }
     let labels: BTreeSet<_> = registry.cells.iter().flat_map(|cell| &cell.labels).collect();
     let wanted = term.test.values().unwrap_or_default();
     let apart = |(key, value): &(&String, &String)| {

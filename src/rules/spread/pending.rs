@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::Subject;
 use crate::kube::{Constraint, Machine, PodSet, REQUIRED};
 use crate::rules::{Findings, Severity};
-use crate::spread::{Census, Cluster, Survey};
+use crate::spread::{Census, Cluster, Survey, tells_pods_apart};
 use crate::words::{count, list};
 use crate::yaml::path;
 
@@ -122,8 +122,8 @@ pub(super) fn check(census: &Census, machines: &[Machine], explained: &[bool], f
         let pending =
             || Some(survey.bounds(&members, false)).filter(|bounds| bounds.exact).map(|bounds| bounds.pending);
         // Workloads that stand alone and differ only in name get the same answer.
-        let alike = (census.closure(&members).len() == 1 && set.anti_affinities.is_empty() && set.unmodelled.is_none())
-            .then(|| {
+        let alike =
+            (census.closure(&members).len() == 1 && set.unmodelled.is_none() && !tells_pods_apart(set)).then(|| {
                 let rule = |it: &Constraint| {
                     (
                         it.key.clone(),
@@ -133,7 +133,8 @@ pub(super) fn check(census: &Census, machines: &[Machine], explained: &[bool], f
                         it.label_keys.clone(),
                     )
                 };
-                (set.replicas, &set.node_rules, set.constraints.iter().map(rule).collect::<Vec<_>>())
+                let apart: Vec<_> = set.anti_affinities.iter().map(|term| (&term.key, term.repels(set, set))).collect();
+                (set.replicas, &set.node_rules, set.constraints.iter().map(rule).collect::<Vec<_>>(), apart)
             });
         let pending = alike.map_or_else(pending, |alike| *known.entry(alike).or_insert_with(pending));
         let Some(pending) = pending.filter(|pending| pending.max > 0) else { continue };
