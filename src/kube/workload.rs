@@ -16,7 +16,9 @@ pub fn template_path(controller: Controller) -> Path {
 pub fn pods(base: PodSet, id: ObjectId, root: &Node) -> Option<PodSet> {
     let path = template_path(base.controller);
     let (template, spec) = (root.at(&path)?, &root["spec"]);
-    let size = |node: &Node| node.int().map(|number| number.clamp(0, i32::MAX.into()) as usize);
+    let size = |node: &Node| {
+        node.int().or_else(|| node.text().parse().ok()).map(|number| number.clamp(0, i32::MAX.into()) as usize)
+    };
     let parallel =
         |job: &Node| size(&job["parallelism"]).unwrap_or(1).min(size(&job["completions"]).unwrap_or(usize::MAX));
     let replicas = match base.controller {
@@ -26,8 +28,12 @@ pub fn pods(base: PodSet, id: ObjectId, root: &Node) -> Option<PodSet> {
         _ => size(&spec["replicas"]).unwrap_or(1),
     };
     let no_surge = matches!(spec["strategy"]["rollingUpdate"]["maxSurge"].scalar().as_deref(), Some("0" | "0%"));
+    // Such as a placeholder. Like an autoscaler's, the true number may be larger.
+    let unknown = !spec["replicas"].is_null() && size(&spec["replicas"]).is_none();
     let set = PodSet {
         replicas,
+        autoscaled: unknown,
+        unmodelled: unknown.then_some("a `replicas` that is not a number, taken as 1"),
         surges: base.controller == Controller::Deployment && spec["strategy"]["type"].text() != "Recreate" && !no_surge,
         labels: label::read(&template["metadata"]["labels"]),
         labels_at: id.at(path.join(&path!["metadata", "labels"])),

@@ -94,3 +94,14 @@ fn past_the_budget_the_bounds_are_safe_and_marked() {
     assert_eq!(result["groups"][0]["exact"], false);
     assert!(result["groups"][0]["mostInOneDomain"].as_u64() >= Some(1_000_000_000));
 }
+
+#[test]
+fn a_number_of_replicas_that_is_not_known_is_never_taken_for_exact() {
+    let sandbox = Sandbox::new();
+    sandbox.copy("fixtures/spread", ".");
+    let group = || sandbox.json(&["spread", "dead-zone-counted.yaml"])["groups"][0].clone();
+    sandbox.edit("dead-zone-counted.yaml", "replicas: 4", "replicas: '4'");
+    assert_eq!((&group()["pods"], &group()["exact"]), (&4.into(), &true.into()));
+    sandbox.edit("dead-zone-counted.yaml", "'4'", "${REPLICAS}");
+    assert_eq!(group()["exact"], false);
+}
