@@ -94,7 +94,13 @@ impl Config {
         let globs = |patterns: Vec<String>, at: yaml::Path| {
             let mut set = GlobSet::builder();
             for (index, pattern) in patterns.iter().enumerate() {
-                let pattern = pattern.trim_start_matches("./").trim_matches('/');
+                let pattern = match pattern.trim_start_matches("./").trim_matches('/') {
+                    "" | "." if !pattern.is_empty() => "**",
+                    up if up.split('/').any(|part| part == "..") => {
+                        return Err(fail(at.then(index), "a pattern cannot leave the folder of this file".into()));
+                    }
+                    pattern => pattern,
+                };
                 set.add(
                     GlobBuilder::new(pattern)
                         .literal_separator(true)

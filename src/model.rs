@@ -1,6 +1,6 @@
 //! What the objects of one view mean: each system's typed form, and the Pods of them all.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -10,8 +10,8 @@ use crate::cellcast::spec::CellSpec;
 use crate::cellcast::{Hub, Objects, Registry};
 use crate::config::Config;
 use crate::eck::{self, Search};
-use crate::estate::{Estate, Kind, Located, View};
-use crate::kube::{Controller, Home, Machine, ObjectId, Place, PodSet, label, workload};
+use crate::estate::{Estate, Kind, Located, Patches, View};
+use crate::kube::{Controller, Home, Machine, ObjectId, Place, PodSet, workload};
 use crate::yaml::path;
 use crate::{bindy, schema};
 
@@ -25,10 +25,18 @@ pub struct Model<'a> {
     pub hub_faults: Vec<(Place, String)>,
     pub searches: Vec<Search<'a>>,
     pub pods: Vec<PodSet>,
-    /// For each Elasticsearch cluster, its title and the positions in `pods` of its master-eligible NodeSets.
-    pub quorums: Vec<(String, Vec<usize>)>,
+    pub quorums: Vec<Masters>,
     /// All the nodes, or none if they are not known.
     pub machines: Vec<Machine>,
+}
+
+/// An Elasticsearch cluster's master-eligible NodeSets, as positions in `Model::pods`.
+#[derive(Default)]
+pub struct Masters {
+    pub cluster: String,
+    pub voters: Vec<usize>,
+    /// Those that are not `voting_only`.
+    pub electable: Vec<usize>,
 }
 
 /// An object's spec, as far as it can be read. `None` if it has none.
@@ -70,16 +78,20 @@ impl<'a> Model<'a> {
             view.of_kind(Kind::Elasticsearch).map(|(id, home)| view.locate(id, home, forms(id))).collect();
         let mut quorums = Vec::new();
         for search in &searches {
-            let mut masters = Vec::new();
+            let mut masters = Masters { cluster: search.title(), ..Masters::default() };
             for node_set in search.node_sets() {
-                let set = search.pod_set(&node_set);
-                masters.extend(
-                    (set.replicas > 0 && eck::Roles::of(&eck::config::Config::of(node_set.written)).has("master"))
-                        .then_some(pods.len()),
-                );
+                let mut set = search.pod_set(&node_set);
+                // The cluster's name is in its Pods' labels.
+                let later = view.estate.file_of(search.id).later.as_ref();
+                set.unsettled = later.is_some_and(|it| !it.affixes.is_empty() || it.may_relabel());
+                let roles = eck::Roles::of(&eck::config::Config::of(node_set.written));
+                if set.replicas > 0 && roles.has("master") {
+                    masters.voters.push(pods.len());
+                    masters.electable.extend((!roles.has("voting_only")).then_some(pods.len()));
+                }
                 pods.push(set);
             }
-            quorums.extend((!masters.is_empty()).then(|| (search.title(), masters)));
+            quorums.extend((!masters.voters.is_empty()).then_some(masters));
         }
         let machines = if machines.is_empty() { self::machines(&view) } else { machines.to_vec() };
         Self { view, config, bindy, registries, hub_faults, searches, pods, quorums, machines }
@@ -124,13 +136,7 @@ fn workloads(view: &View) -> Vec<PodSet> {
         )
     });
     let scaled: FxHashMap<_, _> = scaled.collect();
-    let mut patched = FxHashMap::<_, Vec<_>>::default();
-    for patch in view.patches.iter().map(|id| &estate[*id]) {
-        if let Kind::Workload(controller) = patch.kind {
-            let labels = patch.root.at(&workload::template_path(controller).join(&path!["metadata", "labels"]));
-            patched.entry((controller, &patch.name)).or_default().extend(labels.map(label::read).unwrap_or_default());
-        }
-    }
+    let patches = Patches::of(view);
     let read = |&(id, home): &(ObjectId, Home)| {
         let object = &estate[id];
         let Kind::Workload(controller) = object.kind else { return None };
@@ -138,13 +144,7 @@ fn workloads(view: &View) -> Vec<PodSet> {
         let mut set =
             workload::pods(PodSet { controller, name, namespace, home, ..PodSet::default() }, id, &object.root)
                 .filter(|_| !workload::is_owned(&object.root))?;
-        set.later_labels = estate
-            .file_of(id)
-            .later_labels
-            .iter()
-            .chain(patched.get(&(controller, &object.name)).into_iter().flatten())
-            .cloned()
-            .collect();
+        patches.allow_for(id, &mut set);
         if let Some(least) = scaled.get(&(object.namespace.as_deref(), &object.kind_name, &object.name)) {
             (set.autoscaled, set.replicas) = (true, set.replicas.max((*least).clamp(0, i32::MAX.into()) as usize));
         }
@@ -159,14 +159,16 @@ fn workloads(view: &View) -> Vec<PodSet> {
 
 fn registries(view: &View, config: &Config) -> (Vec<Registry>, Vec<(Place, String)>) {
     let (mut started, mut faults, mut patched) = (Vec::new(), Vec::new(), false);
+    let mut started_at = None;
     for (id, _) in view.of_kind(Kind::Workload(Controller::Deployment)) {
         for (index, container) in
             view.estate[id].root["spec"]["template"]["spec"]["containers"].items().iter().enumerate()
         {
-            if let Some((hub, flags)) = Hub::from_container(container) {
+            if let Some((hub, flags)) = Hub::from_container(container, view.estate[id].namespace.as_deref()) {
                 let at = id.at(path!["spec", "template", "spec", "containers", index]);
                 faults.extend(flags.into_iter().map(|(flag, cause)| (at.join(&flag), cause)));
                 started.push(hub);
+                started_at = Some(at);
                 patched |= view.patches.iter().any(|patch| view.estate[*patch].title() == view.estate[id].title());
             }
         }
@@ -175,9 +177,11 @@ fn registries(view: &View, config: &Config) -> (Vec<Registry>, Vec<(Place, Strin
     started.dedup();
     let mut hub = config.hub.clone().or(started.pop().filter(|_| started.is_empty() && !patched)).unwrap_or_default();
     let ours = view.objects().filter(|(_, object)| object.kind.is_cellcast());
-    let named: BTreeSet<_> = ours.filter_map(|(_, object)| object.namespace.as_deref()).collect();
-    if let Some(only) = named.first().filter(|_| !hub.known && named.len() == 1) {
-        hub.namespace = (*only).into();
+    let mut named = BTreeMap::<_, usize>::new();
+    ours.filter_map(|(_, object)| object.namespace.as_deref()).for_each(|name| *named.entry(name).or_default() += 1);
+    let fullest = named.iter().rev().max_by_key(|(_, objects)| **objects);
+    if let Some((name, _)) = fullest.filter(|_| !hub.known && !named.contains_key(hub.namespace.as_str())) {
+        hub.namespace = (*name).into();
     }
 
     let mut sorted = BTreeMap::from([(None, Objects::default())]);
@@ -199,5 +203,7 @@ fn registries(view: &View, config: &Config) -> (Vec<Registry>, Vec<(Place, Strin
     let registry = |(namespace, objects): (Option<String>, _)| {
         Registry::new(namespace.map_or_else(|| hub.clone(), |namespace| Hub { namespace, ..Hub::default() }), objects)
     };
-    (sorted.into_iter().map(registry).collect(), faults)
+    let mut registries: Vec<_> = sorted.into_iter().map(registry).collect();
+    registries[0].started_at = started_at.filter(|_| config.hub.is_none());
+    (registries, faults)
 }

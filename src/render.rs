@@ -1,14 +1,15 @@
 //! Puts what is generated in the place of what it comes from, and keeps all else as it was written.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde_json::json;
 
+use crate::bindy::Server;
 use crate::eck::Awareness;
 use crate::estate::{Estate, File, Kind, Object};
 use crate::kube::ObjectId;
 use crate::model::Model;
-use crate::yaml::{self, Encoding, Node};
+use crate::yaml::{self, Node};
 
 /// Helm 4 marks each object with its template, and `--show-only` goes by that.
 const HELM_FILE: &str = "postrenderer.helm.sh/postrender-filename";
@@ -110,7 +111,7 @@ pub fn inherit_labels(made: &mut Node, parent: &Object) {
 }
 
 /// The one stream that was read, with only the documents that hold a replaced object rewritten.
-pub fn splice(model: &Model, mut replaced: Replacements<Node>) -> Vec<u8> {
+pub fn splice(model: &Model, mut replaced: Replacements<Node>, original: &[u8]) -> Vec<u8> {
     let estate = model.estate();
     let Some(file) = estate.files.first() else { return Vec::new() };
     let (mut out, mut copied) = (String::new(), 0);
@@ -133,7 +134,17 @@ pub fn splice(model: &Model, mut replaced: Replacements<Node>) -> Vec<u8> {
         copied = piece.span.end as usize;
     }
     out.push_str(&file.text[copied..]);
-    if file.encoding == Encoding::Damaged { out.into() } else { file.encoding.encode(&out).unwrap_or_default() }
+    file.encoding.encode(&out).unwrap_or_else(|| with_damage(&out, original))
+}
+
+/// Gives each line that came through unchanged its bytes back, where they were not UTF-8.
+fn with_damage(text: &str, original: &[u8]) -> Vec<u8> {
+    let mut damaged = BTreeMap::<_, VecDeque<_>>::new();
+    for line in original.split_inclusive(|byte| *byte == b'\n').filter(|line| str::from_utf8(line).is_err()) {
+        damaged.entry(String::from_utf8_lossy(line)).or_default().push_back(line);
+    }
+    let restore = |line| damaged.get_mut(line).and_then(VecDeque::pop_front).unwrap_or(str::as_bytes(line));
+    text.split_inclusive('\n').flat_map(restore).copied().collect()
 }
 
 /// The answer of a kustomize function.
@@ -145,7 +156,7 @@ pub fn resource_list(items: Vec<Node>, results: serde_json::Value) -> String {
 }
 
 /// The Secrets that the generated Pods mount and nothing makes, as `namespace/name`.
-pub fn secrets(model: &Model) -> BTreeSet<String> {
+pub fn secrets(model: &Model, of: fn(&Server) -> Option<String>) -> BTreeSet<String> {
     let (fleets, _) = model.bindy.fleets(&model.config.bindy);
     let present: BTreeSet<_> = model
         .view
@@ -156,7 +167,7 @@ pub fn secrets(model: &Model) -> BTreeSet<String> {
     let needed = fleets
         .iter()
         .filter(|_| model.config.bindy.generates())
-        .flat_map(|fleet| fleet.servers.iter().map(|server| (fleet.namespace, server.rndc_secret())));
+        .flat_map(|fleet| fleet.servers.iter().filter_map(|server| Some((fleet.namespace, of(server)?))));
     let missing = needed.filter(|(namespace, name)| !present.contains(&(*namespace, name.as_str())));
     missing.map(|(namespace, name)| namespace.map_or(name.clone(), |namespace| format!("{namespace}/{name}"))).collect()
 }

@@ -76,7 +76,18 @@ impl Registry {
     /// Any other caller is treated as one of these is, or is refused.
     pub fn callers(&self) -> BTreeSet<Caller> {
         let each = |id| [self.entry(id).clone()].into_iter().chain(self.overlaps(id).into_iter().map(|(_, both)| both));
-        self.entry_ids().flat_map(each).filter(|caller| self.can_match(caller)).collect()
+        self.entry_ids()
+            .flat_map(each)
+            .filter(|caller| self.can_match(caller))
+            .map(|caller| self.as_real(caller))
+            .collect()
+    }
+
+    /// The caller with the claims that its subject implies, if they change who governs it: no real token lacks them.
+    pub fn as_real(&self, caller: Caller) -> Caller {
+        let policy = |caller: &Caller| self.governing(caller).map(|(at, _)| at);
+        let full = self.hub.authenticate(&caller.in_full());
+        full.filter(|full| *full != caller && policy(full) != policy(&caller)).unwrap_or(caller)
     }
 
     /// Each of these entries, and each overlap of one with an entry of `other`. Taken both ways round, they show every

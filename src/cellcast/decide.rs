@@ -106,7 +106,7 @@ impl Registry {
     }
 
     fn decide(&self, request: &Request, decision: &mut Decision) -> Result<(), Refused> {
-        let identity = decision.identity.insert(self.authenticate(request)?);
+        let identity = decision.identity.insert(self.authenticate(request.caller, request.audiences)?);
         let requested = requested_ttl(request)?;
         let (at, _) =
             self.governing(identity).ok_or((Refusal::NoPolicy, "no placement policy permits this caller".into()))?;
@@ -172,9 +172,9 @@ impl Registry {
         Ok(())
     }
 
-    fn authenticate(&self, request: &Request) -> Result<Caller, Refused> {
-        let (caller, refuse) = (request.caller, |why: String| Err((Refusal::Unauthenticated, why)));
-        match (self.hub.authenticate(caller), &self.hub.audience, request.audiences) {
+    pub fn authenticate(&self, caller: &Caller, audiences: Option<&[String]>) -> Result<Caller, Refused> {
+        let refuse = |why: String| Err((Refusal::Unauthenticated, why));
+        match (self.hub.authenticate(caller), &self.hub.audience, audiences) {
             (None, ..) => refuse(format!("the hub does not verify the issuer \"{}\"", caller.issuer)),
             (_, _, Some(_)) if caller.subject.is_empty() => refuse("the token has no subject".into()),
             (_, Some(ours), Some(given)) if !given.contains(ours) => {

@@ -133,7 +133,7 @@ impl Hub {
     }
 
     /// The hub that a container runs, if it runs one, with each flag that would stop it.
-    pub fn from_container(container: &Node) -> Option<(Self, Vec<Fault>)> {
+    pub fn from_container(container: &Node, own_namespace: Option<&str>) -> Option<(Self, Vec<Fault>)> {
         let program =
             |text: &str| text.rsplit('/').next().and_then(|name| name.split([':', '@']).next()) == Some("cellcast-hub");
         if !program(container["image"].text())
@@ -168,6 +168,13 @@ impl Hub {
             flags.iter().filter(|flag| !unknown(&flag.2) && (flag.1 == "oidc-issuer" || last(&flag.1) == Some(flag)));
         let mut faults: Vec<_> =
             effective.filter_map(|(at, name, value)| Some((at.clone(), hub.set(name, value).err()?))).collect();
+        // The hub does not start with a faulty issuer, so what it would verify says nothing about a policy.
+        let issuers_unknown = issuers_unknown
+            || flags.iter().any(|flag| flag.1 == "oidc-issuer" && faults.iter().any(|it| it.0 == flag.0));
+        // A variable there is the Pod's own namespace, by way of the downward API.
+        if let Some(own) = own_namespace.filter(|_| last("namespace").is_some_and(|flag| unknown(&flag.2))) {
+            hub.namespace = own.into();
+        }
         if let Some((at, ..)) =
             last("oidc-issuer").filter(|_| last("oidc-audience").is_none_or(|flag| flag.2.is_empty()))
         {

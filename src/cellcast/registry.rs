@@ -24,6 +24,8 @@ pub struct Objects {
 
 pub struct Registry {
     pub hub: Hub,
+    /// The container whose flags say how the hub is started.
+    pub started_at: Option<crate::kube::Place>,
     /// Sorted by name, as are the cells.
     pub policies: Vec<Policy>,
     pub cells: Vec<Cell>,
@@ -137,7 +139,7 @@ impl Registry {
         }
         let mut trusts = BTreeMap::<_, Vec<_>>::new();
         trust_list.into_iter().for_each(|trust| trusts.entry(trust.name.clone()).or_default().push(trust));
-        Self { hub, policies, cells, trusts, records, entries }
+        Self { hub, started_at: None, policies, cells, trusts, records, entries }
     }
 
     pub fn entry(&self, (policy, position): EntryId) -> &Caller {

@@ -126,7 +126,11 @@ impl Args {
         let (settings, paths) = (&self.input.settings, &self.input.paths);
         let (base, head) =
             (settings.open(paths, &Revision::Commit(revision.into()))?, settings.open(paths, &self.input.revision())?);
-        let listing = settings.list(&base, paths, &[&base.config, &head.config])?;
+        let mut listing = settings.list(&base, paths, &[&base.config, &head.config])?;
+        if !paths.is_empty() {
+            // A file that is gone may have been moved to where we look.
+            listing.add(settings.list(&base, &[], &[&base.config, &head.config]).ok(), |path| !head.tree.is_file(path));
+        }
         let project = settings.read(base, listing, Keep::Ours)?;
         let findings = project.settle(Suppression::Audited, project.raw_findings());
         let unparsable = findings.iter().filter(|finding| finding.is_fatal() && finding.object.is_none()).count();

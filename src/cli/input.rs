@@ -104,6 +104,12 @@ pub struct Listing {
     pub missing: Vec<PathBuf>,
 }
 
+impl Listing {
+    pub fn add(&mut self, more: Option<Listing>, wanted: impl Fn(&Path) -> bool) {
+        self.inputs.extend(more.into_iter().flat_map(|more| more.inputs).filter(|input| wanted(&input.path)));
+    }
+}
+
 impl Settings {
     pub fn open(&self, paths: &[PathBuf], revision: &Revision) -> Result<Opened> {
         let tree =
@@ -115,7 +121,9 @@ impl Settings {
 
     /// A file in a folder is left out only if all of `excluding` exclude it.
     pub fn list(&self, opened: &Opened, paths: &[PathBuf], excluding: &[&Config]) -> Result<Listing> {
-        let here = [PathBuf::from(".")];
+        // A target is all of its files, from whichever folder it is asked for.
+        let found = opened.config.name.as_deref().filter(|_| self.target.is_some() && self.overrides.config.is_none());
+        let here = [Path::new(".").join(found.and_then(|name| Path::new(name).parent()).unwrap_or(Path::new("")))];
         let paths = if paths.is_empty() { &here } else { paths };
         let mut listing = Listing { inputs: Vec::new(), starts: Vec::new(), missing: Vec::new() };
         for path in paths.iter().filter(|path| !is_stdin(path)) {
@@ -131,6 +139,9 @@ impl Settings {
             let globs = configs()
                 .find_map(|config| config.targets.get(name))
                 .ok_or_else(|| unknown_target(name, &opened.config))?;
+            if let Some(outside) = listing.inputs.iter().find(|input| input.named && !globs.holds(&input.path)) {
+                return Err(Failure::new(format!("{} is not in the target `{name}`", outside.name)));
+            }
             listing.inputs.retain(|input| globs.holds(&input.path) || is_kustomization(&input.path));
         }
         if paths.iter().any(|path| is_stdin(path)) {
@@ -193,6 +204,11 @@ impl Args {
                     format!(" in {name}")
                 });
             return Err(Failure::io("read", path, format!("there is no such file or folder{place}")));
+        }
+        let is_empty = listing.inputs.iter().all(|input| is_kustomization(&input.path));
+        if let Some(name) = self.settings.target.as_ref().filter(|_| is_empty) {
+            return Err(Failure::new(format!("the target `{name}` matches no file here"))
+                .help("check its patterns in strew.yaml"));
         }
         self.settings.read(opened, listing, keep)
     }

@@ -122,11 +122,8 @@ pub fn run(args: &Args) -> Result<Outcome> {
     let scored = placed
         && decision.candidates.iter().filter(|it| it.admitted).count() > 1
         && decision.candidates.iter().all(|it| it.stage != Stage::Stickiness);
-    let unsaid = caller.in_full().claims.len() > caller.claims.len()
-        && registry.access(&caller.in_full()).policy != decision.policy
-        && decision.refusal != Some(Refusal::InvalidRequest);
+    let unsaid = decision.identity.as_ref().and_then(|identity| policy::unsaid_claims(registry, identity));
     let notes = [
-        (unsaid, "a real token with this subject also has claims such as `repository`, and then another policy governs; add them with --claim".into()),
         (placed && capacity.is_none(), "without --capacity, each cell that has a reporter is taken to have reported, and none is ranked".into()),
         (scored && decision.strategy == Some(Strategy::RoundRobin), "the hub's RoundRobin turn cannot be known, and any admitted cell may be next; a named cell is its first turn".into()),
         (args.now.is_none() && dumped.is_some(), format!("the time is taken to be that of the newest report, {now}")),
@@ -135,6 +132,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     let assumptions = notes
         .into_iter()
         .filter_map(|(holds, note): (bool, String)| holds.then_some(note))
+        .chain(unsaid)
         .chain(policy::assumptions(registry))
         .collect();
     let identity = decision.identity.as_ref().filter(|_| decision.refusal == Some(Refusal::NoPolicy));

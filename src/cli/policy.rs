@@ -6,8 +6,8 @@ use clap::ValueEnum;
 
 use super::place::CallerArgs;
 use super::{Outcome, TextOrJson, console, input};
-use crate::cellcast::Registry;
 use crate::cellcast::expect::TestSpec;
+use crate::cellcast::{self, Caller, Registry};
 use crate::estate::{Keep, Kind};
 use crate::failure::{Failure, Result};
 use crate::kube::Selector;
@@ -67,6 +67,11 @@ pub fn assumptions(registry: &Registry) -> Vec<String> {
     registry.hub.issuers.is_none().then(|| inferred.into()).into_iter().collect()
 }
 
+pub fn unsaid_claims(registry: &Registry, identity: &Caller) -> Option<String> {
+    let note = "a real token with this subject also has claims such as `repository`, and then another policy governs; add them with --claim";
+    (registry.as_real(identity.clone()) != *identity).then(|| note.into())
+}
+
 pub fn run(command: &Command) -> Result<Outcome> {
     let (Command::Status(Plain { input, .. })
     | Command::Access(Access { input, .. })
@@ -99,19 +104,24 @@ fn access(args: &Access, registry: &Registry) -> Result<Outcome> {
         return Err(Failure::new(format!("there is no cell `{unknown}`"))
             .help(nearest(unknown, names()).map(|near| format!("did you mean `{near}`?")).unwrap_or_default()));
     }
-    let callers: Vec<_> = match args.caller.read()? {
+    let mut assumptions = assumptions(registry);
+    let each = |caller: Caller| registry.access(&caller);
+    let mut access: Vec<_> = match args.caller.read()? {
         Some((caller, _)) if args.caller.is_only_issuer() => {
-            registry.callers().into_iter().filter(|known| known.issuer == caller.issuer).collect()
+            registry.callers().into_iter().filter(|known| known.issuer == caller.issuer).map(each).collect()
         }
-        Some((caller, _)) => vec![
-            registry
-                .hub
-                .authenticate(&caller)
-                .unwrap_or_else(|| crate::cellcast::Caller { claims: Default::default(), ..caller }),
-        ],
-        None => registry.callers().into_iter().collect(),
+        Some((caller, audiences)) => match registry.authenticate(&caller, audiences.as_deref()) {
+            Ok(identity) => {
+                assumptions.extend(unsaid_claims(registry, &identity));
+                vec![each(identity)]
+            }
+            Err((refusal, _)) => {
+                let caller = Caller { claims: Default::default(), ..caller };
+                vec![cellcast::Access { caller, policy: None, cells: Vec::new(), refusal: Some(refusal), entry: None }]
+            }
+        },
+        None => registry.callers().into_iter().map(each).collect(),
     };
-    let mut access: Vec<_> = callers.iter().map(|caller| registry.access(caller)).collect();
     if !args.cell.is_empty() || args.selector.is_some() {
         let wanted = |at: usize| {
             args.cell.contains(&registry.cells[at].name)
@@ -120,7 +130,7 @@ fn access(args: &Access, registry: &Registry) -> Result<Outcome> {
         access.iter_mut().for_each(|row| row.cells.retain(|reach| wanted(reach.at)));
         access.retain(|row| !row.cells.is_empty());
     }
-    let result = json::PolicyAccess { version: Version::default(), access, assumptions: assumptions(registry) };
+    let result = json::PolicyAccess { version: Version::default(), access, assumptions };
     match args.format {
         AccessFormat::Text => console::show(&policy::access(&result)),
         AccessFormat::Json => console::emit(report::pretty(&result)),
@@ -151,7 +161,12 @@ fn test(args: &Plain, project: &Project, model: &Model) -> Result<Outcome> {
             SHAPE.salvage::<TestSpec>(&estate[id].root["spec"]).iter().flat_map(|spec| spec.tests.iter().enumerate())
         {
             let (at, file) = (id.at(path!["spec", "tests", index]), estate.file_of(id));
-            if let Some(why) = test.fault() {
+            // Left out, a subject stands for any. One that is only empty must not.
+            let listed = estate.node(&at.then("onlyReachedBy")).map_or(&[][..], |list| list.items());
+            let is_blank = listed.iter().any(|it| it.entry("subject").is_some() && it["subject"].text().is_empty());
+            let blank =
+                is_blank.then(|| "an empty `subject` under `onlyReachedBy` would allow the whole issuer".into());
+            if let Some(why) = test.fault().or(blank) {
                 return Err(Failure::at(
                     &file.name,
                     &file.text,

@@ -132,7 +132,7 @@ fn answer(mut args: Args, mut input: Input) -> Result<Answer> {
             render::resource_list(items.collect(), results(&project, &findings)).into()
         }
         None if replaced.is_empty() => original,
-        None => render::splice(&model, replaced),
+        None => render::splice(&model, replaced, &original),
     };
     Ok(Answer { remarks: remarks + &super::render::secrets(&model), output: Some(output) })
 }

@@ -6,6 +6,7 @@ use clap::ValueEnum;
 
 use super::folder::{Files, Folder};
 use super::{Outcome, check, console, input};
+use crate::bindy::Server;
 use crate::estate::{Keep, Kind, Object};
 use crate::failure::{Failure, Result};
 use crate::model::Model;
@@ -67,6 +68,17 @@ pub fn run(args: &Args) -> Result<Outcome> {
         return Ok(Outcome::Objection);
     }
 
+    // As after a build that failed earlier in the pipe.
+    if args.out.is_some() && args.input.has_stdin() && project.estate.read == 0 {
+        return Err(Failure::new("standard input has no object, so `--out` would remove every file"));
+    }
+    for patch in model.view.patches.iter().filter(|id| args.all || of_source(project.estate[**id].kind)) {
+        let place = line(&project.estate.cite(&patch.at(yaml::Path::default())));
+        console::remark(&format!(
+            "warning: the kustomize patch at {place} is not applied; render what kustomize builds\n"
+        ));
+    }
+
     let written = |object: &Object| render::as_written(&project.estate.files[object.file], object);
     let outcome = match (&args.out, args.format) {
         (Some(folder), _) => {
@@ -121,13 +133,16 @@ pub fn verdict(
 }
 
 pub fn secrets(model: &Model) -> String {
-    let names: String = render::secrets(model).iter().map(|name| format!("  {}\n", line(name))).collect();
+    let list = |heading: String, of: fn(&Server) -> Option<String>| {
+        let names: String = render::secrets(model, of).iter().map(|name| format!("  {}\n", line(name))).collect();
+        if names.is_empty() { names } else { format!("{heading}:\n{names}") }
+    };
     let keys = if model.config.bindy.sidecar { "the keys rndc.key, secret and algorithm" } else { "the key rndc.key" };
-    if names.is_empty() {
-        names
-    } else {
-        format!("Create these Secrets, each with {keys} (`tsig-keygen bindy-operator` makes one):\n{names}")
-    }
+    let rndc = format!("Create these Secrets, each with {keys} (`tsig-keygen bindy-operator` makes one)");
+    list(rndc, |server| Some(server.rndc_secret()))
+        + &list("Create these Secrets with the DNSSEC keys".into(), |server| {
+            Some(server.signing()?.keys_from.as_ref()?.secret_ref.as_ref()?.name.clone())
+        })
 }
 
 /// `NAMESPACE_KIND_NAME.yaml`. Nothing in it can lead out of a folder, or pass for a separator.
@@ -139,11 +154,9 @@ fn file_name(fallback_namespace: Option<&str>, root: &Node) -> String {
             format!("%{byte:02x}")
         }
     };
+    let name = root["metadata"]["name"].str().unwrap_or(root["metadata"]["generateName"].text());
     let namespace = root["metadata"]["namespace"].str().or(fallback_namespace).unwrap_or_default();
-    [namespace, root["kind"].text(), root["metadata"]["name"].text()]
-        .map(|part| part.bytes().map(encode).collect::<String>())
-        .join("_")
-        + ".yaml"
+    [namespace, root["kind"].text(), name].map(|part| part.bytes().map(encode).collect::<String>()).join("_") + ".yaml"
 }
 
 fn write_folder(args: &Args, project: &Project, path: &Path, documents: Vec<(String, String)>) -> Result<Outcome> {

@@ -9,7 +9,7 @@ use super::{Outcome, TextOrJson, console, input};
 use crate::estate::{Keep, Kind};
 use crate::failure::{Failure, Result};
 use crate::kube::{Selector, ZONE, label};
-use crate::model::Model;
+use crate::model::{Masters, Model};
 use crate::report::{self, json};
 use crate::source::Revision;
 use crate::spread::{Census, Cluster, Survey};
@@ -71,12 +71,12 @@ pub fn run(args: &Args) -> Result<Outcome> {
         None => census.groups().into_iter().filter(|members| Survey::is_of_interest(&census, members)).collect(),
     };
     let is_shown = |at: &usize| args.selector.as_ref().is_none_or(|selector| selector.matches(&model.pods[*at].labels));
-    let quorums = model.quorums.iter().filter(|(_, masters)| masters.iter().any(is_shown));
+    let quorums = model.quorums.iter().filter(|masters| masters.voters.iter().any(is_shown));
     let result = json::Spread {
         version: json::Version::default(),
         topology_key: args.key.clone(),
         groups: groups.par_iter().map(|members| survey.group(members)).collect(),
-        quorums: quorums.map(|(cluster, masters)| quorum(&survey, cluster, masters)).collect(),
+        quorums: quorums.map(|masters| quorum(&survey, masters)).collect(),
         assumptions: assumptions(args),
     };
     match args.format {
@@ -102,12 +102,18 @@ fn selected(model: &Model, selector: &Selector) -> Result<Vec<Vec<usize>>> {
     }
 }
 
-fn quorum(survey: &Survey, cluster: &str, masters: &[usize]) -> json::Quorum {
+fn quorum(survey: &Survey, Masters { cluster, voters: masters, electable }: &Masters) -> json::Quorum {
     let (sets, bounds) = (survey.census.sets, survey.bounds(masters, false));
     let voters = masters.iter().map(|at| sets[*at].replicas).sum::<usize>();
     let needed = voters / 2 + 1;
-    let lost_with: Vec<_> =
-        bounds.outages.iter().filter(|outage| outage.survivors < needed).map(|outage| outage.domain.clone()).collect();
+    // Votes are of no use without a node to vote for.
+    let candidates = (electable != masters && !electable.is_empty()).then(|| survey.bounds(electable, false));
+    let has_candidate = |domain: &String| match &candidates {
+        Some(bounds) => bounds.outages.iter().all(|outage| outage.domain != *domain || outage.survivors > 0),
+        None => !electable.is_empty(),
+    };
+    let fatal = bounds.outages.iter().filter(|outage| outage.survivors < needed || !has_candidate(&outage.domain));
+    let lost_with: Vec<_> = fatal.map(|outage| outage.domain.clone()).collect();
     let namespace = sets[masters[0]].namespace.clone().unwrap_or_default();
     json::Quorum {
         namespace,

@@ -39,7 +39,10 @@ pub fn fingerprints(applied: &Node) -> BTreeMap<String, Fingerprint> {
             ("config".into(), json!(settings)),
             ("the downward node labels".into(), downward.as_str().into()),
         ]);
-        parts.extend(["version", "image", "secureSettings"].map(|field| (field.into(), spec[field].data())));
+        parts.extend(["version", "image", "secureSettings"].map(|field| {
+            let is_empty = spec[field].is_list() && spec[field].items().is_empty();
+            (field.into(), if is_empty { Json::Null } else { spec[field].data() })
+        }));
         parts.insert(
             "http.tls".into(),
             spec["http"]["tls"]["selfSignedCertificate"]["disabled"].bool().unwrap_or(false).into(),
@@ -55,7 +58,7 @@ pub fn fingerprints(applied: &Node) -> BTreeMap<String, Fingerprint> {
     spec["nodeSets"].items().iter().filter(|node_set| node_set["count"].int().unwrap_or(0) > 0).map(one).collect()
 }
 
-/// The API server fills in `fieldRef.apiVersion`, so writing it changes nothing.
+/// The API server fills in `fieldRef.apiVersion`, so writing it changes nothing. Nor does quoting a quantity.
 fn drop_defaults(node: &mut Node) {
     match &mut node.value {
         Value::List(items) => items.iter_mut().for_each(drop_defaults),
@@ -63,6 +66,9 @@ fn drop_defaults(node: &mut Node) {
             for entry in entries {
                 if entry.key == "fieldRef" {
                     entry.value.retain(|field| field != "apiVersion");
+                }
+                if let ("limits" | "requests", Value::Map(amounts)) = (entry.key.as_str(), &mut entry.value.value) {
+                    amounts.iter_mut().for_each(|it| it.value = it.value.scalar().unwrap_or_default().as_str().into());
                 }
                 drop_defaults(&mut entry.value);
             }

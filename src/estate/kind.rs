@@ -76,7 +76,7 @@ impl Kind {
             return Some(if OURS[row].2.versions().contains(&version) { OURS[row].2 } else { Self::Misfiled(row) });
         }
         let meant = |(our_group, our_name, kind): &(&str, &str, Kind)| match kind {
-            _ if group == *our_group => is_near(name, our_name, 2),
+            _ if group == *our_group => is_near(name, our_name, 2) || (name.is_empty() && root["metadata"].is_map()),
             _ if name != *our_name || root["spec"].is_null() => false,
             _ if !group.is_empty() => is_near(group, our_group, 2),
             // With no group at all, a common name needs a field of ours to tell.
@@ -130,7 +130,14 @@ impl Mentions {
         let any = |words: &[&str]| words.iter().any(|word| text.contains(word));
         Self {
             bindy: any(&["bindy.firestoned.io/v", "Bind9Cluster", "Bind9Instance", "ClusterBind9Provider"]),
-            cellcast: any(&["cellcast.io/v", "PlacementPolicy", "TrustConfig", "WorkloadPlacement", "PolicyTest"]),
+            cellcast: any(&[
+                "cellcast.io/v",
+                "PlacementPolicy",
+                "TrustConfig",
+                "WorkloadPlacement",
+                "PolicyTest",
+                "cellcast-hub",
+            ]),
             eck: any(&["elasticsearch.k8s.elastic.co/v1"]),
             spread: any(&["topologySpreadConstraints"]),
         }

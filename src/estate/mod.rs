@@ -2,6 +2,7 @@
 
 mod comments;
 mod kind;
+mod later;
 mod read;
 mod view;
 
@@ -12,11 +13,12 @@ use rustc_hash::FxHashMap;
 
 pub use comments::Comment;
 pub use kind::{Kind, Mentions};
+pub use later::Patches;
 pub use view::{Located, View};
 
 use crate::failure::Result;
 use crate::kube::{ObjectId, Place};
-use crate::source::{Input, Overlays, Tree};
+use crate::source::{Input, Later, Overlays, Target, Tree};
 use crate::yaml::{Encoding, Lines, Node, Problem, Span, Text};
 
 /// Names the object that another was generated from, as `Kind/name`.
@@ -33,6 +35,22 @@ pub struct Estate {
     pub skipped: usize,
     /// Files that name a policy, but were skipped because they say that strew generated them.
     pub skipped_policies: Vec<String>,
+    pub operations: Vec<Operation>,
+    pub templates: Vec<Template>,
+}
+
+/// One step of a JSON patch in a kustomization.
+pub struct Operation {
+    pub target: Target,
+    pub step: Node,
+}
+
+/// A Helm template that names one of strew's kinds.
+pub struct Template {
+    pub name: String,
+    pub mentions: Mentions,
+    /// Of its text and its chart's `values.yaml`.
+    pub hash: u64,
 }
 
 pub struct File {
@@ -43,8 +61,8 @@ pub struct File {
     pub encoding: Encoding,
     pub folder: usize,
     pub comments: Vec<Comment>,
-    /// Labels that a kustomization sets on this file's Pods.
-    pub later_labels: Vec<(String, String)>,
+    /// What kustomizations do to its objects, if any lists it.
+    pub later: Option<Box<Later>>,
     lines: OnceLock<Lines>,
 }
 
@@ -129,6 +147,8 @@ impl Estate {
         estate.files.reserve(digests.iter().filter(|digest| digest.file.is_some()).count());
         for (input, digest) in inputs.iter().zip(digests) {
             estate.skipped_policies.extend(digest.hides_policy.then(|| input.name.clone()));
+            estate.operations.extend(digest.operations);
+            estate.templates.extend(digest.template.map(|template| *template));
             *(if digest.counts { &mut estate.read } else { &mut estate.skipped }) += 1;
             let Some(mut file) = digest.file else { continue };
             let (index, first, next) = (estate.files.len(), estate.objects.len(), folders.len());

@@ -1,10 +1,15 @@
 //! One file's bytes to its objects, and the choice of what to skip quietly.
 
+use std::hash::BuildHasher;
 use std::sync::OnceLock;
 
-use super::{File, GENERATED_FROM, Keep, Kind, Mentions, Object, Piece, Reading, TroubleKind, comments};
+use rustc_hash::FxBuildHasher;
+
+use super::{
+    File, GENERATED_FROM, Keep, Kind, Mentions, Object, Operation, Piece, Reading, Template, TroubleKind, comments,
+};
 use crate::kube::workload;
-use crate::source::{self, Content, Input, Overlays, Tree, is_kustomization};
+use crate::source::{self, Content, Input, Overlays, Target, Tree, is_kustomization};
 use crate::yaml::{self, Documents, MAX_FILE_BYTES, Node, Problem, ProblemKind, Span, Text, Value};
 
 #[derive(Default)]
@@ -16,11 +21,18 @@ pub(super) struct Digest {
     /// It held an object or a mistake.
     pub counts: bool,
     pub hides_policy: bool,
+    pub operations: Vec<Operation>,
+    pub template: Option<Box<Template>>,
 }
 
 pub(super) fn digest(tree: &Tree, overlays: &Overlays, reading: &Reading, input: &Input, content: Content) -> Digest {
-    let mut reader =
-        Reader { reading, input, patch: overlays.patch_target(&input.path), text: "", found: Digest::default() };
+    let mut reader = Reader {
+        reading,
+        input,
+        patch: overlays.patch_target(&input.path).cloned(),
+        text: "",
+        found: Digest::default(),
+    };
     let mut bytes = match content {
         Content::Bytes(bytes) if input.named || !source::is_generated(&bytes) => bytes,
         Content::StrayLink => {
@@ -49,8 +61,13 @@ pub(super) fn digest(tree: &Tree, overlays: &Overlays, reading: &Reading, input:
     let (text, encoding) = yaml::decode(bytes);
     reader.text = &text;
     let mut comments = Vec::new();
-    if !input.named && Overlays::is_template(tree, &input.path) {
+    if let Some(chart) = Overlays::chart_of(tree, &input.path).filter(|_| !input.named) {
         reader.template(&mut comments);
+        let mentions = Mentions::of(&text);
+        if mentions.bindy || mentions.cellcast || mentions.eck {
+            let hash = FxBuildHasher.hash_one((&text, tree.read(&chart.join("values.yaml")).ok()));
+            reader.found.template = Some(Box::new(Template { name: input.name.clone(), mentions, hash }));
+        }
     } else {
         for document in Documents::new(&text) {
             let piece = Piece { span: document.span, json: document.json };
@@ -73,7 +90,7 @@ pub(super) fn digest(tree: &Tree, overlays: &Overlays, reading: &Reading, input:
             encoding,
             folder: 0,
             comments,
-            later_labels: overlays.later_labels(&input.path),
+            later: overlays.later(&input.path),
             lines: OnceLock::new(),
         }));
     }
@@ -83,8 +100,8 @@ pub(super) fn digest(tree: &Tree, overlays: &Overlays, reading: &Reading, input:
 struct Reader<'a> {
     reading: &'a Reading<'a>,
     input: &'a Input,
-    /// If the file is a patch, the kind that it targets.
-    patch: Option<&'a str>,
+    /// What the file applies to, if it is a patch.
+    patch: Option<Target>,
     text: &'a str,
     found: Digest,
 }
@@ -135,15 +152,17 @@ impl Reader<'_> {
         };
         let hides_ours =
             |loss: &Problem| loss.kind == ProblemKind::Dropped && Mentions::of(piece.span.of(self.text)).any();
+        let goes_missing =
+            self.reading.keep == Keep::Documents && root["metadata"].is_map() && root.entry("apiVersion").is_some();
         if kind.is_some() || self.patch.is_some() {
             comments.extend(comments::find(self.text, piece.span, &root));
-        } else if !self.input.named && !losses.iter().any(hides_ours) {
+        } else if !self.input.named && !losses.iter().any(hides_ours) && !goes_missing {
             return;
         }
         let (first, lossy) = (self.found.objects.len(), !losses.is_empty());
         match kind {
             None if root.is_null() => {}
-            None if self.patch.is_some() => self.operations(&root, self.patch.unwrap_or_default()),
+            None if self.patch.is_some() => self.operations(&root, &self.patch.clone().unwrap_or_default()),
             None => self.not_an_object(root.span),
             Some(Kind::Kustomization) => self.inline_patches(&root),
             Some(_) if root["items"].is_list() || (root["kind"].text() == "List" && root["items"].is_null()) => {
@@ -152,12 +171,28 @@ impl Reader<'_> {
             Some(kind) => self.object(kind, root, piece, None, lossy),
         }
         self.found.counts |= kind.is_some();
-        for loss in losses {
+        for loss in self.without_echoes(losses) {
             let objects = &self.found.objects[first..];
             let owner = objects.partition_point(|object| object.root.span.start <= loss.span.start).checked_sub(1);
             let owner = owner.filter(|at| objects[*at].root.span.holds(loss.span.start as usize));
             self.found.troubles.push((owner.map(|at| first + at), TroubleKind::Yaml(loss)));
         }
+    }
+
+    /// Two objects with no `---` between them repeat every key, which is one mistake.
+    fn without_echoes(&self, mut losses: Vec<Problem>) -> Vec<Problem> {
+        let is_top = |loss: &Problem| {
+            loss.kind == ProblemKind::DuplicateKey
+                && self.text.get(..loss.span.start as usize).is_some_and(|before| before.ends_with('\n'))
+        };
+        let repeats = |key: &str| losses.iter().any(|loss| is_top(loss) && loss.span.of(self.text) == key);
+        if let Some(first) = losses.iter().position(is_top).filter(|_| repeats("kind") && repeats("metadata")) {
+            let message = "a second object starts here with no `---` before it, so it replaces the first".into();
+            let one = Problem { message, ..losses[first].clone() };
+            losses.retain(|loss| !is_top(loss));
+            losses.push(one);
+        }
+        losses
     }
 
     /// Said once a file.
@@ -227,8 +262,10 @@ impl Reader<'_> {
         });
     }
 
-    fn operations(&mut self, root: &Node, target: &str) {
+    fn operations(&mut self, root: &Node, whole: &Target) {
+        let target = whole.kind.as_str();
         for operation in root.items().iter().filter(|operation| operation["op"].text() != "test") {
+            self.found.operations.push(Operation { target: whole.clone(), step: operation.clone() });
             for pointer in ["path", "from"].map(|field| &operation[field]) {
                 let mut steps = pointer.text().split('/').skip(1);
                 let guarded = match (steps.next(), steps.next()) {
@@ -252,10 +289,10 @@ impl Reader<'_> {
             let inline = if entry.is_map() { &entry["patch"] } else { entry };
             for mut root in Documents::new(inline.text()).filter_map(|document| document.root.ok()) {
                 root.map_spans(&|span| outer_span(self.text, inline, span));
-                let outer = self.patch.replace("");
+                let outer = self.patch.replace(Target::default());
                 match Kind::of(&root) {
                     Some(kind) => self.object(kind, root, Piece::default(), None, false),
-                    None => self.operations(&root, entry["target"]["kind"].text()),
+                    None => self.operations(&root, &Target::of(entry)),
                 }
                 self.patch = outer;
             }

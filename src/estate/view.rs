@@ -61,10 +61,10 @@ impl<'a> View<'a> {
             whole.retain(|id| {
                 let made_by = |source: &str, namespace| sources.contains(&(source.to_owned(), namespace));
                 let object = &estate[*id];
-                !object
-                    .generated_from
-                    .as_deref()
-                    .is_some_and(|source| made_by(source, object.namespace.clone()) || made_by(source, None))
+                !object.generated_from.as_deref().is_some_and(|source| {
+                    made_by(source, object.namespace.clone())
+                        || (source.starts_with("ClusterBind9Provider/") && made_by(source, None))
+                })
             });
         }
 

@@ -1,13 +1,14 @@
 //! Findings that are new or mended. A finding is its rule, its object and its offending value, counted with multiplicity.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Sides;
-use crate::estate::Estate;
+use crate::estate::{Estate, Mentions};
+use crate::kube::ObjectId;
 use crate::project::Project;
 use crate::report::json;
 use crate::rules::{self, Finding, Level, Severity, Suppression};
@@ -55,7 +56,7 @@ pub fn unmatched<'a>(ours: (&Estate, &'a [Finding]), theirs: (&Estate, &[Finding
     left.into_iter().map(|(_, finding)| finding).collect()
 }
 
-pub(super) fn between(projects: Sides<&Project>, raw: Sides<Vec<Finding>>) -> Changes {
+pub(super) fn between(projects: Sides<&Project>, raw: Sides<Vec<Finding>>, blind: Mentions) -> Changes {
     // A rule is as grave as the stricter side has it, so that lowering it hides nothing.
     let mut levels = BTreeMap::new();
     for rule in rules::all() {
@@ -76,5 +77,14 @@ pub(super) fn between(projects: Sides<&Project>, raw: Sides<Vec<Finding>>) -> Ch
     let show = |project: &Project, findings: Vec<&Finding>| {
         findings.into_iter().map(|finding| json::Finding::new(project, finding)).collect()
     };
-    Changes { new: show(projects.head, unmatched(head, base)), mended: show(projects.base, unmatched(base, head)) }
+    // A fault is not mended by breaking its file, or the file that showed it to be one.
+    let unparsable = head.1.iter().filter(|finding| finding.is_fatal() && finding.object.is_none());
+    let unparsable: BTreeSet<_> = unparsable.map(|finding| &head.0.files[finding.file].path).collect();
+    let mut mended = unmatched(base, head);
+    mended.retain(|finding| {
+        let is_hidden = |id: ObjectId| blind.cellcast && base.0[id].kind.is_cellcast();
+        unparsable.is_empty()
+            || !(unparsable.contains(&base.0.files[finding.file].path) || finding.object.is_some_and(is_hidden))
+    });
+    Changes { new: show(projects.head, unmatched(head, base)), mended: show(projects.base, mended) }
 }

@@ -7,6 +7,7 @@ mod objects;
 mod pairing;
 mod silenced;
 mod spread;
+mod unapplied;
 
 use std::collections::BTreeMap;
 
@@ -89,21 +90,39 @@ struct Scope<'a> {
     blind: Mentions,
 }
 
+/// One target that went, leaving no file behind, and one that came are taken for a rename. Any other that only one side
+/// has is compared on the same files.
+fn paired_targets<'a>(projects: Sides<&'a Project>) -> BTreeMap<&'a String, Sides<&'a Globs>> {
+    let Sides { base, head } = projects.map(|project| &project.config.targets);
+    let mut targets: BTreeMap<_, _> = (base.iter().chain(head))
+        .map(|(name, globs)| (name, Sides { base, head }.map(|side| side.get(name).unwrap_or(globs))))
+        .collect();
+    let only = |ours: &'a BTreeMap<String, Globs>, theirs: &BTreeMap<String, Globs>| {
+        Vec::from_iter(ours.keys().filter(|name| !theirs.contains_key(*name)))
+    };
+    if let ([old], [new]) = (&only(base, head)[..], &only(head, base)[..]) {
+        let is_left_empty =
+            projects.head.within(&base[*old]).all(|id| head[*new].holds(&projects.head.estate.file_of(id).path));
+        if is_left_empty {
+            targets.remove(old);
+            targets.insert(new, Sides { base: &base[*old], head: &head[*new] });
+        }
+    }
+    targets
+}
+
 impl Impact {
     pub fn of(projects: Sides<&Project>) -> Self {
         let mut impact = Self { silenced: silenced::between(projects), ..Self::default() };
         let blind = impact.note_unparsable(projects);
+        unapplied::templates(projects.map(|project| &project.estate), &mut impact);
         let raw = projects.map(Project::raw_findings);
         let broken = projects
             .zip(raw.each())
             .map(|(_, findings)| findings.iter().filter(|it| it.stops_render).filter_map(|it| it.object).collect());
-        impact.findings = findings::between(projects, raw);
+        impact.findings = findings::between(projects, raw, blind);
 
-        // A target that only one side has is compared on the same files.
-        let targets: BTreeMap<&String, Sides<&Globs>> =
-            (projects.both().into_iter().flat_map(|project| &project.config.targets))
-                .map(|(name, globs)| (name, projects.map(|project| project.config.targets.get(name).unwrap_or(globs))))
-                .collect();
+        let targets = paired_targets(projects);
         let mut views: Vec<_> = targets
             .iter()
             .map(|(name, globs)| {
@@ -127,6 +146,7 @@ impl Impact {
             let (base, head) = both(head.members.len(), || projects.base.model(base), || projects.head.model(head));
             let models = Sides { base, head };
             let scope = Scope { target, pairing: Pairing::new(models.each().map(|model| &model.view)), models, blind };
+            unapplied::overlays(&scope, &mut impact);
             access::compare(&scope, projects, &mut impact);
             objects::compare(&scope, &broken, &mut impact);
             spread::compare(&scope, &broken, &mut impact);

@@ -129,27 +129,6 @@ pub(super) fn compare(scope: &Scope, broken: &Sides<BTreeSet<ObjectId>>, impact:
         }),
         impact,
     );
-    for (what, of_kind) in
-        [("nameservers", Kind::is_bindy as fn(Kind) -> bool), ("NodeSets", |kind| kind == Kind::Elasticsearch)]
-    {
-        let patches = sides.map(|side| {
-            Vec::from_iter(
-                side.model
-                    .view
-                    .patches
-                    .iter()
-                    .map(|id| &side.model.estate()[*id])
-                    .filter(|it| of_kind(it.kind))
-                    .map(|it| it.root.data()),
-            )
-        });
-        if patches.base != patches.head {
-            impact.cannot(
-                format!("restarts of {what} in overlays"),
-                "a kustomize patch to them changed, and patches are not applied",
-            );
-        }
-    }
     if scope.blind.eck {
         impact.cannot("restarts of NodeSets", "a changed file with an Elasticsearch resource does not parse");
     } else {
@@ -221,6 +200,11 @@ fn one_object(named: &Named, data: Sides<Option<&Json>>, head: &Model, impact: &
             } else if kind == "Service" && !after["clusterIP"].is_null() && before["clusterIP"] != after["clusterIP"] {
                 impact.refused.push(effect("a Service's `clusterIP` is immutable".into()));
             } else if kind == "Service"
+                && [before, after].iter().all(|spec| spec["type"] == "LoadBalancer")
+                && before["loadBalancerClass"] != after["loadBalancerClass"]
+            {
+                impact.refused.push(effect("a Service's `loadBalancerClass` is immutable".into()));
+            } else if kind == "Service"
                 && before["type"] != "ClusterIP"
                 && before["type"] != after["type"]
                 && after["type"] != "LoadBalancer"
@@ -276,7 +260,24 @@ fn written_refusals(objects: Sides<BTreeMap<Named, &Node>>, impact: &mut Impact)
     {
         let selector =
             |spec: &Node| LabelSelector::read(&spec["selector"]).compile().ok().filter(|selector| !selector.is_empty());
-        let why = match ["policy", "workload"].into_iter().find(|field| before[field].text() != after[field].text()) {
+        let differs = |field: &&str| {
+            let [old, new] =
+                [before, after].map(|spec| Some(spec[field].text()).filter(|text| *text != "OrderedReady"));
+            old.unwrap_or_default() != new.unwrap_or_default()
+        };
+        let claims = |spec: &Node| {
+            let claim = |it: &Node| {
+                [
+                    &it["metadata"]["name"],
+                    &it["spec"]["storageClassName"],
+                    &it["spec"]["resources"]["requests"]["storage"],
+                ]
+                .map(Node::scalar)
+            };
+            Vec::from_iter(spec["volumeClaimTemplates"].items().iter().map(claim))
+        };
+        let fixed = ["policy", "workload", "serviceName", "podManagementPolicy"].into_iter().find(differs);
+        let why = match fixed.or((claims(before) != claims(after)).then_some("volumeClaimTemplates")) {
             Some(field) => format!("`{field}` is immutable"),
             None if before["selector"].data() != after["selector"].data()
                 && selector(before).zip(selector(after)).is_some_and(|(a, b)| a != b) =>

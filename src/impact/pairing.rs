@@ -1,5 +1,6 @@
 //! Which object on one side is which on the other. One that occurs once may move freely; a repeated one is known by its folder.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -38,18 +39,45 @@ impl Pairing {
                     .for_each(|lists| lists[side].push((id, folder(view.estate, id))));
             }
         }
+        // A folder that went and one that came are taken for a rename: first those with the most objects alike.
+        let mut likeness = FxHashMap::<_, usize>::default();
+        for [base, head] in copies.values() {
+            let mut came = FxHashMap::<_, Vec<_>>::default();
+            only(head, base)
+                .for_each(|(id, new)| came.entry(views.head.estate[*id].root.data()).or_default().push(new));
+            for (id, old) in only(base, head) {
+                // An object that is the same in several tells none of them apart.
+                if let Some([new]) = came.get(&views.base.estate[*id].root.data()).map(Vec::as_slice) {
+                    *likeness.entry((old, *new)).or_default() += 1;
+                }
+            }
+        }
+        let mut likely: Vec<_> = likeness.into_iter().collect();
+        likely.sort_by_key(|(pair, alike)| (Reverse(*alike), *pair));
+
         let mut names = Sides { base: FxHashMap::default(), head: FxHashMap::default() };
-        for [base, head] in copies.into_values() {
-            let folders =
-                |list: &[(ObjectId, String)]| list.iter().map(|(_, folder)| folder.clone()).collect::<BTreeSet<_>>();
-            let (before, after) = (folders(&base), folders(&head));
-            // A folder that went and one that came are taken for a rename.
-            let renamed: FxHashMap<_, _> = before.difference(&after).zip(after.difference(&before)).collect();
-            names
-                .base
-                .extend(base.iter().map(|(id, folder)| (*id, renamed.get(folder).map_or(folder, |new| new).clone())));
-            names.head.extend(head);
+        for [base, head] in copies.values() {
+            let folders = |ours, theirs| BTreeSet::from_iter(only(ours, theirs).map(|(_, folder)| folder));
+            let (mut went, mut came, mut renamed) = (folders(base, head), folders(head, base), FxHashMap::default());
+            for ((old, new), _) in likely.iter().take(if went.is_empty() { 0 } else { usize::MAX }) {
+                if went.contains(old) && came.remove(new) {
+                    went.remove(old);
+                    renamed.insert(*old, *new);
+                }
+            }
+            renamed.extend(went.into_iter().zip(came));
+            let rename = |folder: &String| renamed.get(folder).map_or(folder, |new| new).clone();
+            names.base.extend(base.iter().map(|(id, folder)| (*id, rename(folder))));
+            names.head.extend(head.iter().cloned());
         }
         Self(names)
     }
+}
+
+type Copies = [(ObjectId, String)];
+
+/// Those of `ours` in a folder where `theirs` has none.
+fn only<'a>(ours: &'a Copies, theirs: &'a Copies) -> impl Iterator<Item = &'a (ObjectId, String)> {
+    let folders: BTreeSet<_> = theirs.iter().map(|(_, folder)| folder).collect();
+    ours.iter().filter(move |(_, folder)| !folders.contains(folder))
 }

@@ -24,6 +24,9 @@ pub const TEMPLATE_HASH: &str = "pod-template-hash";
 pub const REVISION_HASH: &str = "controller-revision-hash";
 pub const POD_NAME: &str = "statefulset.kubernetes.io/pod-name";
 pub const POD_INDEX: &str = "apps.kubernetes.io/pod-index";
+pub const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
+/// The labels that differ between the Pods of one workload.
+pub const PER_POD_LABELS: [&str; 3] = [POD_NAME, POD_INDEX, COMPLETION_INDEX];
 /// The key under which node and Pod affinities list their hard rules.
 pub const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 pub const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";

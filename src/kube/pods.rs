@@ -2,7 +2,8 @@
 
 use super::label::{self, Labels};
 use super::{
-    Home, LabelSelector, NodeRules, POD_INDEX, POD_NAME, Place, REQUIRED, REVISION_HASH, Selector, TEMPLATE_HASH, Test,
+    COMPLETION_INDEX, Home, LabelSelector, NodeRules, POD_INDEX, POD_NAME, Place, REQUIRED, REVISION_HASH, Selector,
+    TEMPLATE_HASH, Test,
 };
 use crate::yaml::{Node, path};
 
@@ -48,6 +49,12 @@ pub struct PodSet {
     pub labels: Labels,
     /// Labels that a kustomization may set on the Pods later.
     pub later_labels: Vec<(String, String)>,
+    /// The keys whose values a kustomization replaces in the constraints' `matchLabels`.
+    pub overwritten: Vec<String>,
+    /// A kustomization sets `replicas`.
+    pub may_grow: bool,
+    /// A kustomization changes the Pods' labels or the selectors, in a way that is not followed.
+    pub unsettled: bool,
     pub constraints: Vec<Constraint>,
     pub node_rules: NodeRules,
     pub anti_affinities: Vec<AntiAffinity>,
@@ -81,6 +88,9 @@ pub struct AntiAffinity {
 }
 
 impl Constraint {
+    /// For a `maxSkew` that is not a number, such as a placeholder.
+    const ANY_SKEW: usize = 1 << 20;
+
     pub fn read(node: &Node, at: Place, labels: &Labels) -> Self {
         let number = |field: &str| node[field].int().map_or(1, |number| number.clamp(1, i32::MAX.into()) as usize);
         let selector = node["labelSelector"]
@@ -91,7 +101,7 @@ impl Constraint {
         Self {
             at,
             key: node["topologyKey"].text().into(),
-            max_skew: number("maxSkew"),
+            max_skew: if node["maxSkew"].str().is_some() { Self::ANY_SKEW } else { number("maxSkew") },
             hard: node["whenUnsatisfiable"].text() == "DoNotSchedule",
             min_domains: number("minDomains"),
             honours_affinity: node["nodeAffinityPolicy"].text() != "Ignore",
@@ -161,7 +171,11 @@ impl PodSet {
         self.anti_affinities = apart.iter().filter_map(|term| AntiAffinity::read(term, &self.labels)).collect();
         let picks_namespaces =
             |term: &Node| !LabelSelector::read(&term["namespaceSelector"]).compile().is_ok_and(|all| all.is_empty());
-        if !pod["affinity"]["podAffinity"][REQUIRED].items().is_empty() {
+        let is_text =
+            |constraint: &Node| ["maxSkew", "minDomains"].iter().any(|field| constraint[field].str().is_some());
+        if pod["topologySpreadConstraints"].items().iter().any(is_text) {
+            self.unmodelled = Some("a `maxSkew` or `minDomains` that is not a number");
+        } else if !pod["affinity"]["podAffinity"][REQUIRED].items().is_empty() {
             self.unmodelled = Some("required Pod affinity");
         } else if apart.iter().any(picks_namespaces) {
             self.unmodelled = Some("anti-affinity with a `namespaceSelector`");
@@ -190,6 +204,11 @@ impl PodSet {
         self.labels.extend(added);
     }
 
+    /// The label that numbers the Pods of an indexed Job.
+    pub fn add_completion_index(&mut self) {
+        self.labels.insert(COMPLETION_INDEX.into(), format!("{}index>", Self::MADE_UP));
+    }
+
     /// The labels whose values are known before the Pods exist.
     pub fn known_labels(&self) -> impl Iterator<Item = (&String, &String)> {
         self.labels.iter().filter(|(_, value)| !value.starts_with(Self::MADE_UP))
@@ -197,6 +216,11 @@ impl PodSet {
 
     pub fn is_made_up(&self, key: &str) -> bool {
         self.labels.get(key).is_some_and(|value| value.starts_with(Self::MADE_UP))
+    }
+
+    /// Whether it is sure to have no more than one Pod.
+    pub fn is_single(&self) -> bool {
+        self.replicas <= 1 && !self.autoscaled && !self.may_grow
     }
 
     /// `Deployment/web`

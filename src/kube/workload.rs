@@ -30,7 +30,7 @@ pub fn pods(base: PodSet, id: ObjectId, root: &Node) -> Option<PodSet> {
     let no_surge = matches!(spec["strategy"]["rollingUpdate"]["maxSurge"].scalar().as_deref(), Some("0" | "0%"));
     // Such as a placeholder. Like an autoscaler's, the true number may be larger.
     let unknown = !spec["replicas"].is_null() && size(&spec["replicas"]).is_none();
-    let set = PodSet {
+    let mut set = PodSet {
         replicas,
         autoscaled: unknown,
         unmodelled: unknown.then_some("a `replicas` that is not a number, taken as 1"),
@@ -40,6 +40,9 @@ pub fn pods(base: PodSet, id: ObjectId, root: &Node) -> Option<PodSet> {
         at: id.at(path.then("spec")),
         ..base
     };
+    if [spec, &spec["jobTemplate"]["spec"]].iter().any(|job| job["completionMode"].text() == "Indexed") {
+        set.add_completion_index();
+    }
     Some(set.with_spec(&template["spec"]))
 }
 

@@ -27,6 +27,8 @@ pub struct Finding {
     pub suppressed: bool,
     /// It says better what the schema has against this field or one below it.
     pub(super) covers: bool,
+    /// It holds only if the schema finds nothing misspelt at or below this path.
+    pub(super) rests_on: Option<Path>,
     /// For a schema finding, what kind it is.
     pub(super) breach: Option<Breach>,
 }
@@ -95,6 +97,7 @@ impl<'a> Findings<'a> {
             stops_render: rule.stops_render,
             suppressed: false,
             covers: false,
+            rests_on: None,
             breach: None,
         });
         Draft { estate: self.estate, finding }
@@ -165,6 +168,11 @@ impl Draft<'_> {
     /// Replaces the schema's findings at and below this place.
     pub fn covers(self) -> Self {
         self.finding.covers = true;
+        self
+    }
+
+    pub fn rests_on(self, block: Path) -> Self {
+        self.finding.rests_on = Some(block);
         self
     }
 

@@ -242,6 +242,9 @@ fn version(findings: &mut Findings, id: ObjectId, object: &Object) {
     if let Some((group, name, kind)) = object.kind.meant() {
         let served = code_list(kind.versions().iter().map(|version| format!("{group}/{version}")));
         let (field, message, help) = match object.api_version.as_str() {
+            _ if object.kind_name.is_empty() => {
+                ("apiVersion", format!("this object of {group} has no `kind`"), "add the key `kind`, spelt so".into())
+            }
             _ if object.kind_name != name => {
                 ("kind", format!("{group} has no kind `{}`", object.kind_name), format!("did you mean `{name}`?"))
             }

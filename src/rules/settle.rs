@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use super::finding::Related;
 use super::{Finding, Level, Severity, suppress};
 use crate::estate::{Estate, Kind};
 use crate::schema::Breach;
@@ -24,7 +25,7 @@ pub fn settle(
     suppression: Suppression,
     findings: Vec<Finding>,
 ) -> Vec<Finding> {
-    let mut findings = merge(without_echoes(findings));
+    let mut findings = merge(without_guesses(without_echoes(findings)));
     findings.retain(|finding| !rests_on_placeholder(estate, finding));
     if suppression != Suppression::Ignored {
         let idle = suppress::apply(estate, &mut findings);
@@ -55,11 +56,23 @@ impl Finding {
 
 /// Flux and envsubst replace `${NAME}` before a workload is applied, so nothing is known of such a value.
 fn rests_on_placeholder(estate: &Estate, finding: &Finding) -> bool {
-    let spans = [(finding.file, finding.span)].into_iter().chain(finding.related.iter().map(|it| (it.file, it.span)));
-    let mut quoted = spans.map(|(file, span)| span.of(&estate.files[file].text));
-    finding.rule.name.starts_with("spread-")
-        && finding.object.is_some_and(|id| matches!(estate[id].kind, Kind::Workload(_)))
-        && quoted.any(|text| !text.contains('\n') && text.contains("${"))
+    let Some(object) = finding.object.map(|id| &estate[id]).filter(|_| finding.rule.name.starts_with("spread-")) else {
+        return false;
+    };
+    let has_one = |text: &str| text.contains("${");
+    let written = || object.root.at(&finding.path).is_some_and(|node| has_one(&node.data().to_string()));
+    // A related place is the one label that the selector misses, or all of them.
+    let compared = |it: &Related| {
+        let text = it.span.of(&estate.files[it.file].text);
+        has_one(text) && !text.contains(": ") && !text.contains('\n')
+    };
+    match object.kind {
+        Kind::Elasticsearch if has_one(&object.name) => true,
+        Kind::Workload(_) | Kind::Elasticsearch => {
+            finding.path.keys().any(has_one) || written() || finding.related.iter().any(compared)
+        }
+        _ => false,
+    }
 }
 
 /// Drops each finding that `beats` loses to a `winner` on the same object.
@@ -85,6 +98,14 @@ fn without_echoes(findings: Vec<Finding>) -> Vec<Finding> {
     drop_where(findings, unreadable, |cause, finding| {
         let entangled = cause.path.starts_with(&finding.path) || finding.path.starts_with(&cause.path);
         finding.breach.is_none() && !finding.path.steps().is_empty() && entangled
+    })
+}
+
+/// What a rule concludes from a block that the schema finds fault with may be an effect of that fault.
+fn without_guesses(findings: Vec<Finding>) -> Vec<Finding> {
+    let malformed = |finding: &Finding| finding.breach.is_some_and(|breach| breach != Breach::Limit);
+    drop_where(findings, malformed, |cause, finding| {
+        finding.rests_on.as_ref().is_some_and(|block| cause.path.starts_with(block))
     })
 }
 

@@ -85,6 +85,10 @@ fn blob(mode: &str, id: &str) -> Option<Blob> {
 }
 
 fn unknown_revision(root: &Path, revision: &str) -> Failure {
+    if revision.contains("..") {
+        return Failure::new(format!("`{revision}` is a range, and one revision is wanted"))
+            .help("give each side by itself; for where a branch forked, use `$(git merge-base A B)`");
+    }
     let shallow = match run(root, &["rev-parse", "--is-shallow-repository"]) {
         Ok(answer) => answer.starts_with(b"true"),
         Err(failure) => return failure,
@@ -93,9 +97,11 @@ fn unknown_revision(root: &Path, revision: &str) -> Failure {
         return Failure::new(format!("git knows no revision `{revision}`"))
             .help("check its spelling, or run `git fetch`");
     }
-    let mend = if revision.contains(['~', '^']) {
+    let is_hash = revision.len() >= 7 && revision.bytes().all(|byte| byte.is_ascii_hexdigit());
+    // A server gives a commit only for its whole hash.
+    let mend = if revision.contains(['~', '^']) || (is_hash && revision.len() < 40) {
         "git fetch --unshallow".into()
-    } else if revision.len() >= 40 && revision.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+    } else if is_hash {
         format!("git fetch --depth 1 origin {revision}")
     } else if let Some(branch) = revision.strip_prefix("origin/") {
         format!("git fetch --depth 1 origin {branch}:refs/remotes/origin/{branch}")

@@ -1,6 +1,6 @@
 //! What Helm charts and kustomizations say about the files around them.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::{Content, Input, Tree, normalise};
@@ -16,12 +16,92 @@ pub fn is_kustomization(path: &Path) -> bool {
 
 #[derive(Default)]
 pub struct Overlays {
-    /// Each patch file, with the kind that its `target` names.
-    patches: HashMap<PathBuf, String>,
-    /// For a file or folder, the folders whose kustomizations list it.
+    patches: HashMap<PathBuf, Target>,
+    /// For a file or folder, the folders whose kustomizations act on it.
     listed_by: HashMap<PathBuf, Vec<PathBuf>>,
-    /// For a kustomization's folder, the labels that it sets.
-    labels: HashMap<PathBuf, Vec<(String, String)>>,
+    /// For a kustomization's folder, what it does.
+    edits: HashMap<PathBuf, Later>,
+    /// What some kustomization lists, and so is not built by itself.
+    listed: HashSet<PathBuf>,
+}
+
+/// What a patch applies to. An empty part stands for any.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Target {
+    pub kind: String,
+    pub name: String,
+}
+
+impl Target {
+    pub fn of(patch: &Node) -> Self {
+        // Each may be a regular expression.
+        let literal = |field: &str| {
+            Some(patch["target"][field].text()).filter(|text| !text.contains(['*', '+', '|', '(', '[', '?', '^', '$']))
+        };
+        Self { kind: literal("kind").unwrap_or_default().into(), name: literal("name").unwrap_or_default().into() }
+    }
+
+    pub fn may_be(&self, kind: &str, name: &str) -> bool {
+        (self.kind.is_empty() || self.kind == kind) && (self.name.is_empty() || self.name == name)
+    }
+}
+
+/// What kustomizations do to a file's objects, patches aside.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Later {
+    /// How many builds include the file.
+    pub builds: usize,
+    /// Set on the objects themselves.
+    pub labels: BTreeSet<(String, String)>,
+    pub pod_labels: BTreeSet<(String, String)>,
+    /// The keys of those that are also written into selectors.
+    pub selector_keys: BTreeSet<String>,
+    /// The names of the workloads whose `replicas` is set.
+    pub scaled: BTreeSet<String>,
+    /// The prefixes and suffixes of names.
+    pub affixes: BTreeSet<String>,
+    pub namespaces: BTreeSet<String>,
+    /// Transformers and replacements, as written. They can change anything.
+    pub opaque: BTreeSet<String>,
+}
+
+impl Later {
+    fn of(root: &Node) -> Self {
+        let labels = |flags: &[&str]| -> BTreeSet<_> {
+            let reaches = |entry: &&Node| flags.is_empty() || flags.iter().any(|flag| entry[flag].bool() == Some(true));
+            let maps = root["labels"].items().iter().filter(reaches).map(|entry| &entry["pairs"]);
+            maps.chain([&root["commonLabels"]]).flat_map(label::read).collect()
+        };
+        let steps = ["transformers", "replacements"].iter().flat_map(|list| root[list].items());
+        Self {
+            builds: 0,
+            labels: labels(&[]),
+            pod_labels: labels(&["includeSelectors", "includeTemplates"]),
+            selector_keys: labels(&["includeSelectors"]).into_iter().map(|(key, _)| key).collect(),
+            scaled: root["replicas"].items().iter().filter_map(|entry| entry["name"].scalar()).collect(),
+            affixes: ["namePrefix", "nameSuffix"].iter().filter_map(|field| root[field].scalar()).collect(),
+            namespaces: root["namespace"].scalar().into_iter().collect(),
+            // strew's own function, named as the manual names it, changes nothing that strew does not know.
+            opaque: steps.map(|step| step.data().to_string()).filter(|step| !step.contains("strew")).collect(),
+        }
+    }
+
+    /// Whether an opaque step names labels, or lies in a file, where it may.
+    pub fn may_relabel(&self) -> bool {
+        self.opaque
+            .iter()
+            .any(|step| step.starts_with('"') || step.contains("\"path\"") || step.to_lowercase().contains("label"))
+    }
+
+    fn add(&mut self, other: &Self) {
+        self.labels.extend(other.labels.iter().cloned());
+        self.pod_labels.extend(other.pod_labels.iter().cloned());
+        self.selector_keys.extend(other.selector_keys.iter().cloned());
+        self.scaled.extend(other.scaled.iter().cloned());
+        self.affixes.extend(other.affixes.iter().cloned());
+        self.namespaces.extend(other.namespaces.iter().cloned());
+        self.opaque.extend(other.opaque.iter().cloned());
+    }
 }
 
 impl Overlays {
@@ -54,38 +134,30 @@ impl Overlays {
         for patch in ["patches", "patchesJson6902", "patchesStrategicMerge"].iter().flat_map(|list| root[list].items())
         {
             let file = resolve(patch).or_else(|| resolve(&patch["path"]));
-            self.patches.extend(file.map(|file| (file, patch["target"]["kind"].text().to_owned())));
+            self.patches.extend(file.map(|file| (file, Target::of(patch))));
         }
         for listed in
             ["resources", "bases", "components"].iter().flat_map(|list| root[list].items()).filter_map(resolve)
         {
+            self.listed.insert(listed.clone());
             self.listed_by.entry(listed).or_default().push(folder.into());
         }
         // A component acts on the resources of whatever lists it.
         for component in root["components"].items().iter().filter_map(resolve) {
             self.listed_by.entry(folder.into()).or_default().push(component);
         }
-        let reaches_pods = |entry: &&Node| {
-            ["includeSelectors", "includeTemplates"].iter().any(|flag| entry[flag].bool() == Some(true))
-        };
-        let maps = root["labels"]
-            .items()
-            .iter()
-            .filter(reaches_pods)
-            .map(|entry| &entry["pairs"])
-            .chain([&root["commonLabels"]]);
-        self.labels.entry(folder.into()).or_default().extend(maps.flat_map(label::read));
+        self.edits.insert(folder.into(), Later::of(root));
     }
 
-    /// If the file is a patch, the kind that it targets, which may be empty.
-    pub fn patch_target(&self, path: &Path) -> Option<&str> {
-        if self.patches.is_empty() { None } else { self.patches.get(path).map(String::as_str) }
+    /// What the file applies to, if it is a patch.
+    pub fn patch_target(&self, path: &Path) -> Option<&Target> {
+        if self.patches.is_empty() { None } else { self.patches.get(path) }
     }
 
-    /// The labels that some kustomization sets on the Pods in this file.
-    pub fn later_labels(&self, path: &Path) -> Vec<(String, String)> {
-        if self.listed_by.is_empty() {
-            return Vec::new();
+    /// All that any kustomization does to this file. `None` if none lists it.
+    pub fn later(&self, path: &Path) -> Option<Box<Later>> {
+        if self.listed.is_empty() || !self.listed.contains(path) {
+            return None;
         }
         let (mut seen, mut next) = (BTreeSet::new(), vec![path]);
         while let Some(listed) = next.pop() {
@@ -98,14 +170,16 @@ impl Overlays {
                     .filter(|folder| seen.insert(*folder)),
             );
         }
-        seen.into_iter().filter_map(|folder| self.labels.get(folder)).flatten().cloned().collect()
+        let builds = seen.iter().filter(|folder| !self.listed.contains(**folder)).count();
+        let mut later = Later { builds, ..Later::default() };
+        seen.into_iter().filter_map(|folder| self.edits.get(folder)).for_each(|edits| later.add(edits));
+        Some(Box::new(later))
     }
 
-    /// Whether the file lies in `templates/` beside a `Chart.yaml`.
-    pub fn is_template(tree: &Tree, path: &Path) -> bool {
-        path.to_string_lossy().contains("templates")
-            && path
-                .ancestors()
-                .any(|folder| folder.ends_with("templates") && tree.is_file(&folder.with_file_name("Chart.yaml")))
+    /// The chart's folder, if the file lies in `templates/` beside a `Chart.yaml`.
+    pub fn chart_of<'a>(tree: &Tree, path: &'a Path) -> Option<&'a Path> {
+        let is_templates =
+            |folder: &&Path| folder.ends_with("templates") && tree.is_file(&folder.with_file_name("Chart.yaml"));
+        path.to_string_lossy().contains("templates").then(|| path.ancestors().find(is_templates)?.parent()).flatten()
     }
 }

@@ -29,7 +29,7 @@ fn region(set: &PodSet) -> Region<'_> {
 #[derive(Default)]
 pub struct Tally {
     /// The sets that have this constraint, ascending.
-    holders: Vec<usize>,
+    pub holders: Vec<usize>,
     /// The sets that it counts, ascending.
     pub counted: Vec<usize>,
     /// Those of them that do not have it.

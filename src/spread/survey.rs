@@ -6,7 +6,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Bounds, Census};
-use crate::kube::{Controller, Machine, POD_INDEX, POD_NAME, PodSet, label};
+use crate::kube::{
+    COMPLETION_INDEX, Controller, Machine, PER_POD_LABELS, POD_INDEX, POD_NAME, PodSet, Selector, label,
+};
 
 #[derive(Clone, Copy)]
 pub enum Cluster<'a> {
@@ -116,22 +118,23 @@ impl Survey<'_, '_> {
     }
 }
 
-/// Whether a rule looks at a label that differs between the Pods of one StatefulSet.
+/// Whether a rule looks at a label that differs between the Pods of one workload.
 pub fn tells_pods_apart(set: &PodSet) -> bool {
     let selectors = set.constraints.iter().filter_map(|constraint| constraint.counts.as_ref());
-    selectors
-        .chain(set.anti_affinities.iter().map(|term| &term.selector))
-        .any(|selector| selector.mentions(POD_NAME) || selector.mentions(POD_INDEX))
+    selectors.chain(set.anti_affinities.iter().map(|term| &term.selector)).any(mentions_one_pod)
+}
+
+fn mentions_one_pod(selector: &Selector) -> bool {
+    PER_POD_LABELS.iter().any(|key| selector.mentions(key))
 }
 
 fn each_pod(set: &PodSet) -> Vec<PodSet> {
     const MOST: usize = 500;
-    if set.controller != Controller::StatefulSet {
+    let is_indexed_job = set.is_made_up(COMPLETION_INDEX);
+    if set.controller != Controller::StatefulSet && !is_indexed_job {
         return vec![set.clone()];
     }
-    if set.replicas > MOST
-        || set.anti_affinities.iter().any(|term| term.selector.mentions(POD_NAME) || term.selector.mentions(POD_INDEX))
-    {
+    if set.replicas > MOST || set.anti_affinities.iter().any(|term| mentions_one_pod(&term.selector)) {
         return vec![PodSet {
             unmodelled: Some("a rule on labels that differ from Pod to Pod"),
             constraints: Vec::new(),
@@ -140,7 +143,11 @@ fn each_pod(set: &PodSet) -> Vec<PodSet> {
     }
     let pod = |index: usize| {
         let mut pod = PodSet { replicas: 1, ..set.clone() };
-        pod.labels.extend(label::from([(POD_NAME, &format!("{}-{index}", set.name)), (POD_INDEX, &index.to_string())]));
+        let (name, index) = (format!("{}-{index}", set.name), index.to_string());
+        pod.labels.extend(match is_indexed_job {
+            true => label::from([(COMPLETION_INDEX, &index)]),
+            false => label::from([(POD_NAME, &name), (POD_INDEX, &index)]),
+        });
         pod.constraints = set.constraints.iter().map(|constraint| constraint.clone().for_labels(&pod.labels)).collect();
         pod
     };

@@ -88,3 +88,16 @@ fn targets_are_judged_apart() {
     sandbox.strew(&["render", "--target", "dev"]).expect(0).says("edge-primary-0");
     sandbox.strew(&["render", "--target", "prd"]).expect(2).says("did you mean `prod`?");
 }
+
+#[test]
+fn a_target_is_whole_from_any_folder() {
+    let sandbox = crate::objects::example();
+    sandbox.write("strew.yaml", "targets: {prod: [dns, search], all: [.]}");
+    let mut below = sandbox.command(crate::support::STREW);
+    below.current_dir(sandbox.path("search")).args(["check", "--target=prod"]);
+    crate::support::run(&mut below, "").expect(0).says("in 3 files");
+    sandbox.strew(&["check", "--target=all"]).expect(0).says("in 6 files");
+    sandbox.strew(&["check", "--target=prod", "policies/cells.yaml"]).expect(2).says("is not in the target");
+    sandbox.write("strew.yaml", "targets: {prod: [../dns]}");
+    sandbox.strew(&["check"]).expect(2).says("cannot leave the folder");
+}

@@ -146,3 +146,65 @@ fn markdown_is_escaped_and_cut_to_size() {
     assert!(page.len() < 65_536 && !page.contains("](x)"), "{}", &page[..2000]);
     assert_eq!(page.matches("<details").count(), page.matches("</details>").count());
 }
+
+#[test]
+fn a_claim_that_the_subject_implies_changes_nothing() {
+    let result = after("policies/policies.yaml", "heads/main\n", "heads/main\n      claims: {repository: acme/shop}\n");
+    assert!(fields(&result["access"], "cell").is_empty(), "{}", result["access"]);
+}
+
+#[test]
+fn a_stray_namespace_hides_no_change() {
+    let sandbox = example();
+    for file in ["policies/cells.yaml", "policies/policies.yaml"] {
+        sandbox.write(file, sandbox.read(file).replace("namespace: cellcast-system", "namespace: hub"));
+    }
+    sandbox.write(
+        "stray.yaml",
+        sandbox.read("policies/policies.yaml").replace("namespace: hub", "namespace: cellcast-system"),
+    );
+    sandbox.commit();
+    sandbox.edit("policies/cells.yaml", "env: dev", "env: prod");
+    assert_eq!(fields(&sandbox.json(&["diff", "HEAD"])["access"], "change"), ["gained", "lost"]);
+}
+
+#[test]
+fn a_flag_of_the_hub_is_named_by_its_line_and_a_broken_hub_is_not_computed() {
+    let sandbox = example();
+    let hub = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: hub, namespace: cellcast-system}\n\
+        spec: {template: {spec: {containers: [{name: hub, image: cellcast-hub, args: [\n  --oidc-audience=a,\n  \
+        '--oidc-issuer=https://token.actions.githubusercontent.com=github',\n  --token-max-ttl=1h]}]}}}\n";
+    sandbox.write("hub.yaml", hub);
+    sandbox.commit();
+    sandbox.edit("hub.yaml", "=1h", "=20m");
+    sandbox.strew(&["diff", "HEAD"]).says("the hub's ceiling changed (hub.yaml:7)");
+    sandbox.edit("hub.yaml", "]}]}}}", "");
+    let result = sandbox.json(&["diff", "HEAD"]);
+    assert!(fields(&result["notComputed"], "what").contains(&"access"), "{result}");
+    assert!(fields(&result["findings"]["mended"], "rule").is_empty(), "{result}");
+}
+
+#[test]
+fn a_fault_is_neither_mended_by_breaking_its_file_nor_new_in_the_folder_that_it_moved_to() {
+    let sandbox = Sandbox::repository(&[("old/open.yaml", OPEN_POLICY)]);
+    sandbox.git(&["mv", "old", "new"]);
+    sandbox.strew(&["check", "--since", "HEAD", "new"]).expect(0);
+    sandbox.commit();
+    sandbox.write("new/open.yaml", format!("{OPEN_POLICY}a: [\n"));
+    assert!(fields(&sandbox.json(&["diff", "HEAD"])["findings"]["mended"], "rule").is_empty());
+}
+
+#[test]
+fn the_fixed_fields_of_a_stateful_set_are_refused() {
+    let set = "apiVersion: apps/v1\nkind: StatefulSet\nmetadata: {name: db}\nspec:\n  serviceName: db\n";
+    let sandbox = Sandbox::repository(&[("db.yaml", set)]);
+    for (changed, refused) in [
+        (set.replace("serviceName: db", "serviceName: other"), 1),
+        (format!("{set}  volumeClaimTemplates: [{{metadata: {{name: data}}}}]"), 1),
+        (format!("{set}  podManagementPolicy: Parallel"), 1),
+        (format!("{set}  podManagementPolicy: OrderedReady"), 0),
+    ] {
+        sandbox.write("db.yaml", &changed);
+        assert_eq!(each(&sandbox.json(&["diff", "HEAD"])["refused"]).count(), refused, "{changed}");
+    }
+}

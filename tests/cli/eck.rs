@@ -51,3 +51,29 @@ fn a_quorum_needs_three_zones() {
     assert_eq!(quorum("a,b,c")["survives"], true);
     assert_eq!(quorum("a,b")["lostWith"], json!(["a", "b"]));
 }
+
+#[test]
+fn votes_without_a_candidate_are_no_quorum() {
+    let node_set = |zone: &str, roles: &str| {
+        format!(
+            "  - {{name: {zone}, count: 1, zoneAwareness: {{zones: [{zone}]}}, config: {{node.roles: [{roles}]}}}}\n"
+        )
+    };
+    let sandbox = example();
+    let head = sandbox.read("search/logs.yaml").split_inclusive("nodeSets:\n").next().unwrap().to_owned();
+    let voters = ["b", "c"].map(|zone| node_set(zone, "master, voting_only")).concat();
+    sandbox.write("search/logs.yaml", head + &node_set("a", "master") + &voters);
+    assert_eq!(
+        sandbox.json(&["spread", "search", "--zones=a,b,c"])["quorums"][0]["lostWith"],
+        serde_json::json!(["a"])
+    );
+}
+
+#[test]
+fn an_attribute_that_only_ends_in_zone_is_not_one() {
+    for (attribute, findings) in [("timezone", 0), ("security_zone", 0), ("availability_zone", 2)] {
+        let sandbox = example();
+        sandbox.edit("search/logs.yaml", "zoneAwareness: {}", &format!("config: {{node.attr.{attribute}: one}}"));
+        assert_eq!(sandbox.findings(&["search"]).len(), findings, "{attribute}");
+    }
+}

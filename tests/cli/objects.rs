@@ -1,5 +1,7 @@
 //! Small objects that the tests start from.
 
+use serde_json::{Value, json};
+
 use crate::support::Sandbox;
 
 pub const GITHUB: &str = "https://token.actions.githubusercontent.com";
@@ -27,4 +29,13 @@ pub fn example() -> Sandbox {
     sandbox.copy("fixtures/example", ".");
     sandbox.commit();
     sandbox
+}
+
+/// A Deployment with one hard constraint on the zone.
+pub fn workload(name: &str, replicas: usize, labels: Value, counted: Value) -> Value {
+    let constraint = json!({"maxSkew": 1, "topologyKey": "topology.kubernetes.io/zone", "whenUnsatisfiable": "DoNotSchedule",
+        "labelSelector": {"matchLabels": counted}});
+    let container = json!({"name": "main", "image": format!("registry.example/{name}:1")});
+    json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": {"replicas": replicas,
+        "template": {"metadata": {"labels": labels}, "spec": {"containers": [container], "topologySpreadConstraints": [constraint]}}}})
 }

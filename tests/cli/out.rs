@@ -1,6 +1,6 @@
 //! `render --out`.
 
-use crate::objects::cluster;
+use crate::objects::{cluster, example};
 use crate::support::Sandbox;
 
 const OUT: [&str; 3] = ["render", "--out", "rendered"];
@@ -81,4 +81,17 @@ fn a_link_in_the_folder_is_not_written_through() {
     sandbox.edit("dns.yaml", "recursion: true", "recursion: false");
     sandbox.strew(&OUT).expect(2);
     assert_eq!(sandbox.read("elsewhere"), before);
+}
+
+#[test]
+fn input_that_went_missing_by_mistake_removes_nothing() {
+    let sandbox = example();
+    sandbox.strew(&["render", "--out", "rendered"]).expect(0);
+    let before = sandbox.list("rendered");
+    sandbox.pipe(&["render", "-", "--out", "rendered"], "").expect(2).says("no object");
+    sandbox.write("strew.yaml", "targets: {prod: [dsn/**]}");
+    sandbox.strew(&["render", "--target=prod", "--out", "rendered"]).expect(2).says("matches no file");
+    sandbox.edit("dns/edge.yaml", "kind:", "Kind:");
+    sandbox.strew(&["render", "--out", "rendered"]).expect(1).says("has no `kind`");
+    assert_eq!(sandbox.list("rendered"), before);
 }

@@ -74,3 +74,35 @@ fn a_run_with_no_test_or_a_malformed_one_does_not_pass() {
     sandbox.edit("policies/tests.yaml", "reaches:", "reachs:");
     assert_ne!(sandbox.strew(&["policy", "test"]).says("reach").status, 0);
 }
+
+#[test]
+fn a_blank_subject_does_not_allow_everyone() {
+    let sandbox = example();
+    sandbox.edit(
+        "policies/tests.yaml",
+        "[*main]",
+        "[{issuer: 'https://token.actions.githubusercontent.com', subject: ''}]",
+    );
+    sandbox.strew(&["policy", "test"]).expect(2).says("would allow the whole issuer");
+}
+
+#[test]
+fn a_github_subject_has_the_default_form_or_that_of_a_template() {
+    for (context, findings) in [
+        ("main", 1),
+        ("pull_requests", 1),
+        ("env:prod", 1),
+        ("ref:refs/head/main", 1),
+        ("ref:refs/tags/v1", 0),
+        ("environment:prod", 0),
+        ("workflow_ref:acme/shop/.github/workflows/a.yml@refs/heads/main", 0),
+    ] {
+        let sandbox = example();
+        sandbox.edit("policies/policies.yaml", "ref:refs/heads/main", context);
+        assert_eq!(
+            sandbox.findings(&[]),
+            vec!["policy-subject-format policies/policies.yaml:9"; findings],
+            "{context}"
+        );
+    }
+}

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::objects::cluster;
+use crate::objects::{cluster, example};
 use crate::support::{Sandbox, each, text};
 
 fn render(spec: &str, flags: &[&str]) -> Vec<Value> {
@@ -106,4 +106,52 @@ fn a_users_text_cannot_add_a_statement_to_named_conf() {
             assert_eq!(Sandbox::new().pipe(&["render", "-"], input).expect(1).says("bindy-acl").stdout, "");
         }
     }
+}
+
+#[test]
+fn one_slip_in_a_cluster_is_one_finding() {
+    let rules =
+        "replicas: 3\n    placement: {spread: [{topologyKey: a, whenUnsatisfiable: doNotSchedule}, {topologyKey: a}]}";
+    for (old, new, rule) in [
+        ("configMap:", "configmap:", "schema-unknown-field"),
+        ("configMapRefs:", "configMapRef:", "schema-unknown-field"),
+        ("replicas: 3", rules, "schema-unknown-value"),
+        (
+            "configMapRefs:",
+            "global: {allowQuery: [10.0.0.0/8]}\n  configMapRefs:\n    namedConfOptions: own",
+            "bindy-no-effect",
+        ),
+        ("apiVersion:", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\napiVersion:", "yaml-duplicate-key"),
+    ] {
+        let sandbox = example();
+        sandbox.edit("dns/edge.yaml", old, new);
+        let findings = sandbox.findings(&["dns"]);
+        assert!(findings.len() == 1 && findings[0].starts_with(rule), "{new}: {findings:?}");
+    }
+}
+
+#[test]
+fn the_output_of_a_namesake_in_another_namespace_passes_through() {
+    let sandbox = example();
+    let earlier = sandbox.strew(&["render", "dns"]).expect(0).stdout;
+    let stream = format!("{earlier}---\n{}", sandbox.read("dns/edge.yaml").replace("  namespace: dns\n", ""));
+    assert!(sandbox.pipe(&["post-render"], stream).expect(0).stdout.starts_with(&earlier));
+}
+
+#[test]
+fn bytes_that_are_not_utf_8_pass_through() {
+    let sandbox = example();
+    let other = b"apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a} # caf\xe9\n---\n";
+    sandbox.write("in", [&other[..], sandbox.read("dns/edge.yaml").as_bytes()].concat());
+    let mut command = sandbox.command(crate::support::STREW);
+    let output = command.arg("post-render").stdin(std::fs::File::open(sandbox.path("in")).unwrap()).output().unwrap();
+    assert!(output.stdout.starts_with(other) && output.stdout.len() > 5000);
+}
+
+#[test]
+fn the_secret_with_the_signing_keys_is_listed() {
+    let sandbox = example();
+    let signing = "global: {dnssec: {signing: {enabled: true, keysFrom: {secretRef: {name: bindy-keys}}}}}";
+    sandbox.edit("dns/edge.yaml", "spec:\n", &format!("spec:\n  {signing}\n"));
+    sandbox.strew(&["render", "dns"]).expect(0).says("with the DNSSEC keys:\n  dns/bindy-keys\n");
 }

@@ -102,6 +102,7 @@ pub(super) fn check(input: &Input, findings: &mut Findings) {
         if input.options.generates() && !(fleet.servers.is_empty() || included || own_conf || resolver) {
             findings
                 .report(&NO_ZONES, fleet.id.at(path!["metadata", "name"]), format!("{} has no zones, so its servers refuse every query", fleet.title()))
+                .rests_on(path!["spec"])
                 .help("declare static zones with `configMapRefs.namedConfZones`; if the Bindy operator runs, set `bindy: {mode: operator}` in strew.yaml");
         }
     }
@@ -124,6 +125,17 @@ fn why_idle(spec: &Node, path: &Path, node: &Node, generating: bool) -> Option<&
         ["config", "bindcarConfig"] => "move it up beside `config`",
         ["config", field] if member && (field != "dnssec" || node["signing"]["enabled"].bool() != Some(true)) => {
             "set it under the cluster's `global`: members share that configuration"
+        }
+        ["config", "dnssec", "validation"] | ["config", "dnssec", "signing", _]
+            if member && !matches!(path.field(), "enabled" | "keysFrom" | "autoGenerate") =>
+        {
+            "set it under the cluster's `global`: a member's own `signing` only mounts its keys"
+        }
+        [
+            "global" | "config",
+            "recursion" | "allowQuery" | "allowTransfer" | "forwarders" | "listenOn" | "listenOnV6" | "rateLimit",
+        ] if spec["configMapRefs"]["namedConfOptions"].str().is_some() => {
+            "write it into the ConfigMap that `namedConfOptions` names, which replaces the generated options"
         }
         [.., "signing", "nsec3Salt"] | [.., "keysFrom", "secretRef", "namespace"] => "remove it",
         [.., "signing", "exportToSecret"] if node.bool() == Some(true) => "remove it: keys are never exported",

@@ -1,6 +1,6 @@
 //! Names, references and the labels that selectors rest on.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Input;
 use crate::bindy::spec::{InstanceSpec, Role};
@@ -114,7 +114,10 @@ pub(super) fn check(model: &Model, input: &Input, dangling: &[&Located<InstanceS
                 .help(format!("make it `{role}`"));
         }
     }
-    for instance in dangling {
+    // A cluster under the wrong `apiVersion` has a finding of its own, which stops `render` too.
+    let misfiled = model.view.objects().filter(|(_, it)| it.kind.meant().is_some_and(|meant| meant.2.is_bindy()));
+    let misfiled: FxHashSet<_> = misfiled.map(|(_, it)| it.name.as_str()).collect();
+    for instance in dangling.iter().filter(|it| !misfiled.contains(it.spec.cluster_ref.as_str())) {
         let wanted = &instance.spec.cluster_ref;
         let clusters = if findings.may_search() { &model.bindy.clusters[..] } else { &[] };
         let help = match clusters.iter().find(|cluster| cluster.name == *wanted) {

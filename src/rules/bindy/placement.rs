@@ -199,6 +199,7 @@ fn one_rule(rule: &SpreadRule, at: &Place, same_as: Option<Place>, findings: &mu
         findings
             .report(&DUPLICATE, at.then("topologyKey"), message)
             .related(&earlier, "this one")
+            .rests_on(earlier.path.then("whenUnsatisfiable"))
             .help("keep one of the two");
     }
 }

@@ -91,7 +91,8 @@ pub(super) fn check(input: &Input, findings: &mut Findings) {
 fn volumes(pod: &PodSettings, at: &Place, findings: &mut Findings) {
     let text = |json: &Json| json.as_str().unwrap_or_default().to_owned();
     let mut refuse = |path: Path, message: String, help: &str| {
-        findings.report(&VOLUME, at.join(&path), message).help(help);
+        let item: Path = path.steps().iter().take(2).cloned().collect::<Vec<_>>().into();
+        findings.report(&VOLUME, at.join(&path), message).help(help).rests_on(at.path.join(&item));
     };
     let mut names = BTreeSet::new();
     for (index, volume) in pod.volumes.iter().flatten().enumerate() {

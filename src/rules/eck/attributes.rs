@@ -177,7 +177,7 @@ pub(super) fn check(search: &Search, options: &Options, findings: &mut Findings)
                     .last();
                 let literal = literal.unwrap_or_else(|| (!text.contains("${")).then(|| (text.clone(), at(setting))));
                 if let Some((zone, place)) =
-                    literal.filter(|(zone, _)| attribute.contains("zone") && !is_pinned(&node_set, zone))
+                    literal.filter(|(zone, _)| names_a_zone(attribute) && !is_pinned(&node_set, zone))
                 {
                     let message = format!(
                         "every node of NodeSet {} reports `{zone}`, but may run in any of several zones",
@@ -190,6 +190,28 @@ pub(super) fn check(search: &Search, options: &Options, findings: &mut Findings)
             }
         }
     }
+}
+
+/// As `zone` and `aws_availability_zone` do, and `timezone` and `security_zone` do not.
+pub(super) fn names_a_zone(attribute: &str) -> bool {
+    const BESIDE: [&str; 14] = [
+        "availability",
+        "failure",
+        "fault",
+        "topology",
+        "cloud",
+        "k8s",
+        "kubernetes",
+        "node",
+        "aws",
+        "gcp",
+        "gce",
+        "azure",
+        "id",
+        "name",
+    ];
+    let rest = attribute.to_lowercase().replacen("zone", "_", 1);
+    rest.len() != attribute.len() && rest.split(['_', '-', '.']).all(|word| word.is_empty() || BESIDE.contains(&word))
 }
 
 /// Whether the Pods are held to one zone or host, or to nodes whose label names this zone.

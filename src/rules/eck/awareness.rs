@@ -1,6 +1,6 @@
 //! Which attributes shards are kept apart by.
 
-use super::attributes::sources;
+use super::attributes::{names_a_zone, sources};
 use crate::eck::config::{AWARENESS_ATTRIBUTES, Config, HOST_ATTRIBUTE};
 use crate::eck::{NodeSet, Roles, Search};
 use crate::kube::Place;
@@ -120,7 +120,7 @@ pub(super) fn check(search: &Search, findings: &mut Findings) {
         for (attribute, setting) in
             member.config.attributes().filter(|(attribute, _)| listing(attribute, false).is_none())
         {
-            if attribute.contains("zone") || sources(member.set, setting).iter().any(|label| label.ends_with("zone")) {
+            if names_a_zone(attribute) || sources(member.set, setting).iter().any(|label| label.ends_with("zone")) {
                 let message = format!("no NodeSet allocates by `{attribute}`, so copies of a shard may share a zone");
                 findings
                     .report(&INCOMPLETE, member.set.at.then("config").join(&setting.path), message)

@@ -120,7 +120,9 @@ rules! {
 pub(super) fn check(model: &Model, findings: &mut Findings) {
     let hub = &model.registry().hub;
     let ours = || model.view.objects().filter(|(_, object)| object.kind.is_cellcast());
-    let namespace_known = hub.known || ours().any(|(_, object)| object.namespace.as_deref() == Some(&hub.namespace));
+    // Any other namespace of a hub that is not known is only a guess.
+    let usual = crate::cellcast::Hub::default().namespace;
+    let namespace_known = hub.known || ours().any(|(_, object)| object.namespace.as_deref() == Some(&usual));
     for (id, object) in ours() {
         if object.kind != Kind::Record
             && object

@@ -107,7 +107,7 @@ pub(super) fn check(entry: &Entry, findings: &mut Findings) {
 fn wrong_form(platform: Option<Platform>, key: &str, value: &str) -> Option<&'static str> {
     match (platform?, key) {
         _ if value.contains('*') => None,
-        (Platform::GitHub, "ref") => (!value.starts_with("refs/")).then_some("refs/heads/BRANCH"),
+        (Platform::GitHub, "ref") => (!super::subjects::is_git_ref(value)).then_some("refs/heads/BRANCH"),
         (Platform::GitHub, "repository") => {
             (value.contains(['@', ':', ' ']) || value.matches('/').count() != 1).then_some("OWNER/REPO")
         }

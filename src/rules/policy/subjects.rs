@@ -162,19 +162,12 @@ fn malformed(platform: Platform, subject: &str) -> Option<(Severity, &'static st
                 Some((owner, name, _)) if owner != name || owner == Some(false) => {
                     return Some((Severity::Error, "both names need a numeric ID, or neither", form));
                 }
-                Some((.., Context::Ref(name))) if !name.starts_with("refs/") => {
+                Some((.., Context::Ref(name))) if !is_git_ref(name) => {
                     ("a ref starts with `refs/heads/` or `refs/tags/`", form)
                 }
-                Some((.., Context::Other(rest)))
-                    if rest.is_empty()
-                        || rest.starts_with("refs/")
-                        || rest.starts_with("branch:")
-                        || rest.starts_with("pull-") =>
-                {
-                    (WHOLE, form)
-                }
-                // A custom template is made of `claim:value` pairs.
-                None if parts.len() < 2 || parts[0] == "repo" => (WHOLE, form),
+                Some((.., Context::Environment(""))) => (WHOLE, form),
+                Some((.., Context::Other(rest))) if !is_custom(rest) => (WHOLE, form),
+                None if !is_custom(subject) => (WHOLE, form),
                 _ => return None,
             }
         }
@@ -195,6 +188,35 @@ fn malformed(platform: Platform, subject: &str) -> Option<(Severity, &'static st
         (Platform::Kubernetes, _) => (WHOLE, "system:serviceaccount:NAMESPACE:NAME"),
     };
     Some((Severity::Warning, why, form))
+}
+
+pub(super) fn is_git_ref(name: &str) -> bool {
+    ["refs/heads/", "refs/tags/", "refs/pull/"].iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// Whether the text starts as a custom GitHub template does: with the name of a claim, or the default context.
+fn is_custom(text: &str) -> bool {
+    const CLAIMS: [&str; 14] = [
+        "actor",
+        "base_ref",
+        "check_run",
+        "enterprise",
+        "environment",
+        "event_name",
+        "head_ref",
+        "job_workflow",
+        "ref",
+        "repo_property",
+        "repository",
+        "run",
+        "sha",
+        "workflow",
+    ];
+    let is_claim = |name: &str| {
+        CLAIMS.iter().any(|claim| name.strip_prefix(claim).is_some_and(|rest| rest.is_empty() || rest.starts_with('_')))
+    };
+    text.split_once(':')
+        .is_some_and(|(name, _)| is_claim(name) || matches!(name, "pull_request" | "runner_environment"))
 }
 
 pub(super) fn legacy(entry: &Entry, findings: &mut Findings) {

@@ -12,7 +12,7 @@ rules! {
     /// A topology key that is a slip for one that Kubernetes sets, or is no label key at all.
     ///
     /// Under a hard rule every Pod stays Pending; a soft one does nothing. Not reported if a known node has the key.
-    /// `--fix` corrects a slip.
+    /// `--fix` corrects a slip in a constraint.
     ///
     /// ```diff
     ///  kind: Pod
@@ -79,8 +79,12 @@ fn successor(key: &str) -> Option<&'static str> {
 /// Only keys under what looks like Kubernetes' own prefix are judged: any other may be the cluster's own.
 fn meant(key: &str) -> Option<&'static str> {
     const WELL_KNOWN: [&str; 3] = [ZONE, REGION, HOSTNAME];
-    let (prefix, name) = key.split_once('/').or_else(|| key.rsplit_once('.')).filter(|_| !WELL_KNOWN.contains(&key))?;
-    let ours = |own: &&str| is_near(prefix, own, 2);
+    let (prefix, name) = key
+        .split_once('/')
+        .or_else(|| key.rsplit_once('.'))
+        .filter(|_| !WELL_KNOWN.contains(&key) && successor(key).is_none())?;
+    // Other projects' prefixes, such as `k3s.io`, are near the short ones.
+    let ours = |own: &&str| is_near(prefix, own, if own.contains("k8s") { 0 } else { 2 });
     [
         "topology.kubernetes.io",
         "kubernetes.io",
@@ -88,6 +92,9 @@ fn meant(key: &str) -> Option<&'static str> {
         "topology.k8s.io",
         "k8s.io",
         "failure-domain.kubernetes.io",
+        "failure-domain.beta.kubernetes.io",
+        "topology.beta.kubernetes.io",
+        "topology.kubernetes",
     ]
     .into_iter()
     .find(ours)?;
@@ -110,7 +117,12 @@ pub(super) fn check(subject: &Subject, nodes: &NodeKeys, findings: &mut Findings
             "this constraint spreads nothing".into()
         }
     };
-    let free = |key: &str| !set.constraints.iter().any(|other| other.key == key && other.hard == constraint.hard);
+    // In an Elasticsearch resource a key stands in several places, which must change together.
+    let free = |new: &str| {
+        let becomes = |key: &str| successor(key).or_else(|| meant(key)).map_or(key == new, |mended| mended == new);
+        let rivals = set.constraints.iter().filter(|other| other.at != constraint.at && other.hard == constraint.hard);
+        set.origin != Origin::Eck && !rivals.into_iter().any(|other| becomes(&other.key))
+    };
     if let Some(new) = successor(key) {
         deprecated(at(), key, new, nodes, free(new).then(|| Change::Set(new.into())), findings);
     } else if let Some(meant) = meant(key).filter(|_| !nodes.1.contains(key)) {
@@ -167,7 +179,18 @@ pub(super) fn check_affinity(set: &PodSet, nodes: &NodeKeys, findings: &mut Find
         // Naming both is how one manifest serves old clusters and new.
         if let Some(new) = successor(key).filter(|new| !keys.iter().any(|(_, other, _)| other == new)) {
             let change = if *as_key { Change::Rename(new.into()) } else { Change::Set(new.into()) };
-            deprecated(set.at.object.at(path.clone()), key, new, nodes, Some(change), findings);
+            let change = Some(change).filter(|_| set.origin != Origin::Eck);
+            deprecated(set.at.object.at(path.clone()), key, new, nodes, change, findings);
+        } else if let Some(meant) =
+            meant(key).filter(|_| path.field() == "topologyKey" && !nodes.1.contains(key.as_str()))
+        {
+            findings
+                .report(
+                    &MISSPELT,
+                    set.at.object.at(path.clone()),
+                    format!("Kubernetes sets no label `{key}`, so this term compares no nodes"),
+                )
+                .help(format!("did you mean `{meant}`?"));
         }
     }
 }

@@ -7,7 +7,8 @@ mod siblings;
 mod written;
 
 use super::{Findings, Rule};
-use crate::kube::{Constraint, Origin, Place, PodSet, label};
+use crate::estate::Kind;
+use crate::kube::{Constraint, ObjectId, Origin, Place, PodSet, label, workload};
 use crate::model::Model;
 use crate::spread::Census;
 
@@ -71,6 +72,16 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
         explained[subject.number] |= findings.count() > before;
     }
     model.pods.iter().for_each(|set| keys::check_affinity(set, &node_keys, findings));
+    let patched: Vec<_> = model.view.patches.iter().filter_map(|id| pods_of_patch(model, *id)).collect();
+    subjects(&Census::new(&patched)).for_each(|subject| keys::check(&subject, &node_keys, findings));
+    patched.iter().for_each(|set| keys::check_affinity(set, &node_keys, findings));
     siblings::look_alikes(&census, findings);
     pending::check(&census, &model.machines, &explained, findings);
+}
+
+/// Enough to judge the keys that a patch names.
+fn pods_of_patch(model: &Model, id: ObjectId) -> Option<PodSet> {
+    let patch = &model.estate()[id];
+    let Kind::Workload(controller) = patch.kind else { return None };
+    workload::pods(PodSet { controller, name: patch.name.to_string(), ..PodSet::default() }, id, &patch.root)
 }

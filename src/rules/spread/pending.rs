@@ -82,8 +82,13 @@ pub(super) fn domains(subject: &Subject, machines: &[Machine], findings: &mut Fi
         _ => return,
     };
     if (1..constraint.min_domains).contains(&domains.len()) {
-        let pods = if tally.others.is_empty() { tally.pods } else { set.replicas };
         let room = domains.len() * constraint.max_skew;
+        // Siblings that are each pinned to a domain of their own do not compete for this one.
+        let compete = tally.holders.iter().all(|at| subject.census.sets[*at].node_rules == set.node_rules);
+        if !compete && set.replicas <= room {
+            return;
+        }
+        let pods = if tally.others.is_empty() && compete { tally.pods } else { set.replicas };
         let (severity, effect) = match pods.saturating_sub(room) {
             0 => (Severity::Warning, format!("no more than {} can ever be placed", count(room, "Pod"))),
             left => (Severity::Error, format!("{left} of {} stay Pending", count(pods, "Pod"))),

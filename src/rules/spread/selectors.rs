@@ -4,8 +4,10 @@ use serde_json::{Value as Json, json};
 
 use super::Subject;
 use crate::eck::{CLUSTER_NAME, STATEFULSET_NAME};
-use crate::kube::{LabelSelector, Origin, POD_INDEX, POD_NAME, Place, PodSet, Selector, Term, Test};
-use crate::rules::Findings;
+use crate::kube::{
+    LabelSelector, Origin, PER_POD_LABELS, POD_NAME, Place, PodSet, REVISION_HASH, Selector, TEMPLATE_HASH, Term, Test,
+};
+use crate::rules::{Findings, Severity};
 use crate::words::{count, list};
 use crate::yaml::{Change, path};
 
@@ -74,7 +76,7 @@ rules! {
     /// ```
     STRANGERS = "spread-selector-counts-strangers", Warning;
 
-    /// `matchLabelKeys` with a label that differs on every Pod of a StatefulSet.
+    /// `matchLabelKeys` with a label that differs on every Pod of a StatefulSet or an indexed Job.
     ///
     /// Each Pod then counts only itself.
     ///
@@ -96,6 +98,7 @@ rules! {
 pub(super) fn check(subject: &Subject, findings: &mut Findings) {
     let Subject { set, constraint, .. } = subject;
     match (&constraint.selector, &constraint.counts) {
+        _ if set.unsettled => {}
         // Stray fields may be a selector at the wrong level, which is reported as that.
         (None, _)
             if findings.estate.node(&constraint.at).is_some_and(|node| {
@@ -114,7 +117,9 @@ pub(super) fn check(subject: &Subject, findings: &mut Findings) {
         (Some(selector), Some(_)) if !selector.matches(&set.labels) => misses(subject, selector, findings),
         _ => strangers(subject, findings),
     }
-    let per_pod = |key: &String| set.is_made_up(key) && (key == POD_NAME || (key == POD_INDEX && alone(subject)));
+    let per_pod = |key: &String| {
+        set.is_made_up(key) && (key == POD_NAME || (PER_POD_LABELS.contains(&key.as_str()) && alone(subject)))
+    };
     if let Some(index) = constraint.label_keys.iter().position(per_pod).filter(|_| set.replicas > 1) {
         let message = format!("this constraint spreads nothing: each Pod of {} counts only itself", set.describe());
         findings
@@ -151,11 +156,14 @@ fn own_selector(set: &PodSet, findings: &Findings) -> Option<(Json, Selector)> {
 
 fn inert(subject: &Subject, rule: &'static crate::rules::Rule, why: &str, findings: &mut Findings) {
     let (set, own) = (subject.set, own_selector(subject.set, findings));
-    let help =
-        own.as_ref().map_or("select the Pods by their labels".into(), |(_, selector)| format!("select `{selector}`"));
+    let help = match &own {
+        _ if set.is_single() => "select a label that this Pod shares with those that it should be apart from".into(),
+        Some((_, selector)) => format!("select `{selector}`"),
+        None => "select the Pods by their labels".into(),
+    };
     // A lone Pod is better spread among its siblings, and a key may not be in both places.
     let certain = |selector: &Selector| {
-        (set.replicas > 1 || set.autoscaled) && !subject.constraint.label_keys.iter().any(|key| selector.mentions(key))
+        !set.is_single() && !subject.constraint.label_keys.iter().any(|key| selector.mentions(key))
     };
     let fix =
         own.filter(|(_, selector)| certain(selector)).map(|(json, _)| (subject.selector_at().path, Change::Set(json)));
@@ -169,12 +177,19 @@ fn inert(subject: &Subject, rule: &'static crate::rules::Rule, why: &str, findin
 
 fn misses(subject: &Subject, selector: &Selector, findings: &mut Findings) {
     let set = subject.set;
-    let set_later =
-        |term: &Term| set.later_labels.iter().any(|(key, value)| *key == term.key && term.test.holds(Some(value)));
+    let set_later = |term: &Term| {
+        set.later_labels.iter().any(|(key, value)| *key == term.key && term.test.holds(Some(value)))
+            || (matches!(term.test, Test::Equals(_)) && set.overwritten.contains(&term.key))
+    };
+    // A hash that was pasted from a running Pod, or the name of one Pod of several.
+    let is_pasted = |term: &Term| {
+        matches!(term.test, Test::Equals(_))
+            && (term.key == TEMPLATE_HASH || term.key == REVISION_HASH || (term.key == POD_NAME && set.replicas > 1))
+    };
     let failing: Vec<_> = selector
         .terms()
         .iter()
-        .filter(|term| !term.holds(&set.labels) && !set_later(term) && !set.is_made_up(&term.key))
+        .filter(|term| !term.holds(&set.labels) && !set_later(term) && (!set.is_made_up(&term.key) || is_pasted(term)))
         .collect();
     let Some(first) = failing.first() else { return };
     let place = |term: &Term| -> Place {
@@ -191,13 +206,34 @@ fn misses(subject: &Subject, selector: &Selector, findings: &mut Findings) {
             None => subject.selector_at().join(&path!["matchLabels", term.key.as_str()]),
         }
     };
+    if set.is_made_up(&first.key) {
+        let message = format!("`{first}` holds for at most one Pod or one revision of {}", set.describe());
+        findings
+            .report(&MISSES, place(first), message)
+            .severity(Severity::Warning)
+            .related(&set.labels_at, subject.labelled())
+            .help("remove this term; to count each revision apart, name the label under `matchLabelKeys`");
+        return;
+    }
     let others = subject.census.matching(subject.number, selector);
+    // Siblings would each count only themselves, and a NodeSet's role labels are shared with other NodeSets.
+    let is_shared =
+        set.is_single() && subject.census.tally(subject.number, subject.index).is_some_and(|it| it.holders.len() > 1);
+    let is_certain = |term: &Term| {
+        others.is_empty()
+            && !is_shared
+            && !set.is_made_up(&term.key)
+            && (set.origin != Origin::Eck || term.key == CLUSTER_NAME || term.key == STATEFULSET_NAME)
+    };
     let mend = |term: &&Term| {
-        let value = set.labels.get(&term.key).filter(|_| matches!(term.test, Test::Equals(_)) && others.is_empty())?;
+        let value = set.labels.get(&term.key).filter(|_| matches!(term.test, Test::Equals(_)) && is_certain(term))?;
         Some((place(term).path, Change::Set(value.as_str().into())))
     };
     let (fix, at) = (failing.iter().map(mend).collect::<Option<Vec<_>>>().unwrap_or_default(), place(first));
     let (labels_at, help) = match set.labels.get(&first.key) {
+        Some(_) if is_shared => {
+            (set.labels_at.then(first.key.as_str()), "select a label that all the siblings have".into())
+        }
         Some(value) if set.origin == Origin::Written => {
             (set.labels_at.then(first.key.as_str()), format!("select `{}: {value}`", first.key))
         }
@@ -235,8 +271,11 @@ fn strangers(subject: &Subject, findings: &mut Findings) {
         .collect();
     let pods: usize = strangers.iter().map(|other| other.replicas).sum();
     let Some(first) = strangers.first().filter(|_| tally.pods - pods > 1 || set.autoscaled) else { return };
-    let telling =
-        set.known_labels().find(|(key, value)| strangers.iter().all(|other| other.labels.get(*key) != Some(value)));
+    let telling = set.known_labels().find(|(key, value)| {
+        let has = |other: &PodSet| other.labels.get(*key) == Some(value);
+        let keeps_siblings = !set.is_single() || tally.holders.iter().all(|at| has(&census.sets[*at]));
+        keeps_siblings && !strangers.iter().any(|other| has(other))
+    });
     let help = match (set.origin, telling) {
         (Origin::Bindy, _) => "set `scope: Cluster` on both roles, or on neither".into(),
         (Origin::Eck, _) => {

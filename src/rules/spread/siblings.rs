@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Subject, subjects};
-use crate::kube::{Controller, Origin, PodSet, REVISION_HASH, TEMPLATE_HASH, label};
+use crate::kube::{Constraint, Controller, Origin, PodSet, REVISION_HASH, TEMPLATE_HASH, label};
 use crate::rules::Findings;
 use crate::spread::Census;
 use crate::words::list;
@@ -13,8 +13,8 @@ rules! {
     /// Look-alike workloads of one Pod each, whose selectors count only their own Pod.
     ///
     /// A set of one is always even, so all can share a domain. Workloads are look-alikes if their names and images differ
-    /// only in a number or letter, or if their containers are the same and no label marks them as different
-    /// components, releases or versions.
+    /// only in a number or letter, or if their containers are the same; and no label marks them as different
+    /// components, releases or versions. Those that are pinned to a domain, or repel each other there, are left alone.
     ///
     /// ```diff
     ///  kind: Pod
@@ -79,7 +79,8 @@ rules! {
 
 fn is_single(set: &PodSet) -> bool {
     set.replicas == 1
-        && !set.autoscaled
+        && set.is_single()
+        && !set.unsettled
         && set.origin == Origin::Written
         && !matches!(set.controller, Controller::Job | Controller::CronJob)
 }
@@ -140,15 +141,19 @@ pub(super) fn check(subject: &Subject, findings: &mut Findings) {
 
 /// The text with its ordinals blanked: `ns-0`, `ns1` and `ns-b` are alike, but `api-v1` and `api-v2` are not.
 fn without_ordinals(text: &str) -> String {
-    let blank = |word: &str| {
+    let blank = |(word, before): (&str, &str)| {
         let letters = word.trim_matches(|c: char| c.is_ascii_digit());
         match letters.len() {
+            // A version, a pull request, or a name such as `s3`.
+            _ if before == "pr" || word.starts_with("pr") && letters == "pr" => word.to_owned(),
             _ if word.len() > 1 && word.starts_with('v') && letters == "v" => word.to_owned(),
+            1 if word.len() > 1 && word.starts_with(letters) => letters.to_owned(),
             0 | 1 => String::new(),
             _ => letters.to_owned(),
         }
     };
-    text.split(['-', '.', '_', '/']).map(blank).collect::<Vec<_>>().join("-")
+    let words = || text.split(['-', '.', '_', '/']);
+    words().zip([""].into_iter().chain(words())).map(blank).collect::<Vec<_>>().join("-")
 }
 
 /// Two ways to be alike. Workloads are siblings if either text is the same for both.
@@ -180,8 +185,15 @@ fn likenesses(set: &PodSet, pod: &Node) -> [String; 2] {
     let settings: Vec<_> =
         containers.iter().map(|container| container.data().to_string().replace(&set.name, "")).collect();
     let marks: Vec<_> = named(&ROLE).chain(named(&VARIANT)).collect();
+    // A sibling may have its own `instance` or `slot`. Helm's `instance` is the release, with which the name starts.
+    let variants: Vec<_> = named(&VARIANT)
+        .filter(|(key, value)| match key.rsplit('/').next() {
+            Some("instance") => set.name.starts_with(&format!("{value}-")),
+            other => other != Some("slot"),
+        })
+        .collect();
     [
-        format!("by name {} {repositories:?} {roles:?}", without_ordinals(&set.name)),
+        format!("by name {} {repositories:?} {roles:?} {variants:?}", without_ordinals(&set.name)),
         format!("by content {images:?} {settings:?} {marks:?}"),
     ]
 }
@@ -193,9 +205,17 @@ pub(super) fn look_alikes<'a>(census: &'a Census<'a>, findings: &mut Findings) {
             .selector
             .as_ref()
             .filter(|_| is_single(subject.set) && subject.tally().is_some_and(|tally| tally.pods == 1));
-        selector.is_some_and(|selector| selector.is_empty() || census.matching(subject.number, selector).len() == 1)
+        let by_own_label =
+            || subject.constraint.label_keys.iter().any(|key| subject.set.known_labels().any(|it| it.0 == key));
+        selector.is_some_and(|selector| {
+            selector.is_empty() || by_own_label() || census.matching(subject.number, selector).len() == 1
+        })
     };
-    let lonely: Vec<_> = subjects(census).filter(counts_only_itself).collect();
+    let is_held_apart = |Subject { set, constraint, .. }: &Subject| {
+        set.node_rules.values(&constraint.key).is_some_and(|domains| domains.len() == 1)
+            || set.anti_affinities.iter().any(|term| term.key == constraint.key && term.repels(set, set))
+    };
+    let lonely: Vec<_> = subjects(census).filter(|it| counts_only_itself(it) && !is_held_apart(it)).collect();
     let mut families = BTreeMap::<_, Vec<_>>::new();
     for subject in &lonely {
         let set = subject.set;
@@ -223,7 +243,12 @@ pub(super) fn look_alikes<'a>(census: &'a Census<'a>, findings: &mut Findings) {
         };
         let names = list(family.iter().map(|member| &member.set.name).collect::<BTreeSet<_>>());
         for subject in family.iter().filter(|subject| reported.insert((subject.number, subject.index))) {
-            let selector = subject.constraint.selector.as_ref().map(ToString::to_string).unwrap_or_default();
+            let Constraint { selector, counts, label_keys, .. } = subject.constraint;
+            let own_key =
+                label_keys.iter().find(|key| !subject.set.is_made_up(key) && subject.set.labels.contains_key(*key));
+            let selector =
+                if own_key.is_some() { counts } else { selector }.as_ref().map(ToString::to_string).unwrap_or_default();
+            let help = own_key.map_or(help.clone(), |key| format!("{help}, with no `{key}` under `matchLabelKeys`"));
             let message = format!(
                 "`{selector}` counts only the one Pod of {}, so {names} can all share a domain",
                 subject.set.id()

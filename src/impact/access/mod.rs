@@ -1,0 +1,135 @@
+//! Who gains or loses which cell, whose tokens last differently, and which remembered workloads will move.
+
+mod causes;
+mod world;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use world::World;
+
+use super::{Cause, Impact, Scope, Sides};
+use crate::cellcast::{Caller, Hub, Objects, Registry};
+use crate::estate::View;
+use crate::model::Model;
+use crate::project::Project;
+use crate::words::list;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Direction {
+    Gained,
+    Lost,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct AccessChange {
+    pub change: Direction,
+    pub caller: Caller,
+    pub cell: String,
+    /// The policy that grants it now, or that granted it before.
+    pub policy: String,
+    /// It is reached only with `--dark`.
+    pub dark: bool,
+    pub cause: Cause,
+    /// The target, or the folder, whose copies of the objects this holds for.
+    pub target: Option<String>,
+}
+
+#[derive(PartialEq, Serialize, JsonSchema)]
+pub struct Lifetime {
+    pub policy: String,
+    pub cells: Vec<String>,
+    /// `default D, max M`, as the hub applies them.
+    pub before: String,
+    pub after: String,
+    pub cause: Cause,
+    pub target: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Move {
+    pub workload: String,
+    pub policy: String,
+    pub from: String,
+    /// Null if it is placed afresh.
+    pub to: Option<String>,
+    pub cause: Cause,
+    pub target: Option<String>,
+}
+
+pub(super) fn compare(scope: &Scope, projects: Sides<&Project>, impact: &mut Impact) {
+    let models = scope.models.each();
+    if scope.blind.cellcast {
+        return impact.cannot("access", "a changed file with cellcast objects does not parse");
+    }
+    if let Some((id, _)) = models.both().into_iter().find_map(|it| {
+        it.view
+            .conflicts
+            .iter()
+            .find(|(id, _)| it.estate()[*id].kind.is_cellcast())
+            .map(|(id, _)| (it.estate()[*id].title(), ()))
+    }) {
+        return impact.cannot("access", format!("{id} is defined twice"));
+    }
+    // Each folder that has its own copy of a cellcast object is a hub of its own.
+    let copies = models.zip(scope.pairing.0.each()).map(|(it, folders)| {
+        BTreeMap::from_iter(folders.iter().filter(|(id, _)| it.estate()[**id].kind.is_cellcast()))
+    });
+    let folders: BTreeSet<_> = copies.base.values().chain(copies.head.values()).collect();
+    if folders.is_empty() {
+        return hubs(models, scope.target.clone(), impact);
+    }
+    let titles = |folder: Option<&String>| -> BTreeSet<_> {
+        let each = models
+            .zip(copies.each())
+            .both()
+            .into_iter()
+            .flat_map(|(it, copies)| copies.iter().map(move |(id, at)| (&it.estate()[**id], *at)));
+        each.filter(|(_, at)| folder.is_none_or(|folder| folder == *at)).map(|(object, _)| object.title()).collect()
+    };
+    let all_data = models.map(|it| {
+        BTreeSet::from_iter(
+            it.view.objects().filter(|(_, it)| it.kind.is_cellcast()).map(|(_, it)| it.root.data().to_string()),
+        )
+    });
+    for folder in folders {
+        let absent: Vec<_> = titles(None).difference(&titles(Some(folder))).cloned().collect();
+        if !absent.is_empty() && all_data.base != all_data.head {
+            impact.cannot(
+                format!("access through {} as seen from {folder}", list(absent)),
+                "they have copies in several other folders; list `targets` in strew.yaml",
+            );
+        }
+        let own = projects.zip(models).zip(copies.each()).map(|((project, model), copies)| {
+            let relevant = model.view.objects().filter(|(_, it)| {
+                it.kind.is_cellcast()
+                    || it.root["spec"]["template"]["spec"]["containers"]
+                        .items()
+                        .iter()
+                        .any(|it| it["image"].text().contains("cellcast-hub"))
+            });
+            let ids = relevant.map(|(id, _)| id).filter(|id| copies.get(id).is_none_or(|at| at == folder));
+            project.model(View::new(&project.estate, None, ids, true))
+        });
+        hubs(own.each(), Some((*folder).clone()), impact);
+    }
+}
+
+/// Where no hub is known, the objects of each namespace may be the ones that it reads.
+fn hubs(models: Sides<&Model>, target: Option<String>, impact: &mut Impact) {
+    let world = |registries| World { registries, estates: models.map(Model::estate), target: target.clone() };
+    if models.both().iter().any(|it| it.registry().hub.known) || models.both().iter().all(|it| it.registries.len() == 1)
+    {
+        return world(models.map(Model::registry)).compare(impact);
+    }
+    let empty = Registry::new(Hub::default(), Objects::default());
+    let namespaces: BTreeSet<_> =
+        models.both().into_iter().flat_map(|it| &it.registries).map(|it| &it.hub.namespace).collect();
+    for namespace in namespaces {
+        world(models.map(|it| it.registries.iter().find(|it| it.hub.namespace == *namespace).unwrap_or(&empty)))
+            .compare(impact);
+    }
+}

@@ -1,0 +1,101 @@
+//! What kustomize and Helm would make of a change. Neither is run, so this only says where the answer is not known.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Impact, Scope, Sides};
+use crate::estate::{Estate, Kind, Mentions, Object};
+use crate::model::Model;
+use crate::source::Later;
+
+const HELP: &str = "build both sides, commit the output, and compare that";
+
+struct Family {
+    effects: &'static str,
+    has: fn(Kind) -> bool,
+    is_named: fn(Mentions) -> bool,
+}
+
+const FAMILIES: [Family; 3] = [
+    Family { effects: "access", has: Kind::is_cellcast, is_named: |it| it.cellcast },
+    Family { effects: "restarts of nameservers", has: Kind::is_bindy, is_named: |it| it.bindy },
+    Family { effects: "restarts of NodeSets", has: |kind| kind == Kind::Elasticsearch, is_named: |it| it.eck },
+];
+
+pub(super) fn templates(estates: Sides<&Estate>, impact: &mut Impact) {
+    for (ours, theirs) in [(estates.head, estates.base), (estates.base, estates.head)] {
+        let unchanged: BTreeSet<_> = theirs.templates.iter().map(|template| template.hash).collect();
+        for template in ours.templates.iter().filter(|template| !unchanged.contains(&template.hash)) {
+            for family in FAMILIES.iter().filter(|family| (family.is_named)(template.mentions)) {
+                let why = format!("this Helm template or its chart's values.yaml changed; {HELP}");
+                impact.cannot(format!("{} from {}", family.effects, template.name), why);
+            }
+        }
+    }
+}
+
+pub(super) fn overlays(scope: &Scope, impact: &mut Impact) {
+    for family in &FAMILIES {
+        let Sides { base, head } = scope.models.each().map(|model| Overlaid::of(model, family.has));
+        let listed_anew = head.later.iter().any(|(name, after)| base.later.get(name).is_some_and(|it| it != after));
+        let why = if base.patches != head.patches {
+            "a kustomize patch changed, and patches are not applied"
+        } else if listed_anew {
+            "the kustomizations that list or change these objects changed, and they are not applied"
+        } else if family.effects == "access"
+            && (base.bears_on_access || head.bears_on_access)
+            && base.data() != head.data()
+        {
+            "kustomize changes policies or cells, and that is not applied"
+        } else {
+            continue;
+        };
+        impact.cannot(format!("{} in overlays", family.effects), format!("{why}; {HELP}"));
+    }
+}
+
+/// One side's objects of a family, and what kustomize is told to do with them.
+struct Overlaid<'a> {
+    objects: Vec<&'a Object>,
+    patches: BTreeSet<String>,
+    later: BTreeMap<crate::estate::Identity<'a>, BTreeSet<Option<Later>>>,
+    bears_on_access: bool,
+}
+
+impl<'a> Overlaid<'a> {
+    fn of(model: &'a Model, has: fn(Kind) -> bool) -> Self {
+        let estate = model.estate();
+        let objects: Vec<_> = model.view.objects().map(|(_, it)| it).filter(|it| has(it.kind)).collect();
+        let merged = model.view.patches.iter().map(|id| &estate[*id]).filter(|it| has(it.kind));
+        let names: BTreeSet<_> =
+            objects.iter().flat_map(|it| [&*it.name, ""].map(|name| (&*it.kind_name, name))).collect();
+        let kinds: BTreeSet<_> = objects.iter().map(|it| &*it.kind_name).collect();
+        let operations = estate.operations.iter().filter(|it| {
+            kinds
+                .iter()
+                .any(|kind| it.target.may_be(kind, &it.target.name) && names.contains(&(*kind, &*it.target.name)))
+        });
+        let patches: BTreeSet<_> = (merged.map(|it| it.root.data().to_string()))
+            .chain(operations.map(|it| format!("{:?} {}", it.target, it.step.data())))
+            .collect();
+
+        let selectors = model.registries.iter().flat_map(|it| &it.policies).filter_map(|it| it.selector.as_ref().ok());
+        let selected: BTreeSet<_> = selectors.flat_map(|it| it.terms()).map(|term| term.key.as_str()).collect();
+        let (mut later, mut bears_on_access) = (BTreeMap::<_, BTreeSet<_>>::new(), !patches.is_empty());
+        for object in &objects {
+            // Of a cell's labels only those count that a policy selects by, and `env`, which sets lifetimes.
+            let edits = estate.files[object.file].later.as_deref().map(|it| {
+                let counts = |key: &str| object.kind == Kind::Cell && (key == "env" || selected.contains(key));
+                let labels = it.labels.iter().filter(|(key, _)| counts(key)).cloned().collect();
+                let Later { builds, affixes, namespaces, opaque, .. } = it.clone();
+                Later { builds, labels, affixes, namespaces, opaque, ..Later::default() }
+            });
+            bears_on_access |= edits.as_ref().is_some_and(|it| !it.labels.is_empty() || !it.opaque.is_empty());
+            later.entry(object.identity()).or_default().insert(edits);
+        }
+        Self { objects, patches, later, bears_on_access }
+    }
+
+    fn data(&self) -> BTreeSet<String> {
+        self.objects.iter().map(|object| object.root.data().to_string()).collect()
+    }
+}
