@@ -16,6 +16,7 @@ mod bounds;
 mod constraints;
 mod crds;
 mod elasticsearch;
+mod immutable;
 mod named;
 mod read_back;
 mod rollout;
