@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::de::DeserializeOwned;
 
-use crate::cellcast::spec::CellSpec;
+use crate::cellcast::spec::{CellSpec, PolicySpec};
 use crate::cellcast::{Hub, Objects, Registry};
 use crate::config::Config;
 use crate::eck::{self, Search};
@@ -186,9 +186,14 @@ fn registries(view: &View, config: &Config) -> (Vec<Registry>, Vec<(Place, Strin
 
     let mut sorted = BTreeMap::from([(None, Objects::default())]);
     let key = |namespace: &Option<String>| namespace.clone().filter(|name| *name != hub.namespace);
-    all_typed(view, Kind::Policy)
-        .into_iter()
-        .for_each(|it| sorted.entry(key(&it.namespace)).or_default().policies.push(it));
+    for mut policy in all_typed::<PolicySpec>(view, Kind::Policy) {
+        // An operator that the hub does not know makes the selector invalid, so one must not fall back to `In`.
+        let written = view.estate[policy.id].root["spec"]["permittedCells"]["matchExpressions"].items();
+        for (expression, node) in policy.spec.permitted_cells.match_expressions.iter_mut().flatten().zip(written) {
+            expression.operator = node["operator"].text().into();
+        }
+        sorted.entry(key(&policy.namespace)).or_default().policies.push(policy);
+    }
     all_typed(view, Kind::Trust)
         .into_iter()
         .for_each(|it| sorted.entry(key(&it.namespace)).or_default().trusts.push(it));
@@ -205,5 +210,7 @@ fn registries(view: &View, config: &Config) -> (Vec<Registry>, Vec<(Place, Strin
     };
     let mut registries: Vec<_> = sorted.into_iter().map(registry).collect();
     registries[0].started_at = started_at.filter(|_| config.hub.is_none());
+    registries[0].lacks_trusts =
+        registries.iter().all(|it| it.trusts.is_empty()) || (!hub.known && registries[0].trusts.is_empty());
     (registries, faults)
 }

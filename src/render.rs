@@ -14,6 +14,10 @@ use crate::yaml::{self, Node};
 /// Helm 4 marks each object with its template, and `--show-only` goes by that.
 const HELM_FILE: &str = "postrenderer.helm.sh/postrender-filename";
 
+/// How the keys start by which an object tells Helm or Argo CD when and whether to apply it.
+const HOST_ANNOTATIONS: [&str; 5] =
+    [HELM_FILE, "helm.sh/hook", "helm.sh/resource-policy", "argocd.argoproj.io/hook", "argocd.argoproj.io/sync-"];
+
 /// Helm 3 marks each document with a comment instead.
 const HELM_SOURCE: &str = "# Source: ";
 /// kustomize adds this on request: a YAML map with the `path` of the object's file.
@@ -91,13 +95,14 @@ pub fn origin(estate: &Estate, id: ObjectId) -> Option<String> {
     estate[id].annotation(HELM_FILE).or_else(|| helm_source(estate, id)).map(String::from).or_else(of_kustomize)
 }
 
-/// For a post-renderer: the host sets the namespace of what names none, and Helm wants its mark on everything.
+/// For a post-renderer: the host sets the namespace of what names none, and must treat each object as it would the parent.
 pub fn adopt(made: &mut Node, parent: &Object) {
     if parent.root["metadata"]["namespace"].text().is_empty() && parent.kind != Kind::Bind9Provider {
         made.slot("metadata").retain(|field| field != "namespace");
     }
-    if let Some(file) = parent.annotation(HELM_FILE) {
-        *made.slot("metadata").slot("annotations").slot(HELM_FILE) = file.into();
+    let is_for_the_host = |key: &str| HOST_ANNOTATIONS.iter().any(|start| key.starts_with(start));
+    for mark in parent.root["metadata"]["annotations"].entries().iter().filter(|it| is_for_the_host(&it.key)) {
+        *made.slot("metadata").slot("annotations").slot(&mark.key) = mark.value.clone();
     }
 }
 

@@ -11,9 +11,11 @@ pub fn count(number: usize, noun: &str) -> String {
     }
 }
 
+/// How many items `list` names.
+pub const SHOWN: usize = 6;
+
 /// `a, b, c`, cut short if there are many.
 pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
-    const SHOWN: usize = 6;
     let mut items = items.into_iter();
     let shown = items.by_ref().take(SHOWN).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
     match items.count() {

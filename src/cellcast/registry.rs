@@ -30,6 +30,8 @@ pub struct Registry {
     pub policies: Vec<Policy>,
     pub cells: Vec<Cell>,
     pub trusts: BTreeMap<String, Vec<Located<TrustSpec>>>,
+    /// The TrustConfigs are kept somewhere else, so that a missing one proves nothing.
+    pub lacks_trusts: bool,
     pub records: Vec<Located<RecordSpec>>,
     /// Entries by issuer and by the part of them that best tells callers apart. Each list is in order of precedence.
     entries: FxHashMap<String, FxHashMap<String, Vec<EntryId>>>,
@@ -139,7 +141,7 @@ impl Registry {
         }
         let mut trusts = BTreeMap::<_, Vec<_>>::new();
         trust_list.into_iter().for_each(|trust| trusts.entry(trust.name.clone()).or_default().push(trust));
-        Self { hub, started_at: None, policies, cells, trusts, records, entries }
+        Self { hub, started_at: None, lacks_trusts: trusts.is_empty(), policies, cells, trusts, records, entries }
     }
 
     pub fn entry(&self, (policy, position): EntryId) -> &Caller {
@@ -204,7 +206,7 @@ impl Registry {
     pub fn mint_failure(&self, policy: &Policy, cell: &Cell) -> Option<String> {
         let (name, bounds) = (&cell.spec.trust_config_ref.name, self.ttl(policy, cell));
         match self.trusts.get(name).and_then(|copies| copies.first()).map(|trust| (&trust.spec, trust.spec.fault())) {
-            None if !self.trusts.is_empty() => Some(format!("the TrustConfig `{name}` does not exist")),
+            None if !self.lacks_trusts => Some(format!("the TrustConfig `{name}` does not exist")),
             Some((trust, _)) if trust.provider == "aws" => {
                 Some(format!("the TrustConfig `{name}` uses aws, which is not implemented"))
             }

@@ -127,7 +127,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
         (placed && capacity.is_none(), "without --capacity, each cell that has a reporter is taken to have reported, and none is ranked".into()),
         (scored && decision.strategy == Some(Strategy::RoundRobin), "the hub's RoundRobin turn cannot be known, and any admitted cell may be next; a named cell is its first turn".into()),
         (args.now.is_none() && dumped.is_some(), format!("the time is taken to be that of the newest report, {now}")),
-        (placed && registry.trusts.is_empty(), "the input has no TrustConfig, so each is taken to work".into()),
+        (placed && registry.lacks_trusts, "the input has no TrustConfig, so each is taken to work".into()),
     ];
     let assumptions = notes
         .into_iter()

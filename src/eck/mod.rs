@@ -5,12 +5,15 @@ mod lower;
 mod pods;
 pub mod restart;
 
+use std::sync::LazyLock;
+
 use regex_lite::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use lower::lower;
 pub use pods::Roles;
+use pods::propagated_labels;
 
 use crate::estate::Located;
 use crate::kube::{Place, REQUIRED, ZONE, label};
@@ -88,10 +91,13 @@ impl Options {
 
     /// The patterns are not anchored.
     pub fn exposes(&self, key: &str) -> bool {
-        match &self.exposed {
-            Some(patterns) => patterns.iter().any(|pattern| pattern.is_match(key)),
-            None => key.contains("topology.kubernetes.io/") || key.contains("failure-domain.beta.kubernetes.io/"),
-        }
+        static STOCK: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+            ["topology.kubernetes.io/.*", "failure-domain.beta.kubernetes.io/.*"]
+                .into_iter()
+                .flat_map(Regex::new)
+                .collect()
+        });
+        self.exposed.as_ref().unwrap_or(&STOCK).iter().any(|pattern| pattern.is_match(key))
     }
 
     pub fn exposes_nothing(&self) -> bool {

@@ -3,7 +3,7 @@
 use super::config::Config;
 use super::{CLUSTER_NAME, GROUP, NodeSet, STATEFULSET_NAME, Search, Version, statefulset_name, version};
 use crate::kube::{Controller, Labels, Origin, PodSet, label};
-use crate::yaml::path;
+use crate::yaml::{Node, path};
 
 /// Each role that has a label, and the first Elasticsearch with it.
 const ROLES: [(&str, Version); 12] = [
@@ -50,6 +50,14 @@ impl Roles {
     }
 }
 
+/// The labels of the resource that it asks ECK to put on its Pods.
+pub fn propagated_labels(resource: &Node) -> Labels {
+    let listed = resource["metadata"]["annotations"]["eck.k8s.alpha.elastic.co/propagate-labels"].text();
+    let mut labels = label::read(&resource["metadata"]["labels"]);
+    labels.retain(|key, _| listed.split(',').any(|listed| listed.trim() == "*" || listed.trim() == key));
+    labels
+}
+
 impl Search<'_> {
     pub fn pod_set(&self, node_set: &NodeSet) -> PodSet {
         let at = node_set.at.join(&path!["podTemplate", "spec"]);
@@ -74,9 +82,7 @@ impl Search<'_> {
 
     fn pod_labels(&self, node_set: &NodeSet) -> Labels {
         let spec = &self.spec.written["spec"];
-        let propagated = self.annotations.get("eck.k8s.alpha.elastic.co/propagate-labels").map_or("", String::as_str);
-        let mut labels = self.labels.clone();
-        labels.retain(|key, _| propagated.split(',').any(|listed| listed.trim() == "*" || listed.trim() == key));
+        let mut labels = propagated_labels(self.spec.written);
 
         let tls = &spec["http"]["tls"];
         let plain = tls["selfSignedCertificate"]["disabled"].bool() == Some(true)

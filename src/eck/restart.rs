@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value as Json, json};
 
-use super::config::{AWARENESS_ATTRIBUTES, Config, HOST_ATTRIBUTE};
+use super::config::{AWARENESS_ATTRIBUTES, Config, HOST_ATTRIBUTE, ZONE_ATTRIBUTE};
 use super::lower::{default_affinity, define};
-use super::{Awareness, DOWNWARD_LABELS, OWN_ENV, downward_labels, lower, statefulset_name};
+use super::{Awareness, DOWNWARD_LABELS, OWN_ENV, downward_labels, lower, propagated_labels, statefulset_name};
 use crate::yaml::{Node, Value};
 
 /// The parts, by the name that a reviewer knows them under.
@@ -33,11 +33,18 @@ pub fn fingerprints(applied: &Node) -> BTreeMap<String, Fingerprint> {
     let one = |node_set: &Node| {
         let mut settings: BTreeMap<_, _> =
             Config::of(node_set).0.into_iter().map(|setting| (setting.name, setting.value.data())).collect();
+        // A null or `{}` above one of ECK's settings overrides nothing.
+        settings.retain(|name, value| {
+            let is_parent =
+                [ZONE_ATTRIBUTE, AWARENESS_ATTRIBUTES].iter().any(|own| own.starts_with(&format!("{name}.")));
+            !(is_parent && (value.is_null() || value.is_object()))
+        });
         settings.entry(AWARENESS_ATTRIBUTES.into()).or_insert(HOST_ATTRIBUTE.into());
         settings.entry(format!("node.attr.{HOST_ATTRIBUTE}")).or_insert("${NODE_NAME}".into());
         let mut parts = Fingerprint::from([
             ("config".into(), json!(settings)),
             ("the downward node labels".into(), downward.as_str().into()),
+            ("the propagated labels".into(), json!(propagated_labels(applied))),
         ]);
         parts.extend(["version", "image", "secureSettings"].map(|field| {
             let is_empty = spec[field].is_list() && spec[field].items().is_empty();
@@ -58,21 +65,37 @@ pub fn fingerprints(applied: &Node) -> BTreeMap<String, Fingerprint> {
     spec["nodeSets"].items().iter().filter(|node_set| node_set["count"].int().unwrap_or(0) > 0).map(one).collect()
 }
 
-/// The API server fills in `fieldRef.apiVersion`, so writing it changes nothing. Nor does quoting a quantity.
+/// The API server fills in `fieldRef.apiVersion`, so writing it changes nothing. Nor does respelling a quantity.
 fn drop_defaults(node: &mut Node) {
     match &mut node.value {
         Value::List(items) => items.iter_mut().for_each(drop_defaults),
         Value::Map(entries) => {
+            entries.retain(|it| !(it.key == "resources" && it.value.entries().is_empty()));
             for entry in entries {
                 if entry.key == "fieldRef" {
                     entry.value.retain(|field| field != "apiVersion");
                 }
                 if let ("limits" | "requests", Value::Map(amounts)) = (entry.key.as_str(), &mut entry.value.value) {
-                    amounts.iter_mut().for_each(|it| it.value = it.value.scalar().unwrap_or_default().as_str().into());
+                    amounts
+                        .iter_mut()
+                        .for_each(|it| it.value = quantity(&it.value.scalar().unwrap_or_default()).as_str().into());
                 }
                 drop_defaults(&mut entry.value);
             }
         }
         _ => {}
     }
+}
+
+/// One spelling for equal amounts, such as `1` and `1000m`, or `1Gi` and `1024Mi`.
+fn quantity(text: &str) -> String {
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let power = |units: [&str; 4]| units.iter().position(|known| *known == unit).map(|at| at as i32 + 1);
+    let thousandths = match unit {
+        "m" => Some(1.0),
+        "" => Some(1e3),
+        _ => (power(["k", "M", "G", "T"]).map(|power| 1e3 * 1000f64.powi(power)))
+            .or_else(|| power(["Ki", "Mi", "Gi", "Ti"]).map(|power| 1e3 * 1024f64.powi(power))),
+    };
+    number.parse::<f64>().ok().zip(thousandths).map_or(text.into(), |(number, scale)| format!("{:.0}m", number * scale))
 }

@@ -48,7 +48,7 @@ impl<'a> Patches<'a> {
         if matches!(set.controller, Controller::Deployment | Controller::StatefulSet) {
             set.overwritten.extend(later.selector_keys.iter().cloned());
         }
-        set.may_grow |= later.scaled.contains(object.name.as_str());
+        set.may_grow |= later.scaled.iter().any(|(name, _)| *name == object.name);
         set.unsettled |= later.may_relabel();
         let operations = ["", &object.name].into_iter().filter_map(|name| self.operations.get(name)).flatten();
         for Operation { step, .. } in operations.filter(|it| it.target.may_be(&object.kind_name, &object.name)) {

@@ -51,7 +51,7 @@ pub(super) fn digest(tree: &Tree, overlays: &Overlays, reading: &Reading, input:
         // Large JSON is usually data.
         if input.named
             || !source::has_extension(&input.path, &["json"])
-            || Mentions::of(&String::from_utf8_lossy(&bytes)).any()
+            || String::from_utf8_lossy(&bytes).contains("\"apiVersion\"")
         {
             let message = format!("this file is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20);
             reader.trouble(TroubleKind::Yaml(Problem::new(ProblemKind::Limit, Span::default(), message)));
@@ -222,6 +222,10 @@ impl Reader<'_> {
                 Some(_) if item["items"].is_list() => {
                     self.unparsable(Problem::syntax(item.span, "kubectl refuses a list inside a list"))
                 }
+                // kustomize shows these to a function, and then leaves them out of the build.
+                Some(_) if kind_name == "ResourceList" && is_local(&item) => {
+                    self.object(Kind::Other, item, piece, Some(index), lossy)
+                }
                 Some(kind) => self.object(kind, item, piece, Some(index), lossy),
                 None => {
                     self.unparsable(Problem::syntax(item.span, "this item of a list has no `apiVersion` and `kind`"))
@@ -298,6 +302,13 @@ impl Reader<'_> {
             }
         }
     }
+}
+
+/// A generator's own configuration is marked local too, but is what to expand.
+fn is_local(item: &Node) -> bool {
+    let annotations = &item["metadata"]["annotations"];
+    annotations["config.kubernetes.io/local-config"].text() == "true"
+        && annotations["config.kubernetes.io/function"].is_null()
 }
 
 fn is_unparsable((_, kind): &(Option<usize>, TroubleKind)) -> bool {

@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Impact, Scope, Sides};
-use crate::estate::{Estate, Kind, Mentions, Object};
+use crate::estate::{Estate, Kind, Mentions, Object, Operation};
+use crate::kube::{Origin, PodSet, workload};
 use crate::model::Model;
 use crate::source::Later;
+use crate::yaml::Node;
 
 const HELP: &str = "build both sides, commit the output, and compare that";
 
@@ -33,7 +35,45 @@ pub(super) fn templates(estates: Sides<&Estate>, impact: &mut Impact) {
     }
 }
 
+/// What kustomize is told to do to workloads that bears on their spread.
+fn spread_patches(model: &Model) -> BTreeSet<String> {
+    let estate = model.estate();
+    let has_rules = |set: &&PodSet| {
+        set.origin == Origin::Written && !(set.constraints.is_empty() && set.anti_affinities.is_empty())
+    };
+    let ruled: Vec<_> = model.pods.iter().filter(has_rules).map(|set| &estate[set.at.object]).collect();
+    let names: BTreeSet<_> = ruled.iter().flat_map(|it| [&*it.name, ""]).collect();
+    let bears = |name: &str, text: &str| {
+        let any = |words: &[&str]| words.iter().any(|word| text.contains(word));
+        any(&["topologySpreadConstraints", "podAntiAffinity"])
+            || (names.contains(name) && any(&["replicas", "nodeSelector", "affinity", "tolerations"]))
+    };
+    let mut found = BTreeSet::new();
+    for patch in model.view.patches.iter().map(|id| &estate[*id]) {
+        let Kind::Workload(controller) = patch.kind else { continue };
+        let pod = patch.root.at(&workload::template_path(controller).then("spec")).map_or(&[][..], Node::entries);
+        for field in pod.iter().chain(patch.root["spec"].entry("replicas")).filter(|it| it.key != "containers") {
+            let text = format!("{} {}", field.key, field.value.data());
+            found.extend(bears(&patch.name, &text).then(|| format!("{} {text}", patch.title())));
+        }
+    }
+    let of_workloads = |it: &&Operation| !it.target.kind.contains("Bind9") && it.target.kind != "Elasticsearch";
+    for Operation { target, step } in estate.operations.iter().filter(of_workloads) {
+        let text = step.data().to_string();
+        found.extend(bears(&target.name, &text).then(|| format!("{target:?} {text}")));
+    }
+    for object in ruled {
+        let scaled = estate.files[object.file].later.iter().flat_map(|later| &later.scaled);
+        found.extend(scaled.filter(|(name, _)| *name == object.name).map(|it| format!("{it:?}")));
+    }
+    found
+}
+
 pub(super) fn overlays(scope: &Scope, impact: &mut Impact) {
+    if spread_patches(&scope.models.base) != spread_patches(&scope.models.head) {
+        let why = "a kustomize patch or `replicas` entry changed, and those are not applied";
+        impact.cannot("spread in overlays", format!("{why}; {HELP}"));
+    }
     for family in &FAMILIES {
         let Sides { base, head } = scope.models.each().map(|model| Overlaid::of(model, family.has));
         let listed_anew = head.later.iter().any(|(name, after)| base.later.get(name).is_some_and(|it| it != after));

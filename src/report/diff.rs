@@ -6,7 +6,7 @@ use super::json::Finding;
 use super::markdown::{escape, fenced};
 use super::terminal::line;
 use crate::impact::{AccessChange, Cause, Change, Direction, Effect, Guarantee, Impact, ObjectChange, SpreadChange};
-use crate::words::{count, list};
+use crate::words::{SHOWN, count, list};
 
 /// A pull request comment may be 65,536 characters.
 const COMMENT_BYTES: usize = 65_000;
@@ -44,6 +44,11 @@ fn grouped<T, K: Ord>(things: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K
     groups
 }
 
+/// The same, in groups that fit a line, for lists in which every name matters.
+fn in_lines<T: Copy, K: Ord>(things: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
+    grouped(things, key).iter().flat_map(|group| group.chunks(SHOWN)).map(<[T]>::to_vec).collect()
+}
+
 /// The whole text of a removed object would only bury the rest.
 fn shown(object: &ObjectChange) -> &str {
     if object.change == Change::Removed { "" } else { &object.diff }
@@ -65,7 +70,7 @@ fn sections(impact: &Impact) -> Vec<Section> {
     };
     let gained = impact.access.iter().filter(|it| it.change == Direction::Gained).count();
     let effects = |all: &[Effect], verb: &str| -> Vec<_> {
-        grouped(all, |it| &it.why)
+        in_lines(all, |it| &it.why)
             .into_iter()
             .map(|group| item(list(group.iter().map(|it| &it.object)), format!("{verb}{}", group[0].why)))
             .collect()
@@ -97,7 +102,7 @@ fn sections(impact: &Impact) -> Vec<Section> {
             impact.silenced.iter().map(|it| item(format!("{} ({})", it.what, place(&it.file, it.line)), "")).collect()
         }),
         section("Access", format!("access gained {gained}, lost {}", impact.access.len() - gained), {
-            grouped(&impact.access, |it| (&it.target, it.change, &it.caller, &it.policy, it.cause.to_string()))
+            in_lines(&impact.access, |it| (&it.target, it.change, &it.caller, &it.policy, it.cause.to_string()))
                 .into_iter()
                 .map(access)
                 .collect()

@@ -96,6 +96,9 @@ rules! {
 static METADATA: LazyLock<Shape> = LazyLock::new(|| Shape::of::<ObjectMeta>(Nulls::Allowed));
 static TEST_SPEC: LazyLock<Shape> = LazyLock::new(|| Shape::of::<TestSpec>(Nulls::Allowed));
 
+/// Each is located by a search of its map, so without a limit a huge map would take quadratic time.
+const MOST_PER_OBJECT: usize = 1000;
+
 pub(super) fn check(model: &Model, findings: &mut Findings) {
     for (id, object) in model.view.with_patches() {
         let definition = schema::definition(object.kind);
@@ -109,6 +112,7 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
             violations
                 .into_iter()
                 .filter(|violation| !object.patch || counts_in_patch(violation))
+                .take(MOST_PER_OBJECT)
                 .for_each(|it| report(findings, id, it));
         }
         version(findings, id, object);

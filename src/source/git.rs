@@ -62,6 +62,17 @@ pub fn index(root: &Path) -> Result<Snapshot> {
     Ok(snapshot)
 }
 
+/// The tracked files that a sparse checkout leaves off the disk.
+pub fn outside_cone(root: &Path) -> Option<Snapshot> {
+    // Asking git takes longer than checking a small repository. A linked work tree keeps its settings elsewhere.
+    let folder = root.join(".git");
+    let listing = (folder.is_file() || folder.join("info/sparse-checkout").exists())
+        .then(|| run(root, &["ls-files", "-z", "-t", "--stage"]).ok())??;
+    let skipped = records(&listing).filter(|record| record.starts_with(b"S ")).filter_map(entry);
+    let blobs = skipped.filter_map(|(file, [_, mode, id])| Some((root.join(file), blob(mode, id)?)));
+    Some(blobs.filter(|(file, _)| !file.exists()).collect())
+}
+
 pub fn commit(root: &Path, revision: &str) -> Result<Snapshot> {
     let verify = |name: &str| run(root, &["rev-parse", "--verify", "--quiet", "--end-of-options", name]);
     let named = verify(revision).map_err(|_| unknown_revision(root, revision))?;

@@ -56,8 +56,8 @@ pub struct Later {
     pub pod_labels: BTreeSet<(String, String)>,
     /// The keys of those that are also written into selectors.
     pub selector_keys: BTreeSet<String>,
-    /// The names of the workloads whose `replicas` is set.
-    pub scaled: BTreeSet<String>,
+    /// The names of workloads, with the `replicas` that they are given.
+    pub scaled: BTreeSet<(String, Option<i64>)>,
     /// The prefixes and suffixes of names.
     pub affixes: BTreeSet<String>,
     pub namespaces: BTreeSet<String>,
@@ -78,7 +78,11 @@ impl Later {
             labels: labels(&[]),
             pod_labels: labels(&["includeSelectors", "includeTemplates"]),
             selector_keys: labels(&["includeSelectors"]).into_iter().map(|(key, _)| key).collect(),
-            scaled: root["replicas"].items().iter().filter_map(|entry| entry["name"].scalar()).collect(),
+            scaled: root["replicas"]
+                .items()
+                .iter()
+                .filter_map(|entry| Some((entry["name"].scalar()?, entry["count"].int())))
+                .collect(),
             affixes: ["namePrefix", "nameSuffix"].iter().filter_map(|field| root[field].scalar()).collect(),
             namespaces: root["namespace"].scalar().into_iter().collect(),
             // strew's own function, named as the manual names it, changes nothing that strew does not know.

@@ -22,6 +22,8 @@ pub struct Tree {
     /// The top of the repository, if there is one.
     pub root: Option<PathBuf>,
     snapshot: Option<Snapshot>,
+    /// What the work tree lacks only because the checkout is sparse. It is read from the index.
+    outside_cone: Option<Snapshot>,
 }
 
 /// A file to read.
@@ -69,7 +71,8 @@ impl Tree {
             Revision::Staged => Some(git::index(repository()?)?),
             Revision::Commit(name) => Some(git::commit(repository()?, name)?),
         };
-        Ok(Self { cwd, root, snapshot })
+        let outside_cone = root.as_deref().filter(|_| snapshot.is_none()).and_then(git::outside_cone);
+        Ok(Self { cwd, root, snapshot, outside_cone })
     }
 
     pub fn absolute(&self, path: &Path) -> PathBuf {
@@ -87,7 +90,9 @@ impl Tree {
     }
 
     pub fn is_file(&self, path: &Path) -> bool {
-        self.snapshot_of(path).map_or_else(|| path.is_file(), |(_, snapshot)| snapshot.contains_key(path))
+        let in_work_tree =
+            || path.is_file() || self.outside_cone.as_ref().is_some_and(|files| files.contains_key(path));
+        self.snapshot_of(path).map_or_else(in_work_tree, |(_, snapshot)| snapshot.contains_key(path))
     }
 
     /// The manifests at or below `given`, or `None` if there is no such path.
@@ -155,7 +160,8 @@ impl Tree {
     /// The contents that do not come from the disk.
     fn fetch(&self, inputs: &[Input], counted: &dyn Fn(&Path) -> bool) -> Result<Vec<Option<Content>>> {
         let mut contents: Vec<_> = inputs.iter().map(|input| input.stream.clone().map(Content::Bytes)).collect();
-        let Some((root, snapshot)) = self.root.as_deref().zip(self.snapshot.as_ref()) else { return Ok(contents) };
+        let in_git = self.snapshot.as_ref().or(self.outside_cone.as_ref());
+        let Some((root, snapshot)) = self.root.as_deref().zip(in_git) else { return Ok(contents) };
         let mut wanted: Vec<_> = (inputs.iter().enumerate())
             .filter_map(|(at, input)| Some((at, snapshot.get_key_value(&input.path)?)))
             .collect();

@@ -240,7 +240,11 @@ impl Copied {
         self.bytes += node.text().len() + node.entries().iter().map(|entry| entry.key.len()).sum::<usize>();
         if self.nodes > MAX_ALIAS_NODES || self.bytes > MAX_ALIAS_BYTES {
             let limit = format!("{MAX_ALIAS_NODES} nodes or {} MiB a file", MAX_ALIAS_BYTES >> 20);
-            return Err(Problem::new(ProblemKind::Limit, at, format!("aliases expand past the limit of {limit}")));
+            return Err(Problem::new(
+                ProblemKind::Limit,
+                at,
+                format!("anchors and aliases expand past the limit of {limit}"),
+            ));
         }
         if depth >= MAX_DEPTH && (node.is_list() || node.is_map()) {
             return Err(Problem::too_deep(at));

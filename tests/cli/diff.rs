@@ -208,3 +208,13 @@ fn the_fixed_fields_of_a_stateful_set_are_refused() {
         assert_eq!(each(&sandbox.json(&["diff", "HEAD"])["refused"]).count(), refused, "{changed}");
     }
 }
+
+#[test]
+fn every_restart_is_named_however_many_there_are() {
+    let sandbox = example();
+    sandbox.edit("dns/edge.yaml", "replicas: 3", "replicas: 15");
+    sandbox.commit();
+    sandbox.edit("dns/edge.yaml", "spec:\n", "spec:\n  version: '9.20'\n");
+    let report = sandbox.strew(&["diff", "HEAD"]).stdout;
+    assert_eq!(report.split("Generated objects").next().unwrap().matches("edge-primary-").count(), 15, "{report}");
+}

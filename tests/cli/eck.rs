@@ -77,3 +77,37 @@ fn an_attribute_that_only_ends_in_zone_is_not_one() {
         assert_eq!(sandbox.findings(&["search"]).len(), findings, "{attribute}");
     }
 }
+
+#[test]
+fn only_a_change_in_meaning_restarts_a_node_set() {
+    let limits =
+        "podTemplate: {spec: {containers: [{name: elasticsearch, resources: {limits: {cpu: 1, memory: 1Gi}}}]}}";
+    let propagate = "labels: {team: a}\n  annotations: {eck.k8s.alpha.elastic.co/propagate-labels: '*'}";
+    for (old, new, restarts) in [
+        ("cpu: 1, memory: 1Gi", "cpu: 1000m, memory: 1024Mi", 0),
+        ("memory: 1Gi", "memory: 1G", 1),
+        ("count: 3", "count: 3\n      config: {node: {}}", 0),
+        ("team: a", "team: b", 1),
+    ] {
+        let sandbox = example();
+        sandbox.edit("search/logs.yaml", "count: 3", &format!("count: 3\n      {limits}"));
+        sandbox.edit("search/logs.yaml", "name: logs", &format!("name: logs\n  {propagate}"));
+        sandbox.commit();
+        sandbox.edit("search/logs.yaml", old, new);
+        assert_eq!(sandbox.json(&["diff", "HEAD"])["restarts"].as_array().unwrap().len(), restarts, "{new}");
+    }
+}
+
+#[test]
+fn a_zone_that_is_the_same_on_every_node_is_found() {
+    let selector = "podTemplate: {spec: {nodeSelector: {kubernetes.io/arch: amd64}}}";
+    for (value, rule) in [("a", "eck-fixed-zone"), ("az-$ZONE", "eck-attribute-value")] {
+        let sandbox = example();
+        sandbox.edit(
+            "search/logs.yaml",
+            "count: 3",
+            &format!("config: {{node.attr.zone: {value}}}\n      count: 3\n      {selector}"),
+        );
+        assert_eq!(sandbox.findings(&["search"]), [format!("{rule} search/logs.yaml:10")]);
+    }
+}

@@ -53,3 +53,13 @@ fn a_missing_revision_or_repository_is_said_so() {
     Sandbox::repository(&[]).strew(&["check", "--rev=--output=x"]).expect(2).says("--output=x");
     Sandbox::new().strew(&["check", "--staged"]).expect(2).says("not in a git repository");
 }
+
+#[test]
+fn what_a_sparse_checkout_lacks_is_not_taken_for_deleted() {
+    let sandbox = crate::objects::example();
+    let whole = sandbox.strew(&["render"]).expect(0).stdout;
+    sandbox.git(&["sparse-checkout", "set", "search"]);
+    assert!(!sandbox.path("dns").exists());
+    assert_eq!(sandbox.strew(&["render"]).expect(0).stdout, whole);
+    assert_eq!(sandbox.strew(&["diff", "HEAD"]).stdout, "No effect on placement.\n");
+}

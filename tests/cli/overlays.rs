@@ -100,3 +100,18 @@ fn render_says_that_it_applies_no_patch() {
     let run = sandbox.strew(&["render"]).expect(0).says("the kustomize patch at more.yaml:2 is not applied");
     assert_eq!(run.stdout.matches("kind: Deployment").count(), 3);
 }
+
+#[test]
+fn a_patch_that_bears_on_spread_is_not_computed() {
+    let web = workload("web", 3, json!({"app": "web"}), json!({"app": "web"})).to_string();
+    let sandbox = Sandbox::repository(&[("web.yaml", &web), ("kustomization.yaml", "resources: [web.yaml]")]);
+    let remove = |path: &str| format!("patches: [{{target: {{name: web}}, patch: '[{{op: remove, path: {path}}}]'}}]");
+    for (step, unknown) in [
+        (remove("/spec/template/spec/topologySpreadConstraints"), 1),
+        ("replicas: [{name: web, count: 1}]".into(), 1),
+        (remove("/spec/template/spec/containers/0/env"), 0),
+    ] {
+        sandbox.write("kustomization.yaml", format!("resources: [web.yaml]\n{step}"));
+        assert_eq!(not_computed(&sandbox), vec!["spread in overlays"; unknown], "{step}");
+    }
+}

@@ -106,3 +106,24 @@ fn a_github_subject_has_the_default_form_or_that_of_a_template() {
         );
     }
 }
+
+#[test]
+fn an_unknown_operator_permits_nothing() {
+    let sandbox = example();
+    let expression = "matchExpressions: [{key: env, operator: in, values: [prod]}]";
+    sandbox.edit("policies/policies.yaml", "matchLabels:\n      env: prod", expression);
+    assert_eq!(sandbox.findings(&[]), ["schema-unknown-value policies/policies.yaml:11"]);
+    assert_eq!(sandbox.json(&["policy", "access"])["access"][1]["refusal"], "MintFailed");
+}
+
+#[test]
+fn a_trust_config_that_the_hub_does_not_see_mints_nothing() {
+    let sandbox = example();
+    let cells = sandbox.read("policies/cells.yaml");
+    sandbox.write(
+        "policies/cells.yaml",
+        cells.replace("cellcast-system\nspec:\n  provider: k", "other\nspec:\n  provider: k"),
+    );
+    sandbox.write("strew.yaml", "hub: {namespace: cellcast-system}");
+    sandbox.strew(&["policy", "test"]).expect(1).says("refused: MintFailed");
+}

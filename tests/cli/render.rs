@@ -155,3 +155,19 @@ fn the_secret_with_the_signing_keys_is_listed() {
     sandbox.edit("dns/edge.yaml", "spec:\n", &format!("spec:\n  {signing}\n"));
     sandbox.strew(&["render", "dns"]).expect(0).says("with the DNSSEC keys:\n  dns/bindy-keys\n");
 }
+
+#[test]
+fn what_a_parent_tells_its_host_holds_for_all_that_it_generates() {
+    let cluster = |annotation: &str| {
+        example()
+            .read("dns/edge.yaml")
+            .replace("  name: edge\n", &format!("  name: edge\n  annotations: {{{annotation}}}\n"))
+    };
+    let hooked = Sandbox::new().pipe(&["post-render"], cluster("helm.sh/hook: test")).expect(0).stdout;
+    assert_eq!(hooked.matches("\n    helm.sh/hook: test\n").count(), 9);
+
+    let local: serde_json::Value = serde_yaml::from_str(&cluster("config.kubernetes.io/local-config: 'true'")).unwrap();
+    let list = serde_json::json!({"apiVersion": "config.kubernetes.io/v1", "kind": "ResourceList", "items": [local]});
+    let answer = Sandbox::new().pipe(&["post-render"], list.to_string()).expect(0).stdout;
+    assert!(answer.contains("kind: Bind9Cluster") && !answer.contains("kind: Deployment"), "{answer}");
+}

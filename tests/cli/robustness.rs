@@ -171,3 +171,12 @@ fn no_terminal_escape_gets_through() {
         assert!(!output.contains(['\x1B', '\x07', '\r', '\u{9B}', '\u{202E}']), "{command:?}: {output:?}");
     }
 }
+
+#[test]
+fn json_keeps_the_data_and_escapes_what_would_be_obeyed() {
+    let policy = crate::objects::OPEN_POLICY.replacen("name: ", "name: \"##ODD\", generateName: ", 1);
+    let sandbox = Sandbox::with(&[("in.yaml", &policy.replace("ODD", r"[error]\u009b\u202e"))]);
+    let run = sandbox.strew(&["check", "--format=json"]).expect(1);
+    assert!(run.stdout.is_ascii() && !run.stdout.contains("##["), "{}", run.stdout);
+    assert_eq!(run.json()["findings"][0]["object"]["name"], "##[error]\u{9b}\u{202e}");
+}

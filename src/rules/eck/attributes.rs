@@ -155,9 +155,12 @@ pub(super) fn check(search: &Search, options: &Options, findings: &mut Findings)
         for (attribute, setting) in config.attributes() {
             let text = setting.value.scalar().unwrap_or_default();
             let bare = text
-                .strip_prefix('$')
-                .filter(|name| name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_' || c == '('));
-            if let Some(name) = bare.map(|name| name.trim_matches(['(', ')'])) {
+                .split('$')
+                .skip(1)
+                .find(|name| name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_' || c == '('));
+            if let Some(name) = bare.and_then(|name| {
+                name.trim_start_matches('(').split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()
+            }) {
                 findings
                     .report(
                         &VALUE,
@@ -217,10 +220,12 @@ pub(super) fn names_a_zone(attribute: &str) -> bool {
 /// Whether the Pods are held to one zone or host, or to nodes whose label names this zone.
 fn is_pinned(node_set: &NodeSet, zone: &str) -> bool {
     let rules = NodeRules::read(&node_set.lowered["podTemplate"]["spec"]);
+    let own_key = node_set.awareness.as_ref().map(|awareness| awareness.key.as_str());
+    let names_it = |value: &&str| format!("-{value}-").contains(&format!("-{zone}-"));
     let pins = |key: &str| {
         rules.values(key).is_some_and(|values| {
             values.len() <= 1
-                && (key.contains("zone") || key == HOSTNAME || values.iter().all(|value| value.contains(zone)))
+                && (key.contains("zone") || key == HOSTNAME || own_key == Some(key) || values.iter().all(names_it))
         })
     };
     rules.keys().any(pins)

@@ -96,7 +96,8 @@ pub(super) fn check(search: &Search, options: &Options, findings: &mut Findings)
                 .iter()
                 .find(|it| it["topologyKey"].text() == key && it["whenUnsatisfiable"].text() == "DoNotSchedule")
         };
-        let refused = cluster_key.as_ref().is_some_and(|key| expressions(&node_set, key, zones, options, findings));
+        let own_key = node_set.awareness.as_ref().map(|awareness| &awareness.key).or(cluster_key.as_ref());
+        let refused = own_key.is_some_and(|key| expressions(&node_set, key, zones, options, findings));
         for key in cluster_key
             .iter()
             .map(String::as_str)

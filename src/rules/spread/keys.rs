@@ -95,12 +95,16 @@ fn meant(key: &str) -> Option<&'static str> {
         "failure-domain.beta.kubernetes.io",
         "topology.beta.kubernetes.io",
         "topology.kubernetes",
+        "beta.kubernetes.io",
+        "kubernetes",
     ]
     .into_iter()
     .find(ours)?;
-    WELL_KNOWN.into_iter().find(|known| {
-        known.rsplit('/').next().is_some_and(|known| is_near(name, known, 1) || (known, name) == ("hostname", "host"))
-    })
+    match name {
+        "az" | "availability-zone" | "availabilityzone" => Some(ZONE),
+        "host" | "node" | "nodename" | "node-name" => Some(HOSTNAME),
+        _ => WELL_KNOWN.into_iter().find(|known| known.rsplit('/').next().is_some_and(|known| is_near(name, known, 1))),
+    }
 }
 
 pub(super) fn check(subject: &Subject, nodes: &NodeKeys, findings: &mut Findings) {

@@ -78,7 +78,10 @@ pub(super) fn domains(subject: &Subject, machines: &[Machine], findings: &mut Fi
     let Some(tally) = subject.tally().filter(|_| constraint.hard && constraint.min_domains > 1) else { return };
     let (source, domains) = match set.node_rules.values(&constraint.key) {
         _ if !machines.is_empty() => ("the nodes offer", counted_domains(set, constraint, machines)),
-        Some(allowed) if constraint.honours_affinity => ("the node affinity allows", allowed),
+        // With `Ignore` the other domains count, but as empty, which holds the Pods back as much.
+        Some(allowed) if constraint.honours_affinity || tally.counted.len() == 1 => {
+            ("the node affinity allows", allowed)
+        }
         _ => return,
     };
     if (1..constraint.min_domains).contains(&domains.len()) {

@@ -116,10 +116,13 @@ pub(super) fn check(subject: &Subject, findings: &mut Findings) {
                 .fix([(at.path, if rest.is_empty() { Change::Remove } else { Change::Set(rest.into()) })]);
         }
     }
-    let keyed = set
-        .constraints
-        .iter()
-        .any(|other| other.key == constraint.key && other.label_keys.iter().any(|key| set.labels.contains_key(key)));
+    let marks_a_rollout = |key: &String| {
+        const HINTS: [&str; 9] =
+            ["rev", "hash", "version", "release", "commit", "sha", "build", "generation", "deploy"];
+        set.labels.contains_key(key) && HINTS.iter().any(|hint| key.contains(hint))
+    };
+    let keyed =
+        set.constraints.iter().any(|other| other.key == constraint.key && other.label_keys.iter().any(marks_a_rollout));
     if set.surges && !keyed && tally.pods > 1 && set.replicas > 0 {
         let help = match set.origin {
             Origin::Bindy => {
@@ -184,7 +187,8 @@ fn likenesses(set: &PodSet, pod: &Node) -> [String; 2] {
     let roles: Vec<_> = named(&ROLE).map(|(key, value)| (key, without_ordinals(value))).collect();
     let settings: Vec<_> =
         containers.iter().map(|container| container.data().to_string().replace(&set.name, "")).collect();
-    let marks: Vec<_> = named(&ROLE).chain(named(&VARIANT)).collect();
+    let is_own_name = |(key, value): &(&String, &String)| key.ends_with("instance") && **value == set.name;
+    let marks: Vec<_> = named(&ROLE).chain(named(&VARIANT).filter(|label| !is_own_name(label))).collect();
     // A sibling may have its own `instance` or `slot`. Helm's `instance` is the release, with which the name starts.
     let variants: Vec<_> = named(&VARIANT)
         .filter(|(key, value)| match key.rsplit('/').next() {
