@@ -11,6 +11,7 @@ mod failure;
 mod impact;
 mod kube;
 mod model;
+mod parallel;
 mod project;
 mod render;
 mod report;

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::de::DeserializeOwned;
 
@@ -12,6 +11,7 @@ use crate::config::Config;
 use crate::eck::{self, Search};
 use crate::estate::{Estate, Kind, Located, Patches, View};
 use crate::kube::{Controller, Home, Machine, ObjectId, Place, PodSet, workload};
+use crate::parallel::{self, both};
 use crate::yaml::path;
 use crate::{bindy, schema};
 
@@ -48,11 +48,6 @@ pub fn typed<T: DeserializeOwned>(view: &View, id: ObjectId, home: Home) -> Opti
 
 fn all_typed<T: DeserializeOwned>(view: &View, kind: Kind) -> Vec<Located<T>> {
     view.of_kind(kind).filter_map(|(id, home)| typed(view, id, home)).collect()
-}
-
-/// Runs both, side by side if there is enough to do to be worth the threads.
-pub fn both<A: Send, B: Send>(size: usize, a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B + Send) -> (A, B) {
-    if size < 64 { (a(), b()) } else { rayon::join(a, b) }
 }
 
 impl<'a> Model<'a> {
@@ -150,11 +145,7 @@ fn workloads(view: &View) -> Vec<PodSet> {
         }
         Some(set)
     };
-    if view.members.len() < 64 {
-        view.members.iter().filter_map(read).collect()
-    } else {
-        view.members.par_iter().filter_map(read).collect()
-    }
+    parallel::flat_map(view.members.len(), &view.members, read)
 }
 
 fn registries(view: &View, config: &Config) -> (Vec<Registry>, Vec<(Place, String)>) {

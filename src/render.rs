@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde_json::json;
 
-use crate::bindy::Server;
 use crate::eck::Awareness;
 use crate::estate::{Estate, File, Kind, Object};
 use crate::kube::ObjectId;
@@ -161,18 +160,33 @@ pub fn resource_list(items: Vec<Node>, results: serde_json::Value) -> String {
 }
 
 /// The Secrets that the generated Pods mount and nothing makes, as `namespace/name`.
-pub fn secrets(model: &Model, of: fn(&Server) -> Option<String>) -> BTreeSet<String> {
-    let (fleets, _) = model.bindy.fleets(&model.config.bindy);
+#[derive(Default)]
+pub struct Secrets {
+    pub rndc: BTreeSet<String>,
+    pub dnssec: BTreeSet<String>,
+}
+
+pub fn secrets(model: &Model) -> Secrets {
+    let mut secrets = Secrets::default();
+    if !model.config.bindy.generates() {
+        return secrets;
+    }
     let present: BTreeSet<_> = model
         .view
         .objects()
         .filter(|(_, it)| it.kind_name == "Secret")
         .map(|(_, it)| (it.namespace.as_deref(), it.name.as_str()))
         .collect();
-    let needed = fleets
-        .iter()
-        .filter(|_| model.config.bindy.generates())
-        .flat_map(|fleet| fleet.servers.iter().filter_map(|server| Some((fleet.namespace, of(server)?))));
-    let missing = needed.filter(|(namespace, name)| !present.contains(&(*namespace, name.as_str())));
-    missing.map(|(namespace, name)| namespace.map_or(name.clone(), |namespace| format!("{namespace}/{name}"))).collect()
+    for fleet in model.bindy.fleets(&model.config.bindy).0 {
+        let missing = |name: &str| {
+            let shown = || fleet.namespace.map_or(name.into(), |namespace| format!("{namespace}/{name}"));
+            (!present.contains(&(fleet.namespace, name))).then(shown)
+        };
+        for server in &fleet.servers {
+            let keys = server.signing().and_then(|signing| signing.keys_from.as_ref()?.secret_ref.as_ref());
+            secrets.rndc.extend(missing(&server.rndc_secret()));
+            secrets.dnssec.extend(keys.and_then(|secret| missing(&secret.name)));
+        }
+    }
+    secrets
 }

@@ -1,12 +1,12 @@
 //! `strew check`
 
 use clap::ValueEnum;
-use rayon::prelude::*;
 
 use super::{FailOn, Outcome, console, fix, input};
 use crate::estate::Keep;
 use crate::failure::{Failure, Result};
 use crate::impact::findings::unmatched;
+use crate::parallel;
 use crate::project::Project;
 use crate::report::json::{Check, Summary};
 use crate::report::{self, excerpt, github, markdown, sarif};
@@ -98,8 +98,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
 }
 
 pub fn draw(project: &Project, findings: &[&Finding], colour: bool) -> String {
-    let one = |finding: &&Finding| excerpt::draw(&project.estate, finding, colour);
-    if findings.len() < 64 { findings.iter().map(one).collect() } else { findings.par_iter().map(one).collect() }
+    parallel::flat_map(findings.len(), findings, |finding| [excerpt::draw(&project.estate, finding, colour)]).concat()
 }
 
 impl Args {
@@ -133,7 +132,7 @@ impl Args {
         }
         let project = settings.read(base, listing, Keep::Ours)?;
         let findings = project.settle(Suppression::Audited, project.raw_findings());
-        let unparsable = findings.iter().filter(|finding| finding.is_fatal() && finding.object.is_none()).count();
+        let unparsable = findings.iter().filter(|finding| finding.is_unparsable()).count();
         if unparsable > 0 {
             let revision = report::terminal::line(revision);
             console::remark(&format!(

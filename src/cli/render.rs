@@ -1,12 +1,12 @@
 //! `strew render`
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
 use super::folder::{Files, Folder};
 use super::{Outcome, check, console, input};
-use crate::bindy::Server;
 use crate::estate::{Keep, Kind, Object};
 use crate::failure::{Failure, Result};
 use crate::model::Model;
@@ -133,16 +133,14 @@ pub fn verdict(
 }
 
 pub fn secrets(model: &Model) -> String {
-    let list = |heading: String, of: fn(&Server) -> Option<String>| {
-        let names: String = render::secrets(model, of).iter().map(|name| format!("  {}\n", line(name))).collect();
+    let list = |heading: &str, names: BTreeSet<String>| {
+        let names: String = names.iter().map(|name| format!("  {}\n", line(name))).collect();
         if names.is_empty() { names } else { format!("{heading}:\n{names}") }
     };
     let keys = if model.config.bindy.sidecar { "the keys rndc.key, secret and algorithm" } else { "the key rndc.key" };
-    let rndc = format!("Create these Secrets, each with {keys} (`tsig-keygen bindy-operator` makes one)");
-    list(rndc, |server| Some(server.rndc_secret()))
-        + &list("Create these Secrets with the DNSSEC keys".into(), |server| {
-            Some(server.signing()?.keys_from.as_ref()?.secret_ref.as_ref()?.name.clone())
-        })
+    let render::Secrets { rndc, dnssec } = render::secrets(model);
+    list(&format!("Create these Secrets, each with {keys} (`tsig-keygen bindy-operator` makes one)"), rndc)
+        + &list("Create these Secrets with the DNSSEC keys", dnssec)
 }
 
 /// `NAMESPACE_KIND_NAME.yaml`. Nothing in it can lead out of a folder, or pass for a separator.

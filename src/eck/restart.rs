@@ -7,6 +7,7 @@ use serde_json::{Value as Json, json};
 use super::config::{AWARENESS_ATTRIBUTES, Config, HOST_ATTRIBUTE, ZONE_ATTRIBUTE};
 use super::lower::{default_affinity, define};
 use super::{Awareness, DOWNWARD_LABELS, OWN_ENV, downward_labels, lower, propagated_labels, statefulset_name};
+use crate::kube::quantity;
 use crate::yaml::{Node, Value};
 
 /// The parts, by the name that a reviewer knows them under.
@@ -76,9 +77,7 @@ fn drop_defaults(node: &mut Node) {
                     entry.value.retain(|field| field != "apiVersion");
                 }
                 if let ("limits" | "requests", Value::Map(amounts)) = (entry.key.as_str(), &mut entry.value.value) {
-                    amounts
-                        .iter_mut()
-                        .for_each(|it| it.value = quantity(&it.value.scalar().unwrap_or_default()).as_str().into());
+                    amounts.iter_mut().for_each(|it| it.value = one_spelling(&it.value));
                 }
                 drop_defaults(&mut entry.value);
             }
@@ -88,14 +87,7 @@ fn drop_defaults(node: &mut Node) {
 }
 
 /// One spelling for equal amounts, such as `1` and `1000m`, or `1Gi` and `1024Mi`.
-fn quantity(text: &str) -> String {
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let power = |units: [&str; 4]| units.iter().position(|known| *known == unit).map(|at| at as i32 + 1);
-    let thousandths = match unit {
-        "m" => Some(1.0),
-        "" => Some(1e3),
-        _ => (power(["k", "M", "G", "T"]).map(|power| 1e3 * 1000f64.powi(power)))
-            .or_else(|| power(["Ki", "Mi", "Gi", "Ti"]).map(|power| 1e3 * 1024f64.powi(power))),
-    };
-    number.parse::<f64>().ok().zip(thousandths).map_or(text.into(), |(number, scale)| format!("{:.0}m", number * scale))
+fn one_spelling(amount: &Node) -> Node {
+    let text = amount.scalar().unwrap_or_default();
+    quantity(&text).map_or(text, |size| format!("{:.0}m", size * 1e3)).as_str().into()
 }

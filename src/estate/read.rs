@@ -238,6 +238,7 @@ impl Reader<'_> {
         if self.reading.keep == Keep::Ours && matches!(kind, Kind::Workload(_)) && !lossy {
             workload::drop_bulk(&mut root);
         }
+        // Most files hold one object, and a first push would make room for four.
         if self.found.objects.is_empty() {
             self.found.objects.reserve_exact(1);
         }

@@ -78,7 +78,7 @@ pub(super) fn between(projects: Sides<&Project>, raw: Sides<Vec<Finding>>, blind
         findings.into_iter().map(|finding| json::Finding::new(project, finding)).collect()
     };
     // A fault is not mended by breaking its file, or the file that showed it to be one.
-    let unparsable = head.1.iter().filter(|finding| finding.is_fatal() && finding.object.is_none());
+    let unparsable = head.1.iter().filter(|finding| finding.is_unparsable());
     let unparsable: BTreeSet<_> = unparsable.map(|finding| &head.0.files[finding.file].path).collect();
     let mut mended = unmatched(base, head);
     mended.retain(|finding| {

@@ -9,7 +9,7 @@ mod silenced;
 mod spread;
 mod unapplied;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -21,7 +21,8 @@ pub use spread::{Guarantee, SpreadChange};
 
 use crate::config::Globs;
 use crate::estate::{Mentions, TroubleKind, View};
-use crate::model::{Model, both};
+use crate::model::Model;
+use crate::parallel::both;
 use crate::project::Project;
 use crate::report::json::Version;
 use crate::yaml::ProblemKind;
@@ -88,6 +89,17 @@ struct Scope<'a> {
     pairing: Pairing,
     /// What a changed file that does not parse may hold.
     blind: Mentions,
+}
+
+impl Scope<'_> {
+    /// Whether any cellcast object differs between the sides, wherever it stands.
+    fn cellcast_changed(&self) -> bool {
+        let Sides { base, head } = self.models.each().map(|model| {
+            let ours = model.view.objects().filter(|(_, it)| it.kind.is_cellcast());
+            BTreeSet::from_iter(ours.map(|(_, it)| it.root.data().to_string()))
+        });
+        base != head
+    }
 }
 
 /// One target that went, leaving no file behind, and one that came are taken for a rename. Any other that only one side

@@ -59,7 +59,10 @@ impl Pairing {
         for [base, head] in copies.values() {
             let folders = |ours, theirs| BTreeSet::from_iter(only(ours, theirs).map(|(_, folder)| folder));
             let (mut went, mut came, mut renamed) = (folders(base, head), folders(head, base), FxHashMap::default());
-            for ((old, new), _) in likely.iter().take(if went.is_empty() { 0 } else { usize::MAX }) {
+            for ((old, new), _) in &likely {
+                if went.is_empty() {
+                    break;
+                }
                 if went.contains(old) && came.remove(new) {
                     went.remove(old);
                     renamed.insert(*old, *new);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Impact, Scope, Sides};
-use crate::estate::{Estate, Kind, Mentions, Object, Operation};
+use crate::estate::{Estate, Identity, Kind, Mentions, Operation};
 use crate::kube::{Origin, PodSet, workload};
 use crate::model::Model;
 use crate::source::Later;
@@ -81,10 +81,7 @@ pub(super) fn overlays(scope: &Scope, impact: &mut Impact) {
             "a kustomize patch changed, and patches are not applied"
         } else if listed_anew {
             "the kustomizations that list or change these objects changed, and they are not applied"
-        } else if family.effects == "access"
-            && (base.bears_on_access || head.bears_on_access)
-            && base.data() != head.data()
-        {
+        } else if (base.bears_on_access || head.bears_on_access) && scope.cellcast_changed() {
             "kustomize changes policies or cells, and that is not applied"
         } else {
             continue;
@@ -95,9 +92,8 @@ pub(super) fn overlays(scope: &Scope, impact: &mut Impact) {
 
 /// One side's objects of a family, and what kustomize is told to do with them.
 struct Overlaid<'a> {
-    objects: Vec<&'a Object>,
     patches: BTreeSet<String>,
-    later: BTreeMap<crate::estate::Identity<'a>, BTreeSet<Option<Later>>>,
+    later: BTreeMap<Identity<'a>, BTreeSet<Option<Later>>>,
     bears_on_access: bool,
 }
 
@@ -109,16 +105,22 @@ impl<'a> Overlaid<'a> {
         let names: BTreeSet<_> =
             objects.iter().flat_map(|it| [&*it.name, ""].map(|name| (&*it.kind_name, name))).collect();
         let kinds: BTreeSet<_> = objects.iter().map(|it| &*it.kind_name).collect();
-        let operations = estate.operations.iter().filter(|it| {
+        let operations = estate.operations.iter().filter(|Operation { target, .. }| {
             kinds
                 .iter()
-                .any(|kind| it.target.may_be(kind, &it.target.name) && names.contains(&(*kind, &*it.target.name)))
+                .any(|kind| (target.kind.is_empty() || target.kind == *kind) && names.contains(&(*kind, &*target.name)))
         });
         let patches: BTreeSet<_> = (merged.map(|it| it.root.data().to_string()))
             .chain(operations.map(|it| format!("{:?} {}", it.target, it.step.data())))
             .collect();
 
-        let selectors = model.registries.iter().flat_map(|it| &it.policies).filter_map(|it| it.selector.as_ref().ok());
+        let is_access = has(Kind::Policy);
+        let selectors = model
+            .registries
+            .iter()
+            .filter(|_| is_access)
+            .flat_map(|it| &it.policies)
+            .filter_map(|it| it.selector.as_ref().ok());
         let selected: BTreeSet<_> = selectors.flat_map(|it| it.terms()).map(|term| term.key.as_str()).collect();
         let (mut later, mut bears_on_access) = (BTreeMap::<_, BTreeSet<_>>::new(), !patches.is_empty());
         for object in &objects {
@@ -132,10 +134,6 @@ impl<'a> Overlaid<'a> {
             bears_on_access |= edits.as_ref().is_some_and(|it| !it.labels.is_empty() || !it.opaque.is_empty());
             later.entry(object.identity()).or_default().insert(edits);
         }
-        Self { objects, patches, later, bears_on_access }
-    }
-
-    fn data(&self) -> BTreeSet<String> {
-        self.objects.iter().map(|object| object.root.data().to_string()).collect()
+        Self { patches, later, bears_on_access: is_access && bears_on_access }
     }
 }

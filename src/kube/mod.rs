@@ -6,6 +6,7 @@ pub mod label;
 mod node;
 mod place;
 mod pods;
+mod quantity;
 mod selector;
 pub mod workload;
 
@@ -15,6 +16,7 @@ pub use label::Labels;
 pub use node::{Machine, NodeRules, Taint};
 pub use place::{Home, ObjectId, Place};
 pub use pods::{Constraint, Controller, Origin, PodSet};
+pub use quantity::quantity;
 pub use selector::{Invalid, LabelSelector, Selector, Term, Test};
 
 pub const ZONE: &str = "topology.kubernetes.io/zone";

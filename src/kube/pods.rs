@@ -42,6 +42,7 @@ pub struct PodSet {
     pub at: Place,
     pub labels_at: Place,
     pub replicas: usize,
+    /// An autoscaler or a placeholder decides the number, so `replicas` is only the least.
     pub autoscaled: bool,
     /// A rollout starts new Pods while the old ones still run.
     pub surges: bool,

@@ -28,7 +28,6 @@ mod settle;
 mod spread;
 pub mod suppress;
 
-use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -38,6 +37,7 @@ pub use finding::{Finding, Findings};
 pub use settle::{Suppression, settle};
 
 use crate::model::Model;
+use crate::parallel;
 
 #[derive(Debug)]
 pub struct Rule {
@@ -129,9 +129,5 @@ fn run(model: &Model, families: &[Family]) -> Vec<Finding> {
         check(model, &mut findings);
         findings.into_vec()
     };
-    if model.view.members.len() < 64 {
-        families.iter().flat_map(one).collect()
-    } else {
-        families.par_iter().flat_map_iter(one).collect()
-    }
+    parallel::flat_map(model.view.members.len(), families, one)
 }

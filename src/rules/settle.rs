@@ -52,6 +52,11 @@ impl Finding {
     pub fn is_fatal(&self) -> bool {
         self.stops_render && self.severity == Severity::Error
     }
+
+    /// Whether it stands for a document that could not be read at all.
+    pub fn is_unparsable(&self) -> bool {
+        self.is_fatal() && self.object.is_none()
+    }
 }
 
 /// Flux and envsubst replace `${NAME}` before a workload is applied, so nothing is known of such a value.

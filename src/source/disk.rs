@@ -4,11 +4,11 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
 use walkdir::WalkDir;
 
 use super::{git, is_manifest, normalise};
 use crate::failure::{Failure, Result};
+use crate::parallel;
 use crate::yaml::MAX_FILE_BYTES;
 
 /// The path with the links in its folders resolved, so that one file has one name. It need not exist.
@@ -41,9 +41,7 @@ pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
 fn walk(top: &Path) -> Result<Vec<PathBuf>> {
     let (mut files, mut level) = (Vec::new(), vec![PathBuf::new()]);
     while !level.is_empty() {
-        let one = |folder: &PathBuf| entries(top, folder);
-        let listed: Vec<_> =
-            if level.len() < 64 { level.iter().map(one).collect() } else { level.par_iter().map(one).collect() };
+        let listed = parallel::flat_map(level.len(), &level, |folder| [entries(top, folder)]);
         level.clear();
         for (path, is_folder) in listed.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten() {
             if is_folder { level.push(path) } else { files.push(path) }

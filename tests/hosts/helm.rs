@@ -1,8 +1,8 @@
 //! Helm 3 by flag and Helm 4 by plugin.
 
 use crate::manual::{paste, snippet};
-use crate::objects::{assert_expanded, assert_quotes_bad_skew, parse, refused, titles};
-use crate::support::{Run, Sandbox};
+use crate::objects::{assert_expanded, assert_quotes_bad_skew, refused, titles};
+use crate::support::{Run, Sandbox, parse};
 
 const DNS_ZONE: &str = "apiVersion: bindy.firestoned.io/v1beta1\nkind: DNSZone\nmetadata:\n  name: example\n";
 

@@ -2,7 +2,7 @@
 
 use crate::manual::{paste, snippet};
 use crate::objects::*;
-use crate::support::{Run, Sandbox};
+use crate::support::{Run, Sandbox, parse};
 
 fn transformer() -> Sandbox {
     Sandbox::with(&[

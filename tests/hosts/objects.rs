@@ -1,9 +1,8 @@
 //! The manifests that the tests plant faults in, and what must come of them.
 
-use serde::Deserialize;
 use serde_json::Value;
 
-use crate::support::{Run, each, text};
+use crate::support::{Run, each, parse, text};
 
 /// Its `maxSkew` is on line 12.
 pub const CLUSTER: &str = "\
@@ -53,11 +52,6 @@ pub fn open_policy(name: &str) -> String {
         "apiVersion: cellcast.io/v1beta1\nkind: PlacementPolicy\nmetadata:\n  name: {name}\nspec:\n  subjects:\n  \
          - issuer: {issuer}\n  permittedCells:\n    matchLabels: {{env: prod}}\n"
     )
-}
-
-pub fn parse(stream: &str) -> Vec<Value> {
-    let documents = serde_yaml::Deserializer::from_str(stream).map(|document| Value::deserialize(document).unwrap());
-    documents.filter(|document| !document.is_null()).collect()
 }
 
 /// `Kind/name`, sorted.

@@ -3,8 +3,8 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::harness::{Nameserver, assert_none, marked, merged, of_kind, pick, random, render, try_render, yaml};
-use crate::support::{Sandbox, each, project};
+use crate::harness::{Nameserver, assert_none, marked, merged, of_kind, random, render, try_render, yaml};
+use crate::support::{Sandbox, each, pick, project};
 
 /// With these options named listens on 127.0.0.1 alone, and asks no other server anything.
 const LOOPBACK: &str = "{listenOn: [127.0.0.1], listenOnV6: [none], dnssec: {validation: false}}";

@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::support::{each, text};
-use crate::{one_in, pick, stream};
+use crate::support::{each, pick, text};
+use crate::{one_in, stream};
 
 const GITHUB: &str = "https://token.actions.githubusercontent.com";
 

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use crate::hub::Hub;
-use crate::support::{STREW, Sandbox, each, run, text};
-use crate::{cases, pick, stream};
+use crate::support::{STREW, Sandbox, each, pick, run, text};
+use crate::{cases, stream};
 
 /// Objects of every system, many with findings.
 fn objects(hub: &Hub) -> Vec<Value> {

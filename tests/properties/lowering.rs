@@ -3,8 +3,8 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, each};
-use crate::{cases, one_in, pick, stream};
+use crate::support::{Sandbox, each, pick};
+use crate::{cases, one_in, stream};
 
 const ZONE: &str = "topology.kubernetes.io/zone";
 

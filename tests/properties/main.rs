@@ -21,10 +21,6 @@ fn cases(usual: u64) -> impl Iterator<Item = (u64, Rng)> {
     (0..usual * scale).map(|seed| (seed, Rng::with_seed(seed)))
 }
 
-fn pick<T: Clone>(random: &mut Rng, choices: &[T]) -> T {
-    choices[random.usize(..choices.len())].clone()
-}
-
 fn one_in(random: &mut Rng, chances: u8) -> bool {
     random.u8(..chances) == 0
 }

@@ -6,8 +6,8 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::scheduler::{Cluster, Constraint, Labels, Node, State, Workload};
-use crate::support::{Sandbox, each};
-use crate::{cases, one_in, pick, stream};
+use crate::support::{Sandbox, each, pick};
+use crate::{cases, one_in, stream};
 
 const ZONE: &str = "topology.kubernetes.io/zone";
 const HOST: &str = "kubernetes.io/hostname";

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::manifests::*;
-use crate::support::{Run, Sandbox, each, text};
+use crate::support::{Run, Sandbox, each, parse, text};
 
 fn resource_list(stream: &str, config: Value) -> Value {
     json!({"apiVersion": "config.kubernetes.io/v1", "kind": "ResourceList", "items": parse(stream), "functionConfig": config})

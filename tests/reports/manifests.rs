@@ -1,6 +1,5 @@
 //! Inputs that the tests share.
 
-use serde::Deserialize;
 use serde_json::Value;
 
 use crate::support::text;
@@ -59,11 +58,6 @@ pub fn with_unknown_keys(keys: impl IntoIterator<Item = String>) -> String {
 pub fn with_warnings(count: usize) -> String {
     let data: String = (0..count).map(|key| format!("  k{key}: a\n  k{key}: b\n")).collect();
     format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: twice}}\ndata:\n{data}")
-}
-
-pub fn parse(stream: &str) -> Vec<Value> {
-    let documents = serde_yaml::Deserializer::from_str(stream).map(|document| Value::deserialize(document).unwrap());
-    documents.filter(|document| !document.is_null()).collect()
 }
 
 pub fn titles<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Vec<String> {

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use crate::manifests::*;
-use crate::support::{Run, Sandbox, project, run};
+use crate::support::{Run, Sandbox, parse, project, run};
 
 fn post_render(flags: &[&str], stream: &str) -> Run {
     Sandbox::new().pipe(&[&["post-render"], flags].concat(), stream)

@@ -6,6 +6,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use serde::Deserialize;
 use serde_json::Value;
 
 pub const STREW: &str = env!("CARGO_BIN_EXE_strew");
@@ -178,4 +179,14 @@ pub fn each(list: &Value) -> impl Iterator<Item = &Value> {
 #[track_caller]
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_else(|| panic!("not a string: {value}"))
+}
+
+/// The objects of a YAML stream.
+pub fn parse(stream: &str) -> Vec<Value> {
+    let documents = serde_yaml::Deserializer::from_str(stream).map(|document| Value::deserialize(document).unwrap());
+    documents.filter(|document| !document.is_null()).collect()
+}
+
+pub fn pick<T: Clone>(random: &mut fastrand::Rng, choices: &[T]) -> T {
+    choices[random.usize(..choices.len())].clone()
 }

@@ -65,14 +65,11 @@ pub(super) fn compare(scope: &Scope, projects: Sides<&Project>, impact: &mut Imp
     if scope.blind.cellcast {
         return impact.cannot("access", "a changed file with cellcast objects does not parse");
     }
-    if let Some((id, _)) = models.both().into_iter().find_map(|it| {
-        it.view
-            .conflicts
-            .iter()
-            .find(|(id, _)| it.estate()[*id].kind.is_cellcast())
-            .map(|(id, _)| (it.estate()[*id].title(), ()))
-    }) {
-        return impact.cannot("access", format!("{id} is defined twice"));
+    for model in models.both() {
+        let mut repeated = model.view.conflicts.iter().map(|(id, _)| &model.estate()[*id]);
+        if let Some(object) = repeated.find(|object| object.kind.is_cellcast()) {
+            return impact.cannot("access", format!("{} is defined twice", object.title()));
+        }
     }
     // Each folder that has its own copy of a cellcast object is a hub of its own.
     let copies = models.zip(scope.pairing.0.each()).map(|(it, folders)| {
@@ -90,14 +87,10 @@ pub(super) fn compare(scope: &Scope, projects: Sides<&Project>, impact: &mut Imp
             .flat_map(|(it, copies)| copies.iter().map(move |(id, at)| (&it.estate()[**id], *at)));
         each.filter(|(_, at)| folder.is_none_or(|folder| folder == *at)).map(|(object, _)| object.title()).collect()
     };
-    let all_data = models.map(|it| {
-        BTreeSet::from_iter(
-            it.view.objects().filter(|(_, it)| it.kind.is_cellcast()).map(|(_, it)| it.root.data().to_string()),
-        )
-    });
+    let (all_titles, changed) = (titles(None), scope.cellcast_changed());
     for folder in folders {
-        let absent: Vec<_> = titles(None).difference(&titles(Some(folder))).cloned().collect();
-        if !absent.is_empty() && all_data.base != all_data.head {
+        let absent: Vec<_> = all_titles.difference(&titles(Some(folder))).cloned().collect();
+        if !absent.is_empty() && changed {
             impact.cannot(
                 format!("access through {} as seen from {folder}", list(absent)),
                 "they have copies in several other folders; list `targets` in strew.yaml",

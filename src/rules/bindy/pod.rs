@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 use super::{Input, sidecar};
 use crate::bindy::spec::PodSettings;
 use crate::bindy::{BUILT_IN_VOLUMES, DNS_PORT, Fleet, RNDC_PORT, Server};
-use crate::kube::{Place, label};
+use crate::kube::{Place, label, quantity};
 use crate::rules::Findings;
 use crate::yaml::{Node, Path, path};
 
@@ -176,7 +176,7 @@ fn volumes(pod: &PodSettings, at: &Place, findings: &mut Findings) {
 /// The sizes, file modes and file names within a volume's source.
 fn source_faults(name: &str, source: &Json) -> Vec<(Path, String, &'static str)> {
     let (mut faults, mut modes) = (Vec::new(), vec![(path![name, "defaultMode"], &source["defaultMode"])]);
-    if let Some(size) = source["sizeLimit"].as_str().filter(|size| sidecar::quantity(size).is_none()) {
+    if let Some(size) = source["sizeLimit"].as_str().filter(|size| quantity(size).is_none()) {
         faults.push((path![name, "sizeLimit"], format!("`{size}` is not a quantity"), "write one such as `128Mi`"));
     }
     for (index, item) in source["items"].as_array().into_iter().flatten().enumerate() {

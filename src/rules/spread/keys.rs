@@ -124,8 +124,9 @@ pub(super) fn check(subject: &Subject, nodes: &NodeKeys, findings: &mut Findings
     // In an Elasticsearch resource a key stands in several places, which must change together.
     let free = |new: &str| {
         let becomes = |key: &str| successor(key).or_else(|| meant(key)).map_or(key == new, |mended| mended == new);
-        let rivals = set.constraints.iter().filter(|other| other.at != constraint.at && other.hard == constraint.hard);
-        set.origin != Origin::Eck && !rivals.into_iter().any(|other| becomes(&other.key))
+        let mut rivals =
+            set.constraints.iter().filter(|other| other.at != constraint.at && other.hard == constraint.hard);
+        set.origin != Origin::Eck && !rivals.any(|other| becomes(&other.key))
     };
     if let Some(new) = successor(key) {
         deprecated(at(), key, new, nodes, free(new).then(|| Change::Set(new.into())), findings);

@@ -77,7 +77,8 @@ rules! {
     ROLLOUT = "spread-rollout-skew", Note;
 }
 
-fn is_single(set: &PodSet) -> bool {
+/// A written workload that runs one Pod, and whose labels are final.
+fn may_be_sibling(set: &PodSet) -> bool {
     set.replicas == 1
         && set.is_single()
         && !set.unsettled
@@ -92,7 +93,7 @@ pub(super) fn check(subject: &Subject, findings: &mut Findings) {
         .label_keys
         .iter()
         .position(|key| set.is_made_up(key) && (key == TEMPLATE_HASH || key == REVISION_HASH));
-    if let Some(index) = hash.filter(|_| is_single(set) && !selector.is_empty()) {
+    if let Some(index) = hash.filter(|_| may_be_sibling(set) && !selector.is_empty()) {
         let counts_back = |other: &&PodSet| {
             other
                 .constraints
@@ -140,6 +141,11 @@ pub(super) fn check(subject: &Subject, findings: &mut Findings) {
             .related(&set.labels_at, subject.labelled())
             .help(help);
     }
+}
+
+/// The first of the `matchLabelKeys` whose value is written on the Pods.
+fn written_key<'a>(Subject { set, constraint, .. }: &Subject<'a>) -> Option<&'a String> {
+    constraint.label_keys.iter().find(|key| set.labels.contains_key(*key) && !set.is_made_up(key))
 }
 
 /// The text with its ordinals blanked: `ns-0`, `ns1` and `ns-b` are alike, but `api-v1` and `api-v2` are not.
@@ -208,11 +214,11 @@ pub(super) fn look_alikes<'a>(census: &'a Census<'a>, findings: &mut Findings) {
             .constraint
             .selector
             .as_ref()
-            .filter(|_| is_single(subject.set) && subject.tally().is_some_and(|tally| tally.pods == 1));
-        let by_own_label =
-            || subject.constraint.label_keys.iter().any(|key| subject.set.known_labels().any(|it| it.0 == key));
+            .filter(|_| may_be_sibling(subject.set) && subject.tally().is_some_and(|tally| tally.pods == 1));
         selector.is_some_and(|selector| {
-            selector.is_empty() || by_own_label() || census.matching(subject.number, selector).len() == 1
+            selector.is_empty()
+                || written_key(subject).is_some()
+                || census.matching(subject.number, selector).len() == 1
         })
     };
     let is_held_apart = |Subject { set, constraint, .. }: &Subject| {
@@ -247,9 +253,7 @@ pub(super) fn look_alikes<'a>(census: &'a Census<'a>, findings: &mut Findings) {
         };
         let names = list(family.iter().map(|member| &member.set.name).collect::<BTreeSet<_>>());
         for subject in family.iter().filter(|subject| reported.insert((subject.number, subject.index))) {
-            let Constraint { selector, counts, label_keys, .. } = subject.constraint;
-            let own_key =
-                label_keys.iter().find(|key| !subject.set.is_made_up(key) && subject.set.labels.contains_key(*key));
+            let (Constraint { selector, counts, .. }, own_key) = (subject.constraint, written_key(subject));
             let selector =
                 if own_key.is_some() { counts } else { selector }.as_ref().map(ToString::to_string).unwrap_or_default();
             let help = own_key.map_or(help.clone(), |key| format!("{help}, with no `{key}` under `matchLabelKeys`"));

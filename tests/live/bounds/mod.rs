@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::harness::{ControlPlane, Scheduler, ZONE, assert_none, path, pick, pod_of, random};
-use crate::support::{Sandbox, each, text};
+use crate::harness::{ControlPlane, Scheduler, ZONE, assert_none, path, pod_of, random};
+use crate::support::{Sandbox, each, pick, text};
 use scenario::{NAMESPACE, Scenario};
 
 const CASES: usize = 80;

@@ -3,7 +3,8 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::harness::{ZONE, node, pick};
+use crate::harness::{ZONE, node};
+use crate::support::pick;
 
 pub const NAMESPACE: &str = "drawn";
 const HOST: &str = "kubernetes.io/hostname";

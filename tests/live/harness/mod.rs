@@ -21,10 +21,6 @@ pub fn random() -> fastrand::Rng {
     )
 }
 
-pub fn pick<T: Clone>(random: &mut fastrand::Rng, choices: &[T]) -> T {
-    choices[random.usize(..choices.len())].clone()
-}
-
 /// Fails with every disagreement at once, since a run is too slow to find them one by one.
 #[track_caller]
 pub fn assert_none(disagreements: &[String]) {

@@ -1,0 +1,18 @@
+//! Work on all cores, where there is enough of it to be worth starting the threads. Results keep their order.
+
+use rayon::prelude::*;
+
+const WORTHWHILE: usize = 64;
+
+/// `size` is how many things the two work on.
+pub fn both<A: Send, B: Send>(size: usize, a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B + Send) -> (A, B) {
+    if size < WORTHWHILE { (a(), b()) } else { rayon::join(a, b) }
+}
+
+pub fn flat_map<T: Sync, I: IntoIterator<Item: Send>>(
+    size: usize,
+    items: &[T],
+    one: impl Fn(&T) -> I + Sync + Send,
+) -> Vec<I::Item> {
+    if size < WORTHWHILE { items.iter().flat_map(one).collect() } else { items.par_iter().flat_map_iter(one).collect() }
+}
