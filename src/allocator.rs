@@ -13,8 +13,10 @@ static ALLOCATOR: BySize = BySize;
 
 struct BySize;
 
+const LARGEST_SMALL: usize = 1024;
+
 fn is_small(size: usize) -> bool {
-    size <= 4096
+    size <= LARGEST_SMALL
 }
 
 // SAFETY: a block's size decides its allocator, and callers give back the size that the block has. So each block
@@ -47,11 +49,13 @@ unsafe impl GlobalAlloc for BySize {
 
 #[cfg(test)]
 mod tests {
+    use super::LARGEST_SMALL;
+
     #[test]
     fn a_block_keeps_its_bytes_as_it_grows_and_shrinks_across_the_line() {
         let byte = |at: usize| (at % 251) as u8;
         let mut block = Vec::new();
-        for size in [1, 4096, 4097, 100_000, 4097, 4096, 7] {
+        for size in [1, LARGEST_SMALL, LARGEST_SMALL + 1, 100_000, LARGEST_SMALL + 1, LARGEST_SMALL, 7] {
             block.reserve_exact(size - block.len().min(size));
             block.extend((block.len()..size).map(byte));
             block.truncate(size);
