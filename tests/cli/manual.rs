@@ -48,6 +48,20 @@ fn every_command_prints_what_the_manual_shows() {
     assert!(commands > 10 && faults.is_empty(), "{}", faults.join("\n"));
 }
 
+#[cfg(unix)]
+#[test]
+fn the_first_command_of_the_readme_renders_and_checks_the_example() {
+    let readme = std::fs::read_to_string(project("README.md")).unwrap();
+    let command =
+        readme.lines().find(|line| line.starts_with("cargo run ")).unwrap().replace("cargo run -q --", "strew");
+    let sandbox = Sandbox::new();
+    sandbox.copy("fixtures", "fixtures");
+    run(sandbox.command("sh").args(["-c", &command]), "")
+        .expect(0)
+        .says("wrote 9 files")
+        .says("No findings in 6 files");
+}
+
 #[test]
 fn the_rules_page_is_current() {
     let page = Sandbox::new().strew(&["explain", "--format", "markdown"]).expect(0).stdout;
