@@ -1,6 +1,6 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(
-    init: strew_fuzz::allow_parser_panics(),
-    |bytes: &[u8]| strew_fuzz::yaml(bytes)
+    init: strew::fuzzing::allow_parser_panics(),
+    |bytes: &[u8]| strew::fuzzing::yaml(bytes)
 );

@@ -9,6 +9,7 @@ mod fetch;
 mod fix;
 mod folder;
 mod input;
+mod log;
 mod place;
 mod policy;
 mod post_render;
@@ -35,6 +36,9 @@ use crate::rules::Severity;
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+    /// Say on standard error what is discovered, skipped, run and found in the cache
+    #[arg(long, short, global = true)]
+    verbose: bool,
 }
 
 #[derive(Subcommand)]
@@ -124,6 +128,9 @@ enum TextOrJson {
 pub fn main() -> ExitCode {
     console::hush_parser_panics();
     let cli = Cli::parse();
+    if cli.verbose {
+        log::start();
+    }
     let outcome = crate::parallel::with_threads(|| run(cli)).unwrap_or_else(|error| {
         Err(crate::failure::Failure::new(format!(
             "cannot start: {error}"

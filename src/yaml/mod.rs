@@ -36,7 +36,7 @@ pub const MAX_ALIAS_NODES: usize = 500_000;
 /// How many bytes of text they may copy.
 pub const MAX_ALIAS_BYTES: usize = 32 << 20;
 
-#[cfg(any(test, fuzzing))]
+#[cfg(any(test, feature = "fuzzing"))]
 pub mod invariants;
 #[cfg(test)]
 mod tests;

@@ -33,6 +33,8 @@ const LADDER: &[&[&str]] = &[
 const OUTSIDE_WORLD: [&str; 2] = ["source", "build"];
 const DRIVERS: [&str; 2] = ["workspace", "cli"];
 
+const ENTRY_POINTS: [&str; 3] = ["main.rs", "lib.rs", "fuzzing.rs"];
+
 fn row(module: &str) -> usize {
     let row = LADDER.iter().position(|row| row.contains(&module));
     row.unwrap_or_else(|| panic!("`{module}` has no place on the ladder"))
@@ -61,7 +63,7 @@ fn sources() -> Vec<(String, String, String)> {
             .to_str()
             .unwrap()
             .replace('\\', "/");
-        if name.ends_with(".rs") && name != "main.rs" && !name.ends_with("tests.rs") {
+        if name.ends_with(".rs") && !ENTRY_POINTS.contains(&&*name) && !name.ends_with("tests.rs") {
             let module = name.split(['/', '.']).next().unwrap().to_owned();
             let text = std::fs::read_to_string(&path).unwrap();
             let code = text

@@ -1,21 +1,10 @@
-//! What the fuzz targets assert. strew has no library, so its parsers are compiled in from their files.
-#![allow(
-    dead_code,
-    unused_imports,
-    reason = "only the parsers of these modules are used"
-)]
-
-#[path = "../../src/kube/mod.rs"]
-mod kube;
-#[path = "../../src/systems/cellcast/token.rs"]
-mod token;
-#[path = "../../src/wording.rs"]
-mod wording;
-#[path = "../../src/yaml/mod.rs"]
-mod yaml;
+//! What the fuzz targets assert.
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+
+use crate::systems::cellcast::Token;
+use crate::{kube, yaml};
 
 /// libFuzzer's hook ends the process at any panic, even one that becomes a syntax error.
 pub fn allow_parser_panics() {
@@ -43,8 +32,8 @@ pub fn values(text: &str) {
         selector.contradiction();
         assert_eq!(selector.to_string().parse(), Ok(selector));
     }
-    let _ = token::Token::decode(text);
-    let wrapped = token::Token::decode(&format!("e30.{}.", URL_SAFE_NO_PAD.encode(text)));
+    let _ = Token::decode(text);
+    let wrapped = Token::decode(&format!("e30.{}.", URL_SAFE_NO_PAD.encode(text)));
     assert_eq!(
         wrapped.is_ok(),
         serde_json::from_str::<serde_json::Map<_, _>>(text).is_ok()

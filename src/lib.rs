@@ -1,0 +1,35 @@
+//! strew: an offline manifest generator and linter for Kubernetes placement. See ARCHITECTURE.md.
+//!
+//! The library serves the binary, the tests and the fuzzers. Its items are no public interface.
+#![doc(hidden)]
+
+mod build;
+mod cli;
+mod config;
+mod deployed;
+mod diff;
+mod failure;
+mod gap;
+mod interrupt;
+mod kube;
+mod lint;
+mod manifests;
+mod model;
+mod parallel;
+mod paths;
+mod render;
+mod report;
+mod rules;
+mod schema;
+mod severity;
+mod source;
+mod spread;
+mod systems;
+mod wording;
+mod workspace;
+mod yaml;
+
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
+
+pub use cli::main;
