@@ -13,7 +13,7 @@ use serde::Deserialize;
 
 use crate::deployed::settings as build;
 use crate::failure::{Failure, Result};
-use crate::kube::Machine;
+use crate::kube::ClusterNode;
 use crate::paths::normalise;
 use crate::severity::Level;
 use crate::systems::operators::{Operators, Row};
@@ -39,21 +39,21 @@ pub struct Settings {
     #[serde(rename = "nodeGroups")]
     node_groups: Option<Vec<node_groups::NodeGroup>>,
     /// What Karpenter's NodePools say of the nodes.
-    karpenter: Option<karpenter::Settings>,
+    karpenter: Option<karpenter::KarpenterSettings>,
     /// How other operators' kinds make Pods, and labels that the shipped operators are set to add.
     operators: Option<Vec<Row>>,
     /// The cluster's zones, for where its nodes are not known.
     zones: Option<Vec<String>>,
     /// What `check` holds workloads to.
-    require: Option<Vec<require::Settings>>,
+    require: Option<Vec<require::RequireSettings>>,
     /// How kustomizations, charts, and Flux and Argo CD objects are built.
-    build: Option<build::Settings>,
+    build: Option<build::BuildSettings>,
     /// How the cellcast hub is started. Without it, a hub Deployment's flags are read.
     hub: Option<cellcast::HubSettings>,
     /// What to make of Bindy objects.
-    bindy: Option<bindy::Settings>,
+    bindy: Option<bindy::BindySettings>,
     /// The ECK operator that will read Elasticsearch resources.
-    eck: Option<eck::Settings>,
+    eck: Option<eck::EckSettings>,
 }
 
 #[derive(Clone, Default)]
@@ -66,8 +66,8 @@ pub struct Config {
     pub targets: BTreeMap<String, Globs>,
     pub rules: BTreeMap<String, Level>,
     pub nodes: Option<PathBuf>,
-    pub node_groups: Vec<Machine>,
-    pub karpenter: karpenter::Settings,
+    pub node_groups: Vec<ClusterNode>,
+    pub karpenter: karpenter::KarpenterSettings,
     pub operators: Operators,
     pub zones: Vec<String>,
     pub require: Vec<Requirement>,

@@ -10,9 +10,9 @@ use std::collections::BTreeMap;
 use serde::de::DeserializeOwned;
 
 use crate::config::Config;
-use crate::kube::Doubt;
 use crate::kube::Located;
-use crate::kube::{Budget, Location, Machine, ObjectId, PodSet, Visibility};
+use crate::kube::PodUnknown;
+use crate::kube::{Budget, ClusterNode, FolderScope, Location, ObjectId, PodSet};
 use crate::manifests::{Manifests, Object, Provenance, Target};
 use crate::parallel::both;
 use crate::spread::Quorum;
@@ -21,7 +21,7 @@ use crate::systems::bindy;
 use crate::systems::cellcast::{self, Registry};
 use crate::systems::eck::{self, Elasticsearch};
 use crate::systems::karpenter::Pools;
-use crate::systems::operators::Fault;
+use crate::systems::operators::OperatorFault;
 
 pub struct Model<'a> {
     pub target: Target<'a>,
@@ -38,10 +38,10 @@ pub struct Model<'a> {
     pub budgets: Vec<Budget>,
     pub quorums: Vec<Quorum>,
     /// The nodes that are listed. Ask `machines_for` whether they are all that a set can get.
-    pub machines: Vec<Machine>,
+    pub machines: Vec<ClusterNode>,
     pub pools: Pools,
     /// What operators will not do as it is written.
-    pub operator_faults: Vec<(Location, Fault)>,
+    pub operator_faults: Vec<(Location, OperatorFault)>,
     /// Placement that an operator is known to drop.
     settled: Vec<Location>,
 }
@@ -50,7 +50,7 @@ pub struct Model<'a> {
 pub fn typed<T: DeserializeOwned>(
     target: &Target,
     id: ObjectId,
-    visibility: Visibility,
+    visibility: FolderScope,
 ) -> Option<Located<T>> {
     let object = &target.manifests[id];
     let spec = Some(&object.root["spec"]).filter(|spec| spec.is_map())?;
@@ -67,7 +67,7 @@ fn all_typed<T: DeserializeOwned>(target: &Target, kind: Kind) -> Vec<Located<T>
 
 impl<'a> Model<'a> {
     /// `machines` come from outside the view, and win over any Nodes in it.
-    pub fn new(target: Target<'a>, config: &'a Config, machines: &[Machine]) -> Self {
+    pub fn new(target: Target<'a>, config: &'a Config, machines: &[ClusterNode]) -> Self {
         let generated = || {
             let mut specs = bindy::Specs::default();
             (specs.clusters, specs.instances) = (
@@ -126,7 +126,7 @@ impl<'a> Model<'a> {
             for node_set in search.node_sets() {
                 let mut set = search.pod_set(&node_set);
                 if target.manifests[search.id].unbuilt {
-                    set.doubts.push(Doubt::Unbuilt);
+                    set.doubts.push(PodUnknown::Unbuilt);
                 }
                 let roles = eck::Roles::of(&eck::config::Config::of(node_set.written));
                 if set.replicas > 0 && roles.has("master") {
@@ -200,11 +200,11 @@ fn is_beside_others(node: &Object) -> bool {
 }
 
 /// A kind or k3d configuration, or a patch, can say `kind: Node` too; a real one has a name.
-pub fn machines(target: &Target) -> Vec<Machine> {
+pub fn machines(target: &Target) -> Vec<ClusterNode> {
     let read = target
         .of_kind(Kind::Node)
         .filter(|(id, _)| !is_beside_others(&target.manifests[*id]))
-        .map(|(id, _)| Machine::read(&target.manifests[id].root));
+        .map(|(id, _)| ClusterNode::read(&target.manifests[id].root));
     read.filter(|machine| !machine.name.is_empty())
         .map(|machine| (machine.name.clone(), machine))
         .collect::<BTreeMap<_, _>>()

@@ -6,17 +6,17 @@ use std::path::{Path, PathBuf};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use rayon::prelude::*;
 
-use super::files::Confined;
+use super::files::RootedPath;
 use super::gitops::{self, Gitops};
-use super::recipe::{Kustomization, Overrides, Recipe, Release, Source, Step, Values};
+use super::recipe::{BuildSpec, Kustomization, Overrides, Release, Source, Step, Values};
 use super::{Context, Scope, helm, kustomize, make};
-use crate::deployed::{Build, Site, settings};
+use crate::deployed::{Build, SourceSpan, settings};
 use crate::source;
 
 /// A generator, or an Application that yields Applications, could otherwise go on for ever.
 const MAX_BUILDS: usize = 20_000;
 
-pub fn discover(context: &Context, scope: &Scope) -> (Vec<Recipe>, Vec<Build>) {
+pub fn discover(context: &Context, scope: &Scope) -> (Vec<BuildSpec>, Vec<Build>) {
     let (kustomizations, charts) = (
         listed(context, scope, source::is_kustomization),
         listed(context, scope, helm::is_chart_file),
@@ -77,13 +77,13 @@ struct Root {
     file: PathBuf,
     /// It may yield Flux or Argo CD objects that deploy other folders of the repository.
     may_deploy: bool,
-    recipes: Vec<Recipe>,
+    recipes: Vec<BuildSpec>,
 }
 
 struct Discovery<'a> {
     context: &'a Context,
     gitops: Gitops<'a>,
-    recipes: Vec<Recipe>,
+    recipes: Vec<BuildSpec>,
     builds: Vec<Build>,
     /// What the builds so far read.
     reads: HashSet<PathBuf>,
@@ -92,7 +92,7 @@ struct Discovery<'a> {
 
 impl<'a> Discovery<'a> {
     /// Makes these builds, and then those that they declare.
-    fn add(&mut self, mut recipes: Vec<Recipe>) {
+    fn add(&mut self, mut recipes: Vec<BuildSpec>) {
         while !recipes.is_empty() && self.builds.len() < MAX_BUILDS {
             for recipe in &mut recipes {
                 add_configured_variables(self.context, recipe);
@@ -119,7 +119,7 @@ impl<'a> Discovery<'a> {
         }
     }
 
-    fn add_all(&mut self, ask: fn(&mut Gitops<'a>, &[Build]) -> Vec<Recipe>) {
+    fn add_all(&mut self, ask: fn(&mut Gitops<'a>, &[Build]) -> Vec<BuildSpec>) {
         loop {
             let recipes = ask(&mut self.gitops, &self.builds);
             if recipes.is_empty() {
@@ -136,7 +136,7 @@ impl<'a> Discovery<'a> {
 }
 
 /// Has a build fill in `build.variables`, where no Flux Kustomization does.
-fn add_configured_variables(context: &Context, recipe: &mut Recipe) {
+fn add_configured_variables(context: &Context, recipe: &mut BuildSpec) {
     let substitutes = |step: &Step| matches!(step, Step::Substitute(_));
     if !context.options.settings.variables.is_empty() && !recipe.steps.iter().any(substitutes) {
         recipe.steps.push(Step::Substitute(Vec::new()));
@@ -155,7 +155,7 @@ fn progress_bar(context: &Context) -> ProgressBar {
 }
 
 /// The files of one sort that a folder walk found, in order.
-fn listed(context: &Context, scope: &Scope, is_wanted: fn(&Path) -> bool) -> Vec<Confined> {
+fn listed(context: &Context, scope: &Scope, is_wanted: fn(&Path) -> bool) -> Vec<RootedPath> {
     let walked = scope
         .inputs
         .iter()
@@ -166,7 +166,7 @@ fn listed(context: &Context, scope: &Scope, is_wanted: fn(&Path) -> bool) -> Vec
     let place = |path: &PathBuf| {
         let start = scope.starts.iter().find(|start| path.starts_with(start));
         match start {
-            Some(start) if !context.is_in_repository(path) => Confined::top(start).join(path),
+            Some(start) if !context.is_in_repository(path) => RootedPath::top(start).join(path),
             _ => context.top.join(path),
         }
     };
@@ -179,13 +179,13 @@ fn listed(context: &Context, scope: &Scope, is_wanted: fn(&Path) -> bool) -> Vec
 }
 
 /// Those under `build.releases` whose chart or values are among the folders asked for.
-fn configured_releases(context: &Context, scope: &Scope) -> Vec<Recipe> {
+fn configured_releases(context: &Context, scope: &Scope) -> Vec<BuildSpec> {
     let settings = &context.options.settings;
     let is_asked_for = |path: &PathBuf| {
         let holds = |start: &PathBuf| path.starts_with(start) && !context.files.tree.is_file(start);
         scope.starts.iter().any(holds)
     };
-    let mut recipes: Vec<Recipe> = Vec::new();
+    let mut recipes: Vec<BuildSpec> = Vec::new();
     for (index, release) in settings.releases.iter().enumerate() {
         let mut paths = release
             .values
@@ -215,7 +215,7 @@ fn configured_releases(context: &Context, scope: &Scope) -> Vec<Recipe> {
     recipes
 }
 
-fn release_recipe(context: &Context, name: String, release: &settings::Release) -> Recipe {
+fn release_recipe(context: &Context, name: String, release: &settings::Release) -> BuildSpec {
     let namespace = release
         .namespace
         .clone()
@@ -231,10 +231,10 @@ fn release_recipe(context: &Context, name: String, release: &settings::Release) 
     });
     // The last values are what sets one installation apart from another.
     let root = release.values.last().unwrap_or(&release.chart).clone();
-    Recipe {
+    BuildSpec {
         namespace,
         sources: vec![source],
-        ..Recipe::new(
+        ..BuildSpec::new(
             name,
             root,
             "listed under `build.releases`",
@@ -254,7 +254,7 @@ fn default_namespace(context: &Context) -> String {
 }
 
 /// The folder's, but at the top of the repository the file's, since `.` makes a poor name.
-fn root_name(context: &Context, folder: &Confined, file: &Path) -> String {
+fn root_name(context: &Context, folder: &RootedPath, file: &Path) -> String {
     context.show(if *folder == context.top {
         file
     } else {
@@ -262,7 +262,7 @@ fn root_name(context: &Context, folder: &Confined, file: &Path) -> String {
     })
 }
 
-fn folder_of(file: &Confined) -> Confined {
+fn folder_of(file: &RootedPath) -> RootedPath {
     file.join(file.path.parent().unwrap_or(&file.path))
 }
 
@@ -270,10 +270,11 @@ fn folder_of(file: &Confined) -> Confined {
 fn kustomization_roots(
     context: &Context,
     deploying: &HashSet<PathBuf>,
-    files: &[Confined],
+    files: &[RootedPath],
     charts: &[helm::Chart],
 ) -> Vec<Root> {
-    let is_template = |file: &&Confined| charts.iter().any(|chart| chart.has_template(&file.path));
+    let is_template =
+        |file: &&RootedPath| charts.iter().any(|chart| chart.has_template(&file.path));
     let folders: Vec<_> = files
         .iter()
         .filter(|file| !is_template(file))
@@ -288,11 +289,11 @@ fn kustomization_roots(
         });
         let (name, declared) = (
             root_name(context, &root.folder, &root.file),
-            Site::file(&root.file),
+            SourceSpan::file(&root.file),
         );
-        let recipe = Recipe {
+        let recipe = BuildSpec {
             sources: vec![source],
-            ..Recipe::new(
+            ..BuildSpec::new(
                 name,
                 root.folder.path,
                 "a kustomization that nothing lists",
@@ -343,8 +344,8 @@ fn chart_recipe(
     context: &Context,
     chart: &helm::Chart,
     name: String,
-    values: Option<Confined>,
-) -> Recipe {
+    values: Option<RootedPath>,
+) -> BuildSpec {
     let (why, root) = match &values {
         Some(values) => (
             "a chart that nothing uses, with values from `ci`",
@@ -355,7 +356,7 @@ fn chart_recipe(
             &chart.folder.path,
         ),
     };
-    let mut recipe = Recipe::new(name, root.clone(), why, Site::file(&chart.file));
+    let mut recipe = BuildSpec::new(name, root.clone(), why, SourceSpan::file(&chart.file));
     recipe.namespace = Some(default_namespace(context));
     recipe.sources.push(Source::Release(Release {
         values: values.into_iter().map(Values::File).collect(),

@@ -5,25 +5,25 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Context;
-use super::files::{Confined, File, Unreadable};
+use super::files::{File, RootedPath, Unreadable};
 use super::helm::Absent;
 use super::job::{Job, Stop, Tool};
-use super::recipe::{Overrides, Recipe};
+use super::recipe::{BuildSpec, Overrides};
 use super::remote::Remote;
 use super::secrets::Secrets;
-use crate::deployed::{Layer, Missing, Role, Site, Text};
+use crate::deployed::{BuildGap, Layer, Role, SourceSpan, Text};
 use crate::gap::Reason;
 
 /// How many bytes of input one build may have.
 const MAX_BYTES: usize = 256 << 20;
 
-pub struct Draft<'a> {
+pub struct BuildInputs<'a> {
     pub context: &'a Context,
-    pub recipe: &'a Recipe,
+    pub recipe: &'a BuildSpec,
     pub overrides: &'a Overrides,
     pub reads: BTreeSet<PathBuf>,
     pub layers: Vec<Layer>,
-    pub missing: Vec<Missing>,
+    pub missing: Vec<BuildGap>,
     /// Dependencies of charts, which are missing unless they turn out to be turned off.
     pub absent: Vec<Absent>,
     pub secrets: Secrets,
@@ -34,8 +34,8 @@ pub struct Draft<'a> {
     bytes: usize,
 }
 
-impl<'a> Draft<'a> {
-    pub fn new(context: &'a Context, recipe: &'a Recipe, overrides: &'a Overrides) -> Self {
+impl<'a> BuildInputs<'a> {
+    pub fn new(context: &'a Context, recipe: &'a BuildSpec, overrides: &'a Overrides) -> Self {
         Self {
             context,
             recipe,
@@ -52,7 +52,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Reads a file that `site` names, and gives its real path. The build is blocked if that fails.
-    pub fn read(&mut self, place: &Confined, site: &Site) -> Option<(PathBuf, Arc<File>)> {
+    pub fn read(&mut self, place: &RootedPath, site: &SourceSpan) -> Option<(PathBuf, Arc<File>)> {
         let (path, file) = self
             .load(place)
             .map_err(|cause| self.cannot_read(place, &cause, site))
@@ -68,7 +68,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Reads a file, and notes nothing but its size.
-    pub fn load(&mut self, place: &Confined) -> Result<(PathBuf, Arc<File>), Unreadable> {
+    pub fn load(&mut self, place: &RootedPath) -> Result<(PathBuf, Arc<File>), Unreadable> {
         if self.bytes > MAX_BYTES {
             let limit = MAX_BYTES >> 20;
             return Err(Unreadable::Other(format!(
@@ -89,7 +89,7 @@ impl<'a> Draft<'a> {
                 .any(|missing| missing.reason == Reason::NotFetched)
     }
 
-    pub fn cannot_read(&mut self, place: &Confined, cause: &Unreadable, site: &Site) {
+    pub fn cannot_read(&mut self, place: &RootedPath, cause: &Unreadable, site: &SourceSpan) {
         if self.bytes > MAX_BYTES && self.is_blocked {
             return;
         }
@@ -103,15 +103,15 @@ impl<'a> Draft<'a> {
     }
 
     /// Blocks the build.
-    pub fn refuse(&mut self, cause: String, help: &str, site: &Site) {
+    pub fn refuse(&mut self, cause: String, help: &str, site: &SourceSpan) {
         let message = format!("{} cannot be built: {cause}", self.recipe.name);
         self.lack(Reason::BuildFailed, message, help, site);
         self.is_blocked = true;
     }
 
     /// Notes something that the build has to do without.
-    pub fn lack(&mut self, reason: Reason, message: String, help: &str, site: &Site) {
-        self.add_missing(Missing {
+    pub fn lack(&mut self, reason: Reason, message: String, help: &str, site: &SourceSpan) {
+        self.add_missing(BuildGap {
             reason,
             message,
             help: help.into(),
@@ -130,32 +130,32 @@ impl<'a> Draft<'a> {
         self.missing.extend(others);
     }
 
-    fn add_missing(&mut self, mut missing: Missing) {
+    fn add_missing(&mut self, mut missing: BuildGap) {
         if !self.is_users(&missing.site) {
             missing.site = self.recipe.declared.clone();
         }
         let is_same =
-            |known: &Missing| known.message == missing.message && known.site == missing.site;
+            |known: &BuildGap| known.message == missing.message && known.site == missing.site;
         if !self.missing.iter().any(is_same) {
             self.missing.push(missing);
         }
     }
 
     /// The local copy of something remote. If there is none, that is noted.
-    pub fn find_remote(&mut self, remote: &Remote, site: &Site) -> Option<Confined> {
+    pub fn find_remote(&mut self, remote: &Remote, site: &SourceSpan) -> Option<RootedPath> {
         let found = self.context.find_remote(remote, site);
         found.map_err(|missing| self.add_missing(missing)).ok()
     }
 
     /// Whether a person can edit it, which is not so of a remote copy.
-    fn is_users(&self, site: &Site) -> bool {
+    fn is_users(&self, site: &SourceSpan) -> bool {
         match &site.text {
             Text::File(path) => self.context.is_of_revision(path) || *site == self.recipe.declared,
             Text::Output(_) => true,
         }
     }
 
-    pub fn add_layer(&mut self, role: Role, site: Site) {
+    pub fn add_layer(&mut self, role: Role, site: SourceSpan) {
         if self.is_users(&site) {
             self.layers.push(Layer { role, site });
         }
@@ -163,7 +163,7 @@ impl<'a> Draft<'a> {
 
     /// Adds a file as a layer, and notes whether it makes the build worth making.
     pub fn add_file_layer(&mut self, role: Role, path: &Path, file: &File) {
-        self.add_layer(role, Site::file(path));
+        self.add_layer(role, SourceSpan::file(path));
         if !self.is_relevant {
             self.consider(&file.text());
         }

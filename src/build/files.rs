@@ -21,12 +21,12 @@ const MAX_WALK: usize = 100_000;
 /// An absolute path, and the folder that neither it nor what it refers to may leave: the repository, or the copy of
 /// a remote one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Confined {
+pub struct RootedPath {
     pub path: PathBuf,
     pub bound: Arc<Path>,
 }
 
-impl Confined {
+impl RootedPath {
     /// The top of a repository or of a copy.
     pub fn top(bound: &Path) -> Self {
         Self {
@@ -46,8 +46,8 @@ impl Confined {
 /// A path with no link and no `..` in it.
 #[derive(Clone, Debug)]
 pub enum Found {
-    File(Confined),
-    Folder(Confined),
+    File(RootedPath),
+    Folder(RootedPath),
 }
 
 /// Why a path cannot be read. It completes a sentence that begins with the path.
@@ -133,7 +133,7 @@ impl Files {
     }
 
     /// Follows `..` and links as the system would, but never looks at anything outside the bound.
-    pub fn resolve(&self, place: &Confined) -> Result<Found, Unreadable> {
+    pub fn resolve(&self, place: &RootedPath) -> Result<Found, Unreadable> {
         let bound = &*place.bound;
         let mut real = bound.to_owned();
         let mut rest = match place.path.strip_prefix(bound) {
@@ -183,7 +183,7 @@ impl Files {
         })
     }
 
-    pub fn is_file(&self, place: &Confined) -> bool {
+    pub fn is_file(&self, place: &RootedPath) -> bool {
         matches!(self.resolve(place), Ok(Found::File(_)))
     }
 
@@ -191,7 +191,7 @@ impl Files {
         matches!(self.entry(path), Some(Entry::Link(_)))
     }
 
-    pub fn folder(&self, place: &Confined) -> Result<Confined, Unreadable> {
+    pub fn folder(&self, place: &RootedPath) -> Result<RootedPath, Unreadable> {
         match self.resolve(place)? {
             Found::Folder(folder) => Ok(folder),
             Found::File(_) => Err(Unreadable::Other("is not a folder".into())),
@@ -199,8 +199,8 @@ impl Files {
     }
 
     /// A file's real path, and its content.
-    pub fn read(&self, place: &Confined) -> Result<(PathBuf, Arc<File>), Unreadable> {
-        let Found::File(Confined { path, .. }) = self.resolve(place)? else {
+    pub fn read(&self, place: &RootedPath) -> Result<(PathBuf, Arc<File>), Unreadable> {
+        let Found::File(RootedPath { path, .. }) = self.resolve(place)? else {
             return Err(Unreadable::Other("is a folder".into()));
         };
         let known = self.overridden.get(&path).cloned();
@@ -220,21 +220,21 @@ impl Files {
     }
 
     /// What is directly in a resolved folder, in order, whether or not git ignores it.
-    pub fn children(&self, folder: &Confined) -> Vec<Confined> {
+    pub fn children(&self, folder: &RootedPath) -> Vec<RootedPath> {
         let mut names = self.tree.children(&folder.path);
         names.retain(|name| name != ".git");
         names.iter().map(|name| folder.join(name)).collect()
     }
 
     /// The files below a folder, in order, relative to it. Links are followed, and those that lead out are left out.
-    pub fn below(&self, folder: &Confined) -> Result<Vec<PathBuf>, Unreadable> {
+    pub fn below(&self, folder: &RootedPath) -> Result<Vec<PathBuf>, Unreadable> {
         self.below_except(folder, |_, _| false)
     }
 
     /// The same. `is_left_out` is given each relative path, and whether it is a folder.
     pub fn below_except(
         &self,
-        folder: &Confined,
+        folder: &RootedPath,
         is_left_out: impl Fn(&Path, bool) -> bool,
     ) -> Result<Vec<PathBuf>, Unreadable> {
         let mut files = Vec::new();
@@ -262,7 +262,7 @@ impl Files {
     }
 
     /// The kustomization file in a folder.
-    pub fn kustomization_in(&self, folder: &Confined) -> Option<Confined> {
+    pub fn kustomization_in(&self, folder: &RootedPath) -> Option<RootedPath> {
         let mut candidates = KUSTOMIZATION_NAMES.iter().map(|name| folder.join(name));
         candidates.find(|file| self.is_file(file))
     }

@@ -4,31 +4,31 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::draft::Draft;
-use super::files::{Confined, File};
+use super::draft::BuildInputs;
+use super::files::{File, RootedPath};
 use super::job::Job;
-use super::recipe::{Overrides, Piece, Recipe, Source, Step};
+use super::recipe::{BuildSpec, Overrides, Source, SourcedNode, Step};
 use super::{Context, gitops, helm, kustomize};
 use crate::deployed::{Build, Output, Role};
 use crate::yaml::{Documents, Node};
 
 /// Manifests, by real path.
-pub type Written = Vec<(PathBuf, Arc<File>)>;
+pub type ManifestFiles = Vec<(PathBuf, Arc<File>)>;
 
 /// A source whose inputs have been gathered.
 enum Plan {
-    Files(Written),
+    Files(ManifestFiles),
     Kustomize(kustomize::Plan),
     Helm(Job),
 }
 
 enum StepPlan<'a> {
     Kustomize(kustomize::Plan),
-    Substitute(&'a [Piece]),
+    Substitute(&'a [SourcedNode]),
 }
 
-pub fn make(context: &Context, recipe: &Recipe, overrides: &Overrides) -> Build {
-    let mut draft = Draft::new(context, recipe, overrides);
+pub fn make(context: &Context, recipe: &BuildSpec, overrides: &Overrides) -> Build {
+    let mut draft = BuildInputs::new(context, recipe, overrides);
     let plans: Vec<_> = recipe
         .sources
         .iter()
@@ -52,15 +52,15 @@ pub fn make(context: &Context, recipe: &Recipe, overrides: &Overrides) -> Build 
 }
 
 /// What stands for a build once there are too many.
-pub fn past_the_limit(context: &Context, recipe: &Recipe, limit: usize) -> Build {
+pub fn past_the_limit(context: &Context, recipe: &BuildSpec, limit: usize) -> Build {
     let overrides = Overrides::default();
-    let mut draft = Draft::new(context, recipe, &overrides);
+    let mut draft = BuildInputs::new(context, recipe, &overrides);
     let cause = format!("there are more than {limit} builds");
     draft.refuse(cause, "name fewer folders", &recipe.declared);
     finish(draft, Output::Unbuilt)
 }
 
-fn finish(mut draft: Draft, output: Output) -> Build {
+fn finish(mut draft: BuildInputs, output: Output) -> Build {
     draft.settle_absent();
     let recipe = draft.recipe;
     Build {
@@ -77,7 +77,7 @@ fn finish(mut draft: Draft, output: Output) -> Build {
     }
 }
 
-fn gather(draft: &mut Draft, source: &Source) -> Option<Plan> {
+fn gather(draft: &mut BuildInputs, source: &Source) -> Option<Plan> {
     match source {
         Source::Files(files) => Some(Plan::Files(gather_files(draft, files))),
         Source::Kustomization(kustomization) => {
@@ -89,7 +89,7 @@ fn gather(draft: &mut Draft, source: &Source) -> Option<Plan> {
     }
 }
 
-fn gather_files(draft: &mut Draft, files: &[Confined]) -> Written {
+fn gather_files(draft: &mut BuildInputs, files: &[RootedPath]) -> ManifestFiles {
     let mut written = Vec::new();
     for place in files {
         if let Some((path, file)) = draft.read(place, &draft.recipe.declared) {
@@ -100,7 +100,7 @@ fn gather_files(draft: &mut Draft, files: &[Confined]) -> Written {
     written
 }
 
-fn gather_step<'a>(draft: &mut Draft, step: &'a Step) -> StepPlan<'a> {
+fn gather_step<'a>(draft: &mut BuildInputs, step: &'a Step) -> StepPlan<'a> {
     match step {
         Step::Kustomize(fields) => {
             StepPlan::Kustomize(kustomize::gather_post_renderer(draft, fields))
@@ -133,7 +133,7 @@ fn as_written(context: &Context, plans: &[Plan], steps: &[StepPlan]) -> Option<V
     Some(files.iter().map(|(path, _)| path.clone()).collect())
 }
 
-fn run(draft: &mut Draft, plans: Vec<Plan>, steps: Vec<StepPlan>) -> Option<String> {
+fn run(draft: &mut BuildInputs, plans: Vec<Plan>, steps: Vec<StepPlan>) -> Option<String> {
     let mut streams = Vec::new();
     for plan in plans {
         streams.push(match plan {

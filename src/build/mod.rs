@@ -25,14 +25,14 @@ use std::time::Duration;
 
 pub use gitops::may_declare;
 pub use recipe::Overrides;
-pub use remote::{Fetched, Fetcher, Want};
+pub use remote::{Fetched, Fetcher, RemoteRef};
 
 use crate::deployed::{Build, BuildId, settings};
 use crate::source::{self, Input, Tree};
 use crate::yaml::{Documents, Node};
-use files::{Confined, Files};
+use files::{Files, RootedPath};
 use job::Runner;
-use recipe::Recipe;
+use recipe::BuildSpec;
 use remote::Remotes;
 
 #[derive(Clone, Debug, Default)]
@@ -90,7 +90,7 @@ pub struct Scope<'a> {
 pub struct Builder {
     context: Context,
     /// One for each build.
-    recipes: Vec<Recipe>,
+    recipes: Vec<BuildSpec>,
 }
 
 impl Builder {
@@ -100,7 +100,7 @@ impl Builder {
             runner: Arc::new(Runner::new(&options)),
             remotes: Arc::new(Remotes::new(options.cache_folder.as_deref())),
             options: Arc::new(options),
-            top: Confined::top(tree.root.as_deref().unwrap_or(&tree.cwd)),
+            top: RootedPath::top(tree.root.as_deref().unwrap_or(&tree.cwd)),
             has_gitops: false,
         };
         Self {
@@ -111,7 +111,7 @@ impl Builder {
 
     /// Finds and makes every build, on all cores. A build's position is its `BuildId`.
     pub fn build(&mut self, scope: &Scope) -> Vec<Build> {
-        self.context.top = Confined::top(&top(&self.context, scope.starts));
+        self.context.top = RootedPath::top(&top(&self.context, scope.starts));
         self.context.has_gitops = !scope.declaring.is_empty();
         let (recipes, builds) = discover::discover(&self.context, scope);
         self.recipes = recipes;
@@ -119,7 +119,7 @@ impl Builder {
     }
 
     /// All that the builds asked for from elsewhere, whether or not the cache had it.
-    pub fn wants(&self) -> BTreeSet<Want> {
+    pub fn wants(&self) -> BTreeSet<RemoteRef> {
         self.context.remotes.wants()
     }
 
@@ -162,7 +162,7 @@ struct Context {
     runner: Arc<Runner>,
     remotes: Arc<Remotes>,
     /// The top of the repository.
-    top: Confined,
+    top: RootedPath,
     /// Flux or Argo CD may take values from a ConfigMap or a Secret that a build yields.
     has_gitops: bool,
 }
@@ -176,7 +176,7 @@ impl Context {
     }
 
     /// A path from strew.yaml. It may be outside the repository only if that file is.
-    fn configured(&self, path: &Path) -> Confined {
+    fn configured(&self, path: &Path) -> RootedPath {
         let file = self.options.settings.file.as_deref();
         let is_trusted = file.is_some_and(|file| !self.is_in_repository(file));
         if !is_trusted || self.is_in_repository(path) {
@@ -185,7 +185,7 @@ impl Context {
         let path = self.files.tree.absolute(path);
         let folder = path.ancestors().find(|folder| folder.is_dir());
         let bound = source::repository_root(&path);
-        Confined::top(bound.as_deref().or(folder).unwrap_or(&path)).join(&path)
+        RootedPath::top(bound.as_deref().or(folder).unwrap_or(&path)).join(&path)
     }
 
     fn is_in_repository(&self, path: &Path) -> bool {

@@ -4,18 +4,18 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use super::files::Confined;
-use crate::deployed::{Layer, Missing, Role, Site, Text};
+use super::files::RootedPath;
+use crate::deployed::{BuildGap, Layer, Role, SourceSpan, Text};
 use crate::yaml::{Node, Value};
 
 /// The first six fields are passed on to the `Build`.
 #[derive(Clone, Debug)]
-pub struct Recipe {
+pub struct BuildSpec {
     pub name: String,
     pub target: String,
     pub root: PathBuf,
     pub why: String,
-    pub declared: Site,
+    pub declared: SourceSpan,
     pub namespace: Option<String>,
     /// Each is built by itself, and of two equal objects the last is kept. With none, the build is `Unbuilt`.
     pub sources: Vec<Source>,
@@ -26,14 +26,14 @@ pub struct Recipe {
     /// Files that were read to make the recipe.
     pub reads: Vec<PathBuf>,
     /// What is already known to be missing. It does not stop the build.
-    pub missing: Vec<Missing>,
+    pub missing: Vec<BuildGap>,
     /// Values that came from Secrets, and must not appear in a message.
     pub secrets: Vec<String>,
 }
 
-impl Recipe {
+impl BuildSpec {
     /// One with nothing to build yet, in a target of its own.
-    pub fn new(name: String, root: PathBuf, why: impl Into<String>, declared: Site) -> Self {
+    pub fn new(name: String, root: PathBuf, why: impl Into<String>, declared: SourceSpan) -> Self {
         Self {
             target: name.clone(),
             name,
@@ -55,34 +55,34 @@ impl Recipe {
 pub enum Source {
     Kustomization(Kustomization),
     /// Manifests that are applied as they are written.
-    Files(Vec<Confined>),
+    Files(Vec<RootedPath>),
     Release(Release),
 }
 
 #[derive(Clone, Debug)]
 pub struct Kustomization {
-    pub folder: Confined,
+    pub folder: RootedPath,
     /// For a bare folder, the files and folders to list in the kustomization that it lacks.
     pub listing: Option<Vec<PathBuf>>,
     /// Mappings of a kustomization's fields, which are written into it in place: a scalar overwrites, a mapping
     /// merges, `images` and `replicas` merge by name, and any other list is appended.
-    pub edits: Vec<Piece>,
+    pub edits: Vec<SourcedNode>,
 }
 
 /// A chart, and all that `helm template` is told.
 #[derive(Clone, Debug)]
 pub struct Release {
     /// A folder or an archive. `None` if it cannot be had, for a reason that is in the recipe's `missing`.
-    pub chart: Option<Confined>,
+    pub chart: Option<RootedPath>,
     pub name: String,
     pub namespace: Option<String>,
     /// Files that are merged, and replace the chart's `values.yaml`.
-    pub defaults: Vec<Confined>,
+    pub defaults: Vec<RootedPath>,
     /// A later one wins.
     pub values: Vec<Values>,
     /// Lists of `name` and `value`, as for `--set`, with `forceString` or `literal` for `--set-string` or
     /// `--set-literal`. They win over all values.
-    pub parameters: Vec<Piece>,
+    pub parameters: Vec<SourcedNode>,
     /// By default, the one in strew.yaml.
     pub kube_version: Option<String>,
     pub api_versions: Vec<String>,
@@ -90,7 +90,7 @@ pub struct Release {
 
 impl Release {
     /// One with the chart's defaults.
-    pub fn new(chart: Option<Confined>, name: String, namespace: Option<String>) -> Self {
+    pub fn new(chart: Option<RootedPath>, name: String, namespace: Option<String>) -> Self {
         Self {
             chart,
             name,
@@ -106,33 +106,33 @@ impl Release {
 
 #[derive(Clone, Debug)]
 pub enum Values {
-    File(Confined),
+    File(RootedPath),
     /// A mapping, or a string of YAML.
-    Inline(Piece),
+    Inline(SourcedNode),
 }
 
 #[derive(Clone, Debug)]
 pub enum Step {
     /// A post-renderer: the fields of a kustomization whose one resource is the objects so far.
-    Kustomize(Piece),
+    Kustomize(SourcedNode),
     /// Flux's `postBuild`: mappings of variables, of which a later one wins. A null stands for a mapping, or a value,
     /// that cannot be read. With none, only `build.variables` are filled in.
-    Substitute(Vec<Piece>),
+    Substitute(Vec<SourcedNode>),
 }
 
 /// YAML that is not a file of its own.
 #[derive(Clone, Debug)]
-pub struct Piece {
-    pub site: Site,
+pub struct SourcedNode {
+    pub site: SourceSpan,
     /// The spans in it are in the site's text. Those of each patch become a layer's.
     pub node: Node,
 }
 
-impl Piece {
+impl SourcedNode {
     pub fn new(text: Text, node: Node) -> Self {
         let span = node.span;
         Self {
-            site: Site { text, span },
+            site: SourceSpan { text, span },
             node,
         }
     }
@@ -151,11 +151,11 @@ pub struct Overrides {
     /// The text of files, by absolute path.
     pub files: HashMap<PathBuf, String>,
     /// Nodes within a piece or a kustomization, such as an inline patch or one value, by their exact sites.
-    pub nodes: HashMap<Site, Node>,
+    pub nodes: HashMap<SourceSpan, Node>,
 }
 
 impl Overrides {
-    pub(super) fn piece<'a>(&self, piece: &'a Piece) -> Cow<'a, Node> {
+    pub(super) fn piece<'a>(&self, piece: &'a SourcedNode) -> Cow<'a, Node> {
         if self.nodes.is_empty() {
             return Cow::Borrowed(&piece.node);
         }
@@ -170,7 +170,7 @@ impl Overrides {
         if self.nodes.is_empty() {
             return;
         }
-        let site = Site {
+        let site = SourceSpan {
             text: text.clone(),
             span: node.span,
         };

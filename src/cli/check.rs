@@ -9,7 +9,7 @@ use super::{FailOn, Outcome, console, fix, input};
 use crate::diff::findings::new_since;
 use crate::failure::{Failure, Result};
 use crate::lint::fix::Plan;
-use crate::lint::{Project, Suppression, Verdict};
+use crate::lint::{LintResult, Project, Suppression};
 use crate::parallel;
 use crate::report::json::{Check, Coverage};
 use crate::report::{self, excerpt, github, markdown, sarif};
@@ -74,7 +74,7 @@ fn output(text: &str) -> Result<(Format, PathBuf), String> {
 /// A revision, with what was found in it.
 struct Judged {
     workspace: Workspace,
-    verdict: Verdict,
+    verdict: LintResult,
 }
 
 pub fn run(args: &Args) -> Result<Outcome> {
@@ -131,7 +131,7 @@ impl Args {
         !finding.suppressed && self.is_of_interest(finding)
     }
 
-    fn shown<'a>(&self, verdict: &'a Verdict) -> Vec<&'a Finding> {
+    fn shown<'a>(&self, verdict: &'a LintResult) -> Vec<&'a Finding> {
         verdict
             .findings
             .iter()
@@ -146,7 +146,7 @@ impl Args {
         })
     }
 
-    fn fails(&self, verdict: &Verdict) -> bool {
+    fn fails(&self, verdict: &LintResult) -> bool {
         let has_finding = self
             .shown(verdict)
             .iter()

@@ -29,7 +29,7 @@ pub struct Args {
     #[arg(long)]
     staged: bool,
     #[command(flatten)]
-    settings: input::Settings,
+    settings: input::BuildFlags,
     /// Exit 1 if the change has one of these effects; separate several with commas
     #[arg(long, value_name = "EFFECT", value_delimiter = ',')]
     fail_on: Vec<Gate>,

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rayon::prelude::*;
 
 use super::{Outcome, console};
-use crate::build::{Fetched, Fetcher, Want};
+use crate::build::{Fetched, Fetcher, RemoteRef};
 use crate::failure::{Failure, Result};
 use crate::report::terminal;
 use crate::source::Revision;
@@ -74,9 +74,9 @@ pub fn run(args: &Args) -> Result<Outcome> {
 }
 
 /// Prints a line as each ends.
-fn fetch_all(fetcher: &Fetcher, wants: &[Want], earlier: usize) -> Result<Results> {
+fn fetch_all(fetcher: &Fetcher, wants: &[RemoteRef], earlier: usize) -> Result<Results> {
     let (ended, total) = (AtomicUsize::new(earlier), earlier + wants.len());
-    let fetch = |want: &Want| {
+    let fetch = |want: &RemoteRef| {
         let result = fetcher.fetch(want);
         let number = ended.fetch_add(1, Ordering::Relaxed) + 1;
         let line = match &result {

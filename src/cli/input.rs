@@ -28,12 +28,12 @@ pub struct Args {
     #[arg(long)]
     pub allow_empty: bool,
     #[command(flatten)]
-    pub settings: Settings,
+    pub settings: BuildFlags,
 }
 
 #[derive(clap::Args, Default)]
 #[group(skip)]
-pub struct Settings {
+pub struct BuildFlags {
     /// Judge only this target: one in strew.yaml, or one that `strew targets` lists
     #[arg(long, value_name = "NAME")]
     pub target: Option<String>,
@@ -100,7 +100,7 @@ impl Overrides {
     }
 }
 
-impl Settings {
+impl BuildFlags {
     pub fn request(&self, paths: &[PathBuf]) -> Request {
         let building = if self.no_build {
             Building::WithoutPrograms

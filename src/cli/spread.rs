@@ -12,7 +12,7 @@ use crate::lint::Subject;
 use crate::model::Model;
 use crate::report::{self, json};
 use crate::source::Revision;
-use crate::spread::{Census, Cluster, Evictions, Group, Progress, WorstCase};
+use crate::spread::{Cluster, Evictions, Group, Progress, SelectorIndex, WorstCase};
 use crate::workspace::{nodes, open_tree};
 
 #[derive(clap::Args)]
@@ -113,7 +113,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
 }
 
 fn add_target(args: &Args, model: &Model, result: &mut json::Spread) {
-    let census = Census::new(&model.pods);
+    let census = SelectorIndex::new(&model.pods);
     let evictions = Evictions::new(&census, &model.budgets, !model.machines.is_empty());
     let nodes = Nodes {
         args,
@@ -159,7 +159,7 @@ fn is_on_demand(args: &Args, model: &Model, set: &PodSet) -> bool {
 struct Nodes<'a> {
     args: &'a Args,
     model: &'a Model<'a>,
-    census: &'a Census<'a>,
+    census: &'a SelectorIndex<'a>,
 }
 
 impl Nodes<'_> {

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::kube::{HOSTNAME, Labels, Machine, Taint, ZONE, label};
+use crate::kube::{ClusterNode, HOSTNAME, Labels, Taint, ZONE, label};
 use crate::yaml::{Path, path};
 
 /// The most nodes that Kubernetes supports.
@@ -25,7 +25,7 @@ pub struct NodeGroup {
 }
 
 /// A mistake comes with its path below `nodeGroups`.
-pub fn machines(groups: &[NodeGroup]) -> Result<Vec<Machine>, (Path, String)> {
+pub fn machines(groups: &[NodeGroup]) -> Result<Vec<ClusterNode>, (Path, String)> {
     let mut machines = Vec::new();
     for (index, group) in groups.iter().enumerate() {
         if groups[..index]
@@ -50,7 +50,7 @@ pub fn machines(groups: &[NodeGroup]) -> Result<Vec<Machine>, (Path, String)> {
 }
 
 impl NodeGroup {
-    fn machines(&self) -> Result<Vec<Machine>, (Path, String)> {
+    fn machines(&self) -> Result<Vec<ClusterNode>, (Path, String)> {
         if !label::is_dns_label(&self.name) {
             return Err((
                 path!["name"],
@@ -73,7 +73,7 @@ impl NodeGroup {
             if !zones.is_empty() {
                 labels.insert(ZONE.into(), zones[index % zones.len()].clone());
             }
-            Machine {
+            ClusterNode {
                 name,
                 labels,
                 taints: taints.clone(),

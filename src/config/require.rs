@@ -13,7 +13,7 @@ use crate::yaml::{self, path};
 /// What the workloads that pass all of `targets`, `namespaces` and `selector` must do.
 #[derive(Deserialize, JsonSchema)]
 #[schemars(rename = "Requirement")]
-pub struct Settings {
+pub struct RequireSettings {
     /// Globs of the names of targets, or of the files that hold the workloads.
     pub targets: Option<Vec<String>>,
     /// The workloads' namespaces.
@@ -49,15 +49,15 @@ pub struct Requirement {
 }
 
 /// A path in the configuration, and what is wrong there.
-type Fault = (yaml::Path, String);
+type SettingError = (yaml::Path, String);
 
-impl Settings {
+impl RequireSettings {
     /// `targets` is that field, compiled.
     pub fn requirement(
         self,
         position: usize,
         targets: Option<Globs>,
-    ) -> Result<Requirement, Fault> {
+    ) -> Result<Requirement, SettingError> {
         let at = path!["require", position];
         if self.survive.is_none() && self.spread.is_none() {
             return Err((at, "a requirement needs `survive` or `spread`".into()));
@@ -108,7 +108,7 @@ impl Requirement {
     }
 }
 
-pub fn zones(mut names: Vec<String>) -> Result<Vec<String>, Fault> {
+pub fn zones(mut names: Vec<String>) -> Result<Vec<String>, SettingError> {
     for (index, name) in names.iter().enumerate() {
         let fault = label::value_fault(name).or(name.is_empty().then_some("it is empty"));
         if let Some(why) = fault {

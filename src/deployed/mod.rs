@@ -23,7 +23,7 @@ pub struct Build {
     /// Why it is a build, in a few words.
     pub why: String,
     /// The kustomization, `Chart.yaml`, release or Application that asks for it.
-    pub declared: Site,
+    pub declared: SourceSpan,
     /// The namespace of those of its objects that name none.
     pub namespace: Option<String>,
     /// Every file of the revision that it reads, or would read, by absolute path.
@@ -32,7 +32,7 @@ pub struct Build {
     pub layers: Vec<Layer>,
     pub output: Output,
     /// What was left out of it, or why it has no output.
-    pub missing: Vec<Missing>,
+    pub missing: Vec<BuildGap>,
 }
 
 #[derive(Clone, Debug)]
@@ -49,13 +49,13 @@ pub enum Output {
 
 /// A piece of text that a build reads.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Site {
+pub struct SourceSpan {
     pub text: Text,
     /// The span of a YAML node in the decoded text. An empty span stands for all of the text.
     pub span: Span,
 }
 
-impl Site {
+impl SourceSpan {
     /// All of a file.
     pub fn file(path: &Path) -> Self {
         Self {
@@ -77,7 +77,7 @@ pub enum Text {
 pub struct Layer {
     pub role: Role,
     /// If this is a string, as for an inline patch, the layer is the YAML in it.
-    pub site: Site,
+    pub site: SourceSpan,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,10 +106,10 @@ pub enum Role {
 
 /// Something that a build needed and did not get.
 #[derive(Clone, Debug)]
-pub struct Missing {
+pub struct BuildGap {
     pub reason: Reason,
     pub message: String,
     /// The command or setting that supplies it.
     pub help: String,
-    pub site: Site,
+    pub site: SourceSpan,
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Site, Text};
+use super::{SourceSpan, Text};
 use crate::kube::label;
 use crate::yaml::{Node, Path, path};
 
@@ -14,7 +14,7 @@ use crate::yaml::{Node, Path, path};
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(rename = "BuildSettings")]
-pub struct Settings {
+pub struct BuildSettings {
     /// Whether kustomize and Helm are run. `false` is as if `--no-build` were always given.
     enabled: Option<bool>,
     /// The version of Kubernetes that charts are told of, such as "1.34".
@@ -61,7 +61,7 @@ pub struct Release {
     pub chart: PathBuf,
     pub values: Vec<PathBuf>,
     pub namespace: Option<String>,
-    pub site: Site,
+    pub site: SourceSpan,
 }
 
 impl Default for Options {
@@ -78,7 +78,7 @@ impl Default for Options {
     }
 }
 
-impl Settings {
+impl BuildSettings {
     /// `section` is what this was read from, in `file`. `locate` makes one of its paths absolute.
     pub fn options(
         self,
@@ -108,7 +108,7 @@ impl Settings {
                     .map(|it| locate(it))
                     .collect(),
                 namespace: release.namespace,
-                site: Site {
+                site: SourceSpan {
                     text: Text::File(file.clone()),
                     span: section.locate(&at, false),
                 },

@@ -10,7 +10,7 @@ use super::Sides;
 use super::scopes::Scopes;
 use crate::kube::{Identity, ObjectId};
 use crate::lint::Project;
-use crate::lint::{Examination, Suppression, Verdict, result};
+use crate::lint::{LintResult, RawFindings, Suppression, result};
 use crate::manifests::{Manifests, Mentions, Precision};
 use crate::rules::{self, Finding, Level, Severity};
 use crate::systems::System;
@@ -126,8 +126,8 @@ fn unmatched<'f>(
 /// A rule is as grave as the stricter side has it, so that lowering it hides nothing. Notes are left out.
 pub(super) fn triage_alike(
     projects: Sides<&Project>,
-    examined: Sides<Examination>,
-) -> Sides<Verdict> {
+    examined: Sides<RawFindings>,
+) -> Sides<LintResult> {
     let mut levels = BTreeMap::new();
     for rule in rules::all() {
         let written = projects
@@ -159,7 +159,7 @@ pub(super) fn triage_alike(
 
 pub(super) fn between(
     projects: Sides<&Project>,
-    verdicts: Sides<&Verdict>,
+    verdicts: Sides<&LintResult>,
     scopes: &Scopes,
     blind: Mentions,
 ) -> Changes {

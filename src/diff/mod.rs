@@ -38,7 +38,7 @@ pub use unjudged::NotComputed;
 
 use crate::kube::ObjectId;
 use crate::lint::result::{Coverage, Version};
-use crate::lint::{self, Division, Project, Purpose, Suppression};
+use crate::lint::{self, Project, Purpose, Suppression, TargetSpec};
 use crate::manifests::Mentions;
 use crate::model::Model;
 use crate::parallel::both;
@@ -164,7 +164,7 @@ impl Impact {
 impl<'a> Scope<'a> {
     fn new(
         projects: Sides<&'a Project>,
-        divisions: &Sides<Division<'a>>,
+        divisions: &Sides<TargetSpec<'a>>,
         unparsable: &unjudged::Unparsable,
     ) -> Self {
         let Sides { base, head } =

@@ -9,13 +9,13 @@ use super::{Side, Sides};
 use crate::config::Globs;
 use crate::deployed::BuildId;
 use crate::kube::{Identity, ObjectId};
-use crate::lint::{Division, Project};
-use crate::manifests::{Built, Fate, Manifests, Object};
+use crate::lint::{Project, TargetSpec};
+use crate::manifests::{BuildStatus, Built, Manifests, Object};
 use crate::systems::Kind;
 
 pub(super) struct Scopes<'a> {
     /// Both sides of a pair have one name. Last comes what is in no target, whose objects are paired by their folders.
-    pub pairs: Vec<Sides<Division<'a>>>,
+    pub pairs: Vec<Sides<TargetSpec<'a>>>,
     /// The builds that are left out, because the other side could not build them.
     pub unmatched: Sides<FxHashSet<BuildId>>,
 }
@@ -58,7 +58,7 @@ fn key(built: &Built) -> (&str, &str) {
     (&built.build.target, &built.build.name)
 }
 
-fn divide(projects: Sides<&Project>) -> Sides<Vec<Division<'_>>> {
+fn divide(projects: Sides<&Project>) -> Sides<Vec<TargetSpec<'_>>> {
     if projects.head.target.is_some() {
         return projects.map(Project::divisions);
     }
@@ -86,7 +86,7 @@ fn unmatched_builds(manifests: Sides<&Manifests>, side: Side) -> FxHashSet<Build
 /// An object is judged as written when its build fails. If the other side did build it, it is not new for that.
 fn stands_in_for_a_build(manifests: Sides<&Manifests>, side: Side, id: ObjectId) -> bool {
     let (ours, theirs) = (manifests[side], manifests[side.other()]);
-    if !matches!(ours.fate_of_object(id), Fate::Unbuilt(_)) {
+    if !matches!(ours.fate_of_object(id), BuildStatus::Unbuilt(_)) {
         return false;
     }
     let Some(file) = theirs.file_at(&ours.file_of(id).path) else {
@@ -99,8 +99,8 @@ fn stands_in_for_a_build(manifests: Sides<&Manifests>, side: Side, id: ObjectId)
 /// By name; then a target that went with the one most like it that came; then each of the others with nothing.
 fn pair<'a>(
     manifests: Sides<&Manifests>,
-    mut divisions: Sides<Vec<Division<'a>>>,
-) -> Vec<Sides<Division<'a>>> {
+    mut divisions: Sides<Vec<TargetSpec<'a>>>,
+) -> Vec<Sides<TargetSpec<'a>>> {
     let mut rest = Sides::from_fn(|side| {
         (divisions[side].pop_if(|last| last.name.is_none())).unwrap_or_default()
     });
@@ -142,8 +142,8 @@ fn pair<'a>(
     pairs
 }
 
-fn beside_nothing(side: Side, division: Division) -> Sides<Division> {
-    let mut pair = Sides::from_fn(|_| Division {
+fn beside_nothing(side: Side, division: TargetSpec) -> Sides<TargetSpec> {
+    let mut pair = Sides::from_fn(|_| TargetSpec {
         builds: Vec::new(),
         loose: Vec::new(),
         ..division
@@ -155,14 +155,14 @@ fn beside_nothing(side: Side, division: Division) -> Sides<Division> {
 /// Of the objects that say what a target is. A dump of nodes is in every target.
 fn identities<'m>(
     manifests: &'m Manifests,
-    division: &Division,
+    division: &TargetSpec,
 ) -> impl Iterator<Item = Identity<'m>> + use<'m> {
     telling(manifests, division).map(|object| object.identity())
 }
 
 fn telling<'m>(
     manifests: &'m Manifests,
-    division: &Division,
+    division: &TargetSpec,
 ) -> impl Iterator<Item = &'m Object> + use<'m> {
     let objects = division.objects(manifests).into_iter();
     objects.map(|id| &manifests[id]).filter(|object| {
@@ -173,7 +173,7 @@ fn telling<'m>(
 /// The positions of each two divisions that share an object, those with the most objects unchanged first.
 fn by_likeness(
     manifests: Sides<&Manifests>,
-    lone: Sides<&Vec<Option<Division>>>,
+    lone: Sides<&Vec<Option<TargetSpec>>>,
 ) -> Vec<Sides<usize>> {
     let objects_of = |side: Side| {
         let numbered = lone[side].iter().flatten().enumerate();

@@ -9,8 +9,8 @@ use serde::Serialize;
 
 use super::{Side, Sides};
 use crate::deployed::{Build, Text};
-use crate::lint::{Coverage, Gap, Project, Subject, Verdict};
-use crate::manifests::{Built, File, Manifests, Mentions, TroubleKind};
+use crate::lint::{Coverage, Gap, LintResult, Project, Subject};
+use crate::manifests::{Built, File, FileErrorKind, Manifests, Mentions};
 use crate::yaml::ProblemKind;
 
 #[derive(Clone, PartialEq, Serialize, JsonSchema)]
@@ -65,7 +65,7 @@ impl<'a> Unparsable<'a> {
         for side in [Side::Head, Side::Base] {
             let (ours, theirs) = (manifests[side], manifests[side.other()]);
             for trouble in &ours.troubles {
-                let TroubleKind::Yaml(problem) = &trouble.kind else {
+                let FileErrorKind::Yaml(problem) = &trouble.kind else {
                     continue;
                 };
                 if !matches!(problem.kind, ProblemKind::Syntax | ProblemKind::Limit) {
@@ -95,7 +95,7 @@ impl<'a> Unparsable<'a> {
 
 pub(super) fn between(
     projects: Sides<&Project>,
-    verdicts: Sides<&Verdict>,
+    verdicts: Sides<&LintResult>,
     unparsable: &Unparsable,
 ) -> Vec<NotComputed> {
     let sides = Sides::from_fn(|side| Judged {
@@ -104,7 +104,7 @@ pub(super) fn between(
     });
     let mut reasons = Reasons(unparsable.entries.clone());
     for (ours, theirs) in [(sides.head, sides.base), (sides.base, sides.head)] {
-        let twins = Twins::new(theirs.manifests);
+        let twins = OtherSide::new(theirs.manifests);
         for built in &ours.manifests.builds {
             if !built.has_output() {
                 of_unbuilt(ours.manifests, built, &twins, &mut reasons);
@@ -116,13 +116,13 @@ pub(super) fn between(
 }
 
 /// The other side's files and builds, to tell what changed.
-struct Twins<'a> {
+struct OtherSide<'a> {
     manifests: &'a Manifests,
     fingerprints: FxHashMap<&'a Path, u64>,
     builds: FxHashMap<(&'a str, &'a str), &'a Built>,
 }
 
-impl<'a> Twins<'a> {
+impl<'a> OtherSide<'a> {
     fn new(manifests: &'a Manifests) -> Self {
         let files = manifests.files.iter();
         let builds = manifests.builds.iter();
@@ -145,7 +145,7 @@ impl<'a> Twins<'a> {
 fn of_unbuilt<'a>(
     manifests: &'a Manifests,
     built: &Built,
-    twins: &Twins,
+    twins: &OtherSide,
     reasons: &mut Reasons<'a>,
 ) {
     let build = &built.build;
@@ -187,7 +187,7 @@ fn built_inputs<'a>(manifests: &'a Manifests, build: &Build) -> Vec<&'a str> {
     built.map(|site| manifests.text_at(site)).collect()
 }
 
-fn of_gaps<'a>(ours: Judged<'a>, theirs: Judged, twins: &Twins, reasons: &mut Reasons<'a>) {
+fn of_gaps<'a>(ours: Judged<'a>, theirs: Judged, twins: &OtherSide, reasons: &mut Reasons<'a>) {
     let known: BTreeSet<_> = theirs
         .gaps()
         .filter_map(|gap| theirs.built_content(gap))

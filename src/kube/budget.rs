@@ -1,6 +1,6 @@
 //! PodDisruptionBudgets, written or made by an operator.
 
-use super::{Amount, LabelSelector, Location, Resource, Selector, Visibility};
+use super::{Amount, FolderScope, LabelSelector, Location, Resource, Selector};
 use crate::yaml::{Node, path};
 
 #[derive(Clone, Debug, Default)]
@@ -8,7 +8,7 @@ pub struct Budget {
     /// Empty for one that an operator names.
     pub name: String,
     pub namespace: Option<String>,
-    pub visibility: Visibility,
+    pub visibility: FolderScope,
     /// The map that holds `selector` and the limit, or what the budget is generated from.
     pub at: Location,
     /// `None` if it is absent or invalid, and then it selects no Pod. An empty one selects the whole namespace.

@@ -1,6 +1,6 @@
 //! The placement fields of a Pod, which an operator's resource may scatter.
 
-use super::{Constraint, Direction, Doubt, Location, NodeRules, PodSet, PodTerm};
+use super::{Constraint, Direction, Location, NodeRules, PodSet, PodTerm, PodUnknown};
 use crate::yaml::{Node, Path, Step};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,7 +101,7 @@ impl PodSet {
             let constraint = Constraint::read(node, at.then(index), &self.labels);
             self.constraints.push(constraint);
             if node["maxSkew"].str().is_some() || node["minDomains"].str().is_some() {
-                self.doubt(Doubt::Unmodelled(
+                self.doubt(PodUnknown::Unmodelled(
                     "a `maxSkew` or `minDomains` that is not a number",
                 ));
             }
@@ -111,7 +111,7 @@ impl PodSet {
     fn add_terms(&mut self, block: &Node, at: &Location, direction: Direction) {
         for term in PodTerm::read_all(block, at, direction, &self.labels) {
             if let Some(rule) = self.unmodelled(&term) {
-                self.doubt(Doubt::Unmodelled(rule));
+                self.doubt(PodUnknown::Unmodelled(rule));
             }
             self.terms.push(term);
         }
@@ -133,7 +133,7 @@ impl PodSet {
         }
     }
 
-    pub fn doubt(&mut self, doubt: Doubt) {
+    pub fn doubt(&mut self, doubt: PodUnknown) {
         if !self.doubts.contains(&doubt) {
             self.doubts.push(doubt);
         }

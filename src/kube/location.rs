@@ -31,14 +31,14 @@ impl Location {
 
 /// Which other objects one can meet, when a repository holds several copies of some.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Visibility {
+pub struct FolderScope {
     pub folder: usize,
     /// Its identity occurs more than once, so it is known only in its own folder.
     pub repeated: bool,
 }
 
-impl Visibility {
-    pub fn sees(self, other: Visibility) -> bool {
+impl FolderScope {
+    pub fn sees(self, other: FolderScope) -> bool {
         !other.repeated || self.folder == other.folder
     }
 }

@@ -13,7 +13,7 @@ use crate::yaml::Node;
 
 /// A Kubernetes Node. (`Node` is the YAML tree.)
 #[derive(Clone, Debug, Default)]
-pub struct Machine {
+pub struct ClusterNode {
     pub name: String,
     pub labels: Labels,
     /// Only those that keep Pods away.
@@ -54,7 +54,7 @@ impl fmt::Display for Taint {
     }
 }
 
-impl Machine {
+impl ClusterNode {
     /// The values that these nodes have for a label.
     pub fn domains<'a>(machines: impl Iterator<Item = &'a Self>, key: &str) -> BTreeSet<&'a str> {
         let values = machines.filter_map(|machine| machine.labels.get(key));
@@ -339,7 +339,7 @@ impl NodeRules {
         }
     }
 
-    pub fn selects(&self, machine: &Machine) -> bool {
+    pub fn selects(&self, machine: &ClusterNode) -> bool {
         self.terms.iter().any(|term| {
             term.labels
                 .iter()
@@ -355,11 +355,11 @@ impl NodeRules {
         self.tolerations.iter().any(|it| it.tolerates(taint))
     }
 
-    pub fn tolerates_all(&self, machine: &Machine) -> bool {
+    pub fn tolerates_all(&self, machine: &ClusterNode) -> bool {
         machine.taints.iter().all(|taint| self.tolerates(taint))
     }
 
-    pub fn admits(&self, machine: &Machine) -> bool {
+    pub fn admits(&self, machine: &ClusterNode) -> bool {
         self.selects(machine) && self.tolerates_all(machine)
     }
 

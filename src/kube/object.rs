@@ -1,6 +1,6 @@
 //! An object as the systems see it: its fields and its name, but not its file.
 
-use super::{Labels, Location, ObjectId, Visibility, label};
+use super::{FolderScope, Labels, Location, ObjectId, label};
 use crate::yaml::{Node, Path, path};
 
 /// The annotation that names the object that another was generated from, as `Kind/name`.
@@ -13,7 +13,7 @@ pub type Identity<'a> = (&'a str, &'a str, Option<&'a str>, &'a str);
 #[derive(Clone, Copy)]
 pub struct Resource<'a> {
     pub id: ObjectId,
-    pub visibility: Visibility,
+    pub visibility: FolderScope,
     pub name: &'a str,
     pub namespace: Option<&'a str>,
     pub root: &'a Node,
@@ -37,7 +37,7 @@ impl Resource<'_> {
 #[derive(Clone, Debug)]
 pub struct Located<T> {
     pub id: ObjectId,
-    pub visibility: Visibility,
+    pub visibility: FolderScope,
     pub name: String,
     pub namespace: Option<String>,
     pub labels: Labels,

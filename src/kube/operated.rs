@@ -6,7 +6,7 @@ use super::{Labels, Location, Part, PodSet, REVISION_HASH, TEMPLATE_HASH, Term};
 use crate::yaml::Node;
 
 #[derive(Clone, Debug, Default)]
-pub struct Operated {
+pub struct OperatorManaged {
     /// Its name in results, if that is its resource's and not a workload's: `Prometheus/main (shard 1)`.
     pub id: Option<String>,
     /// The labels by which the operator tells these Pods from others.

@@ -2,9 +2,9 @@
 
 use super::label::{self, Labels};
 use super::{
-    Autoscaler, COMPLETION_INDEX, Claim, Direction, Field, HostPort, LabelSelector, Location,
-    NodeRules, Operated, POD_INDEX, POD_NAME, Part, PodTerm, REVISION_HASH, Rollout, Selector,
-    TEMPLATE_HASH, Test, Visibility,
+    Autoscaler, COMPLETION_INDEX, Claim, Direction, Field, FolderScope, HostPort, LabelSelector,
+    Location, NodeRules, OperatorManaged, POD_INDEX, POD_NAME, Part, PodTerm, REVISION_HASH,
+    Rollout, Selector, TEMPLATE_HASH, Test,
 };
 use crate::yaml::Node;
 
@@ -39,7 +39,7 @@ impl Controller {
 
 /// Something about a Pod set that is not known. The rules, the bounds, coverage and `diff` all read these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Doubt {
+pub enum PodUnknown {
     /// An overlay that was not built may change its labels, its count or its rules.
     Unbuilt,
     /// Its `replicas` is not a number, such as a placeholder.
@@ -54,7 +54,7 @@ pub enum Doubt {
     MoreNodes,
 }
 
-impl Doubt {
+impl PodUnknown {
     /// Why the bounds of such a set are not exact.
     pub fn cause(self) -> &'static str {
         match self {
@@ -72,9 +72,9 @@ pub struct PodSet {
     pub controller: Controller,
     pub name: String,
     pub namespace: Option<String>,
-    pub visibility: Visibility,
+    pub visibility: FolderScope,
     /// `None` if the user writes the whole Pod template.
-    pub operator: Option<Box<Operated>>,
+    pub operator: Option<Box<OperatorManaged>>,
     /// For generated sets, what the user calls them. Sets with the same title are siblings.
     pub title: Option<String>,
     /// The Pod spec, or what it is generated from.
@@ -100,7 +100,7 @@ pub struct PodSet {
     pub claims: Vec<Claim>,
     /// Where each of its placement fields is written.
     pub written: Vec<(Part, Location)>,
-    pub doubts: Vec<Doubt>,
+    pub doubts: Vec<PodUnknown>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -334,32 +334,32 @@ impl PodSet {
         !self.doubts.iter().any(|doubt| {
             matches!(
                 doubt,
-                Doubt::Unbuilt | Doubt::UnknownCount | Doubt::Hidden(_)
+                PodUnknown::Unbuilt | PodUnknown::UnknownCount | PodUnknown::Hidden(_)
             )
         })
     }
 
     /// Whether its labels and selectors are those that the cluster will get.
     pub fn has_final_labels(&self) -> bool {
-        !self.doubts.contains(&Doubt::Unbuilt) && self.hidden_by().is_none()
+        !self.doubts.contains(&PodUnknown::Unbuilt) && self.hidden_by().is_none()
     }
 
     pub fn hidden_by(&self) -> Option<&'static str> {
         self.doubts.iter().find_map(|doubt| match doubt {
-            Doubt::Hidden(cause) => Some(*cause),
+            PodUnknown::Hidden(cause) => Some(*cause),
             _ => None,
         })
     }
 
     pub fn may_get_more_nodes(&self) -> bool {
-        self.doubts.contains(&Doubt::MoreNodes)
+        self.doubts.contains(&PodUnknown::MoreNodes)
     }
 
     /// The same, and no label waits for a `${NAME}` to be substituted, or for a value that a rule needs.
     pub fn has_known_labels(&self) -> bool {
         let mut texts = self.labels.iter().flat_map(|(key, value)| [key, value]);
         self.has_final_labels()
-            && !self.doubts.contains(&Doubt::UnknownLabel)
+            && !self.doubts.contains(&PodUnknown::UnknownLabel)
             && !texts.any(|text| text.contains("${"))
     }
 

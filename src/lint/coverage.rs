@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::gaps;
 use crate::gap::Reason;
 use crate::kube::{Location, ObjectId, PodSet};
-use crate::manifests::{Anchor, Manifests, Object, Place, Target};
+use crate::manifests::{Anchor, Manifests, Object, ResolvedSpan, Target};
 use crate::model::Model;
 use crate::systems::{Kind, System};
 use crate::yaml::path;
@@ -28,7 +28,7 @@ pub struct Gap {
     pub help: String,
     pub anchor: Anchor,
     /// Where `anchor` leads, once the coverage is located.
-    pub place: Place,
+    pub place: ResolvedSpan,
     /// The wider gap that this one lies in, such as a release's. Accepting that accepts this.
     pub within: Option<Anchor>,
     pub object: Option<ObjectId>,

@@ -1,11 +1,12 @@
 //! For each way in which placement escapes the rules, the gap that says so and how to close it.
 
 use super::coverage::{Gap, Subject};
-use crate::deployed::{BuildId, Site};
+use crate::deployed::{BuildId, SourceSpan};
 use crate::gap::Reason;
-use crate::kube::{Doubt, Location, ObjectId, PodSet};
+use crate::kube::{Location, ObjectId, PodSet, PodUnknown};
 use crate::manifests::{
-    Anchor, Built, Fate, Manifests, Mentions, Object, Piece, Place, Trouble, TroubleKind,
+    Anchor, BuildStatus, Built, FileError, FileErrorKind, Manifests, Mentions, Object,
+    PlacementSnippet, ResolvedSpan,
 };
 use crate::systems::Kind;
 use crate::yaml::{ProblemKind, Span, path};
@@ -18,7 +19,7 @@ fn gap(reason: Reason, anchor: Anchor, message: String, help: &str) -> Gap {
         message,
         help: help.into(),
         anchor,
-        place: Place::default(),
+        place: ResolvedSpan::default(),
         within: None,
         object: None,
         target: None,
@@ -39,10 +40,10 @@ fn subjects_in(text: &str) -> Vec<Subject> {
     subjects
 }
 
-pub(super) fn of_trouble(manifests: &Manifests, trouble: &Trouble) -> Option<Gap> {
+pub(super) fn of_trouble(manifests: &Manifests, trouble: &FileError) -> Option<Gap> {
     let at = |span| Anchor::Text(trouble.file, span);
     let mut found = match &trouble.kind {
-        TroubleKind::Yaml(problem) => {
+        FileErrorKind::Yaml(problem) => {
             let (reason, message) = match problem.kind {
                 ProblemKind::Syntax => (Reason::Syntax, "this document does not parse"),
                 ProblemKind::Limit => (
@@ -58,14 +59,16 @@ pub(super) fn of_trouble(manifests: &Manifests, trouble: &Trouble) -> Option<Gap
                 "mend it, or list it under `exclude` in strew.yaml",
             )
         }
-        TroubleKind::StrayLink => gap(
+        FileErrorKind::StrayLink => gap(
             Reason::Unread,
             at(Span::default()),
             "this link leads out of the repository, or nowhere".into(),
             "name it on the command line, or list it under `exclude` in strew.yaml",
         ),
-        TroubleKind::Unseen(unseen, span) => match manifests.fate_of_text(trouble.file, *span) {
-            Fate::Unbuilt(build) => in_unbuilt(manifests, build, at(*span), "the placement here"),
+        FileErrorKind::FileGap(unseen, span) => match manifests.fate_of_text(trouble.file, *span) {
+            BuildStatus::Unbuilt(build) => {
+                in_unbuilt(manifests, build, at(*span), "the placement here")
+            }
             _ => gap(
                 unseen.reason,
                 at(*span),
@@ -73,7 +76,7 @@ pub(super) fn of_trouble(manifests: &Manifests, trouble: &Trouble) -> Option<Gap
                 &unseen.help,
             ),
         },
-        TroubleKind::PolicyOperation(span, _) => {
+        FileErrorKind::PolicyOperation(span, _) => {
             let mut found = unapplied(
                 manifests,
                 trouble.file,
@@ -84,7 +87,7 @@ pub(super) fn of_trouble(manifests: &Manifests, trouble: &Trouble) -> Option<Gap
             found.subjects = vec![Subject::Policies];
             return Some(found);
         }
-        TroubleKind::NotAnObject(_) | TroubleKind::PolicyInTemplate(_) => return None,
+        FileErrorKind::NotAnObject(_) | FileErrorKind::PolicyInTemplate(_) => return None,
     };
     found.subjects = subjects_in(&manifests.files[trouble.file].text);
     Some(found)
@@ -94,7 +97,7 @@ pub(super) fn of_trouble(manifests: &Manifests, trouble: &Trouble) -> Option<Gap
 pub(super) fn of_build(manifests: &Manifests, built: &Built) -> Vec<Gap> {
     let build = &built.build;
     let mut subjects = vec![Subject::Pods];
-    let names_policies = |site: &Site| Mentions::of(manifests.text_at(site)).cellcast;
+    let names_policies = |site: &SourceSpan| Mentions::of(manifests.text_at(site)).cellcast;
     if !build.missing.is_empty() && build.layers.iter().any(|layer| names_policies(&layer.site)) {
         subjects.push(Subject::Policies);
     }
@@ -137,7 +140,7 @@ fn in_unbuilt(manifests: &Manifests, build: BuildId, anchor: Anchor, what: &str)
 /// For `what` in a patch.
 fn unapplied(manifests: &Manifests, file: usize, span: Span, anchor: Anchor, what: &str) -> Gap {
     match manifests.fate_of_text(file, span) {
-        Fate::Unbuilt(build) => in_unbuilt(manifests, build, anchor, what),
+        BuildStatus::Unbuilt(build) => in_unbuilt(manifests, build, anchor, what),
         _ => gap(
             Reason::NotBuilt,
             anchor,
@@ -151,7 +154,7 @@ fn unapplied(manifests: &Manifests, file: usize, span: Span, anchor: Anchor, wha
 fn before_build(manifests: &Manifests, at: &Location, what: &str) -> Gap {
     let anchor = Anchor::Value(at.clone());
     let object = Some(at.object);
-    if let Fate::Unbuilt(build) = manifests.fate_of_object(at.object) {
+    if let BuildStatus::Unbuilt(build) = manifests.fate_of_object(at.object) {
         let subjects = vec![Subject::of(&manifests[at.object])];
         return Gap {
             object,
@@ -187,7 +190,7 @@ pub(super) fn of_rule(manifests: &Manifests, set: &PodSet, at: &Location) -> Opt
             ..found
         });
     }
-    let message = if set.doubts.contains(&Doubt::UnknownCount) {
+    let message = if set.doubts.contains(&PodUnknown::UnknownCount) {
         format!(
             "the number of Pods of {} is not a number, so {WHAT} cannot be judged in full",
             set.describe()
@@ -222,8 +225,8 @@ fn unseen_by_operator(set: &PodSet) -> Option<(&'static str, &'static str)> {
     }
     let help = "add what the value comes from, such as the namespace or a Gateway, or set the label under `operators` in strew.yaml";
     set.doubts
-        .contains(&Doubt::UnknownLabel)
-        .then_some((Doubt::UnknownLabel.cause(), help))
+        .contains(&PodUnknown::UnknownLabel)
+        .then_some((PodUnknown::UnknownLabel.cause(), help))
 }
 
 /// Whether the rule has a placeholder in it, or names a label that has one.
@@ -260,7 +263,11 @@ pub(super) fn of_object(manifests: &Manifests, id: ObjectId) -> Option<Gap> {
 }
 
 /// For placement that was found by its shape. `None` if a build took it in, and it is judged there.
-pub(super) fn of_piece(manifests: &Manifests, id: ObjectId, piece: &Piece) -> Option<Gap> {
+pub(super) fn of_piece(
+    manifests: &Manifests,
+    id: ObjectId,
+    piece: &PlacementSnippet,
+) -> Option<Gap> {
     let object = &manifests[id];
     let (anchor, what) = (
         Anchor::Key(id.at(piece.path.clone())),
@@ -270,9 +277,9 @@ pub(super) fn of_piece(manifests: &Manifests, id: ObjectId, piece: &Piece) -> Op
         in_fragment(manifests, id, anchor, what)
     } else {
         match manifests.fate_as_input(id) {
-            Fate::Built => return None,
-            Fate::Unbuilt(build) => in_unbuilt(manifests, build, anchor, what),
-            Fate::Loose => in_other_kind(object, anchor, what),
+            BuildStatus::Built => return None,
+            BuildStatus::Unbuilt(build) => in_unbuilt(manifests, build, anchor, what),
+            BuildStatus::Loose => in_other_kind(object, anchor, what),
         }
     };
     Some(Gap {
@@ -286,7 +293,7 @@ fn in_fragment(manifests: &Manifests, id: ObjectId, anchor: Anchor, what: &str) 
     let object = &manifests[id];
     let is_patch = !object.kind_name.is_empty() || object.root.is_list();
     match manifests.fate_of_object(id) {
-        Fate::Unbuilt(build) => in_unbuilt(manifests, build, anchor, what),
+        BuildStatus::Unbuilt(build) => in_unbuilt(manifests, build, anchor, what),
         _ if is_patch => unapplied(manifests, object.file, object.root.span, anchor, what),
         _ => gap(
             Reason::Unused,

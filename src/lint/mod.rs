@@ -13,6 +13,6 @@ mod triage;
 
 pub use coverage::{Coverage, Gap, Subject};
 pub use project::Project;
-pub use run::{Examination, Purpose, Verdict, examine, run};
-pub use targets::Division;
+pub use run::{LintResult, Purpose, RawFindings, examine, run};
+pub use targets::TargetSpec;
 pub use triage::Suppression;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::config::Config;
-use crate::kube::Machine;
+use crate::kube::ClusterNode;
 use crate::manifests::{Manifests, Target};
 use crate::model::Model;
 use crate::systems::Kind;
@@ -14,7 +14,7 @@ pub struct Project {
     pub config: Config,
     pub manifests: Manifests,
     /// From a file of their own.
-    pub machines: Vec<Machine>,
+    pub machines: Vec<ClusterNode>,
     /// The one target that is judged, if one was asked for.
     pub target: Option<String>,
     /// That target is a declared one, and only its files were read.

@@ -27,22 +27,22 @@ pub enum Purpose<'a> {
 
 /// What the rules report and what they leave out, before anything is located or triaged.
 #[derive(Default)]
-pub struct Examination {
+pub struct RawFindings {
     pub findings: Vec<Finding>,
     pub coverage: Coverage,
 }
 
-pub struct Verdict {
+pub struct LintResult {
     /// Sorted by place. Silenced findings stay in the list, marked.
     pub findings: Vec<Finding>,
     pub coverage: Coverage,
 }
 
-pub fn run(project: &Project, purpose: Purpose) -> Verdict {
+pub fn run(project: &Project, purpose: Purpose) -> LintResult {
     examine(project, purpose).conclude(project, purpose)
 }
 
-pub fn examine(project: &Project, purpose: Purpose) -> Examination {
+pub fn examine(project: &Project, purpose: Purpose) -> RawFindings {
     let mut all = of_files(project);
     match purpose {
         Purpose::Check(_) => {
@@ -68,15 +68,15 @@ pub fn examine(project: &Project, purpose: Purpose) -> Examination {
     all
 }
 
-fn of_model(model: &Model) -> Examination {
+fn of_model(model: &Model) -> RawFindings {
     let size = model.target.members.len();
     let (findings, coverage) =
         parallel::both(size, || rules::check(model), || coverage::of_model(model));
-    Examination { findings, coverage }
+    RawFindings { findings, coverage }
 }
 
 /// What concerns files and builds, and no one target's objects.
-fn of_files(project: &Project) -> Examination {
+fn of_files(project: &Project) -> RawFindings {
     let manifests = &project.manifests;
     let selected = project.target.as_ref().filter(|_| project.selects_builds());
     let is_wanted = |target: &String| selected.is_none_or(|name| name == target);
@@ -104,13 +104,13 @@ fn of_files(project: &Project) -> Examination {
     {
         coverage.gaps.extend(gaps::of_build(manifests, built));
     }
-    Examination {
+    RawFindings {
         findings: rules::check_files(manifests, troubles()),
         coverage,
     }
 }
 
-impl Examination {
+impl RawFindings {
     fn add(&mut self, other: Self) {
         self.findings.extend(other.findings);
         self.coverage.judged += other.coverage.judged;
@@ -137,7 +137,7 @@ impl Examination {
         })
     }
 
-    pub fn conclude(self, project: &Project, purpose: Purpose) -> Verdict {
+    pub fn conclude(self, project: &Project, purpose: Purpose) -> LintResult {
         let suppression = match purpose {
             Purpose::Check(Suppression::Audited) if project.selects_builds() => Suppression::Obeyed,
             Purpose::Check(suppression) => suppression,
@@ -163,7 +163,7 @@ impl Examination {
         project: &Project,
         levels: &BTreeMap<String, Level>,
         suppression: Suppression,
-    ) -> Verdict {
+    ) -> LintResult {
         let manifests = &project.manifests;
         let mut coverage = self.coverage.located(manifests);
         let mut directives = suppress::Directives::new(manifests);
@@ -171,7 +171,7 @@ impl Examination {
             coverage.accept(|gap| directives.accepts(gap));
         }
         let findings = triage(manifests, levels, suppression, directives, self.findings);
-        Verdict { findings, coverage }
+        LintResult { findings, coverage }
     }
 }
 
@@ -183,7 +183,7 @@ impl Project {
     }
 }
 
-impl Verdict {
+impl LintResult {
     fn keep_for_render(&mut self, project: &Project) {
         self.findings.retain_mut(|finding| {
             let object = finding.object.map(|id| &project.manifests[id]);

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::Gap;
 use crate::gap::Reason;
 use crate::kube::ObjectId;
-use crate::manifests::{Anchor, Fate, Manifests, Place};
+use crate::manifests::{Anchor, BuildStatus, Manifests, ResolvedSpan};
 use crate::rules::suppression::{UNKNOWN, UNUSED};
 use crate::rules::{self, Finding, Findings};
 use crate::wording::{did_you_mean, nearest};
@@ -133,7 +133,7 @@ impl<'a> Directives<'a> {
         }
         let mut scopes = self.scopes(&gap.anchor, (gap.place.file, gap.place.span), gap.object);
         if let Some(within) = &gap.within {
-            let Place { file, span, .. } = self.manifests.locate(within);
+            let ResolvedSpan { file, span, .. } = self.manifests.locate(within);
             scopes.push(self.line_of(file, span));
         }
         let by_reason = self.meet(&scopes, gap.reason.name(), Effect::Silenced);
@@ -217,7 +217,7 @@ impl<'a> Directives<'a> {
                 let object = &manifests[id];
                 object.is_fragment()
                     || object.unbuilt
-                    || manifests.fate_of_object(id) == Fate::Built
+                    || manifests.fate_of_object(id) == BuildStatus::Built
             }
             Scope::Line(file, _) => manifests.files[file].may_be_rebuilt() && !is_built,
         }

@@ -13,7 +13,7 @@ use crate::systems::Kind;
 
 /// What one target is made of.
 #[derive(Clone, Default)]
-pub struct Division<'a> {
+pub struct TargetSpec<'a> {
     /// `None` for what is in no target.
     pub name: Option<&'a str>,
     /// It is listed under `targets` in the configuration.
@@ -25,14 +25,14 @@ pub struct Division<'a> {
 
 impl Project {
     /// The declared targets, then those of the builds, and last whatever is in none. With `--target`, only that one.
-    pub fn divisions(&self) -> Vec<Division<'_>> {
+    pub fn divisions(&self) -> Vec<TargetSpec<'_>> {
         let Some(name) = &self.target else {
             let declared = self.config.targets.iter();
             return self.divide(declared.map(|(name, globs)| (name.as_str(), globs)));
         };
-        let mut only = Division {
+        let mut only = TargetSpec {
             name: Some(name),
-            ..Division::default()
+            ..TargetSpec::default()
         };
         if self.selects_builds() {
             only.builds = self
@@ -58,7 +58,7 @@ impl Project {
     pub fn divide<'a>(
         &'a self,
         declared: impl Iterator<Item = (&'a str, &'a Globs)>,
-    ) -> Vec<Division<'a>> {
+    ) -> Vec<TargetSpec<'a>> {
         let mut divisions: Vec<_> = declared
             .map(|(name, globs)| self.declared(name, globs))
             .collect();
@@ -76,7 +76,7 @@ impl Project {
         // A dump of nodes that lies beside the builds describes their cluster.
         let nodes: Vec<_> = self.loose_of_kind(Kind::Node).filter(is_free).collect();
         for (name, builds) in by_target {
-            divisions.push(Division {
+            divisions.push(TargetSpec {
                 name: Some(name),
                 is_declared: false,
                 builds,
@@ -90,15 +90,15 @@ impl Project {
             .copied()
             .filter(is_free)
             .collect();
-        divisions.push(Division {
+        divisions.push(TargetSpec {
             loose,
-            ..Division::default()
+            ..TargetSpec::default()
         });
         divisions
     }
 
     /// A glob holds the files that it matches, the builds whose roots it matches, and the builds that those declare.
-    fn declared<'a>(&'a self, name: &'a str, globs: &Globs) -> Division<'a> {
+    fn declared<'a>(&'a self, name: &'a str, globs: &Globs) -> TargetSpec<'a> {
         let manifests = &self.manifests;
         let holds_file: Vec<_> = manifests
             .files
@@ -119,7 +119,7 @@ impl Project {
             .iter()
             .copied()
             .filter(|id| holds_file[manifests[*id].file]);
-        Division {
+        TargetSpec {
             name: Some(name),
             is_declared: true,
             builds,
@@ -137,17 +137,17 @@ impl Project {
     }
 
     /// Of what is in no target, only the objects of one file are known to be applied together.
-    pub fn target_of<'a>(&'a self, division: &Division<'a>) -> Target<'a> {
+    pub fn target_of<'a>(&'a self, division: &TargetSpec<'a>) -> Target<'a> {
         division.target(&self.manifests, division.name.is_some())
     }
 
     /// For predictions, which take even what is in no target for one cluster.
-    pub fn cluster_of<'a>(&'a self, division: &Division<'a>) -> Target<'a> {
+    pub fn cluster_of<'a>(&'a self, division: &TargetSpec<'a>) -> Target<'a> {
         division.target(&self.manifests, true)
     }
 }
 
-impl<'a> Division<'a> {
+impl<'a> TargetSpec<'a> {
     fn target(&self, manifests: &'a Manifests, together: bool) -> Target<'a> {
         let (ids, rivals) = self.gather(manifests);
         let mut target = Target::new(manifests, self.name, ids.into_iter(), together);

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::suppress::Directives;
 use crate::manifests::{Manifests, Precision};
 use crate::rules::{Finding, Level, Related, Severity};
-use crate::schema::Breach;
+use crate::schema::ViolationKind;
 use crate::systems::{Kind, System};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -173,7 +173,7 @@ fn without_echoes(findings: Vec<Finding>) -> Vec<Finding> {
     let unreadable = |finding: &Finding| {
         matches!(
             finding.breach,
-            Some(Breach::WrongType | Breach::MissingField)
+            Some(ViolationKind::WrongType | ViolationKind::MissingField)
         )
     };
     drop_where(findings, unreadable, |cause, finding| {
@@ -185,8 +185,11 @@ fn without_echoes(findings: Vec<Finding>) -> Vec<Finding> {
 
 /// What a rule concludes from a block that the schema finds fault with may be an effect of that fault.
 fn without_guesses(findings: Vec<Finding>) -> Vec<Finding> {
-    let malformed =
-        |finding: &Finding| finding.breach.is_some_and(|breach| breach != Breach::Limit);
+    let malformed = |finding: &Finding| {
+        finding
+            .breach
+            .is_some_and(|breach| breach != ViolationKind::Limit)
+    };
     drop_where(findings, malformed, |cause, finding| {
         finding
             .rests_on

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{Anchor, Digest, Fate, File, Manifests, Object, Reading, TroubleKind};
-use crate::deployed::{Build, BuildId, Output, Role, Site, Text};
+use super::{Anchor, BuildStatus, File, FileErrorKind, Manifests, Object, ParsedFile, Reading};
+use crate::deployed::{Build, BuildId, Output, Role, SourceSpan, Text};
 use crate::kube::ObjectId;
 use crate::parallel;
 use crate::yaml::Span;
@@ -79,7 +79,7 @@ impl Manifests {
     fn add_build(
         &mut self,
         build: Build,
-        stream: Option<Digest>,
+        stream: Option<ParsedFile>,
         by_file: &FxHashMap<usize, Vec<ObjectId>>,
     ) {
         let id = BuildId(self.builds.len());
@@ -142,16 +142,16 @@ impl Manifests {
             let file = &self.files[object.file];
             let fate = self.fate_of_object(ObjectId(index));
             let may_be_changed = match fate {
-                Fate::Built => false,
-                Fate::Loose => file.may_be_changed,
-                Fate::Unbuilt(build) => {
+                BuildStatus::Built => false,
+                BuildStatus::Loose => file.may_be_changed,
+                BuildStatus::Unbuilt(build) => {
                     file.may_be_changed || !file.is_listed || self.has_outer_edits(build)
                 }
             };
             let is_loose = match fate {
-                Fate::Built => false,
-                Fate::Loose => file.is_asked_for,
-                Fate::Unbuilt(_) => true,
+                BuildStatus::Built => false,
+                BuildStatus::Loose => file.is_asked_for,
+                BuildStatus::Unbuilt(_) => true,
             };
             self.objects[index].unbuilt = may_be_changed;
             if is_loose {
@@ -177,10 +177,12 @@ impl Manifests {
     /// What is said of a template or a patch because it was not built does not hold once it is.
     fn forget_what_builds_settle(&mut self) {
         let troubles = std::mem::take(&mut self.troubles);
-        let still_holds = |trouble: &super::Trouble| match &trouble.kind {
-            TroubleKind::PolicyInTemplate(span)
-            | TroubleKind::PolicyOperation(span, _)
-            | TroubleKind::Unseen(_, span) => self.fate_of_text(trouble.file, *span) != Fate::Built,
+        let still_holds = |trouble: &super::FileError| match &trouble.kind {
+            FileErrorKind::PolicyInTemplate(span)
+            | FileErrorKind::PolicyOperation(span, _)
+            | FileErrorKind::FileGap(_, span) => {
+                self.fate_of_text(trouble.file, *span) != BuildStatus::Built
+            }
             _ => {
                 self.files[trouble.file].is_asked_for
                     || !self.files[trouble.file].uses.is_empty()
@@ -195,8 +197,9 @@ impl Manifests {
     fn drop_fragments_that_are_built(&mut self) {
         for index in 0..self.builds.len() {
             let mut objects = std::mem::take(&mut self.builds[index].objects);
-            objects
-                .retain(|id| !self[*id].is_fragment() || self.fate_of_object(*id) != Fate::Built);
+            objects.retain(|id| {
+                !self[*id].is_fragment() || self.fate_of_object(*id) != BuildStatus::Built
+            });
             self.builds[index].objects = objects;
         }
     }
@@ -207,7 +210,7 @@ impl Manifests {
     }
 
     /// Empty if the text was not kept.
-    pub fn text_at(&self, site: &Site) -> &str {
+    pub fn text_at(&self, site: &SourceSpan) -> &str {
         let text = self
             .file_with(site)
             .map_or("", |file| &self.files[file].text);
@@ -240,7 +243,7 @@ impl Manifests {
         self.by_path.get(path).copied()
     }
 
-    pub fn file_with(&self, site: &Site) -> Option<usize> {
+    pub fn file_with(&self, site: &SourceSpan) -> Option<usize> {
         match &site.text {
             Text::File(path) => self.file_at(path),
             Text::Output(build) => self.builds.get(build.0)?.stream,
@@ -257,14 +260,14 @@ impl std::ops::Index<BuildId> for Manifests {
 }
 
 /// Takes each build's stream out of it, and parses it.
-fn read_streams(builds: &mut [Build], reading: &Reading) -> Vec<Option<Digest>> {
+fn read_streams(builds: &mut [Build], reading: &Reading) -> Vec<Option<ParsedFile>> {
     let size = builds.iter().map(|build| build.reads.len()).sum();
     let numbered: Vec<_> = builds.iter().zip(0..).collect();
     let digests = parallel::flat_map(size, &numbered, |(build, index)| {
         let Output::Stream(text) = &build.output else {
             return [None];
         };
-        [Some(Digest::of_stream(
+        [Some(ParsedFile::of_stream(
             build,
             BuildId(*index),
             text,

@@ -6,21 +6,21 @@ use std::path::Path;
 use rustc_hash::FxBuildHasher;
 
 use super::pieces::is_placement_key;
-use super::read::Reader;
+use super::read::DocumentReader;
 use super::{
-    File, Keep, Kustomizations, Mentions, Need, Object, Provenance, Reading, TroubleKind, Unseen,
-    is_generated,
+    File, FileErrorKind, FileGap, Keep, Kustomizations, Mentions, Object, Provenance, Reading,
+    Retention, is_generated,
 };
 use crate::deployed::{Build, BuildId};
 use crate::paths::{has_extension, is_kustomization};
 use crate::yaml::{self, MAX_FILE_BYTES, Problem, ProblemKind, Span};
 
 #[derive(Default)]
-pub struct Digest {
+pub struct ParsedFile {
     pub(super) file: Option<Box<File>>,
     pub(super) objects: Vec<Object>,
     /// Each with the position of its object.
-    pub(super) troubles: Vec<(Option<usize>, TroubleKind)>,
+    pub(super) troubles: Vec<(Option<usize>, FileErrorKind)>,
     /// It held an object or a mistake.
     pub(super) counts: bool,
     pub(super) is_asked_for: bool,
@@ -41,13 +41,13 @@ pub struct Origin<'a> {
     /// It lies in a chart's `templates`.
     pub is_template: bool,
     /// What the builds need of it, if any reads it.
-    pub need: Option<Need>,
+    pub need: Option<Retention>,
     /// Tells whether a text may ask for a build.
     pub may_declare: fn(&str) -> bool,
     pub kustomizations: &'a Kustomizations,
 }
 
-impl Digest {
+impl ParsedFile {
     /// For a file with no content of its own.
     pub fn empty(origin: &Origin) -> Self {
         Self {
@@ -57,23 +57,23 @@ impl Digest {
     }
 
     /// Whether it holds all that the builds need of its file.
-    pub fn meets(&self, need: Need) -> bool {
-        self.file.is_some() && need <= Need::Objects
+    pub fn meets(&self, need: Retention) -> bool {
+        self.file.is_some() && need <= Retention::Objects
     }
 
     pub fn stray_link(origin: &Origin) -> Self {
         Self {
             counts: true,
-            ..Self::troubled(origin, TroubleKind::StrayLink)
+            ..Self::troubled(origin, FileErrorKind::StrayLink)
         }
     }
 
     /// For a file or folder whose content cannot be had.
-    pub fn unseen(origin: &Origin, unseen: Unseen) -> Self {
-        Self::troubled(origin, TroubleKind::Unseen(unseen, Span::default()))
+    pub fn unseen(origin: &Origin, unseen: FileGap) -> Self {
+        Self::troubled(origin, FileErrorKind::FileGap(unseen, Span::default()))
     }
 
-    fn troubled(origin: &Origin, kind: TroubleKind) -> Self {
+    fn troubled(origin: &Origin, kind: FileErrorKind) -> Self {
         Self {
             file: Some(Box::new(origin.file())),
             troubles: vec![(None, kind)],
@@ -94,7 +94,7 @@ impl Digest {
         }
         let mut file = origin.file();
         file.fingerprint = FxBuildHasher.hash_one(&bytes);
-        if !origin.is_asked_for && origin.need == Some(Need::Fingerprint) {
+        if !origin.is_asked_for && origin.need == Some(Retention::Fingerprint) {
             return Self {
                 file: Some(Box::new(file)),
                 ..Self::default()
@@ -105,12 +105,12 @@ impl Digest {
             return Self::empty(origin);
         }
         let mut reader = origin.reader(&text, reading);
-        if (origin.is_template && !origin.named) || origin.need == Some(Need::Template) {
+        if (origin.is_template && !origin.named) || origin.need == Some(Retention::Template) {
             reader.template();
         } else {
             reader.documents();
         }
-        let Reader {
+        let DocumentReader {
             mut found,
             comments,
             ..
@@ -118,7 +118,7 @@ impl Digest {
         found.may_declare = (origin.may_declare)(&text);
         found.objects.shrink_to_fit();
         let is_pointed_into = reading.keep == Keep::Documents
-            || origin.need >= Some(Need::Text)
+            || origin.need >= Some(Retention::Text)
             || !found.troubles.is_empty()
             || !comments.is_empty()
             || found.objects.iter().any(|object| !object.root.is_null());
@@ -148,7 +148,7 @@ impl Digest {
         let problem = Problem::new(ProblemKind::Limit, Span::default(), message);
         Self {
             counts: true,
-            ..Self::troubled(origin, TroubleKind::Yaml(problem))
+            ..Self::troubled(origin, FileErrorKind::Yaml(problem))
         }
     }
 
@@ -157,7 +157,7 @@ impl Digest {
             namespace: build.namespace.as_deref().or(reading.namespace),
             ..*reading
         };
-        let mut reader = Reader {
+        let mut reader = DocumentReader {
             reading: &reading,
             text,
             named: false,
@@ -172,11 +172,11 @@ impl Digest {
         let mut found = reader.found;
         // Many charts repeat a label. That is for their authors to mend, unless placement is lost by it.
         found.troubles.retain(|(_, kind)| match kind {
-            TroubleKind::Yaml(problem) if problem.kind == ProblemKind::DuplicateKey => {
+            FileErrorKind::Yaml(problem) if problem.kind == ProblemKind::DuplicateKey => {
                 is_placement_key(problem.span.of(text))
             }
-            TroubleKind::Yaml(problem) => problem.kind != ProblemKind::Dropped,
-            TroubleKind::Unseen(..) => true,
+            FileErrorKind::Yaml(problem) => problem.kind != ProblemKind::Dropped,
+            FileErrorKind::FileGap(..) => true,
             _ => false,
         });
         let name = format!("{}/<built>", build.name);
@@ -226,10 +226,10 @@ impl Origin<'_> {
         }
     }
 
-    fn reader<'a>(&'a self, text: &'a str, reading: &'a Reading) -> Reader<'a> {
+    fn reader<'a>(&'a self, text: &'a str, reading: &'a Reading) -> DocumentReader<'a> {
         let patched_kind = self.kustomizations.patched_kind(self.path);
-        let is_patch = patched_kind.is_some() || self.need == Some(Need::Patch);
-        Reader {
+        let is_patch = patched_kind.is_some() || self.need == Some(Retention::Patch);
+        DocumentReader {
             reading,
             text,
             named: self.named,
@@ -243,7 +243,7 @@ impl Origin<'_> {
             },
             patched_kind: patched_kind.unwrap_or_default(),
             comments: Vec::new(),
-            found: Digest::empty(self),
+            found: ParsedFile::empty(self),
         }
     }
 }

@@ -25,7 +25,7 @@ enum How {
 
 /// What became of a piece of text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum BuildStatus {
     /// No build reads it.
     Loose,
     /// Every build that reads it has an output, which is judged in its place.
@@ -113,7 +113,7 @@ impl Manifests {
     }
 
     /// A whole object is built if it is a build's resource, and a fragment if a build reads it in any way.
-    pub fn fate_of_object(&self, id: ObjectId) -> Fate {
+    pub fn fate_of_object(&self, id: ObjectId) -> BuildStatus {
         let object = &self[id];
         if object.provenance != Provenance::Fragment {
             return self.fate(object.file, |one| one.how == How::Layer(Role::Resources));
@@ -124,9 +124,11 @@ impl Manifests {
             |one: &&Use| one.how == How::Layer(Role::Patch) && one.touches(object.root.span);
         let mut patching = self.files[object.file].uses.iter().filter(is_patch);
         match patching.find(|one| !self[one.build].is_complete()) {
-            Some(one) => Fate::Unbuilt(one.build),
+            Some(one) => BuildStatus::Unbuilt(one.build),
             // Values inside an object come out in the stream again, and are accounted for there.
-            None if fate == Fate::Loose && self.goes_into_a_stream(object.file) => Fate::Built,
+            None if fate == BuildStatus::Loose && self.goes_into_a_stream(object.file) => {
+                BuildStatus::Built
+            }
             None => fate,
         }
     }
@@ -137,14 +139,14 @@ impl Manifests {
     }
 
     /// For a whole object that may ask for a build, or give it values, as a HelmRelease does.
-    pub fn fate_as_input(&self, id: ObjectId) -> Fate {
+    pub fn fate_as_input(&self, id: ObjectId) -> BuildStatus {
         self.fate(self[id].file, |one| one.takes_in(self[id].root.span))
     }
 
     /// For text that is an input to builds, such as values, whether by itself or inside an object.
-    pub fn fate_of_text(&self, file: usize, span: Span) -> Fate {
+    pub fn fate_of_text(&self, file: usize, span: Span) -> BuildStatus {
         let fate = self.fate(file, |one| one.takes_in(span));
-        if fate != Fate::Loose || self.is_layer(file, Role::Resources) {
+        if fate != BuildStatus::Loose || self.is_layer(file, Role::Resources) {
             return fate;
         }
         // A Secret's generator makes no layer of its files. A chart reads all in its folder, even values that it ignores.
@@ -153,13 +155,13 @@ impl Manifests {
         })
     }
 
-    fn fate(&self, file: usize, counts: impl Fn(&Use) -> bool) -> Fate {
-        let mut fate = Fate::Loose;
+    fn fate(&self, file: usize, counts: impl Fn(&Use) -> bool) -> BuildStatus {
+        let mut fate = BuildStatus::Loose;
         for one in self.files[file].uses.iter().filter(|one| counts(one)) {
             if !self[one.build].has_output() {
-                return Fate::Unbuilt(one.build);
+                return BuildStatus::Unbuilt(one.build);
             }
-            fate = Fate::Built;
+            fate = BuildStatus::Built;
         }
         fate
     }

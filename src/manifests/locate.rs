@@ -1,7 +1,7 @@
 //! From a symbolic location to the text that a person wrote.
 
 use super::{Manifests, Provenance};
-use crate::deployed::Site;
+use crate::deployed::SourceSpan;
 use crate::kube::{Location, ObjectId};
 use crate::yaml::{Change, Path, Span, parse_one, path};
 
@@ -18,7 +18,7 @@ pub enum Anchor {
 
 /// Bytes of a file that a person can open.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Place {
+pub struct ResolvedSpan {
     pub file: usize,
     pub span: Span,
     pub precision: Precision,
@@ -46,10 +46,10 @@ pub struct FixAt {
 
 impl Manifests {
     /// The one function that turns a location into a line.
-    pub fn locate(&self, anchor: &Anchor) -> Place {
+    pub fn locate(&self, anchor: &Anchor) -> ResolvedSpan {
         let (file, span) = self.judged_text(anchor);
         let Some(build) = self.files[file].build else {
-            return Place {
+            return ResolvedSpan {
                 file,
                 span,
                 precision: Precision::Written,
@@ -57,7 +57,7 @@ impl Manifests {
         };
         match self.trace(file, span) {
             Some(trail) => trail.place,
-            None => Place {
+            None => ResolvedSpan {
                 precision: Precision::Approximate,
                 ..self.locate(&self[build].declaration)
             },
@@ -142,7 +142,7 @@ impl Manifests {
         }
     }
 
-    pub fn anchor_of(&self, site: &Site) -> Option<Anchor> {
+    pub fn anchor_of(&self, site: &SourceSpan) -> Option<Anchor> {
         Some(Anchor::Text(self.file_with(site)?, site.span))
     }
 

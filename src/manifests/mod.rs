@@ -24,15 +24,15 @@ use rustc_hash::FxHashMap;
 
 pub use builds::Built;
 pub use comments::Comment;
-pub use digest::{Digest, Origin};
-pub use fates::Fate;
+pub use digest::{Origin, ParsedFile};
+pub use fates::BuildStatus;
 pub use generated::{HEADER, is_generated};
 pub use kustomizations::Kustomizations;
-pub use locate::{Anchor, FixAt, Place, Precision};
+pub use locate::{Anchor, FixAt, Precision, ResolvedSpan};
 pub use mentions::Mentions;
-pub use needs::{Need, files_read_by};
+pub use needs::{Retention, files_read_by};
 pub use origin::{HELM_FILE, HELM_SOURCE};
-pub use pieces::{Piece, Shape};
+pub use pieces::{PlacementSnippet, Shape};
 pub use target::Target;
 
 use crate::deployed::{Build, BuildId};
@@ -50,7 +50,7 @@ pub struct Manifests {
     pub builds: Vec<Built>,
     /// The objects and fragments that are judged as written, since no build stands for them.
     pub loose: Vec<ObjectId>,
-    pub troubles: Vec<Trouble>,
+    pub troubles: Vec<FileError>,
     /// How many files held an object or a mistake, or went into a build, and how many did not.
     pub read: usize,
     pub skipped: usize,
@@ -123,7 +123,7 @@ pub struct Object {
     /// It is judged as written, though a build that did not run may change it.
     pub unbuilt: bool,
     /// Its placement, unless it is a whole object of a kind whose row says where that stands.
-    pub pieces: Box<[Piece]>,
+    pub pieces: Box<[PlacementSnippet]>,
     pub document: DocumentSpan,
     /// Its position, if the document is a list of objects.
     pub item: Option<usize>,
@@ -132,13 +132,13 @@ pub struct Object {
 }
 
 /// Something wrong with a file rather than with an object's fields.
-pub struct Trouble {
+pub struct FileError {
     pub file: usize,
     pub object: Option<ObjectId>,
-    pub kind: TroubleKind,
+    pub kind: FileErrorKind,
 }
 
-pub enum TroubleKind {
+pub enum FileErrorKind {
     Yaml(Problem),
     NotAnObject(Span),
     StrayLink,
@@ -146,11 +146,11 @@ pub enum TroubleKind {
     /// A JSON patch operation, at this path of a policy.
     PolicyOperation(Span, String),
     /// No mistake, but text that may hold placement and could not be looked into.
-    Unseen(Unseen, Span),
+    FileGap(FileGap, Span),
 }
 
 #[derive(Clone)]
-pub struct Unseen {
+pub struct FileGap {
     pub reason: Reason,
     pub message: String,
     pub help: String,
@@ -175,7 +175,7 @@ pub struct Reading<'a> {
 
 impl Manifests {
     /// `digests` are in the order of their files' paths.
-    pub fn new(digests: Vec<Digest>, builds: Vec<Build>, reading: &Reading) -> Self {
+    pub fn new(digests: Vec<ParsedFile>, builds: Vec<Build>, reading: &Reading) -> Self {
         let mut manifests = Self::default();
         manifests.files.reserve(digests.len());
         manifests
@@ -207,7 +207,7 @@ impl Manifests {
     }
 
     /// Returns the file's position, if it is kept.
-    fn add_digest(&mut self, digest: Digest) -> Option<usize> {
+    fn add_digest(&mut self, digest: ParsedFile) -> Option<usize> {
         let mut file = *digest.file?;
         let (index, first) = (self.files.len(), self.objects.len());
         file.folder = match file.path.parent() {
@@ -223,7 +223,7 @@ impl Manifests {
         }
         for (object, kind) in digest.troubles {
             let object = object.map(|at| ObjectId(first + at));
-            self.troubles.push(Trouble {
+            self.troubles.push(FileError {
                 file: index,
                 object,
                 kind,

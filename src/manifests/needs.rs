@@ -5,13 +5,13 @@ use std::path::PathBuf;
 
 use rustc_hash::FxHashMap;
 
-use crate::deployed::{Build, Output, Role, Site, Text};
+use crate::deployed::{Build, Output, Role, SourceSpan, Text};
 use crate::yaml::Span;
 
 /// The files that the builds read, each with the most that any of them needs.
-pub fn files_read_by(builds: &[Build]) -> FxHashMap<PathBuf, Need> {
-    let mut files = FxHashMap::<PathBuf, Need>::default();
-    let mut need = |path: &PathBuf, need: Need| {
+pub fn files_read_by(builds: &[Build]) -> FxHashMap<PathBuf, Retention> {
+    let mut files = FxHashMap::<PathBuf, Retention>::default();
+    let mut need = |path: &PathBuf, need: Retention| {
         let known = files.entry(path.clone()).or_insert(need);
         *known = need.max(*known);
     };
@@ -21,21 +21,21 @@ pub fn files_read_by(builds: &[Build]) -> FxHashMap<PathBuf, Need> {
             build
                 .reads
                 .iter()
-                .for_each(|path| need(path, Need::Fingerprint));
+                .for_each(|path| need(path, Retention::Fingerprint));
         }
         if let Output::Files(paths) = &build.output {
-            paths.iter().for_each(|path| need(path, Need::Objects));
+            paths.iter().for_each(|path| need(path, Retention::Objects));
         }
         let layers = build
             .layers
             .iter()
-            .map(|layer| (&layer.site, Need::of(layer.role, &layer.site)));
+            .map(|layer| (&layer.site, Retention::of(layer.role, &layer.site)));
         let places = build
             .missing
             .iter()
             .map(|missing| &missing.site)
             .chain([&build.declared]);
-        for (site, needed) in layers.chain(places.map(|site| (site, Need::Text))) {
+        for (site, needed) in layers.chain(places.map(|site| (site, Retention::Text))) {
             match &site.text {
                 Text::File(path) => need(path, needed),
                 Text::Output(parent) => drop(parents.insert(*parent)),
@@ -45,7 +45,7 @@ pub fn files_read_by(builds: &[Build]) -> FxHashMap<PathBuf, Need> {
     // A trace goes on from a stream into the files behind it, though they may hold no placement.
     for layer in parents.iter().flat_map(|parent| &builds[parent.0].layers) {
         if let Text::File(path) = &layer.site.text {
-            need(path, Need::Text);
+            need(path, Retention::Text);
         }
     }
     files
@@ -53,7 +53,7 @@ pub fn files_read_by(builds: &[Build]) -> FxHashMap<PathBuf, Need> {
 
 /// How much of a file the builds need to be kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Need {
+pub enum Retention {
     /// Enough to tell whether it changed.
     Fingerprint,
     Objects,
@@ -64,8 +64,8 @@ pub enum Need {
     Patch,
 }
 
-impl Need {
-    fn of(role: Role, site: &Site) -> Self {
+impl Retention {
+    fn of(role: Role, site: &SourceSpan) -> Self {
         let is_whole_file = site.span == Span::default();
         match role {
             Role::Resources => Self::Objects,

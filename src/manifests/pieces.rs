@@ -7,7 +7,7 @@ const AFFINITIES: [&str; 2] = ["podAffinity", "podAntiAffinity"];
 
 /// Placement in values, in a patch or in a kind that has no row.
 #[derive(Clone, Debug)]
-pub struct Piece {
+pub struct PlacementSnippet {
     pub path: Path,
     pub shape: Shape,
 }
@@ -64,7 +64,7 @@ pub(super) fn is_placement_key(key: &str) -> bool {
 
 #[derive(Default)]
 pub(super) struct Found<'a> {
-    pub pieces: Vec<Piece>,
+    pub pieces: Vec<PlacementSnippet>,
     /// Strings that seem to hold YAML with placement in it, such as inline values.
     pub embedded: Vec<(Path, &'a Node)>,
 }
@@ -82,7 +82,7 @@ pub(super) fn find(root: &Node) -> Found<'_> {
         }
         if let Some(shape) = shape_of(key, node) {
             let path = path.clone();
-            found.pieces.push(Piece { path, shape });
+            found.pieces.push(PlacementSnippet { path, shape });
             return false;
         }
         if node.str().is_some_and(holds_yaml_placement) {
@@ -128,7 +128,7 @@ fn is_enabled_budget(node: &Node) -> bool {
 }
 
 /// An operation of a JSON patch, whose pointer leads into placement.
-fn operation(path: &Path, node: &Node) -> Option<Piece> {
+fn operation(path: &Path, node: &Node) -> Option<PlacementSnippet> {
     let pointer = node["op"].str().and(node["path"].str())?;
     let steps: Vec<_> = pointer.split('/').collect();
     let at = steps
@@ -146,7 +146,7 @@ fn operation(path: &Path, node: &Node) -> Option<Piece> {
     } else {
         "value"
     };
-    Some(Piece {
+    Some(PlacementSnippet {
         path: path.then(field),
         shape,
     })

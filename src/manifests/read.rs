@@ -2,16 +2,17 @@
 
 use super::comments::{self, Comment};
 use super::kustomizations::{PATCH_LISTS, targeted_kind};
-use super::pieces::{self, Piece, Shape};
+use super::pieces::{self, PlacementSnippet, Shape};
 use super::{
-    Digest, DocumentSpan, Keep, Mentions, Object, Provenance, Reading, TroubleKind, Unseen, inline,
+    DocumentSpan, FileErrorKind, FileGap, Keep, Mentions, Object, ParsedFile, Provenance, Reading,
+    inline,
 };
 use crate::gap::Reason;
 use crate::kube::GENERATED_FROM;
 use crate::systems::{Kind, Recognition, System, bindy, recognise, workloads};
 use crate::yaml::{self, Documents, Node, Problem, ProblemKind, Span, Text, Value};
 
-pub(super) struct Reader<'a> {
+pub(super) struct DocumentReader<'a> {
     pub reading: &'a Reading<'a>,
     pub text: &'a str,
     /// The file was asked for by name, so nothing in it is skipped quietly.
@@ -24,14 +25,14 @@ pub(super) struct Reader<'a> {
     /// If it is a patch, the kind that it is aimed at.
     pub patched_kind: &'a str,
     pub comments: Vec<Comment>,
-    pub found: Digest,
+    pub found: ParsedFile,
 }
 
-impl Reader<'_> {
+impl DocumentReader<'_> {
     /// Past this many, a file's further syntax errors only bury the first.
     const MOST_ERRORS: usize = 20;
 
-    fn trouble(&mut self, kind: TroubleKind) {
+    fn trouble(&mut self, kind: FileErrorKind) {
         self.found.troubles.push((None, kind));
     }
 
@@ -53,19 +54,19 @@ impl Reader<'_> {
     pub fn template(&mut self) {
         const NAME: &str = "PlacementPolicy";
         if let Some(at) = self.text.find(NAME) {
-            self.trouble(TroubleKind::PolicyInTemplate(Span::new(
+            self.trouble(FileErrorKind::PolicyInTemplate(Span::new(
                 at,
                 at + NAME.len(),
             )));
             self.found.counts = true;
         }
         if let Some(span) = Mentions::first_placement(self.text) {
-            let unseen = Unseen {
+            let unseen = FileGap {
                 reason: Reason::Unused,
                 message: "this template holds placement, and no build renders it".into(),
                 help: "list a release of its chart under `build.releases` in strew.yaml".into(),
             };
-            self.trouble(TroubleKind::Unseen(unseen, span));
+            self.trouble(FileErrorKind::FileGap(unseen, span));
         }
         self.comments = comments::find(self.text, Span::new(0, self.text.len()), &Node::default());
     }
@@ -74,7 +75,7 @@ impl Reader<'_> {
         if self.found.troubles.len() < Self::MOST_ERRORS
             || !self.found.troubles.iter().any(is_unparsable)
         {
-            self.trouble(TroubleKind::Yaml(problem));
+            self.trouble(FileErrorKind::Yaml(problem));
         }
     }
 
@@ -94,12 +95,12 @@ impl Reader<'_> {
         }
         self.found.counts |= !self.found.troubles.is_empty();
         if is_foreign && let Some(span) = Mentions::first_placement(self.text) {
-            let unseen = Unseen {
+            let unseen = FileGap {
                 reason: Reason::Syntax,
                 message: "this file names placement, and does not parse".into(),
                 help: "name the file to see why, or list it under `exclude` in strew.yaml".into(),
             };
-            self.trouble(TroubleKind::Unseen(unseen, span));
+            self.trouble(FileErrorKind::FileGap(unseen, span));
             self.comments =
                 comments::find(self.text, Span::new(0, self.text.len()), &Node::default());
         }
@@ -142,7 +143,7 @@ impl Reader<'_> {
             let owner = owner.filter(|at| objects[*at].root.span.holds(loss.span.start as usize));
             self.found
                 .troubles
-                .push((owner.map(|at| first + at), TroubleKind::Yaml(loss)));
+                .push((owner.map(|at| first + at), FileErrorKind::Yaml(loss)));
         }
     }
 
@@ -195,9 +196,9 @@ impl Reader<'_> {
             .found
             .troubles
             .iter()
-            .any(|(_, kind)| matches!(kind, TroubleKind::NotAnObject(_)))
+            .any(|(_, kind)| matches!(kind, FileErrorKind::NotAnObject(_)))
         {
-            self.trouble(TroubleKind::NotAnObject(span));
+            self.trouble(FileErrorKind::NotAnObject(span));
         }
     }
 
@@ -207,7 +208,7 @@ impl Reader<'_> {
             let message = format!(
                 "kubectl takes any object with `items` for a list, and drops this {kind_name} itself"
             );
-            self.trouble(TroubleKind::Yaml(Problem::new(
+            self.trouble(FileErrorKind::Yaml(Problem::new(
                 ProblemKind::Dropped,
                 root.locate(&yaml::path!["items"], true),
                 message,
@@ -336,7 +337,7 @@ impl Reader<'_> {
     }
 
     /// The placement in a tree, and the documents inside its strings that hold more.
-    fn placement_in(&self, root: &Node) -> (Box<[Piece]>, Vec<Node>) {
+    fn placement_in(&self, root: &Node) -> (Box<[PlacementSnippet]>, Vec<Node>) {
         // A stream that is passed through gets no fragments, which would be printed as objects, and no Secret is shown.
         let is_closed = self.reading.keep == Keep::Documents || root["kind"].text() == "Secret";
         if is_closed || !pieces::may_hold(root.span.of(self.text)) {
@@ -348,7 +349,7 @@ impl Reader<'_> {
             let mut documents = inline::documents(self.text, string);
             documents.retain(|root| root.is_map() || root.is_list());
             if documents.is_empty() && string.text().contains("topologyKey:") {
-                found.pieces.push(Piece {
+                found.pieces.push(PlacementSnippet {
                     path,
                     shape: Shape::Opaque,
                 });
@@ -400,7 +401,7 @@ impl Reader<'_> {
                 _ => false,
             };
             if guarded {
-                self.trouble(TroubleKind::PolicyOperation(
+                self.trouble(FileErrorKind::PolicyOperation(
                     pointer.span,
                     pointer.text().into(),
                 ));
@@ -438,10 +439,10 @@ fn is_local(item: &Node) -> bool {
         && annotations["config.kubernetes.io/function"].is_null()
 }
 
-fn is_unparsable((_, kind): &(Option<usize>, TroubleKind)) -> bool {
+fn is_unparsable((_, kind): &(Option<usize>, FileErrorKind)) -> bool {
     matches!(
         kind,
-        TroubleKind::Yaml(Problem {
+        FileErrorKind::Yaml(Problem {
             kind: ProblemKind::Syntax | ProblemKind::Limit,
             ..
         })

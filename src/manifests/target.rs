@@ -3,8 +3,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Manifests, Object};
+use crate::kube::{FolderScope, ObjectId};
 use crate::kube::{Identity, Resource};
-use crate::kube::{ObjectId, Visibility};
 use crate::systems::Kind;
 use crate::systems::System;
 
@@ -13,7 +13,7 @@ pub struct Target<'a> {
     /// The target's name.
     pub name: Option<&'a str>,
     /// Whole objects, in file order.
-    pub members: Vec<(ObjectId, Visibility)>,
+    pub members: Vec<(ObjectId, FolderScope)>,
     /// Fragments: patches and values that no build stands for.
     pub patches: Vec<ObjectId>,
     /// Pairs of copies of one identity that are applied together: the first, then a later one.
@@ -58,7 +58,7 @@ impl<'a> Target<'a> {
                 manifests.file_of(id).folder
             };
             let repeated = !repeated.is_empty() && repeated.contains(&object.identity());
-            let mut visibility = Visibility { folder, repeated };
+            let mut visibility = FolderScope { folder, repeated };
             if repeated {
                 let first = *first_in_folder
                     .entry((object.identity(), folder))
@@ -105,14 +105,14 @@ impl<'a> Target<'a> {
             .chain(self.patches.iter().map(|id| (*id, &self.manifests[*id])))
     }
 
-    pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = (ObjectId, Visibility)> {
+    pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = (ObjectId, FolderScope)> {
         self.members
             .iter()
             .copied()
             .filter(move |(id, _)| self.manifests[*id].kind == kind)
     }
 
-    pub fn resource(&self, id: ObjectId, visibility: Visibility) -> Resource<'a> {
+    pub fn resource(&self, id: ObjectId, visibility: FolderScope) -> Resource<'a> {
         let object = &self.manifests[id];
         Resource {
             id,

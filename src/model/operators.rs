@@ -3,9 +3,9 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Model;
-use super::workloads::Companions;
+use super::workloads::WorkloadRefs;
 use crate::config::Config;
-use crate::kube::{Budget, Doubt, Location, ObjectId, PodSet};
+use crate::kube::{Budget, Location, ObjectId, PodSet, PodUnknown};
 use crate::manifests::{Object, Target};
 use crate::spread::Quorum;
 use crate::systems::Kind;
@@ -138,7 +138,7 @@ pub(super) fn make(target: &Target, config: &Config) -> Made {
             target.resource(id, visibility),
         );
     }
-    let (operators, companions) = (&config.operators, Companions::of(target));
+    let (operators, companions) = (&config.operators, WorkloadRefs::of(target));
     for (id, visibility) in resources {
         let (object, first) = (&target.manifests[id], made.sets.len());
         let (group, kind) = (object.group(), object.kind_name.as_str());
@@ -155,7 +155,7 @@ pub(super) fn make(target: &Target, config: &Config) -> Made {
             }
             companions.find_claims(set);
             if object.unbuilt || target.manifests[set.at.object].unbuilt {
-                set.doubt(Doubt::Unbuilt);
+                set.doubt(PodUnknown::Unbuilt);
             }
         }
     }

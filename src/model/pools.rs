@@ -1,7 +1,7 @@
 //! A target's NodePools, and which nodes each Pod set may be judged on.
 
 use super::Model;
-use crate::kube::{Doubt, Machine, ObjectId, PodSet, Visibility};
+use crate::kube::{ClusterNode, FolderScope, ObjectId, PodSet, PodUnknown};
 use crate::spread::sure_domains;
 use crate::systems::Kind;
 use crate::systems::karpenter::{self, Pools};
@@ -10,7 +10,7 @@ impl Model<'_> {
     /// Call it once the Pod sets and the nodes are all there.
     pub(super) fn add_pools(&mut self) {
         let read =
-            |(id, visibility): (ObjectId, Visibility)| match self.target.manifests[id].unbuilt {
+            |(id, visibility): (ObjectId, FolderScope)| match self.target.manifests[id].unbuilt {
                 true => karpenter::unknown(self.target.resource(id, visibility)),
                 false => karpenter::read(self.target.resource(id, visibility)),
             };
@@ -24,7 +24,7 @@ impl Model<'_> {
         };
         for set in &mut self.pods {
             if !self.machines.is_empty() && self.pools.may_serve(set) {
-                set.doubt(Doubt::MoreNodes);
+                set.doubt(PodUnknown::MoreNodes);
             }
             let has_other_nodes = self.machines.iter().any(|it| set.node_rules.admits(it));
             self.pools.confine(set, has_other_nodes);
@@ -37,7 +37,7 @@ impl Model<'_> {
     }
 
     /// All the nodes that the set's Pods can get, or none if they are not known.
-    pub fn machines_for(&self, set: &PodSet) -> &[Machine] {
+    pub fn machines_for(&self, set: &PodSet) -> &[ClusterNode] {
         if set.may_get_more_nodes() {
             &[]
         } else {

@@ -3,15 +3,16 @@
 use rustc_hash::FxHashMap;
 
 use crate::kube::{
-    Budget, Controller, Doubt, Limit, Machine, ObjectId, PodSet, Resource, Visibility, Volume,
+    Budget, ClusterNode, Controller, FolderScope, Limit, ObjectId, PodSet, PodUnknown, Resource,
+    Volume,
 };
 use crate::manifests::{Manifests, Target};
 use crate::parallel;
 use crate::systems::{Kind, workloads};
 
 pub fn pod_sets(target: &Target) -> Vec<PodSet> {
-    let companions = Companions::of(target);
-    let read = |&(id, visibility): &(ObjectId, Visibility)| {
+    let companions = WorkloadRefs::of(target);
+    let read = |&(id, visibility): &(ObjectId, FolderScope)| {
         let object = &target.manifests[id];
         let workload = object.kind.workload()?;
         if workloads::is_owned(&object.root) {
@@ -19,7 +20,7 @@ pub fn pod_sets(target: &Target) -> Vec<PodSet> {
         }
         let mut set = workload.pod_set(target.resource(id, visibility))?;
         if object.unbuilt {
-            set.doubt(Doubt::Unbuilt);
+            set.doubt(PodUnknown::Unbuilt);
         }
         companions.scale(&mut set, &object.kind_name);
         companions.find_claims(&mut set);
@@ -29,13 +30,13 @@ pub fn pod_sets(target: &Target) -> Vec<PodSet> {
 }
 
 /// The objects that say more about a workload than it does itself.
-pub struct Companions<'a> {
+pub struct WorkloadRefs<'a> {
     manifests: &'a Manifests,
     autoscalers: Directory<'a>,
     claims: Directory<'a>,
 }
 
-impl<'a> Companions<'a> {
+impl<'a> WorkloadRefs<'a> {
     pub fn of(target: &Target<'a>) -> Self {
         Self {
             manifests: target.manifests,
@@ -55,8 +56,8 @@ impl<'a> Companions<'a> {
         let scaler = &self.manifests[found.id];
         match workloads::autoscaler(scaler.kind, found) {
             Some(autoscaler) if !scaler.unbuilt => set.scale_by(autoscaler),
-            Some(_) => set.doubt(Doubt::Unbuilt),
-            None => set.doubt(Doubt::UnknownCount),
+            Some(_) => set.doubt(PodUnknown::Unbuilt),
+            None => set.doubt(PodUnknown::UnknownCount),
         }
     }
 
@@ -73,7 +74,7 @@ impl<'a> Companions<'a> {
 }
 
 /// A DaemonSet has a Pod on each node that suits it.
-pub fn count_daemons(sets: &mut [PodSet], machines: &[Machine]) {
+pub fn count_daemons(sets: &mut [PodSet], machines: &[ClusterNode]) {
     for set in sets {
         if set.controller == Controller::DaemonSet && set.replicas > 0 && !machines.is_empty() {
             set.replicas = machines
@@ -96,7 +97,7 @@ impl<'a> Directory<'a> {
     }
 
     /// The first that an object with this visibility can meet.
-    fn find<'s>(&'s self, reference: Reference<'s>, from: Visibility) -> Option<Resource<'s>> {
+    fn find<'s>(&'s self, reference: Reference<'s>, from: FolderScope) -> Option<Resource<'s>> {
         let map: &FxHashMap<Reference<'s>, Vec<Resource<'s>>> = &self.0;
         let meets = |it: &&Resource| {
             let is_unnamed = it.namespace.is_none();

@@ -7,7 +7,7 @@ use super::json::{Region, Version};
 use super::terminal::{self, row};
 use crate::deployed::{self, Output};
 use crate::lint::result::Gap;
-use crate::lint::{Division, Project};
+use crate::lint::{Project, TargetSpec};
 use crate::manifests::{Anchor, Built};
 use crate::wording::count;
 
@@ -103,7 +103,7 @@ impl Targets {
 }
 
 impl Target {
-    fn new(project: &Project, division: &Division) -> Self {
+    fn new(project: &Project, division: &TargetSpec) -> Self {
         let builds = division
             .builds
             .iter()
@@ -159,7 +159,7 @@ impl Build {
             let place = manifests.locate(anchor);
             Region::new(project, place.file, place.span)
         };
-        let gap = |missing: &deployed::Missing| Gap {
+        let gap = |missing: &deployed::BuildGap| Gap {
             reason: missing.reason,
             message: missing.message.clone(),
             help: missing.help.clone(),

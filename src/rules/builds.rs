@@ -3,7 +3,7 @@
 use super::{Finding, Findings};
 use crate::deployed::{Layer, Role};
 use crate::kube::Location;
-use crate::manifests::{Built, Manifests, Piece, Shape};
+use crate::manifests::{Built, Manifests, PlacementSnippet, Shape};
 use crate::yaml::{Node, Path, path};
 
 rules! {
@@ -31,7 +31,7 @@ pub fn check(manifests: &Manifests) -> Vec<Finding> {
 /// A build that takes a setting in, and the position of the layer that holds it.
 type Taker<'a> = (&'a Built, usize);
 
-fn check_piece(at: &Location, piece: &Piece, findings: &mut Findings) {
+fn check_piece(at: &Location, piece: &PlacementSnippet, findings: &mut Findings) {
     let manifests = findings.manifests;
     let Some(node) = manifests.node(at) else {
         return;
@@ -183,7 +183,7 @@ fn has_all(rule: &Node, setting: &Node, may_relabel: bool) -> bool {
 }
 
 /// Whether a later layer writes the same field, or may delete the object.
-fn is_replaced(manifests: &Manifests, (built, layer): Taker, piece: &Piece) -> bool {
+fn is_replaced(manifests: &Manifests, (built, layer): Taker, piece: &PlacementSnippet) -> bool {
     let words: &[&str] = match piece.shape {
         Shape::Affinity => &["ffinity", "$patch"],
         Shape::Budget => &["DisruptionBudget", "pdb"],

@@ -3,7 +3,7 @@
 use super::policy::unseen;
 use super::{Finding, Findings, Severity};
 use crate::kube::ObjectId;
-use crate::manifests::{Manifests, Trouble, TroubleKind};
+use crate::manifests::{FileError, FileErrorKind, Manifests};
 use crate::model::Model;
 use crate::systems::Kind;
 use crate::yaml::{ProblemKind, Span, path};
@@ -101,12 +101,12 @@ rules! {
 
 pub fn check<'a>(
     manifests: &Manifests,
-    troubles: impl Iterator<Item = &'a Trouble>,
+    troubles: impl Iterator<Item = &'a FileError>,
 ) -> Vec<Finding> {
     let mut findings = Findings::new(manifests, None);
-    for Trouble { file, object, kind } in troubles {
+    for FileError { file, object, kind } in troubles {
         match kind {
-            TroubleKind::Yaml(problem) => {
+            FileErrorKind::Yaml(problem) => {
                 let (rule, help) = match problem.kind {
                     ProblemKind::Syntax => (
                         &SYNTAX,
@@ -133,22 +133,22 @@ pub fn check<'a>(
                     draft.related_text(*file, span, label);
                 }
             }
-            TroubleKind::NotAnObject(span) => {
+            FileErrorKind::NotAnObject(span) => {
                 let message = "this document has no `apiVersion` and `kind`, so it is not checked";
                 findings
                     .report_text(&NOT_AN_OBJECT, *file, *span, message)
                     .help("add them, or name the file's folder to have it skipped");
             }
-            TroubleKind::StrayLink => {
+            FileErrorKind::StrayLink => {
                 let message =
                     "this link leads out of the repository, or nowhere, so it is not checked";
                 findings
                     .report_text(&STRAY_LINK, *file, Span::default(), message)
                     .help("name it on the command line, or list it under `exclude`");
             }
-            TroubleKind::Unseen(..) => {}
-            TroubleKind::PolicyInTemplate(span) => unseen::template(&mut findings, *file, *span),
-            TroubleKind::PolicyOperation(span, pointer) => {
+            FileErrorKind::FileGap(..) => {}
+            FileErrorKind::PolicyInTemplate(span) => unseen::template(&mut findings, *file, *span),
+            FileErrorKind::PolicyOperation(span, pointer) => {
                 unseen::operation(&mut findings, *file, *span, pointer)
             }
         }

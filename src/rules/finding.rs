@@ -3,7 +3,7 @@
 use super::{Rule, Severity};
 use crate::kube::{Location, ObjectId};
 use crate::manifests::{Anchor, FixAt, Manifests, Precision};
-use crate::schema::Breach;
+use crate::schema::ViolationKind;
 use crate::yaml::{Change, Path, Span};
 
 #[derive(Clone, Debug)]
@@ -41,7 +41,7 @@ pub struct Finding {
     /// It holds only if the schema finds nothing misspelt at or below this path.
     pub rests_on: Option<Path>,
     /// For a schema finding, what kind it is.
-    pub breach: Option<Breach>,
+    pub breach: Option<ViolationKind>,
 }
 
 #[derive(Clone, Debug)]
@@ -60,7 +60,7 @@ pub struct Findings<'a> {
     searches: usize,
 }
 
-pub struct Draft<'a> {
+pub struct FindingBuilder<'a> {
     manifests: &'a Manifests,
     finding: &'a mut Finding,
 }
@@ -87,7 +87,7 @@ impl<'a> Findings<'a> {
         rule: &'static Rule,
         place: Location,
         message: impl Into<String>,
-    ) -> Draft<'_> {
+    ) -> FindingBuilder<'_> {
         let is_fragment = self.manifests[place.object].is_fragment();
         let draft = self.start(rule, Anchor::Value(place.clone()), message.into());
         draft.finding.object = Some(place.object);
@@ -104,11 +104,16 @@ impl<'a> Findings<'a> {
         file: usize,
         span: Span,
         message: impl Into<String>,
-    ) -> Draft<'_> {
+    ) -> FindingBuilder<'_> {
         self.start(rule, Anchor::Text(file, span), message.into())
     }
 
-    fn start(&mut self, rule: &'static Rule, anchor: Anchor, message: String) -> Draft<'_> {
+    fn start(
+        &mut self,
+        rule: &'static Rule,
+        anchor: Anchor,
+        message: String,
+    ) -> FindingBuilder<'_> {
         let finding = self.list.push_mut(Finding {
             rule,
             severity: rule.severity,
@@ -133,7 +138,7 @@ impl<'a> Findings<'a> {
             rests_on: None,
             breach: None,
         });
-        Draft {
+        FindingBuilder {
             manifests: self.manifests,
             finding,
         }
@@ -144,7 +149,7 @@ impl<'a> Findings<'a> {
     }
 }
 
-impl Draft<'_> {
+impl FindingBuilder<'_> {
     pub fn label(self, label: impl Into<String>) -> Self {
         self.finding.label = label.into();
         self
@@ -227,7 +232,7 @@ impl Draft<'_> {
         self
     }
 
-    pub(super) fn breach(self, breach: Breach) -> Self {
+    pub(super) fn breach(self, breach: ViolationKind) -> Self {
         self.finding.breach = Some(breach);
         self
     }

@@ -46,11 +46,11 @@ pub use crate::severity::{Level, Severity};
 pub use bindy::guard_operator;
 pub use builds::check as check_builds;
 pub use files::check as check_files;
-pub use finding::{Draft, Finding, Findings, Related};
+pub use finding::{Finding, FindingBuilder, Findings, Related};
 
 use crate::model::Model;
 use crate::parallel;
-use crate::spread::Census;
+use crate::spread::SelectorIndex;
 
 #[derive(Debug)]
 pub struct Rule {
@@ -143,7 +143,7 @@ pub fn check(model: &Model) -> Vec<Finding> {
 }
 
 fn check_pods(model: &Model) -> Vec<Finding> {
-    let census = Census::new(&model.pods);
+    let census = SelectorIndex::new(&model.pods);
     let (mut findings, of_selectors) = parallel::both(
         model.pods.len(),
         || collect(model, |findings| check_scheduling(model, &census, findings)),
@@ -158,7 +158,7 @@ fn check_pods(model: &Model) -> Vec<Finding> {
 }
 
 /// The rules about where Pods go. Those that name a cause of Pending Pods come before those that would repeat it.
-fn check_scheduling<'a>(model: &'a Model, census: &'a Census<'a>, findings: &mut Findings) {
+fn check_scheduling<'a>(model: &'a Model, census: &'a SelectorIndex<'a>, findings: &mut Findings) {
     let mut explained = spread::check(model, census, findings);
     disruption::check_causes(model, census, &mut explained, findings);
     spread::check_pending(model, census, &mut explained, findings);

@@ -3,7 +3,7 @@
 use super::Findings;
 use crate::kube::{Location, Part};
 use crate::model::Model;
-use crate::systems::operators::Fault;
+use crate::systems::operators::OperatorFault;
 use crate::yaml::Change;
 
 rules! {
@@ -120,9 +120,9 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
     }
 }
 
-fn report(at: Location, fault: &Fault, findings: &mut Findings) {
+fn report(at: Location, fault: &OperatorFault, findings: &mut Findings) {
     match fault {
-        Fault::Refused { cause, help } => {
+        OperatorFault::Refused { cause, help } => {
             findings
                 .report(
                     &REFUSED,
@@ -131,7 +131,7 @@ fn report(at: Location, fault: &Fault, findings: &mut Findings) {
                 )
                 .help(*help);
         }
-        Fault::Misplaced { kind, belongs_at } => {
+        OperatorFault::Misplaced { kind, belongs_at } => {
             let message = format!(
                 "`{}` is not a field of {kind}, so it is refused or dropped",
                 at.path
@@ -143,7 +143,7 @@ fn report(at: Location, fault: &Fault, findings: &mut Findings) {
             };
             findings.report(&MISPLACED, at, message).on_key().help(help);
         }
-        Fault::Hides {
+        OperatorFault::Hides {
             owner,
             part,
             hidden,
@@ -158,7 +158,7 @@ fn report(at: Location, fault: &Fault, findings: &mut Findings) {
                 .related(hidden, "this is dropped")
                 .help(format!("repeat `{field}` here"));
         }
-        Fault::Folded { key, into } => {
+        OperatorFault::Folded { key, into } => {
             let message = format!(
                 "the operator keeps one constraint on `{key}`, so a later one overwrites this"
             );
@@ -167,7 +167,7 @@ fn report(at: Location, fault: &Fault, findings: &mut Findings) {
                 .related(into, "this one wins")
                 .help("keep one of the two");
         }
-        Fault::SetLate { key, owner } => {
+        OperatorFault::SetLate { key, owner } => {
             let message = format!(
                 "a Pod of {owner} gets `{key}` only after it is scheduled, so it never counts itself"
             );
@@ -175,7 +175,7 @@ fn report(at: Location, fault: &Fault, findings: &mut Findings) {
                 .report(&SET_LATE, at, message)
                 .help("remove this label from the selector");
         }
-        Fault::ForeignRevision {
+        OperatorFault::ForeignRevision {
             key,
             owner,
             own_key,

@@ -9,7 +9,7 @@ use crate::kube::{ObjectId, label};
 use crate::manifests::Object;
 use crate::model::Model;
 use crate::schema::Schema;
-use crate::schema::{Breach, Nulls, Shape, Violation};
+use crate::schema::{Nulls, Shape, Violation, ViolationKind};
 use crate::systems::{System, bindy};
 use crate::wording::{code_list, did_you_mean, nearest};
 use crate::yaml::{Change, Node, Path, path};
@@ -146,7 +146,11 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
 fn counts_in_patch(violation: &Violation) -> bool {
     let in_list = violation.path.keys().count() < violation.path.steps().len();
     !violation.path.field().starts_with('$')
-        && (in_list || !matches!(violation.breach, Breach::MissingField | Breach::Null))
+        && (in_list
+            || !matches!(
+                violation.breach,
+                ViolationKind::MissingField | ViolationKind::Null
+            ))
 }
 
 fn report(
@@ -162,11 +166,11 @@ fn report(
     options: &bindy::Options,
 ) {
     let rule = match breach {
-        Breach::UnknownField => &UNKNOWN_FIELD,
-        Breach::MissingField => &MISSING_FIELD,
-        Breach::Null | Breach::WrongType => &WRONG_TYPE,
-        Breach::UnknownValue => &UNKNOWN_VALUE,
-        Breach::Limit => &LIMIT,
+        ViolationKind::UnknownField => &UNKNOWN_FIELD,
+        ViolationKind::MissingField => &MISSING_FIELD,
+        ViolationKind::Null | ViolationKind::WrongType => &WRONG_TYPE,
+        ViolationKind::UnknownValue => &UNKNOWN_VALUE,
+        ViolationKind::Limit => &LIMIT,
     };
     let object = &findings.manifests[id];
     // A policy is never edited: even a change of case can widen it.
@@ -182,7 +186,7 @@ fn report(
         .breach(breach)
         .stops_render(object.kind.system().is_rendered(options))
         .fix(fix);
-    if breach == Breach::UnknownField {
+    if breach == ViolationKind::UnknownField {
         draft.on_key();
     }
 }
@@ -194,7 +198,7 @@ fn envelope(object: &Object, schema: &Schema) -> Vec<Violation> {
     let mut found: Vec<_> = METADATA
         .validate(metadata, &path!["metadata"])
         .into_iter()
-        .filter(|it| it.breach != Breach::Null)
+        .filter(|it| it.breach != ViolationKind::Null)
         .collect();
     let mut add = |breach, path: Path, message: String, help: &str| {
         found.push(Violation {
@@ -220,7 +224,7 @@ fn envelope(object: &Object, schema: &Schema) -> Vec<Violation> {
             did_you_mean,
         );
         add(
-            Breach::UnknownField,
+            ViolationKind::UnknownField,
             path![key],
             format!("`{key}` is not a known field"),
             &help,
@@ -231,7 +235,7 @@ fn envelope(object: &Object, schema: &Schema) -> Vec<Violation> {
         && !meant.contains(&"spec")
     {
         add(
-            Breach::MissingField,
+            ViolationKind::MissingField,
             path!["spec"],
             "`spec` is required".into(),
             "add `spec`",
@@ -240,7 +244,7 @@ fn envelope(object: &Object, schema: &Schema) -> Vec<Violation> {
     match metadata["name"].str() {
         Some(name) if !label::is_subdomain(name) && !object.is_fragment() => {
             add(
-                Breach::Limit,
+                ViolationKind::Limit,
                 path!["metadata", "name"],
                 format!("`{name}` cannot name an object"),
                 "use lower-case letters, digits, `-` and `.`",
@@ -251,7 +255,7 @@ fn envelope(object: &Object, schema: &Schema) -> Vec<Violation> {
             && !meant.contains(&"metadata") =>
         {
             add(
-                Breach::MissingField,
+                ViolationKind::MissingField,
                 path!["metadata", "name"],
                 "`metadata.name` is required".into(),
                 "add `name`",
@@ -264,7 +268,7 @@ fn envelope(object: &Object, schema: &Schema) -> Vec<Violation> {
         .filter(|name| !name.is_empty() && !label::is_dns_label(name))
     {
         add(
-            Breach::Limit,
+            ViolationKind::Limit,
             path!["metadata", "namespace"],
             format!("`{name}` cannot name a namespace"),
             "use up to 63 lower-case letters, digits and `-`",
@@ -272,7 +276,7 @@ fn envelope(object: &Object, schema: &Schema) -> Vec<Violation> {
     }
     if fields.contains(&"status") && !root["status"].is_null() && !root["status"].is_map() {
         add(
-            Breach::WrongType,
+            ViolationKind::WrongType,
             path!["status"],
             "`status` must be a map".into(),
             "remove it: controllers write it",
@@ -287,7 +291,7 @@ fn metadata_limits(metadata: &Node) -> Vec<Violation> {
     let mut found = Vec::new();
     let mut add = |path: Path, message: String, help: &str| {
         found.push(Violation {
-            breach: Breach::Limit,
+            breach: ViolationKind::Limit,
             path: path!["metadata"].join(&path),
             message,
             help: help.into(),

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 
 pub use crd::{Column, Crd, Names, READY, Schema, open_status, status_with_conditions};
 pub use shape::{Nulls, Shape};
-pub use validate::{Breach, Violation};
+pub use validate::{Violation, ViolationKind};
 
 use crate::failure::{Failure, Result};
 use crate::yaml;
@@ -34,7 +34,10 @@ pub fn read_strictly<T: JsonSchema + DeserializeOwned>(
         .into_iter()
         .next()
     {
-        let span = root.locate(&violation.path, violation.breach == Breach::UnknownField);
+        let span = root.locate(
+            &violation.path,
+            violation.breach == ViolationKind::UnknownField,
+        );
         return Err(Failure::at(name, text, span, violation.message).help(violation.help));
     }
     let typed = shape

@@ -10,7 +10,7 @@ use crate::wording::{code_list, count, did_you_mean, nearest};
 use crate::yaml::{Node, Path, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Breach {
+pub enum ViolationKind {
     UnknownField,
     MissingField,
     Null,
@@ -21,7 +21,7 @@ pub enum Breach {
 
 #[derive(Clone, Debug)]
 pub struct Violation {
-    pub breach: Breach,
+    pub breach: ViolationKind,
     pub path: Path,
     pub message: String,
     pub help: String,
@@ -75,7 +75,7 @@ struct Validator {
 }
 
 impl Validator {
-    fn report(&mut self, breach: Breach, message: String, help: impl Into<String>) {
+    fn report(&mut self, breach: ViolationKind, message: String, help: impl Into<String>) {
         self.found.push(Violation {
             breach,
             path: self.path.clone(),
@@ -100,7 +100,11 @@ impl Validator {
                     "{} is null: `kubectl apply` drops it, and server-side apply refuses it",
                     self.name()
                 );
-                self.report(Breach::Null, message, "give it a value, or remove it");
+                self.report(
+                    ViolationKind::Null,
+                    message,
+                    "give it a value, or remove it",
+                );
             }
         } else if !shape.fits(node) {
             self.wrong_type(shape, node);
@@ -149,7 +153,7 @@ impl Validator {
                 format!("{} ({text})", node.type_name())
             });
         self.report(
-            Breach::WrongType,
+            ViolationKind::WrongType,
             format!("{} must be {wanted}, but it is {found}", self.name()),
             help,
         );
@@ -172,7 +176,7 @@ impl Validator {
         if let Some((side, bound)) = broken {
             let verb = if least == "minimum" { "is" } else { "has" };
             self.report(
-                Breach::Limit,
+                ViolationKind::Limit,
                 format!("{} {verb} {}", self.name(), show(found)),
                 format!("the {side} allowed is {}", show(bound)),
             );
@@ -189,7 +193,7 @@ impl Validator {
                 .iter()
                 .find(|choice| choice.eq_ignore_ascii_case(text));
             return self.found.push(Violation {
-                breach: Breach::UnknownValue,
+                breach: ViolationKind::UnknownValue,
                 path: self.path.clone(),
                 message: format!("`{text}` is not a value of `{}`", self.path.field()),
                 help,
@@ -215,7 +219,11 @@ impl Validator {
             (_, Some(pattern)) if !pattern.is_match(text) => format!("it must match `{pattern}`"),
             _ => return,
         };
-        self.report(Breach::Limit, format!("{} is malformed", self.name()), help);
+        self.report(
+            ViolationKind::Limit,
+            format!("{} is malformed", self.name()),
+            help,
+        );
     }
 
     fn map(&mut self, shape: &Shape, node: &Node) {
@@ -240,7 +248,7 @@ impl Validator {
                     };
                     meant.extend(near);
                     self.report(
-                        Breach::UnknownField,
+                        ViolationKind::UnknownField,
                         format!("{} is not a known field", self.name()),
                         help,
                     );
@@ -255,7 +263,7 @@ impl Validator {
         {
             self.path.push(name.as_str());
             self.report(
-                Breach::MissingField,
+                ViolationKind::MissingField,
                 format!("{} is required", self.name()),
                 format!("add `{name}`"),
             );

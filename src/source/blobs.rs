@@ -17,7 +17,7 @@ const BATCH_BYTES: usize = 4 << 20;
 pub struct Blobs {
     root: PathBuf,
     /// Started by the first read, and kept for the rest.
-    reader: Mutex<Option<Reader>>,
+    reader: Mutex<Option<CatFile>>,
     ahead: Mutex<ReadAhead>,
     partial: OnceLock<Option<PartialClone>>,
 }
@@ -54,7 +54,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// A running `git cat-file --batch`.
-struct Reader(Child);
+struct CatFile(Child);
 
 struct PartialClone {
     remote: String,
@@ -87,7 +87,7 @@ impl Blobs {
         let mut kept = lock(&self.reader);
         let followers = lock(&self.ahead).followers(id);
         // After a failure it is dropped, since its answers may be out of step.
-        let mut reader = kept.take().map_or_else(|| Reader::start(&self.root), Ok)?;
+        let mut reader = kept.take().map_or_else(|| CatFile::start(&self.root), Ok)?;
         let mut answers =
             reader.ask([id].into_iter().chain(followers.iter().map(String::as_str)))?;
         let bytes = read_answer(&mut answers, id)?;
@@ -145,7 +145,7 @@ impl PartialClone {
     }
 }
 
-impl Reader {
+impl CatFile {
     fn start(root: &Path) -> io::Result<Self> {
         let mut command = git::command(root, &["cat-file", "--batch"]);
         command
@@ -187,7 +187,7 @@ fn read_answer(answers: &mut impl BufRead, id: &str) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-impl Drop for Reader {
+impl Drop for CatFile {
     fn drop(&mut self) {
         // With both pipes closed, git ends.
         self.0.stdout = None;

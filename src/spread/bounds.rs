@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::layout::{Block, Layout};
 use super::problem::Problem;
-use super::scene::Scene;
+use super::scene::SearchInput;
 use super::search::{Effort, Row, State};
 
 /// For placing the Pods, and again for all outages together: some tenths of a second.
@@ -51,7 +51,7 @@ impl Bounds {
     }
 
     /// For the sets in focus. Without `losses`, the outages' `pending` is only safe.
-    pub(super) fn of(scene: &Scene, key: &str, losses: bool) -> Self {
+    pub(super) fn of(scene: &SearchInput, key: &str, losses: bool) -> Self {
         let unmodelled = scene.inexact_because();
         let problem = Problem::new(scene, key, unmodelled.is_none());
         let mut effort = Effort(if unmodelled.is_some() { 0 } else { EFFORT });

@@ -5,9 +5,9 @@ use std::sync::OnceLock;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::kube::{HOSTNAME, LabelIndex, PodSet, PodTerm, Selector, Visibility};
+use crate::kube::{FolderScope, HOSTNAME, LabelIndex, PodSet, PodTerm, Selector};
 
-pub struct Census<'a> {
+pub struct SelectorIndex<'a> {
     pub sets: &'a [PodSet],
     /// By region, and for copies of a repeated object also by the one folder that sees them.
     regions: FxHashMap<(Region<'a>, Option<usize>), LabelIndex<'a>>,
@@ -30,7 +30,7 @@ enum Region<'a> {
 }
 
 impl<'a> Region<'a> {
-    fn new(namespace: Option<&'a str>, visibility: Visibility) -> Self {
+    fn new(namespace: Option<&'a str>, visibility: FolderScope) -> Self {
         namespace.map_or(Self::Folder(visibility.folder), Self::Namespace)
     }
 
@@ -57,7 +57,7 @@ pub struct Tally {
     pub pods: usize,
 }
 
-impl<'a> Census<'a> {
+impl<'a> SelectorIndex<'a> {
     pub fn new(sets: &'a [PodSet]) -> Self {
         let mut regions = FxHashMap::<_, LabelIndex>::default();
         for (at, set) in sets.iter().enumerate() {
@@ -118,7 +118,7 @@ impl<'a> Census<'a> {
     pub fn selected(
         &self,
         namespace: Option<&'a str>,
-        visibility: Visibility,
+        visibility: FolderScope,
         selector: &Selector,
     ) -> Vec<usize> {
         let region = Region::new(namespace, visibility);

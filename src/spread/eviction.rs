@@ -1,6 +1,6 @@
 //! Which Pods each budget selects, and how many of them the eviction API lets go.
 
-use super::{Census, Cluster, Progress, WorstCase};
+use super::{Cluster, Progress, SelectorIndex, WorstCase};
 use crate::kube::{Amount, Budget, Controller, HOSTNAME, Limit, PodSet, Selector};
 
 pub struct Evictions<'a> {
@@ -78,7 +78,7 @@ impl Selected {
 }
 
 impl<'a> Cover<'a> {
-    fn new(budget: &'a Budget, census: &Census<'a>) -> Self {
+    fn new(budget: &'a Budget, census: &SelectorIndex<'a>) -> Self {
         let mut selected = Vec::new();
         if let Some(selector) = &budget.selector {
             let shared = selector.without_per_pod_terms();
@@ -96,7 +96,7 @@ impl<'a> Cover<'a> {
 }
 
 impl<'a> Evictions<'a> {
-    pub fn new(census: &Census<'a>, budgets: &'a [Budget], nodes_are_known: bool) -> Self {
+    pub fn new(census: &SelectorIndex<'a>, budgets: &'a [Budget], nodes_are_known: bool) -> Self {
         let covers: Vec<_> = budgets.iter().map(|it| Cover::new(it, census)).collect();
         let mut budgets_of = vec![Vec::new(); census.sets.len()];
         for (at, cover) in covers.iter().enumerate() {

@@ -1,12 +1,12 @@
 //! Workloads that differ only in their names get the same answer, so one search serves them all.
 
-use super::Census;
+use super::SelectorIndex;
 use super::scene::tells_pods_apart;
 use crate::kube::{Controller, Namespaces, NodeRules, Selector, Strategy};
 
 /// Equal for two sets about which the search says the same.
 #[derive(PartialEq, Eq, Hash)]
-pub struct Likeness<'a> {
+pub struct SearchKey<'a> {
     /// The first of the sets that can get in its way, if there are any. Then selectors must be equal too.
     company: Option<usize>,
     controller: Controller,
@@ -37,9 +37,9 @@ enum Kind<'a> {
     Apart(Option<&'a Namespaces>),
 }
 
-impl<'a> Likeness<'a> {
+impl<'a> SearchKey<'a> {
     /// For the set `at` of `group`. `None` if it is like no other.
-    pub fn of(census: &Census<'a>, at: usize, group: &[usize]) -> Option<Self> {
+    pub fn of(census: &SelectorIndex<'a>, at: usize, group: &[usize]) -> Option<Self> {
         let set = &census.sets[at];
         if !set.doubts.is_empty() || tells_pods_apart(set) {
             return None;

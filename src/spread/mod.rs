@@ -16,9 +16,9 @@ mod search;
 mod worst_case;
 
 pub use bounds::{Bounds, Outage};
-pub use census::{Census, Tally};
+pub use census::{SelectorIndex, Tally};
 pub use eviction::{Allowance, Cover, Evictions};
-pub use likeness::Likeness;
+pub use likeness::SearchKey;
 pub use pools::sure_domains;
 pub use problem::counted_domains;
 pub use quorum::{Quorum, QuorumBounds};

@@ -3,7 +3,7 @@
 //! The scheduler sees only the nodes that exist, and they may all be in one domain. Another is sure only if a Pod must
 //! wait for it: under `minDomains`, a required anti-affinity, or node rules that name it.
 
-use crate::kube::{Machine, NodePool, PodSet};
+use crate::kube::{ClusterNode, NodePool, PodSet};
 
 /// More than any region has zones.
 const MOST_DOMAINS: usize = 1000;
@@ -12,7 +12,7 @@ const MOST_DOMAINS: usize = 1000;
 pub fn sure_domains(
     sets: &[&PodSet],
     pools: &[NodePool],
-    machines: &[Machine],
+    machines: &[ClusterNode],
     key: &str,
 ) -> Vec<String> {
     let mut wishes: Vec<_> = sets
@@ -24,7 +24,7 @@ pub fn sure_domains(
     let usable = machines
         .iter()
         .filter(|it| sets.iter().any(|set| set.node_rules.admits(it)));
-    let mut sure: Vec<_> = Machine::domains(usable, key)
+    let mut sure: Vec<_> = ClusterNode::domains(usable, key)
         .into_iter()
         .map(String::from)
         .collect();

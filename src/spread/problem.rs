@@ -6,8 +6,8 @@ use std::hash::Hash;
 use rustc_hash::FxHashMap;
 
 use super::census::Partition;
-use super::scene::Scene;
-use crate::kube::{Constraint, Controller, Machine, NodeRules, PodSet, Selector, Taint};
+use super::scene::SearchInput;
+use crate::kube::{ClusterNode, Constraint, Controller, NodeRules, PodSet, Selector, Taint};
 
 /// What a lost domain's nodes are tainted with. They stay in the cluster.
 const LOST: &str = "node.kubernetes.io/unreachable";
@@ -103,7 +103,7 @@ struct Filter<'a> {
 }
 
 impl Filter<'_> {
-    fn passes(&self, machine: &Machine) -> bool {
+    fn passes(&self, machine: &ClusterNode) -> bool {
         let mut keys = self.labelled.iter();
         keys.all(|key| machine.labels.contains_key(*key))
             && self.selected_by.is_none_or(|rules| rules.selects(machine))
@@ -113,7 +113,7 @@ impl Filter<'_> {
 
 struct Builder<'a> {
     sets: Vec<&'a PodSet>,
-    machines: &'a [Machine],
+    machines: &'a [ClusterNode],
     keys: Interner<Key<'a>>,
     counters: Interner<Counter>,
     masks: Interner<Vec<bool>>,
@@ -233,7 +233,7 @@ impl<'a> Builder<'a> {
             return (0..self.machines.len() as u32).map(Some).collect();
         };
         let values = self.values(label);
-        let domain = |machine: &Machine| values.binary_search(&machine.labels.get(label)?).ok();
+        let domain = |machine: &ClusterNode| values.binary_search(&machine.labels.get(label)?).ok();
         let domains = self.machines.iter().map(domain);
         domains.map(|domain| Some(domain? as u32)).collect()
     }
@@ -260,16 +260,16 @@ fn taking_part<'a>(set: &'a PodSet, constraint: &Constraint) -> Filter<'a> {
 pub fn counted_domains<'a>(
     set: &PodSet,
     constraint: &Constraint,
-    machines: &'a [Machine],
+    machines: &'a [ClusterNode],
 ) -> BTreeSet<&'a str> {
     let filter = taking_part(set, constraint);
     let counted = machines.iter().filter(|machine| filter.passes(machine));
-    Machine::domains(counted, &constraint.key)
+    ClusterNode::domains(counted, &constraint.key)
 }
 
 impl Problem {
     /// Anti-affinity is left out unless `apart`.
-    pub fn new(scene: &Scene, key: &str, apart: bool) -> Self {
+    pub fn new(scene: &SearchInput, key: &str, apart: bool) -> Self {
         let mut builder = Builder {
             sets: scene.sets.iter().map(|(set, _)| set.as_ref()).collect(),
             machines: &scene.machines,

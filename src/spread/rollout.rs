@@ -9,9 +9,10 @@ use serde::Serialize;
 use super::layout::Layout;
 use super::problem::{Problem, Role};
 use super::search::{Effort, State, Turnover};
-use super::{Cluster, Likeness, WorstCase};
+use super::{Cluster, SearchKey, WorstCase};
 use crate::kube::{
-    Access, Claim, Controller, Direction, HOSTNAME, HostPort, Machine, PodSet, PodTerm, Strategy,
+    Access, Claim, ClusterNode, Controller, Direction, HOSTNAME, HostPort, PodSet, PodTerm,
+    Strategy,
 };
 
 /// For one rollout: some hundredths of a second.
@@ -66,7 +67,7 @@ pub fn terms_against_old_pods(set: &PodSet) -> impl Iterator<Item = &PodTerm> {
 }
 
 /// Whether two Pods of the set cannot always mount the claim at once. `machines` is empty if they are not known.
-pub fn is_contended(claim: &Claim, set: &PodSet, machines: &[Machine]) -> bool {
+pub fn is_contended(claim: &Claim, set: &PodSet, machines: &[ClusterNode]) -> bool {
     claim
         .volume
         .as_ref()
@@ -77,7 +78,7 @@ pub fn is_contended(claim: &Claim, set: &PodSet, machines: &[Machine]) -> bool {
         })
 }
 
-fn stays_on_one_node(set: &PodSet, machines: &[Machine]) -> bool {
+fn stays_on_one_node(set: &PodSet, machines: &[ClusterNode]) -> bool {
     let hosts = set.node_rules.values(HOSTNAME);
     let usable = machines.iter().filter(|it| set.node_rules.admits(it));
     let follows_a_pod = |term: &PodTerm| {
@@ -89,7 +90,7 @@ fn stays_on_one_node(set: &PodSet, machines: &[Machine]) -> bool {
 }
 
 /// A claim that an old Pod holds until a new one, which needs it, is ready.
-pub fn held_claim<'a>(set: &'a PodSet, machines: &[Machine]) -> Option<&'a Claim> {
+pub fn held_claim<'a>(set: &'a PodSet, machines: &[ClusterNode]) -> Option<&'a Claim> {
     if set.controller == Controller::DaemonSet || !set.keeps_every_old_pod() {
         return None;
     }
@@ -104,7 +105,7 @@ impl WorstCase<'_, '_> {
         let mut worst = None;
         for &at in members {
             let set = &self.census.sets[at];
-            let likeness = Likeness::of(self.census, at, members);
+            let likeness = SearchKey::of(self.census, at, members);
             if set.rollout.is_some() && likeness.is_none_or(|it| judged.insert(it)) {
                 worst = worst.max(Some(self.rollout(at, set).max(self.volume_handover(set))));
             }

@@ -4,14 +4,14 @@ use std::borrow::Cow;
 
 use super::problem::Role;
 use super::{Cluster, WorstCase};
-use crate::kube::{Controller, Doubt, HOSTNAME, Machine, PodSet, Selector, label};
+use crate::kube::{ClusterNode, Controller, HOSTNAME, PodSet, PodUnknown, Selector, label};
 
-pub(super) struct Scene<'a> {
+pub(super) struct SearchInput<'a> {
     pub sets: Vec<(Cow<'a, PodSet>, Role)>,
-    pub machines: Cow<'a, [Machine]>,
+    pub machines: Cow<'a, [ClusterNode]>,
 }
 
-impl Scene<'_> {
+impl SearchInput<'_> {
     /// Why no answer about it can be exact.
     pub fn inexact_because(&self) -> Option<&'static str> {
         self.sets.iter().find_map(|(set, _)| set.inexact_because())
@@ -36,7 +36,7 @@ impl<'a> WorstCase<'a, '_> {
         closure.into_iter().map(with_role).collect()
     }
 
-    pub(super) fn scene(&self, mut sets: Vec<(Cow<'a, PodSet>, Role)>) -> Scene<'a> {
+    pub(super) fn scene(&self, mut sets: Vec<(Cow<'a, PodSet>, Role)>) -> SearchInput<'a> {
         if sets.iter().any(|(set, _)| tells_pods_apart(set)) {
             let mut pods = Vec::new();
             for (set, role) in &sets {
@@ -59,27 +59,27 @@ impl<'a> WorstCase<'a, '_> {
                 for (set, _) in &mut sets {
                     keep_rules_on(self.key, set.to_mut());
                 }
-                let machine = |zone: &String| Machine {
+                let machine = |zone: &String| ClusterNode {
                     labels: label::from([(self.key, zone)]),
-                    ..Machine::default()
+                    ..ClusterNode::default()
                 };
                 zones.iter().map(machine).collect()
             }
         };
-        Scene { sets, machines }
+        SearchInput { sets, machines }
     }
 
     /// Each Pod of a DaemonSet selects one node, so its constraints see one domain, in which any count is even.
     fn pin_to_nodes(&self, set: &mut PodSet) {
         let mut hard = set.constraints.iter().filter(|constraint| constraint.hard);
         if hard.any(|constraint| !constraint.honours_affinity || constraint.min_domains > 1) {
-            set.doubt(Doubt::Unmodelled(
+            set.doubt(PodUnknown::Unmodelled(
                 "a DaemonSet's constraint that looks past its own node",
             ));
         }
         set.constraints.clear();
         if let Cluster::Zones(_) = self.cluster {
-            set.doubt(Doubt::Unmodelled(
+            set.doubt(PodUnknown::Unmodelled(
                 "a DaemonSet's Pods, on nodes that are not known",
             ));
         }
@@ -88,7 +88,7 @@ impl<'a> WorstCase<'a, '_> {
 
 fn keep_rules_on(key: &str, set: &mut PodSet) {
     // Named domains have as many nodes as are needed, so more change nothing.
-    set.doubts.retain(|doubt| *doubt != Doubt::MoreNodes);
+    set.doubts.retain(|doubt| *doubt != PodUnknown::MoreNodes);
     set.node_rules = set.node_rules.only(key);
     set.constraints.retain(|constraint| constraint.key == key);
     set.terms.retain(|term| term.key == key);
@@ -112,7 +112,7 @@ fn each_pod(set: &PodSet) -> Vec<PodSet> {
     let mut repelled = set.anti_affinities().flat_map(|term| &term.selector);
     if set.replicas > MOST || repelled.any(Selector::tells_pods_apart) {
         return vec![PodSet {
-            doubts: vec![Doubt::Unmodelled(
+            doubts: vec![PodUnknown::Unmodelled(
                 "a rule on labels that differ from Pod to Pod",
             )],
             constraints: Vec::new(),

@@ -5,19 +5,19 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Bounds, Census, Evictions, Progress};
-use crate::kube::{Controller, Direction, HOSTNAME, Machine, PodSet};
+use super::{Bounds, Evictions, Progress, SelectorIndex};
+use crate::kube::{ClusterNode, Controller, Direction, HOSTNAME, PodSet};
 
 #[derive(Clone, Copy)]
 pub enum Cluster<'a> {
-    Nodes(&'a [Machine]),
+    Nodes(&'a [ClusterNode]),
     /// Each has as many untainted nodes as are needed, of every kind. So only rules on the key asked about can bind.
     Zones(&'a [String]),
 }
 
 #[derive(Clone, Copy)]
 pub struct WorstCase<'a, 's> {
-    pub census: &'a Census<'s>,
+    pub census: &'a SelectorIndex<'s>,
     pub cluster: Cluster<'a>,
     pub key: &'a str,
 }
@@ -72,7 +72,7 @@ impl Group {
 
 impl<'a, 's> WorstCase<'a, 's> {
     /// For questions about no domain, which leaves the search the most symmetry.
-    pub fn on_nodes(census: &'a Census<'s>, machines: &'a [Machine]) -> Self {
+    pub fn on_nodes(census: &'a SelectorIndex<'s>, machines: &'a [ClusterNode]) -> Self {
         Self {
             census,
             cluster: Cluster::Nodes(machines),
@@ -81,7 +81,7 @@ impl<'a, 's> WorstCase<'a, 's> {
     }
 
     /// A lone Pod with no rules has nothing to spread, and neither has a DaemonSet.
-    pub fn is_of_interest(census: &Census, members: &[usize]) -> bool {
+    pub fn is_of_interest(census: &SelectorIndex, members: &[usize]) -> bool {
         let set = &census.sets[members[0]];
         let has_rules = !set.constraints.is_empty() || set.has_anti_affinity();
         let is_spread = set.controller != Controller::DaemonSet && (set.replicas > 1 || has_rules);

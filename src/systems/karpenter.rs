@@ -13,7 +13,7 @@ pub const POOL: &str = "karpenter.sh/nodepool";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Settings {
+pub struct KarpenterSettings {
     /// A target's NodePools, with any nodes that are listed, are all that it has.
     pub complete: bool,
 }

@@ -1,7 +1,7 @@
 //! Kubernetes' own kinds that make Pods.
 
 use super::Kind;
-use crate::kube::{Autoscaler, Controller, Doubt, PodSet, Resource, Rollout, Strategy, label};
+use crate::kube::{Autoscaler, Controller, PodSet, PodUnknown, Resource, Rollout, Strategy, label};
 use crate::yaml::{Node, Path, Step, path};
 
 /// How a kind with one Pod template makes Pods.
@@ -34,7 +34,7 @@ impl Workload {
             ..PodSet::default()
         };
         if !spec["replicas"].is_null() && size(&spec["replicas"]).is_none() {
-            set.doubts.push(Doubt::UnknownCount);
+            set.doubts.push(PodUnknown::UnknownCount);
         }
         let is_indexed = |job: &Node| job["completionMode"].text() == "Indexed";
         if is_indexed(spec) || is_indexed(&spec["jobTemplate"]["spec"]) {

@@ -9,7 +9,7 @@ use crate::deployed::Build;
 use crate::failure::Result;
 use crate::gap::Reason;
 use crate::manifests::{
-    Digest, Kustomizations, Manifests, Need, Origin, Reading, Unseen, files_read_by,
+    FileGap, Kustomizations, Manifests, Origin, ParsedFile, Reading, Retention, files_read_by,
 };
 use crate::paths::{KUSTOMIZATION_NAMES, is_kustomization, relative, show};
 use crate::source::{Content, Input, Tree};
@@ -22,7 +22,7 @@ pub(super) struct Files<'a> {
     reading: Reading<'a>,
     kustomizations: Kustomizations,
     /// One for each of the listing's inputs.
-    digests: Vec<Digest>,
+    digests: Vec<ParsedFile>,
 }
 
 impl<'a> Files<'a> {
@@ -104,8 +104,8 @@ impl<'a> Files<'a> {
         input: &Input,
         content: Content,
         is_asked_for: bool,
-        need: Option<Need>,
-    ) -> Digest {
+        need: Option<Retention>,
+    ) -> ParsedFile {
         let origin = Origin {
             name: &input.name,
             path: &input.path,
@@ -117,16 +117,16 @@ impl<'a> Files<'a> {
             kustomizations: &self.kustomizations,
         };
         match content {
-            Content::Bytes(bytes) => Digest::of_file(&origin, bytes, &self.reading),
-            Content::StrayLink => Digest::stray_link(&origin),
-            Content::Filtered => Digest::unseen(&origin, filtered()),
-            Content::OtherRepository | Content::Nothing => Digest::empty(&origin),
+            Content::Bytes(bytes) => ParsedFile::of_file(&origin, bytes, &self.reading),
+            Content::StrayLink => ParsedFile::stray_link(&origin),
+            Content::Filtered => ParsedFile::unseen(&origin, filtered()),
+            Content::OtherRepository | Content::Nothing => ParsedFile::empty(&origin),
         }
     }
 }
 
-fn filtered() -> Unseen {
-    Unseen {
+fn filtered() -> FileGap {
+    FileGap {
         reason: Reason::Unread,
         message:
             "git stores this file through a filter, such as git-crypt or LFS, and strew runs none"

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::{Listing, Opened, Request, Workspace};
 use crate::failure::Result;
-use crate::lint::fix::{Harm, Obstacle, Plan, Rewrite, Standing};
+use crate::lint::fix::{Baseline, Plan, Regression, Rewrite, SkipReason};
 use crate::rules::Finding;
 
 impl Request {
@@ -23,11 +23,11 @@ impl Request {
             Ok(identity) if *names.entry(identity).or_insert(&fix.file.path) == &fix.file.path => {
                 None
             }
-            Ok(_) => Some(Obstacle::Linked),
+            Ok(_) => Some(SkipReason::Linked),
             Err(obstacle) => Some(obstacle),
         });
         if !plan.fixes.is_empty() && self.try_out(workspace, &mut plan).is_err() {
-            plan.leave(|_| Some(Obstacle::Unchecked));
+            plan.leave(|_| Some(SkipReason::Unchecked));
         }
         plan
     }
@@ -49,20 +49,20 @@ impl Request {
         };
         let unfixed = part.as_ref().unwrap_or(whole);
 
-        let before = Standing::of(&unfixed.project);
+        let before = Baseline::of(&unfixed.project);
         plan.leave(|fix| {
             before
                 .is_blind_to(&fix.file.path)
-                .then_some(Obstacle::Unchecked)
+                .then_some(SkipReason::Unchecked)
         });
         plan.keep_harmless(|fixes, rewrites| {
             match request.read(unfixed.reopen(rewrites), unfixed.listing.clone()) {
                 Ok(fixed) => before.harms(
-                    &Standing::of(&fixed.project),
+                    &Baseline::of(&fixed.project),
                     fixes,
                     &judged.project.manifests,
                 ),
-                Err(_) => vec![Harm::default()],
+                Err(_) => vec![Regression::default()],
             }
         });
         Ok(())
@@ -139,26 +139,26 @@ impl Workspace {
 
 /// What tells a file from every other, whatever its names, if the user may write it.
 #[cfg(unix)]
-fn writable(path: &Path) -> Result<(u64, u64), Obstacle> {
+fn writable(path: &Path) -> Result<(u64, u64), SkipReason> {
     use std::os::unix::fs::MetadataExt;
     let found = unprotected(path)?;
     match rustix::fs::access(path, rustix::fs::Access::WRITE_OK) {
         Ok(()) => Ok((found.dev(), found.ino())),
-        Err(_) => Err(Obstacle::ReadOnly),
+        Err(_) => Err(SkipReason::ReadOnly),
     }
 }
 
 #[cfg(not(unix))]
-fn writable(path: &Path) -> Result<std::path::PathBuf, Obstacle> {
+fn writable(path: &Path) -> Result<std::path::PathBuf, SkipReason> {
     unprotected(path)?;
-    fs::canonicalize(path).map_err(|_| Obstacle::NotOnDisk)
+    fs::canonicalize(path).map_err(|_| SkipReason::NotOnDisk)
 }
 
 /// The superuser may write any file, but one that is marked read-only is meant to stay as it is.
-fn unprotected(path: &Path) -> Result<fs::Metadata, Obstacle> {
+fn unprotected(path: &Path) -> Result<fs::Metadata, SkipReason> {
     match fs::metadata(path) {
-        Ok(found) if found.permissions().readonly() => Err(Obstacle::ReadOnly),
+        Ok(found) if found.permissions().readonly() => Err(SkipReason::ReadOnly),
         Ok(found) if found.is_file() => Ok(found),
-        _ => Err(Obstacle::NotOnDisk),
+        _ => Err(SkipReason::NotOnDisk),
     }
 }

@@ -17,7 +17,7 @@ pub use listing::Listing;
 use crate::build::{self, Builder, Scope};
 use crate::config::{Config, Overrides};
 use crate::failure::{Failure, Result};
-use crate::kube::Machine;
+use crate::kube::ClusterNode;
 use crate::lint::Project;
 use crate::manifests::{Keep, Reading};
 use crate::parallel;
@@ -256,7 +256,7 @@ impl Request {
 }
 
 /// A file of nodes is often a dump that git does not track, and then it is read from the disk.
-fn configured_nodes(tree: &Tree, config: &Config) -> Result<Vec<Machine>> {
+fn configured_nodes(tree: &Tree, config: &Config) -> Result<Vec<ClusterNode>> {
     match &config.nodes {
         Some(file) if tree.is_file(file) => nodes::read(tree, file),
         Some(file) => nodes::read(&open_tree(file, &Revision::WorkTree)?, file),

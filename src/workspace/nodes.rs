@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{Files, Listing, is_stdin};
 use crate::failure::{Failure, Result};
-use crate::kube::Machine;
+use crate::kube::ClusterNode;
 use crate::manifests::{Reading, Target};
 use crate::source::{Input, Tree};
 use crate::{model, rules};
@@ -12,7 +12,7 @@ use crate::{model, rules};
 const TRIM: &str = "save the nodes with `kubectl get nodes -o json | jq 'del(.items[].status)'`";
 
 /// The Node objects in a file or folder. Nodes that cannot all be read would make every bound wrong.
-pub fn read(tree: &Tree, path: &Path) -> Result<Vec<Machine>> {
+pub fn read(tree: &Tree, path: &Path) -> Result<Vec<ClusterNode>> {
     let inputs = if is_stdin(path) {
         Some(vec![Input::stream(std::io::stdin().lock())?])
     } else {

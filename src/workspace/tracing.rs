@@ -5,14 +5,14 @@ use rayon::prelude::*;
 use super::Workspace;
 use crate::build::Overrides;
 use crate::deployed::Output;
-use crate::lint::{self, Examination, Purpose, Suppression, Verdict};
+use crate::lint::{self, LintResult, Purpose, RawFindings, Suppression};
 
 /// A value passes through at most this many builds that need a probe, as from an overlay into a HelmRelease's chart.
 const MOST_ROUNDS: usize = 4;
 
 impl Workspace {
     /// Every rule on every target, with each finding at the line that wrote it. Without `notes`, those are left out.
-    pub fn check(&mut self, suppression: Suppression, notes: bool) -> Verdict {
+    pub fn check(&mut self, suppression: Suppression, notes: bool) -> LintResult {
         let purpose = Purpose::Check(suppression);
         let mut examination = lint::examine(&self.project, purpose);
         if !notes {
@@ -38,7 +38,7 @@ impl Workspace {
         }
     }
 
-    fn probe(&mut self, examination: &Examination) {
+    fn probe(&mut self, examination: &RawFindings) {
         let Some(builder) = &self.builder else {
             return;
         };

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::files::Files;
 use super::{Listing, Request};
-use crate::build::{Builder, Scope, Want};
+use crate::build::{Builder, RemoteRef, Scope};
 use crate::failure::Result;
 use crate::gap::Reason;
 use crate::manifests::Reading;
@@ -12,7 +12,7 @@ use crate::source::Revision;
 
 pub struct Wants {
     /// Whether or not the cache has them. What is behind one that it lacks is not yet known.
-    pub remote: BTreeSet<Want>,
+    pub remote: BTreeSet<RemoteRef>,
     /// The helps of builds that lack a program, and so may need more than is known.
     pub programs: BTreeSet<String>,
 }

@@ -39,7 +39,7 @@ pub(super) fn extent(text: &str, start: usize) -> Result<Span, Problem> {
 
 /// The tree of a value that `extent` accepted.
 pub(super) fn tree(text: &str, extent: Span, losses: &mut Vec<Problem>) -> Result<Node, Problem> {
-    Reader {
+    JsonReader {
         text,
         at: extent.start as usize,
         losses,
@@ -47,13 +47,13 @@ pub(super) fn tree(text: &str, extent: Span, losses: &mut Vec<Problem>) -> Resul
     .value(0)
 }
 
-struct Reader<'a> {
+struct JsonReader<'a> {
     text: &'a str,
     at: usize,
     losses: &'a mut Vec<Problem>,
 }
 
-impl Reader<'_> {
+impl JsonReader<'_> {
     fn skip(&mut self, over: impl Fn(u8) -> bool) -> u8 {
         let bytes = &self.text.as_bytes()[self.at..];
         let length = bytes.iter().take_while(|byte| over(**byte)).count();

@@ -30,7 +30,7 @@ pub(super) fn read(text: &str, base: usize) -> Option<Node> {
     if !is_ascii && !text.chars().all(is_ordinary) {
         return None;
     }
-    let mut reader = Reader {
+    let mut reader = BlockYamlReader {
         text,
         base,
         at: 0,
@@ -42,7 +42,7 @@ pub(super) fn read(text: &str, base: usize) -> Option<Node> {
     reader.indent().is_none().then_some(root)
 }
 
-struct Reader<'a> {
+struct BlockYamlReader<'a> {
     text: &'a str,
     base: usize,
     at: usize,
@@ -52,7 +52,7 @@ struct Reader<'a> {
     entries: Vec<Entry>,
 }
 
-impl Reader<'_> {
+impl BlockYamlReader<'_> {
     /// Zero past the end.
     fn byte(&self, at: usize) -> u8 {
         self.text.as_bytes().get(at).copied().unwrap_or(0)

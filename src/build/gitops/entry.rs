@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::estate::Estate;
+use super::estate::Resolver;
 use super::object::{Kind, Object};
 use super::{argo, flux, written};
 
@@ -48,7 +48,7 @@ impl Candidate {
 }
 
 impl Entries {
-    pub fn new(estate: &Estate) -> Self {
+    pub fn new(estate: &Resolver) -> Self {
         let objects = &estate.written.declarations;
         let candidates = Vec::from_iter(objects.iter().map(|object| {
             let folders = match object.kind {
@@ -89,7 +89,7 @@ impl Entries {
     }
 
     /// Those that deploy folders, and that nothing else deploys. They are given once.
-    pub fn take_starts(&mut self, estate: &Estate, reads: &HashSet<PathBuf>) -> Vec<Object> {
+    pub fn take_starts(&mut self, estate: &Resolver, reads: &HashSet<PathBuf>) -> Vec<Object> {
         // A patch may look whole, and with no `path` it would seem to deploy the whole repository.
         let is_patch = |candidate: &Candidate| estate.written.is_a_patch(&candidate.object.origin);
         let is_start = |candidate: &Candidate| {
@@ -112,7 +112,7 @@ impl Entries {
     }
 
     /// What is left: first one at a time those that deploy folders, since they may be in a cycle, and then the rest.
-    pub fn take_loose(&mut self, estate: &Estate, reads: &HashSet<PathBuf>) -> Vec<Object> {
+    pub fn take_loose(&mut self, estate: &Resolver, reads: &HashSet<PathBuf>) -> Vec<Object> {
         self.candidates.retain(|Candidate { object, .. }| {
             !reads.contains(&object.origin) && !estate.written.is_in_a_kustomization(&object.origin)
         });
@@ -125,7 +125,7 @@ impl Entries {
         self.take(estate, chosen.collect())
     }
 
-    fn take(&mut self, estate: &Estate, chosen: Vec<bool>) -> Vec<Object> {
+    fn take(&mut self, estate: &Resolver, chosen: Vec<bool>) -> Vec<Object> {
         let mut chosen = chosen.into_iter();
         let taken = self
             .candidates
@@ -139,7 +139,7 @@ impl Entries {
 }
 
 /// A Kustomization that deploys itself stands for the folder that it deploys, and has the patches of that folder.
-fn as_applied(estate: &Estate, candidate: Candidate) -> Object {
+fn as_applied(estate: &Resolver, candidate: Candidate) -> Object {
     let is_bootstrap = candidate.object.kind == Kind::Kustomization && candidate.deploys_itself();
     let Candidate {
         mut object,

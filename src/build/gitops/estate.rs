@@ -7,10 +7,10 @@ use std::sync::OnceLock;
 use super::argo;
 use super::object::{Kind, Object};
 use super::written::Written;
-use crate::build::files::Confined;
+use crate::build::files::RootedPath;
 use crate::build::remote::{Reference, Remote, url};
 use crate::build::{Context, Scope};
-use crate::deployed::{Missing, Site};
+use crate::deployed::{BuildGap, SourceSpan};
 use crate::gap::Reason;
 use crate::paths::normalise;
 use crate::source;
@@ -19,7 +19,7 @@ use crate::yaml::Node;
 /// The name that `flux bootstrap` and the Flux operator give the source that a cluster starts from.
 const BOOTSTRAP: &str = "flux-system";
 
-pub struct Estate<'a> {
+pub struct Resolver<'a> {
     pub context: &'a Context,
     pub written: Written<'a>,
     /// The sources, ConfigMaps and Secrets that the builds so far yield, by cluster and name.
@@ -38,23 +38,23 @@ struct Identity {
 
 /// The files of a repository, as a source gives them.
 pub struct Checkout {
-    pub root: Confined,
+    pub root: RootedPath,
     /// They are at hand, but may not be the ones that are deployed.
-    pub doubt: Option<Missing>,
+    pub doubt: Option<BuildGap>,
 }
 
 impl Checkout {
-    pub fn of(root: Confined) -> Self {
+    pub fn of(root: RootedPath) -> Self {
         Self { root, doubt: None }
     }
 
     /// A path from the top, whether or not it begins with `/`.
-    pub fn join(&self, path: &str) -> Confined {
+    pub fn join(&self, path: &str) -> RootedPath {
         self.root.join(path.trim_start_matches('/'))
     }
 }
 
-impl<'a> Estate<'a> {
+impl<'a> Resolver<'a> {
     pub fn new(context: &'a Context, scope: &'a Scope<'a>) -> Self {
         Self {
             context,
@@ -158,9 +158,9 @@ impl<'a> Estate<'a> {
         &self,
         url: &str,
         reference: Reference,
-        site: &Site,
-        pin: Site,
-    ) -> Result<Checkout, Missing> {
+        site: &SourceSpan,
+        pin: SourceSpan,
+    ) -> Result<Checkout, BuildGap> {
         if let Some(root) = self.context.stand_in(url) {
             return Ok(Checkout::of(root));
         }
@@ -174,7 +174,7 @@ impl<'a> Estate<'a> {
         let mut checkout = Checkout::of(self.context.top.clone());
         if reference.is_pinned() || matches!(reference, Reference::Range(_)) {
             let url = url::without_credentials(url);
-            checkout.doubt = Some(Missing {
+            checkout.doubt = Some(BuildGap {
                 reason: Reason::NotOffline,
                 message: format!(
                     "this deploys `{}` of this repository, but the files at hand were judged in its place",

@@ -14,13 +14,13 @@ use std::sync::Arc;
 
 pub use variables::substitute;
 
-use super::recipe::Recipe;
+use super::recipe::BuildSpec;
 use super::{Context, Scope};
 use crate::deployed::{Build, BuildId, Output, Text};
 use crate::gap::Reason;
 use crate::parallel;
 use entry::Entries;
-use estate::Estate;
+use estate::Resolver;
 use object::{Kind, Lineage, Object};
 
 /// How many objects may lead one to the next. Only one that yields itself under ever new names goes further.
@@ -42,7 +42,7 @@ pub fn template_may_deploy(context: &Context, file: &Path) -> bool {
 /// What is known of the Flux and Argo CD objects of one revision. Each question is asked again, with the builds of
 /// its answer added, until it gives no recipe. A build's position in `builds` is its `BuildId`.
 pub struct Gitops<'a> {
-    estate: Estate<'a>,
+    estate: Resolver<'a>,
     entries: Entries,
     /// How many builds have been searched for objects.
     searched: usize,
@@ -64,7 +64,7 @@ struct Issued {
 
 impl<'a> Gitops<'a> {
     pub fn new(context: &'a Context, scope: &'a Scope<'a>) -> Self {
-        let estate = Estate::new(context, scope);
+        let estate = Resolver::new(context, scope);
         Self {
             entries: Entries::new(&estate),
             estate,
@@ -77,7 +77,7 @@ impl<'a> Gitops<'a> {
     }
 
     /// What is declared in the output of the builds that are new since the last call.
-    pub fn declared_by(&mut self, builds: &[Build]) -> Vec<Recipe> {
+    pub fn declared_by(&mut self, builds: &[Build]) -> Vec<BuildSpec> {
         let new: Vec<_> = builds.iter().zip(0..).skip(self.searched).collect();
         self.searched = builds.len();
         if !self.entries.is_empty() {
@@ -99,7 +99,7 @@ impl<'a> Gitops<'a> {
     }
 
     /// The written objects from which a controller starts. Asked before any kustomization is built by itself.
-    pub fn entry_points(&mut self, _: &[Build]) -> Vec<Recipe> {
+    pub fn entry_points(&mut self, _: &[Build]) -> Vec<BuildSpec> {
         let objects = self.entries.take_starts(&self.estate, &self.reads);
         for object in objects.iter().filter(|it| it.kind == Kind::Kustomization) {
             self.estate.add_home(object.lineage.home.clone());
@@ -108,7 +108,7 @@ impl<'a> Gitops<'a> {
     }
 
     /// The written objects that no build reads. Asked after the kustomizations, and before unused charts.
-    pub fn loose(&mut self, _: &[Build]) -> Vec<Recipe> {
+    pub fn loose(&mut self, _: &[Build]) -> Vec<BuildSpec> {
         loop {
             let objects = self.entries.take_loose(&self.estate, &self.reads);
             if objects.is_empty() {
@@ -131,7 +131,7 @@ impl<'a> Gitops<'a> {
         self.entries.deploying()
     }
 
-    fn start_from(&mut self, objects: Vec<Object>) -> Vec<Recipe> {
+    fn start_from(&mut self, objects: Vec<Object>) -> Vec<BuildSpec> {
         for object in objects {
             self.take(object);
         }
@@ -205,7 +205,7 @@ impl<'a> Gitops<'a> {
     }
 
     /// Empty only when nothing waits.
-    fn next_recipes(&mut self) -> Vec<Recipe> {
+    fn next_recipes(&mut self) -> Vec<BuildSpec> {
         let mut recipes = Vec::new();
         while recipes.is_empty() && !self.waiting.is_empty() {
             for object in self.take_ready() {
@@ -238,7 +238,7 @@ impl<'a> Gitops<'a> {
         ready
     }
 
-    fn recipes_of(&self, object: &Object) -> Vec<Recipe> {
+    fn recipes_of(&self, object: &Object) -> Vec<BuildSpec> {
         if object.lineage.depth >= MAX_DEPTH {
             let mut recipe = object.recipe("declared by another build");
             let message = format!("{} is nested more than {MAX_DEPTH} deep", recipe.name);
@@ -258,7 +258,7 @@ impl<'a> Gitops<'a> {
     }
 
     /// `None` if the target has this build already, as when an Application deploys itself.
-    fn issue(&mut self, object: &Object, mut recipe: Recipe) -> Option<Recipe> {
+    fn issue(&mut self, object: &Object, mut recipe: BuildSpec) -> Option<BuildSpec> {
         let (spec, title) = (object.spec().data(), recipe.name.clone());
         for number in 2.. {
             match self

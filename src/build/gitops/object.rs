@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::may_declare;
-use crate::build::recipe::{Piece, Recipe};
-use crate::deployed::{Missing, Site, Text};
+use crate::build::recipe::{BuildSpec, SourcedNode};
+use crate::deployed::{BuildGap, SourceSpan, Text};
 use crate::gap::Reason;
 use crate::yaml::{Documents, Node, Span};
 
@@ -136,9 +136,9 @@ impl Object {
     }
 
     /// The place of one of its nodes, or its own if the node is not written.
-    pub fn site(&self, node: &Node) -> Site {
+    pub fn site(&self, node: &Node) -> SourceSpan {
         let is_written = node.span != Span::default();
-        Site {
+        SourceSpan {
             text: self.text.clone(),
             span: if is_written {
                 node.span
@@ -148,19 +148,19 @@ impl Object {
         }
     }
 
-    pub fn piece(&self, node: &Node) -> Piece {
-        Piece {
+    pub fn piece(&self, node: &Node) -> SourcedNode {
+        SourcedNode {
             site: self.site(node),
             node: node.clone(),
         }
     }
 
     /// One with nothing to build yet, for the cluster that the object is in.
-    pub fn recipe(&self, why: impl Into<String>) -> Recipe {
-        Recipe {
+    pub fn recipe(&self, why: impl Into<String>) -> BuildSpec {
+        BuildSpec {
             target: self.lineage.cluster.clone(),
             secrets: self.lineage.secrets.clone(),
-            ..Recipe::new(
+            ..BuildSpec::new(
                 self.title(),
                 self.origin.clone(),
                 why,
@@ -169,8 +169,8 @@ impl Object {
         }
     }
 
-    pub fn lacks(&self, reason: Reason, at: &Node, message: String, help: &str) -> Missing {
-        Missing {
+    pub fn lacks(&self, reason: Reason, at: &Node, message: String, help: &str) -> BuildGap {
+        BuildGap {
             reason,
             message,
             help: help.into(),

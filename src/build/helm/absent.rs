@@ -9,11 +9,11 @@ use serde_json::json;
 
 use crate::build::files::File;
 use crate::build::job::Job;
-use crate::deployed::Missing;
+use crate::deployed::BuildGap;
 use crate::wording::hex;
 
 pub struct Absent {
-    pub missing: Missing,
+    pub missing: BuildGap,
     mark: String,
     /// Until Helm shows otherwise, it is taken to be.
     is_used: Option<bool>,
@@ -21,7 +21,7 @@ pub struct Absent {
 
 impl Absent {
     /// Puts the empty chart into the job, at `to`.
-    pub fn new(job: &mut Job, to: &Path, name: &str, range: &str, missing: Missing) -> Self {
+    pub fn new(job: &mut Job, to: &Path, name: &str, range: &str, missing: BuildGap) -> Self {
         let identity = File::new(format!("{name} {range} {}", to.display()));
         let mark = format!("# absent-{}", hex(&identity.digest()[..8]));
         let about = json!({"apiVersion": "v2", "name": name, "version": lowest_version(range)});

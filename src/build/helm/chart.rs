@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use super::Absent;
 use super::ignore::{self, Ignored};
-use crate::build::draft::Draft;
-use crate::build::files::{Confined, Found, Unreadable};
+use crate::build::draft::BuildInputs;
+use crate::build::files::{Found, RootedPath, Unreadable};
 use crate::build::job::Job;
 use crate::build::remote::Remote;
 use crate::build::{Context, first_document};
-use crate::deployed::{Role, Site, Text, settings};
+use crate::deployed::{Role, SourceSpan, Text, settings};
 use crate::paths::is_kustomization;
 use crate::yaml::Node;
 
@@ -24,7 +24,7 @@ pub fn is_chart_file(path: &Path) -> bool {
 }
 
 pub struct Chart {
-    pub folder: Confined,
+    pub folder: RootedPath,
     /// Its `Chart.yaml`.
     pub file: PathBuf,
     pub is_library: bool,
@@ -38,13 +38,13 @@ struct Dependency {
     version: String,
     repository: String,
     /// Where a `file://` repository leads.
-    local: Option<Confined>,
-    site: Site,
+    local: Option<RootedPath>,
+    site: SourceSpan,
 }
 
 impl Chart {
     /// Reads a `Chart.yaml`. If it makes no sense, Helm will say so.
-    pub fn survey(context: &Context, file: &Confined) -> Self {
+    pub fn survey(context: &Context, file: &RootedPath) -> Self {
         let folder = file.join(file.path.parent().unwrap_or(&file.path));
         let document = |name| {
             let (path, file) = context.files.read(&folder.join(name)).ok()?;
@@ -75,7 +75,7 @@ impl Chart {
                     .unwrap_or_default(),
                 repository: repository.into(),
                 local: local.map(|local| context.files.folder(&local).unwrap_or(local)),
-                site: Site {
+                site: SourceSpan {
                     text: Text::File(listed_in.clone()),
                     span: entry.span,
                 },
@@ -110,7 +110,7 @@ impl Chart {
 
     /// Whether the other is a subchart or a local dependency of this one.
     pub fn includes(&self, other: &Self) -> bool {
-        let is_other = |local: &Confined| local.path == other.folder.path;
+        let is_other = |local: &RootedPath| local.path == other.folder.path;
         let below = other.folder.path.strip_prefix(&self.folder.path);
         below.is_ok_and(|below| below.starts_with("charts") || below.starts_with("templates"))
             || self
@@ -135,7 +135,7 @@ impl Chart {
     }
 
     /// The files that chart-testing installs it with.
-    pub fn ci_values(&self, context: &Context) -> Vec<Confined> {
+    pub fn ci_values(&self, context: &Context) -> Vec<RootedPath> {
         let Ok(folder) = context.files.folder(&self.folder.join("ci")) else {
             return Vec::new();
         };
@@ -146,7 +146,12 @@ impl Chart {
 }
 
 /// Copies a chart's folder or archive into the job, and gives its name there.
-pub fn copy(draft: &mut Draft, job: &mut Job, chart: &Confined, site: &Site) -> Option<String> {
+pub fn copy(
+    draft: &mut BuildInputs,
+    job: &mut Job,
+    chart: &RootedPath,
+    site: &SourceSpan,
+) -> Option<String> {
     let mut copying = Copying {
         draft,
         job,
@@ -160,7 +165,7 @@ pub fn copy(draft: &mut Draft, job: &mut Job, chart: &Confined, site: &Site) -> 
 }
 
 struct Copying<'a, 'b> {
-    draft: &'a mut Draft<'b>,
+    draft: &'a mut BuildInputs<'b>,
     job: &'a mut Job,
     /// The charts that depend on the one being copied.
     parents: Vec<PathBuf>,
@@ -169,7 +174,7 @@ struct Copying<'a, 'b> {
 
 impl Copying<'_, '_> {
     /// Gives the path of the copy: `to` for a folder, and with `.tgz` added for an archive.
-    fn chart(&mut self, place: &Confined, to: &Path, site: &Site) -> Option<PathBuf> {
+    fn chart(&mut self, place: &RootedPath, to: &Path, site: &SourceSpan) -> Option<PathBuf> {
         let copied = match self.draft.context.files.resolve(place) {
             Ok(Found::File(archive)) => {
                 return self.archive(&archive, &to.with_added_extension("tgz"), site);
@@ -183,14 +188,14 @@ impl Copying<'_, '_> {
         Some(to.into())
     }
 
-    fn archive(&mut self, archive: &Confined, to: &Path, site: &Site) -> Option<PathBuf> {
+    fn archive(&mut self, archive: &RootedPath, to: &Path, site: &SourceSpan) -> Option<PathBuf> {
         let (_, file) = self.draft.read(archive, site)?;
         self.draft.is_relevant = true;
         self.job.files.insert(to.into(), file);
         Some(to.into())
     }
 
-    fn folder(&mut self, folder: &Confined, to: &Path) -> Result<(), Unreadable> {
+    fn folder(&mut self, folder: &RootedPath, to: &Path) -> Result<(), Unreadable> {
         let context = self.draft.context;
         self.charts += 1;
         if self.parents.contains(&folder.path) {
@@ -216,7 +221,7 @@ impl Copying<'_, '_> {
     /// Copies what is under `charts`, and gives the names of those charts.
     fn subcharts(&mut self, chart: &Chart, to: &Path) -> Vec<String> {
         let context = self.draft.context;
-        let site = Site::file(&chart.file);
+        let site = SourceSpan::file(&chart.file);
         let Ok(folder) = context.files.folder(&chart.folder.join("charts")) else {
             return Vec::new();
         };
@@ -292,7 +297,7 @@ impl Copying<'_, '_> {
 
     fn own_files(&mut self, chart: &Chart, to: &Path) -> Result<(), Unreadable> {
         let context = self.draft.context;
-        let site = Site::file(&chart.file);
+        let site = SourceSpan::file(&chart.file);
         let (core, spare): (Vec<_>, Vec<_>) = chart
             .file_names(context)?
             .into_iter()
@@ -360,7 +365,7 @@ fn may_be_printed(name: &Path) -> bool {
 
 impl Dependency {
     fn is_at_hand(&self, context: &Context) -> bool {
-        let is_chart = |local: &Confined| context.files.is_file(&local.join(CHART_FILE));
+        let is_chart = |local: &RootedPath| context.files.is_file(&local.join(CHART_FILE));
         self.local.as_ref().is_some_and(is_chart)
     }
 }

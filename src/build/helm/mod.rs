@@ -12,12 +12,12 @@ pub use absent::Absent;
 pub use chart::{Chart, is_chart_file};
 pub use varying::steady_output;
 
-use super::draft::Draft;
+use super::draft::BuildInputs;
 use super::files::File;
 use super::first_document;
 use super::job::{Job, Tool};
-use super::recipe::{Piece, Release, Values};
-use crate::deployed::{Role, Site};
+use super::recipe::{Release, SourcedNode, Values};
+use crate::deployed::{Role, SourceSpan};
 use crate::yaml::{self, Node};
 
 /// Every supported cluster serves these, but offline Helm knows only of groups. A chart that asks for one would
@@ -32,7 +32,7 @@ const API_VERSIONS: [&str; 6] = [
 ];
 
 /// `None` if the chart is not at hand. The values become layers even so. `site` is what asks for the release.
-pub fn gather(draft: &mut Draft, release: &Release, site: &Site) -> Option<Job> {
+pub fn gather(draft: &mut BuildInputs, release: &Release, site: &SourceSpan) -> Option<Job> {
     let mut job = Job::new(Tool::Helm);
     let chart = release
         .chart
@@ -75,13 +75,15 @@ pub fn gather(draft: &mut Draft, release: &Release, site: &Site) -> Option<Job> 
     Some(job)
 }
 
-fn replace_defaults(draft: &mut Draft, job: &mut Job, release: &Release, site: &Site) {
+fn replace_defaults(draft: &mut BuildInputs, job: &mut Job, release: &Release, site: &SourceSpan) {
     let own = release
         .chart
         .as_ref()
         .map(|chart| draft.context.files.read(&chart.join("values.yaml")));
     if let Some(Ok((own, _))) = own {
-        draft.layers.retain(|layer| layer.site != Site::file(&own));
+        draft
+            .layers
+            .retain(|layer| layer.site != SourceSpan::file(&own));
     }
     let mut merged = Node::default();
     for place in &release.defaults {
@@ -93,7 +95,7 @@ fn replace_defaults(draft: &mut Draft, job: &mut Job, release: &Release, site: &
             Ok(values) => merge(&mut merged, &values),
             Err(cause) => {
                 let message = format!("{} does not parse: {cause}", draft.context.show(&path));
-                draft.refuse(message, "mend its syntax", &Site::file(&path));
+                draft.refuse(message, "mend its syntax", &SourceSpan::file(&path));
             }
         }
     }
@@ -115,7 +117,13 @@ pub fn merge(into: &mut Node, values: &Node) {
     }
 }
 
-fn add_values(draft: &mut Draft, job: &mut Job, values: &Values, index: usize, site: &Site) {
+fn add_values(
+    draft: &mut BuildInputs,
+    job: &mut Job,
+    values: &Values,
+    index: usize,
+    site: &SourceSpan,
+) {
     let (name, file) = match values {
         Values::File(place) => {
             let Some((path, file)) = draft.read(place, site) else {
@@ -142,7 +150,7 @@ fn add_values(draft: &mut Draft, job: &mut Job, values: &Values, index: usize, s
     job.files.insert(name.into(), file);
 }
 
-fn add_parameters(draft: &mut Draft, job: &mut Job, parameters: &Piece) {
+fn add_parameters(draft: &mut BuildInputs, job: &mut Job, parameters: &SourcedNode) {
     draft.add_layer(Role::Parameters, parameters.site.clone());
     for parameter in draft.overrides.piece(parameters).items() {
         let flag = if parameter["literal"].bool() == Some(true) {

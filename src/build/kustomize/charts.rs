@@ -7,13 +7,13 @@ use super::fields::{is_field, value_of};
 use super::plugins::Plugin;
 use super::references::reference;
 use super::{Gathering, Home, Part, site_in};
-use crate::build::draft::Draft;
-use crate::build::files::{Confined, Found};
+use crate::build::draft::BuildInputs;
+use crate::build::files::{Found, RootedPath};
 use crate::build::helm;
 use crate::build::job::Job;
-use crate::build::recipe::{Piece, Release, Values};
+use crate::build::recipe::{Release, SourcedNode, Values};
 use crate::build::remote::Remote;
-use crate::deployed::{Site, Text};
+use crate::deployed::{SourceSpan, Text};
 use crate::gap::Reason;
 use crate::yaml::{self, Document, Documents, Node};
 
@@ -31,7 +31,7 @@ pub struct Chart {
 }
 
 impl Chart {
-    pub fn render(&self, draft: &mut Draft) -> Option<String> {
+    pub fn render(&self, draft: &mut BuildInputs) -> Option<String> {
         let stream = draft.run(&self.job)?;
         if !self.is_below_namespace {
             return Some(stream);
@@ -76,7 +76,7 @@ impl Gathering<'_, '_> {
         self.add_chart(home, part, &release, &site_in(text, fields));
     }
 
-    fn add_chart(&mut self, home: &Home, part: &mut Part, release: &Release, site: &Site) {
+    fn add_chart(&mut self, home: &Home, part: &mut Part, release: &Release, site: &SourceSpan) {
         let Some(job) = helm::gather(self.draft, release, site) else {
             return;
         };
@@ -122,7 +122,12 @@ impl Gathering<'_, '_> {
     }
 
     /// The chart's folder below the chart home, where kustomize would have pulled it to, or else its cached copy.
-    fn chart(&mut self, chart_home: &Confined, entry: &Node, site: &Site) -> Option<Confined> {
+    fn chart(
+        &mut self,
+        chart_home: &RootedPath,
+        entry: &Node,
+        site: &SourceSpan,
+    ) -> Option<RootedPath> {
         let [name, version, repository] = ["name", "version", "repo"]
             .map(|field| value_of(entry, field).scalar().unwrap_or_default());
         let local = if repository.is_empty() || version.is_empty() {
@@ -144,7 +149,7 @@ impl Gathering<'_, '_> {
     fn values(
         &mut self,
         home: &Home,
-        chart: Option<&Confined>,
+        chart: Option<&RootedPath>,
         entry: &Node,
         text: &Text,
     ) -> Vec<Values> {
@@ -161,7 +166,8 @@ impl Gathering<'_, '_> {
             .collect();
         let inline =
             Some(value_of(entry, "valuesInline")).filter(|inline| !inline.entries().is_empty());
-        let inline = inline.map(|inline| Values::Inline(Piece::new(text.clone(), inline.clone())));
+        let inline =
+            inline.map(|inline| Values::Inline(SourcedNode::new(text.clone(), inline.clone())));
         let first = match value_of(entry, "valuesMerge").text() {
             "replace" if inline.is_some() => [inline, None],
             // The inline values only fill what the file, or else the chart's own, leaves unset.
@@ -171,7 +177,7 @@ impl Gathering<'_, '_> {
         first.into_iter().flatten().chain(additional).collect()
     }
 
-    fn defaults_of(&self, chart: &Confined) -> Option<Values> {
+    fn defaults_of(&self, chart: &RootedPath) -> Option<Values> {
         let file = chart.join("values.yaml");
         self.draft
             .context

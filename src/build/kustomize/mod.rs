@@ -16,13 +16,13 @@ use std::sync::Arc;
 
 pub use survey::{Survey, SurveyedRoot};
 
-use super::draft::Draft;
-use super::files::{Confined, File};
+use super::draft::BuildInputs;
+use super::files::{File, RootedPath};
 use super::first_document;
 use super::job::{Job, Tool};
-use super::make::Written;
-use super::recipe::{Kustomization, Piece};
-use crate::deployed::{Role, Site, Text};
+use super::make::ManifestFiles;
+use super::recipe::{Kustomization, SourcedNode};
+use crate::deployed::{Role, SourceSpan, Text};
 use crate::source;
 use crate::yaml::{self, Node};
 use fields::{is_empty, is_field, value_of};
@@ -60,14 +60,14 @@ const LAYERED: [&str; 9] = [
 pub struct Plan {
     job: Job,
     charts: Vec<charts::Chart>,
-    resources: Written,
+    resources: ManifestFiles,
     /// Some kustomization does more than list resources.
     has_edits: bool,
 }
 
 impl Plan {
     /// The resources, if the build would yield them as they are written.
-    pub fn only_lists(&self) -> Option<&Written> {
+    pub fn only_lists(&self) -> Option<&ManifestFiles> {
         let mut seen = HashSet::new();
         let has_twins = !self.resources.iter().all(|(path, _)| seen.insert(path));
         // kustomize leaves out the objects with this annotation.
@@ -79,7 +79,7 @@ impl Plan {
         (!self.has_edits && !has_twins && !has_local()).then_some(&self.resources)
     }
 
-    pub fn run(mut self, draft: &mut Draft) -> Option<String> {
+    pub fn run(mut self, draft: &mut BuildInputs) -> Option<String> {
         for chart in &self.charts {
             self.job
                 .files
@@ -91,13 +91,13 @@ impl Plan {
         draft.run(&self.job)
     }
 
-    pub fn post_render(mut self, draft: &mut Draft, stream: String) -> Option<String> {
+    pub fn post_render(mut self, draft: &mut BuildInputs, stream: String) -> Option<String> {
         self.job.files.insert(RENDERED.into(), File::new(stream));
         draft.run(&self.job)
     }
 }
 
-pub fn gather(draft: &mut Draft, kustomization: &Kustomization) -> Plan {
+pub fn gather(draft: &mut BuildInputs, kustomization: &Kustomization) -> Plan {
     let declared = &draft.recipe.declared;
     let mut gathering = Gathering::new(draft, &kustomization.folder);
     let copy = match gathering.draft.context.files.folder(&kustomization.folder) {
@@ -122,7 +122,7 @@ pub fn gather(draft: &mut Draft, kustomization: &Kustomization) -> Plan {
     gathering.plan
 }
 
-pub fn gather_post_renderer(draft: &mut Draft, piece: &Piece) -> Plan {
+pub fn gather_post_renderer(draft: &mut BuildInputs, piece: &SourcedNode) -> Plan {
     let top = &draft.context.top;
     let mut gathering = Gathering::new(draft, top);
     let mut part = Part {
@@ -147,7 +147,7 @@ pub fn gather_post_renderer(draft: &mut Draft, piece: &Piece) -> Plan {
 
 /// The folder that a kustomization's paths start from.
 struct Home {
-    folder: Confined,
+    folder: RootedPath,
     /// Its place in the private copy.
     copy: PathBuf,
 }
@@ -155,18 +155,18 @@ struct Home {
 /// A kustomization as it is written, or a controller's edits to it.
 struct Part {
     fields: Node,
-    site: Site,
+    site: SourceSpan,
 }
 
-fn site_in(text: &Text, node: &Node) -> Site {
-    Site {
+fn site_in(text: &Text, node: &Node) -> SourceSpan {
+    SourceSpan {
         text: text.clone(),
         span: node.span,
     }
 }
 
 struct Gathering<'a, 'b> {
-    draft: &'a mut Draft<'b>,
+    draft: &'a mut BuildInputs<'b>,
     plan: Plan,
     /// The repositories that have a folder in the copy. The first is the build's own.
     bounds: Vec<Arc<Path>>,
@@ -176,7 +176,7 @@ struct Gathering<'a, 'b> {
 }
 
 impl<'a, 'b> Gathering<'a, 'b> {
-    fn new(draft: &'a mut Draft<'b>, start: &Confined) -> Self {
+    fn new(draft: &'a mut BuildInputs<'b>, start: &RootedPath) -> Self {
         let plan = Plan {
             job: Job::new(Tool::Kustomize),
             charts: Vec::new(),
@@ -193,7 +193,7 @@ impl<'a, 'b> Gathering<'a, 'b> {
     }
 
     /// Where a resolved path is in the private copy. kustomize's messages then show the user's own paths.
-    fn copy_of(&mut self, place: &Confined) -> PathBuf {
+    fn copy_of(&mut self, place: &RootedPath) -> PathBuf {
         if !self.bounds.contains(&place.bound) {
             self.bounds.push(place.bound.clone());
         }
@@ -211,10 +211,10 @@ impl<'a, 'b> Gathering<'a, 'b> {
     /// Gathers the kustomization in a resolved folder, which `site` lists, and gives the folder's copy.
     fn folder(
         &mut self,
-        folder: &Confined,
+        folder: &RootedPath,
         listing: Option<&[PathBuf]>,
-        edits: &[Piece],
-        site: &Site,
+        edits: &[SourcedNode],
+        site: &SourceSpan,
     ) -> PathBuf {
         let home = Home {
             folder: folder.clone(),
@@ -244,7 +244,7 @@ impl<'a, 'b> Gathering<'a, 'b> {
         home.copy
     }
 
-    fn may_enter(&mut self, folder: &Confined, site: &Site) -> bool {
+    fn may_enter(&mut self, folder: &RootedPath, site: &SourceSpan) -> bool {
         self.visits += 1;
         if self
             .parents
@@ -270,7 +270,7 @@ impl<'a, 'b> Gathering<'a, 'b> {
         true
     }
 
-    fn written_part(&mut self, folder: &Confined, site: &Site) -> Option<Part> {
+    fn written_part(&mut self, folder: &RootedPath, site: &SourceSpan) -> Option<Part> {
         let Some(place) = self.draft.context.files.kustomization_in(folder) else {
             let cause = format!(
                 "{} has no kustomization.yaml",
@@ -280,7 +280,7 @@ impl<'a, 'b> Gathering<'a, 'b> {
             return None;
         };
         let (path, file) = self.draft.read(&place, site)?;
-        let site = Site::file(&path);
+        let site = SourceSpan::file(&path);
         let cause = match first_document(&file.text()) {
             Ok(mut fields) if fields.is_map() || fields.is_null() => {
                 self.draft.overrides.replace_in(&site.text, &mut fields);
@@ -359,7 +359,7 @@ fn has_field_beyond(fields: &Node, known: &[&str]) -> bool {
 }
 
 /// The kustomization that a bare folder lacks.
-fn listed_part(folder: &Confined, paths: &[PathBuf], site: &Site) -> Part {
+fn listed_part(folder: &RootedPath, paths: &[PathBuf], site: &SourceSpan) -> Part {
     let mut fields = Node::default();
     for path in paths {
         let way = crate::paths::relative(&folder.path.join(path), &folder.path);

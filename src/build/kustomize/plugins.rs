@@ -3,9 +3,9 @@
 use super::fields::{retain_items, value_of};
 use super::references::is_inline;
 use super::{Gathering, Home, LISTING, has_field_beyond, site_in};
-use crate::build::files::{Confined, File, Found};
+use crate::build::files::{File, Found, RootedPath};
 use crate::build::remote::Remote;
-use crate::deployed::{Role, Site, Text};
+use crate::deployed::{Role, SourceSpan, Text};
 use crate::gap::Reason;
 use crate::yaml::{self, Documents, Node};
 
@@ -83,14 +83,14 @@ impl Gathering<'_, '_> {
             Found::Folder(folder) => self.read_plugin_folder(folder, &site),
             Found::File(place) => {
                 let (path, file) = self.draft.read(&place, &site)?;
-                self.draft.add_layer(Role::Edits, Site::file(&path));
-                self.parse_plugins(&file.text(), &Site::file(&path))
+                self.draft.add_layer(Role::Edits, SourceSpan::file(&path));
+                self.parse_plugins(&file.text(), &SourceSpan::file(&path))
             }
         }
     }
 
     /// A kustomization whose resources are plugins. If it edited them, it could give them any path or URL.
-    fn read_plugin_folder(&mut self, folder: Confined, site: &Site) -> Option<Vec<Plugin>> {
+    fn read_plugin_folder(&mut self, folder: RootedPath, site: &SourceSpan) -> Option<Vec<Plugin>> {
         if !self.may_enter(&folder, site) {
             return None;
         }
@@ -128,7 +128,7 @@ impl Gathering<'_, '_> {
         Some(plugins)
     }
 
-    fn parse_plugins(&mut self, text: &str, site: &Site) -> Option<Vec<Plugin>> {
+    fn parse_plugins(&mut self, text: &str, site: &SourceSpan) -> Option<Vec<Plugin>> {
         let mut plugins = Vec::new();
         for document in Documents::new(text) {
             let mut fields = match document.root {

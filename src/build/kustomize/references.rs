@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use super::fields::{is_field, retain_items, value_of, values_of_mut};
 use super::{Gathering, Home, Part, site_in};
-use crate::build::files::{Confined, File, Found};
+use crate::build::files::{File, Found, RootedPath};
 use crate::build::remote::{self, Remote};
-use crate::deployed::{Role, Site, Text};
+use crate::deployed::{Role, SourceSpan, Text};
 use crate::paths::relative;
 use crate::source;
 use crate::wording::hex;
@@ -214,7 +214,7 @@ impl Gathering<'_, '_> {
         &mut self,
         home: &Home,
         name: &str,
-        site: &Site,
+        site: &SourceSpan,
         role: Option<Role>,
     ) -> Option<(Node, Arc<File>)> {
         let (Found::File(place) | Found::Folder(place)) =
@@ -232,7 +232,7 @@ impl Gathering<'_, '_> {
         home: &Home,
         name: &str,
         remote: fn(String) -> Remote,
-        site: &Site,
+        site: &SourceSpan,
     ) -> Option<Found> {
         let files = &self.draft.context.files;
         let mut place = home.folder.join(name);
@@ -247,7 +247,7 @@ impl Gathering<'_, '_> {
 
     /// Puts a file below the kustomization that names it, and gives its name from there. So kustomize can keep its own
     /// rule that it reads no other files, although Flux and many users turn that off.
-    pub(super) fn put(&mut self, home: &Home, place: &Confined, file: Arc<File>) -> Node {
+    pub(super) fn put(&mut self, home: &Home, place: &RootedPath, file: Arc<File>) -> Node {
         let mut copy = self.copy_of(place);
         let is_taken = self
             .plan

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::fields::values_of;
-use crate::build::files::{Confined, Found};
+use crate::build::files::{Found, RootedPath};
 use crate::build::{Context, first_document};
 use crate::parallel;
 
@@ -22,7 +22,7 @@ const LISTS: [&str; 6] = [
 pub struct Survey(BTreeMap<PathBuf, Surveyed>);
 
 struct Surveyed {
-    folder: Confined,
+    folder: RootedPath,
     file: PathBuf,
     is_component: bool,
     /// Real paths of files and folders.
@@ -30,14 +30,14 @@ struct Surveyed {
 }
 
 pub struct SurveyedRoot {
-    pub folder: Confined,
+    pub folder: RootedPath,
     pub file: PathBuf,
     /// All that it lists, at any depth.
     pub reaches: BTreeSet<PathBuf>,
 }
 
 impl Survey {
-    pub fn new(context: &Context, folders: Vec<Confined>) -> Self {
+    pub fn new(context: &Context, folders: Vec<RootedPath>) -> Self {
         let surveyed =
             parallel::flat_map(folders.len(), &folders, |folder| survey(context, folder));
         Self(
@@ -89,7 +89,7 @@ impl Survey {
 }
 
 /// `None` for a file that only has the name, such as one that holds a Flux Kustomization.
-fn survey(context: &Context, folder: &Confined) -> Option<Surveyed> {
+fn survey(context: &Context, folder: &RootedPath) -> Option<Surveyed> {
     let place = context.files.kustomization_in(folder)?;
     let read = context.files.read(&place).ok();
     let fields = read

@@ -14,9 +14,9 @@ pub use fetch::{Fetched, Fetcher};
 pub use item::{Item, Reference};
 pub use url::is_remote;
 
-use super::files::Confined;
+use super::files::RootedPath;
 use super::{Context, lock};
-use crate::deployed::{Missing, Site};
+use crate::deployed::{BuildGap, SourceSpan};
 use crate::gap::Reason;
 use crate::paths::has_extension;
 use store::{Kept, Store};
@@ -102,9 +102,9 @@ impl Remote {
 
 /// What one reference needs: any one of these items, the likeliest first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Want(Vec<Item>);
+pub struct RemoteRef(Vec<Item>);
 
-impl std::fmt::Display for Want {
+impl std::fmt::Display for RemoteRef {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         self.0.last().map_or(Ok(()), |item| item.fmt(formatter))
     }
@@ -113,7 +113,7 @@ impl std::fmt::Display for Want {
 /// The cache, as the builds of one revision use it.
 pub struct Remotes {
     store: Option<Store>,
-    wants: Mutex<BTreeSet<Want>>,
+    wants: Mutex<BTreeSet<RemoteRef>>,
 }
 
 impl Remotes {
@@ -125,21 +125,21 @@ impl Remotes {
     }
 
     /// All that was asked for, whether or not the cache had it.
-    pub fn wants(&self) -> BTreeSet<Want> {
+    pub fn wants(&self) -> BTreeSet<RemoteRef> {
         lock(&self.wants).clone()
     }
 }
 
 impl Context {
     /// The local copy of a chart's folder, a repository, a base or a file, which `site` asks for.
-    pub fn find_remote(&self, remote: &Remote, site: &Site) -> Result<Confined, Missing> {
+    pub fn find_remote(&self, remote: &Remote, site: &SourceSpan) -> Result<RootedPath, BuildGap> {
         if let Some(local) = self.stand_in_for(remote) {
             return Ok(local);
         }
         let readings = remote.readings();
-        let want = Want(readings.iter().map(|(item, _)| item.clone()).collect());
+        let want = RemoteRef(readings.iter().map(|(item, _)| item.clone()).collect());
         let name = want.to_string();
-        let missing = |reason, state: &str, help: String| Missing {
+        let missing = |reason, state: &str, help: String| BuildGap {
             reason,
             message: format!("{name} {state}"),
             help,
@@ -154,7 +154,7 @@ impl Context {
         let mut state = "is not in the cache";
         for (item, path) in readings {
             match self.remotes.store.as_ref().map(|store| store.get(&item)) {
-                Some(Kept::Whole(copy)) => return Ok(Confined::top(&copy).join(path)),
+                Some(Kept::Whole(copy)) => return Ok(RootedPath::top(&copy).join(path)),
                 Some(Kept::Damaged) => state = "is damaged in the cache",
                 Some(Kept::Absent) | None => {}
             }
@@ -163,7 +163,7 @@ impl Context {
         Err(missing(Reason::NotFetched, state, help))
     }
 
-    pub fn stand_in_for(&self, remote: &Remote) -> Option<Confined> {
+    pub fn stand_in_for(&self, remote: &Remote) -> Option<RootedPath> {
         let address = remote.address();
         if let Some(local) = self.stand_in(&address) {
             return Some(local);
@@ -183,7 +183,7 @@ impl Context {
     }
 
     /// What `build.sources` has for exactly this address, however either is spelt.
-    pub fn stand_in(&self, address: &str) -> Option<Confined> {
+    pub fn stand_in(&self, address: &str) -> Option<RootedPath> {
         let address = url::identity(address);
         let mut sources = self.options.settings.sources.iter();
         let (_, local) = sources.find(|(key, _)| url::identity(key) == address)?;

@@ -6,7 +6,7 @@ use super::HubChange;
 use crate::diff::pairing::Pairing;
 use crate::diff::{Impact, Side, Sides};
 use crate::kube::ObjectId;
-use crate::lint::{Division, Project, Subject};
+use crate::lint::{Project, Subject, TargetSpec};
 use crate::manifests::{Object, Target};
 use crate::model::Model;
 use crate::systems::cellcast::{Hub, Objects, Registry, runs_hub};
@@ -15,7 +15,7 @@ use crate::wording::list;
 
 /// What one target holds of a hub.
 #[derive(Clone)]
-pub(super) struct Input<'a> {
+pub(super) struct HubObjects<'a> {
     target: Option<&'a str>,
     is_declared: bool,
     ids: Sides<Vec<ObjectId>>,
@@ -33,9 +33,9 @@ fn bears_on_hub(object: &Object) -> bool {
 /// borrows the kinds that it lacks from the targets that have no policy.
 pub(super) fn inputs<'a>(
     projects: Sides<&Project>,
-    divisions: &[Sides<Division<'a>>],
-) -> Vec<Input<'a>> {
-    let all = divisions.iter().map(|pair| Input::of(projects, pair));
+    divisions: &[Sides<TargetSpec<'a>>],
+) -> Vec<HubObjects<'a>> {
+    let all = divisions.iter().map(|pair| HubObjects::of(projects, pair));
     let (mut whole, lenders): (Vec<_>, Vec<_>) = all
         .filter(|input| !input.kinds.is_empty())
         .partition(|input| input.is_declared || input.kinds.contains(&Kind::PlacementPolicy));
@@ -58,8 +58,8 @@ pub(super) fn inputs<'a>(
     whole
 }
 
-impl<'a> Input<'a> {
-    fn of(projects: Sides<&Project>, divisions: &Sides<Division<'a>>) -> Self {
+impl<'a> HubObjects<'a> {
+    fn of(projects: Sides<&Project>, divisions: &Sides<TargetSpec<'a>>) -> Self {
         let mut kinds = BTreeSet::new();
         let ids = Sides::from_fn(|side| {
             let manifests = &projects[side].manifests;
@@ -93,7 +93,7 @@ impl<'a> Input<'a> {
     }
 }
 
-pub(super) fn compare(projects: Sides<&Project>, input: &Input, impact: &mut Impact) {
+pub(super) fn compare(projects: Sides<&Project>, input: &HubObjects, impact: &mut Impact) {
     if !input.has_changed(projects) {
         return;
     }
@@ -128,7 +128,7 @@ pub(super) fn compare(projects: Sides<&Project>, input: &Input, impact: &mut Imp
 /// Each folder that has its own copy of a cellcast object is a hub of its own.
 fn by_folder(
     projects: Sides<&Project>,
-    input: &Input,
+    input: &HubObjects,
     copies: &Sides<BTreeMap<&ObjectId, &String>>,
     impact: &mut Impact,
 ) {

@@ -14,7 +14,7 @@ pub use reach::{AccessChange, Direction, Lifetime};
 
 use super::{Impact, NotComputed, Side, Sides};
 use crate::kube::ObjectId;
-use crate::lint::{Division, Project};
+use crate::lint::{Project, TargetSpec};
 use crate::manifests::{Manifests, Mentions};
 use crate::systems::cellcast::{Caller, EntryId, Policy, Registry};
 
@@ -36,7 +36,7 @@ struct Governed<'a> {
 
 pub(super) fn compare<'a>(
     projects: Sides<&'a Project>,
-    divisions: &[Sides<Division<'a>>],
+    divisions: &[Sides<TargetSpec<'a>>],
     blind: Mentions,
     impact: &mut Impact,
 ) {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use crate::deployed::{BuildId, Site};
+use crate::deployed::{BuildId, SourceSpan};
 use crate::diff::Sides;
 use crate::kube::ObjectId;
 use crate::manifests::Manifests;
@@ -26,7 +26,7 @@ pub enum Key {
     Stream(String),
 }
 
-pub struct Input<'a> {
+pub struct BuildInput<'a> {
     pub file: usize,
     pub name: &'a str,
     /// It is neither fetched nor built.
@@ -75,7 +75,7 @@ impl Origin {
         };
         let mut spans = BTreeMap::<_, Vec<_>>::new();
         let sites = build.layers.iter().map(|layer| &layer.site);
-        for site @ Site { span, .. } in sites.chain([&build.declared]) {
+        for site @ SourceSpan { span, .. } in sites.chain([&build.declared]) {
             if let Some(file) = manifests.file_with(site) {
                 spans.entry(file).or_default().push(*span);
             }
@@ -94,7 +94,7 @@ impl Origin {
 pub fn of<'a>(
     manifests: Sides<&'a Manifests>,
     origins: Sides<Origin>,
-) -> Sides<BTreeMap<Key, Input<'a>>> {
+) -> Sides<BTreeMap<Key, BuildInput<'a>>> {
     let spans = Sides::from_fn(|side| origins[side].spans(manifests[side]));
     let paths = Sides::from_fn(|side| {
         BTreeSet::from_iter(
@@ -116,7 +116,7 @@ pub fn of<'a>(
                 }
                 _ => Key::File(file.path.clone()),
             };
-            let input = Input {
+            let input = BuildInput {
                 file: at,
                 name: &file.name,
                 is_in_repository: file.build.is_none()

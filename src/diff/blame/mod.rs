@@ -18,7 +18,7 @@ pub(super) use inputs::Origin;
 use super::{Side, Sides};
 use crate::manifests::Manifests;
 use clues::Score;
-use inputs::{Input, Key, Line};
+use inputs::{BuildInput, Key, Line};
 
 pub(super) struct Blamed {
     pub side: Side,
@@ -41,7 +41,7 @@ struct Suspect<'a> {
     remark: Option<String>,
 }
 
-type Inputs<'a> = Sides<BTreeMap<Key, Input<'a>>>;
+type Inputs<'a> = Sides<BTreeMap<Key, BuildInput<'a>>>;
 
 pub(super) fn blame(
     manifests: Sides<&Manifests>,

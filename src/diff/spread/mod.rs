@@ -13,8 +13,8 @@ pub use guarantee::{Guarantee, Strength};
 pub use progress::DisruptionChange;
 
 use super::{Broken, Cause, Change, Impact, Scope, Side, Sides};
-use crate::kube::{Constraint, Direction, Machine, PodSet, PodTerm, ZONE};
-use crate::spread::{Census, Cluster, Evictions, WorstCase, assumed_domains};
+use crate::kube::{ClusterNode, Constraint, Direction, PodSet, PodTerm, ZONE};
+use crate::spread::{Cluster, Evictions, SelectorIndex, WorstCase, assumed_domains};
 use crate::wording::list;
 
 #[derive(Serialize, JsonSchema)]
@@ -52,7 +52,7 @@ pub struct WorkloadChange {
 /// One scope's Pod sets, on both sides. A group is a list of positions among them.
 struct Comparison<'a> {
     scope: &'a Scope<'a>,
-    censuses: Sides<Census<'a>>,
+    censuses: Sides<SelectorIndex<'a>>,
     broken: &'a Broken,
     nodes_differ: bool,
 }
@@ -65,7 +65,7 @@ pub(super) fn compare(scope: &Scope, broken: &Broken, impact: &mut Impact) {
         return impact.cannot("spread", "a changed file with Pods does not parse");
     }
     let comparison = Comparison::new(scope, broken);
-    let groups = comparison.censuses.each().map(Census::groups);
+    let groups = comparison.censuses.each().map(SelectorIndex::groups);
     let evictions = Sides::from_fn(|side| {
         let model = &scope.models[side];
         Evictions::new(
@@ -106,11 +106,11 @@ pub(super) fn compare(scope: &Scope, broken: &Broken, impact: &mut Impact) {
 
 impl<'a> Comparison<'a> {
     fn new(scope: &'a Scope<'a>, broken: &'a Broken) -> Self {
-        let node = |it: &'a Machine| (&it.name, &it.labels, &it.taints);
+        let node = |it: &'a ClusterNode| (&it.name, &it.labels, &it.taints);
         let models = scope.models.each();
         Self {
             scope,
-            censuses: models.map(|model| Census::new(&model.pods)),
+            censuses: models.map(|model| SelectorIndex::new(&model.pods)),
             broken,
             nodes_differ: (models.map(|it| Vec::from_iter(it.machines.iter().map(node)))).differ(),
         }

@@ -5,13 +5,13 @@
 use std::collections::BTreeSet;
 
 use super::{NodeRules, NodeTerm, NodeTest, Taint};
-use crate::kube::{Labels, Location, PodSet, Term, Test, Visibility};
+use crate::kube::{FolderScope, Labels, Location, PodSet, Term, Test};
 use crate::yaml::Node;
 
 #[derive(Clone, Debug)]
 pub struct NodePool {
     pub name: String,
-    pub visibility: Visibility,
+    pub visibility: FolderScope,
     /// The template of its nodes.
     pub at: Location,
     /// Only those that keep Pods away.
@@ -29,7 +29,7 @@ fn is_placeholder(text: &str) -> bool {
 impl NodePool {
     pub fn new(
         name: &str,
-        visibility: Visibility,
+        visibility: FolderScope,
         at: Location,
         provides: fn(&str) -> bool,
     ) -> Self {

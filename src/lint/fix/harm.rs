@@ -7,16 +7,16 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Fix;
 use crate::kube::{Identity, ObjectId, ZONE};
-use crate::lint::{Division, Project, Purpose, Suppression, examine};
+use crate::lint::{Project, Purpose, Suppression, TargetSpec, examine};
 use crate::manifests::{Manifests, Object, Provenance};
 use crate::model::Model;
 use crate::rules::{Finding, Severity};
-use crate::spread::{Census, Cluster, WorstCase};
+use crate::spread::{Cluster, SelectorIndex, WorstCase};
 use crate::yaml::{Path, Text};
 
 /// Something that is worse, with what is known of where it comes from.
 #[derive(Default)]
-pub struct Harm {
+pub struct Regression {
     /// The files that wrote the object.
     files: Vec<PathBuf>,
     namespace: Option<Text>,
@@ -28,13 +28,13 @@ pub struct Harm {
 type Name<'a> = (&'a str, Identity<'a>);
 
 /// How a project stands with the rules, before anything is traced or silenced by a comment.
-pub struct Standing<'a> {
+pub struct Baseline<'a> {
     project: &'a Project,
     findings: Vec<Finding>,
     gaps: usize,
 }
 
-impl<'a> Standing<'a> {
+impl<'a> Baseline<'a> {
     pub fn of(project: &'a Project) -> Self {
         let examination = examine(project, Purpose::Check(Suppression::Obeyed));
         Self {
@@ -59,7 +59,7 @@ impl<'a> Standing<'a> {
     }
 
     /// All that is worse in `after`, which is this project with `fixes` made. They are for the objects of `judged`.
-    pub fn harms(&self, after: &Standing, fixes: &[Fix], judged: &Manifests) -> Vec<Harm> {
+    pub fn harms(&self, after: &Baseline, fixes: &[Fix], judged: &Manifests) -> Vec<Regression> {
         let manifests = &after.project.manifests;
         let changed = self.changed_objects(after);
         let mut harmed = self.new_findings(after);
@@ -68,12 +68,12 @@ impl<'a> Standing<'a> {
         harmed.extend(self.stranded(after, &changed).into_iter().map(Some));
         let mut harms: Vec<_> = harmed
             .into_iter()
-            .map(|id| Harm::to(manifests, id))
+            .map(|id| Regression::to(manifests, id))
             .collect();
         if harms.is_empty()
             && (after.gaps > self.gaps || after.objects().count() != self.objects().count())
         {
-            harms.push(Harm::default());
+            harms.push(Regression::default());
         }
         harms
     }
@@ -86,7 +86,7 @@ impl<'a> Standing<'a> {
     }
 
     /// Each object of `after` that differs, with what it was.
-    fn changed_objects(&self, after: &Standing) -> Vec<(ObjectId, Option<ObjectId>)> {
+    fn changed_objects(&self, after: &Baseline) -> Vec<(ObjectId, Option<ObjectId>)> {
         // Copies of one object are told apart by their order.
         let mut earlier = FxHashMap::<_, Vec<_>>::default();
         for (name, id) in Vec::from_iter(self.objects()).into_iter().rev() {
@@ -125,7 +125,7 @@ impl<'a> Standing<'a> {
     /// renamed key does that, and so does a base that is wrong in one overlay and right in another.
     fn changed_unasked(
         &self,
-        after: &Standing,
+        after: &Baseline,
         changed: &[(ObjectId, Option<ObjectId>)],
     ) -> impl Iterator<Item = ObjectId> {
         let mut asked = FxHashMap::<_, Vec<_>>::default();
@@ -161,7 +161,7 @@ impl<'a> Standing<'a> {
     }
 
     /// The objects of those warnings and errors of `after` that were not there before, or were less grave.
-    fn new_findings(&self, after: &Standing) -> Vec<Option<ObjectId>> {
+    fn new_findings(&self, after: &Baseline) -> Vec<Option<ObjectId>> {
         let mut earlier = FxHashMap::<_, Vec<_>>::default();
         for finding in &self.findings {
             let alike = earlier
@@ -203,7 +203,7 @@ impl<'a> Standing<'a> {
     /// The changed workloads whose groups can leave more Pods Pending than they could.
     fn stranded(
         &self,
-        after: &Standing,
+        after: &Baseline,
         changed: &[(ObjectId, Option<ObjectId>)],
     ) -> Vec<ObjectId> {
         let changed: FxHashSet<_> = changed.iter().map(|(id, _)| *id).collect();
@@ -226,7 +226,7 @@ impl<'a> Standing<'a> {
         stranded
     }
 
-    fn model(&self, division: &Division<'a>) -> Model<'a> {
+    fn model(&self, division: &TargetSpec<'a>) -> Model<'a> {
         self.project.model(self.project.cluster_of(division))
     }
 }
@@ -236,7 +236,10 @@ fn more_pending(before: &Model, after: &Model, changed: &FxHashSet<ObjectId>) ->
     if after.machines.is_empty() || before.pods.len() != after.pods.len() {
         return Vec::new();
     }
-    let censuses = (Census::new(&before.pods), Census::new(&after.pods));
+    let censuses = (
+        SelectorIndex::new(&before.pods),
+        SelectorIndex::new(&after.pods),
+    );
     let pending = |census, members: &[usize]| {
         let cluster = Cluster::Nodes(&after.machines);
         WorstCase {
@@ -277,7 +280,7 @@ fn key<'a>(
     (finding.rule.name, object, &finding.path)
 }
 
-impl Harm {
+impl Regression {
     fn to(manifests: &Manifests, id: Option<ObjectId>) -> Self {
         let Some(object) = id.map(|id| &manifests[id]) else {
             return Self::default();
@@ -304,7 +307,7 @@ pub(super) enum Blame {
 }
 
 /// The suspects for each harm, by their findings' positions. Every harm has at least one.
-pub(super) fn blame(harms: &[Harm], fixes: &[Fix]) -> FxHashMap<usize, Blame> {
+pub(super) fn blame(harms: &[Regression], fixes: &[Fix]) -> FxHashMap<usize, Blame> {
     let (mut by_file, mut by_object) = (
         FxHashMap::<_, Vec<_>>::default(),
         FxHashMap::<_, Vec<_>>::default(),

@@ -8,7 +8,7 @@ mod sift;
 
 use std::collections::BTreeMap;
 
-pub use harm::{Harm, Standing};
+pub use harm::{Baseline, Regression};
 
 use crate::manifests::{File, Manifests, Object};
 use crate::rules::Finding;
@@ -31,7 +31,7 @@ pub struct Fix<'a> {
 
 /// Why a fix is not made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Obstacle {
+pub enum SkipReason {
     NotOnDisk,
     ReadOnly,
     /// The file is also read under another name.
@@ -41,7 +41,7 @@ pub enum Obstacle {
     Worse,
 }
 
-impl Obstacle {
+impl SkipReason {
     /// It completes "left 2 findings".
     pub fn describe(self) -> &'static str {
         match self {
@@ -65,7 +65,7 @@ pub struct Plan<'a> {
     /// In the order of their files.
     pub fixes: Vec<Fix<'a>>,
     /// How many fixes each obstacle stops.
-    pub left: BTreeMap<Obstacle, usize>,
+    pub left: BTreeMap<SkipReason, usize>,
 }
 
 impl<'a> Fix<'a> {
@@ -125,14 +125,14 @@ impl<'a> Plan<'a> {
         plan.fixes.sort_by_key(Fix::order);
         plan.leave(|fix| match fix.file.encoding.encode("") {
             Some(_) => None,
-            None => Some(Obstacle::Layout),
+            None => Some(SkipReason::Layout),
         });
         plan.keep_editable();
         plan
     }
 
     /// Leaves out each fix that has an obstacle.
-    pub fn leave(&mut self, mut obstacle: impl FnMut(&Fix<'a>) -> Option<Obstacle>) {
+    pub fn leave(&mut self, mut obstacle: impl FnMut(&Fix<'a>) -> Option<SkipReason>) {
         self.fixes.retain(|fix| match obstacle(fix) {
             Some(obstacle) => {
                 *self.left.entry(obstacle).or_default() += 1;
@@ -142,7 +142,7 @@ impl<'a> Plan<'a> {
         });
     }
 
-    fn keep_only(&mut self, mut kept: Vec<Fix<'a>>, obstacle: Obstacle) {
+    fn keep_only(&mut self, mut kept: Vec<Fix<'a>>, obstacle: SkipReason) {
         if kept.len() < self.fixes.len() {
             *self.left.entry(obstacle).or_default() += self.fixes.len() - kept.len();
         }
@@ -159,14 +159,14 @@ impl<'a> Plan<'a> {
                 edit_document(fixes).is_some()
             }));
         }
-        self.keep_only(kept, Obstacle::Layout);
+        self.keep_only(kept, SkipReason::Layout);
     }
 
     /// Leaves out the fixes that do harm. `trial` judges the project as it would be with some fixes made.
-    pub fn keep_harmless(&mut self, trial: impl Fn(&[Fix], &[Rewrite]) -> Vec<Harm>) {
+    pub fn keep_harmless(&mut self, trial: impl Fn(&[Fix], &[Rewrite]) -> Vec<Regression>) {
         let harms = |fixes: &[Fix]| match rewrite(fixes) {
             Some(rewrites) => trial(fixes, &rewrites),
-            None => vec![Harm::default()],
+            None => vec![Regression::default()],
         };
         let (mut kept, mut doubtful) = (self.fixes.clone(), Vec::new());
         while !kept.is_empty() {
@@ -183,7 +183,7 @@ impl<'a> Plan<'a> {
         let kept = sift(kept, &doubtful, Self::MOST_RETRIALS, |fixes| {
             harms(fixes).is_empty()
         });
-        self.keep_only(kept, Obstacle::Worse);
+        self.keep_only(kept, SkipReason::Worse);
     }
 
     pub fn rewrites(&self) -> Vec<Rewrite<'a>> {

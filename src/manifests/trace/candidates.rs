@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Spot;
+use super::FieldId;
 use super::outline::{Field, Outline};
 use crate::deployed::{BuildId, Role};
 use crate::manifests::Manifests;
@@ -12,8 +12,8 @@ use crate::yaml::{Span, Text};
 
 /// A value in one of a build's layers.
 #[derive(Clone, Copy)]
-pub struct Source {
-    pub spot: Spot,
+pub struct LayerValue {
+    pub spot: FieldId,
     pub role: Role,
     /// The layer's position. A later one wins.
     pub layer: usize,
@@ -22,16 +22,16 @@ pub struct Source {
 /// Every value in a build's layers.
 #[derive(Default)]
 pub struct Sources {
-    literal: FxHashMap<Text, Vec<Source>>,
+    literal: FxHashMap<Text, Vec<LayerValue>>,
     /// Those with a `${...}` or a `{{...}}` in them.
-    pub patterns: Vec<Source>,
+    pub patterns: Vec<LayerValue>,
     /// Those that a user gives a chart or a controller, of which a built value may hold only a part.
-    pub settings: Vec<Source>,
+    pub settings: Vec<LayerValue>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Candidate {
-    pub source: Source,
+    pub source: LayerValue,
     pub fit: Fit,
 }
 
@@ -61,10 +61,10 @@ impl Sources {
                 let is_inside = span == Span::default()
                     || (span.start <= found.span.start && found.span.end <= span.end);
                 if is_inside && !is_secret(outline, field, &mut secret_roots) {
-                    let spot = Spot { file, field };
+                    let spot = FieldId { file, field };
                     sources.add(
                         found,
-                        Source {
+                        LayerValue {
                             spot,
                             role: written.role,
                             layer,
@@ -76,7 +76,7 @@ impl Sources {
         sources
     }
 
-    fn add(&mut self, field: &Field, source: Source) {
+    fn add(&mut self, field: &Field, source: LayerValue) {
         let Some(value) = &field.value else {
             return;
         };
@@ -125,10 +125,11 @@ fn pattern_fits(pattern: &str, value: &str) -> bool {
 
 impl Manifests {
     /// For a value in a build's stream.
-    pub(super) fn candidates(&self, build: BuildId, built: Spot) -> Vec<Candidate> {
+    pub(super) fn candidates(&self, build: BuildId, built: FieldId) -> Vec<Candidate> {
         let sources = self.sources(build);
         let value = self.field(built).value.as_deref().unwrap_or_default();
-        let text = |source: &Source| self.field(source.spot).value.as_deref().unwrap_or_default();
+        let text =
+            |source: &LayerValue| self.field(source.spot).value.as_deref().unwrap_or_default();
         let question = Question::new(self, built);
 
         let mut found = Vec::new();
@@ -147,7 +148,7 @@ impl Manifests {
                 });
             }
         }
-        let is_part = |source: &&Source| {
+        let is_part = |source: &&LayerValue| {
             text(source).len() >= 3 && text(source) != value && value.contains(text(source))
         };
         found.extend(
@@ -174,7 +175,7 @@ impl Manifests {
     }
 
     /// How many steps above these two fields are alike, the fields' own included.
-    pub(super) fn shared_steps(&self, a: Spot, b: Spot) -> usize {
+    pub(super) fn shared_steps(&self, a: FieldId, b: FieldId) -> usize {
         let (ours, theirs) = (self.outline(a.file), self.outline(b.file));
         let pairs = ours.lineage(a.field).zip(theirs.lineage(b.field));
         pairs
@@ -188,7 +189,7 @@ impl Manifests {
 /// One built value, with what is known of its object.
 struct Question<'a> {
     manifests: &'a Manifests,
-    built: Spot,
+    built: FieldId,
     /// How many steps lead to it from its object's root.
     depth: usize,
     kind: &'a str,
@@ -198,7 +199,7 @@ struct Question<'a> {
 }
 
 impl<'a> Question<'a> {
-    fn new(manifests: &'a Manifests, built: Spot) -> Self {
+    fn new(manifests: &'a Manifests, built: FieldId) -> Self {
         let outline = manifests.outline(built.file);
         let root = outline.root_of(built.field);
         let source = manifests.helm_source_before(built.file, outline.fields[root].span.start);
@@ -213,7 +214,7 @@ impl<'a> Question<'a> {
     }
 
     /// Supposing that the source's value is the built one. `None` if it cannot have written it even so.
-    fn fit(&self, source: Source) -> Option<Fit> {
+    fn fit(&self, source: LayerValue) -> Option<Fit> {
         let shared = self.manifests.shared_steps(self.built, source.spot);
         let by_key = if shared > 0 { Fit::Field } else { Fit::Value };
         match source.role {
@@ -232,7 +233,7 @@ impl<'a> Question<'a> {
         }
     }
 
-    fn fit_of_edit(&self, spot: Spot, shared: usize) -> Option<Fit> {
+    fn fit_of_edit(&self, spot: FieldId, shared: usize) -> Option<Fit> {
         let outline = self.manifests.outline(spot.file);
         let keys: Vec<_> = outline
             .lineage(spot.field)
@@ -255,18 +256,18 @@ impl<'a> Question<'a> {
         }
     }
 
-    fn kind_of(&self, spot: Spot) -> &str {
+    fn kind_of(&self, spot: FieldId) -> &str {
         let outline = self.manifests.outline(spot.file);
         outline.text_at(self.object_of(spot), &["kind"])
     }
 
-    fn name_of(&self, spot: Spot) -> &str {
+    fn name_of(&self, spot: FieldId) -> &str {
         let outline = self.manifests.outline(spot.file);
         outline.text_at(self.object_of(spot), &["metadata", "name"])
     }
 
     /// The document's root, or the item of a `List`.
-    fn object_of(&self, spot: Spot) -> usize {
+    fn object_of(&self, spot: FieldId) -> usize {
         let outline = self.manifests.outline(spot.file);
         let lineage: Vec<_> = outline.lineage(spot.field).collect();
         match lineage[..] {
@@ -276,12 +277,12 @@ impl<'a> Question<'a> {
     }
 
     /// A build may add to a name at either end.
-    fn may_be_object(&self, spot: Spot) -> bool {
+    fn may_be_object(&self, spot: FieldId) -> bool {
         let name = self.name_of(spot);
         self.kind_of(spot) == self.kind && (self.name.contains(name) || is_pattern(name))
     }
 
-    fn may_be_template(&self, spot: Spot) -> bool {
+    fn may_be_template(&self, spot: FieldId) -> bool {
         let path = &self.manifests.files[spot.file].path;
         let is_partial = path
             .file_name()
@@ -293,7 +294,7 @@ impl<'a> Question<'a> {
     }
 
     /// Of the fields beside the source, how many the built map has too; then whether the objects' names are equal.
-    fn likeness(&self, source: Source) -> (bool, usize, usize) {
+    fn likeness(&self, source: LayerValue) -> (bool, usize, usize) {
         let is_other_object = matches!(source.role, Role::Resources | Role::Patch)
             && !self.name_of(source.spot).is_empty()
             && !self.name.contains(self.name_of(source.spot));

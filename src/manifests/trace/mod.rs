@@ -13,11 +13,11 @@ use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
-use super::{Manifests, Place, Precision};
+use super::{Manifests, Precision, ResolvedSpan};
 use crate::deployed::{BuildId, Role};
 use crate::paths::has_extension;
 use crate::yaml::Span;
-use candidates::{Candidate, Fit, Source, Sources, is_pattern};
+use candidates::{Candidate, Fit, LayerValue, Sources, is_pattern};
 use outline::{Field, Form, Outline};
 
 /// How many of a map's or a list's values are traced, to find who wrote it.
@@ -30,12 +30,12 @@ pub(super) struct Traces {
     outlines: Vec<OnceLock<Outline>>,
     /// One for each build.
     sources: Vec<OnceLock<Sources>>,
-    answers: FxHashMap<Spot, Answer>,
+    answers: FxHashMap<FieldId, Answer>,
 }
 
 /// A field of a file's outline.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct Spot {
+struct FieldId {
     file: usize,
     field: usize,
 }
@@ -43,7 +43,7 @@ struct Spot {
 /// What a probe showed of one built value.
 #[derive(Clone, Copy)]
 enum Answer {
-    Writer(Source),
+    Writer(LayerValue),
     /// No field that was marked wrote it.
     Nobody,
     /// The marked build failed, or lacks the value.
@@ -52,13 +52,13 @@ enum Answer {
 
 #[derive(Clone, Copy)]
 struct Writer {
-    source: Source,
+    source: LayerValue,
     is_sure: bool,
 }
 
 /// Where a trace ended.
 pub(super) struct Trail {
-    pub place: Place,
+    pub place: ResolvedSpan,
     /// The document that holds the place, if the place is a plain YAML node that has just the built value.
     pub document: Option<Span>,
 }
@@ -98,20 +98,20 @@ impl Manifests {
         self.traces.sources[build.0].get_or_init(|| Sources::of(self, build))
     }
 
-    fn field(&self, spot: Spot) -> &Field {
+    fn field(&self, spot: FieldId) -> &Field {
         &self.outline(spot.file).fields[spot.field]
     }
 
     /// Follows bytes of a stream through as many builds as it takes. The values that a probe could settle go to `doubts`.
-    fn follow(&self, file: usize, span: Span, doubts: &mut Vec<Spot>) -> Option<Trail> {
+    fn follow(&self, file: usize, span: Span, doubts: &mut Vec<FieldId>) -> Option<Trail> {
         let field = self.outline(file).holding(span)?;
-        let mut spot = Spot { file, field };
+        let mut spot = FieldId { file, field };
         let built = self.field(spot);
         let on_key = built.key_span == span;
         let mut is_sure = true;
         while let Some(build) = self.files[spot.file].build {
             let Some(writer) = self.writer_of(build, spot, on_key, doubts) else {
-                let place = Place {
+                let place = ResolvedSpan {
                     precision: Precision::Approximate,
                     ..self.locate(&self[build].declaration)
                 };
@@ -134,7 +134,7 @@ impl Manifests {
             Precision::Approximate
         };
         Some(Trail {
-            place: Place {
+            place: ResolvedSpan {
                 file: spot.file,
                 span: underline(written, on_key),
                 precision,
@@ -150,9 +150,9 @@ impl Manifests {
     fn writer_of(
         &self,
         build: BuildId,
-        spot: Spot,
+        spot: FieldId,
         on_key: bool,
-        doubts: &mut Vec<Spot>,
+        doubts: &mut Vec<FieldId>,
     ) -> Option<Writer> {
         if self.field(spot).value.is_none() {
             return self.writer_of_collection(build, spot, on_key, doubts);
@@ -170,8 +170,8 @@ impl Manifests {
     fn writer_of_value(
         &self,
         build: BuildId,
-        spot: Spot,
-        doubts: &mut Vec<Spot>,
+        spot: FieldId,
+        doubts: &mut Vec<FieldId>,
     ) -> Option<Writer> {
         let answer = self.traces.answers.get(&spot);
         if let Some(&Answer::Writer(source)) = answer {
@@ -217,9 +217,9 @@ impl Manifests {
     fn writer_of_collection(
         &self,
         build: BuildId,
-        spot: Spot,
+        spot: FieldId,
         on_key: bool,
-        doubts: &mut Vec<Spot>,
+        doubts: &mut Vec<FieldId>,
     ) -> Option<Writer> {
         let outline = self.outline(spot.file);
         let mut values: Vec<_> = outline
@@ -234,10 +234,10 @@ impl Manifests {
         };
         values.sort_by_cached_key(|at| depth_of(*at));
 
-        let mut votes = FxHashMap::<Spot, (usize, Writer)>::default();
+        let mut votes = FxHashMap::<FieldId, (usize, Writer)>::default();
         let mut nearest = None;
         for field in values.into_iter().take(MOST_WITNESSES) {
-            let witness = Spot { field, ..spot };
+            let witness = FieldId { field, ..spot };
             let Some(writer) = self.writer_of_value(build, witness, doubts) else {
                 continue;
             };
@@ -264,7 +264,13 @@ impl Manifests {
     }
 
     /// For a map or a list that no layer writes whole. `nearest` wrote one of its values.
-    fn writer_of_parts(&self, build: BuildId, spot: Spot, on_key: bool, nearest: Writer) -> Writer {
+    fn writer_of_parts(
+        &self,
+        build: BuildId,
+        spot: FieldId,
+        on_key: bool,
+        nearest: Writer,
+    ) -> Writer {
         let is_better = |template: &Writer| template.is_sure || on_key || !nearest.is_sure;
         let guess = Writer {
             is_sure: false,
@@ -279,11 +285,11 @@ impl Manifests {
     fn counterpart(
         &self,
         build: BuildId,
-        witness: Spot,
-        writer: Source,
+        witness: FieldId,
+        writer: LayerValue,
         steps: usize,
-    ) -> Option<Source> {
-        let has_the_way = |source: &Source| {
+    ) -> Option<LayerValue> {
+        let has_the_way = |source: &LayerValue| {
             let is_values = !matches!(source.role, Role::Template | Role::Resources | Role::Patch);
             let needed = if is_values && steps == 1 && self.is_item(witness, steps) {
                 2
@@ -304,7 +310,7 @@ impl Manifests {
             .outline(source.spot.file)
             .lineage(source.spot.field)
             .nth(steps)?;
-        let spot = Spot {
+        let spot = FieldId {
             field,
             ..source.spot
         };
@@ -312,11 +318,11 @@ impl Manifests {
         let is_whole_document = self.field(spot).parent.is_none();
         let is_whole_object =
             self.outline(witness.file).lineage(witness.field).count() == steps + 1;
-        (is_whole_object || !is_whole_document).then_some(Source { spot, ..source })
+        (is_whole_object || !is_whole_document).then_some(LayerValue { spot, ..source })
     }
 
     /// Whether the field `steps` above this one is an item of a list.
-    fn is_item(&self, spot: Spot, steps: usize) -> bool {
+    fn is_item(&self, spot: FieldId, steps: usize) -> bool {
         let outline = self.outline(spot.file);
         outline
             .lineage(spot.field)
@@ -325,7 +331,12 @@ impl Manifests {
     }
 
     /// The variable or the generator's element that fills a placeholder in `writer`.
-    fn behind_placeholder(&self, build: BuildId, built: Spot, writer: Source) -> Option<Source> {
+    fn behind_placeholder(
+        &self,
+        build: BuildId,
+        built: FieldId,
+        writer: LayerValue,
+    ) -> Option<LayerValue> {
         let pattern = self
             .field(writer.spot)
             .value
@@ -335,7 +346,7 @@ impl Manifests {
         let names: Vec<_> = pattern
             .split(|c: char| !c.is_alphanumeric() && c != '_')
             .collect();
-        let fills = |source: &&Source| {
+        let fills = |source: &&LayerValue| {
             let field = self.field(source.spot);
             let is_named = field
                 .key()

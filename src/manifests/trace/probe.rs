@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 
-use super::candidates::{Source, is_pattern};
+use super::candidates::{LayerValue, is_pattern};
 use super::outline::{Form, Outline};
-use super::{Answer, Spot};
-use crate::deployed::{BuildId, Role, Site, Text};
+use super::{Answer, FieldId};
+use crate::deployed::{BuildId, Role, SourceSpan, Text};
 use crate::manifests::{Anchor, Manifests};
 use crate::paths::is_kustomization;
 use crate::yaml::{Node, Span, Value};
@@ -18,19 +18,19 @@ const FIRST_NUMBER: usize = 701;
 const MOST_CANDIDATES: usize = 40;
 
 /// One build to be made again, with markers.
-pub struct Probe {
+pub struct MarkedBuild {
     pub build: BuildId,
     /// Whole texts to read in place of files.
     pub files: HashMap<PathBuf, String>,
     /// Values to use in place of those in a kustomization, a release or an Application.
-    pub nodes: HashMap<Site, Node>,
-    questions: BTreeSet<Spot>,
-    markers: Vec<(String, Source)>,
+    pub nodes: HashMap<SourceSpan, Node>,
+    questions: BTreeSet<FieldId>,
+    markers: Vec<(String, LayerValue)>,
 }
 
 impl Manifests {
     /// The probes that would make these places sure. Their answers may lead into other builds, and so to more.
-    pub fn probes<'a>(&self, anchors: impl Iterator<Item = &'a Anchor>) -> Vec<Probe> {
+    pub fn probes<'a>(&self, anchors: impl Iterator<Item = &'a Anchor>) -> Vec<MarkedBuild> {
         let mut doubts = Vec::new();
         for (file, span) in anchors.map(|anchor| self.judged_text(anchor)) {
             if self.files[file].build.is_some() {
@@ -50,7 +50,7 @@ impl Manifests {
             .collect()
     }
 
-    fn probe(&self, build: BuildId, questions: BTreeSet<Spot>) -> Probe {
+    fn probe(&self, build: BuildId, questions: BTreeSet<FieldId>) -> MarkedBuild {
         let mut marked = BTreeMap::new();
         for question in &questions {
             let wants_number = self.field(*question).is_number;
@@ -77,7 +77,7 @@ impl Manifests {
             };
             markers.push((marker, source));
         }
-        let mut probe = Probe {
+        let mut probe = MarkedBuild {
             build,
             files: HashMap::new(),
             nodes: HashMap::new(),
@@ -89,7 +89,7 @@ impl Manifests {
     }
 
     /// A marker must not change what the build does: not a switch, nor a name by which a patch finds its object.
-    pub(super) fn can_mark(&self, source: Source) -> bool {
+    pub(super) fn can_mark(&self, source: LayerValue) -> bool {
         let (field, outline) = (self.field(source.spot), self.outline(source.spot.file));
         let value = field.value.as_deref().unwrap_or_default();
         let is_in_metadata = outline
@@ -105,9 +105,9 @@ impl Manifests {
             && source.role != Role::Element
     }
 
-    fn write_markers(&self, probe: &mut Probe) {
+    fn write_markers(&self, probe: &mut MarkedBuild) {
         let mut in_files = BTreeMap::<usize, Vec<(Span, &str)>>::new();
-        let mut in_strings = BTreeMap::<Spot, Vec<(Span, &str)>>::new();
+        let mut in_strings = BTreeMap::<FieldId, Vec<(Span, &str)>>::new();
         for (marker, source) in &probe.markers {
             let (spot, field) = (source.spot, self.field(source.spot));
             let is_whole_file = self[probe.build].build.layers[source.layer].site.span
@@ -120,7 +120,7 @@ impl Manifests {
                     .or_default()
                     .push((field.span, marker)),
                 Form::InString { string, inner } => in_strings
-                    .entry(Spot {
+                    .entry(FieldId {
                         field: string,
                         ..spot
                     })
@@ -155,19 +155,19 @@ impl Manifests {
         }
     }
 
-    fn site_of(&self, spot: Spot) -> Site {
+    fn site_of(&self, spot: FieldId) -> SourceSpan {
         let file = &self.files[spot.file];
         let text = file
             .build
             .map_or_else(|| Text::File(file.path.clone()), Text::Output);
-        Site {
+        SourceSpan {
             text,
             span: self.field(spot).span,
         }
     }
 
     /// Takes in what the marked build printed, or that it failed.
-    pub fn learn(&mut self, probe: Probe, stream: Option<&str>) {
+    pub fn learn(&mut self, probe: MarkedBuild, stream: Option<&str>) {
         let marked = Outline::of_yaml(stream.unwrap_or_default());
         for question in &probe.questions {
             let answer = match twin(self.outline(question.file), question.field, &marked) {

@@ -1,13 +1,13 @@
 //! The template that printed a built object, as the place of a map or a list that no layer writes whole.
 
-use super::candidates::{Source, below_chart, is_pattern};
-use super::{Spot, Writer};
+use super::candidates::{LayerValue, below_chart, is_pattern};
+use super::{FieldId, Writer};
 use crate::deployed::{BuildId, Role};
 use crate::manifests::Manifests;
 
 impl Manifests {
     /// The field that stands in the object's template where the built one does, or else the nearest above it.
-    pub(super) fn in_own_template(&self, build: BuildId, built: Spot) -> Option<Writer> {
+    pub(super) fn in_own_template(&self, build: BuildId, built: FieldId) -> Option<Writer> {
         let (layer, file) = self.own_template(build, built)?;
         let (stream, template) = (self.outline(built.file), self.outline(file));
         let mut way: Vec<_> = stream.lineage(built.field).collect();
@@ -30,8 +30,8 @@ impl Manifests {
         }
         let field = *reached.first()?;
         Some(Writer {
-            source: Source {
-                spot: Spot { file, field },
+            source: LayerValue {
+                spot: FieldId { file, field },
                 role: Role::Template,
                 layer,
             },
@@ -43,7 +43,7 @@ impl Manifests {
     ///
     /// Subcharts have templates of the same name, and a chart's folder need not have the chart's name. So this is the
     /// one whose path ends most like Helm's.
-    fn own_template(&self, build: BuildId, built: Spot) -> Option<(usize, usize)> {
+    fn own_template(&self, build: BuildId, built: FieldId) -> Option<(usize, usize)> {
         let named = self.helm_source_before(built.file, self.field(built).span.start)?;
         let in_chart = below_chart(named)?;
         let shared_ending = |file: usize| {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Input;
+use super::BindyContext;
 use crate::kube::Resource;
 use crate::rules::{Findings, Severity};
 use crate::systems::bindy::zones::json_size;
@@ -41,7 +41,7 @@ rules! {
 const MOST_DATA: usize = 1 << 20;
 const MOST_TO_APPLY: usize = 256 << 10;
 
-pub(super) fn check(input: &Input, findings: &mut Findings) {
+pub(super) fn check(input: &BindyContext, findings: &mut Findings) {
     let mut measured = BTreeSet::new();
     for fleet in &input.fleets {
         for server in &fleet.servers {
@@ -63,7 +63,7 @@ pub(super) fn check(input: &Input, findings: &mut Findings) {
 fn keys<'a>(
     fleet: &Fleet,
     server: &Server<'a>,
-    input: &Input,
+    input: &BindyContext,
     findings: &mut Findings,
 ) -> Vec<&'a str> {
     let Some(refs) = server.setting(|pod| &pod.config_map_refs) else {

@@ -1,6 +1,6 @@
 //! Who can reach named, and what they may ask of it.
 
-use super::Input;
+use super::BindyContext;
 use crate::rules::Findings;
 use crate::systems::bindy::acl::AclEntry;
 use crate::systems::bindy::spec::NamedOptions;
@@ -41,7 +41,7 @@ rules! {
     OPEN = "bindy-open-to-everyone", Warning;
 }
 
-pub(super) fn check(input: &Input, findings: &mut Findings) {
+pub(super) fn check(input: &BindyContext, findings: &mut Findings) {
     for fleet in &input.fleets {
         let is_replaced = fleet
             .config_map_refs()

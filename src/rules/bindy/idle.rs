@@ -1,6 +1,6 @@
 //! What is accepted, and does nothing.
 
-use super::Input;
+use super::BindyContext;
 use crate::kube::ObjectId;
 use crate::rules::Findings;
 use crate::systems::bindy::service::IGNORED;
@@ -52,7 +52,7 @@ rules! {
     NO_ZONES = "bindy-no-zones", Warning;
 }
 
-pub(super) fn check(input: &Input, findings: &mut Findings) {
+pub(super) fn check(input: &BindyContext, findings: &mut Findings) {
     for spec in input.specs() {
         idle_fields(spec.object, input.options, findings);
     }

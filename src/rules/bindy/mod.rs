@@ -14,9 +14,9 @@ mod volumes;
 
 pub use mode::guard_operator;
 
-use super::{Draft, Findings, Rule};
+use super::{FindingBuilder, Findings, Rule};
+use crate::kube::FolderScope;
 use crate::kube::Located;
-use crate::kube::Visibility;
 use crate::kube::{Location, Refusal};
 use crate::model::{Model, typed};
 use crate::systems::Kind;
@@ -42,7 +42,7 @@ pub(super) fn families() -> [&'static [&'static Rule]; 11] {
 }
 
 /// What the rules of this folder read.
-struct Input<'a> {
+struct BindyContext<'a> {
     /// With patches, whose fields are judged too.
     clusters: Vec<&'a Located<ClusterSpec>>,
     instances: Vec<&'a Located<InstanceSpec>>,
@@ -51,7 +51,7 @@ struct Input<'a> {
     options: &'a Options,
 }
 
-impl Input<'_> {
+impl BindyContext<'_> {
     /// The `spec` of each cluster and instance.
     fn specs(&self) -> impl Iterator<Item = Location> {
         let clusters = self.clusters.iter().map(|it| it.at(path![]));
@@ -65,7 +65,7 @@ fn refuse<'f>(
     rule: &'static Rule,
     at: &Location,
     refusal: Refusal,
-) -> Draft<'f> {
+) -> FindingBuilder<'f> {
     findings
         .report(rule, at.join(&refusal.path), refusal.message)
         .help(refusal.help)
@@ -80,14 +80,14 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
             .filter(move |id| kinds.contains(&model.manifests()[**id].kind))
     };
     let clusters: Vec<_> = patches(&[Kind::Bind9Cluster, Kind::ClusterBind9Provider])
-        .filter_map(|id| typed(&model.target, *id, Visibility::default()))
+        .filter_map(|id| typed(&model.target, *id, FolderScope::default()))
         .collect();
     let instances: Vec<_> = patches(&[Kind::Bind9Instance])
-        .filter_map(|id| typed(&model.target, *id, Visibility::default()))
+        .filter_map(|id| typed(&model.target, *id, FolderScope::default()))
         .collect();
     let options = &model.config.bindy;
     let (fleets, dangling) = model.bindy.fleets(options);
-    let input = Input {
+    let input = BindyContext {
         clusters: model.bindy.clusters.iter().chain(&clusters).collect(),
         instances: model.bindy.instances.iter().chain(&instances).collect(),
         fleets,

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::Input;
+use super::BindyContext;
 use crate::kube::Location;
 use crate::rules::Findings;
 use crate::systems::bindy::Options;
@@ -68,7 +68,7 @@ rules! {
 
 const MAX_RATE: i64 = 1000;
 
-pub(super) fn check(input: &Input, findings: &mut Findings) {
+pub(super) fn check(input: &BindyContext, findings: &mut Findings) {
     for cluster in &input.clusters {
         if let Some(block) = &cluster.spec.global {
             options(

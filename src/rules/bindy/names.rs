@@ -2,9 +2,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Input;
+use super::BindyContext;
 use crate::kube::Located;
-use crate::kube::{ObjectId, Visibility, label};
+use crate::kube::{FolderScope, ObjectId, label};
 use crate::manifests::Anchor;
 use crate::model::Model;
 use crate::rules::Findings;
@@ -88,7 +88,7 @@ rules! {
 
 pub(super) fn check(
     model: &Model,
-    input: &Input,
+    input: &BindyContext,
     dangling: &[&Located<InstanceSpec>],
     findings: &mut Findings,
 ) {
@@ -217,7 +217,7 @@ fn name<T>(object: &Located<T>, fault: Option<String>, findings: &mut Findings) 
 #[derive(Clone, Copy)]
 struct Maker {
     id: ObjectId,
-    visibility: Visibility,
+    visibility: FolderScope,
 }
 
 /// By the namespace, kind and name of what they generate. A Deployment stands for its Service too.
@@ -245,7 +245,7 @@ fn generated_names(fleet: &Fleet) -> Vec<(Kind, String, Maker)> {
     names
 }
 
-fn generated_twice<'a>(input: &Input<'a>, findings: &mut Findings) -> Makers<'a> {
+fn generated_twice<'a>(input: &BindyContext<'a>, findings: &mut Findings) -> Makers<'a> {
     let (manifests, mut makers) = (findings.manifests, Makers::default());
     for fleet in &input.fleets {
         for (kind, name, maker) in generated_names(fleet) {

@@ -1,6 +1,6 @@
 //! What only the Bindy operator refuses.
 
-use super::Input;
+use super::BindyContext;
 use crate::kube::Location;
 use crate::rules::Findings;
 use crate::systems::bindy::PREFIX;
@@ -28,7 +28,7 @@ rules! {
     REFUSES = "bindy-operator-refuses", Error;
 }
 
-pub(super) fn check(input: &Input, findings: &mut Findings) {
+pub(super) fn check(input: &BindyContext, findings: &mut Findings) {
     if input.options.generates() {
         return;
     }

@@ -1,6 +1,6 @@
 //! `placement` blocks. Every block is judged, also one that another hides.
 
-use super::Input;
+use super::BindyContext;
 use crate::kube::{Location, label};
 use crate::rules::Findings;
 use crate::systems::bindy::spec::{
@@ -128,7 +128,7 @@ rules! {
     SCOPE = "bindy-spread-scope", Warning;
 }
 
-pub(super) fn check(input: &Input, findings: &mut Findings) {
+pub(super) fn check(input: &BindyContext, findings: &mut Findings) {
     for cluster in &input.clusters {
         refused(&cluster.at(path![]), findings);
         for (role, spec) in Role::BOTH

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use super::volumes::VOLUME;
-use super::{Input, refuse};
+use super::{BindyContext, refuse};
 use crate::kube::{Location, Refusal, container, label};
 use crate::rules::Findings;
 use crate::systems::bindy::{BUILT_IN_ENV, DNS_PORT, Fleet, Options, PREFIX, RNDC_PORT, Server};
@@ -62,7 +62,7 @@ const OTHER_BLOCKS: [&str; 8] = [
     "persistentVolume",
 ];
 
-pub(super) fn check(input: &Input, findings: &mut Findings) {
+pub(super) fn check(input: &BindyContext, findings: &mut Findings) {
     for spec in input.specs() {
         let root = &findings.manifests[spec.object].root["spec"];
         root.walk(&mut Path::default(), &mut |path, node| {

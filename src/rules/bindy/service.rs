@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Input, refuse};
+use super::{BindyContext, refuse};
 use crate::kube::{Location, ServiceSpec, label};
 use crate::rules::Findings;
 use crate::systems::bindy::service::SIDECAR_PORT_NAME;
@@ -66,7 +66,7 @@ rules! {
     SIDECAR_PUBLISHED = "bindy-sidecar-published", Warning;
 }
 
-pub(super) fn check(input: &Input, findings: &mut Findings) {
+pub(super) fn check(input: &BindyContext, findings: &mut Findings) {
     for fleet in &input.fleets {
         let mut owners = FxHashMap::default();
         for server in &fleet.servers {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Input, refuse};
+use super::{BindyContext, refuse};
 use crate::kube::{Location, Refusal, container, label};
 use crate::rules::Findings;
 use crate::systems::bindy::{BUILT_IN_VOLUMES, Options, PREFIX, Server};
@@ -26,7 +26,7 @@ rules! {
     VOLUME = "bindy-volume", Error, stops_render;
 }
 
-pub(super) fn check(input: &Input, findings: &mut Findings) {
+pub(super) fn check(input: &BindyContext, findings: &mut Findings) {
     for at in input.specs() {
         let spec = &findings.manifests[at.object].root["spec"];
         each_item(spec, &at, "volumes", volume_refusals, findings);

@@ -7,7 +7,7 @@ use crate::kube::{Controller, Direction, Location, PodSet, PodTerm, Selector, Te
 use crate::model::Model;
 use crate::rules::spread::{labelled, own_selector};
 use crate::rules::{Findings, Severity};
-use crate::spread::Census;
+use crate::spread::SelectorIndex;
 use crate::wording::{count, list};
 use crate::yaml::Change;
 
@@ -91,8 +91,8 @@ rules! {
 }
 
 /// One term of one Pod set.
-pub(super) struct Subject<'a> {
-    pub census: &'a Census<'a>,
+pub(super) struct TermContext<'a> {
+    pub census: &'a SelectorIndex<'a>,
     pub number: usize,
     pub set: &'a PodSet,
     pub term: &'a PodTerm,
@@ -101,7 +101,7 @@ pub(super) struct Subject<'a> {
 /// Returns whether it has said why Pods of the set stay Pending.
 pub(super) fn check<'a>(
     model: &'a Model,
-    census: &'a Census<'a>,
+    census: &'a SelectorIndex<'a>,
     at: usize,
     findings: &mut Findings,
 ) -> bool {
@@ -111,7 +111,7 @@ pub(super) fn check<'a>(
     }
     let mut explains = false;
     for term in &set.terms {
-        let subject = Subject {
+        let subject = TermContext {
             census,
             number: at,
             set,
@@ -133,7 +133,7 @@ pub(super) fn check<'a>(
     explains
 }
 
-impl Subject<'_> {
+impl TermContext<'_> {
     pub fn selector_at(&self) -> Location {
         self.term.at.then("labelSelector")
     }
@@ -175,7 +175,7 @@ impl Subject<'_> {
 
     /// Whether the term, with this selector, selects a set with Pods or without, as far as the files tell.
     pub fn may_select_a_pod(&self, selector: &Selector) -> bool {
-        let Subject { set, term, .. } = self;
+        let TermContext { set, term, .. } = self;
         let selector = selector.without_per_pod_terms();
         let own = (set.namespace.as_deref(), set.visibility);
         let found = self.census.selected(own.0, own.1, &selector);
@@ -199,8 +199,8 @@ impl Subject<'_> {
     }
 }
 
-fn no_selector(subject: &Subject, findings: &mut Findings) {
-    let Subject { set, term, .. } = subject;
+fn no_selector(subject: &TermContext, findings: &mut Findings) {
+    let TermContext { set, term, .. } = subject;
     let is_absent = findings
         .manifests
         .node(&subject.selector_at())
@@ -230,8 +230,8 @@ fn no_selector(subject: &Subject, findings: &mut Findings) {
         .fix(fix);
 }
 
-fn no_pod(subject: &Subject, selector: &Selector, findings: &mut Findings) {
-    let Subject { set, term, .. } = subject;
+fn no_pod(subject: &TermContext, selector: &Selector, findings: &mut Findings) {
+    let TermContext { set, term, .. } = subject;
     // It is about other tenants or revisions, which come and go.
     if !term.mismatch_keys.is_empty() || subject.is_unwritten_or_stray(findings) {
         return;
@@ -286,8 +286,8 @@ fn is_near_miss(selector: &Selector, failing: &[&Term], set: &PodSet) -> bool {
     (failing.len() == 1 && holding >= 2 && wants_a_value) || failing.iter().all(is_slip)
 }
 
-fn wrong_namespaces(subject: &Subject, findings: &mut Findings) {
-    let Subject { set, term, .. } = subject;
+fn wrong_namespaces(subject: &TermContext, findings: &mut Findings) {
+    let TermContext { set, term, .. } = subject;
     let listed = &term.namespaces.listed;
     let Some(own) = &set.namespace else { return };
     let is_placeholder = |name: &String| name.contains("${");
@@ -312,8 +312,8 @@ fn wrong_namespaces(subject: &Subject, findings: &mut Findings) {
         .help(format!("remove `{field}`, or include `{own}`"));
 }
 
-fn strangers(subject: &Subject, selector: &Selector, findings: &mut Findings) -> bool {
-    let Subject {
+fn strangers(subject: &TermContext, selector: &Selector, findings: &mut Findings) -> bool {
+    let TermContext {
         set, term, census, ..
     } = subject;
     let is_stranger = |other: &&PodSet| {
@@ -372,8 +372,8 @@ fn strangers(subject: &Subject, selector: &Selector, findings: &mut Findings) ->
     is_grave
 }
 
-fn outgrown(subject: &Subject, model: &Model, findings: &mut Findings) -> bool {
-    let Subject { set, term, .. } = subject;
+fn outgrown(subject: &TermContext, model: &Model, findings: &mut Findings) -> bool {
+    let TermContext { set, term, .. } = subject;
     let is_per_pod = term
         .selector
         .as_ref()

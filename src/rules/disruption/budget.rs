@@ -10,7 +10,7 @@ use crate::manifests::Built;
 use crate::model::Model;
 use crate::rules::spread::labelled;
 use crate::rules::{Findings, Severity};
-use crate::spread::{Allowance, Census, Cover, Evictions, Quorum};
+use crate::spread::{Allowance, Cover, Evictions, Quorum, SelectorIndex};
 use crate::wording::{count, list};
 
 rules! {
@@ -105,7 +105,7 @@ rules! {
     QUORUM = "budget-lets-quorum-go", Warning;
 }
 
-pub(super) fn check<'a>(model: &'a Model, census: &'a Census<'a>, findings: &mut Findings) {
+pub(super) fn check<'a>(model: &'a Model, census: &'a SelectorIndex<'a>, findings: &mut Findings) {
     if model.budgets.is_empty() {
         return;
     }
@@ -149,7 +149,7 @@ fn names<'a>(sets: impl IntoIterator<Item = &'a PodSet>) -> String {
 fn no_pod<'a>(
     budget: &'a Budget,
     is_complete: bool,
-    census: &'a Census<'a>,
+    census: &'a SelectorIndex<'a>,
     evictions: &Evictions,
     findings: &mut Findings,
 ) {

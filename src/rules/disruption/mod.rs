@@ -15,9 +15,9 @@ mod service;
 use std::collections::BTreeSet;
 
 use super::{Findings, Rule, Severity};
-use crate::kube::{Machine, PodSet, ZONE};
+use crate::kube::{ClusterNode, PodSet, ZONE};
 use crate::model::Model;
-use crate::spread::Census;
+use crate::spread::SelectorIndex;
 use crate::wording::{count, list};
 
 pub(super) use node_keys::check as check_node_keys;
@@ -44,7 +44,7 @@ pub(super) type Explained = BTreeSet<usize>;
 /// The rules that name a cause of Pending Pods. They run before the search, which names only the effect.
 pub(super) fn check_causes<'a>(
     model: &'a Model,
-    census: &'a Census<'a>,
+    census: &'a SelectorIndex<'a>,
     explained: &mut Explained,
     findings: &mut Findings,
 ) {
@@ -58,7 +58,7 @@ pub(super) fn check_causes<'a>(
 }
 
 /// The rules that hold whether or not Pods stay Pending.
-pub(super) fn check<'a>(model: &'a Model, census: &'a Census<'a>, findings: &mut Findings) {
+pub(super) fn check<'a>(model: &'a Model, census: &'a SelectorIndex<'a>, findings: &mut Findings) {
     claims::check(model, findings);
     budget::check(model, census, findings);
     service::check(model, census, findings);
@@ -94,7 +94,7 @@ impl Domains {
             if usable().any(|machine| !machine.labels.contains_key(key)) {
                 return None;
             }
-            (Machine::domains(usable(), key), Source::Nodes)
+            (ClusterNode::domains(usable(), key), Source::Nodes)
         } else if let Some(listed) = listed {
             match set.is_narrowed_by_pools(key) {
                 true => (listed, Source::Pools),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::kube::{
-    Contradiction, Controller, Location, Machine, Part, PodSet, REQUIRED, Term, Test,
+    ClusterNode, Contradiction, Controller, Location, Part, PodSet, REQUIRED, Term, Test,
 };
 use crate::rules::{Findings, Severity};
 use crate::wording::{code_list, list};
@@ -67,7 +67,7 @@ rules! {
 }
 
 /// Returns whether it has found that the Pods have no node.
-pub(super) fn check(set: &PodSet, machines: &[Machine], findings: &mut Findings) -> bool {
+pub(super) fn check(set: &PodSet, machines: &[ClusterNode], findings: &mut Findings) -> bool {
     let has_rules = |part| set.written_at(part).is_some();
     if !has_rules(Part::NodeAffinity) && machines.is_empty() {
         return false;
@@ -187,7 +187,7 @@ fn exclusions_cancel(set: &PodSet, findings: &mut Findings) {
     }
 }
 
-fn none_fits(set: &PodSet, machines: &[Machine], findings: &mut Findings) -> bool {
+fn none_fits(set: &PodSet, machines: &[ClusterNode], findings: &mut Findings) -> bool {
     let rules = &set.node_rules;
     if machines.is_empty() || set.controller == Controller::DaemonSet {
         return false;
@@ -211,7 +211,7 @@ fn none_fits(set: &PodSet, machines: &[Machine], findings: &mut Findings) -> boo
 /// The place, the cause and the help, where no node passes the selector and the affinity.
 fn unselected(
     set: &PodSet,
-    machines: &[Machine],
+    machines: &[ClusterNode],
     findings: &Findings,
 ) -> (Location, String, String) {
     let rules = &set.node_rules;
@@ -232,7 +232,7 @@ fn unselected(
         };
         return (fallback, cause, "all of them must hold on one node".into());
     };
-    let values = Machine::domains(machines.iter(), key);
+    let values = ClusterNode::domains(machines.iter(), key);
     let help = match values.is_empty() {
         true => "no node has this label".into(),
         false => format!("the nodes have {}", code_list(values)),
@@ -246,7 +246,7 @@ fn unselected(
 }
 
 /// The same, where those that pass are tainted.
-fn untolerated(set: &PodSet, selected: &[&Machine]) -> (Location, String, String) {
+fn untolerated(set: &PodSet, selected: &[&ClusterNode]) -> (Location, String, String) {
     let all = selected.iter().flat_map(|machine| &machine.taints);
     let taints: BTreeSet<_> = all
         .filter(|taint| !set.node_rules.tolerates(taint))

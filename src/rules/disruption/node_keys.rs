@@ -1,6 +1,6 @@
 //! Slips for the labels that Kubernetes gives every node, in selectors and node affinity.
 
-use crate::kube::{HOSTNAME, Location, Machine, PREFERRED, Part, PodSet, REQUIRED};
+use crate::kube::{ClusterNode, HOSTNAME, Location, PREFERRED, Part, PodSet, REQUIRED};
 use crate::rules::spread::{meant_topology_key, successor};
 use crate::rules::{Findings, Severity};
 use crate::wording::{did_you_mean, is_near};
@@ -72,12 +72,12 @@ fn meant_value(key: &str, value: &str) -> Option<&'static str> {
     (meant != value).then_some(meant)
 }
 
-fn any_has(machines: &[Machine], key: &str) -> bool {
+fn any_has(machines: &[ClusterNode], key: &str) -> bool {
     machines.iter().any(|it| it.labels.contains_key(key))
 }
 
 /// Whether the set's node rules have a misspelt or a deprecated label that no node has, which gets a finding of its own.
-pub(super) fn has_slip(set: &PodSet, machines: &[Machine]) -> bool {
+pub(super) fn has_slip(set: &PodSet, machines: &[ClusterNode]) -> bool {
     set.node_rules.keys().any(|key| {
         let is_wrong_key = meant_key(key).is_some() || successor(key).is_some();
         let mut values = set.node_rules.values(key).into_iter().flatten();
@@ -140,7 +140,7 @@ fn in_affinity<'a>(affinity: &'a Node, at: &Location) -> Vec<Mention<'a>> {
     mentions
 }
 
-pub(in crate::rules) fn check(set: &PodSet, machines: &[Machine], findings: &mut Findings) {
+pub(in crate::rules) fn check(set: &PodSet, machines: &[ClusterNode], findings: &mut Findings) {
     let mut mentions = Vec::new();
     for (part, at) in &set.written {
         match (part, findings.manifests.node(at)) {

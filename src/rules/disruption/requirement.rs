@@ -8,7 +8,9 @@ use crate::kube::{Controller, Location, Part, PodSet, ZONE};
 use crate::model::Model;
 use crate::rules::spread::own_selector;
 use crate::rules::{Findings, Severity};
-use crate::spread::{Census, Cluster, Enforcement, Likeness, Quorum, WorstCase, assumed_domains};
+use crate::spread::{
+    Cluster, Enforcement, Quorum, SearchKey, SelectorIndex, WorstCase, assumed_domains,
+};
 use crate::wording::{count, list};
 use crate::yaml::{Node, path};
 
@@ -60,14 +62,14 @@ rules! {
     QUORUM = "spread-quorum-lost-with-zone", Note;
 }
 
-pub(super) fn check<'a>(model: &'a Model, census: &'a Census<'a>, findings: &mut Findings) {
+pub(super) fn check<'a>(model: &'a Model, census: &'a SelectorIndex<'a>, findings: &mut Findings) {
     for quorum in &model.quorums {
         check_quorum(quorum, model, census, findings);
     }
     if model.config.require.is_empty() {
         return;
     }
-    let mut judge = Judge {
+    let mut judge = RequirementChecker {
         model,
         census,
         survivors: FxHashMap::default(),
@@ -133,14 +135,14 @@ struct Shortfall {
 /// The sure survivors, why that number may be too low, and how many domains there are.
 type Survival = (usize, Option<&'static str>, usize);
 
-struct Judge<'a> {
+struct RequirementChecker<'a> {
     model: &'a Model<'a>,
-    census: &'a Census<'a>,
+    census: &'a SelectorIndex<'a>,
     /// For lone workloads, by key.
-    survivors: FxHashMap<(&'a str, Likeness<'a>), Survival>,
+    survivors: FxHashMap<(&'a str, SearchKey<'a>), Survival>,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> RequirementChecker<'a> {
     fn shortfall(
         &mut self,
         requirement: &'a Requirement,
@@ -217,7 +219,7 @@ impl<'a> Judge<'a> {
                 bounds.outages.len(),
             )
         };
-        match Likeness::of(self.census, group[0], group).filter(|_| group.len() == 1) {
+        match SearchKey::of(self.census, group[0], group).filter(|_| group.len() == 1) {
             Some(likeness) => *self.survivors.entry((key, likeness)).or_insert_with(search),
             None => search(),
         }
@@ -233,7 +235,7 @@ fn report(
     requirement: &Requirement,
     shortfall: &Shortfall,
     members: &[usize],
-    census: &Census,
+    census: &SelectorIndex,
     findings: &mut Findings,
 ) {
     let mut last = None;
@@ -356,7 +358,7 @@ fn new_rule(set: &PodSet, key: &str, action: &str, findings: &Findings) -> Strin
     }
 }
 
-fn check_quorum(quorum: &Quorum, model: &Model, census: &Census, findings: &mut Findings) {
+fn check_quorum(quorum: &Quorum, model: &Model, census: &SelectorIndex, findings: &mut Findings) {
     let sets: Vec<_> = quorum.voters.iter().map(|at| &census.sets[*at]).collect();
     let listed: Option<Vec<_>> = sets.iter().map(|set| set.node_rules.values(ZONE)).collect();
     let mut zones = model.config.zones.clone();

@@ -1,6 +1,6 @@
 //! Affinity terms whose selectors a kustomize label has changed.
 
-use super::affinity::Subject;
+use super::affinity::TermContext;
 use crate::deployed::{BuildId, Role};
 use crate::kube::{Direction, LabelSelector, Selector, Test, label};
 use crate::manifests::{Manifests, Object, Provenance};
@@ -34,7 +34,7 @@ rules! {
 const HELP: &str = "write the selector as `matchExpressions`, which kustomize leaves alone, or set `includeSelectors: false`";
 
 /// Returns whether it has reported the term.
-pub(super) fn check(subject: &Subject, findings: &mut Findings) -> bool {
+pub(super) fn check(subject: &TermContext, findings: &mut Findings) -> bool {
     let Some(built) = &subject.term.written else {
         return false;
     };
@@ -47,7 +47,7 @@ pub(super) fn check(subject: &Subject, findings: &mut Findings) -> bool {
 /// The selector as it stands in the resource that a build started from, if a label of the build's has changed it and
 /// it was about other Pods.
 fn written_selector(
-    Subject { set, term, .. }: &Subject,
+    TermContext { set, term, .. }: &TermContext,
     manifests: &Manifests,
 ) -> Option<Selector> {
     let built = &manifests[term.at.object];
@@ -92,12 +92,12 @@ fn source_of<'a>(built: &Object, build: BuildId, manifests: &'a Manifests) -> Op
 }
 
 fn changed(
-    subject: &Subject,
+    subject: &TermContext,
     written: &Selector,
     built: &Selector,
     findings: &mut Findings,
 ) -> bool {
-    let Subject { set, term, .. } = subject;
+    let TermContext { set, term, .. } = subject;
     let effect = if term.selects(set, set) {
         "which selects its own Pods"
     } else if subject.may_select_a_pod(written) && !subject.may_select_a_pod(built) {
@@ -117,8 +117,8 @@ fn changed(
     true
 }
 
-fn follows_only_itself(subject: &Subject, findings: &mut Findings) -> bool {
-    let Subject { set, term, .. } = subject;
+fn follows_only_itself(subject: &TermContext, findings: &mut Findings) -> bool {
+    let TermContext { set, term, .. } = subject;
     let is_lone = set.is_single() && set.is_replaced_on_eviction() && set.has_whole_template();
     if term.direction != Direction::Toward || !is_lone || !term.selects(set, set) {
         return false;

@@ -8,7 +8,7 @@ use crate::model::Model;
 use crate::rules::spread::dead_domain;
 use crate::rules::{Findings, Severity};
 use crate::spread::rollout::{SurgeBlock, surge_block, terms_against_old_pods};
-use crate::spread::{Census, Cluster, Likeness, Progress, WorstCase};
+use crate::spread::{Cluster, Progress, SearchKey, SelectorIndex, WorstCase};
 use crate::wording::count;
 use crate::yaml::{Change, path};
 
@@ -63,7 +63,7 @@ const USUAL_ZONES: usize = 3;
 
 pub(in crate::rules) fn check<'a>(
     model: &'a Model,
-    census: &'a Census<'a>,
+    census: &'a SelectorIndex<'a>,
     explained: &Explained,
     findings: &mut Findings,
 ) {
@@ -85,14 +85,14 @@ pub(in crate::rules) fn check<'a>(
                 daemon_set(set, findings);
             } else if may_hang(set) {
                 let likeness =
-                    Likeness::of(census, at, &group).filter(|_| set.autoscaler.is_none());
+                    SearchKey::of(census, at, &group).filter(|_| set.autoscaler.is_none());
                 if likeness
                     .as_ref()
                     .is_some_and(|it| ends.get(it) == Some(&true))
                 {
                     continue;
                 }
-                let found = Subject { model, census, at }.check(findings);
+                let found = RolloutContext { model, census, at }.check(findings);
                 ends.extend(likeness.map(|likeness| (likeness, !found)));
             }
         }
@@ -130,9 +130,9 @@ fn daemon_set(set: &PodSet, findings: &mut Findings) {
         .fix(fix);
 }
 
-struct Subject<'a> {
+struct RolloutContext<'a> {
     model: &'a Model<'a>,
-    census: &'a Census<'a>,
+    census: &'a SelectorIndex<'a>,
     at: usize,
 }
 
@@ -145,7 +145,7 @@ struct Cause {
     remedy: Option<String>,
 }
 
-impl Subject<'_> {
+impl RolloutContext<'_> {
     fn set(&self) -> &PodSet {
         &self.census.sets[self.at]
     }

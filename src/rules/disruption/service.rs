@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::kube::{ObjectId, PodSet, Selector, label, lasting_containers};
 use crate::model::Model;
 use crate::rules::{Findings, Severity};
-use crate::spread::Census;
+use crate::spread::SelectorIndex;
 use crate::systems::Kind;
 use crate::wording::list;
 use crate::yaml::{Node, path};
@@ -82,7 +82,7 @@ impl Backend<'_> {
     }
 }
 
-pub(super) fn check<'a>(model: &'a Model, census: &Census<'a>, findings: &mut Findings) {
+pub(super) fn check<'a>(model: &'a Model, census: &SelectorIndex<'a>, findings: &mut Findings) {
     let manifests = model.manifests();
     for (id, visibility) in model.target.of_kind(Kind::Service) {
         let service = &manifests[id];

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Neighbours, Reporter, Subject};
+use super::{Neighbours, Reporter, ZoneContext};
 use crate::kube::Location;
 use crate::systems::bindy::dns::{Data, Name, Record, Rtype, distinct, name};
 use crate::wording::{did_you_mean, nearest};
@@ -112,7 +112,7 @@ const CAA_TAGS: [&str; 7] = [
 ];
 
 pub(super) fn check<'a>(
-    subject: &'a Subject<'a>,
+    subject: &'a ZoneContext<'a>,
     neighbours: &Neighbours<'a>,
     reporter: &mut Reporter,
 ) {
@@ -128,7 +128,7 @@ pub(super) fn check<'a>(
     }
 }
 
-fn doubled_origin(set: &[Record], subject: &Subject, reporter: &mut Reporter) {
+fn doubled_origin(set: &[Record], subject: &ZoneContext, reporter: &mut Reporter) {
     let apex = &subject.zone.apex;
     let mut report = |name: &Name, at: Location| {
         let help = if subject.is_written() {
@@ -151,7 +151,7 @@ fn doubled_origin(set: &[Record], subject: &Subject, reporter: &mut Reporter) {
     }
 }
 
-fn hidden<'a>(subject: &'a Subject<'a>, neighbours: &Neighbours<'a>, reporter: &mut Reporter) {
+fn hidden<'a>(subject: &'a ZoneContext<'a>, neighbours: &Neighbours<'a>, reporter: &mut Reporter) {
     let zone = subject.zone;
     let is_ns = |record: &&Record| record.rtype() == Rtype::NS;
     let nameservers: BTreeSet<_> = zone
@@ -256,7 +256,7 @@ fn caa(record: &Record, reporter: &mut Reporter) {
     }
 }
 
-fn soa_timers(subject: &Subject, reporter: &mut Reporter) {
+fn soa_timers(subject: &ZoneContext, reporter: &mut Reporter) {
     const DAY: u64 = 86_400;
     let Some((soa, record)) = subject.zone.soa() else {
         return;

@@ -1,6 +1,6 @@
 //! What named refuses in a zone whose every line it can read. It runs on, and the whole zone gets SERVFAIL.
 
-use super::{Author, Reporter, Subject};
+use super::{Author, Reporter, ZoneContext};
 use crate::rules::Severity;
 use crate::systems::bindy::Options;
 use crate::systems::bindy::dns::{
@@ -125,7 +125,7 @@ rules! {
     TTL_MISMATCH = "dns-ttl-mismatch", Error;
 }
 
-pub(super) fn check(subject: &Subject, options: &Options, reporter: &mut Reporter) {
+pub(super) fn check(subject: &ZoneContext, options: &Options, reporter: &mut Reporter) {
     let is_strict = !matches!(subject.author, Author::Hand(zone) if zone.may_be_lenient());
     apex(subject, reporter);
     nameservers(subject, options, reporter);
@@ -145,7 +145,7 @@ pub(super) fn check(subject: &Subject, options: &Options, reporter: &mut Reporte
     }
 }
 
-fn apex(subject: &Subject, reporter: &mut Reporter) {
+fn apex(subject: &ZoneContext, reporter: &mut Reporter) {
     let (Author::Hand(written), zone) = (subject.author, subject.zone) else {
         return;
     };
@@ -170,7 +170,7 @@ fn apex(subject: &Subject, reporter: &mut Reporter) {
     }
 }
 
-fn nameservers(subject: &Subject, options: &Options, reporter: &mut Reporter) {
+fn nameservers(subject: &ZoneContext, options: &Options, reporter: &mut Reporter) {
     let zone = subject.zone;
     for record in distinct(zone.at(&zone.apex)) {
         let Data::Ns(host) = &record.data else {
@@ -362,7 +362,7 @@ fn wildcard(record: &Record, reporter: &mut Reporter) {
     }
 }
 
-fn ttls(set: &[Record], subject: &Subject, options: &Options, reporter: &mut Reporter) {
+fn ttls(set: &[Record], subject: &ZoneContext, options: &Options, reporter: &mut Reporter) {
     let first = &set[0];
     let Some(other) = set.iter().find(|it| it.ttl != first.ttl) else {
         return;

@@ -13,7 +13,7 @@ mod targets;
 
 use std::collections::BTreeMap;
 
-use super::{Draft, Findings, Rule, Severity};
+use super::{FindingBuilder, Findings, Rule, Severity};
 use crate::kube::Location;
 use crate::model::Model;
 use crate::systems::bindy::dns::{Name, Zone, name};
@@ -42,7 +42,7 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
     if zones.is_empty() {
         return;
     }
-    let input = Input {
+    let input = DnsContext {
         zones,
         fleets: &model.bindy.fleets(options).0,
         options,
@@ -57,7 +57,7 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
     signing::check(&input, reporter);
     operator::check(&input, reporter);
 
-    let subjects = Subject::all(zones);
+    let subjects = ZoneContext::all(zones);
     let neighbours = Neighbours::new(&subjects);
     for subject in &subjects {
         loading::check(subject, options, reporter);
@@ -66,7 +66,7 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
     }
 }
 
-struct Input<'a> {
+struct DnsContext<'a> {
     zones: &'a Zones<'a>,
     fleets: &'a [Fleet<'a>],
     options: &'a Options,
@@ -78,7 +78,7 @@ struct Reporter<'r, 'a> {
 }
 
 impl Reporter<'_, '_> {
-    fn report(&mut self, rule: &'static Rule, at: Location, message: String) -> Draft<'_> {
+    fn report(&mut self, rule: &'static Rule, at: Location, message: String) -> FindingBuilder<'_> {
         self.report_as(rule.severity, rule, at, message)
     }
 
@@ -88,7 +88,7 @@ impl Reporter<'_, '_> {
         rule: &'static Rule,
         at: Location,
         message: String,
-    ) -> Draft<'_> {
+    ) -> FindingBuilder<'_> {
         self.findings
             .report(rule, at, message)
             .severity(severity)
@@ -98,7 +98,7 @@ impl Reporter<'_, '_> {
 }
 
 /// A zone whose records are known.
-struct Subject<'a> {
+struct ZoneContext<'a> {
     zone: &'a Zone,
     author: Author<'a>,
     /// In order.
@@ -111,7 +111,7 @@ enum Author<'a> {
     Hand(&'a WrittenZone),
 }
 
-impl<'a> Subject<'a> {
+impl<'a> ZoneContext<'a> {
     fn all(zones: &'a Zones) -> Vec<Self> {
         let declared = zones.declared.iter().filter_map(|zone| {
             Some(Self {
@@ -165,10 +165,10 @@ impl<'a> Subject<'a> {
 }
 
 /// Finds the zone that a server answers a name from.
-struct Neighbours<'a>(BTreeMap<&'a Name, Vec<&'a Subject<'a>>>);
+struct Neighbours<'a>(BTreeMap<&'a Name, Vec<&'a ZoneContext<'a>>>);
 
 impl<'a> Neighbours<'a> {
-    fn new(subjects: &'a [Subject<'a>]) -> Self {
+    fn new(subjects: &'a [ZoneContext<'a>]) -> Self {
         let mut by_apex = BTreeMap::<_, Vec<_>>::new();
         for subject in subjects {
             by_apex.entry(&subject.zone.apex).or_default().push(subject);
@@ -177,7 +177,7 @@ impl<'a> Neighbours<'a> {
     }
 
     /// The closest zone at or above the name, on a server of `asker`.
-    fn zone_of(&self, name: &Name, asker: &'a Subject<'a>) -> Option<&'a Subject<'a>> {
+    fn zone_of(&self, name: &Name, asker: &'a ZoneContext<'a>) -> Option<&'a ZoneContext<'a>> {
         name::lineage(name).find_map(|above| {
             if above == asker.zone.apex {
                 return Some(asker);

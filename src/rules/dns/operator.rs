@@ -1,6 +1,6 @@
 //! Where the Bindy operator would serve something else than the objects say.
 
-use super::{Input, Reporter};
+use super::{DnsContext, Reporter};
 use crate::kube::Location;
 use crate::systems::bindy::dns::{Data, Record, Rtype, Source, Zone};
 use crate::systems::bindy::zones::{ALLOW_NAMESPACES, Consent, DEFAULT_TTL, DnsZone, MAX_STRING};
@@ -32,7 +32,7 @@ rules! {
     DIFFERS = "dns-operator-differs", Warning;
 }
 
-pub(super) fn check(input: &Input, reporter: &mut Reporter) {
+pub(super) fn check(input: &DnsContext, reporter: &mut Reporter) {
     if input.options.generates() {
         return;
     }
@@ -51,7 +51,7 @@ pub(super) fn check(input: &Input, reporter: &mut Reporter) {
     }
 }
 
-fn servers(zone: &DnsZone, input: &Input, reporter: &mut Reporter) {
+fn servers(zone: &DnsZone, input: &DnsContext, reporter: &mut Reporter) {
     let spec = &zone.object.spec;
     let has_selectors = spec
         .instances_from
@@ -90,7 +90,7 @@ fn servers(zone: &DnsZone, input: &Input, reporter: &mut Reporter) {
     }
 }
 
-fn inherited_ttl(zone: &DnsZone, input: &Input, reporter: &mut Reporter) {
+fn inherited_ttl(zone: &DnsZone, input: &DnsContext, reporter: &mut Reporter) {
     let Some(ttl) = zone
         .object
         .spec

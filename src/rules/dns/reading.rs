@@ -1,6 +1,6 @@
 //! What keeps a single field, or a line of a hand-written file, from being read.
 
-use super::{Input, Reporter};
+use super::{DnsContext, Reporter};
 use crate::rules::Rule;
 use crate::systems::bindy::dns::{Fault, FaultKind};
 
@@ -107,7 +107,7 @@ rules! {
     OUTSIDE_ZONE = "dns-outside-zone", Warning;
 }
 
-pub(super) fn check(input: &Input, reporter: &mut Reporter) {
+pub(super) fn check(input: &DnsContext, reporter: &mut Reporter) {
     let zones = input.zones;
     let of_zones = zones.declared.iter().flat_map(|zone| &zone.faults);
     let of_records = zones.records.iter().flat_map(|record| &record.faults);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Input, Reporter};
+use super::{DnsContext, Reporter};
 use crate::kube::{Location, label};
 use crate::model::Model;
 use crate::rules::{Findings, Severity};
@@ -152,7 +152,7 @@ pub(super) fn unknown_kinds(model: &Model, findings: &mut Findings) {
     }
 }
 
-pub(super) fn check(input: &Input, reporter: &mut Reporter) {
+pub(super) fn check(input: &DnsContext, reporter: &mut Reporter) {
     if input.options.generates() && !input.options.compiles() {
         not_compiled(input, reporter);
     } else {
@@ -169,7 +169,7 @@ pub(super) fn check(input: &Input, reporter: &mut Reporter) {
     duplicates(input, reporter);
 }
 
-fn not_compiled(input: &Input, reporter: &mut Reporter) {
+fn not_compiled(input: &DnsContext, reporter: &mut Reporter) {
     let zones = input.zones.declared.iter().map(|zone| zone.object.id);
     // A zone speaks for its records. With no zone, the first record does.
     let mut ids: Vec<_> = zones.collect();
@@ -185,7 +185,7 @@ fn not_compiled(input: &Input, reporter: &mut Reporter) {
     }
 }
 
-fn servers(zone: &DnsZone, input: &Input, reporter: &mut Reporter) {
+fn servers(zone: &DnsZone, input: &DnsContext, reporter: &mut Reporter) {
     let spec = &zone.object.spec;
     let field = match (&spec.instances_from, &spec.cluster_ref) {
         (None, Some(_)) => "clusterRef",
@@ -246,14 +246,14 @@ fn servers(zone: &DnsZone, input: &Input, reporter: &mut Reporter) {
     }
 }
 
-fn nearest_server(zone: &DnsZone, input: &Input) -> Option<ServerId> {
+fn nearest_server(zone: &DnsZone, input: &DnsContext) -> Option<ServerId> {
     let is_near =
         |id: &ServerId| id.of(input.fleets).0.namespace == zone.object.namespace.as_deref();
     let all = || ServerId::all(input.fleets);
     all().find(is_near).or_else(|| all().next())
 }
 
-fn records(input: &Input, reporter: &mut Reporter) {
+fn records(input: &DnsContext, reporter: &mut Reporter) {
     let zones = input.zones;
     let mut first_zone: Vec<Option<&DnsZone>> = vec![None; zones.records.len()];
     for zone in &zones.declared {
@@ -307,7 +307,7 @@ fn are_rivals(a: &DnsZone, b: &DnsZone) -> bool {
         && b.visibility.sees(a.visibility)
 }
 
-fn in_no_zone(record: &RecordObject, input: &Input, reporter: &mut Reporter) {
+fn in_no_zone(record: &RecordObject, input: &DnsContext, reporter: &mut Reporter) {
     let zones = &input.zones.declared;
     let is_near = |zone: &&DnsZone| zone.object.namespace.as_deref() == record.namespace;
     let selects = |zone: &&DnsZone| {
@@ -361,7 +361,7 @@ struct Declared<'a> {
     object: Option<&'a DnsZone>,
 }
 
-fn duplicates(input: &Input, reporter: &mut Reporter) {
+fn duplicates(input: &DnsContext, reporter: &mut Reporter) {
     let mut by_apex = BTreeMap::<&Name, Vec<Declared>>::new();
     for zone in &input.zones.written.zones {
         by_apex.entry(&zone.apex).or_default().push(Declared {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Input, Reporter};
+use super::{DnsContext, Reporter};
 use crate::rules::Severity;
 use crate::systems::bindy::dns::{Record, Rtype};
 use crate::systems::bindy::zones::mounted::Found;
@@ -66,7 +66,7 @@ rules! {
     TOO_LARGE = "dns-too-large-to-apply", Warning;
 }
 
-pub(super) fn check(input: &Input, reporter: &mut Reporter) {
+pub(super) fn check(input: &DnsContext, reporter: &mut Reporter) {
     for zone in &input.zones.written.zones {
         if let Some(why) = &zone.missing {
             let server = zone.servers[0].of(input.fleets).1;
@@ -111,7 +111,7 @@ pub(super) fn check(input: &Input, reporter: &mut Reporter) {
     }
 }
 
-fn own_conf(fleet: &Fleet, server: &Server, input: &Input, reporter: &mut Reporter) {
+fn own_conf(fleet: &Fleet, server: &Server, input: &DnsContext, reporter: &mut Reporter) {
     let refs = server.setting(|pod| &pod.config_map_refs);
     let Some(name) = refs.and_then(|refs| refs.named_conf.as_ref()) else {
         return;
@@ -149,7 +149,7 @@ fn own_volumes(server: &Server, reporter: &mut Reporter) {
     }
 }
 
-fn large_deployments(input: &Input, reporter: &mut Reporter) {
+fn large_deployments(input: &DnsContext, reporter: &mut Reporter) {
     let mut sizes = BTreeMap::<ServerId, usize>::new();
     for zone in &input.zones.declared {
         let Some(contents) = &zone.contents else {

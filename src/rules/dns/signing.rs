@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::{Input, Reporter};
+use super::{DnsContext, Reporter};
 use crate::kube::Location;
-use crate::rules::{Draft, Rule, Severity};
+use crate::rules::{FindingBuilder, Rule, Severity};
 use crate::systems::bindy::dns::Zone;
 use crate::systems::bindy::dnssec::{BUILT_IN_POLICIES, MAX_ZONE_TTL};
 use crate::systems::bindy::spec::Role;
@@ -68,7 +68,7 @@ rules! {
     NOT_SIGNED = "dns-not-signed", Warning;
 }
 
-pub(super) fn check(input: &Input, reporter: &mut Reporter) {
+pub(super) fn check(input: &DnsContext, reporter: &mut Reporter) {
     let mut signing_fleets = BTreeSet::new();
     if input.options.compiles() || !input.options.generates() {
         for zone in &input.zones.declared {
@@ -130,7 +130,12 @@ fn unused_policy(fleet: &Fleet, zone: &WrittenZone, reporter: &mut Reporter) {
 }
 
 impl Reporter<'_, '_> {
-    fn cannot_validate(&mut self, rule: &'static Rule, at: Location, message: String) -> Draft<'_> {
+    fn cannot_validate(
+        &mut self,
+        rule: &'static Rule,
+        at: Location,
+        message: String,
+    ) -> FindingBuilder<'_> {
         let severity = if self.compiles {
             Severity::Error
         } else {
@@ -141,7 +146,7 @@ impl Reporter<'_, '_> {
 }
 
 /// Returns the positions of the fleets that sign it.
-fn declared(zone: &DnsZone, input: &Input, reporter: &mut Reporter) -> BTreeSet<usize> {
+fn declared(zone: &DnsZone, input: &DnsContext, reporter: &mut Reporter) -> BTreeSet<usize> {
     let compiles = input.options.compiles();
     let (mut signers, mut others) = (Vec::new(), Vec::new());
     for id in zone.servers() {
@@ -219,7 +224,7 @@ fn disagreement(
     zone: &DnsZone,
     signers: &[ServerId],
     unsigned: &[ServerId],
-    input: &Input,
+    input: &DnsContext,
     reporter: &mut Reporter,
 ) {
     let keys = |id: &ServerId| {
@@ -286,7 +291,7 @@ fn lifetimes(fleet: &Fleet, reporter: &mut Reporter) {
     }
 }
 
-fn written(zone: &WrittenZone, policy: &str, input: &Input, reporter: &mut Reporter) {
+fn written(zone: &WrittenZone, policy: &str, input: &DnsContext, reporter: &mut Reporter) {
     let (fleet, server) = zone.servers[0].of(input.fleets);
     let is_generated = fleet.signing().is_some_and(|it| it.policy_name() == policy);
     let is_defined = is_generated
@@ -334,7 +339,7 @@ fn written_keys(
     zone: &WrittenZone,
     policy: &str,
     keys_are_copied: bool,
-    input: &Input,
+    input: &DnsContext,
     reporter: &mut Reporter,
 ) {
     if policy == "insecure"

@@ -2,7 +2,7 @@
 
 use std::net::Ipv4Addr;
 
-use super::{Neighbours, Reporter, Subject};
+use super::{Neighbours, Reporter, ZoneContext};
 use crate::systems::bindy::Options;
 use crate::systems::bindy::dns::{Data, Lookup, Name, Record, Rtype, name};
 use crate::wording::list;
@@ -70,12 +70,12 @@ rules! {
 const LONGEST_CHAIN: usize = 64;
 
 pub(super) fn check<'a>(
-    subject: &'a Subject<'a>,
+    subject: &'a ZoneContext<'a>,
     neighbours: &Neighbours<'a>,
     options: &Options,
     reporter: &mut Reporter,
 ) {
-    let resolver = Resolver {
+    let resolver = NameResolver {
         subject,
         neighbours,
         options,
@@ -99,13 +99,13 @@ pub(super) fn check<'a>(
     }
 }
 
-struct Resolver<'r, 'a> {
-    subject: &'a Subject<'a>,
+struct NameResolver<'r, 'a> {
+    subject: &'a ZoneContext<'a>,
     neighbours: &'r Neighbours<'a>,
     options: &'r Options,
 }
 
-impl<'a> Resolver<'_, 'a> {
+impl<'a> NameResolver<'_, 'a> {
     /// The records that answer for a name, if the input shows them all.
     fn records(&self, name: &Name) -> Option<&'a [Record]> {
         let home = self.neighbours.zone_of(name, self.subject)?;

@@ -221,7 +221,7 @@ pub(super) fn zone_labels<'a>(search: &'a Elasticsearch) -> BTreeSet<&'a str> {
 type Literal = (String, Location);
 
 /// Reports on the settings of one NodeSet.
-struct Judge<'a, 'b> {
+struct AttributeChecker<'a, 'b> {
     search: &'a Elasticsearch<'a>,
     node_set: &'a NodeSet<'a>,
     options: &'a Options,
@@ -231,7 +231,7 @@ struct Judge<'a, 'b> {
 pub(super) fn check(search: &Elasticsearch, options: &Options, findings: &mut Findings) {
     for node_set in &search.node_sets() {
         let config = Config::of(node_set.lowered);
-        let mut judge = Judge {
+        let mut judge = AttributeChecker {
             search,
             node_set,
             options,
@@ -304,7 +304,7 @@ fn is_pinned(node_set: &NodeSet, zone: &str) -> bool {
     rules.keys().any(pins)
 }
 
-impl Judge<'_, '_> {
+impl AttributeChecker<'_, '_> {
     fn at(&self, setting: &Setting) -> Location {
         self.node_set.at.then("config").join(&setting.path)
     }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::kube::{ObjectId, label};
-use crate::rules::{Draft, Findings};
-use crate::schema::Breach;
+use crate::rules::{FindingBuilder, Findings};
+use crate::schema::ViolationKind;
 use crate::systems::eck::{Elasticsearch, NodeSet, Options, ZONE_AWARENESS};
 use crate::wording::{code_list, did_you_mean, is_near, nearest};
 use crate::yaml::{Node, Path, path};
@@ -66,7 +66,7 @@ rules! {
 const FIELD: &str = "zoneAwareness";
 
 /// Reports on the `zoneAwareness` fields of one resource.
-struct Judge<'a, 'b> {
+struct AwarenessChecker<'a, 'b> {
     id: ObjectId,
     options: &'a Options,
     findings: &'a mut Findings<'b>,
@@ -75,7 +75,7 @@ struct Judge<'a, 'b> {
 pub(super) fn check(id: ObjectId, options: &Options, findings: &mut Findings) {
     let object = &findings.manifests[id];
     let spec = &object.root["spec"];
-    let mut judge = Judge {
+    let mut judge = AwarenessChecker {
         id,
         options,
         findings,
@@ -116,8 +116,13 @@ fn meant_as_field(node: &Node) -> Option<&str> {
     keys.find(|key| is_near(key, FIELD, 2))
 }
 
-impl Judge<'_, '_> {
-    fn invalid(&mut self, at: Path, message: String, help: impl Into<String>) -> Draft<'_> {
+impl AwarenessChecker<'_, '_> {
+    fn invalid(
+        &mut self,
+        at: Path,
+        message: String,
+        help: impl Into<String>,
+    ) -> FindingBuilder<'_> {
         self.findings
             .report(&INVALID, self.id.at(at), message)
             .help(help)
@@ -136,15 +141,15 @@ impl Judge<'_, '_> {
         for violation in ZONE_AWARENESS.validate(written, at) {
             let is_slip = nearest(violation.path.field(), ["topologyKey", "zones"]).is_some();
             let help = match violation.breach {
-                Breach::WrongType if violation.path == *at => "write `zoneAwareness: {}`",
-                Breach::Limit => "leave it out to allow every zone",
-                Breach::UnknownField if !is_slip => {
+                ViolationKind::WrongType if violation.path == *at => "write `zoneAwareness: {}`",
+                ViolationKind::Limit => "leave it out to allow every zone",
+                ViolationKind::UnknownField if !is_slip => {
                     "to change the skew or make it soft, write a constraint on the same key in `podTemplate`"
                 }
                 _ => &violation.help,
             };
             let draft = self.invalid(violation.path.clone(), violation.message, help);
-            if violation.breach == Breach::UnknownField {
+            if violation.breach == ViolationKind::UnknownField {
                 draft.on_key();
             }
         }

@@ -11,7 +11,7 @@ use sample::Sample;
 use super::disruption::near_miss;
 use super::{Finding, Findings, Severity, refused, spread};
 use crate::kube::{Field, Location, ObjectId, Part, PodSet, Term, label};
-use crate::manifests::{Anchor, Fate, Object};
+use crate::manifests::{Anchor, BuildStatus, Object};
 use crate::model::Model;
 use crate::yaml::{Path, path};
 
@@ -37,7 +37,7 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
 /// Whether a build took the object in, so that its placement is judged in what the build made.
 fn was_built(id: ObjectId, model: &Model) -> bool {
     let manifests = model.manifests();
-    !manifests[id].is_fragment() && manifests.fate_as_input(id) == Fate::Built
+    !manifests[id].is_fragment() && manifests.fate_as_input(id) == BuildStatus::Built
 }
 
 fn judge(sample: &Sample, object: &Object, model: &Model, findings: &mut Findings) {

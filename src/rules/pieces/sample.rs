@@ -1,7 +1,7 @@
 //! What can be judged of a piece of placement: its own text, less all that a chart or an operator may read otherwise.
 
 use crate::kube::{Location, ObjectId, PREFERRED, Part, REQUIRED, label};
-use crate::manifests::{Object, Piece, Shape};
+use crate::manifests::{Object, PlacementSnippet, Shape};
 use crate::wording::is_near;
 use crate::yaml::{Node, Path, Value};
 
@@ -54,7 +54,7 @@ enum Holds {
 
 impl Sample {
     /// `None` if the piece has no shape to judge.
-    pub fn of(id: ObjectId, object: &Object, piece: &Piece) -> Option<Self> {
+    pub fn of(id: ObjectId, object: &Object, piece: &PlacementSnippet) -> Option<Self> {
         let mut above = piece.path.clone();
         above.pop();
         let (written, holder) = (object.root.at(&piece.path)?, object.root.at(&above)?);

@@ -11,7 +11,7 @@ mod ttl;
 pub(super) mod unseen;
 
 use super::{Findings, Rule};
-use crate::kube::{Location, Visibility};
+use crate::kube::{FolderScope, Location};
 use crate::model::{Model, typed};
 use crate::systems::Kind;
 use crate::systems::cellcast::{Caller, EntryId, Policy, Registry};
@@ -63,7 +63,7 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
         .filter(|id| model.manifests()[**id].kind == Kind::PlacementPolicy)
     {
         unseen::nulls(id, findings);
-        if let Some(patch) = typed(&model.target, id, Visibility::default()).map(Policy::new) {
+        if let Some(patch) = typed(&model.target, id, FolderScope::default()).map(Policy::new) {
             entries(model.registry(), &patch, None, findings);
             selector::check_terms(&patch, findings);
             ttl::check(model.registry(), &patch, findings);

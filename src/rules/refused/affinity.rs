@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use k8s_openapi::api::core::v1::PodAffinity;
 
-use super::field::{Judge, Written};
+use super::field::{FieldChecker, WrittenField};
 use crate::kube::{Labels, PREFERRED, REQUIRED, label};
 use crate::schema::{Nulls, Shape};
 
@@ -34,7 +34,7 @@ rules! {
 /// An anti-affinity has the same fields.
 static SHAPE: LazyLock<Shape> = LazyLock::new(|| Shape::of::<PodAffinity>(Nulls::Allowed));
 
-pub(super) fn check(block: &Written, labels: &Labels, judge: &mut Judge) {
+pub(super) fn check(block: &WrittenField, labels: &Labels, judge: &mut FieldChecker) {
     if !judge.has_shape(&INVALID, block, &SHAPE) {
         return;
     }
@@ -47,7 +47,7 @@ pub(super) fn check(block: &Written, labels: &Labels, judge: &mut Judge) {
     }
 }
 
-fn term(term: &Written, labels: &Labels, judge: &mut Judge) {
+fn term(term: &WrittenField, labels: &Labels, judge: &mut FieldChecker) {
     judge.label_key(&INVALID, &term.field("topologyKey"));
     judge.selector(&INVALID, &term.field("labelSelector"));
     judge.selector(&INVALID, &term.field("namespaceSelector"));
@@ -64,7 +64,7 @@ fn term(term: &Written, labels: &Labels, judge: &mut Judge) {
     label_keys(term, labels, judge);
 }
 
-fn label_keys(term: &Written, labels: &Labels, judge: &mut Judge) {
+fn label_keys(term: &WrittenField, labels: &Labels, judge: &mut FieldChecker) {
     let (alike, unlike) = (
         term.field("matchLabelKeys"),
         term.field("mismatchLabelKeys"),

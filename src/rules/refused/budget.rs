@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use k8s_openapi::api::policy::v1::PodDisruptionBudgetSpec;
 
-use super::field::{Judge, Written};
+use super::field::{FieldChecker, WrittenField};
 use crate::kube::LabelSelector;
 use crate::schema::{Nulls, Shape};
 use crate::wording::nearest;
@@ -31,7 +31,7 @@ rules! {
 static SHAPE: LazyLock<Shape> =
     LazyLock::new(|| Shape::of::<PodDisruptionBudgetSpec>(Nulls::Allowed));
 
-pub(super) fn check(root: &Written, judge: &mut Judge) {
+pub(super) fn check(root: &WrittenField, judge: &mut FieldChecker) {
     let spec = root.field("spec");
     let selector = spec.field("selector");
     if root.node["apiVersion"].text() == "policy/v1beta1" && !judge.is_partial {
@@ -64,7 +64,7 @@ pub(super) fn check(root: &Written, judge: &mut Judge) {
     judge.choice(&INVALID, &policy, &["IfHealthyBudget", "AlwaysAllow"]);
 }
 
-fn has_bare_labels(selector: &Written) -> bool {
+fn has_bare_labels(selector: &WrittenField) -> bool {
     const FIELDS: [&str; 2] = ["matchLabels", "matchExpressions"];
     let mut entries = selector.node.entries().iter();
     entries.any(|entry| {
@@ -73,7 +73,7 @@ fn has_bare_labels(selector: &Written) -> bool {
     })
 }
 
-fn removed_version(root: &Written, selector: &Written, judge: &mut Judge) {
+fn removed_version(root: &WrittenField, selector: &WrittenField, judge: &mut FieldChecker) {
     let at = root.at.then("apiVersion");
     let selector = LabelSelector::read(selector.node).compile();
     let means_the_same = selector.is_ok_and(|selector| !selector.is_empty());

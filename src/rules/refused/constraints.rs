@@ -5,11 +5,11 @@ use std::sync::LazyLock;
 
 use k8s_openapi::api::core::v1::TopologySpreadConstraint;
 
-use super::field::{Judge, Written};
+use super::field::{FieldChecker, WrittenField};
 use super::levels;
 use crate::kube::Labels;
 use crate::rules::Rule;
-use crate::schema::{Breach, Nulls, Shape, Violation};
+use crate::schema::{Nulls, Shape, Violation, ViolationKind};
 use crate::wording::nearest;
 use crate::yaml::{Node, Path};
 
@@ -65,7 +65,7 @@ pub(in crate::rules) fn is_tidy(constraint: &Node) -> bool {
     only(constraint, &FIELDS) && only(&constraint["labelSelector"], &SELECTOR_FIELDS)
 }
 
-pub(super) fn check(list: &Written, labels: &Labels, judge: &mut Judge) {
+pub(super) fn check(list: &WrittenField, labels: &Labels, judge: &mut FieldChecker) {
     if !list.node.is_list() {
         let message = format!(
             "`{LIST}` must be a list, but it is {}",
@@ -92,7 +92,7 @@ pub(super) fn check(list: &Written, labels: &Labels, judge: &mut Judge) {
     }
 }
 
-fn has_shape(constraint: &Written, judge: &mut Judge) -> bool {
+fn has_shape(constraint: &WrittenField, judge: &mut FieldChecker) -> bool {
     if !constraint.node.is_map() {
         if constraint.is_set() || !judge.is_partial {
             let found = constraint.node.type_name();
@@ -108,12 +108,12 @@ fn has_shape(constraint: &Written, judge: &mut Judge) -> bool {
         };
         is_sound = false;
         let message = match violation.breach {
-            Breach::Null => format!("`{}` is null", violation.path),
+            ViolationKind::Null => format!("`{}` is null", violation.path),
             _ => violation.message,
         };
         let at = constraint.at.join(&violation.path);
         let draft = judge.findings.report(rule, at, message).help(help);
-        if violation.breach == Breach::UnknownField {
+        if violation.breach == ViolationKind::UnknownField {
             draft.on_key();
         }
     }
@@ -129,28 +129,30 @@ fn verdict(
     let (field, depth) = (violation.path.field(), violation.path.steps().len());
     let is_in_selector = constraint["labelSelector"].entry(field).is_some();
     let (rule, help) = match violation.breach {
-        Breach::Null if !is_partial && depth == 1 && REQUIRED_FIELDS.contains(&field) => {
+        ViolationKind::Null if !is_partial && depth == 1 && REQUIRED_FIELDS.contains(&field) => {
             (&INVALID, "give it a value")
         }
-        Breach::Null => return None,
-        Breach::MissingField if is_partial || is_in_selector => return None,
-        Breach::UnknownField if field.starts_with('$') && is_partial => return None,
-        Breach::UnknownField if depth > 1 && FIELDS.contains(&field) => {
+        ViolationKind::Null => return None,
+        ViolationKind::MissingField if is_partial || is_in_selector => return None,
+        ViolationKind::UnknownField if field.starts_with('$') && is_partial => return None,
+        ViolationKind::UnknownField if depth > 1 && FIELDS.contains(&field) => {
             (&levels::SPREAD, "move it out, beside `labelSelector`")
         }
-        Breach::UnknownField if depth == 1 && SELECTOR_FIELDS.contains(&field) => {
+        ViolationKind::UnknownField if depth == 1 && SELECTOR_FIELDS.contains(&field) => {
             (&levels::SPREAD, "move it under `labelSelector`")
         }
-        Breach::UnknownField if depth == 2 && nearest(field, SELECTOR_FIELDS).is_none() => {
+        ViolationKind::UnknownField if depth == 2 && nearest(field, SELECTOR_FIELDS).is_none() => {
             (&levels::SPREAD, "a label goes under `matchLabels`")
         }
-        Breach::UnknownField if field == "selector" => (&INVALID, "did you mean `labelSelector`?"),
+        ViolationKind::UnknownField if field == "selector" => {
+            (&INVALID, "did you mean `labelSelector`?")
+        }
         _ => (&INVALID, violation.help.as_str()),
     };
     Some((rule, help.into()))
 }
 
-fn values(constraint: &Written, labels: &Labels, judge: &mut Judge) {
+fn values(constraint: &WrittenField, labels: &Labels, judge: &mut FieldChecker) {
     let node = constraint.node;
     for field in ["maxSkew", "minDomains"] {
         if let Some(number) = node[field].int().filter(|number| *number < 1) {

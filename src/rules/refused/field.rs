@@ -2,17 +2,17 @@
 
 use crate::kube::{Amount, LabelSelector, Labels, Location, label};
 use crate::rules::{Findings, Rule};
-use crate::schema::{Breach, Shape};
+use crate::schema::{Shape, ViolationKind};
 use crate::wording::{code_list, did_you_mean, nearest};
 use crate::yaml::{Node, path};
 
 /// Its node is null if the field is absent.
-pub(super) struct Written<'a> {
+pub(super) struct WrittenField<'a> {
     pub node: &'a Node,
     pub at: Location,
 }
 
-impl<'a> Written<'a> {
+impl<'a> WrittenField<'a> {
     pub fn new(node: &'a Node, at: Location) -> Self {
         Self { node, at }
     }
@@ -44,7 +44,7 @@ fn is_placeholder(text: &str) -> bool {
     text.contains("${")
 }
 
-pub(super) struct Judge<'a, 'm> {
+pub(super) struct FieldChecker<'a, 'm> {
     pub findings: &'a mut Findings<'m>,
     /// The fields are merged into others, so any of them may be missing.
     pub is_partial: bool,
@@ -52,7 +52,7 @@ pub(super) struct Judge<'a, 'm> {
     pub label: &'static str,
 }
 
-impl<'a, 'm> Judge<'a, 'm> {
+impl<'a, 'm> FieldChecker<'a, 'm> {
     pub fn new(findings: &'a mut Findings<'m>, is_partial: bool) -> Self {
         Self {
             findings,
@@ -64,7 +64,7 @@ impl<'a, 'm> Judge<'a, 'm> {
     pub fn refuse(
         &mut self,
         rule: &'static Rule,
-        field: &Written,
+        field: &WrittenField,
         message: impl Into<String>,
         help: impl Into<String>,
     ) {
@@ -77,7 +77,7 @@ impl<'a, 'm> Judge<'a, 'm> {
     }
 
     /// Reports unknown fields and wrong types. Returns whether there are none, so that the values can be judged.
-    pub fn has_shape(&mut self, rule: &'static Rule, field: &Written, shape: &Shape) -> bool {
+    pub fn has_shape(&mut self, rule: &'static Rule, field: &WrittenField, shape: &Shape) -> bool {
         let mut above = field.at.clone();
         while above.path.field() == field.name() && above.path.pop().is_some() {}
         let name = field.at.path.steps()[above.path.steps().len()..].to_vec();
@@ -87,17 +87,17 @@ impl<'a, 'm> Judge<'a, 'm> {
             let value = self.findings.manifests.node(&at).map_or("", Node::text);
             let key = violation.path.field();
             match violation.breach {
-                Breach::UnknownField if key.starts_with('$') && self.is_partial => continue,
+                ViolationKind::UnknownField if key.starts_with('$') && self.is_partial => continue,
                 // It is reported as being at the wrong level.
-                Breach::UnknownField if key == super::constraints::LIST => {}
-                Breach::UnknownField => {
+                ViolationKind::UnknownField if key == super::constraints::LIST => {}
+                ViolationKind::UnknownField => {
                     let message =
                         format!("`{key}` is not a field here, so it is refused or dropped");
                     let draft = self.findings.report(rule, at, message);
                     draft.on_key().help(violation.help);
                 }
-                Breach::WrongType if is_placeholder(value) => {}
-                Breach::WrongType => {
+                ViolationKind::WrongType if is_placeholder(value) => {}
+                ViolationKind::WrongType => {
                     let draft = self.findings.report(rule, at, violation.message);
                     draft.help(violation.help);
                 }
@@ -109,7 +109,7 @@ impl<'a, 'm> Judge<'a, 'm> {
     }
 
     /// Reports a string that is none of `choices`. An absent one passes.
-    pub fn choice(&mut self, rule: &'static Rule, field: &Written, choices: &[&str]) {
+    pub fn choice(&mut self, rule: &'static Rule, field: &WrittenField, choices: &[&str]) {
         let Some(value) = field.node.str().filter(|value| !choices.contains(value)) else {
             return;
         };
@@ -122,7 +122,7 @@ impl<'a, 'm> Judge<'a, 'm> {
         self.refuse(rule, field, message, help);
     }
 
-    pub fn label_key(&mut self, rule: &'static Rule, field: &Written) {
+    pub fn label_key(&mut self, rule: &'static Rule, field: &WrittenField) {
         if !field.is_set() {
             let name = field.name();
             self.refuse(rule, field, format!("`{name}` is required"), "name a label");
@@ -132,24 +132,24 @@ impl<'a, 'm> Judge<'a, 'm> {
         }
     }
 
-    pub fn label_value(&mut self, rule: &'static Rule, field: &Written) {
+    pub fn label_value(&mut self, rule: &'static Rule, field: &WrittenField) {
         if let Some(why) = label::value_fault(field.text()) {
             let message = format!("`{}` is not a label value", field.text());
             self.refuse(rule, field, message, why);
         }
     }
 
-    pub fn selector(&mut self, rule: &'static Rule, selector: &Written) {
+    pub fn selector(&mut self, rule: &'static Rule, selector: &WrittenField) {
         let faults = LabelSelector::read(selector.node).compile().err();
         for fault in faults.into_iter().flatten() {
             let node = selector.node.at(&fault.path).unwrap_or(selector.node);
-            let field = Written::new(node, selector.at.join(&fault.path));
+            let field = WrittenField::new(node, selector.at.join(&fault.path));
             self.refuse(rule, &field, fault.cause, "mend the selector");
         }
     }
 
     /// The `weight` of a preferred term.
-    pub fn weight(&mut self, rule: &'static Rule, weight: &Written) {
+    pub fn weight(&mut self, rule: &'static Rule, weight: &WrittenField) {
         let message = match weight.node.int() {
             Some(1..=100) => return,
             Some(number) => format!("`weight` is {number}"),
@@ -159,7 +159,7 @@ impl<'a, 'm> Judge<'a, 'm> {
     }
 
     /// A number of Pods or a percentage. `None` if it is absent or refused.
-    pub fn amount(&mut self, rule: &'static Rule, field: &Written) -> Option<Amount> {
+    pub fn amount(&mut self, rule: &'static Rule, field: &WrittenField) -> Option<Amount> {
         let (amount, written) = (Amount::read(field.node), field.node.scalar()?);
         if amount.is_none() {
             let help = match field.text().parse::<u32>() {
@@ -176,7 +176,7 @@ impl<'a, 'm> Judge<'a, 'm> {
     }
 
     /// The same, where more than all is refused.
-    pub fn share(&mut self, rule: &'static Rule, field: &Written) -> Option<Amount> {
+    pub fn share(&mut self, rule: &'static Rule, field: &WrittenField) -> Option<Amount> {
         let amount = self.amount(rule, field)?;
         if matches!(amount, Amount::Percent(101..)) {
             let message = format!("`{}` is {amount}", field.name());
@@ -188,11 +188,11 @@ impl<'a, 'm> Judge<'a, 'm> {
 
     /// The `matchLabelKeys` of a constraint or a term. The API server adds a test to a new Pod's selector for each of
     /// them that the Pod has, and then refuses any of them that is tested twice.
-    pub fn match_label_keys(&mut self, rule: &'static Rule, owner: &Written, labels: &Labels) {
+    pub fn match_label_keys(&mut self, rule: &'static Rule, owner: &WrittenField, labels: &Labels) {
         let keys = owner.node["matchLabelKeys"].items();
         let selector = &owner.node["labelSelector"];
         for (index, key) in keys.iter().enumerate() {
-            let field = Written::new(key, owner.at.join(&path!["matchLabelKeys", index]));
+            let field = WrittenField::new(key, owner.at.join(&path!["matchLabelKeys", index]));
             let key = key.text();
             let expressions = selector["matchExpressions"].items().iter();
             let mut tests = expressions.filter(|it| it["key"].text() == key).count();

@@ -10,7 +10,7 @@ mod strategy;
 
 pub(super) use constraints::is_tidy;
 
-use field::{Judge, Written};
+use field::{FieldChecker, WrittenField};
 
 use super::{Findings, Rule};
 use crate::kube::{Field, Labels, Location, ObjectId, Part, PodSet, label};
@@ -35,8 +35,8 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
         pod_set(set, model, findings);
     }
     for (id, object) in model.target.with_patches() {
-        let root = Written::new(&object.root, id.at(Path::default()));
-        let mut judge = Judge::new(findings, object.is_fragment());
+        let root = WrittenField::new(&object.root, id.at(Path::default()));
+        let mut judge = FieldChecker::new(findings, object.is_fragment());
         match (object.kind, object.kind.workload()) {
             (Kind::PodDisruptionBudget, _) => budget::check(&root, &mut judge),
             (Kind::PersistentVolumeClaim, _) => strategy::claim(&root, &mut judge),
@@ -88,20 +88,25 @@ fn pod_set(set: &PodSet, model: &Model, findings: &mut Findings) {
     {
         levels::check(&object.root, &scope.path, &set.at, findings);
     }
-    let mut judge = Judge::new(findings, false);
+    let mut judge = FieldChecker::new(findings, false);
     if set.is_of_a_row() {
         judge.label = "the resource may be admitted, but its Pods are refused";
     }
     for (part, at) in &set.written {
         if let Some(node) = manifests.node(at) {
             let node = set.passed_on(*part, node);
-            check_part(*part, &Written::new(&node, at.clone()), labels, &mut judge);
+            check_part(
+                *part,
+                &WrittenField::new(&node, at.clone()),
+                labels,
+                &mut judge,
+            );
         }
     }
     if !set.host_ports.is_empty()
         && let Some(pod) = manifests.node(&set.at)
     {
-        nodes::host_ports(&Written::new(pod, set.at.clone()), &mut judge);
+        nodes::host_ports(&WrittenField::new(pod, set.at.clone()), &mut judge);
     }
 }
 
@@ -111,25 +116,25 @@ fn patch(id: ObjectId, object: &Object, template: &Path, findings: &mut Findings
     };
     let labels = label::read(&node["metadata"]["labels"]);
     // kustomize merges a built-in kind's constraints by key, but replaces a custom resource's lists.
-    let mut judge = Judge::new(findings, object.kind.workload().is_some());
+    let mut judge = FieldChecker::new(findings, object.kind.workload().is_some());
     let pod: Location = id.at(template.then("spec"));
     for Field { part, node, at } in Field::all_in(&node["spec"], &pod) {
-        check_part(part, &Written::new(node, at), &labels, &mut judge);
+        check_part(part, &WrittenField::new(node, at), &labels, &mut judge);
     }
 }
 
 /// For a field that may be completed later, on Pods whose labels are not known.
 pub(super) fn check_fragment(field: &Field, findings: &mut Findings) {
-    let written = Written::new(field.node, field.at.clone());
+    let written = WrittenField::new(field.node, field.at.clone());
     check_part(
         field.part,
         &written,
         &Labels::new(),
-        &mut Judge::new(findings, true),
+        &mut FieldChecker::new(findings, true),
     );
 }
 
-fn check_part(part: Part, written: &Written, labels: &Labels, judge: &mut Judge) {
+fn check_part(part: Part, written: &WrittenField, labels: &Labels, judge: &mut FieldChecker) {
     match part {
         Part::Constraints => constraints::check(written, labels, judge),
         Part::PodAffinity | Part::PodAntiAffinity => affinity::check(written, labels, judge),

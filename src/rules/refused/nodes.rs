@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use k8s_openapi::api::core::v1::{NodeAffinity, Toleration};
 
-use super::field::{Judge, Written};
+use super::field::{FieldChecker, WrittenField};
 use crate::kube::{Labels, PREFERRED, REQUIRED, label};
 use crate::rules::Severity;
 use crate::schema::{Nulls, Shape};
@@ -61,7 +61,7 @@ static AFFINITY: LazyLock<Shape> = LazyLock::new(|| Shape::of::<NodeAffinity>(Nu
 static TOLERATIONS: LazyLock<Shape> =
     LazyLock::new(|| Shape::of::<Vec<Toleration>>(Nulls::Allowed));
 
-pub(super) fn selector(selector: &Written, judge: &mut Judge) {
+pub(super) fn selector(selector: &WrittenField, judge: &mut FieldChecker) {
     if !judge.has_shape(&SELECTOR, selector, &LABELS) {
         return;
     }
@@ -80,7 +80,7 @@ pub(super) fn selector(selector: &Written, judge: &mut Judge) {
     }
 }
 
-pub(super) fn affinity(block: &Written, judge: &mut Judge) {
+pub(super) fn affinity(block: &WrittenField, judge: &mut FieldChecker) {
     if !judge.has_shape(&SELECTOR, block, &AFFINITY) {
         return;
     }
@@ -110,7 +110,7 @@ pub(super) fn affinity(block: &Written, judge: &mut Judge) {
     }
 }
 
-fn term(term: &Written, judge: &mut Judge) {
+fn term(term: &WrittenField, judge: &mut FieldChecker) {
     for expression in term.field("matchExpressions").items() {
         judge.label_key(&SELECTOR, &expression.field("key"));
         let operators = ["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"];
@@ -137,7 +137,7 @@ fn term(term: &Written, judge: &mut Judge) {
     }
 }
 
-fn operator<'a>(test: &Written<'a>, choices: &[&str], judge: &mut Judge) -> &'a str {
+fn operator<'a>(test: &WrittenField<'a>, choices: &[&str], judge: &mut FieldChecker) -> &'a str {
     let operator = test.field("operator");
     if !operator.is_set() {
         judge.refuse(
@@ -151,7 +151,7 @@ fn operator<'a>(test: &Written<'a>, choices: &[&str], judge: &mut Judge) -> &'a 
     operator.text()
 }
 
-fn field_test(test: &Written, judge: &mut Judge) {
+fn field_test(test: &WrittenField, judge: &mut FieldChecker) {
     let (key, values) = (test.field("key"), test.field("values"));
     if key.text() != "metadata.name" {
         let message = "`matchFields` can test only `metadata.name`";
@@ -175,7 +175,7 @@ fn field_test(test: &Written, judge: &mut Judge) {
     }
 }
 
-pub(super) fn tolerations(list: &Written, judge: &mut Judge) {
+pub(super) fn tolerations(list: &WrittenField, judge: &mut FieldChecker) {
     if judge.has_shape(&TOLERATION, list, &TOLERATIONS) {
         for item in list.items() {
             toleration(&item, judge);
@@ -183,7 +183,7 @@ pub(super) fn tolerations(list: &Written, judge: &mut Judge) {
     }
 }
 
-fn toleration(toleration: &Written, judge: &mut Judge) {
+fn toleration(toleration: &WrittenField, judge: &mut FieldChecker) {
     let [key, operator, value, effect, seconds] =
         ["key", "operator", "value", "effect", "tolerationSeconds"].map(|it| toleration.field(it));
     match operator.text() {
@@ -222,7 +222,7 @@ fn toleration(toleration: &Written, judge: &mut Judge) {
     }
 }
 
-pub(super) fn host_ports(pod: &Written, judge: &mut Judge) {
+pub(super) fn host_ports(pod: &WrittenField, judge: &mut FieldChecker) {
     let on_host_network = pod.node["hostNetwork"].bool() == Some(true);
     let mut first = BTreeMap::new();
     for container in pod.field("containers").items() {

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use k8s_openapi::api::apps::v1::{DeploymentStrategy, StatefulSetUpdateStrategy};
 
-use super::field::{Judge, Written};
+use super::field::{FieldChecker, WrittenField};
 use crate::kube::{Amount, Controller};
 use crate::schema::{Nulls, Shape};
 use crate::wording::did_you_mean;
@@ -44,7 +44,7 @@ static ROLLING: LazyLock<Shape> = LazyLock::new(|| Shape::of::<DeploymentStrateg
 static ONE_BY_ONE: LazyLock<Shape> =
     LazyLock::new(|| Shape::of::<StatefulSetUpdateStrategy>(Nulls::Allowed));
 
-pub(super) fn check(controller: Controller, root: &Written, judge: &mut Judge) {
+pub(super) fn check(controller: Controller, root: &WrittenField, judge: &mut FieldChecker) {
     let (right, wrong) = match controller {
         Controller::Deployment => ("strategy", "updateStrategy"),
         Controller::StatefulSet | Controller::DaemonSet => ("updateStrategy", "strategy"),
@@ -75,11 +75,11 @@ pub(super) fn check(controller: Controller, root: &Written, judge: &mut Judge) {
 
 /// Returns `rollingUpdate` if the type uses it. `other` is the type that does not.
 fn rolling_update<'a>(
-    strategy: &Written<'a>,
+    strategy: &WrittenField<'a>,
     shape: &Shape,
     other: &str,
-    judge: &mut Judge,
-) -> Option<Written<'a>> {
+    judge: &mut FieldChecker,
+) -> Option<WrittenField<'a>> {
     if !judge.has_shape(&INVALID, strategy, shape) {
         return None;
     }
@@ -88,7 +88,7 @@ fn rolling_update<'a>(
     matches!(kind.text(), "" | "RollingUpdate").then(|| strategy.field("rollingUpdate"))
 }
 
-fn without_rolling_update(strategy: &Written, kind: &str, judge: &mut Judge) {
+fn without_rolling_update(strategy: &WrittenField, kind: &str, judge: &mut FieldChecker) {
     let rolling = strategy.field("rollingUpdate");
     if strategy.node["type"].text() == kind && rolling.node.is_map() {
         let message = format!("`{kind}` takes no `rollingUpdate`");
@@ -96,7 +96,7 @@ fn without_rolling_update(strategy: &Written, kind: &str, judge: &mut Judge) {
     }
 }
 
-fn deployment(strategy: &Written, judge: &mut Judge) {
+fn deployment(strategy: &WrittenField, judge: &mut FieldChecker) {
     without_rolling_update(strategy, "Recreate", judge);
     let Some(rolling) = rolling_update(strategy, &ROLLING, "Recreate", judge) else {
         return;
@@ -108,7 +108,7 @@ fn deployment(strategy: &Written, judge: &mut Judge) {
     }
 }
 
-fn both_zero(rolling: &Written, judge: &mut Judge) {
+fn both_zero(rolling: &WrittenField, judge: &mut FieldChecker) {
     judge.refuse(
         &INVALID,
         &rolling.field("maxUnavailable"),
@@ -117,7 +117,7 @@ fn both_zero(rolling: &Written, judge: &mut Judge) {
     );
 }
 
-fn daemon_set(strategy: &Written, judge: &mut Judge) {
+fn daemon_set(strategy: &WrittenField, judge: &mut FieldChecker) {
     let Some(rolling) = rolling_update(strategy, &ROLLING, "OnDelete", judge) else {
         return;
     };
@@ -141,7 +141,7 @@ fn daemon_set(strategy: &Written, judge: &mut Judge) {
     }
 }
 
-fn stateful_set(strategy: &Written, judge: &mut Judge) {
+fn stateful_set(strategy: &WrittenField, judge: &mut FieldChecker) {
     without_rolling_update(strategy, "OnDelete", judge);
     if let Some(rolling) = rolling_update(strategy, &ONE_BY_ONE, "OnDelete", judge)
         && let Some(number @ ..0) = rolling.node["partition"].int()
@@ -156,7 +156,7 @@ fn stateful_set(strategy: &Written, judge: &mut Judge) {
     }
 }
 
-pub(super) fn claim(root: &Written, judge: &mut Judge) {
+pub(super) fn claim(root: &WrittenField, judge: &mut FieldChecker) {
     let modes = root.field("spec").field("accessModes");
     let known = [
         "ReadWriteOnce",

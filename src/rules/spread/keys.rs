@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashSet;
 
-use super::Subject;
-use crate::kube::{Direction, HOSTNAME, Location, Machine, Part, PodSet, REGION, ZONE, label};
+use super::ConstraintContext;
+use crate::kube::{ClusterNode, Direction, HOSTNAME, Location, Part, PodSet, REGION, ZONE, label};
 use crate::rules::{Findings, Severity};
 use crate::wording::{did_you_mean, is_near, nearest};
 use crate::yaml::Change;
@@ -76,12 +76,12 @@ rules! {
 
 /// The known nodes, and the label keys that any of them has.
 pub(super) struct NodeKeys<'a> {
-    machines: &'a [Machine],
+    machines: &'a [ClusterNode],
     keys: FxHashSet<&'a str>,
 }
 
 impl<'a> NodeKeys<'a> {
-    pub fn of(machines: &'a [Machine]) -> Self {
+    pub fn of(machines: &'a [ClusterNode]) -> Self {
         let keys = machines.iter().flat_map(|machine| machine.labels.keys());
         Self {
             machines,
@@ -161,9 +161,9 @@ pub(in crate::rules) fn meant_topology_key(key: &str) -> Option<&'static str> {
 
 /// Whether a fix may give the constraint this key, which no other of its kind has or will get.
 fn is_free(
-    Subject {
+    ConstraintContext {
         set, constraint, ..
-    }: &Subject,
+    }: &ConstraintContext,
     new: &str,
 ) -> bool {
     let becomes = |key: &str| {
@@ -181,8 +181,12 @@ fn is_free(
 }
 
 /// Returns whether it has reported the key.
-pub(super) fn check(subject: &Subject, nodes: &NodeKeys, findings: &mut Findings) -> bool {
-    let Subject {
+pub(super) fn check(
+    subject: &ConstraintContext,
+    nodes: &NodeKeys,
+    findings: &mut Findings,
+) -> bool {
+    let ConstraintContext {
         set, constraint, ..
     } = subject;
     let key = constraint.key.as_str();

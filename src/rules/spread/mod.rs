@@ -7,9 +7,9 @@ mod siblings;
 
 use super::disruption::{Explained, check_node_keys};
 use super::{Findings, Rule};
-use crate::kube::{Constraint, Location, Machine, ObjectId, PodSet, Visibility, label};
+use crate::kube::{ClusterNode, Constraint, FolderScope, Location, ObjectId, PodSet, label};
 use crate::model::Model;
-use crate::spread::Census;
+use crate::spread::SelectorIndex;
 
 pub(super) use keys::{meant_topology_key, successor};
 pub(super) use pending::{check as check_pending, dead_domain};
@@ -25,15 +25,15 @@ pub(super) fn families() -> [&'static [&'static Rule]; 4] {
 }
 
 /// One constraint of one Pod set.
-struct Subject<'a> {
-    census: &'a Census<'a>,
+struct ConstraintContext<'a> {
+    census: &'a SelectorIndex<'a>,
     number: usize,
     set: &'a PodSet,
     index: usize,
     constraint: &'a Constraint,
 }
 
-impl Subject<'_> {
+impl ConstraintContext<'_> {
     fn selector_at(&self) -> Location {
         self.constraint.at.then("labelSelector")
     }
@@ -54,7 +54,7 @@ pub(super) fn labelled(set: &PodSet) -> String {
     format!("the Pods have {}", label::show(telling))
 }
 
-fn subjects<'a>(census: &'a Census<'a>) -> impl Iterator<Item = Subject<'a>> {
+fn subjects<'a>(census: &'a SelectorIndex<'a>) -> impl Iterator<Item = ConstraintContext<'a>> {
     census
         .sets
         .iter()
@@ -63,7 +63,7 @@ fn subjects<'a>(census: &'a Census<'a>) -> impl Iterator<Item = Subject<'a>> {
             set.constraints
                 .iter()
                 .enumerate()
-                .map(move |(index, constraint)| Subject {
+                .map(move |(index, constraint)| ConstraintContext {
                     census,
                     number,
                     set,
@@ -75,7 +75,7 @@ fn subjects<'a>(census: &'a Census<'a>) -> impl Iterator<Item = Subject<'a>> {
 
 pub(super) fn check<'a>(
     model: &'a Model,
-    census: &'a Census<'a>,
+    census: &'a SelectorIndex<'a>,
     findings: &mut Findings,
 ) -> Explained {
     let node_keys = keys::NodeKeys::of(&model.machines);
@@ -93,7 +93,7 @@ pub(super) fn check<'a>(
 
     let patches = model.target.patches.iter();
     let patched: Vec<_> = patches.filter_map(|id| pods_of_patch(model, *id)).collect();
-    for subject in subjects(&Census::new(&patched)) {
+    for subject in subjects(&SelectorIndex::new(&patched)) {
         keys::check(&subject, &node_keys, findings);
     }
     for set in model.pods.iter().chain(&patched) {
@@ -105,9 +105,9 @@ pub(super) fn check<'a>(
 }
 
 /// Judges the topology keys alone, for a set of which nothing else is known.
-pub(super) fn check_spelling(set: &PodSet, machines: &[Machine], findings: &mut Findings) {
+pub(super) fn check_spelling(set: &PodSet, machines: &[ClusterNode], findings: &mut Findings) {
     let node_keys = keys::NodeKeys::of(machines);
-    for subject in subjects(&Census::new(std::slice::from_ref(set))) {
+    for subject in subjects(&SelectorIndex::new(std::slice::from_ref(set))) {
         keys::check(&subject, &node_keys, findings);
     }
     keys::check_terms(set, &node_keys, findings);
@@ -117,5 +117,5 @@ pub(super) fn check_spelling(set: &PodSet, machines: &[Machine], findings: &mut 
 /// Enough to judge the keys that a patch names.
 fn pods_of_patch(model: &Model, id: ObjectId) -> Option<PodSet> {
     let workload = model.manifests()[id].kind.workload()?;
-    workload.pod_set(model.target.resource(id, Visibility::default()))
+    workload.pod_set(model.target.resource(id, FolderScope::default()))
 }

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::Subject;
-use crate::kube::{Constraint, Controller, Location, Machine, PodSet};
+use super::ConstraintContext;
+use crate::kube::{ClusterNode, Constraint, Controller, Location, PodSet};
 use crate::model::Model;
 use crate::rules::disruption::{Domains, Explained, domain_noun};
 use crate::rules::{Findings, Severity};
-use crate::spread::{Census, Likeness, WorstCase, counted_domains};
+use crate::spread::{SearchKey, SelectorIndex, WorstCase, counted_domains};
 use crate::wording::{count, list};
 
 rules! {
@@ -81,8 +81,12 @@ rules! {
 }
 
 /// Returns whether it has reported the constraint.
-pub(super) fn domains(subject: &Subject, machines: &[Machine], findings: &mut Findings) -> bool {
-    let Subject {
+pub(super) fn domains(
+    subject: &ConstraintContext,
+    machines: &[ClusterNode],
+    findings: &mut Findings,
+) -> bool {
+    let ConstraintContext {
         set, constraint, ..
     } = subject;
     if !constraint.hard || constraint.min_domains <= 1 || set.controller == Controller::DaemonSet {
@@ -143,7 +147,7 @@ pub(super) fn domains(subject: &Subject, machines: &[Machine], findings: &mut Fi
 
 pub(in crate::rules) fn check(
     model: &Model,
-    census: &Census,
+    census: &SelectorIndex,
     explained: &mut Explained,
     findings: &mut Findings,
 ) {
@@ -169,7 +173,7 @@ pub(in crate::rules) fn check(
             let bounds = worst_case.bounds(&members, false);
             bounds.exact.then_some(bounds.pending)
         };
-        let pending = match Likeness::of(census, first, &members) {
+        let pending = match SearchKey::of(census, first, &members) {
             Some(likeness) => *known.entry(likeness).or_insert_with(search),
             None => search(),
         };
@@ -205,14 +209,14 @@ pub(in crate::rules) fn check(
 pub(in crate::rules) fn dead_domain(
     set: &PodSet,
     constraint: &Constraint,
-    machines: &[Machine],
+    machines: &[ClusterNode],
 ) -> Option<String> {
     let rules = &set.node_rules;
-    let usable = Machine::domains(
+    let usable = ClusterNode::domains(
         machines.iter().filter(|it| rules.admits(it)),
         &constraint.key,
     );
-    let selected = Machine::domains(
+    let selected = ClusterNode::domains(
         machines.iter().filter(|it| rules.selects(it)),
         &constraint.key,
     );
@@ -228,7 +232,7 @@ pub(in crate::rules) fn dead_domain(
 }
 
 /// The rule that most likely holds the Pods back, and what to do about it.
-fn cause(model: &Model, census: &Census, at: usize) -> (Location, String) {
+fn cause(model: &Model, census: &SelectorIndex, at: usize) -> (Location, String) {
     let set = &census.sets[at];
     for constraint in set.hard_constraints() {
         if let Some(help) = dead_domain(set, constraint, &model.machines) {

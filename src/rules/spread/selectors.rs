@@ -2,9 +2,9 @@
 
 use serde_json::{Value as Json, json};
 
-use super::{Subject, labelled};
+use super::{ConstraintContext, labelled};
 use crate::kube::{
-    LabelSelector, Operated, PER_POD_LABELS, POD_NAME, PodSet, REVISION_HASH, Selector,
+    LabelSelector, OperatorManaged, PER_POD_LABELS, POD_NAME, PodSet, REVISION_HASH, Selector,
     TEMPLATE_HASH, Term, Test, label,
 };
 use crate::rules::disruption::near_miss;
@@ -161,8 +161,8 @@ rules! {
     ABSENT_KEY = "spread-label-key-not-on-pods", Note;
 }
 
-pub(super) fn check(subject: &Subject, findings: &mut Findings) {
-    let Subject {
+pub(super) fn check(subject: &ConstraintContext, findings: &mut Findings) {
+    let ConstraintContext {
         set, constraint, ..
     } = subject;
     if set.has_final_labels() {
@@ -196,7 +196,7 @@ pub(super) fn check(subject: &Subject, findings: &mut Findings) {
     }
 }
 
-fn selector(subject: &Subject, findings: &mut Findings) {
+fn selector(subject: &ConstraintContext, findings: &mut Findings) {
     let constraint = subject.constraint;
     // Stray fields may be a selector at the wrong level, which is reported as that.
     let written = findings.manifests.node(&constraint.at);
@@ -216,8 +216,8 @@ fn selector(subject: &Subject, findings: &mut Findings) {
     }
 }
 
-fn absent_keys(subject: &Subject, findings: &mut Findings) {
-    let Subject {
+fn absent_keys(subject: &ConstraintContext, findings: &mut Findings) {
+    let ConstraintContext {
         set, constraint, ..
     } = subject;
     for (index, key) in constraint.label_keys.iter().enumerate() {
@@ -246,7 +246,7 @@ fn absent_keys(subject: &Subject, findings: &mut Findings) {
     }
 }
 
-fn alone(subject: &Subject) -> bool {
+fn alone(subject: &ConstraintContext) -> bool {
     subject
         .constraint
         .selector
@@ -270,7 +270,7 @@ pub(in crate::rules) fn own_selector(
     Some((serde_json::to_value(written).ok()?, selector))
 }
 
-fn operators_selector(set: &PodSet, operator: &Operated) -> Option<(Json, Selector)> {
+fn operators_selector(set: &PodSet, operator: &OperatorManaged) -> Option<(Json, Selector)> {
     let mut labels = set.labels.clone();
     labels.retain(|key, _| operator.identity_keys.contains(key));
     if labels.is_empty() || operator.shares_rules || labels.keys().any(|key| set.is_made_up(key)) {
@@ -287,7 +287,12 @@ fn operators_selector(set: &PodSet, operator: &Operated) -> Option<(Json, Select
     Some((written, selector))
 }
 
-fn inert(subject: &Subject, rule: &'static crate::rules::Rule, why: &str, findings: &mut Findings) {
+fn inert(
+    subject: &ConstraintContext,
+    rule: &'static crate::rules::Rule,
+    why: &str,
+    findings: &mut Findings,
+) {
     let (set, own) = (subject.set, own_selector(subject.set, findings));
     let help = match &own {
         _ if set.is_single() => {
@@ -319,7 +324,7 @@ fn inert(subject: &Subject, rule: &'static crate::rules::Rule, why: &str, findin
         .fix(fix);
 }
 
-fn misses(subject: &Subject, selector: &Selector, findings: &mut Findings) {
+fn misses(subject: &ConstraintContext, selector: &Selector, findings: &mut Findings) {
     let set = subject.set;
 
     // A hash that was pasted from a running Pod, or the name of one Pod of several.
@@ -435,8 +440,8 @@ fn misses(subject: &Subject, selector: &Selector, findings: &mut Findings) {
         .fix(fix);
 }
 
-fn strangers(subject: &Subject, findings: &mut Findings) {
-    let Subject {
+fn strangers(subject: &ConstraintContext, findings: &mut Findings) {
+    let ConstraintContext {
         set,
         constraint,
         census,

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Subject, labelled, subjects};
+use super::{ConstraintContext, labelled, subjects};
 use crate::kube::{
     Constraint, Controller, PodSet, REVISION_HASH, Selector, TEMPLATE_HASH, label, marks_a_rollout,
 };
 use crate::rules::Findings;
-use crate::spread::{Census, Tally};
+use crate::spread::{SelectorIndex, Tally};
 use crate::wording::list;
 use crate::yaml::{Change, Node};
 
@@ -126,7 +126,7 @@ fn may_be_sibling(set: &PodSet) -> bool {
         && !set.runs_to_completion()
 }
 
-pub(super) fn check(subject: &Subject, findings: &mut Findings) {
+pub(super) fn check(subject: &ConstraintContext, findings: &mut Findings) {
     let Some((tally, selector)) = subject.tally().zip(subject.constraint.selector.as_ref()) else {
         return;
     };
@@ -136,8 +136,8 @@ pub(super) fn check(subject: &Subject, findings: &mut Findings) {
     }
 }
 
-fn hash_across_siblings(subject: &Subject, selector: &Selector, findings: &mut Findings) {
-    let Subject {
+fn hash_across_siblings(subject: &ConstraintContext, selector: &Selector, findings: &mut Findings) {
+    let ConstraintContext {
         set,
         constraint,
         census,
@@ -190,8 +190,13 @@ fn hash_across_siblings(subject: &Subject, selector: &Selector, findings: &mut F
     }
 }
 
-fn rollout_skew(subject: &Subject, tally: &Tally, selector: &Selector, findings: &mut Findings) {
-    let Subject {
+fn rollout_skew(
+    subject: &ConstraintContext,
+    tally: &Tally,
+    selector: &Selector,
+    findings: &mut Findings,
+) {
+    let ConstraintContext {
         set, constraint, ..
     } = subject;
     let tells_revisions = |key: &String| {
@@ -230,9 +235,9 @@ fn rollout_skew(subject: &Subject, tally: &Tally, selector: &Selector, findings:
 
 /// The first of the `matchLabelKeys` whose value is written on the Pods.
 fn written_key<'a>(
-    Subject {
+    ConstraintContext {
         set, constraint, ..
-    }: &Subject<'a>,
+    }: &ConstraintContext<'a>,
 ) -> Option<&'a String> {
     constraint
         .label_keys
@@ -356,7 +361,7 @@ fn resemblances<'a>(set: &'a PodSet, pod: &'a Node) -> [Resemblance<'a>; 2] {
     ]
 }
 
-fn counts_only_itself(subject: &Subject) -> bool {
+fn counts_only_itself(subject: &ConstraintContext) -> bool {
     let Some(selector) = &subject.constraint.selector else {
         return false;
     };
@@ -368,15 +373,15 @@ fn counts_only_itself(subject: &Subject) -> bool {
 }
 
 fn is_held_apart(
-    Subject {
+    ConstraintContext {
         set, constraint, ..
-    }: &Subject,
+    }: &ConstraintContext,
 ) -> bool {
     let domains = set.node_rules.values(&constraint.key);
     domains.is_some_and(|domains| domains.len() == 1) || set.repels_on(&constraint.key, set)
 }
 
-pub(super) fn look_alikes<'a>(census: &'a Census<'a>, findings: &mut Findings) {
+pub(super) fn look_alikes<'a>(census: &'a SelectorIndex<'a>, findings: &mut Findings) {
     let lonely: Vec<_> = subjects(census)
         .filter(|it| counts_only_itself(it) && !is_held_apart(it))
         .collect();
@@ -420,7 +425,7 @@ pub(super) fn look_alikes<'a>(census: &'a Census<'a>, findings: &mut Findings) {
     }
 }
 
-fn only_itself(subject: &Subject, names: &str, help: &str, findings: &mut Findings) {
+fn only_itself(subject: &ConstraintContext, names: &str, help: &str, findings: &mut Findings) {
     let Constraint {
         selector, counts, ..
     } = subject.constraint;

@@ -7,11 +7,11 @@ use std::str::FromStr;
 #[derive(Debug, PartialEq)]
 pub struct AclEntry {
     negated: bool,
-    subject: Subject,
+    subject: AclElement,
 }
 
 #[derive(Debug, PartialEq)]
-enum Subject {
+enum AclElement {
     BuiltIn(&'static str),
     Address(IpAddr, Option<u32>),
     Key(String),
@@ -30,7 +30,7 @@ impl FromStr for AclEntry {
             .into_iter()
             .find(|word| *word == body)
         {
-            Subject::BuiltIn(word)
+            AclElement::BuiltIn(word)
         } else if let Some(name) = body.strip_prefix("key ") {
             key(name.trim())?
         } else {
@@ -45,30 +45,30 @@ impl FromStr for AclEntry {
 
 impl AclEntry {
     pub fn admits_someone(&self) -> bool {
-        !self.negated && self.subject != Subject::BuiltIn("none")
+        !self.negated && self.subject != AclElement::BuiltIn("none")
     }
 
     pub fn is_everyone(&self) -> bool {
         matches!(
             self.subject,
-            Subject::BuiltIn("any") | Subject::Address(_, Some(0))
+            AclElement::BuiltIn("any") | AclElement::Address(_, Some(0))
         )
     }
 
     /// Whether it can match a Pod's own address, which is neither loopback nor known beforehand.
     pub fn may_admit_a_pod(&self) -> bool {
         match self.subject {
-            Subject::Address(address, Some(length)) => {
+            AclElement::Address(address, Some(length)) => {
                 let width = if address.is_ipv4() { 32 } else { 128 };
                 !self.negated && !address.is_loopback() && length < width
             }
-            Subject::Address(_, None) | Subject::Key(_) => false,
-            Subject::BuiltIn(_) => self.admits_someone(),
+            AclElement::Address(_, None) | AclElement::Key(_) => false,
+            AclElement::BuiltIn(_) => self.admits_someone(),
         }
     }
 }
 
-fn key(name: &str) -> Result<Subject, String> {
+fn key(name: &str) -> Result<AclElement, String> {
     let name = name
         .strip_prefix('"')
         .and_then(|rest| rest.strip_suffix('"'))
@@ -86,12 +86,12 @@ fn key(name: &str) -> Result<Subject, String> {
             .split('.')
             .all(is_label)
     {
-        return Ok(Subject::Key(name.into()));
+        return Ok(AclElement::Key(name.into()));
     }
     Err("a key's name must be a domain name of letters, digits, `_` and `-`".into())
 }
 
-fn address(text: &str) -> Result<Subject, String> {
+fn address(text: &str) -> Result<AclElement, String> {
     let (host, length) = text
         .split_once('/')
         .map_or((text, None), |(host, length)| (host, Some(length)));
@@ -99,7 +99,7 @@ fn address(text: &str) -> Result<Subject, String> {
         .parse()
         .map_err(|_| "it is no address, prefix, key or built-in name")?;
     let Some(length) = length else {
-        return Ok(Subject::Address(address, None));
+        return Ok(AclElement::Address(address, None));
     };
     let (width, bits) = match address {
         IpAddr::V4(v4) => (32, u128::from(v4.to_bits())),
@@ -125,17 +125,17 @@ fn address(text: &str) -> Result<Subject, String> {
             "named refuses host bits in a prefix; the network is `{meant}/{length}`"
         ));
     }
-    Ok(Subject::Address(address, Some(length)))
+    Ok(AclElement::Address(address, Some(length)))
 }
 
 impl fmt::Display for AclEntry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if self.negated { "!" } else { "" })?;
         match &self.subject {
-            Subject::BuiltIn(word) => f.write_str(word),
-            Subject::Address(address, None) => write!(f, "{address}"),
-            Subject::Address(address, Some(length)) => write!(f, "{address}/{length}"),
-            Subject::Key(name) => write!(f, "key \"{name}\""),
+            AclElement::BuiltIn(word) => f.write_str(word),
+            AclElement::Address(address, None) => write!(f, "{address}"),
+            AclElement::Address(address, Some(length)) => write!(f, "{address}/{length}"),
+            AclElement::Key(name) => write!(f, "key \"{name}\""),
         }
     }
 }

@@ -12,7 +12,7 @@ use super::spec::{
 use super::zones::ALLOW_NAMESPACES;
 use super::{CLUSTER_LABEL, MANAGED_BY_LABEL, Options, RESTART, ROLE_LABEL, names, pod};
 use crate::kube::Located;
-use crate::kube::{Labels, Location, ObjectId, Visibility, label};
+use crate::kube::{FolderScope, Labels, Location, ObjectId, label};
 use crate::yaml::path;
 
 #[derive(Default)]
@@ -30,7 +30,7 @@ pub struct Fleet<'a> {
     pub kind: &'static str,
     pub name: &'a str,
     pub namespace: Option<&'a str>,
-    pub visibility: Visibility,
+    pub visibility: FolderScope,
     pub cluster: Option<&'a Located<ClusterSpec>>,
     pub servers: Vec<Server<'a>>,
     /// By role, counted once the members have joined.

@@ -49,7 +49,7 @@ pub enum Mode {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(rename = "BindySettings")]
-pub struct Settings {
+pub struct BindySettings {
     /// `generate` replaces Bindy objects by what they stand for; `operator` leaves them to the Bindy operator.
     mode: Option<Mode>,
     /// Whether Pods get the bindcar sidecar, and Services its port. True by default.
@@ -105,7 +105,7 @@ impl Options {
     }
 }
 
-impl Settings {
+impl BindySettings {
     pub fn options(self) -> Result<Options, (Path, String)> {
         let default = Options::default();
         let operator_namespace = self

@@ -4,7 +4,7 @@ use serde_json::{Value as Json, json};
 
 use super::spec::{Enforcement, Role, SpreadRule, SpreadScope};
 use super::{CLUSTER_LABEL, Fleet, Options, REVISION_LABEL, ROLE_LABEL, Server};
-use crate::kube::Operated;
+use crate::kube::OperatorManaged;
 use crate::kube::{
     Amount, Budget, Constraint, Controller, Labels, Limit, Location, PodSet, Rollout, Selector,
     Strategy, TEMPLATE_HASH, ZONE, label,
@@ -203,11 +203,11 @@ impl<'a> Fleet<'a> {
     }
 }
 
-fn operated(pod_labels: &Labels) -> Operated {
+fn operated(pod_labels: &Labels) -> OperatorManaged {
     let own_keys = pod_labels
         .keys()
         .filter(|key| key.starts_with(super::GROUP));
-    Operated {
+    OperatorManaged {
         identity_keys: own_keys.cloned().collect(),
         generates_spec: true,
         keys_repeat: false,
@@ -215,7 +215,7 @@ fn operated(pod_labels: &Labels) -> Operated {
         help_for_rollouts: Some(
             "use `scope: Role` in mode `generate`, with no hand-written member or, with compiled zones, only members that are alike: their Pods then share a revision label",
         ),
-        ..Operated::default()
+        ..OperatorManaged::default()
     }
 }
 

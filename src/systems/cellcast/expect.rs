@@ -12,12 +12,12 @@ use crate::yaml::{Node, Path, path};
 pub struct TestSpec {
     /// Each has `caller` with `reaches`, `neverReaches`, `refused`, `policy` or `tokenTTL`; or `cells` with `onlyReachedBy` or `neverReachedBy`.
     #[schemars(length(min = 1))]
-    tests: Vec<Written>,
+    tests: Vec<WrittenTest>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Written {
+struct WrittenTest {
     /// What it shows.
     #[schemars(length(min = 1))]
     name: String,
@@ -98,13 +98,13 @@ pub struct Malformed {
 }
 
 /// A `Malformed`, with its path below the test.
-type Fault = (Path, String);
+type TestError = (Path, String);
 
 /// The tests of one PolicyTest object.
 pub fn read(id: ObjectId, root: &Node) -> Vec<Result<Test, Malformed>> {
     let spec: Option<TestSpec> = schemas::TEST.spec.read_lenient(&root["spec"]);
     let both = (spec.into_iter().flat_map(|spec| spec.tests)).zip(root["spec"]["tests"].items());
-    let one = |(index, (written, node)): (usize, (Written, &Node))| {
+    let one = |(index, (written, node)): (usize, (WrittenTest, &Node))| {
         let (name, at) = (written.name.clone(), id.at(path!["spec", "tests", index]));
         match written.expectation(node) {
             Ok(expectation) => Ok(Test {
@@ -121,8 +121,8 @@ pub fn read(id: ObjectId, root: &Node) -> Vec<Result<Test, Malformed>> {
     both.enumerate().map(one).collect()
 }
 
-impl Written {
-    fn expectation(self, node: &Node) -> Result<Expectation, Fault> {
+impl WrittenTest {
+    fn expectation(self, node: &Node) -> Result<Expectation, TestError> {
         let is_about_caller = self.reaches.is_some()
             || self.never_reaches.is_some()
             || self.refused.is_some()
@@ -143,7 +143,7 @@ impl Written {
         }
     }
 
-    fn of_caller(self, caller: Caller) -> Result<OfCaller, Fault> {
+    fn of_caller(self, caller: Caller) -> Result<OfCaller, TestError> {
         let successes = [
             ("reaches", self.reaches.is_some()),
             ("tokenTTL", self.token_ttl.is_some()),
@@ -165,7 +165,7 @@ impl Written {
         })
     }
 
-    fn of_cells(self, cells: &str, node: &Node) -> Result<OfCells, Fault> {
+    fn of_cells(self, cells: &str, node: &Node) -> Result<OfCells, TestError> {
         // Left out, a subject stands for any. One that is only empty must not.
         for (index, listed) in node["onlyReachedBy"].items().iter().enumerate() {
             if listed.entry("subject").is_some() && listed["subject"].text().is_empty() {
@@ -182,7 +182,7 @@ impl Written {
 }
 
 impl WrittenLifetime {
-    fn parse(self) -> Result<Lifetime, Fault> {
+    fn parse(self) -> Result<Lifetime, TestError> {
         if self.default.is_none() && self.max.is_none() && self.at_most.is_none() {
             let why = "`tokenTTL` needs `default`, `max` or `atMost`";
             return Err((path!["tokenTTL"], why.into()));

@@ -42,7 +42,7 @@ pub const OWN_ENV: [&str; 9] = [
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(rename = "EckSettings")]
-pub struct Settings {
+pub struct EckSettings {
     /// The operator's version, such as "3.4.0". By default, 3.4 or later.
     version: Option<String>,
     /// The operator's `--exposed-node-labels`. By default, the list that its chart ships.
@@ -70,7 +70,7 @@ pub fn version(text: &str) -> Option<Version> {
     Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
 }
 
-impl Settings {
+impl EckSettings {
     pub fn options(self) -> Result<Options, (Path, String)> {
         let parse = |text: String| {
             version(&text).ok_or((

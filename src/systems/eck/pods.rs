@@ -6,7 +6,7 @@ use super::{
     CLUSTER_NAME, Elasticsearch, GROUP, NodeSet, STATEFULSET_NAME, Version, statefulset_name,
     version,
 };
-use crate::kube::Operated;
+use crate::kube::OperatorManaged;
 use crate::kube::{Controller, Labels, PodSet, label};
 use crate::yaml::{Node, path};
 
@@ -102,13 +102,13 @@ impl Elasticsearch<'_> {
     pub fn pod_set(&self, node_set: &NodeSet) -> PodSet {
         let at = node_set.at.join(&path!["podTemplate", "spec"]);
         let name = statefulset_name(&self.name, node_set.name);
-        let operator = Operated {
+        let operator = OperatorManaged {
             identity_keys: vec![CLUSTER_NAME.into(), STATEFULSET_NAME.into()],
             keys_repeat: true,
             help_for_strangers: Some(format!(
                 "also select `{STATEFULSET_NAME}: {name}`, or give every NodeSet this constraint"
             )),
-            ..Operated::default()
+            ..OperatorManaged::default()
         };
         // ECK adds this with or without zone awareness.
         let mut pod = node_set.lowered["podTemplate"]["spec"].clone();

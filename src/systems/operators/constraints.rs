@@ -2,10 +2,12 @@
 
 use serde_json::json;
 
-use super::draft::Draft;
+use super::draft::PodSetBuilder;
 use super::format::{Row, all_hold};
-use super::made::Fault;
-use crate::kube::{Constraint, Doubt, Labels, Location, PER_POD_LABELS, PodSet, Selector, label};
+use super::made::OperatorFault;
+use crate::kube::{
+    Constraint, Labels, Location, PER_POD_LABELS, PodSet, PodUnknown, Selector, label,
+};
 use crate::yaml::{Node, path};
 
 /// The operator's own constraints.
@@ -18,7 +20,7 @@ pub(super) struct Defaults {
 }
 
 /// Changes the written constraints as the operator does.
-pub(super) fn apply_defaults(draft: &mut Draft) -> Defaults {
+pub(super) fn apply_defaults(draft: &mut PodSetBuilder) -> Defaults {
     let row = draft.row;
     let mut own = draft.set.labels.clone();
     own.retain(|key, _| draft.operated.identity_keys.contains(key));
@@ -93,7 +95,7 @@ pub(super) fn settle(
     row: &Row,
     set: &mut PodSet,
     defaults: Defaults,
-    faults: &mut Vec<(Location, Fault)>,
+    faults: &mut Vec<(Location, OperatorFault)>,
 ) {
     for key in defaults.merged {
         let Some(last) = set
@@ -110,7 +112,7 @@ pub(super) fn settle(
         {
             faults.push((
                 folded.at,
-                Fault::Folded {
+                OperatorFault::Folded {
                     key: key.clone(),
                     into: last.clone(),
                 },
@@ -158,13 +160,17 @@ fn count_lone_pods(set: &mut PodSet) {
         .count()
         > 0;
     if has_any {
-        set.doubt(Doubt::Unmodelled(
+        set.doubt(PodUnknown::Unmodelled(
             "a rule on labels that differ from Pod to Pod",
         ));
     }
 }
 
-fn late_label(row: &Row, set: &PodSet, constraint: &Constraint) -> Option<(Location, Fault)> {
+fn late_label(
+    row: &Row,
+    set: &PodSet,
+    constraint: &Constraint,
+) -> Option<(Location, OperatorFault)> {
     let is_late = |key: &String| {
         set.is_made_up(key) && row.labels.iter().any(|layer| layer.late.contains(key))
     };
@@ -175,7 +181,7 @@ fn late_label(row: &Row, set: &PodSet, constraint: &Constraint) -> Option<(Locat
         .join(&path!["labelSelector", "matchLabels", term.key.as_str()]);
     Some((
         at,
-        Fault::SetLate {
+        OperatorFault::SetLate {
             key: term.key.clone(),
             owner: set.describe(),
         },
@@ -186,7 +192,7 @@ fn foreign_revision(
     set: &PodSet,
     rule: &Location,
     label_keys: &[String],
-) -> Option<(Location, Fault)> {
+) -> Option<(Location, OperatorFault)> {
     let own_key = set.operator.as_ref()?.revision_keys.first()?;
     if label_keys.contains(own_key) {
         return None;
@@ -194,7 +200,7 @@ fn foreign_revision(
     let index = label_keys
         .iter()
         .position(|key| set.is_foreign_revision(key))?;
-    let fault = Fault::ForeignRevision {
+    let fault = OperatorFault::ForeignRevision {
         key: label_keys[index].clone(),
         owner: set.describe(),
         own_key: own_key.clone(),
@@ -228,9 +234,9 @@ fn doubt_made_up_values(row: &Row, set: &mut PodSet) {
                 .any(|layer| layer.late.iter().any(|late| late == key))
     };
     if !undecided.iter().all(is_set_at_run_time) {
-        set.doubt(Doubt::UnknownLabel);
+        set.doubt(PodUnknown::UnknownLabel);
     } else if !undecided.is_empty() {
-        set.doubt(Doubt::Unmodelled(
+        set.doubt(PodUnknown::Unmodelled(
             "a selector on a label that is set as the Pods run",
         ));
     }

@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 
 use super::format::{Layer, Number, Row};
-use super::made::{Fault, Made, Voter};
-use super::source::Source;
+use super::made::{Made, OperatorFault, Voter};
+use super::source::OperatorResource;
 use super::syntax::{FieldPath, Segment};
 use super::{constraints, labels};
 use crate::kube::{
-    Amount, Autoscaler, Budget, Claim, Controller, Doubt, Field, HostPort, Limit, Location,
-    Operated, Part, PodSet, PodTerm, Rollout, Selector, Strategy, Term,
+    Amount, Autoscaler, Budget, Claim, Controller, Field, HostPort, Limit, Location,
+    OperatorManaged, Part, PodSet, PodTerm, PodUnknown, Rollout, Selector, Strategy, Term,
 };
 use crate::systems::workloads::size;
 use crate::yaml::{Node, Path, path};
@@ -18,14 +18,14 @@ use crate::yaml::{Node, Path, path};
 const MOST_SHARDS: usize = 256;
 
 #[derive(Clone)]
-pub(super) struct Draft<'a> {
+pub(super) struct PodSetBuilder<'a> {
     pub row: &'a Row,
-    pub source: Source<'a>,
+    pub source: OperatorResource<'a>,
     pub shard: Option<usize>,
     /// Its labels, count and rollout. Its rules come from the fields below.
     pub set: PodSet,
-    pub operated: Operated,
-    pub fields: Vec<Written<'a>>,
+    pub operated: OperatorManaged,
+    pub fields: Vec<PassedField<'a>>,
     /// What the operator adds to the Pods' affinity.
     pub added_terms: Vec<PodTerm>,
     pub added_node_terms: Vec<Term>,
@@ -35,7 +35,7 @@ pub(super) struct Draft<'a> {
 
 /// A placement field, as the operator passes it on.
 #[derive(Clone)]
-pub(super) struct Written<'a> {
+pub(super) struct PassedField<'a> {
     pub part: Part,
     pub node: Cow<'a, Node>,
     pub at: Location,
@@ -47,7 +47,7 @@ enum Count {
     Absent,
 }
 
-fn count(numbers: &[Number], source: &Source) -> Count {
+fn count(numbers: &[Number], source: &OperatorResource) -> Count {
     for number in numbers {
         match number {
             Number::Fixed(number) => return Count::Known(*number as usize),
@@ -61,17 +61,17 @@ fn count(numbers: &[Number], source: &Source) -> Count {
     Count::Absent
 }
 
-impl<'a> Draft<'a> {
+impl<'a> PodSetBuilder<'a> {
     /// One for each shard.
-    pub fn all(row: &'a Row, source: &Source<'a>) -> Vec<Self> {
+    pub fn all(row: &'a Row, source: &OperatorResource<'a>) -> Vec<Self> {
         let shards = match count(&row.shards, source) {
             Count::Absent => return vec![Self::new(row, source, None, None)],
             Count::Known(shards @ ..=MOST_SHARDS) => shards.max(1),
             Count::Known(_) | Count::Unknown => {
                 let mut draft = Self::new(row, source, Some(0), None);
-                draft
-                    .set
-                    .doubt(Doubt::Hidden("a number of shards that cannot be followed"));
+                draft.set.doubt(PodUnknown::Hidden(
+                    "a number of shards that cannot be followed",
+                ));
                 return vec![draft];
             }
         };
@@ -85,7 +85,7 @@ impl<'a> Draft<'a> {
     /// `qualifier` tells this set from others that the row makes of the same resource.
     pub fn new(
         row: &'a Row,
-        source: &Source<'a>,
+        source: &OperatorResource<'a>,
         shard: Option<usize>,
         qualifier: Option<String>,
     ) -> Self {
@@ -133,7 +133,7 @@ impl<'a> Draft<'a> {
             .iter()
             .any(|field| source.get(field.path()).is_some())
         {
-            draft.set.doubt(Doubt::Hidden(
+            draft.set.doubt(PodUnknown::Hidden(
                 "a patch that the operator applies to the Pods",
             ));
         }
@@ -173,7 +173,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    pub fn field(&self, part: Part) -> Option<&Written<'a>> {
+    pub fn field(&self, part: Part) -> Option<&PassedField<'a>> {
         self.fields.iter().find(|field| field.part == part)
     }
 
@@ -196,7 +196,7 @@ impl<'a> Draft<'a> {
             _ if self.set.controller == Controller::DaemonSet => self.set.replicas = 1,
             Count::Unknown | Count::Absent => {
                 self.set.replicas = 1;
-                self.set.doubt(Doubt::UnknownCount);
+                self.set.doubt(PodUnknown::UnknownCount);
             }
         }
         let Some(path) = self.row.autoscaler.as_ref().map(FieldPath::path) else {
@@ -265,13 +265,13 @@ impl<'a> Draft<'a> {
     }
 }
 
-fn operated(row: &Row, id: String) -> Operated {
+fn operated(row: &Row, id: String) -> OperatorManaged {
     let keys = |of: fn(&Layer) -> &Vec<String>| row.labels.iter().flat_map(of).cloned().collect();
     let mut identity_keys = row.selector.clone();
     if identity_keys.is_empty() {
         identity_keys = row.keys_set_from(&Segment::Name);
     }
-    Operated {
+    OperatorManaged {
         id: Some(id),
         identity_keys,
         per_pod_keys: keys(|layer| &layer.per_pod),
@@ -282,7 +282,7 @@ fn operated(row: &Row, id: String) -> Operated {
                 field.text()
             )
         }),
-        ..Operated::default()
+        ..OperatorManaged::default()
     }
 }
 
@@ -302,7 +302,7 @@ fn known_fields(row: &Row) -> Option<Path> {
     })
 }
 
-fn rollout(row: &Row, source: &Source) -> Option<Rollout> {
+fn rollout(row: &Row, source: &OperatorResource) -> Option<Rollout> {
     let default = match row.controller() {
         Controller::Deployment => Strategy::DEPLOYMENT_DEFAULT,
         Controller::StatefulSet => Strategy::STATEFULSET_DEFAULT,
@@ -330,13 +330,13 @@ fn usual_paths(row: &Row, part: Part) -> impl Iterator<Item = Path> {
     row.pod.iter().map(move |pod| pod.path().join(&part.path()))
 }
 
-fn written<'a>(row: &Row, source: &Source<'a>, part: Part) -> Vec<Written<'a>> {
+fn written<'a>(row: &Row, source: &OperatorResource<'a>, part: Part) -> Vec<PassedField<'a>> {
     let paths: Vec<_> = match row.fields.of(part) {
         Some(field) if field.text().is_empty() => Vec::new(),
         Some(field) => vec![field.path().clone()],
         None => usual_paths(row, part).collect(),
     };
-    let mut found: Vec<Written> = Vec::new();
+    let mut found: Vec<PassedField> = Vec::new();
     for path in paths {
         let Some(mut node) = source.get(&path).map(Cow::Borrowed) else {
             continue;
@@ -348,7 +348,7 @@ fn written<'a>(row: &Row, source: &Source<'a>, part: Part) -> Vec<Written<'a>> {
             }
             node.to_mut().retain(|list| first.node[list].is_null());
         }
-        found.push(Written {
+        found.push(PassedField {
             part,
             node,
             at: source.at(&path),
@@ -358,7 +358,7 @@ fn written<'a>(row: &Row, source: &Source<'a>, part: Part) -> Vec<Written<'a>> {
 }
 
 /// The fields that stand where a Pod has them, though this kind does not.
-fn misplaced(row: &Row, source: &Source) -> Vec<(Location, Fault)> {
+fn misplaced(row: &Row, source: &OperatorResource) -> Vec<(Location, OperatorFault)> {
     let mut faults = Vec::new();
     for part in Part::ALL {
         let Some(field) = row.fields.of(part) else {
@@ -370,7 +370,7 @@ fn misplaced(row: &Row, source: &Source) -> Vec<(Location, Fault)> {
                 let belongs_at = (!field.text().is_empty()).then(|| field.path().clone());
                 faults.push((
                     source.at(&path),
-                    Fault::Misplaced {
+                    OperatorFault::Misplaced {
                         kind: row.kind.clone(),
                         belongs_at,
                     },

@@ -1,13 +1,18 @@
 //! The labels of an operator's Pods, layer by layer.
 
 use super::format::{Layer, Row};
-use super::source::Source;
+use super::source::OperatorResource;
 use super::syntax::{Segment, Template};
 use crate::kube::{Labels, Location, label};
 use crate::yaml::{Node, path};
 
 /// `made_up` stands for each value that cannot be known.
-pub(super) fn of(row: &Row, source: &Source, shard: Option<usize>, made_up: &str) -> Labels {
+pub(super) fn of(
+    row: &Row,
+    source: &OperatorResource,
+    shard: Option<usize>,
+    made_up: &str,
+) -> Labels {
     let mut labels = Labels::new();
     for layer in &row.labels {
         labels.extend(copied(layer, source));
@@ -34,7 +39,7 @@ pub(super) fn of(row: &Row, source: &Source, shard: Option<usize>, made_up: &str
 }
 
 /// Where a user would look for them: in the labels that are written for the Pods, or else at the resource's name.
-pub(super) fn location(row: &Row, source: &Source) -> Location {
+pub(super) fn location(row: &Row, source: &OperatorResource) -> Location {
     let fields = row
         .labels
         .iter()
@@ -47,7 +52,7 @@ pub(super) fn location(row: &Row, source: &Source) -> Location {
     }
 }
 
-fn copied(layer: &Layer, source: &Source) -> Labels {
+fn copied(layer: &Layer, source: &OperatorResource) -> Labels {
     let map = layer
         .from
         .as_ref()
@@ -76,7 +81,7 @@ fn matches(pattern: &str, key: &str) -> bool {
 }
 
 /// `None` if a part of it is not known, or if it is too long: operators cut such values in ways of their own.
-fn fill(template: &Template, source: &Source, shard: Option<usize>) -> Option<String> {
+fn fill(template: &Template, source: &OperatorResource, shard: Option<usize>) -> Option<String> {
     let mut value = String::new();
     for segment in template.segments() {
         match segment {

@@ -7,7 +7,7 @@ use crate::yaml::Path;
 pub struct Made {
     pub sets: Vec<(PodSet, Option<Voter>)>,
     pub budgets: Vec<Budget>,
-    pub faults: Vec<(Location, Fault)>,
+    pub faults: Vec<(Location, OperatorFault)>,
     /// Workloads that only lend their template, and so have no Pods of their own.
     pub lenders: Vec<ObjectId>,
     /// Placement that is accounted for, though no Pod set holds it.
@@ -24,7 +24,7 @@ pub struct Voter {
 }
 
 #[derive(Clone)]
-pub enum Fault {
+pub enum OperatorFault {
     /// The operator makes no Pods of the resource.
     Refused { cause: String, help: &'static str },
     /// A Pod's field that the kind has elsewhere, or lacks.

@@ -17,7 +17,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 pub use format::Row;
-pub use made::{Fault, Made, Voter};
+pub use made::{Made, OperatorFault, Voter};
 pub use source::Neighbours;
 
 use crate::kube::Resource;

@@ -7,7 +7,7 @@ use crate::yaml::{Node, Path};
 
 /// A resource, one of whose fields may be lent by another object.
 #[derive(Clone)]
-pub(super) struct Source<'a> {
+pub(super) struct OperatorResource<'a> {
     pub resource: Resource<'a>,
     loan: Option<Loan<'a>>,
 }
@@ -19,7 +19,7 @@ struct Loan<'a> {
     from: Path,
 }
 
-impl<'a> Source<'a> {
+impl<'a> OperatorResource<'a> {
     pub fn own(resource: Resource<'a>) -> Self {
         Self {
             resource,

@@ -6,11 +6,11 @@ use serde_json::{Value as Json, json};
 
 use super::template::{Parameters, Syntax, flatten, refusal};
 use super::{glob, source, split_pattern, sprig};
-use crate::build::files::Confined;
+use crate::build::files::RootedPath;
 use crate::build::first_document;
-use crate::build::gitops::estate::Estate;
+use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::{Object, stated};
-use crate::deployed::{Layer, Missing, Role, Site, Text};
+use crate::deployed::{BuildGap, Layer, Role, SourceSpan, Text};
 use crate::gap::Reason;
 use crate::kube::{LabelSelector, Labels};
 use crate::paths::{has_extension, show};
@@ -48,19 +48,19 @@ fn overlay(under: &mut Parameters, over: &Parameters) {
     }
 }
 
-type Rows = Result<Vec<Row>, Missing>;
+type Rows = Result<Vec<Row>, BuildGap>;
 
 pub struct Generators<'a> {
-    estate: &'a Estate<'a>,
+    estate: &'a Resolver<'a>,
     set: &'a Object,
     syntax: Syntax,
     nesting: usize,
     /// What makes the rows unsure, though there are some.
-    pub doubts: Vec<Missing>,
+    pub doubts: Vec<BuildGap>,
 }
 
 impl<'a> Generators<'a> {
-    pub fn new(estate: &'a Estate<'a>, set: &'a Object, syntax: Syntax) -> Self {
+    pub fn new(estate: &'a Resolver<'a>, set: &'a Object, syntax: Syntax) -> Self {
         Self {
             estate,
             set,
@@ -104,7 +104,7 @@ impl<'a> Generators<'a> {
         Ok(rows)
     }
 
-    fn refused(&self, at: &Node, cause: &str) -> Missing {
+    fn refused(&self, at: &Node, cause: &str) -> BuildGap {
         let message = format!("{} cannot be expanded: {cause}", self.set.title());
         self.set
             .lacks(Reason::BuildFailed, at, message, "mend the generator")
@@ -164,7 +164,7 @@ impl<'a> Generators<'a> {
     }
 
     /// Each part of the pattern stands for one level of folders.
-    fn folders_matching(&self, root: &Confined, pattern: &str) -> Vec<PathBuf> {
+    fn folders_matching(&self, root: &RootedPath, pattern: &str) -> Vec<PathBuf> {
         let files = &self.estate.context.files;
         let mut found = vec![PathBuf::new()];
         for part in pattern.split('/') {
@@ -189,7 +189,7 @@ impl<'a> Generators<'a> {
     }
 
     /// The files that a pattern could match.
-    fn files_below(&self, root: &Confined, pattern: &str) -> Vec<PathBuf> {
+    fn files_below(&self, root: &RootedPath, pattern: &str) -> Vec<PathBuf> {
         let (folder, _) = split_pattern(pattern);
         let names = self
             .estate
@@ -211,7 +211,7 @@ impl<'a> Generators<'a> {
         names
     }
 
-    fn rows_of_file(&self, fields: &Node, root: &Confined, name: &Path) -> Rows {
+    fn rows_of_file(&self, fields: &Node, root: &RootedPath, name: &Path) -> Rows {
         let context = self.estate.context;
         let refused = |cause: String| self.refused(fields, &format!("{} {cause}", show(name)));
         let (path, file) = context
@@ -241,7 +241,7 @@ impl<'a> Generators<'a> {
                 name.file_name().and_then(|it| it.to_str()),
             ));
             if context.is_of_revision(&path) {
-                let site = Site {
+                let site = SourceSpan {
                     text: Text::File(path.clone()),
                     span: object.span,
                 };
@@ -285,7 +285,7 @@ impl<'a> Generators<'a> {
     }
 
     /// A generator's `values` are templates, filled from the rest of the row.
-    fn add_values(&self, row: &mut Row, written: &Node) -> Result<(), Missing> {
+    fn add_values(&self, row: &mut Row, written: &Node) -> Result<(), BuildGap> {
         if written.entries().is_empty() {
             return Ok(());
         }
@@ -342,7 +342,7 @@ impl<'a> Generators<'a> {
     }
 
     /// The second generator of a matrix, with a row of the first in it.
-    fn filled(&self, generator: &Node, row: &Row) -> Result<Node, Missing> {
+    fn filled(&self, generator: &Node, row: &Row) -> Result<Node, BuildGap> {
         let mut filled = generator.clone();
         let rendered = self
             .syntax

@@ -4,25 +4,25 @@ use std::sync::LazyLock;
 
 use regex_lite::{Captures, Regex};
 
-use super::source::{self, Place, Settings};
+use super::source::{self, ArgoSource, SourceFiles};
 use super::{GLOB_MARKS, glob, sources_of, split_pattern};
-use crate::build::files::Confined;
-use crate::build::gitops::estate::Estate;
+use crate::build::files::RootedPath;
+use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::{Object, stated};
-use crate::build::recipe::{Piece, Recipe, Release, Source, Values};
+use crate::build::recipe::{BuildSpec, Release, Source, SourcedNode, Values};
 use crate::build::remote::{Remote, url};
-use crate::deployed::Missing;
+use crate::deployed::BuildGap;
 use crate::gap::Reason;
 use crate::yaml::{Node, Value};
 
 /// Without a `place` nothing is built, but the values still become layers.
 pub fn add(
-    estate: &Estate,
+    estate: &Resolver,
     object: &Object,
     written: &Node,
-    settings: &Settings,
-    place: Option<Place>,
-    recipe: &mut Recipe,
+    settings: &ArgoSource,
+    place: Option<SourceFiles>,
+    recipe: &mut BuildSpec,
 ) {
     let field = |name| stated(settings.get("helm", name));
     let name = field("releaseName").unwrap_or_else(|| object.name().into());
@@ -48,14 +48,14 @@ pub fn add(
 }
 
 struct Helm<'a> {
-    estate: &'a Estate<'a>,
+    estate: &'a Resolver<'a>,
     object: &'a Object,
     /// The source.
     written: &'a Node,
-    settings: &'a Settings,
-    place: Option<Place>,
+    settings: &'a ArgoSource,
+    place: Option<SourceFiles>,
     release: Release,
-    recipe: &'a mut Recipe,
+    recipe: &'a mut BuildSpec,
 }
 
 impl Helm<'_> {
@@ -94,7 +94,8 @@ impl Helm<'_> {
     }
 
     fn add_file_parameters(&mut self) {
-        let Some(Piece { site, node }) = self.settings.all("helm", "fileParameters").pop() else {
+        let Some(SourcedNode { site, node }) = self.settings.all("helm", "fileParameters").pop()
+        else {
             return;
         };
         let context = self.estate.context;
@@ -116,11 +117,11 @@ impl Helm<'_> {
             }
         }
         let node = serde_json::Value::from(parameters).into();
-        self.release.parameters.push(Piece { site, node });
+        self.release.parameters.push(SourcedNode { site, node });
     }
 
     /// The files that a path, a glob or a URL stands for. If they cannot be had, the release is not built.
-    fn files_named(&mut self, name: &str) -> Vec<Confined> {
+    fn files_named(&mut self, name: &str) -> Vec<RootedPath> {
         let found = self.start_of(name).map_err(|missing| self.lack(missing));
         let Ok(Some((start, path))) = found else {
             return Vec::new();
@@ -147,7 +148,7 @@ impl Helm<'_> {
     }
 
     /// Where a name starts from, and the rest of it. `None` if that is a chart which is not at hand.
-    fn start_of(&mut self, name: &str) -> Result<Option<(Confined, String)>, Missing> {
+    fn start_of(&mut self, name: &str) -> Result<Option<(RootedPath, String)>, BuildGap> {
         let (first, rest) = name.split_once('/').unwrap_or((name, ""));
         let is_meant = |source: &&Node| first.strip_prefix('$') == Some(source["ref"].text());
         if let Some(other) = sources_of(self.object.spec()).iter().find(is_meant) {
@@ -198,7 +199,7 @@ impl Helm<'_> {
     }
 
     /// Without some of its values, a release would mislead.
-    fn lack(&mut self, missing: Missing) {
+    fn lack(&mut self, missing: BuildGap) {
         if !self
             .recipe
             .missing

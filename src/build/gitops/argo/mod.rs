@@ -12,14 +12,14 @@ use std::path::PathBuf;
 use globset::{GlobBuilder, GlobMatcher};
 pub use set::application_set;
 
-use super::estate::Estate;
+use super::estate::Resolver;
 use super::object::{Kind, Object, stated};
 use super::written::IN_CLUSTER;
-use crate::build::recipe::Recipe;
+use crate::build::recipe::BuildSpec;
 use crate::build::remote::url;
 use crate::yaml::Node;
 
-pub fn application(estate: &Estate, object: &Object) -> Recipe {
+pub fn application(estate: &Resolver, object: &Object) -> BuildSpec {
     let mut recipe = object.recipe("an Argo CD Application");
     let destination = &object.spec()["destination"];
     recipe.namespace = stated(&destination["namespace"]);
@@ -55,7 +55,7 @@ pub fn sources_of(spec: &Node) -> &[Node] {
 }
 
 /// The folders of this repository that an Application names, or that every Application of a set does.
-pub fn local_folders(estate: &Estate, object: &Object) -> Vec<PathBuf> {
+pub fn local_folders(estate: &Resolver, object: &Object) -> Vec<PathBuf> {
     let spec = match object.kind {
         Kind::ApplicationSet => &object.spec()["template"]["spec"],
         _ => object.spec(),

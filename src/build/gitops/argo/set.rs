@@ -6,11 +6,11 @@ use std::sync::Arc;
 use super::generators::{Generators, Row};
 use super::template::Syntax;
 use crate::build::first_document;
-use crate::build::gitops::estate::Estate;
+use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::{Kind, Object};
 use crate::build::helm::merge;
-use crate::build::recipe::Recipe;
-use crate::deployed::Missing;
+use crate::build::recipe::BuildSpec;
+use crate::deployed::BuildGap;
 use crate::gap::Reason;
 use crate::yaml::Node;
 
@@ -22,10 +22,10 @@ pub struct Generated {
 #[derive(Default)]
 pub struct Expansion {
     pub applications: Vec<Generated>,
-    missing: Vec<Missing>,
+    missing: Vec<BuildGap>,
 }
 
-pub fn application_set(estate: &Estate, set: &Object) -> Vec<Recipe> {
+pub fn application_set(estate: &Resolver, set: &Object) -> Vec<BuildSpec> {
     let expansion = expand(estate, set);
     let mut recipes = Vec::new();
     for Generated { object, row } in expansion.applications {
@@ -36,7 +36,7 @@ pub fn application_set(estate: &Estate, set: &Object) -> Vec<Recipe> {
         recipes.push(recipe);
     }
     if !expansion.missing.is_empty() {
-        recipes.push(Recipe {
+        recipes.push(BuildSpec {
             missing: expansion.missing,
             ..set.recipe("an Argo CD ApplicationSet")
         });
@@ -45,7 +45,7 @@ pub fn application_set(estate: &Estate, set: &Object) -> Vec<Recipe> {
 }
 
 /// The Applications that can be worked out, and why the others cannot.
-pub fn expand(estate: &Estate, set: &Object) -> Expansion {
+pub fn expand(estate: &Resolver, set: &Object) -> Expansion {
     let syntax = Syntax::of(set.spec());
     let mut generators = Generators::new(estate, set, syntax);
     let mut expansion = Expansion::default();
@@ -80,7 +80,7 @@ pub fn expand(estate: &Estate, set: &Object) -> Expansion {
 
 impl Expansion {
     /// One for each place is enough, though every row may fail there.
-    fn add_missing(&mut self, missing: Missing) {
+    fn add_missing(&mut self, missing: BuildGap) {
         if !self.missing.iter().any(|known| known.site == missing.site) {
             self.missing.push(missing);
         }

@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use super::{glob, helm};
-use crate::build::files::Confined;
+use crate::build::files::RootedPath;
 use crate::build::first_document;
-use crate::build::gitops::estate::{Checkout, Estate};
+use crate::build::gitops::estate::{Checkout, Resolver};
 use crate::build::gitops::object::{Object, carry, stated};
-use crate::build::recipe::{Kustomization, Piece, Recipe, Source};
+use crate::build::recipe::{BuildSpec, Kustomization, Source, SourcedNode};
 use crate::build::remote::{Reference, Remote};
-use crate::deployed::{Missing, Role, Text};
+use crate::deployed::{BuildGap, Role, Text};
 use crate::gap::Reason;
 use crate::paths::{has_extension, show};
 use crate::yaml::Node;
@@ -20,13 +20,13 @@ pub const PIPE_IT: &str =
     "pipe its output to `strew check -`, and accept this gap with a suppression comment";
 
 /// A source as the Application has it, and then the files in its folder that override it.
-pub struct Settings(Vec<Piece>);
+pub struct ArgoSource(Vec<SourcedNode>);
 
-impl Settings {
+impl ArgoSource {
     /// Each that sets a field of a tool, the one that wins last.
-    pub fn all(&self, tool: &str, field: &str) -> Vec<Piece> {
+    pub fn all(&self, tool: &str, field: &str) -> Vec<SourcedNode> {
         let set = self.0.iter().filter(|it| !it.node[tool][field].is_null());
-        set.map(|it| Piece::new(it.site.text.clone(), it.node[tool][field].clone()))
+        set.map(|it| SourcedNode::new(it.site.text.clone(), it.node[tool][field].clone()))
             .collect()
     }
 
@@ -48,18 +48,18 @@ impl Settings {
 }
 
 /// The files of a source that is at hand.
-pub struct Place {
-    pub root: Confined,
-    pub folder: Confined,
+pub struct SourceFiles {
+    pub root: RootedPath,
+    pub folder: RootedPath,
 }
 
-pub fn add(estate: &Estate, object: &Object, written: &Node, recipe: &mut Recipe) {
+pub fn add(estate: &Resolver, object: &Object, written: &Node, recipe: &mut BuildSpec) {
     let is_chart =
         stated(&written["chart"]).is_some() || written["repoURL"].text().starts_with("oci://");
     if !is_chart && stated(&written["path"]).is_none() && stated(&written["ref"]).is_some() {
         return;
     }
-    let mut settings = Settings(vec![object.piece(written)]);
+    let mut settings = ArgoSource(vec![object.piece(written)]);
     let found = if is_chart {
         chart(estate, object, written)
     } else {
@@ -93,7 +93,7 @@ pub fn add(estate: &Estate, object: &Object, written: &Node, recipe: &mut Recipe
                 object.lacks(Reason::NotOffline, written, message, PIPE_IT),
             );
         }
-        ("kustomize", Some(Place { folder, .. })) => {
+        ("kustomize", Some(SourceFiles { folder, .. })) => {
             recipe.sources.push(Source::Kustomization(Kustomization {
                 folder,
                 listing: None,
@@ -113,7 +113,7 @@ pub fn add(estate: &Estate, object: &Object, written: &Node, recipe: &mut Recipe
     }
 }
 
-fn chart(estate: &Estate, object: &Object, written: &Node) -> Result<Place, Missing> {
+fn chart(estate: &Resolver, object: &Object, written: &Node) -> Result<SourceFiles, BuildGap> {
     let url = written["repoURL"].text();
     // A registry is written with no scheme.
     let url = if url.contains("://") {
@@ -132,7 +132,7 @@ fn chart(estate: &Estate, object: &Object, written: &Node) -> Result<Place, Miss
         None => Remote::chart_at(&url, version),
     };
     let folder = estate.context.find_remote(&remote, &object.site(written))?;
-    Ok(Place {
+    Ok(SourceFiles {
         root: folder.clone(),
         folder,
     })
@@ -140,11 +140,11 @@ fn chart(estate: &Estate, object: &Object, written: &Node) -> Result<Place, Miss
 
 /// The git repository that a source or a generator names, at `revision`.
 pub fn check_out(
-    estate: &Estate,
+    estate: &Resolver,
     object: &Object,
     written: &Node,
     revision: &Node,
-) -> Result<Checkout, Missing> {
+) -> Result<Checkout, BuildGap> {
     let name = stated(revision).unwrap_or_default();
     let reference = if name.contains(['*', '<', '>', '^', '~', ' ']) {
         Reference::Range(name)
@@ -156,11 +156,11 @@ pub fn check_out(
 }
 
 fn folder(
-    estate: &Estate,
+    estate: &Resolver,
     object: &Object,
     written: &Node,
-    recipe: &mut Recipe,
-) -> Result<Place, Missing> {
+    recipe: &mut BuildSpec,
+) -> Result<SourceFiles, BuildGap> {
     let checkout = check_out(estate, object, written, &written["targetRevision"])?;
     let (context, path) = (estate.context, written["path"].text());
     let folder = context
@@ -175,18 +175,18 @@ fn folder(
         recipe.root = folder.path.clone();
     }
     recipe.missing.extend(checkout.doubt);
-    Ok(Place {
+    Ok(SourceFiles {
         root: checkout.root,
         folder,
     })
 }
 
 fn add_overrides(
-    estate: &Estate,
+    estate: &Resolver,
     object: &Object,
-    folder: &Confined,
-    settings: &mut Settings,
-    recipe: &mut Recipe,
+    folder: &RootedPath,
+    settings: &mut ArgoSource,
+    recipe: &mut BuildSpec,
 ) {
     for name in [
         ".argocd-source.yaml".into(),
@@ -199,7 +199,7 @@ fn add_overrides(
             recipe.reads.push(path.clone());
         }
         match first_document(&file.text()) {
-            Ok(node) => settings.0.push(Piece::new(Text::File(path), node)),
+            Ok(node) => settings.0.push(SourcedNode::new(Text::File(path), node)),
             Err(cause) => {
                 let message = format!("{} does not parse: {cause}", estate.context.show(&path));
                 let help = "mend its syntax";
@@ -212,9 +212,9 @@ fn add_overrides(
 }
 
 /// What Argo CD writes into the folder's kustomization: from each of the settings, the fields that it has last.
-fn kustomize_edits(settings: &Settings) -> Vec<Piece> {
+fn kustomize_edits(settings: &ArgoSource) -> Vec<SourcedNode> {
     let mut edits = Vec::new();
-    for Piece { site, node } in &settings.0 {
+    for SourcedNode { site, node } in &settings.0 {
         let mut fields = Node {
             span: node["kustomize"].span,
             ..Node::default()
@@ -226,13 +226,13 @@ fn kustomize_edits(settings: &Settings) -> Vec<Piece> {
             }
         }
         if fields.is_map() {
-            edits.push(Piece::new(site.text.clone(), fields));
+            edits.push(SourcedNode::new(site.text.clone(), fields));
         }
     }
     edits
 }
 
-fn add_edit(fields: &mut Node, field: &str, value: &Node, settings: &Settings) {
+fn add_edit(fields: &mut Node, field: &str, value: &Node, settings: &ArgoSource) {
     match field {
         "commonLabels" if settings.is_on("kustomize", "labelWithoutSelector") => {
             let mut entry = Node::default();
@@ -284,12 +284,12 @@ fn image(written: &str) -> Node {
 }
 
 fn add_directory(
-    estate: &Estate,
+    estate: &Resolver,
     object: &Object,
     written: &Node,
-    settings: &Settings,
-    folder: &Confined,
-    recipe: &mut Recipe,
+    settings: &ArgoSource,
+    folder: &RootedPath,
+    recipe: &mut BuildSpec,
 ) {
     let files = &estate.context.files;
     let mut places = files.children(folder);
@@ -307,7 +307,7 @@ fn add_directory(
     }
     let [include, exclude] = ["include", "exclude"]
         .map(|field| stated(settings.get("directory", field)).map(|pattern| glob(&pattern, true)));
-    let name = |place: &Confined| {
+    let name = |place: &RootedPath| {
         show(
             place
                 .path

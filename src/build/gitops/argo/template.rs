@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 
 use super::sprig;
 use crate::build::gitops::object::Object;
-use crate::deployed::Missing;
+use crate::deployed::BuildGap;
 use crate::gap::Reason;
 use crate::yaml::{Node, Value};
 
@@ -160,7 +160,7 @@ pub fn go_value(json: &Json, missing_key_fails: bool) -> gtmpl_ng::Value {
 }
 
 /// For a template at `at` that could not be filled.
-pub fn refusal(set: &Object, at: &Node, cause: &str) -> Missing {
+pub fn refusal(set: &Object, at: &Node, cause: &str) -> BuildGap {
     let cause = crate::build::secrets::Secrets::default().quote(cause);
     let message = format!(
         "a template of {} cannot be filled offline: {cause}",

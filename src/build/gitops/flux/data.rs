@@ -3,25 +3,25 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use crate::build::gitops::estate::Estate;
+use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::Object;
-use crate::build::recipe::{Piece, Recipe};
+use crate::build::recipe::{BuildSpec, SourcedNode};
 use crate::deployed::Text;
 use crate::yaml::{Node, Span, Value};
 
 pub struct Data {
     /// A mapping of strings, with null for a value that is encrypted.
-    pub entries: Piece,
+    pub entries: SourcedNode,
     is_secret: bool,
 }
 
 impl Data {
     /// What `reference` in `from` names. The recipe learns what was read, and what must not be shown.
     pub fn find(
-        estate: &Estate,
+        estate: &Resolver,
         from: &Object,
         reference: &Node,
-        recipe: &mut Recipe,
+        recipe: &mut BuildSpec,
     ) -> Option<Self> {
         let object = estate.find(from, reference)?;
         if let Text::File(path) = &object.text {
@@ -51,13 +51,13 @@ impl Data {
     }
 
     /// `None` if there is no such key. The node is null if the value is encrypted.
-    pub fn get(&self, key: &str) -> Option<Piece> {
+    pub fn get(&self, key: &str) -> Option<SourcedNode> {
         let node = self.entries.node.entry(key)?.value.clone();
         let mut site = self.entries.site.clone();
         if !self.is_secret {
             site.span = node.span;
         }
-        Some(Piece { site, node })
+        Some(SourcedNode { site, node })
     }
 }
 

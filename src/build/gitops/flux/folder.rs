@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::source::Artifact;
-use crate::build::files::{Confined, Found};
-use crate::build::gitops::estate::Estate;
+use crate::build::files::{Found, RootedPath};
+use crate::build::gitops::estate::Resolver;
 use crate::paths::normalise;
 
 const IGNORE_FILE: &str = ".sourceignore";
@@ -15,7 +15,7 @@ const DEFAULT_PATTERNS: &str = ".github/\n.circleci/\n.travis.yml\n.gitlab-ci.ym
     cloudbuild.yaml\ncodeship-services.yml\ncodeship-steps.yml\n.goreleaser.yml\n.sops.yaml\n.flux.yaml\n";
 
 /// The manifests below a resolved folder, with each subfolder that has a kustomization as one entry.
-pub fn list(estate: &Estate, artifact: &Artifact, folder: &Confined) -> Vec<PathBuf> {
+pub fn list(estate: &Resolver, artifact: &Artifact, folder: &RootedPath) -> Vec<PathBuf> {
     let top = normalise(&artifact.checkout.root.path);
     let mut walk = Walk {
         estate,
@@ -43,7 +43,7 @@ fn matcher(folder: &Path, patterns: &str) -> Gitignore {
 }
 
 struct Walk<'a> {
-    estate: &'a Estate<'a>,
+    estate: &'a Resolver<'a>,
     /// The source's `spec.ignore`.
     own: Gitignore,
     defaults: Gitignore,
@@ -53,7 +53,7 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    fn read_patterns(&mut self, folder: &Confined) {
+    fn read_patterns(&mut self, folder: &RootedPath) {
         let read = self.estate.context.files.read(&folder.join(IGNORE_FILE));
         let patterns = read.map(|(_, file)| file.text()).unwrap_or_default();
         self.files.push(matcher(&folder.path, &patterns));
@@ -75,7 +75,7 @@ impl Walk<'_> {
         verdict.is_some_and(|it| it.is_ignore()) || self.estate.written.is_ignored_by_git(file)
     }
 
-    fn enter(&mut self, folder: &Confined) {
+    fn enter(&mut self, folder: &RootedPath) {
         let files = &self.estate.context.files;
         self.read_patterns(folder);
         for child in files.children(folder) {
@@ -85,7 +85,7 @@ impl Walk<'_> {
                     Some(file) if !self.is_ignored(&file.path) => self.listed.push(inner.path),
                     _ => self.enter(&inner),
                 },
-                Ok(Found::File(Confined { path, .. })) => {
+                Ok(Found::File(RootedPath { path, .. })) => {
                     let is_yaml = path
                         .extension()
                         .is_some_and(|it| it == "yaml" || it == "yml");

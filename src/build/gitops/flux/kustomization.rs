@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use super::data::{Data, is_optional};
 use super::{add_common_labels, folder, patches_and_images, source};
-use crate::build::files::Confined;
-use crate::build::gitops::estate::Estate;
+use crate::build::files::RootedPath;
+use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::{Object, carry};
 use crate::build::gitops::written::text_of;
 use crate::build::make::make;
-use crate::build::recipe::{Kustomization, Overrides, Piece, Recipe, Source, Step};
+use crate::build::recipe::{BuildSpec, Kustomization, Overrides, Source, SourcedNode, Step};
 use crate::deployed::{Output, Role};
 use crate::yaml::{Node, Value};
 
-pub fn kustomization(estate: &Estate, object: &Object) -> Recipe {
+pub fn kustomization(estate: &Resolver, object: &Object) -> BuildSpec {
     let (context, spec) = (estate.context, object.spec());
     let mut recipe = super::recipe(object, "a Flux Kustomization");
     let path = spec["path"].text();
@@ -53,7 +53,7 @@ pub fn kustomization(estate: &Estate, object: &Object) -> Recipe {
 }
 
 /// What Flux writes into the folder's kustomization.
-fn edits(estate: &Estate, spec: &Node, folder: &Confined) -> Node {
+fn edits(estate: &Resolver, spec: &Node, folder: &RootedPath) -> Node {
     let mut fields = patches_and_images(spec);
     carry(&mut fields, "namespace", &spec["targetNamespace"]);
     carry(&mut fields, "namePrefix", &spec["namePrefix"]);
@@ -75,14 +75,14 @@ fn edits(estate: &Estate, spec: &Node, folder: &Confined) -> Node {
 }
 
 /// The mappings of variables, with a null for each that only the cluster has. Empty if Flux substitutes nothing.
-fn variables(estate: &Estate, object: &Object, recipe: &mut Recipe) -> Vec<Piece> {
+fn variables(estate: &Resolver, object: &Object, recipe: &mut BuildSpec) -> Vec<SourcedNode> {
     let post_build = &object.spec()["postBuild"];
     let mut layers = Vec::new();
     for reference in post_build["substituteFrom"].items() {
         match Data::find(estate, object, reference, recipe) {
             Some(data) => layers.push(data.entries),
             None if is_optional(reference) => {}
-            None => layers.push(Piece {
+            None => layers.push(SourcedNode {
                 site: object.site(reference),
                 node: Node::default(),
             }),
@@ -102,7 +102,7 @@ fn variables(estate: &Estate, object: &Object, recipe: &mut Recipe) -> Vec<Piece
 
 /// Gives a Kustomization that deploys itself the spec that it then has. `flux bootstrap` writes it to a file that is
 /// not to be edited, so changes to it are patches in the kustomization beside that file.
-pub fn apply_own_patches(estate: &Estate, object: &mut Object) {
+pub fn apply_own_patches(estate: &Resolver, object: &mut Object) {
     let context = estate.context;
     let folder = context
         .top

@@ -11,13 +11,13 @@ use std::path::PathBuf;
 pub use kustomization::{apply_own_patches, kustomization};
 pub use release::release;
 
-use super::estate::Estate;
+use super::estate::Resolver;
 use super::object::{Kind, Object, carry};
-use crate::build::recipe::Recipe;
+use crate::build::recipe::BuildSpec;
 use crate::yaml::{self, Node};
 
 /// Whether the builds so far have yielded all that a Kustomization refers to.
-pub fn has_all(estate: &Estate, object: &Object) -> bool {
+pub fn has_all(estate: &Resolver, object: &Object) -> bool {
     let spec = object.spec();
     let variables = spec["postBuild"]["substituteFrom"].items().iter();
     let mut references = variables.chain([&spec["sourceRef"]]);
@@ -32,7 +32,7 @@ pub fn depends_on(object: &Object, other: &Object) -> bool {
 }
 
 /// The folder of this repository that a Kustomization deploys, or that a HelmRelease has its chart in.
-pub fn local_folder(estate: &Estate, object: &Object) -> Option<PathBuf> {
+pub fn local_folder(estate: &Resolver, object: &Object) -> Option<PathBuf> {
     let (reference, path) = match object.kind {
         Kind::Kustomization => (&object.spec()["sourceRef"], &object.spec()["path"]),
         _ => {
@@ -52,12 +52,12 @@ pub fn local_folder(estate: &Estate, object: &Object) -> Option<PathBuf> {
 }
 
 /// Whether a Kustomization's source may be this repository, whatever its path is once it is built.
-pub fn may_be_local(estate: &Estate, object: &Object) -> bool {
+pub fn may_be_local(estate: &Resolver, object: &Object) -> bool {
     source::may_be_local(estate, object, &object.spec()["sourceRef"])
 }
 
 /// With a `kubeConfig`, an object deploys to another cluster than its own.
-fn recipe(object: &Object, why: &str) -> Recipe {
+fn recipe(object: &Object, why: &str) -> BuildSpec {
     let mut recipe = object.recipe(why);
     let config = &object.spec()["kubeConfig"];
     if let Some(name) = config["secretRef"]["name"]

@@ -5,12 +5,12 @@ use sha2::{Digest, Sha256};
 
 use super::data::{Data, is_optional};
 use super::{add_common_labels, patches_and_images, source};
-use crate::build::files::Confined;
-use crate::build::gitops::estate::Estate;
+use crate::build::files::RootedPath;
+use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::{Object, stated};
-use crate::build::recipe::{Piece, Recipe, Release, Source, Step, Values};
+use crate::build::recipe::{BuildSpec, Release, Source, SourcedNode, Step, Values};
 use crate::build::remote::Remote;
-use crate::deployed::Missing;
+use crate::deployed::BuildGap;
 use crate::gap::Reason;
 use crate::wording::hex;
 use crate::yaml::Node;
@@ -31,12 +31,12 @@ const PLACEMENT: [&str; 9] = [
 const UNKNOWN: &str = "not-known-offline";
 
 struct Chart {
-    folder: Confined,
+    folder: RootedPath,
     /// Its `valuesFiles`.
-    defaults: Vec<Confined>,
+    defaults: Vec<RootedPath>,
 }
 
-pub fn release(estate: &Estate, object: &Object) -> Recipe {
+pub fn release(estate: &Resolver, object: &Object) -> BuildSpec {
     let spec = object.spec();
     let mut recipe = super::recipe(object, "a Flux HelmRelease");
     recipe.namespace = stated(&spec["targetNamespace"]).or(object.namespace.clone());
@@ -97,7 +97,7 @@ fn release_name(object: &Object) -> String {
     }
 }
 
-fn chart(estate: &Estate, object: &Object, recipe: &mut Recipe) -> Result<Chart, Missing> {
+fn chart(estate: &Resolver, object: &Object, recipe: &mut BuildSpec) -> Result<Chart, BuildGap> {
     let reference = &object.spec()["chartRef"];
     if reference.is_null() {
         return described(estate, object, &object.spec()["chart"]["spec"], recipe);
@@ -113,7 +113,7 @@ fn chart(estate: &Estate, object: &Object, recipe: &mut Recipe) -> Result<Chart,
                 lineage: object.lineage.clone(),
                 ..found.clone()
             };
-            let at_reference = |missing| Missing {
+            let at_reference = |missing| BuildGap {
                 site: object.site(reference),
                 ..missing
             };
@@ -139,11 +139,11 @@ fn chart(estate: &Estate, object: &Object, recipe: &mut Recipe) -> Result<Chart,
 
 /// The chart that the spec of a HelmChart in `owner` describes.
 fn described(
-    estate: &Estate,
+    estate: &Resolver,
     owner: &Object,
     spec: &Node,
-    recipe: &mut Recipe,
-) -> Result<Chart, Missing> {
+    recipe: &mut BuildSpec,
+) -> Result<Chart, BuildGap> {
     let (reference, name) = (&spec["sourceRef"], spec["chart"].text());
     let (folder, top) = if reference["kind"].text() == "HelmRepository" {
         let folder = in_repository(estate, owner, spec)?;
@@ -165,7 +165,7 @@ fn described(
     Ok(Chart { folder, defaults })
 }
 
-fn in_repository(estate: &Estate, owner: &Object, spec: &Node) -> Result<Confined, Missing> {
+fn in_repository(estate: &Resolver, owner: &Object, spec: &Node) -> Result<RootedPath, BuildGap> {
     let (context, reference) = (estate.context, &spec["sourceRef"]);
     let chart_in = |repository: &str| Remote::Chart {
         repository: repository.into(),
@@ -186,11 +186,11 @@ fn in_repository(estate: &Estate, owner: &Object, spec: &Node) -> Result<Confine
 }
 
 fn add_values_from(
-    estate: &Estate,
+    estate: &Resolver,
     object: &Object,
     reference: &Node,
     release: &mut Release,
-    recipe: &mut Recipe,
+    recipe: &mut BuildSpec,
 ) {
     let key = stated(&reference["valuesKey"]).unwrap_or_else(|| "values.yaml".into());
     let found = Data::find(estate, object, reference, recipe).and_then(|data| data.get(&key));
@@ -239,14 +239,14 @@ fn add_values_from(
 }
 
 /// As Flux reads it: like `--set`, but quotes around the value make it a string.
-fn parameter(path: &str, value: Piece, reference: &Node) -> Piece {
+fn parameter(path: &str, value: SourcedNode, reference: &Node) -> SourcedNode {
     let (text, literal) = (value.node.text(), reference["literal"].bool() == Some(true));
     let mut quotes = ['"', '\''].into_iter().filter(|_| !literal);
     let unquoted = quotes.find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote));
     let parameter = json!([{
         "name": path, "value": unquoted.unwrap_or(text), "forceString": unquoted.is_some(), "literal": literal,
     }]);
-    Piece {
+    SourcedNode {
         site: value.site,
         node: parameter.into(),
     }

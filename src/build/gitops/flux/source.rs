@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::build::files::Confined;
-use crate::build::gitops::estate::{Checkout, Estate};
+use crate::build::files::RootedPath;
+use crate::build::gitops::estate::{Checkout, Resolver};
 use crate::build::gitops::object::{Object, stated};
 use crate::build::remote::{Reference, url};
-use crate::deployed::Missing;
+use crate::deployed::BuildGap;
 use crate::gap::Reason;
 use crate::yaml::Node;
 
@@ -22,7 +22,7 @@ pub fn key(reference: &Node) -> String {
 }
 
 /// Whether `artifact` may give files of this repository. Unlike it, this asks for nothing remote.
-pub fn may_be_local(estate: &Estate, from: &Object, reference: &Node) -> bool {
+pub fn may_be_local(estate: &Resolver, from: &Object, reference: &Node) -> bool {
     let kind = reference["kind"].text();
     if kind == "HelmRepository" {
         return false;
@@ -45,11 +45,11 @@ pub fn may_be_local(estate: &Estate, from: &Object, reference: &Node) -> bool {
 
 /// The source that `reference` in `from` names. `path` is what is wanted of it.
 pub fn artifact(
-    estate: &Estate,
+    estate: &Resolver,
     from: &Object,
     reference: &Node,
     path: &str,
-) -> Result<Artifact, Missing> {
+) -> Result<Artifact, BuildGap> {
     let source = estate.find(from, reference);
     let checkout = if let Some(root) = estate.context.stand_in(&key(reference)) {
         Checkout::of(root)
@@ -87,12 +87,12 @@ fn git_reference(written: &Node) -> Reference {
 
 /// An OCI artifact, a bucket, or a source that is in no file.
 fn without_git(
-    estate: &Estate,
+    estate: &Resolver,
     from: &Object,
     reference: &Node,
     source: Option<&Object>,
     path: &str,
-) -> Result<Confined, Missing> {
+) -> Result<RootedPath, BuildGap> {
     let url = source.and_then(|source| source.spec()["url"].str());
     if let Some(root) = url.and_then(|url| estate.context.stand_in(url)) {
         return Ok(root);
@@ -120,7 +120,7 @@ fn without_git(
 }
 
 /// An artifact is often packed from one folder of the repository: the one, above the entry point, that has `path`.
-fn own_root(estate: &Estate, from: &Object, path: &str) -> Option<Confined> {
+fn own_root(estate: &Resolver, from: &Object, path: &str) -> Option<RootedPath> {
     let context = estate.context;
     let mut folders: Vec<_> = from.lineage.home.ancestors().collect();
     folders.retain(|folder| context.is_in_repository(folder));
@@ -136,7 +136,7 @@ fn own_root(estate: &Estate, from: &Object, path: &str) -> Option<Confined> {
     })
 }
 
-pub fn undefined(from: &Object, reference: &Node) -> Missing {
+pub fn undefined(from: &Object, reference: &Node) -> BuildGap {
     if reference.is_null() {
         let message = format!("{} names no source", from.title());
         let help = "give it a `sourceRef` or, if it is a patch, list it in a kustomization";
@@ -146,18 +146,18 @@ pub fn undefined(from: &Object, reference: &Node) -> Missing {
     needs_stand_in(from, reference, message, &key(reference))
 }
 
-fn needs_stand_in(from: &Object, reference: &Node, message: String, key: &str) -> Missing {
+fn needs_stand_in(from: &Object, reference: &Node, message: String, key: &str) -> BuildGap {
     let help = format!("name a folder that stands for `{key}` under `build.sources` in strew.yaml");
     from.lacks(Reason::NotOffline, reference, message, &help)
 }
 
 /// An ExternalArtifact that an ArtifactGenerator makes by copying from one folder of one source.
 fn generated(
-    estate: &Estate,
+    estate: &Resolver,
     from: &Object,
     reference: &Node,
     path: &str,
-) -> Result<Artifact, Missing> {
+) -> Result<Artifact, BuildGap> {
     let name = reference["name"].text();
     let mut generators = estate
         .sources_of_kind(from, "ArtifactGenerator")

@@ -12,7 +12,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use super::store::{Kept, Store};
-use super::{Item, Want, url};
+use super::{Item, RemoteRef, url};
 use crate::build::Options;
 use crate::build::process::{self, Limits};
 use crate::build::secrets::Secrets;
@@ -45,7 +45,7 @@ impl Fetcher {
     }
 
     /// An error is the cause, on one line. An earlier copy is then kept.
-    pub fn fetch(&self, want: &Want) -> Result<Fetched, String> {
+    pub fn fetch(&self, want: &RemoteRef) -> Result<Fetched, String> {
         let is_kept = |item: &Item| matches!(self.store.get(item), Kept::Whole(_));
         if want.0.iter().any(|item| item.is_pinned() && is_kept(item)) {
             return Ok(Fetched::Earlier);

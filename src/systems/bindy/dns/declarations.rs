@@ -45,7 +45,7 @@ const MISSING_SEMICOLON: &str = "a `;` is missing";
 const DEEPEST: usize = 32;
 
 pub fn read(text: &str) -> Result<Vec<Statement>, Unreadable> {
-    let mut reader = Reader {
+    let mut reader = DeclarationReader {
         rest: text,
         line: 0,
     };
@@ -59,12 +59,12 @@ enum Token<'a> {
     End,
 }
 
-struct Reader<'a> {
+struct DeclarationReader<'a> {
     rest: &'a str,
     line: usize,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> DeclarationReader<'a> {
     fn statements(&mut self, depth: usize) -> Result<Vec<Statement>, Unreadable> {
         let (mut statements, opened_at) = (Vec::new(), self.line);
         let mut current: Option<Statement> = None;

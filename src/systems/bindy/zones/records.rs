@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use super::fields::Fields;
 use super::schemas;
 use super::spec::{self, RecordSpec};
-use crate::kube::{Labels, ObjectId, Resource, Visibility, label};
+use crate::kube::{FolderScope, Labels, ObjectId, Resource, label};
 use crate::schema::Schema;
 use crate::systems::bindy::dns::name::{self, RelativeName};
 use crate::systems::bindy::dns::{Data, Fault, FaultKind, Name, Rtype, Source};
@@ -17,7 +17,7 @@ pub const MAX_STRING: usize = 255;
 
 pub struct RecordObject<'a> {
     pub id: ObjectId,
-    pub visibility: Visibility,
+    pub visibility: FolderScope,
     pub namespace: Option<&'a str>,
     pub labels: Labels,
     /// Below the zone. `None` if it is malformed.
@@ -49,10 +49,10 @@ impl<'a> RecordObject<'a> {
                 let data = reader.target("target", &it.target).map(Data::Ptr);
                 reader.add(Rtype::PTR, "target", data);
             }),
-            "MXRecord" => read(object, &schemas::MX, Reader::mx),
-            "SRVRecord" => read(object, &schemas::SRV, Reader::srv),
-            "TXTRecord" => read(object, &schemas::TXT, Reader::txt),
-            "CAARecord" => read(object, &schemas::CAA, Reader::caa),
+            "MXRecord" => read(object, &schemas::MX, RecordReader::mx),
+            "SRVRecord" => read(object, &schemas::SRV, RecordReader::srv),
+            "TXTRecord" => read(object, &schemas::TXT, RecordReader::txt),
+            "CAARecord" => read(object, &schemas::CAA, RecordReader::caa),
             _ => None,
         }
     }
@@ -61,14 +61,14 @@ impl<'a> RecordObject<'a> {
 fn read<'a, T: DeserializeOwned>(
     object: Resource<'a>,
     schema: &Schema,
-    read_data: fn(&mut Reader, T),
+    read_data: fn(&mut RecordReader, T),
 ) -> Option<RecordObject<'a>> {
     let written = &object.root["spec"];
     if !written.is_map() {
         return None;
     }
     let spec: RecordSpec<T> = schema.spec.read_lenient(written)?;
-    let mut reader = Reader {
+    let mut reader = RecordReader {
         id: object.id,
         fields: Fields::default(),
         data: Vec::new(),
@@ -90,13 +90,13 @@ fn read<'a, T: DeserializeOwned>(
     })
 }
 
-struct Reader {
+struct RecordReader {
     id: ObjectId,
     fields: Fields,
     data: Vec<(Data, Source)>,
 }
 
-impl Reader {
+impl RecordReader {
     fn refuse(&mut self, kind: FaultKind, field: &str, message: String, help: &str) {
         let at = self.id.at(path!["spec", field]);
         self.fields.fault(kind, at, message, help);

@@ -1,11 +1,11 @@
 //! Argo Rollouts: a template that another workload lends, and the canary and blue-green strategies.
 
-use super::super::draft::Draft;
+use super::super::draft::PodSetBuilder;
 use super::super::format::Row;
-use super::super::made::{Fault, Made};
-use super::super::source::{Neighbours, Source};
+use super::super::made::{Made, OperatorFault};
+use super::super::source::{Neighbours, OperatorResource};
 use super::identify_by;
-use crate::kube::{Amount, Doubt, HOSTNAME, PodTerm, REQUIRED, Resource, Rollout, Strategy};
+use crate::kube::{Amount, HOSTNAME, PodTerm, PodUnknown, REQUIRED, Resource, Rollout, Strategy};
 use crate::yaml::{Node, Path, path};
 
 pub fn rollout<'a>(
@@ -13,12 +13,12 @@ pub fn rollout<'a>(
     resource: Resource<'a>,
     neighbours: &Neighbours<'a>,
     made: &mut Made,
-) -> Draft<'a> {
+) -> PodSetBuilder<'a> {
     let spec = &resource.root["spec"];
     let refers = spec["workloadRef"].is_map();
     let has_own = !spec["template"]["spec"]["containers"].items().is_empty();
     if refers && has_own {
-        let fault = Fault::Refused {
+        let fault = OperatorFault::Refused {
             cause: format!(
                 "Rollout/{} has both a `workloadRef` and a `template`",
                 resource.name
@@ -32,7 +32,7 @@ pub fn rollout<'a>(
     let (source, mut selector) = match &loan {
         Some((lender, template)) => {
             made.lenders.push(lender.id);
-            let source = Source::borrowing(
+            let source = OperatorResource::borrowing(
                 resource,
                 path!["spec", "template"],
                 *lender,
@@ -40,14 +40,14 @@ pub fn rollout<'a>(
             );
             (source, &lender.root["spec"]["selector"])
         }
-        None => (Source::own(resource), &spec["selector"]),
+        None => (OperatorResource::own(resource), &spec["selector"]),
     };
     if spec["selector"].is_map() {
         selector = &spec["selector"];
     }
-    let mut draft = Draft::new(row, &source, None, None);
+    let mut draft = PodSetBuilder::new(row, &source, None, None);
     if refers && !has_own && loan.is_none() {
-        draft.set.doubt(Doubt::Hidden(
+        draft.set.doubt(PodUnknown::Hidden(
             "a `workloadRef` to a workload that is not in the input",
         ));
     }
@@ -72,7 +72,7 @@ fn lender<'a>(resource: Resource<'a>, neighbours: &Neighbours<'a>) -> Option<(Re
     ))
 }
 
-fn follow_strategy(draft: &mut Draft) {
+fn follow_strategy(draft: &mut PodSetBuilder) {
     let strategies = &draft.root()["spec"]["strategy"];
     let name = if strategies["blueGreen"].is_map() {
         "blueGreen"
@@ -113,10 +113,10 @@ fn follow_strategy(draft: &mut Draft) {
     draft.set.rollout = strategy.map(|strategy| Rollout { at, strategy });
 }
 
-fn refuse_standstill(draft: &mut Draft, made: &mut Made) {
+fn refuse_standstill(draft: &mut PodSetBuilder, made: &mut Made) {
     let is_still = |rollout: &mut Rollout| matches!(rollout.strategy, Strategy::Rolling { surge, unavailable } if surge.is_zero() && unavailable.is_zero());
     if let Some(rollout) = draft.set.rollout.take_if(is_still) {
-        let fault = Fault::Refused {
+        let fault = OperatorFault::Refused {
             cause: "`maxSurge` and `maxUnavailable` are both 0".into(),
             help: "set one of them to 1 or more",
         };

@@ -1,13 +1,13 @@
 //! CloudNativePG: a Cluster's own anti-affinity and budgets, and the labels that its operator may pass on.
 
-use super::super::draft::Draft;
+use super::super::draft::PodSetBuilder;
 use crate::kube::{Amount, Excuse, HOSTNAME, Limit, PodTerm, label};
 use crate::yaml::path;
 
 const CLUSTER: &str = "cnpg.io/cluster";
 const POD_ROLE: &str = "cnpg.io/podRole";
 
-pub fn cluster(draft: &mut Draft) {
+pub fn cluster(draft: &mut PodSetBuilder) {
     let spec = &draft.root()["spec"];
     let instances = draft.selector_of([CLUSTER, POD_ROLE]);
     let affinity = &spec["affinity"];

@@ -1,8 +1,8 @@
 //! Envoy Gateway: an EnvoyProxy is only a template. Each Gateway that uses it gets Pods of its own.
 
-use super::super::draft::Draft;
+use super::super::draft::PodSetBuilder;
 use super::super::format::Row;
-use super::super::source::{Neighbours, Source};
+use super::super::source::{Neighbours, OperatorResource};
 use crate::kube::{Excuse, Labels, PodSet, Resource, label};
 use crate::systems::kinds::GATEWAY_GROUP;
 use crate::wording::list;
@@ -18,8 +18,8 @@ pub fn proxies<'a>(
     row: &'a Row,
     proxy: Resource<'a>,
     neighbours: &Neighbours<'a>,
-) -> Vec<Draft<'a>> {
-    let source = Source::own(proxy);
+) -> Vec<PodSetBuilder<'a>> {
+    let source = OperatorResource::own(proxy);
     let mut classes = neighbours.of_kind(proxy, GATEWAY_GROUP, "GatewayClass");
     classes.retain(|class| {
         let reference = &class.root["spec"]["parametersRef"];
@@ -30,7 +30,7 @@ pub fn proxies<'a>(
 
     let is_merged = proxy.root["spec"]["mergeGateways"].bool() == Some(true);
     if is_merged || gateways.is_empty() {
-        let mut draft = Draft::new(row, &source, None, None);
+        let mut draft = PodSetBuilder::new(row, &source, None, None);
         match (is_merged, &classes[..]) {
             (true, [class]) => own(&mut draft, &[(OWNER_CLASS, Some(class.name))]),
             (true, _) => own(&mut draft, &[(OWNER_CLASS, None)]),
@@ -42,7 +42,7 @@ pub fn proxies<'a>(
         return vec![draft];
     }
     let draft = |gateway: &Resource| {
-        let mut draft = Draft::new(
+        let mut draft = PodSetBuilder::new(
             row,
             &source,
             None,
@@ -94,7 +94,7 @@ fn uses(gateway: Resource, proxy: Resource, classes: &[Resource]) -> bool {
 }
 
 /// They win over the fixed labels, and lose to those of the proxy's `pod`.
-fn add_infrastructure_labels(draft: &mut Draft, labels: &Node) {
+fn add_infrastructure_labels(draft: &mut PodSetBuilder, labels: &Node) {
     let of_pod = draft.source.get(&draft.row.pod[0].path().then("labels"));
     let mut labels = label::read(labels);
     labels.extend(of_pod.map(label::read).unwrap_or_default());
@@ -102,7 +102,7 @@ fn add_infrastructure_labels(draft: &mut Draft, labels: &Node) {
 }
 
 /// Gives the Pods the labels that name their owner, by which the operator also selects them.
-fn own(draft: &mut Draft, owner: &[(&str, Option<&str>)]) {
+fn own(draft: &mut PodSetBuilder, owner: &[(&str, Option<&str>)]) {
     let made_up = PodSet::made_up(&draft.id());
     let label = |(key, value): &(&str, Option<&str>)| {
         (key.to_string(), value.unwrap_or(&made_up).to_owned())
@@ -126,7 +126,7 @@ fn own(draft: &mut Draft, owner: &[(&str, Option<&str>)]) {
     }
 }
 
-fn excuse_other_owners(draft: &mut Draft, gateways: &[Resource], is_of_a_class: bool) {
+fn excuse_other_owners(draft: &mut PodSetBuilder, gateways: &[Resource], is_of_a_class: bool) {
     let help = match gateways {
         [_] if !is_of_a_class => return,
         [_] => "every Gateway of its class gets this EnvoyProxy".to_owned(),
@@ -152,7 +152,7 @@ fn excuse_other_owners(draft: &mut Draft, gateways: &[Resource], is_of_a_class: 
     }
 }
 
-fn excuse_labels_of_unseen_gateways(draft: &mut Draft) {
+fn excuse_labels_of_unseen_gateways(draft: &mut PodSetBuilder) {
     let list = draft.row.pod[0]
         .path()
         .join(&path!["topologySpreadConstraints"]);

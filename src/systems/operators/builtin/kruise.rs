@@ -1,11 +1,11 @@
 //! OpenKruise: how a CloneSet replaces its Pods.
 
-use super::super::draft::Draft;
+use super::super::draft::PodSetBuilder;
 use super::identify_by;
 use crate::kube::{Amount, Rollout, Strategy};
 use crate::yaml::{Node, path};
 
-pub fn clone_set(draft: &mut Draft) {
+pub fn clone_set(draft: &mut PodSetBuilder) {
     let spec = &draft.root()["spec"];
     identify_by(draft, &spec["selector"]);
     let at = draft.source.at(&path!["spec", "updateStrategy"]);

@@ -8,10 +8,10 @@ mod prometheus;
 mod strimzi;
 mod victoria_metrics;
 
-use super::draft::Draft;
+use super::draft::PodSetBuilder;
 use super::format::{Builtin, Row};
 use super::made::Made;
-use super::source::{Neighbours, Source};
+use super::source::{Neighbours, OperatorResource};
 use crate::kube::Resource;
 use crate::yaml::Node;
 
@@ -21,8 +21,8 @@ pub(super) fn make<'a>(
     neighbours: &Neighbours<'a>,
     made: &mut Made,
 ) {
-    let each = |change: fn(&mut Draft, &mut Made), made: &mut Made| {
-        let mut drafts = Draft::all(row, &Source::own(resource));
+    let each = |change: fn(&mut PodSetBuilder, &mut Made), made: &mut Made| {
+        let mut drafts = PodSetBuilder::all(row, &OperatorResource::own(resource));
         drafts.iter_mut().for_each(|draft| change(draft, made));
         drafts
     };
@@ -45,7 +45,7 @@ pub(super) fn make<'a>(
 }
 
 /// For the kinds whose users write the selector, as for a Deployment.
-fn identify_by(draft: &mut Draft, selector: &Node) {
+fn identify_by(draft: &mut PodSetBuilder, selector: &Node) {
     draft.operated.takes_whole_template = true;
     let keys = selector["matchLabels"].entries().iter();
     draft.operated.identity_keys = keys.map(|entry| entry.key.to_string()).collect();

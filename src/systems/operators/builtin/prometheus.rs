@@ -1,20 +1,20 @@
 //! The Prometheus Operator: selectors that it completes, and shards that it pins to zones.
 
 use super::super::constraints::select;
-use super::super::draft::Draft;
-use super::super::made::{Fault, Made};
+use super::super::draft::PodSetBuilder;
+use super::super::made::{Made, OperatorFault};
 use crate::kube::{Part, Term, Test, ZONE};
 
 const ADDITIONAL: &str = "additionalLabelSelectors";
 const SHARD: &str = "operator.prometheus.io/shard";
 
-pub fn shard(draft: &mut Draft, made: &mut Made) {
+pub fn shard(draft: &mut PodSetBuilder, made: &mut Made) {
     draft.operated.extra_constraint_fields = &[ADDITIONAL];
     complete_selectors(draft, made);
     pin_to_zone(draft);
 }
 
-fn complete_selectors(draft: &mut Draft, made: &mut Made) {
+fn complete_selectors(draft: &mut PodSetBuilder, made: &mut Made) {
     let Some(list) = draft.field(Part::Constraints).map(|field| field.at.clone()) else {
         return;
     };
@@ -34,8 +34,10 @@ fn complete_selectors(draft: &mut Draft, made: &mut Made) {
             continue;
         };
         let mut refuse = |field: &str, cause: String, help| {
-            made.faults
-                .push((list.then(index).then(field), Fault::Refused { cause, help }));
+            made.faults.push((
+                list.then(index).then(field),
+                OperatorFault::Refused { cause, help },
+            ));
         };
         if !matches!(&*scope, "OnShard" | "OnResource") {
             let cause = format!("`{scope}` is not a value of `{ADDITIONAL}`");
@@ -61,7 +63,7 @@ fn complete_selectors(draft: &mut Draft, made: &mut Made) {
     }
 }
 
-fn pin_to_zone(draft: &mut Draft) {
+fn pin_to_zone(draft: &mut PodSetBuilder) {
     let sharding = &draft.root()["spec"]["shardingStrategy"];
     let zones = sharding["topology"]["values"].scalars();
     if sharding["mode"].text() == "Topology" && !zones.is_empty() {

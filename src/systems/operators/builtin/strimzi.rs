@@ -1,11 +1,12 @@
 //! Strimzi: a node pool's roles and what it takes from its Kafka; racks; and budgets that count Pods.
 
-use super::super::draft::Draft;
+use super::super::draft::PodSetBuilder;
 use super::super::format::Row;
-use super::super::made::{Fault, Made, Voter};
-use super::super::source::{Neighbours, Source};
+use super::super::made::{Made, OperatorFault, Voter};
+use super::super::source::{Neighbours, OperatorResource};
 use crate::kube::{
-    Amount, Budget, Doubt, Excuse, Field, Limit, NodeRules, ObjectId, Part, Resource, Term, Test,
+    Amount, Budget, Excuse, Field, Limit, NodeRules, ObjectId, Part, PodUnknown, Resource, Term,
+    Test,
 };
 use crate::systems::workloads::size;
 use crate::yaml::{Path, path};
@@ -16,16 +17,16 @@ const NAME: &str = "strimzi.io/name";
 const BROKER: &str = "strimzi.io/broker-role";
 const CONTROLLER: &str = "strimzi.io/controller-role";
 
-pub fn connect(draft: &mut Draft, made: &mut Made) {
+pub fn connect(draft: &mut PodSetBuilder, made: &mut Made) {
     standalone(draft, &path!["spec"], made);
 }
 
-pub fn brokers_without_pools(draft: &mut Draft, made: &mut Made) {
+pub fn brokers_without_pools(draft: &mut PodSetBuilder, made: &mut Made) {
     standalone(draft, &path!["spec", "kafka"], made);
 }
 
 /// `section` holds the `rack` and the `template`.
-fn standalone(draft: &mut Draft, section: &Path, made: &mut Made) {
+fn standalone(draft: &mut PodSetBuilder, section: &Path, made: &mut Made) {
     let resource = draft.source.resource;
     refuse_own_prefix(draft, made);
     require_rack(draft, resource, section);
@@ -57,7 +58,7 @@ pub fn pool<'a>(
     pool: Resource<'a>,
     neighbours: &Neighbours<'a>,
     made: &mut Made,
-) -> Draft<'a> {
+) -> PodSetBuilder<'a> {
     let cluster = cluster_of(pool);
     let kafka = neighbours.named(pool, GROUP, "Kafka", cluster);
     let mut pools = pools_of(pool, cluster, neighbours);
@@ -66,15 +67,15 @@ pub fn pool<'a>(
     pools.retain(|other| id_of(neighbours.named(*other, GROUP, "Kafka", cluster)) == id_of(kafka));
     let inherits = pool.root["spec"]["template"]["pod"].is_null();
     let source = match kafka {
-        Some(kafka) if inherits => Source::borrowing(
+        Some(kafka) if inherits => OperatorResource::borrowing(
             pool,
             path!["spec", "template", "pod"],
             kafka,
             shared_template(),
         ),
-        _ => Source::own(pool),
+        _ => OperatorResource::own(pool),
     };
-    let mut draft = Draft::new(row, &source, None, None);
+    let mut draft = PodSetBuilder::new(row, &source, None, None);
     draft.operated.help_for_budget =
         Some("unless Strimzi's Drain Cleaner moves these Pods, set `maxUnavailable: 1`");
     let is_broker = take_roles(&mut draft, cluster, id_of(kafka));
@@ -83,7 +84,7 @@ pub fn pool<'a>(
         if inherits {
             draft
                 .set
-                .doubt(Doubt::Hidden("a Kafka that is not in the input"));
+                .doubt(PodUnknown::Hidden("a Kafka that is not in the input"));
         }
         return draft;
     };
@@ -128,7 +129,7 @@ fn shared_template() -> Path {
 }
 
 /// Returns whether the pool's nodes are brokers.
-fn take_roles(draft: &mut Draft, cluster: &str, kafka: Option<ObjectId>) -> bool {
+fn take_roles(draft: &mut PodSetBuilder, cluster: &str, kafka: Option<ObjectId>) -> bool {
     let roles = draft.root()["spec"]["roles"].scalars();
     let has = |role: &str| roles.iter().any(|own| own == role);
     let (is_broker, is_controller) = (has("broker"), has("controller"));
@@ -161,7 +162,7 @@ fn take_roles(draft: &mut Draft, cluster: &str, kafka: Option<ObjectId>) -> bool
 }
 
 /// A selector in the Kafka's template serves every pool that has no template, so it cannot name one of them.
-fn share_with_other_pools(draft: &mut Draft, pools: usize) {
+fn share_with_other_pools(draft: &mut PodSetBuilder, pools: usize) {
     draft.operated.identity_keys = vec![NAME.into()];
     if pools < 2 {
         return;
@@ -185,7 +186,7 @@ fn share_with_other_pools(draft: &mut Draft, pools: usize) {
 }
 
 /// A pool's `template.pod` replaces the Kafka's whole.
-fn report_hidden_rules(draft: &Draft, kafka: Resource, made: &mut Made) {
+fn report_hidden_rules(draft: &PodSetBuilder, kafka: Resource, made: &mut Made) {
     let shared_at = kafka.id.at(shared_template());
     let Some(shared) = kafka.root.at(&shared_at.path) else {
         return;
@@ -213,7 +214,7 @@ fn report_hidden_rules(draft: &Draft, kafka: Resource, made: &mut Made) {
         !is_moot && !draft.fields.iter().any(|own| keeps_apart(own.part))
     };
     if let Some(lost) = Field::all_in(shared, &shared_at).into_iter().find(is_lost) {
-        let fault = Fault::Hides {
+        let fault = OperatorFault::Hides {
             owner: format!("Kafka/{}", kafka.name),
             part: lost.part,
             hidden: lost.at,
@@ -223,7 +224,7 @@ fn report_hidden_rules(draft: &Draft, kafka: Resource, made: &mut Made) {
     made.settled.push(shared_at);
 }
 
-fn refuse_own_prefix(draft: &Draft, made: &mut Made) {
+fn refuse_own_prefix(draft: &PodSetBuilder, made: &mut Made) {
     let path = draft.row.pod[0].path().join(&path!["metadata", "labels"]);
     let entries = draft
         .source
@@ -233,7 +234,7 @@ fn refuse_own_prefix(draft: &Draft, made: &mut Made) {
         .iter()
         .filter(|entry| entry.key.starts_with("strimzi.io/"))
     {
-        let fault = Fault::Refused {
+        let fault = OperatorFault::Refused {
             cause: format!("Strimzi keeps `{}` for itself", entry.key),
             help: "use a key that does not start with `strimzi.io/`",
         };
@@ -242,7 +243,7 @@ fn refuse_own_prefix(draft: &Draft, made: &mut Made) {
     }
 }
 
-fn require_rack(draft: &mut Draft, owner: Resource, section: &Path) {
+fn require_rack(draft: &mut PodSetBuilder, owner: Resource, section: &Path) {
     let key = owner.root.at(&section.join(&path!["rack", "topologyKey"]));
     if let Some(key) = key.and_then(|key| key.str()) {
         draft.added_node_terms.push(Term {
@@ -253,7 +254,7 @@ fn require_rack(draft: &mut Draft, owner: Resource, section: &Path) {
 }
 
 /// Strimzi turns `maxUnavailable` into a `minAvailable`, from the number of Pods if that is known.
-fn budget(draft: &Draft, owner: Resource, section: &Path, pods: Option<usize>) -> Budget {
+fn budget(draft: &PodSetBuilder, owner: Resource, section: &Path, pods: Option<usize>) -> Budget {
     let path = section.join(&path!["template", "podDisruptionBudget"]);
     let unavailable = match owner.root.at(&path.then("maxUnavailable")) {
         Some(written) if !written.is_null() => size(written),

@@ -2,12 +2,12 @@
 
 use serde_json::json;
 
-use super::super::draft::Draft;
+use super::super::draft::PodSetBuilder;
 use crate::kube::{Controller, Rollout, Selector, Strategy, label};
 
 const SHARD_NUMBER: &str = "%SHARD_NUM%";
 
-pub fn component(draft: &mut Draft) {
+pub fn component(draft: &mut PodSetBuilder) {
     if let Some(shard) = draft.shard.map(|shard| shard.to_string()) {
         draft.operated.placeholder = Some((SHARD_NUMBER, shard.clone()));
         for field in &mut draft.fields {

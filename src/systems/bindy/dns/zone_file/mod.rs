@@ -27,7 +27,7 @@ pub fn read<'a>(
     file: File<'a>,
     open: &dyn Fn(&str) -> Option<File<'a>>,
 ) -> (Zone, Vec<Fault>) {
-    let mut reader = Reader {
+    let mut reader = ZoneFileReader {
         apex,
         open,
         includes: 0,
@@ -42,7 +42,7 @@ pub fn read<'a>(
     (zone, reader.faults)
 }
 
-struct Reader<'r, 'a> {
+struct ZoneFileReader<'r, 'a> {
     apex: &'r Name,
     open: &'r dyn Fn(&str) -> Option<File<'a>>,
     includes: usize,
@@ -60,7 +60,7 @@ struct Context {
     owner: Option<Name>,
 }
 
-impl<'a> Reader<'_, 'a> {
+impl<'a> ZoneFileReader<'_, 'a> {
     fn file(&mut self, (text, at): File<'a>, origin: Name, owner: Option<Name>) {
         let entries = match lines::entries(text) {
             Ok(entries) => entries,
