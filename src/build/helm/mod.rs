@@ -18,7 +18,7 @@ use super::first_document;
 use super::job::{Job, Tool};
 use super::recipe::{Release, SourcedNode, Values};
 use crate::deployed::{Role, SourceSpan};
-use crate::yaml::{self, Node};
+use crate::yaml::{self, Node, Null};
 
 /// Every supported cluster serves these, but offline Helm knows only of groups. A chart that asks for one would
 /// otherwise fall back to a version that was removed long ago.
@@ -92,7 +92,7 @@ fn replace_defaults(draft: &mut BuildInputs, job: &mut Job, release: &Release, s
         };
         draft.add_file_layer(Role::Values, &path, &file);
         match first_document(&file.text()) {
-            Ok(values) => merge(&mut merged, &values),
+            Ok(values) => merged.merge(&values, Null::Replaces),
             Err(cause) => {
                 let message = format!("{} does not parse: {cause}", draft.context.show(&path));
                 draft.refuse(message, "mend its syntax", &SourceSpan::file(&path));
@@ -103,18 +103,6 @@ fn replace_defaults(draft: &mut BuildInputs, job: &mut Job, release: &Release, s
         Path::new(chart::FOLDER).join("values.yaml"),
         File::new(yaml::write(&merged)),
     );
-}
-
-/// Mappings merge, and all else replaces, as between Helm's files of values.
-pub fn merge(into: &mut Node, values: &Node) {
-    for entry in values.entries() {
-        let slot = into.slot(&entry.key);
-        if slot.is_map() && entry.value.is_map() {
-            merge(slot, &entry.value);
-        } else {
-            *slot = entry.value.clone();
-        }
-    }
 }
 
 fn add_values(

@@ -8,7 +8,7 @@ use super::made::OperatorFault;
 use crate::kube::{
     Constraint, Labels, Location, PER_POD_LABELS, PodSet, PodUnknown, Selector, label,
 };
-use crate::yaml::{Node, path};
+use crate::yaml::{Node, Null, path};
 
 /// The operator's own constraints.
 #[derive(Default)]
@@ -51,7 +51,7 @@ pub(super) fn apply_defaults(draft: &mut PodSetBuilder) -> Defaults {
             .filter(|it| it["topologyKey"].text() == key);
         let mut is_written = false;
         for constraint in written {
-            merge(&mut merged, constraint);
+            merged.merge(constraint, Null::IsIgnored);
             (*constraint, is_written) = (merged.clone(), true);
         }
         if is_written {
@@ -71,22 +71,6 @@ pub(super) fn select(constraint: &mut Node, labels: &Labels) {
     let match_labels = constraint.slot("labelSelector").slot("matchLabels");
     for (key, value) in labels {
         *match_labels.slot(key) = value.as_str().into();
-    }
-}
-
-/// A strategic merge within one constraint: maps are merged, and all else is replaced.
-fn merge(base: &mut Node, patch: &Node) {
-    for entry in patch
-        .entries()
-        .iter()
-        .filter(|entry| !entry.value.is_null())
-    {
-        let slot = base.slot(&entry.key);
-        if slot.is_map() && entry.value.is_map() {
-            merge(slot, &entry.value);
-        } else {
-            *slot = entry.value.clone();
-        }
     }
 }
 

@@ -8,11 +8,10 @@ use super::template::Syntax;
 use crate::build::first_document;
 use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::{Kind, Object};
-use crate::build::helm::merge;
 use crate::build::recipe::BuildSpec;
 use crate::deployed::BuildGap;
 use crate::gap::Reason;
-use crate::yaml::Node;
+use crate::yaml::{Node, Null};
 
 pub struct Generated {
     pub object: Object,
@@ -104,7 +103,7 @@ fn application(
     if let Some(patch) = spec["templatePatch"].str() {
         let mut patch = first_document(&renderer.render(patch)?)?;
         patch.map_spans(&|_| spec["templatePatch"].span);
-        merge(&mut root, &patch);
+        root.merge(&patch, Null::Replaces);
     }
     *root.slot("kind") = "Application".into();
     root.span = set.root.span;
