@@ -8,6 +8,7 @@ mod discover;
 mod draft;
 mod files;
 mod gitops;
+mod globs;
 mod helm;
 mod job;
 mod kustomize;
@@ -17,6 +18,7 @@ mod recipe;
 mod relevance;
 mod remote;
 mod secrets;
+mod versions;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};

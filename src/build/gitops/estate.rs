@@ -177,8 +177,7 @@ impl<'a> Resolver<'a> {
             checkout.doubt = Some(BuildGap {
                 reason: Reason::NotOffline,
                 message: format!(
-                    "this deploys `{}` of this repository, but the files at hand were judged in its place",
-                    reference.text()
+                    "this deploys `{reference}` of this repository, but the files at hand were judged in its place"
                 ),
                 help: format!("to accept that, add `{url}: .` under `build.sources` in strew.yaml"),
                 site: pin,

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use globset::{GlobBuilder, GlobMatcher};
+use crate::build::globs::{GlobDialect, GoGlob};
+use crate::paths::show;
 
 pub const FILE: &str = ".helmignore";
 
@@ -10,7 +11,7 @@ pub const FILE: &str = ".helmignore";
 pub struct Ignored(Vec<Pattern>);
 
 struct Pattern {
-    glob: GlobMatcher,
+    glob: GoGlob,
     /// It has no slash, and so stands for a name at any depth.
     is_name: bool,
     is_folder: bool,
@@ -24,16 +25,12 @@ impl Ignored {
             if line.is_empty() || line.starts_with('#') {
                 continue;
             }
-            if line.starts_with('!') || line.contains("**") || line.contains('{') {
+            if line.starts_with('!') || line.contains("**") {
                 return None;
             }
             let pattern = line.strip_suffix('/').unwrap_or(line);
-            let glob = GlobBuilder::new(pattern.trim_start_matches('/'))
-                .literal_separator(true)
-                .build()
-                .ok()?;
             patterns.push(Pattern {
-                glob: glob.compile_matcher(),
+                glob: GoGlob::new(pattern.trim_start_matches('/'), GlobDialect::PathMatch)?,
                 is_name: !pattern.contains('/'),
                 is_folder: line.ends_with('/'),
             });
@@ -51,7 +48,7 @@ impl Ignored {
         patterns.any(|pattern| {
             pattern
                 .glob
-                .is_match(if pattern.is_name { name } else { path })
+                .is_match(&show(if pattern.is_name { name } else { path }))
         })
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::url;
+use crate::build::versions::{TagRange, VersionRange, loose_version, whole_version};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Item {
@@ -25,7 +26,7 @@ pub enum Reference {
     /// A branch, a tag, a commit or `HEAD`.
     Name(String),
     /// The highest tag in a range of versions.
-    Range(String),
+    Range(TagRange),
 }
 
 impl Reference {
@@ -34,18 +35,34 @@ impl Reference {
         Self::Name(if name.is_empty() { "HEAD" } else { name }.into())
     }
 
-    pub fn text(&self) -> &str {
-        let (Self::Name(text) | Self::Range(text)) = self;
-        text
+    /// Argo CD's `targetRevision`, which is a range if it reads as one and not as a single version.
+    pub fn named_or_range(text: &str, tag_prefix: &str) -> Self {
+        if loose_version(text).is_some() || VersionRange::parse(text).is_none() {
+            return Self::named(text);
+        }
+        Self::Range(TagRange {
+            range: text.into(),
+            prefix: tag_prefix.into(),
+            needs_whole_versions: false,
+        })
     }
 
     /// Whether it is a commit, or is spelt as a tag is.
     pub fn is_pinned(&self) -> bool {
         match self {
             Self::Name(name) => {
-                is_commit(name) || name.starts_with("refs/tags/") || version(name).is_some()
+                is_commit(name) || name.starts_with("refs/tags/") || whole_version(name).is_some()
             }
             Self::Range(_) => false,
+        }
+    }
+}
+
+impl fmt::Display for Reference {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Name(name) => name.fmt(formatter),
+            Self::Range(range) => range.fmt(formatter),
         }
     }
 }
@@ -54,21 +71,17 @@ pub fn is_commit(name: &str) -> bool {
     name.len() >= 7 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-pub fn version(text: &str) -> Option<semver::Version> {
-    text.trim_start_matches('v').parse().ok()
-}
-
 impl Item {
     /// Whether fetching it again should bring the same.
     pub fn is_pinned(&self) -> bool {
         match self {
             Self::Chart { version: text, .. } => {
-                text.starts_with("sha256:") || version(text).is_some()
+                text.starts_with("sha256:") || whole_version(text).is_some()
             }
             Self::Git { reference, .. } => reference.is_pinned(),
             Self::File(url) => url
                 .split('/')
-                .any(|it| version(it).is_some() || is_commit(it)),
+                .any(|it| whole_version(it).is_some() || is_commit(it)),
         }
     }
 
@@ -95,9 +108,9 @@ impl Item {
 impl fmt::Display for Item {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let version = match self {
-            Self::Chart { version, .. } => version,
-            Self::Git { reference, .. } => reference.text(),
-            Self::File(_) => "",
+            Self::Chart { version, .. } => version.clone(),
+            Self::Git { reference, .. } => reference.to_string(),
+            Self::File(_) => String::new(),
         };
         formatter.write_str(format!("{} {version}", self.address()).trim_end())
     }

@@ -146,11 +146,7 @@ pub fn check_out(
     revision: &Node,
 ) -> Result<Checkout, BuildGap> {
     let name = stated(revision).unwrap_or_default();
-    let reference = if name.contains(['*', '<', '>', '^', '~', ' ']) {
-        Reference::Range(name)
-    } else {
-        Reference::named(&name)
-    };
+    let reference = Reference::named_or_range(&name, written["tagPrefix"].text());
     let url = written["repoURL"].text();
     estate.check_out(url, reference, &object.site(written), object.site(revision))
 }

@@ -6,6 +6,7 @@ use crate::build::files::RootedPath;
 use crate::build::gitops::estate::{Checkout, Resolver};
 use crate::build::gitops::object::{Object, stated};
 use crate::build::remote::{Reference, url};
+use crate::build::versions::TagRange;
 use crate::deployed::BuildGap;
 use crate::gap::Reason;
 use crate::yaml::Node;
@@ -74,7 +75,11 @@ fn git_reference(written: &Node) -> Reference {
     if let Some(name) = field("commit").or(field("name")) {
         Reference::Name(name)
     } else if let Some(range) = field("semver") {
-        Reference::Range(range)
+        Reference::Range(TagRange {
+            range,
+            prefix: String::new(),
+            needs_whole_versions: true,
+        })
     } else if let Some(tag) = field("tag") {
         Reference::Name(format!("refs/tags/{tag}"))
     } else {

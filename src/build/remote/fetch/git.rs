@@ -3,10 +3,9 @@
 use std::fs;
 use std::path::PathBuf;
 
-use semver::{Version, VersionReq};
-
 use super::{Run, cannot_write};
 use crate::build::remote::item::{self, Reference};
+use crate::build::versions::TagRange;
 
 /// Not `file`, which reads this machine, nor `ext`, which runs a command.
 const PROTOCOLS: &str = "https:ssh:http:git";
@@ -81,66 +80,10 @@ pub fn check_out(run: &Run, url: &str, reference: &Reference) -> Result<PathBuf,
     Ok(copy)
 }
 
-fn highest_tag(run: &Run, url: &str, range: &str) -> Result<String, String> {
+fn highest_tag(run: &Run, url: &str, range: &TagRange) -> Result<String, String> {
     let listed = git(run, &["ls-remote", "--tags", "--refs", "--", url])?;
     let tags = listed
         .lines()
         .filter_map(|line| Some(line.split_once("refs/tags/")?.1));
-    let versions = tags.filter_map(|tag| Some((item::version(tag)?, tag)));
-    let highest = versions
-        .filter(|(version, _)| is_in_range(version, range))
-        .max();
-    let (_, tag) = highest.ok_or(format!("no tag is in the range `{range}`"))?;
-    Ok(format!("refs/tags/{tag}"))
-}
-
-/// By the notation of Flux, Argo CD and Helm.
-fn is_in_range(version: &Version, range: &str) -> bool {
-    let mut alternatives = range.split("||").filter_map(requirement);
-    alternatives.any(|requirement| requirement.matches(version))
-}
-
-/// Cargo's notation differs: it wants commas, knows no `v` and no `A - B`, and reads a bare version as `^`.
-fn requirement(range: &str) -> Option<VersionReq> {
-    let range = match range.split_once(" - ") {
-        Some((low, high)) => format!(">={low} <={high}"),
-        None => range.into(),
-    };
-    let (mut terms, mut operator) = (Vec::new(), String::new());
-    for word in range.split([' ', ',']) {
-        let version = word.trim_start_matches(['<', '>', '=', '~', '^']);
-        operator += &word[..word.len() - version.len()];
-        if version.is_empty() {
-            continue;
-        }
-        if operator.is_empty() && !version.contains(['x', 'X', '*']) {
-            operator.push('=');
-        }
-        terms.push(std::mem::take(&mut operator) + version.trim_start_matches('v'));
-    }
-    terms.join(",").parse().ok()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn ranges_are_read_as_flux_reads_them() {
-        let version = Version::new(1, 4, 2);
-        for range in [
-            "1.x",
-            "*",
-            ">= 1.0.0 <2",
-            "~v1.4",
-            "1.4",
-            "0.x || 1.4.*",
-            "1.0 - 1.5",
-        ] {
-            assert!(is_in_range(&version, range), "{range}");
-        }
-        for range in ["1.4.0", "1.3.x", ">=1.0.0, <1.4.2", "^2", "soon"] {
-            assert!(!is_in_range(&version, range), "{range}");
-        }
-    }
+    Ok(format!("refs/tags/{}", range.highest(tags)?))
 }
