@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 
+use super::selection::RuleSelection;
 use super::write::{self, Batch};
 use super::{FailOn, Outcome, console, fix, input};
 use crate::diff::findings::new_since;
@@ -22,6 +23,8 @@ use crate::workspace::Workspace;
 pub struct Args {
     #[command(flatten)]
     input: input::Args,
+    #[command(flatten)]
+    rules: RuleSelection,
     /// The format of standard output
     #[arg(long, default_value = "text")]
     format: Format,
@@ -92,13 +95,13 @@ pub fn run(args: &Args) -> Result<Outcome> {
         let plan = args.plan(&judged);
         if args.diff {
             console::show_diff(&fix::diff(&plan))?;
-            console::remark(&fix::summary(&plan, "would fix"));
+            console::inform(&fix::summary(&plan, "would fix"));
             return Ok(Outcome::objects_if(
                 !plan.fixes.is_empty() || args.fails(&judged.verdict),
             ));
         }
         fix::write(&plan)?;
-        console::remark(&fix::summary(&plan, "fixed"));
+        console::inform(&fix::summary(&plan, "fixed"));
         if !plan.fixes.is_empty() {
             judged = args.judge(earlier.as_ref())?;
         }
@@ -124,7 +127,7 @@ pub fn draw(project: &Project, findings: &[&Finding], colour: bool) -> String {
 
 impl Args {
     fn is_of_interest(&self, finding: &Finding) -> bool {
-        self.pedantic || finding.severity > Severity::Note
+        (self.pedantic || finding.severity > Severity::Note) && self.rules.includes(finding.rule)
     }
 
     fn shows(&self, finding: &Finding) -> bool {
@@ -245,6 +248,10 @@ impl Args {
                     &self.shown(&judged.verdict),
                     colour,
                 );
+                let has_only_gaps_to_show = excerpts.is_empty() && self.fails(&judged.verdict);
+                if console::is_quiet() && !has_only_gaps_to_show {
+                    return excerpts;
+                }
                 let since = match &self.since {
                     Some(revision) => {
                         format!("; only findings since {}", report::terminal::line(revision))

@@ -1,6 +1,7 @@
 //! Standard output, for results, and standard error, for all else.
 
 use std::io::{ErrorKind, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
@@ -10,6 +11,21 @@ use crate::lint::Project;
 use crate::report::{json, terminal};
 use crate::rules::{Finding, Severity};
 use crate::yaml;
+
+static QUIET: AtomicBool = AtomicBool::new(false);
+
+pub fn configure(colour: clap::ColorChoice, quiet: bool) {
+    QUIET.store(quiet, Ordering::Relaxed);
+    match colour {
+        clap::ColorChoice::Auto => {}
+        clap::ColorChoice::Always => ColorChoice::Always.write_global(),
+        clap::ColorChoice::Never => ColorChoice::Never.write_global(),
+    }
+}
+
+pub fn is_quiet() -> bool {
+    QUIET.load(Ordering::Relaxed)
+}
 
 pub fn has_colour(stream: &impl RawStream) -> bool {
     AutoStream::choice(stream) != ColorChoice::Never
@@ -66,6 +82,13 @@ pub fn show_diff(text: &str) -> Result<()> {
 /// If standard error is closed, there is nobody left to tell.
 pub fn remark(text: &str) {
     drop(anstream::stderr().write_all(for_log(text).as_bytes()));
+}
+
+/// A summary or a line of progress, which `--quiet` leaves out.
+pub fn inform(text: &str) {
+    if !is_quiet() {
+        remark(text);
+    }
 }
 
 pub fn describe(failure: &Failure) -> String {

@@ -84,7 +84,9 @@ fn fetch_all(fetcher: &Fetcher, wants: &[RemoteRef], earlier: usize) -> Result<R
             Ok(Fetched::Earlier) => format!("have {want}"),
             Err(cause) => format!("error: cannot fetch {want}: {cause}"),
         };
-        console::remark(&format!("[{number}/{total}] {}\n", terminal::line(&line)));
+        if result.is_err() || !console::is_quiet() {
+            console::remark(&format!("[{number}/{total}] {}\n", terminal::line(&line)));
+        }
         result.ok()
     };
     let pool = rayon::ThreadPoolBuilder::new().num_threads(AT_ONCE).build();

@@ -183,7 +183,7 @@ impl Folder<'_> {
         }
         drop(delay);
         let folder = crate::report::terminal::line(&show(self.path));
-        console::remark(&format!(
+        console::inform(&format!(
             "{folder}: wrote {}, removed {}, kept {}\n",
             count(changed.len(), "file"),
             stale.len(),

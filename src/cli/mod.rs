@@ -8,6 +8,7 @@ mod explain;
 mod fetch;
 mod fix;
 mod folder;
+mod help;
 mod input;
 mod log;
 mod place;
@@ -15,13 +16,14 @@ mod policy;
 mod post_render;
 mod render;
 mod schema;
+mod selection;
 mod spread;
 mod targets;
 mod write;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
+use clap::{ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::failure::Result;
 use crate::rules::Severity;
@@ -36,6 +38,12 @@ use crate::rules::Severity;
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+    /// Print results, warnings and errors, but no summary or progress
+    #[arg(long, short, global = true, conflicts_with = "verbose")]
+    quiet: bool,
+    /// When to use colour; `auto` heeds the terminal, NO_COLOR and CLICOLOR_FORCE
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
+    color: ColorChoice,
     /// Say on standard error what is discovered, skipped, run and found in the cache
     #[arg(long, short, global = true)]
     verbose: bool,
@@ -43,7 +51,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Lint manifests
+    /// Find the mistakes in placement and in policies, and say what was not judged
     Check(check::Args),
     /// Print the objects that Bindy objects stand for
     Render(render::Args),
@@ -58,7 +66,7 @@ enum Command {
     /// Readiness, access and tests of cellcast policies
     #[command(subcommand)]
     Policy(policy::Command),
-    /// Say what a change does
+    /// Say which guarantees a change weakens, what it restarts, and who gains access
     Diff(diff::Args),
     /// List what is deployed: each target, its builds, and what is missing
     Targets(targets::Args),
@@ -127,7 +135,8 @@ enum TextOrJson {
 
 pub fn main() -> ExitCode {
     console::hush_parser_panics();
-    let cli = Cli::parse();
+    let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
+    console::configure(cli.color, cli.quiet);
     if cli.verbose {
         log::start();
     }
@@ -146,6 +155,10 @@ pub fn main() -> ExitCode {
     }
 }
 
+fn command() -> clap::Command {
+    help::lay_out(Cli::command())
+}
+
 fn run(cli: Cli) -> Result<Outcome> {
     match cli.command {
         Some(Command::Check(args)) => check::run(&args),
@@ -161,11 +174,11 @@ fn run(cli: Cli) -> Result<Outcome> {
         Some(Command::Explain(args)) => explain::run(&args),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "strew", &mut script);
+            clap_complete::generate(shell, &mut command(), "strew", &mut script);
             console::emit(&script).map(|()| Outcome::Fine)
         }
         None => post_render::run_bare()?.ok_or_else(|| {
-            console::remark(&format!("{}\n", Cli::command().render_help()));
+            console::remark(&format!("{}\n", command().render_help()));
             crate::failure::Failure::new("name a command")
         }),
     }

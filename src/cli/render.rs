@@ -90,7 +90,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
         }
     };
     if !args.check {
-        console::remark(&secrets(&model));
+        console::inform(&secrets(&model));
     }
     Ok(outcome)
 }

@@ -20,6 +20,7 @@ mod fix_files;
 mod flux;
 mod git;
 mod layers;
+mod manners;
 mod manual;
 mod near_misses;
 mod node_pools;
