@@ -95,6 +95,12 @@ impl<'a> Discovery<'a> {
     fn add(&mut self, mut recipes: Vec<BuildSpec>) {
         while !recipes.is_empty() && self.builds.len() < MAX_BUILDS {
             for recipe in &mut recipes {
+                tracing::debug!(
+                    "found {}, for the target {}: {}",
+                    recipe.name,
+                    recipe.target,
+                    recipe.why
+                );
                 add_configured_variables(self.context, recipe);
             }
             self.progress.inc_length(recipes.len() as u64);
@@ -130,7 +136,10 @@ impl<'a> Discovery<'a> {
     }
 
     fn add_unused(&mut self, mut roots: Vec<Root>) {
-        roots.retain(|root| !self.reads.contains(&root.file));
+        for used in roots.extract_if(.., |root| self.reads.contains(&root.file)) {
+            let name = self.context.show(&used.file);
+            tracing::debug!("skipped {name} as a build of its own: another build reads it");
+        }
         self.add(roots.into_iter().flat_map(|root| root.recipes).collect());
     }
 }
@@ -318,6 +327,8 @@ fn chart_roots(context: &Context, scope: &Scope, charts: &[helm::Chart]) -> Vec<
                 .iter()
                 .any(|other| other.includes(chart) && !chart.includes(other))
         {
+            let name = context.show(&chart.file);
+            tracing::debug!("skipped {name} as a build of its own: it is a library or a subchart");
             continue;
         }
         let name = root_name(context, &chart.folder, &chart.file);

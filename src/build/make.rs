@@ -22,6 +22,18 @@ enum Plan {
     Helm(Job),
 }
 
+impl Plan {
+    fn may_serve_other_targets(&self, context: &Context) -> bool {
+        match self {
+            Self::Files(files) => files
+                .iter()
+                .any(|(_, file)| context.may_instruct_controller(&file.text())),
+            Self::Kustomize(plan) => plan.jobs().any(|job| context.may_serve_other_targets(job)),
+            Self::Helm(job) => context.may_serve_other_targets(job),
+        }
+    }
+}
+
 enum StepPlan<'a> {
     Kustomize(kustomize::Plan),
     Substitute(&'a [SourcedNode]),
@@ -43,12 +55,29 @@ pub fn make(context: &Context, recipe: &BuildSpec, overrides: &Overrides) -> Bui
         Output::Unbuilt
     } else if let Some(files) = as_written(context, &plans, &steps) {
         Output::Files(files)
-    } else if !draft.is_relevant && draft.missing.is_empty() && draft.absent.is_empty() {
+    } else if let Some(cause) = cause_to_skip(&draft, &plans) {
+        tracing::debug!("skipped {}: {cause}", recipe.name);
         Output::Irrelevant
     } else {
         run(&mut draft, plans, steps).map_or(Output::Unbuilt, Output::Stream)
     };
     finish(draft, output)
+}
+
+fn cause_to_skip(draft: &BuildInputs, plans: &[Plan]) -> Option<&'static str> {
+    let context = draft.context;
+    let is_needed = context.is_asked_for(draft.recipe)
+        || plans
+            .iter()
+            .any(|plan| plan.may_serve_other_targets(context));
+    let has_all_inputs = draft.missing.is_empty() && draft.absent.is_empty();
+    if !is_needed {
+        Some("its target is not asked for")
+    } else if !draft.is_relevant && has_all_inputs && !context.options.wants_every_kind {
+        Some("it can yield no Pod, and no kind that strew judges")
+    } else {
+        None
+    }
 }
 
 /// What stands for a build once there are too many.

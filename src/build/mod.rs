@@ -18,6 +18,7 @@ mod recipe;
 mod relevance;
 mod remote;
 mod secrets;
+mod selection;
 mod versions;
 
 use std::collections::{BTreeSet, HashMap};
@@ -51,6 +52,10 @@ pub struct Options {
     pub search_path: Vec<PathBuf>,
     /// The kinds that strew judges, by name. A build that can yield none of them, and no Pod, is not made.
     pub kinds: BTreeSet<String>,
+    /// Make even those, since their objects are to be printed.
+    pub wants_every_kind: bool,
+    /// Make only the builds of these targets, and those that they may rest on.
+    pub only_targets: Option<BTreeSet<String>>,
     /// For one run of a program, in place of the usual.
     pub time_limit: Option<Duration>,
     /// Show a progress bar, if standard error is a terminal.
@@ -104,6 +109,7 @@ impl Builder {
             options: Arc::new(options),
             top: RootedPath::top(tree.root.as_deref().unwrap_or(&tree.cwd)),
             has_gitops: false,
+            has_remote_flux: false,
         };
         Self {
             context,
@@ -115,6 +121,7 @@ impl Builder {
     pub fn build(&mut self, scope: &Scope) -> Vec<Build> {
         self.context.top = RootedPath::top(&top(&self.context, scope.starts));
         self.context.has_gitops = !scope.declaring.is_empty();
+        self.context.has_remote_flux = selection::has_remote_flux(&self.context, scope);
         let (recipes, builds) = discover::discover(&self.context, scope);
         self.recipes = recipes;
         builds
@@ -167,6 +174,8 @@ struct Context {
     top: RootedPath,
     /// Flux or Argo CD may take values from a ConfigMap or a Secret that a build yields.
     has_gitops: bool,
+    /// Flux may take such values in one cluster, and apply them to another.
+    has_remote_flux: bool,
 }
 
 impl Context {

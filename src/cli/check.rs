@@ -106,7 +106,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
             judged = args.judge(earlier.as_ref())?;
         }
     }
-    let offered = args.plan(&judged).positions();
+    let offered = args.offered_fixes(&judged);
     for (position, finding) in judged.verdict.findings.iter_mut().enumerate() {
         if offered.binary_search(&position).is_err() {
             (finding.fix_at, finding.fix) = (None, Vec::new());
@@ -147,6 +147,20 @@ impl Args {
         request.plan_fixes(&judged.workspace, &judged.verdict.findings, |finding| {
             self.shows(finding)
         })
+    }
+
+    /// The positions of the findings whose fixes pass their trial. That takes builds, and only two formats tell of it.
+    fn offered_fixes(&self, judged: &Judged) -> Vec<usize> {
+        let mut formats = self
+            .output
+            .iter()
+            .map(|(format, _)| *format)
+            .chain([self.format]);
+        if formats.any(|format| matches!(format, Format::Text | Format::Json)) {
+            self.plan(judged).positions()
+        } else {
+            Vec::new()
+        }
     }
 
     fn fails(&self, verdict: &LintResult) -> bool {

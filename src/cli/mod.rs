@@ -1,5 +1,6 @@
 //! The command line. The only code that prints, writes files, exits or reads the environment.
 
+mod build;
 mod caller;
 mod check;
 mod console;
@@ -70,6 +71,8 @@ enum Command {
     Diff(diff::Args),
     /// List what is deployed: each target, its builds, and what is missing
     Targets(targets::Args),
+    /// Print the objects that a target deploys
+    Build(build::Args),
     /// Put the remote charts and bases that builds need into the cache
     Fetch(fetch::Args),
     /// List the rules, or explain one
@@ -169,6 +172,7 @@ fn run(cli: Cli) -> Result<Outcome> {
         Some(Command::Place(args)) => place::run(&args),
         Some(Command::Policy(command)) => policy::run(&command),
         Some(Command::Diff(args)) => diff::run(&args),
+        Some(Command::Build(args)) => build::run(&args),
         Some(Command::Targets(args)) => targets::run(&args),
         Some(Command::Fetch(args)) => fetch::run(&args),
         Some(Command::Explain(args)) => explain::run(&args),

@@ -41,7 +41,7 @@ pub enum Output {
     Stream(String),
     /// These files, applied as they are written. No program had to run.
     Files(Vec<PathBuf>),
-    /// Its inputs can hold no Pod and none of strew's kinds, so it was not built.
+    /// It was not built, since it can yield nothing that was asked about.
     Irrelevant,
     /// It could not be built, and `missing` says why.
     Unbuilt,

@@ -5,6 +5,7 @@ pub mod fix;
 mod gaps;
 mod hub;
 mod project;
+mod reach;
 pub mod result;
 mod run;
 pub mod suppress;
@@ -13,6 +14,7 @@ mod triage;
 
 pub use coverage::{Coverage, Gap, Subject};
 pub use project::Project;
+pub use reach::Reach;
 pub use run::{LintResult, Purpose, RawFindings, examine, run};
 pub use targets::TargetSpec;
 pub use triage::Suppression;

@@ -1,12 +1,13 @@
 //! Tries fixes out. The files are read, built and judged again with the new texts, and nothing is written.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::Path;
 
 use super::{Listing, Opened, Request, Workspace};
 use crate::failure::Result;
 use crate::lint::fix::{Baseline, Plan, Regression, Rewrite, SkipReason};
+use crate::lint::{Project, Reach};
 use crate::rules::Finding;
 
 impl Request {
@@ -33,21 +34,33 @@ impl Request {
     }
 
     fn try_out(&self, judged: &Workspace, plan: &mut Plan) -> Result<()> {
-        // A file may be in other targets too.
-        let request = Request {
+        // A file may be in other targets too. To learn which read it, none need be built.
+        let survey = Request {
             target: None,
+            only_targets: Some(BTreeSet::new()),
             ..self.clone()
         };
         let wider = match self.wider_listing(judged, plan)? {
-            Some(listing) => Some(request.read(judged.reopen(&[]), listing)?),
+            Some(listing) => Some(survey.read(judged.reopen(&[]), listing)?),
             None => None,
         };
         let whole = wider.as_ref().unwrap_or(judged);
-        let part = match whole.part_for(plan) {
-            Some(listing) => Some(request.read(whole.reopen(&[]), listing)?),
-            None => None,
+        let reach = reach_of(plan, &whole.project);
+        let listing = whole.listing.within(&reach);
+        let request = Request {
+            only_targets: Some(reach.targets),
+            ..survey
         };
-        let unfixed = part.as_ref().unwrap_or(whole);
+        let is_all_that_was_judged = wider.is_none()
+            && judged.project.manifests.builds.is_empty()
+            && listing.inputs.len() == judged.listing.inputs.len();
+        let part;
+        let unfixed = if is_all_that_was_judged {
+            judged
+        } else {
+            part = request.read(whole.reopen(&[]), listing)?;
+            &part
+        };
 
         let before = Baseline::of(&unfixed.project);
         plan.leave(|fix| {
@@ -119,22 +132,14 @@ impl Workspace {
             config: self.project.config.clone(),
         }
     }
+}
 
-    /// The files on which the fixes can bear, if those are few enough to be worth reading once more by themselves.
-    fn part_for(&self, plan: &Plan) -> Option<Listing> {
-        let reach = plan.reach(&self.project)?;
-        let inputs = self
-            .listing
-            .inputs
-            .iter()
-            .filter(|input| reach.contains(input.path.as_os_str()));
-        let part = Listing {
-            inputs: inputs.cloned().collect(),
-            starts: self.listing.starts.clone(),
-            ..Listing::default()
-        };
-        (part.inputs.len() < self.listing.inputs.len() / 2).then_some(part)
-    }
+/// No fix changes a label, so each stays within its object's namespace.
+fn reach_of<'a>(plan: &Plan, project: &'a Project) -> Reach<'a> {
+    let fixes = plan.fixes.iter();
+    let files = fixes.clone().map(|fix| fix.file.path.as_os_str()).collect();
+    let namespaces: Option<_> = fixes.map(|fix| fix.object.namespace.as_deref()).collect();
+    project.reach(&files, namespaces.as_ref())
 }
 
 /// What tells a file from every other, whatever its names, if the user may write it.

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::{Opened, Request, is_stdin};
 use crate::config::{Config, Globs};
 use crate::failure::{Failure, Result};
+use crate::lint::Reach;
 use crate::paths::is_kustomization;
 use crate::source::Input;
 
@@ -53,9 +54,12 @@ impl Listing {
                 .iter()
                 .all(|config| config.exclude.holds(&input.path))
         };
-        listing
+        for input in listing
             .inputs
-            .retain(|input| input.named || !is_excluded(input));
+            .extract_if(.., |input| !input.named && is_excluded(input))
+        {
+            tracing::debug!("skipped {}: it is under `exclude`", input.name);
+        }
         if let Some(name) = &request.target {
             let mut configs = [&opened.config].into_iter().chain(configs.iter().copied());
             if let Some(globs) = configs.find_map(|config| config.targets.get(name)) {
@@ -91,6 +95,23 @@ impl Listing {
     pub(super) fn add(&mut self, other: Listing, wanted: impl Fn(&Path) -> bool) {
         self.inputs
             .extend(other.inputs.into_iter().filter(|input| wanted(&input.path)));
+    }
+
+    /// The files that an edit reaches, if those are few enough to be worth reading by themselves. Otherwise all.
+    pub(super) fn within(&self, reach: &Reach) -> Self {
+        let Some(files) = &reach.files else {
+            return self.clone();
+        };
+        let inputs = self.inputs.iter();
+        let inputs = Vec::from_iter(inputs.filter(|input| files.contains(input.path.as_os_str())));
+        if inputs.len() >= self.inputs.len() / 2 {
+            return self.clone();
+        }
+        Self {
+            inputs: inputs.into_iter().cloned().collect(),
+            starts: self.starts.clone(),
+            ..Self::default()
+        }
     }
 
     pub(super) fn has_builds(&self) -> bool {

@@ -5,8 +5,8 @@ pub mod configuration;
 mod files;
 mod fix;
 mod listing;
+mod marking;
 pub mod nodes;
-mod tracing;
 mod wants;
 
 use std::collections::BTreeSet;
@@ -23,7 +23,7 @@ use crate::manifests::{Keep, Reading};
 use crate::parallel;
 use crate::source::{Revision, Tree};
 use crate::systems::Kind;
-use crate::wording::{code_list, did_you_mean, nearest};
+use crate::wording::{code_list, count, did_you_mean, nearest};
 use files::Files;
 
 /// What to read, and how.
@@ -32,6 +32,8 @@ pub struct Request {
     /// Files, folders, or `-` for standard input. With none, the working folder.
     pub paths: Vec<PathBuf>,
     pub target: Option<String>,
+    /// Build only what these targets need. The builds of all others are found, and yield nothing.
+    pub only_targets: Option<BTreeSet<String>>,
     /// The configuration file, if it is not the nearest `strew.yaml`.
     pub config: Option<PathBuf>,
     pub overrides: Overrides,
@@ -181,6 +183,7 @@ impl Request {
             operators: Some(&config.operators),
         };
         let files = Files::read(&tree, &listing, reading, !config.targets.is_empty())?;
+        tracing::debug!("read {}", count(listing.inputs.len(), "file"));
         let declaring = files.declaring();
         let may_build = self.building != Building::Never
             && (listing.has_builds() || !declaring.is_empty() || !config.build.releases.is_empty());
@@ -192,9 +195,12 @@ impl Request {
                 starts: &listing.starts,
                 declaring: &declaring,
             };
-            builds = builder
-                .insert(Builder::new(&tree, self.build_options(&config)))
-                .build(&scope);
+            let mut options = self.build_options(&config);
+            options.only_targets = match &self.target {
+                Some(name) if !is_narrowed => Some(BTreeSet::from([name.clone()])),
+                _ => self.only_targets.clone(),
+            };
+            builds = builder.insert(Builder::new(&tree, options)).build(&scope);
         }
         let manifests = files.into_manifests(builds)?;
         let project = Project {
@@ -218,6 +224,7 @@ impl Request {
         let mut options = build::Options::from_environment(config.build.clone());
         options.settings.enabled &= self.building != Building::WithoutPrograms;
         options.namespace.clone_from(&self.namespace);
+        options.wants_every_kind = self.keep == Keep::Documents;
         options.no_cache = self.building == Building::Afresh;
         let judged = Kind::ALL.iter().filter(|kind| kind.is_worth_building());
         options.kinds = judged.map(|kind| kind.name().into()).collect();

@@ -26,7 +26,7 @@ const FROM_HELM: &str = "internal.config.kubernetes.io/helm-generated";
 pub struct Chart {
     /// The file of the private copy that gets its objects.
     pub copy: PathBuf,
-    job: Job,
+    pub job: Job,
     is_below_namespace: bool,
 }
 

@@ -79,6 +79,11 @@ impl Plan {
         (!self.has_edits && !has_twins && !has_local()).then_some(&self.resources)
     }
 
+    pub fn jobs(&self) -> impl Iterator<Item = &Job> {
+        let charts = self.charts.iter().map(|chart| &chart.job);
+        charts.chain([&self.job])
+    }
+
     pub fn run(mut self, draft: &mut BuildInputs) -> Option<String> {
         for chart in &self.charts {
             self.job

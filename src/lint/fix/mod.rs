@@ -3,7 +3,6 @@
 //! A fix is offered by the same plan that `--fix` carries out, so none is offered and then declined.
 
 mod harm;
-mod reach;
 mod sift;
 
 use std::collections::BTreeMap;

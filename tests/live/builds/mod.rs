@@ -5,6 +5,7 @@ mod fetch;
 mod flux;
 mod helm;
 mod kustomize;
+mod selection;
 mod servers;
 mod untrusted;
 

@@ -1,0 +1,44 @@
+//! Which builds can be left out when only some targets are asked for.
+//!
+//! A build of another target is still made if it may tell a controller what to deploy. That goes by words, since a
+//! template cannot be parsed, and errs towards yes.
+
+use super::job::Job;
+use super::recipe::BuildSpec;
+use super::{Context, Scope, may_declare};
+use crate::source::has_extension;
+
+/// On the Secrets from which Argo CD's generator takes its clusters.
+const ARGO_SECRET_LABEL: &str = "argocd.argoproj.io/secret-type";
+
+impl Context {
+    pub(super) fn is_asked_for(&self, recipe: &BuildSpec) -> bool {
+        let targets = self.options.only_targets.as_ref();
+        targets.is_none_or(|targets| targets.contains(&recipe.target))
+    }
+
+    pub(super) fn may_serve_other_targets(&self, job: &Job) -> bool {
+        job.files.iter().any(|(path, file)| {
+            has_extension(path, &["tgz"]) || self.may_instruct_controller(&file.text())
+        })
+    }
+
+    pub(super) fn may_instruct_controller(&self, text: &str) -> bool {
+        let lower_case = text.to_ascii_lowercase();
+        let may_hold_values = lower_case.contains("configmap") || lower_case.contains("secret");
+        may_declare(text)
+            || text.contains(ARGO_SECRET_LABEL)
+            || (self.has_remote_flux && may_hold_values)
+    }
+}
+
+/// Whether some Flux object may have a `kubeConfig`. It matters only when some targets are left out.
+pub fn has_remote_flux(context: &Context, scope: &Scope) -> bool {
+    if context.options.only_targets.is_none() {
+        return false;
+    }
+    scope.declaring.iter().any(|path| {
+        let read = context.files.read(&context.top.join(path));
+        read.is_ok_and(|(_, file)| file.text().contains("kubeConfig"))
+    })
+}

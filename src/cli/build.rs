@@ -1,0 +1,132 @@
+//! `strew build`
+
+use super::{Outcome, console, input};
+use crate::failure::{Failure, Result};
+use crate::kube::ObjectId;
+use crate::lint::{Project, Subject, TargetSpec};
+use crate::manifests::{Keep, Object};
+use crate::report::coverage;
+use crate::systems::Kind;
+use crate::wording::{code_list, count};
+use crate::workspace::Request;
+use crate::{rules, yaml};
+
+/// Past this many, targets are not named in a message.
+const MOST_NAMED: usize = 10;
+
+/// Kubernetes' own kinds that have no namespace, beside those that strew judges.
+const CLUSTER_SCOPED: [&str; 12] = [
+    "APIService",
+    "CSIDriver",
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "CustomResourceDefinition",
+    "IngressClass",
+    "MutatingWebhookConfiguration",
+    "Namespace",
+    "PersistentVolume",
+    "PriorityClass",
+    "StorageClass",
+    "ValidatingWebhookConfiguration",
+];
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    input: input::Args,
+}
+
+pub fn run(args: &Args) -> Result<Outcome> {
+    let request = Request {
+        keep: Keep::Documents,
+        ..args.input.request()
+    };
+    let project = request.load(&args.input.revision())?.project;
+    let target = only_target(&project)?;
+    let unjudged = input::prepare(&project, &[], Subject::Pods)?;
+    console::remark(&coverage::text(&unjudged, false));
+
+    let objects = deployed_objects(&project, &target);
+    let documents = objects.iter().map(|id| document(&project.manifests[*id]));
+    console::emit(documents.collect::<String>())?;
+    if is_whole(&project, &target) {
+        return Ok(Outcome::Fine);
+    }
+    console::remark("error: the output may lack objects, or changes to them\n");
+    Ok(Outcome::Objection)
+}
+
+/// The one target, or else all that is written.
+fn only_target(project: &Project) -> Result<TargetSpec<'_>> {
+    let divisions = project.divisions().into_iter();
+    let (mut named, mut rest): (Vec<_>, Vec<_>) = divisions
+        .filter(|division| !division.builds.is_empty() || !division.loose.is_empty())
+        .partition(|division| division.name.is_some());
+    if named.len() > 1 {
+        let help = if named.len() > MOST_NAMED {
+            "pass `--target`; `strew targets` lists them".into()
+        } else {
+            let names = code_list(named.iter().filter_map(|target| target.name));
+            format!("pass `--target` with one of {names}")
+        };
+        return Err(Failure::new(format!("there are {} targets", named.len())).help(help));
+    }
+    let rest = rest.pop().unwrap_or_default();
+    let Some(target) = named.pop() else {
+        return Ok(rest);
+    };
+    let left_out = deployed_objects(project, &rest).len();
+    if left_out > 0 {
+        let objects = count(left_out, "object");
+        console::inform(&format!("note: left out {objects} outside the target\n"));
+    }
+    Ok(target)
+}
+
+fn deployed_objects(project: &Project, target: &TargetSpec) -> Vec<ObjectId> {
+    let mut ids = target.objects(&project.manifests);
+    ids.retain(|id| {
+        let object = &project.manifests[*id];
+        // A dump of nodes beside the builds only describes their cluster.
+        let is_dump =
+            object.kind == Kind::Node && !target.builds.is_empty() && target.loose.contains(id);
+        let is_for_tools = matches!(object.kind, Kind::Kustomization | Kind::PolicyTest);
+        !object.is_fragment() && !is_dump && !is_for_tools
+    });
+    ids
+}
+
+/// Whether every build of the target had all its inputs, and every file of it could be read.
+fn is_whole(project: &Project, target: &TargetSpec) -> bool {
+    let manifests = &project.manifests;
+    let troubles = manifests.troubles.iter().filter(|trouble| {
+        let mut readers = manifests.builds_reading(trouble.file);
+        target.builds.is_empty()
+            || target.is_declared
+            || readers.any(|built| Some(built.build.target.as_str()) == target.name)
+    });
+    let findings = rules::check_files(manifests, troubles);
+    target.builds.iter().all(|id| manifests[*id].is_complete())
+        && !findings.iter().any(|finding| finding.is_fatal())
+}
+
+fn document(object: &Object) -> String {
+    let mut root = object.root.clone();
+    if let Some(namespace) = &object.namespace
+        && !CLUSTER_SCOPED.contains(&object.kind_name.as_str())
+    {
+        *root.slot("metadata").slot("namespace") = namespace.as_str().into();
+    }
+    if object.kind_name == "Secret" {
+        without_secret_values(&mut root);
+    }
+    format!("---\n{}", yaml::write(&root))
+}
+
+fn without_secret_values(secret: &mut yaml::Node) {
+    for field in ["data", "stringData"] {
+        for entry in secret[field].clone().entries() {
+            *secret.slot(field).slot(&entry.key) = "".into();
+        }
+    }
+}
