@@ -70,6 +70,8 @@ pub struct Config {
     pub karpenter: karpenter::KarpenterSettings,
     pub operators: Operators,
     pub zones: Vec<String>,
+    /// From `--zones`: the domains of whichever key is asked about, whatever else is known of the nodes.
+    pub domains: Vec<String>,
     pub require: Vec<Requirement>,
     pub build: build::Options,
     pub hub: Option<cellcast::Hub>,
@@ -193,6 +195,7 @@ impl Config {
             return Err(fail(path!["nodes"], cause.into()));
         }
         Ok(Self {
+            domains: Vec::new(),
             node_groups: node_groups::machines(&settings.node_groups.unwrap_or_default())
                 .map_err(within("nodeGroups"))?,
             karpenter: settings.karpenter.unwrap_or_default(),

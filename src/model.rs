@@ -2,7 +2,7 @@
 
 mod nameservers;
 mod operators;
-mod pools;
+mod topology;
 mod workloads;
 
 use std::collections::BTreeMap;
@@ -37,9 +37,9 @@ pub struct Model<'a> {
     /// Those that are written, and those that operators make.
     pub budgets: Vec<Budget>,
     pub quorums: Vec<Quorum>,
-    /// The nodes that are listed. Ask `machines_for` whether they are all that a set can get.
-    pub machines: Vec<ClusterNode>,
-    pub pools: Pools,
+    /// Only `topology.rs` reads these two.
+    machines: Vec<ClusterNode>,
+    pools: Pools,
     /// What operators will not do as it is written.
     pub operator_faults: Vec<(Location, OperatorFault)>,
     /// Placement that an operator is known to drop.

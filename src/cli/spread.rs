@@ -7,12 +7,12 @@ use rayon::prelude::*;
 
 use super::{Outcome, TextOrJson, console, input};
 use crate::failure::{Failure, Result};
-use crate::kube::{PodSet, Selector, ZONE, label};
+use crate::kube::{Selector, ZONE, label};
 use crate::lint::Subject;
 use crate::model::Model;
 use crate::report::{self, json};
 use crate::source::Revision;
-use crate::spread::{Cluster, Evictions, Group, Progress, SelectorIndex, WorstCase};
+use crate::spread::{Basis, Group, SelectorIndex, WorstCase};
 use crate::workspace::{nodes, open_tree};
 
 #[derive(clap::Args)]
@@ -57,35 +57,27 @@ pub fn run(args: &Args) -> Result<Outcome> {
     if let Some(file) = &args.nodes {
         project.machines = nodes::read(&open_tree(file, &Revision::WorkTree)?, file)?;
     }
+    project.config.domains.clone_from(&args.zones);
     let divisions = project.divisions();
     let models: Vec<_> = divisions
         .par_iter()
         .map(|division| project.model(project.cluster_of(division)))
         .collect();
-    let lacks_nodes = |model: &Model| model.machines.is_empty() && model.pools.all.is_empty();
-    let is_unknown = models.iter().all(lacks_nodes)
-        || models
-            .iter()
-            .any(|model| lacks_nodes(model) && !model.pods.is_empty());
-    let has_zones =
-        !args.zones.is_empty() || (args.key == ZONE && !project.config.zones.is_empty());
-    if !has_zones && is_unknown {
+    let bases = bases(&models, &args.key);
+    let is_guessed = |model: &Model| model.topology(&[], &args.key).is_guessed();
+    if bases.contains(&Basis::NodeRules)
+        || bases.contains(&Basis::Assumed)
+        || models.iter().all(is_guessed)
+    {
         return Err(Failure::new("the nodes are not known")
             .help("pass `--zones a,b,c`, or `--nodes FILE` with the output of `kubectl get nodes -o yaml`"));
     }
-    let is_on_demand = |model: &Model| model.pods.iter().any(|set| is_on_demand(args, model, set));
-    let has_pools = models.iter().any(is_on_demand);
-    let assumes_zones = !args.zones.is_empty()
-        || has_pools
-        || models
-            .iter()
-            .any(|model| model.machines.is_empty() && !model.pods.is_empty());
     let mut result = json::Spread {
         version: json::Version::default(),
         topology_key: args.key.clone(),
         groups: Vec::new(),
         quorums: Vec::new(),
-        assumptions: assumptions(assumes_zones, has_pools),
+        assumptions: assumptions(&bases),
         coverage: input::prepare(&project, &models, Subject::Pods)?,
     };
     for model in &models {
@@ -114,12 +106,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
 
 fn add_target(args: &Args, model: &Model, result: &mut json::Spread) {
     let census = SelectorIndex::new(&model.pods);
-    let evictions = Evictions::new(&census, &model.budgets, !model.machines.is_empty());
-    let nodes = Nodes {
-        args,
-        model,
-        census: &census,
-    };
+    let evictions = model.evictions(&census);
     let groups = match &args.selector {
         Some(selector) => selected(model, selector),
         None => census
@@ -137,72 +124,33 @@ fn add_target(args: &Args, model: &Model, result: &mut json::Spread) {
         .quorums
         .iter()
         .filter(|quorum| quorum.voters.iter().any(is_shown));
-    let target = || model.target.name.map(String::from);
-    let group = |members: &Vec<usize>| Group {
-        target: target(),
-        ..nodes.group(members, &evictions)
-    };
-    result.groups.par_extend(groups.par_iter().map(group));
-    result
-        .quorums
-        .extend(quorums.map(|quorum| nodes.judge(&quorum.voters, |it| it.quorum(quorum))));
-}
-
-/// Whether NodePools make the set's nodes, and nobody has said which domains have some.
-fn is_on_demand(args: &Args, model: &Model, set: &PodSet) -> bool {
-    let has_zones = args.key == ZONE && !model.config.zones.is_empty();
-    let has_only_pools = !model.pools.all.is_empty() && model.machines.is_empty() && !has_zones;
-    args.zones.is_empty() && (has_only_pools || set.may_get_more_nodes())
-}
-
-/// Chooses the nodes on which each group of a target is judged.
-struct Nodes<'a> {
-    args: &'a Args,
-    model: &'a Model<'a>,
-    census: &'a SelectorIndex<'a>,
-}
-
-impl Nodes<'_> {
-    fn are_on_demand(&self, members: &[usize]) -> bool {
-        members
-            .iter()
-            .any(|at| is_on_demand(self.args, self.model, &self.model.pods[*at]))
-    }
-
-    fn judge<T>(&self, members: &[usize], question: impl FnOnce(WorstCase) -> T) -> T {
-        let Self {
-            args,
-            model,
-            census,
-        } = *self;
-        let sure;
-        let cluster = match (&args.zones[..], &model.machines[..]) {
-            _ if self.are_on_demand(members) => {
-                let sets: Vec<_> = members.iter().map(|at| &model.pods[*at]).collect();
-                sure = model.sure_domains(&sets, &args.key);
-                Cluster::Zones(&sure)
-            }
-            ([], []) => Cluster::Zones(&model.config.zones),
-            ([], machines) => Cluster::Nodes(machines),
-            (zones, _) => Cluster::Zones(zones),
-        };
-        question(WorstCase {
-            census,
-            cluster,
-            key: &args.key,
-        })
-    }
-
-    fn group(&self, members: &[usize], evictions: &Evictions) -> Group {
-        let mut group = self.judge(members, |worst_case| worst_case.group(members, evictions));
-        // A Pod that has no room in the sure domains may get a node in another.
-        if self.are_on_demand(members) {
-            group.rollout = group
-                .rollout
-                .map(|progress| progress.min(Progress::Unknown));
+    result.groups.par_extend(groups.par_iter().map(|members| {
+        let topology = model.topology(&model.sets(members), &args.key);
+        Group {
+            target: model.target.name.map(String::from),
+            ..topology.worst_case(&census).group(members, &evictions)
         }
-        group
+    }));
+    for quorum in quorums {
+        let topology = model.topology(&model.sets(&quorum.voters), &args.key);
+        result
+            .quorums
+            .push(topology.worst_case(&census).quorum(quorum));
     }
+}
+
+/// What the nodes of each Pod set rest on.
+fn bases(models: &[Model], key: &str) -> Vec<Basis> {
+    let mut bases = Vec::new();
+    for model in models {
+        bases.extend(
+            model
+                .pods
+                .iter()
+                .map(|set| model.topology(&[set], key).basis()),
+        );
+    }
+    bases
 }
 
 /// One group for each namespace.
@@ -219,7 +167,9 @@ fn selected(model: &Model, selector: &Selector) -> Vec<Vec<usize>> {
     groups.into_values().collect()
 }
 
-fn assumptions(assumes_zones: bool, has_pools: bool) -> Vec<String> {
+fn assumptions(bases: &[Basis]) -> Vec<String> {
+    let assumes_zones = bases.iter().any(|basis| *basis != Basis::Nodes);
+    let has_pools = bases.contains(&Basis::OnDemand);
     let always = [
         "Node capacity is not modelled, and neither is scoring: a soft rule guarantees nothing.",
         "The bounds are for Pods placed afresh, not after a rollout. A lost domain's nodes stay, tainted.",

@@ -13,14 +13,16 @@ mod quorum;
 pub mod rollout;
 mod scene;
 mod search;
+mod topology;
 mod worst_case;
 
 pub use bounds::{Bounds, Outage};
 pub use census::{SelectorIndex, Tally};
 pub use eviction::{Allowance, Cover, Evictions};
 pub use likeness::SearchKey;
-pub use pools::sure_domains;
 pub use problem::counted_domains;
 pub use quorum::{Quorum, QuorumBounds};
 pub use rollout::Progress;
-pub use worst_case::{Cluster, Enforcement, Group, WorstCase, assumed_domains};
+pub use topology::{Basis, DomainLimit, Inventory, LimitSource, Topology};
+use worst_case::Cluster;
+pub use worst_case::{Enforcement, Group, WorstCase};

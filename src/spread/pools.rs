@@ -9,7 +9,7 @@ use crate::kube::{ClusterNode, NodePool, PodSet};
 const MOST_DOMAINS: usize = 1000;
 
 /// `machines` are the nodes that exist already, if they are known.
-pub fn sure_domains(
+pub(super) fn sure_domains(
     sets: &[&PodSet],
     pools: &[NodePool],
     machines: &[ClusterNode],

@@ -144,7 +144,10 @@ impl WorstCase<'_, '_> {
             return Progress::Unknown;
         }
         let problem = Problem::new(&scene, self.key, true);
-        search(&problem, rollout.strategy, set.replicas).unwrap_or(Progress::Unknown)
+        match search(&problem, rollout.strategy, set.replicas) {
+            Some(progress) if progress == Progress::Ends || !self.may_gain_domains => progress,
+            _ => Progress::Unknown,
+        }
     }
 }
 

@@ -1,25 +1,26 @@
 //! The bounds of groups of Pod sets, on real nodes or on zones that are only named.
 
-use std::collections::BTreeSet;
-
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Bounds, Evictions, Progress, SelectorIndex};
-use crate::kube::{ClusterNode, Controller, Direction, HOSTNAME, PodSet};
+use crate::kube::{ClusterNode, Controller, Direction, PodSet};
 
 #[derive(Clone, Copy)]
-pub enum Cluster<'a> {
+pub(super) enum Cluster<'a> {
     Nodes(&'a [ClusterNode]),
     /// Each has as many untainted nodes as are needed, of every kind. So only rules on the key asked about can bind.
     Zones(&'a [String]),
 }
 
+/// Made by a `Topology`.
 #[derive(Clone, Copy)]
 pub struct WorstCase<'a, 's> {
     pub census: &'a SelectorIndex<'s>,
-    pub cluster: Cluster<'a>,
-    pub key: &'a str,
+    pub(super) cluster: Cluster<'a>,
+    pub(super) key: &'a str,
+    /// A Pod that has no room in these domains may get a node in another.
+    pub(super) may_gain_domains: bool,
 }
 
 /// What holds a group's Pods apart on the key asked about. A soft rule guarantees nothing.
@@ -70,16 +71,7 @@ impl Group {
     }
 }
 
-impl<'a, 's> WorstCase<'a, 's> {
-    /// For questions about no domain, which leaves the search the most symmetry.
-    pub fn on_nodes(census: &'a SelectorIndex<'s>, machines: &'a [ClusterNode]) -> Self {
-        Self {
-            census,
-            cluster: Cluster::Nodes(machines),
-            key: "",
-        }
-    }
-
+impl WorstCase<'_, '_> {
     /// A lone Pod with no rules has nothing to spread, and neither has a DaemonSet.
     pub fn is_of_interest(census: &SelectorIndex, members: &[usize]) -> bool {
         let set = &census.sets[members[0]];
@@ -132,23 +124,4 @@ impl<'a, 's> WorstCase<'a, 's> {
     pub fn bounds(&self, members: &[usize], losses: bool) -> Bounds {
         Bounds::of(&self.scene(self.cast(members)), self.key, losses)
     }
-}
-
-/// The domains that the Pods name, and more if that makes fewer than three; of hosts, enough for every Pod and a surge.
-pub fn assumed_domains(sets: &[&PodSet], key: &str) -> Vec<String> {
-    let named: BTreeSet<_> = sets
-        .iter()
-        .flat_map(|set| set.node_rules.values(key).unwrap_or_default())
-        .collect();
-    let mut least = 3;
-    if key == HOSTNAME {
-        let pods: usize = sets.iter().map(|set| set.replicas).sum();
-        least = (pods + 1).clamp(3, 1000);
-    }
-    let more = (named.len()..least).map(|number| format!("<{number}>"));
-    named
-        .iter()
-        .map(|name| name.to_string())
-        .chain(more)
-        .collect()
 }

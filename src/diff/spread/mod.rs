@@ -14,7 +14,7 @@ pub use progress::DisruptionChange;
 
 use super::{Broken, Cause, Change, Impact, Scope, Side, Sides};
 use crate::kube::{ClusterNode, Constraint, Direction, PodSet, PodTerm, ZONE};
-use crate::spread::{Cluster, Evictions, SelectorIndex, WorstCase, assumed_domains};
+use crate::spread::{Evictions, SelectorIndex, Topology, WorstCase};
 use crate::wording::list;
 
 #[derive(Serialize, JsonSchema)]
@@ -66,14 +66,7 @@ pub(super) fn compare(scope: &Scope, broken: &Broken, impact: &mut Impact) {
     }
     let comparison = Comparison::new(scope, broken);
     let groups = comparison.censuses.each().map(SelectorIndex::groups);
-    let evictions = Sides::from_fn(|side| {
-        let model = &scope.models[side];
-        Evictions::new(
-            &comparison.censuses[side],
-            &model.budgets,
-            !model.machines.is_empty(),
-        )
-    });
+    let evictions = Sides::from_fn(|side| scope.models[side].evictions(&comparison.censuses[side]));
     let group_of = Sides::from_fn(|side| {
         let mut by_key = BTreeMap::new();
         for members in &groups[side] {
@@ -112,7 +105,8 @@ impl<'a> Comparison<'a> {
             scope,
             censuses: models.map(|model| SelectorIndex::new(&model.pods)),
             broken,
-            nodes_differ: (models.map(|it| Vec::from_iter(it.machines.iter().map(node)))).differ(),
+            nodes_differ: (models.map(|it| Vec::from_iter(it.listed_nodes().iter().map(node))))
+                .differ(),
         }
     }
 
@@ -140,17 +134,30 @@ impl<'a> Comparison<'a> {
         sets.iter().any(|set| set.is_generated() && is_broken(set))
     }
 
-    /// The domains to assume, unless the nodes are known on all of these sides.
-    fn domains(&self, sides: &[Side], sets: &[&PodSet], key: &str) -> Option<Vec<String>> {
-        let lacks_nodes = |side: &Side| self.scope.models[*side].machines.is_empty();
-        if !sides.iter().any(lacks_nodes) {
-            return None;
-        }
-        let zones = &self.scope.models.head.config.zones;
-        match key == ZONE && !zones.is_empty() {
-            true => Some(zones.clone()),
-            false => Some(assumed_domains(sets, key)),
-        }
+    /// What `spread` judges each side's group on. A side that knows nothing of its nodes borrows what the other knows,
+    /// and if neither does, both get the domains that any of the Pods name.
+    fn topologies(&self, groups: Sides<&Vec<usize>>, key: &'a str) -> Sides<Topology<'a>> {
+        let models = &self.scope.models;
+        Sides::from_fn(|side| {
+            let sets = models[side].sets(groups[side]);
+            let mut topology = models[side].topology(&sets, key);
+            if topology.is_guessed() {
+                topology = models[side.other()].topology(&sets, key);
+            }
+            if topology.is_guessed() {
+                let all = Side::BOTH.map(|side| self.involved(side, groups[side]));
+                topology = models[side].topology(&all.concat(), key);
+            }
+            topology
+        })
+    }
+
+    /// Whether pools or settings give the group other domains than before.
+    fn domains_differ(&self, groups: Sides<&Vec<usize>>, sets: &[&'a PodSet]) -> bool {
+        topology_keys(sets).into_iter().any(|key| {
+            let topologies = self.topologies(groups, key);
+            topologies.each().map(Topology::named_domains).differ()
+        })
     }
 
     /// The guarantee, or why it is not exact.
@@ -158,16 +165,9 @@ impl<'a> Comparison<'a> {
         &self,
         side: Side,
         members: &[usize],
-        key: &str,
-        domains: Option<&[String]>,
+        topology: &Topology,
     ) -> Result<Guarantee, String> {
-        let nodes = Cluster::Nodes(&self.scope.models[side].machines);
-        let worst_case = WorstCase {
-            census: &self.censuses[side],
-            cluster: domains.map_or(nodes, Cluster::Zones),
-            key,
-        };
-        Guarantee::of(&worst_case, members)
+        Guarantee::of(&topology.worst_case(&self.censuses[side]), members)
     }
 
     /// The namespace, and each set's kind and name.
@@ -191,7 +191,8 @@ impl<'a> Comparison<'a> {
         let is_unchanged = !self.nodes_differ
             && !groups.map(Vec::len).differ()
             && !sets.each().map(Vec::len).differ()
-            && sets.base.iter().zip(&sets.head).all(|(a, b)| alike(a, b));
+            && sets.base.iter().zip(&sets.head).all(|(a, b)| alike(a, b))
+            && !self.domains_differ(groups, &sets.head);
         if Side::BOTH
             .iter()
             .any(|side| self.is_unknown(*side, &sets[*side]))
@@ -212,9 +213,9 @@ impl<'a> Comparison<'a> {
         let all = [sets.base.as_slice(), &sets.head].concat();
         let (namespace, workloads) = self.names(Side::Head, groups.head);
         for key in topology_keys(&all) {
-            let domains = self.domains(&Side::BOTH, &all, key);
+            let topologies = self.topologies(groups, key);
             let measured =
-                Sides::from_fn(|side| self.measure(side, groups[side], key, domains.as_deref()));
+                Sides::from_fn(|side| self.measure(side, groups[side], &topologies[side]));
             let (before, after) = match measured.both() {
                 [Ok(before), Ok(after)] => (before, after),
                 [Err(why), _] | [_, Err(why)] => {
@@ -233,7 +234,7 @@ impl<'a> Comparison<'a> {
                     topology_key: key.into(),
                     before,
                     after,
-                    assumed_domains: domains.map(|domains| domains.len()),
+                    assumed_domains: topologies.head.named_domains().map(<[_]>::len),
                     cause: cause::of_change(self.scope, sets.each(), key),
                     target: self.target(Side::Head, groups.head),
                 });
@@ -261,15 +262,16 @@ impl<'a> Comparison<'a> {
         };
         let manifests = self.scope.models.each().map(|model| model.manifests());
         let name_at = first.at.object.at(crate::yaml::path!["metadata", "name"]);
-        let domains = self.domains(&[side], &sets, ZONE);
+        let model = &self.scope.models[side];
+        let topology = model.topology(&model.sets(members), ZONE);
         let (namespace, workloads) = self.names(side, members);
         Some(WorkloadChange {
             change,
             namespace,
             workloads,
             pods,
-            guarantee: self.measure(side, members, ZONE, domains.as_deref()).ok(),
-            assumed_domains: domains.map(|domains| domains.len()),
+            guarantee: self.measure(side, members, &topology).ok(),
+            assumed_domains: topology.named_domains().map(<[_]>::len),
             cause: Cause::at(manifests, side, &name_at, what.into()),
             target: self.target(side, members),
         })

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::{Comparison, Strength, cause};
 use crate::diff::{Cause, Impact, Side, Sides};
 use crate::kube::{Access, Budget, PodSet, Strategy, ZONE};
-use crate::spread::{Cluster, Evictions, Progress, WorstCase};
+use crate::spread::{Evictions, Progress};
 use crate::wording::list;
 use crate::yaml::path;
 
@@ -89,15 +89,9 @@ impl Comparison<'_> {
         evictions: &Sides<Evictions>,
         impact: &mut Impact,
     ) {
-        let all = [group.involved.base.as_slice(), &group.involved.head].concat();
-        let domains = self.domains(&Side::BOTH, &all, ZONE);
+        let topologies = self.topologies(group.members, ZONE);
         let progress = Sides::from_fn(|side| {
-            let nodes = Cluster::Nodes(&self.scope.models[side].machines);
-            let worst_case = WorstCase {
-                census: &self.censuses[side],
-                cluster: domains.as_deref().map_or(nodes, Cluster::Zones),
-                key: ZONE,
-            };
+            let worst_case = topologies[side].worst_case(&self.censuses[side]);
             match of {
                 Disruption::Rollout => worst_case.rollout_of_group(group.members[side]),
                 Disruption::Drain => worst_case.drain(group.members[side], &evictions[side]),
@@ -129,7 +123,7 @@ impl Comparison<'_> {
             workloads,
             before,
             after,
-            assumed_domains: domains.map(|domains| domains.len()),
+            assumed_domains: topologies.head.named_domains().map(<[_]>::len),
             cause: own_cause
                 .unwrap_or_else(|| cause::of_change(self.scope, group.involved.each(), ZONE)),
             target: self.target(Side::Head, group.members.head),

@@ -11,7 +11,7 @@ use crate::lint::{Project, Purpose, Suppression, TargetSpec, examine};
 use crate::manifests::{Manifests, Object, Provenance};
 use crate::model::Model;
 use crate::rules::{Finding, Severity};
-use crate::spread::{Cluster, SelectorIndex, WorstCase};
+use crate::spread::SelectorIndex;
 use crate::yaml::{Path, Text};
 
 /// Something that is worse, with what is known of where it comes from.
@@ -233,23 +233,13 @@ impl<'a> Baseline<'a> {
 
 fn more_pending(before: &Model, after: &Model, changed: &FxHashSet<ObjectId>) -> Vec<ObjectId> {
     // No fix adds or removes a Pod set, so a set has one position in both.
-    if after.machines.is_empty() || before.pods.len() != after.pods.len() {
+    if after.listed_nodes().is_empty() || before.pods.len() != after.pods.len() {
         return Vec::new();
     }
     let censuses = (
         SelectorIndex::new(&before.pods),
         SelectorIndex::new(&after.pods),
     );
-    let pending = |census, members: &[usize]| {
-        let cluster = Cluster::Nodes(&after.machines);
-        WorstCase {
-            census,
-            cluster,
-            key: ZONE,
-        }
-        .bounds(members, false)
-        .pending
-    };
     let mut stranded = Vec::new();
     for members in censuses.1.groups() {
         let owners = members.iter().map(|at| after.pods[*at].at.object);
@@ -257,10 +247,12 @@ fn more_pending(before: &Model, after: &Model, changed: &FxHashSet<ObjectId>) ->
         if owners.is_empty() {
             continue;
         }
-        let (was, is) = (
-            pending(&censuses.0, &members),
-            pending(&censuses.1, &members),
-        );
+        let topology = after.topology(&after.sets(&members), ZONE);
+        if topology.nodes().is_none() {
+            continue;
+        }
+        let [was, is] = [&censuses.0, &censuses.1]
+            .map(|census| topology.worst_case(census).bounds(&members, false).pending);
         if is.max > was.max || is.min > was.min {
             stranded.extend(owners);
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Domains, domain_noun, near_miss, rewritten};
+use super::{describe_limit, domain_noun, limit_severity, near_miss, rewritten};
 use crate::kube::{Controller, Direction, Location, PodSet, PodTerm, Selector, Term};
 use crate::model::Model;
 use crate::rules::spread::{labelled, own_selector};
@@ -384,14 +384,14 @@ fn outgrown(subject: &TermContext, model: &Model, findings: &mut Findings) -> bo
     if set.controller == Controller::DaemonSet || set.runs_to_completion() {
         return false;
     }
-    let Some(domains) = Domains::of(set, &term.key, model) else {
+    let Some(domains) = model.domain_limit(set, &term.key) else {
         return false;
     };
-    let (room, name) = (domains.names.len(), set.describe());
+    let (room, name) = (domains.names().len(), set.describe());
     let limit = format!(
         "its anti-affinity allows only one for each {}, in {}",
         domain_noun(&term.key),
-        domains.describe(&term.key)
+        describe_limit(&domains)
     );
     let soften = "or use a spread constraint, which lets Pods share a domain";
     if set.replicas > room {
@@ -403,7 +403,7 @@ fn outgrown(subject: &TermContext, model: &Model, findings: &mut Findings) -> bo
         let message = format!("{pending} of {pods} of {name} stay Pending: {limit}");
         findings
             .report(&OUTGROWN, term.at.then("topologyKey"), message)
-            .severity(domains.severity())
+            .severity(limit_severity(&domains))
             .help(format!("make the term preferred, {soften}"));
         return true;
     }

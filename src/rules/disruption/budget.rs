@@ -109,7 +109,7 @@ pub(super) fn check<'a>(model: &'a Model, census: &'a SelectorIndex<'a>, finding
     if model.budgets.is_empty() {
         return;
     }
-    let evictions = Evictions::new(census, &model.budgets, !model.machines.is_empty());
+    let evictions = model.evictions(census);
     // What a build lacks may be the very Pods that a budget is for.
     let is_complete = model.manifests().builds.iter().all(Built::is_complete);
     for cover in &evictions.covers {

@@ -15,9 +15,9 @@ mod service;
 use std::collections::BTreeSet;
 
 use super::{Findings, Rule, Severity};
-use crate::kube::{ClusterNode, PodSet, ZONE};
+use crate::kube::ZONE;
 use crate::model::Model;
-use crate::spread::SelectorIndex;
+use crate::spread::{DomainLimit, LimitSource, SelectorIndex};
 use crate::wording::{count, list};
 
 pub(super) use node_keys::check as check_node_keys;
@@ -65,73 +65,28 @@ pub(super) fn check<'a>(model: &'a Model, census: &'a SelectorIndex<'a>, finding
     requirement::check(model, census, findings);
 }
 
-/// The most domains of a key that a set's Pods can use, and who says so.
-pub(super) struct Domains {
-    pub names: Vec<String>,
-    source: Source,
+/// What depends on the nodes is at most a warning.
+fn limit_severity(limit: &DomainLimit) -> Severity {
+    match limit.source() {
+        LimitSource::NodeAffinity | LimitSource::Pools => Severity::Error,
+        LimitSource::Nodes | LimitSource::Configuration => Severity::Warning,
+    }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Source {
-    /// It holds on any nodes.
-    NodeAffinity,
-    Pools,
-    Nodes,
-    Configuration,
-}
-
-impl Domains {
-    /// `None` if there is no known end to them.
-    pub fn of(set: &PodSet, key: &str, model: &Model) -> Option<Self> {
-        if set.node_rules.is_unknown() {
-            return None;
-        }
-        let listed = set.node_rules.values(key);
-        let machines = model.machines_for(set);
-        let (names, source) = if !machines.is_empty() {
-            let usable = || machines.iter().filter(|it| set.node_rules.admits(it));
-            // Anti-affinity does not bind on a node without the label.
-            if usable().any(|machine| !machine.labels.contains_key(key)) {
-                return None;
-            }
-            (ClusterNode::domains(usable(), key), Source::Nodes)
-        } else if let Some(listed) = listed {
-            match set.is_narrowed_by_pools(key) {
-                true => (listed, Source::Pools),
-                false => (listed, Source::NodeAffinity),
-            }
-        } else if key == ZONE {
-            let zones = model.config.zones.iter().map(String::as_str);
-            (zones.collect(), Source::Configuration)
-        } else {
-            return None;
-        };
-        let names: Vec<_> = names.into_iter().map(String::from).collect();
-        (!names.is_empty()).then_some(Self { names, source })
-    }
-
-    /// What depends on the nodes is at most a warning.
-    fn severity(&self) -> Severity {
-        match self.source {
-            Source::NodeAffinity | Source::Pools => Severity::Error,
-            Source::Nodes | Source::Configuration => Severity::Warning,
-        }
-    }
-
-    /// `the 3 zones that its node rules allow (a, b, c)`
-    pub fn describe(&self, key: &str) -> String {
-        let source = match self.source {
-            Source::NodeAffinity => "that its node rules allow",
-            Source::Pools => "that its NodePools allow",
-            Source::Nodes => "that it can use",
-            Source::Configuration => "that the configuration names",
-        };
-        let number = match self.names.len() {
-            1 => format!("one {}", domain_noun(key)),
-            many => count(many, domain_noun(key)),
-        };
-        format!("the {number} {source} ({})", list(&self.names))
-    }
+/// `the 3 zones that its node rules allow (a, b, c)`
+pub(super) fn describe_limit(limit: &DomainLimit) -> String {
+    let source = match limit.source() {
+        LimitSource::NodeAffinity => "that its node rules allow",
+        LimitSource::Pools => "that its NodePools allow",
+        LimitSource::Nodes => "that it can use",
+        LimitSource::Configuration => "that the configuration names",
+    };
+    let noun = domain_noun(limit.key());
+    let number = match limit.names().len() {
+        1 => format!("one {noun}"),
+        many => count(many, noun),
+    };
+    format!("the {number} {source} ({})", list(limit.names()))
 }
 
 /// What to call a domain of this key.

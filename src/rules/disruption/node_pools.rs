@@ -76,7 +76,7 @@ rules! {
 }
 
 pub(super) fn check(model: &Model, explained: &mut Explained, findings: &mut Findings) {
-    let pools = &model.pools;
+    let pools = model.node_pools();
     if pools.all.is_empty() {
         return;
     }
@@ -88,7 +88,7 @@ pub(super) fn check(model: &Model, explained: &mut Explained, findings: &mut Fin
             continue;
         }
         // Where the nodes are listed, `node-none-fits` speaks for the Pods that no pool serves.
-        if model.machines.is_empty() && no_pool(set, pools, findings) {
+        if model.listed_nodes().is_empty() && no_pool(set, pools, findings) {
             explained.insert(at);
             continue;
         }

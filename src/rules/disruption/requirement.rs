@@ -8,9 +8,7 @@ use crate::kube::{Controller, Location, Part, PodSet, ZONE};
 use crate::model::Model;
 use crate::rules::spread::own_selector;
 use crate::rules::{Findings, Severity};
-use crate::spread::{
-    Cluster, Enforcement, Quorum, SearchKey, SelectorIndex, WorstCase, assumed_domains,
-};
+use crate::spread::{Basis, Enforcement, Quorum, SearchKey, SelectorIndex, Topology};
 use crate::wording::{count, list};
 use crate::yaml::{Node, path};
 
@@ -45,8 +43,8 @@ rules! {
 
     /// A quorum that the loss of one zone can take with it.
     ///
-    /// The zones are those of the known nodes, or else those that the voters' node rules list, or else `zones` in
-    /// `strew.yaml`. No rule can keep a majority out of each of two zones; that takes three.
+    /// The zones are those that `strew spread` counts on, or else those that the voters' node rules list.
+    /// No rule can keep a majority out of each of two zones; that takes three.
     ///
     /// ```diff
     ///  kind: Elasticsearch
@@ -96,31 +94,6 @@ fn applies(requirement: &Requirement, set: &PodSet, model: &Model) -> bool {
         && requirement.covers_target(model.target.name, &file.path)
 }
 
-/// The zones to judge on where the nodes are not known, and whether some of them are only assumed.
-fn named_domains(sets: &[&PodSet], key: &str, model: &Model) -> (Vec<String>, bool) {
-    if key == ZONE && !model.config.zones.is_empty() && model.machines.is_empty() {
-        return (model.config.zones.clone(), false);
-    }
-    if sets.iter().any(|set| is_on_demand(set, key, model)) {
-        return (model.sure_domains(sets, key), false);
-    }
-    let is_listed = sets.iter().all(|set| set.node_rules.values(key).is_some());
-    (assumed_domains(sets, key), !is_listed)
-}
-
-/// Whether the set has only the domains that Karpenter must make nodes in.
-fn is_on_demand(set: &PodSet, key: &str, model: &Model) -> bool {
-    let are_stated = key == ZONE && !model.config.zones.is_empty();
-    set.may_get_more_nodes() || (set.own_node_rules.is_some() && !are_stated)
-}
-
-fn cluster<'a>(model: &'a Model, sets: &[&PodSet], domains: &'a [String]) -> Cluster<'a> {
-    match sets.iter().any(|set| model.machines_for(set).is_empty()) {
-        true => Cluster::Zones(domains),
-        false => Cluster::Nodes(&model.machines),
-    }
-}
-
 struct Shortfall {
     /// What follows the workload's name.
     text: String,
@@ -130,6 +103,7 @@ struct Shortfall {
     /// The fewest Pods that would do under that rule, if there are too few.
     pods: Option<usize>,
     is_certain: bool,
+    basis: Basis,
 }
 
 /// The sure survivors, why that number may be too low, and how many domains there are.
@@ -151,13 +125,9 @@ impl<'a> RequirementChecker<'a> {
     ) -> Option<Shortfall> {
         let sets: Vec<_> = members.iter().map(|at| &self.census.sets[*at]).collect();
         let (key, noun) = (requirement.key.as_str(), domain_noun(&requirement.key));
-        let (domains, are_assumed) = named_domains(&sets, key, self.model);
-        let worst_case = WorstCase {
-            census: self.census,
-            cluster: cluster(self.model, &sets, &domains),
-            key,
-        };
-        let enforcement = worst_case.enforcement(members);
+        let topology = self.model.topology(&sets, key);
+        let basis = topology.basis();
+        let enforcement = topology.worst_case(self.census).enforcement(members);
         let pods: usize = sets.iter().map(|set| set.replicas).sum();
         let rule = match enforcement {
             Enforcement::None => "no working rule",
@@ -165,7 +135,7 @@ impl<'a> RequirementChecker<'a> {
             Enforcement::Hard => "a hard rule",
         };
         if let Some(wanted) = requirement.survive {
-            let (survivors, inexact, zones) = self.survival(worst_case, key, members, group);
+            let (survivors, inexact, zones) = self.survival(&topology, key, members, group);
             if survivors < wanted {
                 let needed = pods_to_survive(wanted, zones);
                 let mut text = format!(
@@ -173,7 +143,7 @@ impl<'a> RequirementChecker<'a> {
                     count(wanted, "Pod"),
                     count(pods, "Pod"),
                 );
-                if are_assumed && self.model.machines.is_empty() {
+                if basis == Basis::Assumed {
                     text += &format!(", in {} assumed", count(zones, noun));
                 }
                 if let Some(cause) = inexact {
@@ -185,6 +155,7 @@ impl<'a> RequirementChecker<'a> {
                     wanted: Enforcement::Hard,
                     pods: needed.filter(|needed| *needed > pods),
                     is_certain: inexact.is_none() || enforcement < Enforcement::Hard,
+                    basis,
                 });
             }
         }
@@ -201,25 +172,28 @@ impl<'a> RequirementChecker<'a> {
             wanted,
             pods: None,
             is_certain: true,
+            basis,
         })
     }
 
     fn survival(
         &mut self,
-        worst_case: WorstCase,
+        topology: &Topology,
         key: &'a str,
         members: &[usize],
         group: &[usize],
     ) -> Survival {
         let search = || {
-            let bounds = worst_case.bounds(members, false);
+            let bounds = topology.worst_case(self.census).bounds(members, false);
             (
                 bounds.survivors(),
                 bounds.inexact_because,
                 bounds.outages.len(),
             )
         };
-        match SearchKey::of(self.census, group[0], group).filter(|_| group.len() == 1) {
+        // Alike sets in different folders may see different pools.
+        let is_shared = group.len() == 1 && topology.basis() != Basis::OnDemand;
+        match SearchKey::of(self.census, group[0], group).filter(|_| is_shared) {
             Some(likeness) => *self.survivors.entry((key, likeness)).or_insert_with(search),
             None => search(),
         }
@@ -299,10 +273,7 @@ fn advice(
         None if shortfall.enforcement < shortfall.wanted => {
             steps.push(new_rule(set, key, action, findings))
         }
-        Some(constraint)
-            if constraint.min_domains < 3
-                && (set.own_node_rules.is_some() || set.may_get_more_nodes()) =>
-        {
+        Some(constraint) if constraint.min_domains < 3 && shortfall.basis == Basis::OnDemand => {
             at = constraint.at.clone();
             steps.push(
                 "set `minDomains: 3`, since a NodePool's nodes may otherwise all be in one domain"
@@ -360,24 +331,11 @@ fn new_rule(set: &PodSet, key: &str, action: &str, findings: &Findings) -> Strin
 
 fn check_quorum(quorum: &Quorum, model: &Model, census: &SelectorIndex, findings: &mut Findings) {
     let sets: Vec<_> = quorum.voters.iter().map(|at| &census.sets[*at]).collect();
-    let listed: Option<Vec<_>> = sets.iter().map(|set| set.node_rules.values(ZONE)).collect();
-    let mut zones = model.config.zones.clone();
-    if let Some(listed) = listed {
-        zones = listed.into_iter().flatten().map(String::from).collect();
-        zones.sort();
-        zones.dedup();
-    }
-    if quorum.size(census.sets) < 2
-        || (zones.is_empty() && sets.iter().any(|set| model.machines_for(set).is_empty()))
-    {
+    let topology = model.topology(&sets, ZONE);
+    if quorum.size(census.sets) < 2 || topology.basis() == Basis::Assumed {
         return;
     }
-    let worst_case = WorstCase {
-        census,
-        cluster: cluster(model, &sets, &zones),
-        key: ZONE,
-    };
-    let bounds = worst_case.quorum(quorum);
+    let bounds = topology.worst_case(census).quorum(quorum);
     if bounds.exact && !bounds.lost_with.is_empty() {
         let message = format!(
             "{} needs {} of {}, and can lose that quorum with any of: {}",

@@ -2,13 +2,13 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Domains, Explained, domain_noun};
+use super::{Explained, describe_limit, domain_noun, limit_severity};
 use crate::kube::{Amount, Constraint, Controller, Location, PodSet, Rollout, Strategy, ZONE};
 use crate::model::Model;
 use crate::rules::spread::dead_domain;
 use crate::rules::{Findings, Severity};
 use crate::spread::rollout::{SurgeBlock, surge_block, terms_against_old_pods};
-use crate::spread::{Cluster, Progress, SearchKey, SelectorIndex, WorstCase};
+use crate::spread::{Progress, SearchKey, SelectorIndex, WorstCase};
 use crate::wording::count;
 use crate::yaml::{Change, path};
 
@@ -152,9 +152,10 @@ impl RolloutContext<'_> {
 
     /// Returns whether it has reported anything.
     fn check(&self, findings: &mut Findings) -> bool {
-        let (set, machines) = (self.set(), self.model.machines_for(self.set()));
-        if !machines.is_empty() {
-            let worst_case = WorstCase::on_nodes(self.census, machines);
+        let set = self.set();
+        let topology = self.model.topology(&[set], "");
+        if topology.nodes().is_some() {
+            let worst_case = topology.worst_case(self.census);
             return self.search(worst_case, "on these nodes", Severity::Warning, findings);
         }
         let mut keys: Vec<_> = set.hard_constraints().map(|it| it.key.as_str()).collect();
@@ -163,22 +164,18 @@ impl RolloutContext<'_> {
             keys.push(crate::kube::HOSTNAME);
         }
         for key in keys {
-            let Some(domains) = Domains::of(set, key, self.model) else {
+            let Some(domains) = self.model.domain_limit(set, key) else {
                 continue;
             };
-            let worst_case = WorstCase {
-                census: self.census,
-                cluster: Cluster::Zones(&domains.names),
-                key,
-            };
-            let place = format!("in {}", domains.describe(key));
+            let worst_case = domains.worst_case(self.census);
+            let place = format!("in {}", describe_limit(&domains));
             // Too high a `minDomains` is one mistake, which its own rule calls a warning while every Pod still fits.
             let wants_more =
-                |it: &Constraint| it.key == key && it.min_domains > domains.names.len();
+                |it: &Constraint| it.key == key && it.min_domains > domains.names().len();
             let severity = if set.hard_constraints().any(wants_more) {
                 Severity::Warning
             } else {
-                domains.severity()
+                limit_severity(&domains)
             };
             if self.search(worst_case, &place, severity, findings) {
                 return true;
@@ -368,7 +365,7 @@ impl RolloutContext<'_> {
             .map(|port| (port.at.clone(), crate::kube::HOSTNAME));
         let unbounded = terms
             .chain(ports)
-            .filter(|(_, key)| Domains::of(set, key, self.model).is_none());
+            .filter(|(_, key)| self.model.domain_limit(set, key).is_none());
         let Some((at, key)) = unbounded.min_by_key(|(_, key)| *key != ZONE) else {
             return false;
         };

@@ -59,7 +59,7 @@ fn judge(sample: &Sample, object: &Object, model: &Model, findings: &mut Finding
     let set = set.with_fields(std::slice::from_ref(&field));
     let mut found = Findings::new(findings.manifests, None);
     refused::check_fragment(&field, &mut found);
-    spread::check_spelling(&set, &model.machines, &mut found);
+    spread::check_spelling(&set, model.listed_nodes(), &mut found);
     for finding in found.into_vec() {
         report(finding, sample, findings);
     }

@@ -78,7 +78,7 @@ pub(super) fn check<'a>(
     census: &'a SelectorIndex<'a>,
     findings: &mut Findings,
 ) -> Explained {
-    let node_keys = keys::NodeKeys::of(&model.machines);
+    let node_keys = keys::NodeKeys::of(model.listed_nodes());
     let mut explained = Explained::new();
     for subject in subjects(census) {
         selectors::check(&subject, findings);
@@ -99,7 +99,7 @@ pub(super) fn check<'a>(
     for set in model.pods.iter().chain(&patched) {
         keys::check_terms(set, &node_keys, findings);
         keys::check_deprecated(set, &node_keys, findings);
-        check_node_keys(set, &model.machines, findings);
+        check_node_keys(set, model.listed_nodes(), findings);
     }
     explained
 }

@@ -7,9 +7,9 @@ use rustc_hash::FxHashMap;
 use super::ConstraintContext;
 use crate::kube::{ClusterNode, Constraint, Controller, Location, PodSet};
 use crate::model::Model;
-use crate::rules::disruption::{Domains, Explained, domain_noun};
+use crate::rules::disruption::{Explained, describe_limit, domain_noun};
 use crate::rules::{Findings, Severity};
-use crate::spread::{SearchKey, SelectorIndex, WorstCase, counted_domains};
+use crate::spread::{SearchKey, SelectorIndex, counted_domains};
 use crate::wording::{count, list};
 
 rules! {
@@ -151,11 +151,9 @@ pub(in crate::rules) fn check(
     explained: &mut Explained,
     findings: &mut Findings,
 ) {
-    let machines = &model.machines;
-    if machines.is_empty() {
+    if model.listed_nodes().is_empty() {
         return;
     }
-    let worst_case = WorstCase::on_nodes(census, machines);
     let mut known = FxHashMap::default();
     for members in census.groups() {
         let sets = || members.iter().map(|at| &census.sets[*at]);
@@ -165,12 +163,16 @@ pub(in crate::rules) fn check(
         let Some(&first) = members.iter().find(is_held) else {
             continue;
         };
+        let topology = model.topology(&model.sets(&members), "");
+        let Some(machines) = topology.nodes() else {
+            continue;
+        };
         let has_a_node = |set: &PodSet| machines.iter().any(|it| set.node_rules.admits(it));
         if members.iter().any(|at| explained.contains(at)) || !sets().all(has_a_node) {
             continue;
         }
         let search = || {
-            let bounds = worst_case.bounds(&members, false);
+            let bounds = topology.worst_case(census).bounds(&members, false);
             bounds.exact.then_some(bounds.pending)
         };
         let pending = match SearchKey::of(census, first, &members) {
@@ -235,18 +237,19 @@ pub(in crate::rules) fn dead_domain(
 fn cause(model: &Model, census: &SelectorIndex, at: usize) -> (Location, String) {
     let set = &census.sets[at];
     for constraint in set.hard_constraints() {
-        if let Some(help) = dead_domain(set, constraint, &model.machines) {
+        if let Some(help) = dead_domain(set, constraint, model.machines_for(set)) {
             return (constraint.at.clone(), help);
         }
     }
     for term in set.anti_affinities().filter(|term| term.selects(set, set)) {
-        if let Some(domains) =
-            Domains::of(set, &term.key, model).filter(|it| it.names.len() < set.replicas)
+        if let Some(domains) = model
+            .domain_limit(set, &term.key)
+            .filter(|limit| limit.names().len() < set.replicas)
         {
             let help = format!(
                 "this anti-affinity allows one Pod for each {}, in {}; make it preferred, or use a spread constraint",
                 domain_noun(&term.key),
-                domains.describe(&term.key)
+                describe_limit(&domains)
             );
             return (term.at.then("topologyKey"), help);
         }

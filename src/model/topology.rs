@@ -1,0 +1,77 @@
+//! A target's NodePools, and which nodes each Pod set may be judged on.
+
+use super::Model;
+use crate::kube::{ClusterNode, FolderScope, ObjectId, PodSet, PodUnknown};
+use crate::spread::{DomainLimit, Evictions, Inventory, SelectorIndex, Topology};
+use crate::systems::Kind;
+use crate::systems::karpenter::{self, Pools};
+
+impl Model<'_> {
+    /// Call it once the Pod sets and the nodes are all there.
+    pub(super) fn add_pools(&mut self) {
+        let read =
+            |(id, visibility): (ObjectId, FolderScope)| match self.target.manifests[id].unbuilt {
+                true => karpenter::unknown(self.target.resource(id, visibility)),
+                false => karpenter::read(self.target.resource(id, visibility)),
+            };
+        let all: Vec<_> = self.target.of_kind(Kind::NodePool).map(read).collect();
+        if all.is_empty() {
+            return;
+        }
+        self.pools = Pools {
+            all,
+            are_complete: self.config.karpenter.complete,
+        };
+        for set in &mut self.pods {
+            if !self.machines.is_empty() && self.pools.may_serve(set) {
+                set.doubt(PodUnknown::MoreNodes);
+            }
+            let has_other_nodes = self.machines.iter().any(|it| set.node_rules.admits(it));
+            self.pools.confine(set, has_other_nodes);
+        }
+    }
+
+    fn inventory(&self) -> Inventory<'_> {
+        Inventory {
+            nodes: &self.machines,
+            pools: &self.pools.all,
+            zones: self.config.zones.as_slice(),
+            domains: &self.config.domains,
+        }
+    }
+
+    /// The nodes, or the domains of `key`, that these Pods can count on. With an empty key, the question is about no
+    /// domain, which leaves the search the most symmetry.
+    pub fn topology<'t>(&'t self, sets: &[&PodSet], key: &'t str) -> Topology<'t> {
+        self.inventory().topology(sets, key)
+    }
+
+    /// The sets at these positions.
+    pub fn sets(&self, members: &[usize]) -> Vec<&PodSet> {
+        members.iter().map(|at| &self.pods[*at]).collect()
+    }
+
+    /// The most domains of `key` that the set's Pods can ever use, if there is a known end to them.
+    pub fn domain_limit<'t>(&'t self, set: &PodSet, key: &'t str) -> Option<DomainLimit<'t>> {
+        self.inventory().limit(set, key)
+    }
+
+    /// All the nodes that the set's Pods can get, or none if they are not known.
+    pub fn machines_for(&self, set: &PodSet) -> &[ClusterNode] {
+        self.inventory().nodes_for(set)
+    }
+
+    /// The nodes that exist today. They show which labels are in use, but a pool may add more: judge no Pod on them.
+    pub fn listed_nodes(&self) -> &[ClusterNode] {
+        &self.machines
+    }
+
+    /// For the rules about the pools themselves.
+    pub fn node_pools(&self) -> &Pools {
+        &self.pools
+    }
+
+    pub fn evictions<'s>(&'s self, census: &'s SelectorIndex<'s>) -> Evictions<'s> {
+        Evictions::new(census, &self.budgets, !self.machines.is_empty())
+    }
+}
