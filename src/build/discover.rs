@@ -242,6 +242,7 @@ fn release_recipe(context: &Context, name: String, release: &settings::Release) 
     let root = release.values.last().unwrap_or(&release.chart).clone();
     BuildSpec {
         namespace,
+        is_namespace_assumed: release.namespace.is_none() && context.options.namespace.is_none(),
         sources: vec![source],
         ..BuildSpec::new(
             name,
@@ -318,9 +319,10 @@ fn kustomization_roots(
     survey.roots().into_iter().map(root).collect()
 }
 
-/// The charts that are not part of another, each with its defaults and with each file of values under `ci`.
+/// The charts that are not part of another, each with its defaults and with each file of values of its own.
 fn chart_roots(context: &Context, scope: &Scope, charts: &[helm::Chart]) -> Vec<Root> {
     let mut roots = Vec::new();
+    let listed: HashSet<_> = scope.inputs.iter().map(|input| &input.path).collect();
     for chart in charts {
         if chart.is_library
             || charts
@@ -333,7 +335,9 @@ fn chart_roots(context: &Context, scope: &Scope, charts: &[helm::Chart]) -> Vec<
         }
         let name = root_name(context, &chart.folder, &chart.file);
         let mut recipes = vec![chart_recipe(context, chart, name, None)];
-        for values in chart.ci_values(context) {
+        let mut own_values = chart.own_values(context);
+        own_values.retain(|values| listed.contains(&values.path));
+        for values in own_values {
             recipes.push(chart_recipe(
                 context,
                 chart,
@@ -359,7 +363,7 @@ fn chart_recipe(
 ) -> BuildSpec {
     let (why, root) = match &values {
         Some(values) => (
-            "a chart that nothing uses, with values from `ci`",
+            "a chart that nothing uses, with one of its files of values",
             &values.path,
         ),
         None => (
@@ -369,6 +373,7 @@ fn chart_recipe(
     };
     let mut recipe = BuildSpec::new(name, root.clone(), why, SourceSpan::file(&chart.file));
     recipe.namespace = Some(default_namespace(context));
+    recipe.is_namespace_assumed = context.options.namespace.is_none();
     recipe.sources.push(Source::Release(Release {
         values: values.into_iter().map(Values::File).collect(),
         ..Release::new(

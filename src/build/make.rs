@@ -99,6 +99,7 @@ fn finish(mut draft: BuildInputs, output: Output) -> Build {
         why: recipe.why.clone(),
         declared: recipe.declared.clone(),
         namespace: recipe.namespace.clone(),
+        is_namespace_assumed: recipe.is_namespace_assumed,
         reads: draft.reads.into_iter().collect(),
         layers: draft.layers,
         output,

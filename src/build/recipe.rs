@@ -8,7 +8,7 @@ use super::files::RootedPath;
 use crate::deployed::{BuildGap, Layer, Role, SourceSpan, Text};
 use crate::yaml::{Node, Value};
 
-/// The first six fields are passed on to the `Build`.
+/// The first seven fields are passed on to the `Build`.
 #[derive(Clone, Debug)]
 pub struct BuildSpec {
     pub name: String,
@@ -17,6 +17,7 @@ pub struct BuildSpec {
     pub why: String,
     pub declared: SourceSpan,
     pub namespace: Option<String>,
+    pub is_namespace_assumed: bool,
     /// Each is built by itself, and of two equal objects the last is kept. With none, the build is `Unbuilt`.
     pub sources: Vec<Source>,
     /// What is then done to the objects, in order.
@@ -41,6 +42,7 @@ impl BuildSpec {
             why: why.into(),
             declared,
             namespace: None,
+            is_namespace_assumed: false,
             sources: Vec::new(),
             steps: Vec::new(),
             layers: Vec::new(),

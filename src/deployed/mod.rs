@@ -26,6 +26,8 @@ pub struct Build {
     pub declared: SourceSpan,
     /// The namespace of those of its objects that name none.
     pub namespace: Option<String>,
+    /// No file says where the release is installed, so `namespace` is only Helm's default.
+    pub is_namespace_assumed: bool,
     /// Every file of the revision that it reads, or would read, by absolute path.
     pub reads: Vec<PathBuf>,
     /// What wrote its objects, in the order in which they are applied.

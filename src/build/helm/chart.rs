@@ -10,7 +10,7 @@ use crate::build::job::Job;
 use crate::build::remote::Remote;
 use crate::build::{Context, first_document};
 use crate::deployed::{Role, SourceSpan, Text, settings};
-use crate::paths::is_kustomization;
+use crate::paths::{has_extension, is_kustomization};
 use crate::yaml::Node;
 
 /// The chart's place in the private copy.
@@ -134,15 +134,30 @@ impl Chart {
         context.files.below_except(&self.folder, is_left_out)
     }
 
-    /// The files that chart-testing installs it with.
-    pub fn ci_values(&self, context: &Context) -> Vec<RootedPath> {
-        let Ok(folder) = context.files.folder(&self.folder.join("ci")) else {
-            return Vec::new();
-        };
-        let mut files = context.files.children(&folder);
-        files.retain(|file| file.path.to_string_lossy().ends_with("-values.yaml"));
+    /// The files of values that plainly belong to it: those that chart-testing installs it with, and those for
+    /// environments.
+    pub fn own_values(&self, context: &Context) -> Vec<RootedPath> {
+        let mut files = Vec::new();
+        for folder in ["ci", ".", "values"] {
+            if let Ok(found) = context.files.folder(&self.folder.join(folder)) {
+                let children = context.files.children(&found).into_iter();
+                files.extend(children.filter(|file| is_values_in(folder, &file.path)));
+            }
+        }
         files
     }
+}
+
+fn is_values_in(folder: &str, file: &Path) -> bool {
+    let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+    let is_named_so = match folder {
+        "ci" => stem.ends_with("-values"),
+        "values" => true,
+        _ => {
+            stem.starts_with("values-") || (stem.starts_with("values.") && stem != "values.schema")
+        }
+    };
+    is_named_so && has_extension(file, &["yaml", "yml"])
 }
 
 /// Copies a chart's folder or archive into the job, and gives its name there.

@@ -18,6 +18,24 @@ fn a_chart_is_built_with_its_defaults_and_each_file_under_ci() {
 }
 
 #[test]
+fn a_chart_is_built_with_each_file_of_values_that_plainly_belongs_to_it() {
+    let sandbox = super::sandbox(super::NEWER);
+    sandbox.chart("web", "");
+    sandbox.write("web/notes.yaml", "selected: wrong\n");
+    sandbox.write("web/values-old.yaml", "selected: wrong\n");
+    sandbox.write("strew.yaml", "exclude: [web/values-old.yaml]\n");
+    assert!(faulty(&sandbox, &[]).is_empty());
+    for file in [
+        "web/values-eu.yaml",
+        "web/values.us.yml",
+        "web/values/asia.yaml",
+    ] {
+        sandbox.write(file, "selected: wrong\n");
+        assert_eq!(faulty(&sandbox, &["--target", file]), ["default/web"]);
+    }
+}
+
+#[test]
 fn subcharts_archives_and_local_dependencies_get_the_values_of_a_release() {
     for sandbox in sandboxes() {
         let dependencies = "\
