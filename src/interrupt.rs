@@ -1,11 +1,16 @@
-//! Ctrl-C and SIGTERM, put off until what must not be left behind has been removed.
+//! Ctrl-C, SIGTERM and SIGHUP, put off until what must not be left behind has been removed.
 
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts;
 use signal_hook::{flag, low_level};
+
+#[cfg(unix)]
+const SIGNALS: &[c_int] = &[consts::SIGINT, consts::SIGTERM, consts::SIGHUP];
+#[cfg(not(unix))]
+const SIGNALS: &[c_int] = &[consts::SIGINT, consts::SIGTERM];
 
 #[derive(Default)]
 struct State {
@@ -18,13 +23,22 @@ struct State {
 
 static STATE: LazyLock<State> = LazyLock::new(|| {
     let state = State::default();
-    for signal in [SIGINT, SIGTERM] {
+    for &signal in SIGNALS.iter().filter(|signal| !is_ignored(**signal)) {
         // Where a handler cannot be set, the signal keeps its usual effect.
         let _ = flag::register_usize(signal, state.received.clone(), signal as usize);
         let _ = flag::register_conditional_default(signal, state.at_once.clone());
     }
     state
 });
+
+/// Whether whoever started strew wants it to outlive the signal, as `nohup` does. Only Linux tells without `unsafe`.
+#[expect(clippy::disallowed_methods, reason = "the path is fixed")]
+fn is_ignored(signal: c_int) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let mask = mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
+    mask.is_some_and(|mask| mask & (1 << (signal - 1)) != 0)
+}
 
 /// While one of these lives a signal is only noted. It takes effect when the last is dropped.
 pub struct Delay(());

@@ -6,6 +6,13 @@ use std::path::{Component, Path, PathBuf};
 pub const KUSTOMIZATION_NAMES: [&str; 3] =
     ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
+/// The names under which strew looks for its own configuration.
+pub const CONFIGURATION_NAMES: [&str; 2] = ["strew.yaml", "strew.yml"];
+
+pub fn is_configuration(path: &Path) -> bool {
+    CONFIGURATION_NAMES.iter().any(|name| path.ends_with(name))
+}
+
 pub fn is_kustomization(path: &Path) -> bool {
     path.file_name()
         .is_some_and(|name| KUSTOMIZATION_NAMES.iter().any(|known| name == *known))

@@ -96,6 +96,7 @@ impl<'a> BuildInputs<'a> {
         let name = self.context.show(&crate::source::normalise(&place.path));
         let help = match cause {
             Unreadable::Absent => "correct the path, or add the file to git",
+            Unreadable::Ignored => "add it to git: a build reads nothing that git ignores",
             Unreadable::Outside => "move it into the repository: a build reads nothing else",
             Unreadable::Other(_) => "make it an ordinary, readable file",
         };

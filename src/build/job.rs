@@ -6,15 +6,16 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, OnceLock};
-use std::time::SystemTime;
 
 use sha2::{Digest, Sha256};
 
 use super::cache::{Cache, Key};
 use super::files::File;
+use super::launcher::Installed;
 use super::process::{self, Finished, Limits};
 use super::{Options, helm, kustomize};
 use crate::interrupt::Delay;
+use crate::source::Program;
 
 /// Has `unshare` start a program in an empty network namespace.
 const NO_NETWORK: [&str; 3] = ["--map-root-user", "--net", "--"];
@@ -55,14 +56,14 @@ impl Job {
         }
     }
 
-    fn key(&self, program: &Program) -> Key {
+    fn key(&self, program: &Engine) -> Key {
         let mut hash = Sha256::new();
         let mut add = |part: &[u8]| {
             hash.update((part.len() as u64).to_le_bytes());
             hash.update(part);
         };
         add(env!("CARGO_PKG_VERSION").as_bytes());
-        add(program.identity.as_bytes());
+        add(program.installed.identity.as_bytes());
         add(&self.arguments.len().to_le_bytes());
         for argument in &self.arguments {
             add(argument.as_bytes());
@@ -74,6 +75,7 @@ impl Job {
         hash.finalize().into()
     }
 
+    #[expect(clippy::disallowed_methods, reason = "the folder is private")]
     fn copy_to(&self, folder: &Path) -> io::Result<()> {
         for (path, file) in &self.files {
             let path = folder.join(path);
@@ -93,27 +95,32 @@ pub enum Stop {
     Broke(String),
 }
 
-struct Program {
-    path: PathBuf,
+struct Engine {
+    installed: Installed,
     subcommand: &'static str,
-    /// Changes when the program is replaced.
-    identity: String,
+}
+
+impl Engine {
+    fn find(name: &str, subcommand: &'static str) -> Option<Self> {
+        Some(Self {
+            installed: Installed::find(name)?,
+            subcommand,
+        })
+    }
 }
 
 pub struct Runner {
-    search_path: Vec<PathBuf>,
     limits: Limits,
     cache: Option<Cache>,
-    kustomize: OnceLock<Option<Program>>,
-    helm: OnceLock<Option<Program>>,
-    unshare: OnceLock<Option<PathBuf>>,
+    kustomize: OnceLock<Option<Engine>>,
+    helm: OnceLock<Option<Engine>>,
+    unshare: OnceLock<Option<Program>>,
 }
 
 impl Runner {
     pub fn new(options: &Options) -> Self {
         let folder = options.cache_folder.as_ref().filter(|_| !options.no_cache);
         Self {
-            search_path: options.search_path.clone(),
             limits: Limits {
                 time: options.time_limit.unwrap_or(Limits::default().time),
                 ..Limits::default()
@@ -159,7 +166,7 @@ impl Runner {
         outcome
     }
 
-    fn execute(&self, program: &Program, job: &Job, delay: &Delay) -> Result<String, Stop> {
+    fn execute(&self, program: &Engine, job: &Job, delay: &Delay) -> Result<String, Stop> {
         let no_copy = |error| Stop::Broke(format!("could not be given its private copy: {error}"));
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
@@ -171,14 +178,13 @@ impl Runner {
             .and_then(|()| job.copy_to(&copy))
             .map_err(no_copy)?;
 
-        let mut command = self.without_network(&program.path);
+        let mut command = self.without_network(&program.installed.program);
         command
             .arg(program.subcommand)
             .args(&job.arguments)
             .current_dir(&copy);
-        // With no PATH kustomize finds no git, and with an empty home Helm finds no plugin and no cluster.
-        command.env_clear().env("HOME", &home).env("TMPDIR", &home);
-        command.env("HELM_PLUGINS", &home).env("TZ", job.time_zone);
+        program.installed.confine(&mut command, &home);
+        command.env("TZ", job.time_zone);
         // The builds already fill the cores, and most end before collecting garbage would be of use.
         command.envs([
             ("GOMAXPROCS", "1"),
@@ -189,51 +195,33 @@ impl Runner {
         interpret(finished, &copy)
     }
 
-    fn without_network(&self, program: &Path) -> Command {
-        let is_allowed = |unshare: &PathBuf| {
-            let mut trial = Command::new(unshare);
-            trial.args(NO_NETWORK).arg(unshare).arg("--version");
-            let status = trial.stdout(Stdio::null()).stderr(Stdio::null()).status();
-            status.is_ok_and(|status| status.success())
+    fn without_network(&self, program: &Program) -> Command {
+        let Some(unshare) = self.unshare.get_or_init(working_unshare) else {
+            return program.command();
         };
-        let Some(unshare) = self
-            .unshare
-            .get_or_init(|| self.find("unshare").filter(is_allowed))
-        else {
-            return Command::new(program);
-        };
-        let mut command = Command::new(unshare);
-        command.args(NO_NETWORK).arg(program);
+        let mut command = unshare.command();
+        command.args(NO_NETWORK).arg(program.path());
         command
     }
 
-    fn program(&self, tool: Tool) -> Option<&Program> {
-        let program = |name, subcommand| {
-            let path = self.find(name)?;
-            let about = fs::metadata(&path).ok()?;
-            let changed = about
-                .modified()
-                .ok()?
-                .duration_since(SystemTime::UNIX_EPOCH);
-            Some(Program {
-                identity: format!("{name} {} {:?}", about.len(), changed.unwrap_or_default()),
-                path,
-                subcommand,
-            })
-        };
+    fn program(&self, tool: Tool) -> Option<&Engine> {
         let found = match tool {
-            Tool::Helm => self.helm.get_or_init(|| program("helm", "template")),
+            Tool::Helm => self.helm.get_or_init(|| Engine::find("helm", "template")),
             Tool::Kustomize => self.kustomize.get_or_init(|| {
-                program("kustomize", "build").or_else(|| program("kubectl", "kustomize"))
+                Engine::find("kustomize", "build").or_else(|| Engine::find("kubectl", "kustomize"))
             }),
         };
         found.as_ref()
     }
+}
 
-    fn find(&self, name: &str) -> Option<PathBuf> {
-        let folders = std::env::join_paths(&self.search_path).ok()?;
-        which::which_in_global(name, Some(folders)).ok()?.next()
-    }
+/// `unshare`, if the system lets it make a namespace.
+fn working_unshare() -> Option<Program> {
+    let unshare = Program::find("unshare").ok()?;
+    let mut trial = unshare.command();
+    trial.args(NO_NETWORK).arg(unshare.path()).arg("--version");
+    let status = trial.stdout(Stdio::null()).stderr(Stdio::null()).status();
+    status.ok()?.success().then_some(unshare)
 }
 
 fn interpret(finished: Finished, copy: &Path) -> Result<String, Stop> {

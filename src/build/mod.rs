@@ -6,12 +6,12 @@
 mod cache;
 mod discover;
 mod draft;
-mod files;
 mod gitops;
 mod globs;
 mod helm;
 mod job;
 mod kustomize;
+mod launcher;
 mod make;
 mod process;
 mod recipe;
@@ -31,7 +31,7 @@ pub use recipe::Overrides;
 pub use remote::{Fetched, Fetcher, RemoteRef};
 
 use crate::deployed::{Build, BuildId, settings};
-use crate::source::{self, Input, Tree};
+use crate::source::{self, Input, Tree, files};
 use crate::yaml::{Documents, Node};
 use files::{Files, RootedPath};
 use job::Runner;
@@ -48,8 +48,6 @@ pub struct Options {
     pub cache_folder: Option<PathBuf>,
     /// Build afresh, and keep no result. Remote copies are still used.
     pub no_cache: bool,
-    /// The folders in which to look for the programs.
-    pub search_path: Vec<PathBuf>,
     /// The kinds that strew judges, by name. A build that can yield none of them, and no Pod, is not made.
     pub kinds: BTreeSet<String>,
     /// Make even those, since their objects are to be printed.
@@ -63,19 +61,14 @@ pub struct Options {
 }
 
 impl Options {
-    /// As `STREW_CACHE_DIR`, `STREW_BUILD_SECONDS` and `PATH` say.
+    /// As `STREW_CACHE_DIR` and `STREW_BUILD_SECONDS` say.
     pub fn from_environment(settings: settings::Options) -> Self {
-        let path = std::env::var_os("PATH").unwrap_or_default();
         let seconds = std::env::var("STREW_BUILD_SECONDS")
             .ok()
             .and_then(|text| text.parse::<u32>().ok());
         Self {
             settings,
             cache_folder: cache::folder(),
-            // A relative entry would let a repository supply the program.
-            search_path: std::env::split_paths(&path)
-                .filter(|folder| folder.is_absolute())
-                .collect(),
             time_limit: seconds.map(|seconds| Duration::from_secs(seconds.into())),
             progress: true,
             ..Self::default()
@@ -155,7 +148,7 @@ fn top(context: &Context, starts: &[PathBuf]) -> PathBuf {
         .settings
         .file
         .as_deref()
-        .filter(|file| file.ends_with("strew.yaml"));
+        .filter(|file| crate::paths::is_configuration(file));
     let around = [configured.and_then(Path::parent), Some(&tree.cwd)]
         .into_iter()
         .flatten();
@@ -189,7 +182,8 @@ impl Context {
     /// A path from strew.yaml. It may be outside the repository only if that file is.
     fn configured(&self, path: &Path) -> RootedPath {
         let file = self.options.settings.file.as_deref();
-        let is_trusted = file.is_some_and(|file| !self.is_in_repository(file));
+        let is_trusted = file
+            .is_some_and(|file| !self.is_in_repository(file) && !self.files.tree.is_content(file));
         if !is_trusted || self.is_in_repository(path) {
             return self.top.join(path);
         }

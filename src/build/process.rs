@@ -170,7 +170,7 @@ mod tests {
     use super::*;
 
     fn shell(script: &str, time: Duration) -> Result<Finished, String> {
-        let mut command = Command::new("/bin/sh");
+        let mut command = crate::source::Program::find("sh").unwrap().command();
         command.args(["-c", script]);
         let limits = Limits {
             time,

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::failure::{Failure, Result};
-use crate::source::Input;
+use crate::source::{Input, read_named};
 use crate::systems::cellcast::{Caller, Presented, Token};
 use crate::yaml;
 
@@ -32,13 +32,12 @@ fn claim(text: &str) -> Result<(String, String), &'static str> {
 
 /// A file, or with `-` standard input.
 pub fn read_text(path: &Path) -> Result<String> {
-    let input = match path.as_os_str() == "-" {
-        true => Input::stream(std::io::stdin().lock()),
-        false => std::fs::File::open(path)
-            .map_err(|error| Failure::io("read", path, error))
-            .and_then(Input::stream),
+    let bytes = if path.as_os_str() == "-" {
+        Input::stream(std::io::stdin().lock())?.bytes().into()
+    } else {
+        read_named(path)?
     };
-    Ok(yaml::decode(input?.bytes().into()).0)
+    Ok(yaml::decode(bytes).0)
 }
 
 impl CallerArgs {

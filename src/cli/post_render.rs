@@ -9,7 +9,7 @@ use clap::ValueEnum;
 use serde_json::{Value as Json, json};
 
 use super::input::{self, Overrides};
-use super::{FailOn, Outcome, console};
+use super::{FailOn, Outcome, console, write};
 use crate::config::Config;
 use crate::failure::{Failure, Result};
 use crate::lint::{self, Project, Purpose};
@@ -83,7 +83,7 @@ fn filter(args: Args, input: Input) -> Result<Outcome> {
         );
     }
     if let Some(path) = report {
-        std::fs::write(&path, &text).map_err(|error| Failure::io("write", &path, error))?;
+        write::report(&path, &text)?;
     }
     let output = answer?.output;
     console::remark(&text);
@@ -100,12 +100,10 @@ struct Answer {
 
 fn answer(mut args: Args, mut input: Input) -> Result<Answer> {
     let tree = workspace::open_tree(Path::new("."), &Revision::WorkTree)?;
-    let mut config = args
-        .overrides
-        .config
-        .as_ref()
-        .map(|file| configuration::load(&tree, file))
-        .transpose()?;
+    let mut config = match &args.overrides.config {
+        Some(file) => configuration::load(&tree, file)?,
+        None => configuration::find(&tree)?,
+    };
     let mut list = resource_list(&input);
     if let Some(list) = &mut list {
         let own = list["functionConfig"].clone();
@@ -119,8 +117,11 @@ fn answer(mut args: Args, mut input: Input) -> Result<Answer> {
             return Err(Failure::new(
                 "the ResourceList on standard input has no list of `items`",
             ));
-        } else if own["kind"].text() == "ConfigMap" {
-            config = config.or(args.configure(&own["data"], &tree.cwd)?);
+        } else if own["kind"].text() == "ConfigMap"
+            && let Some(given) = args.configure(&own["data"], &tree.cwd)?
+            && args.overrides.config.is_none()
+        {
+            config = configuration::overlay(config, given)?;
         }
     }
     let request = Request {
@@ -128,7 +129,7 @@ fn answer(mut args: Args, mut input: Input) -> Result<Answer> {
         ..args.overrides.request()
     };
     let opened = Opened {
-        config: request.overrides.apply(config.unwrap_or_default()),
+        config: request.overrides.apply(config),
         tree,
     };
     let (fail_on, original) = (

@@ -8,6 +8,7 @@ use tempfile::TempPath;
 
 use crate::failure::{Failure, Result};
 use crate::interrupt::Delay;
+use crate::source::refuse_committed_link;
 
 /// Every file is written beside its place before any is moved there, so a full disk changes nothing.
 /// Dropping a batch removes what it staged, and Ctrl-C waits for that.
@@ -32,8 +33,13 @@ impl Batch {
         }
     }
 
-    /// For a file that can be made again.
+    /// For a file that can be made again, such as a report. It is never written through a link.
     pub fn stage(&mut self, path: &Path, bytes: &[u8]) -> Result<()> {
+        refuse_committed_link(path)?;
+        if path.is_symlink() {
+            let failure = Failure::io("write", path, "it is a link");
+            return Err(failure.help("remove it, or name the file that it leads to"));
+        }
         self.add(path, bytes, |_| Ok(()))
     }
 
@@ -118,6 +124,7 @@ fn take_over(_: &File, _: &Metadata) -> bool {
 }
 
 /// The file is not emptied first, so the old bytes keep their room and can be put back.
+#[expect(clippy::disallowed_methods, reason = "the batch has vetted the path")]
 fn overwrite(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let write = |bytes: &[u8]| {
         let mut file = File::options().write(true).open(path)?;
@@ -137,6 +144,16 @@ pub fn is_stream(path: &Path) -> bool {
     is_descriptor || fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
+/// Writes one report, to a file or a stream.
+pub fn report(path: &Path, text: &str) -> Result<()> {
+    if is_stream(path) {
+        return send(path, text.as_bytes());
+    }
+    let mut batch = Batch::new();
+    batch.stage(path, text.as_bytes())?;
+    batch.commit()
+}
+
 /// Adds to a stream. A reader that has gone away is no failure.
 pub fn send(path: &Path, bytes: &[u8]) -> Result<()> {
     // Opened anew, a file behind standard output would have a position of its own, and be written over.
@@ -146,6 +163,7 @@ pub fn send(path: &Path, bytes: &[u8]) -> Result<()> {
     {
         return super::console::emit(bytes);
     }
+    refuse_committed_link(path)?;
     let stream = File::options().append(true).open(path);
     match stream.and_then(|mut stream| stream.write_all(bytes)) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {

@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Stdio};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
-use super::{git, read_capped};
+use super::{git, lock, read_capped};
 use crate::failure::{Failure, Result};
 
 /// Waiting for git's answer takes longer than reading a manifest, so this many are asked for at once.
@@ -47,10 +47,6 @@ impl ReadAhead {
             .cloned()
             .collect()
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A running `git cat-file --batch`.
@@ -147,7 +143,7 @@ impl PartialClone {
 
 impl CatFile {
     fn start(root: &Path) -> io::Result<Self> {
-        let mut command = git::command(root, &["cat-file", "--batch"]);
+        let mut command = git::command(root, &["cat-file", "--batch"])?;
         command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

@@ -30,27 +30,27 @@ pub fn repository_root(start: &Path) -> Option<PathBuf> {
         .map(Path::to_owned)
 }
 
-/// The bare repository that `start` is in.
+/// The bare repository that `start` is in. A committed folder that looks like one is just files.
 pub fn bare_repository(start: &Path) -> Option<PathBuf> {
     let is_bare = |folder: &&Path| {
         ["HEAD", "objects", "refs"]
             .iter()
             .all(|name| folder.join(name).exists())
     };
-    start.ancestors().find(is_bare).map(Path::to_owned)
+    let bare = start.ancestors().find(is_bare)?;
+    let is_content = repository_root(bare).is_some_and(|root| git::tracks(&root, bare));
+    (!is_content).then(|| bare.into())
 }
 
 /// The manifests below a folder. What git ignores is left out, unless that is the folder itself.
 pub fn list(folder: &Path) -> Result<Listing> {
     let root = repository_root(folder);
-    let listed = match root {
-        Some(_) => git::list_work_tree(folder)?,
+    let listed = match &root {
+        Some(root) => git::list_work_tree(root, folder)?,
         None => None,
     };
-    let mut listing = match listed {
-        Some(listing) if root.as_deref() == Some(folder) || !is_ignored(folder, &listing) => {
-            listing
-        }
+    let mut listing = match listed.zip(root) {
+        Some((listing, root)) if root == folder || !is_ignored(&root, folder, &listing) => listing,
         _ => walk(folder)?,
     };
     listing.files.retain(|path| is_manifest(path));
@@ -58,7 +58,7 @@ pub fn list(folder: &Path) -> Result<Listing> {
 }
 
 /// Whether git ignores the manifests in a folder, or all but a file such as `.gitkeep`.
-fn is_ignored(folder: &Path, listing: &Listing) -> bool {
+fn is_ignored(root: &Path, folder: &Path, listing: &Listing) -> bool {
     let is_keep_file = |file: &PathBuf| {
         let is_hidden = file
             .file_name()
@@ -66,7 +66,7 @@ fn is_ignored(folder: &Path, listing: &Listing) -> bool {
         is_hidden && !is_manifest(file)
     };
     (listing.repositories.is_empty() && listing.files.iter().all(is_keep_file))
-        || git::ignores_manifests_in(folder)
+        || git::ignores_manifests_in(root, folder)
 }
 
 /// The folders two levels down are walked on all cores. Links to folders are not followed, so there are no loops.
@@ -132,6 +132,7 @@ pub fn read_small(_: &Path) -> Option<Vec<u8>> {
     None
 }
 
+#[expect(clippy::disallowed_methods, reason = "`Tree` has vetted the path")]
 pub fn read(path: &Path, expected: u64) -> io::Result<Vec<u8>> {
     read_capped(File::open(path)?, expected)
 }

@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, HashSet};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
+use std::sync::OnceLock;
 
+use super::{Program, disk};
 use crate::failure::{Failure, Result};
 
 pub struct Blob {
@@ -22,20 +24,28 @@ pub enum Mode {
 /// The files of one commit, or of the index, by absolute path.
 pub type Snapshot = BTreeMap<PathBuf, Blob>;
 
-pub fn command(folder: &Path, arguments: &[&str]) -> Command {
-    let mut command = Command::new("git");
+/// git, for the repository whose top is `root`. Below the top, git would take a committed folder with `HEAD`, `objects`
+/// and `refs` for a repository, and obey its configuration.
+pub fn command(root: &Path, arguments: &[&str]) -> io::Result<Command> {
+    static GIT: OnceLock<Option<Program>> = OnceLock::new();
+    let git = GIT.get_or_init(|| Program::find("git").ok()).as_ref();
+    let mut command = git
+        .ok_or_else(|| io::Error::other("it is not on the PATH"))?
+        .command();
     command
-        .current_dir(folder)
+        .current_dir(root)
+        .args(["-c", "core.fsmonitor=false"])
         .args(arguments)
         .stdin(Stdio::null());
-    // In a hook these are set for the top of the work tree, and mislead git anywhere below it.
+    // In a hook these are set for the user's own work tree, and mislead git in a submodule.
     command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
-    command
+    tracing::debug!("running git {}", arguments.join(" "));
+    Ok(command)
 }
 
-fn run(folder: &Path, arguments: &[&str]) -> Result<Vec<u8>> {
-    let output = command(folder, arguments)
-        .output()
+fn run(root: &Path, arguments: &[&str]) -> Result<Vec<u8>> {
+    let output = command(root, arguments)
+        .and_then(|mut command| command.output())
         .map_err(|error| Failure::new(format!("cannot run git: {error}")))?;
     if output.status.success() {
         return Ok(output.stdout);
@@ -69,7 +79,7 @@ pub struct Listing {
 }
 
 /// `None` if git is not installed, or the folder is not in a repository after all.
-pub fn list_work_tree(folder: &Path) -> Result<Option<Listing>> {
+pub fn list_work_tree(root: &Path, folder: &Path) -> Result<Option<Listing>> {
     let arguments = [
         "ls-files",
         "-z",
@@ -78,7 +88,7 @@ pub fn list_work_tree(folder: &Path) -> Result<Option<Listing>> {
         "--others",
         "--exclude-standard",
     ];
-    let Ok(output) = command(folder, &arguments).env("LC_ALL", "C").output() else {
+    let Ok(output) = list_below(root, folder, &arguments) else {
         return Ok(None);
     };
     let complaint = String::from_utf8_lossy(&output.stderr);
@@ -104,6 +114,7 @@ pub fn list_work_tree(folder: &Path) -> Result<Option<Listing>> {
                 .unwrap_or_default(),
         ));
     }
+    let below = folder.strip_prefix(root).unwrap_or(folder);
     let mut listing = Listing::default();
     for record in records(&output.stdout) {
         let (path, is_repository) = match (record.strip_prefix(b"? "), entry(record)) {
@@ -113,10 +124,13 @@ pub fn list_work_tree(folder: &Path) -> Result<Option<Listing>> {
             }
             (None, None) => continue,
         };
+        let Ok(path) = path.strip_prefix(below) else {
+            continue;
+        };
         if is_repository {
             listing.repositories.push(path.components().collect());
         } else {
-            listing.files.push(path);
+            listing.files.push(path.into());
         }
     }
     // A file with conflicts is listed once for each side.
@@ -124,13 +138,45 @@ pub fn list_work_tree(folder: &Path) -> Result<Option<Listing>> {
     Ok(Some(listing))
 }
 
+/// Runs a listing of git's on one path, which is no pattern.
+fn list_below(root: &Path, path: &Path, arguments: &[&str]) -> io::Result<Output> {
+    let below = path.strip_prefix(root).unwrap_or(path);
+    let mut command = command(root, arguments)?;
+    command.env("LC_ALL", "C").env("GIT_LITERAL_PATHSPECS", "1");
+    command.arg("--").arg(Path::new(".").join(below)).output()
+}
+
+/// Whether the index has anything at or below `path`. If git cannot say, it may.
+pub fn tracks(root: &Path, path: &Path) -> bool {
+    !list_below(root, path, &["ls-files"])
+        .is_ok_and(|output| output.status.success() && output.stdout.is_empty())
+}
+
+/// The ignored files and folders, by absolute path. `None` if git refuses the repository.
+pub fn ignored(root: &Path) -> Option<HashSet<PathBuf>> {
+    let arguments = [
+        "ls-files",
+        "-z",
+        "--others",
+        "--ignored",
+        "--exclude-standard",
+        "--directory",
+    ];
+    // As for a walk, nothing is ignored where there is no git.
+    let Ok(output) = list_below(root, root, &arguments) else {
+        return Some(HashSet::new());
+    };
+    let is_answer = output.status.success()
+        || String::from_utf8_lossy(&output.stderr).contains("not a git repository");
+    let paths = records(&output.stdout).map(|record| root.join(path(record)));
+    is_answer.then(|| paths.collect())
+}
+
 /// Whether git would ignore any new manifest in this folder.
-pub fn ignores_manifests_in(folder: &Path) -> bool {
-    run(
-        folder,
-        &["check-ignore", "--quiet", "--no-index", "any-manifest.yaml"],
-    )
-    .is_ok()
+pub fn ignores_manifests_in(root: &Path, folder: &Path) -> bool {
+    let manifest = folder.join("any-manifest.yaml");
+    let manifest = manifest.to_string_lossy();
+    run(root, &["check-ignore", "--quiet", "--no-index", &manifest]).is_ok()
 }
 
 /// Whether `.gitattributes` has git store the file in another form, as git-crypt and LFS do.
@@ -162,8 +208,11 @@ pub fn promisor_remote(root: &Path) -> Option<String> {
 
 /// The addresses of every remote of the repository that holds this folder.
 pub fn remote_urls(folder: &Path) -> Vec<String> {
+    let Some(root) = disk::repository_root(folder).or_else(|| disk::bare_repository(folder)) else {
+        return Vec::new();
+    };
     let found = run(
-        folder,
+        &root,
         &["config", "--get-regexp", r"^remote\..*\.(push)?url$"],
     );
     let found = String::from_utf8_lossy(&found.unwrap_or_default()).into_owned();
@@ -197,7 +246,7 @@ pub fn fetch_objects(root: &Path, remote: &str, ids: &[&str]) -> io::Result<()> 
             "--quiet",
             "--stdin",
         ],
-    );
+    )?;
     fetch.args([
         "--no-tags",
         "--no-write-fetch-head",

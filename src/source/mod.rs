@@ -4,17 +4,24 @@
 
 mod blobs;
 mod disk;
+pub mod files;
 mod git;
+mod ignored;
+mod named;
 mod node_dump;
+pub mod program;
 mod stored;
 mod tree;
 
 use std::io::{self, BufReader, Read};
 use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use crate::paths::{has_extension, is_kustomization, normalise, show};
 pub use disk::repository_root;
 pub use git::remote_urls;
+pub use named::{read_named, refuse_committed_link};
+pub use program::Program;
 pub use tree::{Content, Entry, Input, Revision, Tree};
 
 use crate::yaml::MAX_FILE_BYTES;
@@ -29,6 +36,11 @@ fn read_capped(mut reader: impl Read, expected: u64) -> io::Result<Vec<u8>> {
         return Ok(node_dump::without_status(dump, MAX_FILE_BYTES)?.unwrap_or(bytes));
     }
     Ok(bytes)
+}
+
+/// No lock here guards anything that a panic could leave half changed.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Whether a folder walk reads this file.

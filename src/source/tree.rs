@@ -9,7 +9,9 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::files::{Files, Found, RootedPath};
 use super::git;
+use super::ignored::Ignored;
 use super::stored::Stored;
 use super::{disk, is_manifest, read_capped, show};
 use crate::failure::{Failure, Result};
@@ -31,6 +33,9 @@ pub struct Tree {
     stored: Option<Arc<Stored>>,
     /// What is read in place of some files.
     texts: Arc<HashMap<PathBuf, String>>,
+    ignored: Arc<Ignored>,
+    /// What may be read although git ignores it.
+    named: Arc<Vec<PathBuf>>,
 }
 
 /// What is at a path. A link is not followed.
@@ -55,7 +60,7 @@ pub struct Input {
 
 pub enum Content {
     Bytes(Vec<u8>),
-    /// A link that leads out of the repository, or nowhere.
+    /// A link that leads out of the repository, to what git ignores, or nowhere.
     StrayLink,
     /// Stored in another form by a git filter, such as git-crypt or LFS. strew runs no filter.
     Filtered,
@@ -123,6 +128,8 @@ impl Tree {
             root,
             stored: stored.map(Arc::new),
             texts: Arc::default(),
+            ignored: Arc::default(),
+            named: Arc::default(),
         })
     }
 
@@ -132,6 +139,51 @@ impl Tree {
             texts: Arc::new(texts),
             ..self.clone()
         }
+    }
+
+    /// The files on the disk of the repository that holds `folder`, whichever revision this is.
+    pub fn on_disk_at(&self, folder: &Path) -> Self {
+        Self {
+            root: disk::repository_root(folder),
+            stored: None,
+            ..self.clone()
+        }
+    }
+
+    /// These files if `folder` is in their repository, which it is not when a submodule is asked for.
+    pub fn holding(&self, folder: &Path) -> Self {
+        match &self.root {
+            Some(root) if folder.starts_with(root) => self.clone(),
+            _ => self.on_disk_at(folder),
+        }
+    }
+
+    /// Whether a commit could have written this file: it is in this repository, or in the one that the user is in.
+    pub fn is_content(&self, file: &Path) -> bool {
+        let around = disk::repository_root(&self.cwd);
+        let mut roots = self.root.iter().chain(&around);
+        roots.any(|root| file.starts_with(root))
+    }
+
+    /// The same files, and also these, which the user names, even if git ignores them.
+    pub fn with_named(&self, paths: impl IntoIterator<Item = PathBuf>) -> Self {
+        Self {
+            named: Arc::new(self.named.iter().cloned().chain(paths).collect()),
+            ..self.clone()
+        }
+    }
+
+    pub(super) fn is_ignored(&self, path: &Path) -> bool {
+        let root = self.root.as_ref().filter(|_| !self.is_from_git(path));
+        root.is_some_and(|root| self.ignored.hides(root, path, &self.named))
+    }
+
+    /// A path, with the folder that it may not leave: the repository, else the working folder, else `fallback`.
+    pub fn rooted(&self, path: &Path, fallback: &Path) -> RootedPath {
+        let cwd = Some(self.cwd.as_path()).filter(|cwd| cwd.parent().is_some());
+        let mut around = [self.root.as_deref(), cwd].into_iter().flatten();
+        let bound = around.find(|folder| fallback.starts_with(folder));
+        RootedPath::top(bound.unwrap_or(fallback)).join(path)
     }
 
     pub fn absolute(&self, path: &Path) -> PathBuf {
@@ -180,7 +232,7 @@ impl Tree {
     }
 
     /// The names of all that is directly in a folder, ignored or not, in order.
-    pub fn children(&self, folder: &Path) -> Vec<OsString> {
+    pub(super) fn children(&self, folder: &Path) -> Vec<OsString> {
         let stored = self
             .stored(folder)
             .into_iter()
@@ -239,7 +291,7 @@ impl Tree {
     }
 
     /// The bytes of one file, or `None` if it is not there or a filter hides it.
-    pub fn read(&self, path: &Path) -> Result<Option<Vec<u8>>> {
+    pub(super) fn read(&self, path: &Path) -> Result<Option<Vec<u8>>> {
         if !self.is_file(path) {
             return Ok(None);
         }
@@ -325,7 +377,7 @@ impl Tree {
                     Ok(target) if !target.is_file() || counted(&target) => {
                         return Ok(Content::Nothing);
                     }
-                    Ok(target) if target.starts_with(self.bound(input)) => {}
+                    Ok(_) if self.may_follow(&input.path) => {}
                     _ => return Ok(Content::StrayLink),
                 },
                 Err(error)
@@ -341,19 +393,8 @@ impl Tree {
             .map_err(failure)
     }
 
-    /// The folder that a link may not leave: the repository, else the working folder, else the link's own.
-    fn bound<'a>(&'a self, input: &'a Input) -> &'a Path {
-        let around = [
-            self.root.as_deref(),
-            Some(&self.cwd)
-                .filter(|cwd| cwd.parent().is_some())
-                .map(PathBuf::as_path),
-        ];
-        around
-            .into_iter()
-            .flatten()
-            .find(|folder| input.path.starts_with(folder))
-            .or(input.path.parent())
-            .unwrap_or(&input.path)
+    fn may_follow(&self, link: &Path) -> bool {
+        let place = self.rooted(link, link.parent().unwrap_or(link));
+        matches!(Files::new(self.clone()).resolve(&place), Ok(Found::File(_)))
     }
 }

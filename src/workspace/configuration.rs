@@ -2,18 +2,33 @@
 
 use std::path::{Path, PathBuf};
 
+use serde_json::Value as Json;
+
 use crate::config::Config;
 use crate::failure::{Failure, Result};
-use crate::paths::show;
-use crate::source::Tree;
+use crate::paths::{CONFIGURATION_NAMES, show};
+use crate::source::files::Files;
+use crate::source::{Entry, Tree, read_named};
 use crate::{rules, yaml};
 
 /// The nearest `strew.yaml` from the working folder up to the repository's root, as `tree` has it.
 pub fn find(tree: &Tree) -> Result<Config> {
     for (depth, folder) in tree.cwd.ancestors().enumerate() {
-        if let Some(bytes) = tree.read(&folder.join(Config::FILE))? {
-            let name = "../".repeat(depth) + Config::FILE;
-            return parse(&name, &yaml::decode(bytes).0, vec![folder.into()]);
+        let up = "../".repeat(depth);
+        let mut names = CONFIGURATION_NAMES.to_vec();
+        names.retain(|name| {
+            matches!(
+                tree.entry(&folder.join(name)),
+                Some(Entry::File | Entry::Link(_))
+            )
+        });
+        match names[..] {
+            [] => {}
+            [name] => return read(tree, &(up + name), &folder.join(name)),
+            _ => {
+                let message = format!("there is both a {up}strew.yaml and a {up}strew.yml");
+                return Err(Failure::new(message).help("merge them into the first"));
+            }
         }
         if folder.join(".git").exists() {
             break;
@@ -22,10 +37,52 @@ pub fn find(tree: &Tree) -> Result<Config> {
     Ok(Config::default())
 }
 
+/// It may be one that git ignores, but a link in its place is a path like any other that a repository names.
+fn read(tree: &Tree, name: &str, path: &Path) -> Result<Config> {
+    let folder = path.parent().unwrap_or(path);
+    let tree = tree.holding(folder).with_named([path.into()]);
+    let place = tree.rooted(path, folder);
+    let (_, file) = Files::new(tree).read(&place).map_err(|cause| {
+        Failure::new(format!("what {name} stands for {cause}"))
+            .help("put the file itself there, or name one with `--config`")
+    })?;
+    parse(name, &file.text(), vec![folder.into()])
+}
+
+/// `base`, but with each setting that `over` has.
+pub fn overlay(base: Config, over: Config) -> Result<Config> {
+    let (Some(name), Some(file)) = (&over.name, &base.build.file) else {
+        return Ok(over);
+    };
+    let mut settings = base.written.clone();
+    if let Some(settings) = settings.as_object_mut()
+        && (over.nodes.is_some() || !over.node_groups.is_empty())
+    {
+        settings.retain(|key, _| key != "nodes" && key != "nodeGroups");
+    }
+    merge(&mut settings, &over.written);
+    let bases = Vec::from_iter(file.parent().map(Path::to_owned));
+    let mut config = parse(name, &settings.to_string(), bases)?;
+    config.nodes = over.nodes.or(config.nodes);
+    Ok(config)
+}
+
+fn merge(base: &mut Json, over: &Json) {
+    match (base, over) {
+        (_, Json::Null) => {}
+        (Json::Object(base), Json::Object(over)) => {
+            for (key, value) in over {
+                merge(base.entry(key).or_insert(Json::Null), value);
+            }
+        }
+        (base, over) => *base = over.clone(),
+    }
+}
+
 /// The file that `--config` names, always from the disk.
 pub fn load(tree: &Tree, file: &Path) -> Result<Config> {
     let path = tree.absolute(file);
-    let bytes = std::fs::read(&path).map_err(|error| Failure::io("read", file, error))?;
+    let bytes = read_named(file)?;
     let bases = path
         .parent()
         .into_iter()

@@ -17,11 +17,10 @@ pub use listing::Listing;
 use crate::build::{self, Builder, Scope};
 use crate::config::{Config, Overrides};
 use crate::failure::{Failure, Result};
-use crate::kube::ClusterNode;
 use crate::lint::Project;
 use crate::manifests::{Keep, Reading};
 use crate::parallel;
-use crate::source::{Revision, Tree};
+use crate::source::{Revision, Tree, refuse_committed_link};
 use crate::systems::Kind;
 use crate::wording::{code_list, count, did_you_mean, nearest};
 use files::Files;
@@ -87,15 +86,19 @@ impl Request {
     }
 
     pub fn open(&self, revision: &Revision) -> Result<Opened> {
+        for path in &self.paths {
+            refuse_committed_link(path)?;
+        }
         let first = self.paths.iter().find(|path| !is_stdin(path));
         let tree = open_tree(first.map_or(Path::new("."), PathBuf::as_path), revision)?;
         let config = match &self.config {
             Some(file) => configuration::load(&tree, file)?,
             None => configuration::find(&tree)?,
         };
+        let named = self.paths.iter().map(|path| tree.absolute(path));
         Ok(Opened {
+            tree: tree.with_named(named.chain(config.build.sources.values().cloned())),
             config: self.overrides.apply(config),
-            tree,
         })
     }
 
@@ -205,7 +208,7 @@ impl Request {
         let manifests = files.into_manifests(builds)?;
         let project = Project {
             root: tree.root.clone(),
-            machines: configured_nodes(&tree, &config)?,
+            machines: nodes::configured(&tree, &config)?,
             config,
             manifests,
             target: self.target.clone(),
@@ -259,14 +262,5 @@ impl Request {
             None => format!("the targets are {}", code_list(known)),
         };
         Err(Failure::new(format!("there is no target `{name}`")).help(help))
-    }
-}
-
-/// A file of nodes is often a dump that git does not track, and then it is read from the disk.
-fn configured_nodes(tree: &Tree, config: &Config) -> Result<Vec<ClusterNode>> {
-    match &config.nodes {
-        Some(file) if tree.is_file(file) => nodes::read(tree, file),
-        Some(file) => nodes::read(&open_tree(file, &Revision::WorkTree)?, file),
-        None => Ok(config.node_groups.clone()),
     }
 }

@@ -3,23 +3,65 @@
 use std::path::Path;
 
 use super::{Files, Listing, is_stdin};
+use crate::config::Config;
 use crate::failure::{Failure, Result};
 use crate::kube::ClusterNode;
 use crate::manifests::{Reading, Target};
-use crate::source::{Input, Tree};
+use crate::paths::is_configuration;
+use crate::source::files::{Found, Unreadable};
+use crate::source::{self, Input, Tree, refuse_committed_link};
 use crate::{model, rules};
 
 const TRIM: &str = "save the nodes with `kubectl get nodes -o json | jq 'del(.items[].status)'`";
 
-/// The Node objects in a file or folder. Nodes that cannot all be read would make every bound wrong.
+/// The Node objects in a file or folder that the user names.
 pub fn read(tree: &Tree, path: &Path) -> Result<Vec<ClusterNode>> {
-    let inputs = if is_stdin(path) {
-        Some(vec![Input::stream(std::io::stdin().lock())?])
-    } else {
-        tree.list(path)?
+    if is_stdin(path) {
+        return parse(tree, path, vec![Input::stream(std::io::stdin().lock())?]);
+    }
+    refuse_committed_link(path)?;
+    parse(tree, path, list(tree, path)?)
+}
+
+/// Those that the configuration gives. Only one from outside the repository may name a file outside it.
+pub fn configured(tree: &Tree, config: &Config) -> Result<Vec<ClusterNode>> {
+    let (Some(path), Some(file)) = (&config.nodes, &config.build.file) else {
+        return Ok(config.node_groups.clone());
     };
-    let inputs =
-        inputs.ok_or_else(|| Failure::io("read", path, "there is no such file of nodes"))?;
+    let folder = file.parent().unwrap_or(file);
+    let is_trusted = !tree.is_content(file) && (tree.root.is_some() || !is_configuration(file));
+    if is_trusted && !tree.is_file(path) {
+        return read(&tree.on_disk_at(path), path);
+    } else if is_trusted {
+        return read(tree, path);
+    }
+    // A dump is often not committed, and then it is read from the disk.
+    let tree = match tree.entry(path) {
+        Some(_) => tree.holding(folder),
+        None => tree.on_disk_at(folder),
+    };
+    let real = match source::files::Files::new(tree.clone()).resolve(&tree.rooted(path, folder)) {
+        Ok(Found::File(real) | Found::Folder(real)) => real.path,
+        Err(Unreadable::Absent) => return Err(absent(path)),
+        Err(cause) => {
+            let message = format!("{}, which `nodes` names, {cause}", path.display());
+            return Err(Failure::new(message)
+                .help("commit it, or name it in a `--config` file outside the repository"));
+        }
+    };
+    parse(&tree, path, list(&tree, &real)?)
+}
+
+fn list(tree: &Tree, path: &Path) -> Result<Vec<Input>> {
+    tree.list(path)?.ok_or_else(|| absent(path))
+}
+
+fn absent(path: &Path) -> Failure {
+    Failure::io("read", path, "there is no such file of nodes")
+}
+
+/// Nodes that cannot all be read would make every bound wrong.
+fn parse(tree: &Tree, path: &Path, inputs: Vec<Input>) -> Result<Vec<ClusterNode>> {
     let mut listing = Listing {
         inputs,
         ..Listing::default()

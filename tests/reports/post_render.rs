@@ -260,21 +260,12 @@ fn operator_mode_still_checks() {
 }
 
 #[test]
-fn only_a_configuration_that_is_named_is_read() {
+fn the_nearest_configuration_is_read_and_yields_to_flags() {
     let sandbox = Sandbox::with(&[("strew.yaml", "bindy: {mode: operator}\n")]);
-    assert_eq!(
-        titles(&parse(
-            &sandbox.pipe(&["post-render"], CLUSTER).expect(0).stdout
-        )),
-        GENERATED
-    );
-    assert_eq!(
-        sandbox
-            .pipe(&["post-render", "--config", "strew.yaml"], CLUSTER)
-            .expect(0)
-            .stdout,
-        CLUSTER
-    );
+    let kept = sandbox.pipe(&["post-render"], CLUSTER).expect(0);
+    assert_eq!(kept.stdout, CLUSTER);
+    let generated = sandbox.pipe(&["post-render", "--bindy", "generate"], CLUSTER);
+    assert_eq!(titles(&parse(&generated.expect(0).stdout)), GENERATED);
 }
 
 #[test]

@@ -17,6 +17,7 @@ use crate::build::Options;
 use crate::build::process::{self, Limits};
 use crate::build::secrets::Secrets;
 use crate::interrupt::Delay;
+use crate::source::Program;
 
 const TIME_LIMIT: Duration = Duration::from_secs(600);
 
@@ -29,7 +30,6 @@ pub enum Fetched {
 
 pub struct Fetcher {
     store: Store,
-    search_path: Vec<PathBuf>,
     repositories: chart::Repositories,
 }
 
@@ -39,7 +39,6 @@ impl Fetcher {
         let options = Options::from_environment(Default::default());
         Some(Self {
             store: Store::new(options.cache_folder.as_ref()?),
-            search_path: options.search_path,
             repositories: chart::Repositories::default(),
         })
     }
@@ -72,7 +71,6 @@ impl Fetcher {
     fn download(&self, item: &Item, delay: &Delay) -> Result<(), String> {
         let workplace = self.store.workplace().map_err(cannot_write)?;
         let run = Run {
-            search_path: &self.search_path,
             folder: workplace.path(),
             delay,
         };
@@ -95,7 +93,6 @@ fn cannot_write(error: std::io::Error) -> String {
 
 /// One download.
 struct Run<'a> {
-    search_path: &'a [PathBuf],
     /// Empty at first, and removed afterwards.
     folder: &'a Path,
     delay: &'a Delay,
@@ -103,10 +100,8 @@ struct Run<'a> {
 
 impl Run<'_> {
     fn command(&self, program: &str) -> Result<Command, String> {
-        let folders = std::env::join_paths(self.search_path).unwrap_or_default();
-        let found = which::which_in_global(program, Some(folders)).ok();
-        let path = found.and_then(|mut paths| paths.next());
-        let mut command = Command::new(path.ok_or(format!("{program} is not on the PATH"))?);
+        let program = Program::find(program).map_err(|error| error.to_string())?;
+        let mut command = program.command();
         command.current_dir(self.folder);
         Ok(command)
     }

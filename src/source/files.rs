@@ -1,4 +1,6 @@
-//! The files that builds read. Every path that a repository names is resolved here, and cannot leave its bound.
+//! Turns a path that came from a repository's file into bytes. No other code may.
+//!
+//! A path cannot leave its bound, by `..` or by a link, and reaches nothing in `.git` and nothing that git ignores.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -8,9 +10,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use rustc_hash::FxHashMap;
 use sha2::{Digest, Sha256};
 
-use super::lock;
+use super::{Entry, Tree, lock};
 use crate::paths::KUSTOMIZATION_NAMES;
-use crate::source::{Entry, Tree};
 use crate::yaml::{self, MAX_FILE_BYTES};
 
 /// How many links one path may pass through.
@@ -55,6 +56,7 @@ pub enum Found {
 pub enum Unreadable {
     Absent,
     Outside,
+    Ignored,
     Other(String),
 }
 
@@ -63,6 +65,7 @@ impl fmt::Display for Unreadable {
         formatter.write_str(match self {
             Self::Absent => "does not exist",
             Self::Outside => "is outside the repository",
+            Self::Ignored => "is ignored by git",
             Self::Other(cause) => cause,
         })
     }
@@ -98,6 +101,7 @@ impl File {
 pub struct Files {
     pub tree: Tree,
     entries: Arc<Mutex<FxHashMap<PathBuf, Option<Entry>>>>,
+    ignored: Arc<Mutex<FxHashMap<PathBuf, bool>>>,
     contents: Arc<Mutex<FxHashMap<PathBuf, Arc<File>>>>,
     overridden: FxHashMap<PathBuf, Arc<File>>,
 }
@@ -107,6 +111,7 @@ impl Files {
         Self {
             tree,
             entries: Arc::default(),
+            ignored: Arc::default(),
             contents: Arc::default(),
             overridden: FxHashMap::default(),
         }
@@ -132,6 +137,19 @@ impl Files {
         entry
     }
 
+    /// A remote copy has a bound of its own, and is whole even if the cache lies in an ignored folder.
+    fn is_ignored(&self, bound: &Path, path: &Path) -> bool {
+        if self.tree.root.as_deref() != Some(bound) {
+            return false;
+        }
+        if let Some(known) = lock(&self.ignored).get(path) {
+            return *known;
+        }
+        let is_ignored = self.tree.is_ignored(path);
+        lock(&self.ignored).insert(path.into(), is_ignored);
+        is_ignored
+    }
+
     /// Follows `..` and links as the system would, but never looks at anything outside the bound.
     pub fn resolve(&self, place: &RootedPath) -> Result<Found, Unreadable> {
         let bound = &*place.bound;
@@ -154,7 +172,11 @@ impl Files {
                 // It holds the credentials of a checkout.
                 Component::Normal(name) if !name.eq_ignore_ascii_case(".git") => {
                     real.push(name);
-                    match self.entry(&real).ok_or(Unreadable::Absent)? {
+                    let entry = self.entry(&real).ok_or(Unreadable::Absent)?;
+                    if self.is_ignored(bound, &real) {
+                        return Err(Unreadable::Ignored);
+                    }
+                    match entry {
                         Entry::File => is_file = true,
                         Entry::Folder => {}
                         Entry::Link(_) if links == MAX_LINKS => {
@@ -219,11 +241,14 @@ impl Files {
         Ok((path, file))
     }
 
-    /// What is directly in a resolved folder, in order, whether or not git ignores it.
+    /// What is directly in a resolved folder, in order, without what git ignores.
     pub fn children(&self, folder: &RootedPath) -> Vec<RootedPath> {
         let mut names = self.tree.children(&folder.path);
         names.retain(|name| name != ".git");
-        names.iter().map(|name| folder.join(name)).collect()
+        let children = names.iter().map(|name| folder.join(name));
+        children
+            .filter(|child| !self.is_ignored(&child.bound, &child.path))
+            .collect()
     }
 
     /// The files below a folder, in order, relative to it. Links are followed, and those that lead out are left out.
