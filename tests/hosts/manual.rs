@@ -1,4 +1,4 @@
-//! The code blocks of docs/integrations.md, and those of the manual that build.
+//! The code blocks of the pages on hosts, and those of the manual that build.
 
 use crate::support::{Run, Sandbox, project, run};
 
@@ -6,7 +6,9 @@ use crate::support::{Run, Sandbox, project, run};
 pub const URL: &str = "https://github.com/OWNER/strew";
 
 pub fn page() -> String {
-    std::fs::read_to_string(project("docs/integrations.md")).unwrap()
+    ["installing", "ci", "post-rendering"]
+        .map(|name| std::fs::read_to_string(project(&format!("docs/{name}.md"))).unwrap())
+        .concat()
 }
 
 pub fn snippets() -> Vec<String> {
