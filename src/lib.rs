@@ -2,6 +2,7 @@
 //!
 //! The library serves the binary, the tests and the fuzzers. Its items are no public interface.
 #![doc(hidden)]
+#![cfg_attr(not(test), deny(clippy::disallowed_methods))]
 
 mod build;
 mod cli;
