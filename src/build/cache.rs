@@ -44,6 +44,7 @@ impl Cache {
         }
     }
 
+    #[expect(clippy::disallowed_methods, reason = "the path is a hash")]
     pub fn get(&self, key: &Key) -> Option<Vec<u8>> {
         let path = self.folder.join(hex(key));
         let entry = fs::read(&path).ok()?;

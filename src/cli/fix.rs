@@ -33,8 +33,7 @@ pub fn summary(plan: &Plan, verb: &str) -> String {
 pub fn write(plan: &Plan) -> Result<()> {
     let mut batch = Batch::new();
     for (file, text) in plan.rewrites() {
-        let on_disk = std::fs::read(&file.path)
-            .map_err(|error| Failure::io("fix", file.name.as_ref(), error))?;
+        let on_disk = crate::source::read_named(&file.path)?;
         match (
             file.encoding.encode(&file.text),
             file.encoding.encode(&text),

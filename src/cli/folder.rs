@@ -57,6 +57,7 @@ impl Folder<'_> {
     }
 
     /// The generated files on the disk. Fails if something else stands where a file is wanted.
+    #[expect(clippy::disallowed_methods, reason = "only regular files are read")]
     fn on_disk(&self) -> Result<Files> {
         let entries = match fs::read_dir(self.path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Files::new()),

@@ -43,7 +43,7 @@ pub fn command(root: &Path, arguments: &[&str]) -> io::Result<Command> {
     Ok(command)
 }
 
-fn run(root: &Path, arguments: &[&str]) -> Result<Vec<u8>> {
+pub(super) fn run(root: &Path, arguments: &[&str]) -> Result<Vec<u8>> {
     let output = command(root, arguments)
         .and_then(|mut command| command.output())
         .map_err(|error| Failure::new(format!("cannot run git: {error}")))?;

@@ -3,6 +3,8 @@
 //! An entry is a folder named by the hash of its item. It holds the copy, and a note of the item and of the names and
 //! sizes of the copy's files. It comes into place whole, by a rename.
 
+#![expect(clippy::disallowed_methods, reason = "the paths are in the cache")]
+
 use std::collections::BTreeMap;
 use std::fs::{self, DirBuilder};
 use std::io;

@@ -3,6 +3,8 @@
 //! Helm and git run with the user's own environment, so that they find the user's credentials. What they are told
 //! comes from a repository, and so is never given where it could be a flag, or name a file of this machine.
 
+#![expect(clippy::disallowed_methods, reason = "the paths are in the cache")]
+
 mod chart;
 mod file;
 mod git;
