@@ -1,26 +1,15 @@
 //! Whether a build is worth making. It goes by words, since a template cannot be parsed, and errs towards yes.
 
 use super::Context;
-
-/// Parts of the names of fields that Pods and placement are written with.
-const WORDS: [&str; 8] = [
-    "ontainers",
-    "opologySpread",
-    "opologyKey",
-    "ffinity",
-    "odeSelector",
-    "olerations",
-    "odTemplate",
-    "isruptionBudget",
-];
+use crate::kube::placement;
 
 impl Context {
     /// Whether a manifest, patch, template or file of values may hold a Pod, placement, or a kind that strew judges.
     pub(super) fn is_relevant(&self, text: &str) -> bool {
         without_definitions(text).any(|text| {
-            WORDS.iter().any(|word| text.contains(word))
+            kinds(text).any(|kind| self.is_relevant_kind(kind))
                 || super::may_declare(text)
-                || kinds(text).any(|kind| self.is_relevant_kind(kind))
+                || placement::is_named_in(text)
         })
     }
 

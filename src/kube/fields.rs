@@ -24,7 +24,7 @@ impl Part {
     ];
 
     /// The keys that lead to it in a Pod spec.
-    pub fn keys(self) -> &'static [&'static str] {
+    pub const fn keys(self) -> &'static [&'static str] {
         match self {
             Self::Constraints => &["topologySpreadConstraints"],
             Self::NodeSelector => &["nodeSelector"],
@@ -33,6 +33,11 @@ impl Part {
             Self::PodAntiAffinity => &["affinity", "podAntiAffinity"],
             Self::Tolerations => &["tolerations"],
         }
+    }
+
+    /// The name of its own field.
+    pub const fn key(self) -> &'static str {
+        self.keys()[self.keys().len() - 1]
     }
 
     pub fn path(self) -> Path {

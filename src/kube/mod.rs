@@ -12,6 +12,7 @@ mod location;
 mod node;
 mod object;
 mod operated;
+pub mod placement;
 mod pods;
 mod ports;
 mod quantity;
@@ -20,6 +21,7 @@ mod revision;
 mod rollout;
 mod selector;
 mod service;
+mod unknown;
 
 pub use affinity::{Direction, Namespaces, PodTerm};
 pub use budget::{Budget, Limit};
@@ -39,6 +41,7 @@ pub use revision::marks_a_rollout;
 pub use rollout::{Amount, Autoscaler, Pace, Rollout, Strategy};
 pub use selector::{Invalid, LabelSelector, Selector, Term, Test};
 pub use service::ServiceSpec;
+pub use unknown::Unknown;
 
 pub const ZONE: &str = "topology.kubernetes.io/zone";
 pub const REGION: &str = "topology.kubernetes.io/region";

@@ -5,13 +5,13 @@ use std::path::Path;
 
 use rustc_hash::FxBuildHasher;
 
-use super::pieces::is_placement_key;
 use super::read::DocumentReader;
 use super::{
     File, FileErrorKind, FileGap, Keep, Kustomizations, Mentions, Object, Provenance, Reading,
     Retention, is_generated,
 };
 use crate::deployed::{Build, BuildId};
+use crate::kube::placement;
 use crate::paths::{has_extension, is_kustomization};
 use crate::yaml::{self, MAX_FILE_BYTES, Problem, ProblemKind, Span};
 
@@ -173,7 +173,7 @@ impl ParsedFile {
         // Many charts repeat a label. That is for their authors to mend, unless placement is lost by it.
         found.troubles.retain(|(_, kind)| match kind {
             FileErrorKind::Yaml(problem) if problem.kind == ProblemKind::DuplicateKey => {
-                is_placement_key(problem.span.of(text))
+                placement::is_part_key(problem.span.of(text))
             }
             FileErrorKind::Yaml(problem) => problem.kind != ProblemKind::Dropped,
             FileErrorKind::FileGap(..) => true,
@@ -203,16 +203,7 @@ impl Origin<'_> {
             Some(keys) => keys.iter().any(|key| key == "apiVersion" || key == "kind"),
             None => text.contains("apiVersion"),
         };
-        let words = [
-            "topologyKey",
-            "topologySpread",
-            "DuringScheduling",
-            "minAvailable",
-            "maxUnavailable",
-        ];
-        !may_hold_object
-            && !Mentions::of(text).any()
-            && !words.iter().any(|word| text.contains(word))
+        !may_hold_object && !Mentions::of(text).any() && !placement::may_hold_rule(text)
     }
 
     fn file(&self) -> File {

@@ -1,7 +1,15 @@
 //! What a text that cannot be parsed may hold.
 
-use super::pieces::first_mention;
+use std::sync::LazyLock;
+
+use crate::kube::{Part, placement};
+use crate::systems::{Kind, System};
 use crate::yaml::Span;
+
+static BINDY: LazyLock<Vec<String>> = LazyLock::new(|| signs_of(&[System::Bindy]));
+static CELLCAST: LazyLock<Vec<String>> =
+    LazyLock::new(|| signs_of(&[System::Cellcast, System::Strew]));
+static ECK: LazyLock<Vec<String>> = LazyLock::new(|| signs_of(&[System::Eck]));
 
 /// Which of strew's subjects a text names. For a file that does not parse, this is all there is to go by.
 #[derive(Clone, Copy, Debug, Default)]
@@ -14,44 +22,41 @@ pub struct Mentions {
 
 impl Mentions {
     pub fn of(text: &str) -> Self {
-        let any = |words: &[&str]| words.iter().any(|word| text.contains(word));
         Self {
-            bindy: any(&[
-                "bindy.firestoned.io/v",
-                "Bind9Cluster",
-                "Bind9Instance",
-                "ClusterBind9Provider",
-            ]),
-            cellcast: any(&[
-                "cellcast.io/v",
-                "PlacementPolicy",
-                "TrustConfig",
-                "WorkloadPlacement",
-                "PolicyTest",
-                "cellcast-hub",
-            ]),
-            eck: any(&["elasticsearch.k8s.elastic.co/v1"]),
-            spread: any(&["topologySpreadConstraints"]),
+            bindy: BINDY.iter().any(|sign| text.contains(sign)),
+            // The hub's Deployment holds its settings.
+            cellcast: CELLCAST.iter().any(|sign| text.contains(sign))
+                || text.contains("cellcast-hub"),
+            eck: ECK.iter().any(|sign| text.contains(sign)),
+            spread: text.contains(Part::Constraints.key()),
         }
     }
 
     /// Where a text that cannot be parsed first writes out a rule, a budget or one of strew's kinds.
     pub(super) fn first_placement(text: &str) -> Option<Span> {
-        const WORDS: [&str; 6] = [
-            "topologyKey",
-            "kind: PodDisruptionBudget",
-            "bindy.firestoned.io/v",
-            "cellcast.io/v",
-            "kind: PlacementPolicy",
-            "elasticsearch.k8s.elastic.co/v1",
-        ];
-        if !WORDS.iter().any(|word| text.contains(word)) {
-            return None;
-        }
-        first_mention(text, &WORDS).map(|at| Span::new(at, at))
+        let kinds = [&BINDY, &CELLCAST, &ECK].map(|signs| placement::first_mention(text, signs));
+        let places = kinds.into_iter().chain([placement::first_rule_in(text)]);
+        places.flatten().min().map(|at| Span::new(at, at))
     }
 
     pub fn any(self) -> bool {
         self.bindy || self.cellcast || self.eck || self.spread
     }
+}
+
+/// The start of each kind's `apiVersion`, and its name unless that is one ordinary word, as `Cluster` is.
+fn signs_of(systems: &[System]) -> Vec<String> {
+    let mut signs = Vec::new();
+    for kind in Kind::ALL
+        .iter()
+        .filter(|kind| systems.contains(&kind.system()))
+    {
+        signs.push(format!("{}/v", kind.definition().group));
+        if kind.name().matches(char::is_uppercase).count() > 1 {
+            signs.push(kind.name().into());
+        }
+    }
+    signs.sort();
+    signs.dedup();
+    signs
 }

@@ -1,9 +1,11 @@
 //! Finds placement by its shape, in documents whose kind does not say where it stands.
 
+use crate::kube::Part;
+use crate::kube::placement::{self, Bearing, TOPOLOGY_KEY};
 use crate::yaml::{Node, Path, Step};
 
-const CONSTRAINTS: &str = "topologySpreadConstraints";
-const AFFINITIES: [&str; 2] = ["podAffinity", "podAntiAffinity"];
+const CONSTRAINTS: &str = Part::Constraints.key();
+const AFFINITIES: [&str; 2] = [Part::PodAffinity.key(), Part::PodAntiAffinity.key()];
 
 /// Placement in values, in a patch or in a kind that has no row.
 #[derive(Clone, Debug)]
@@ -36,30 +38,6 @@ impl Shape {
             Self::Opaque => "this placement",
         }
     }
-}
-
-/// A quick test, which holds for every text in which `find` finds something.
-pub(super) fn may_hold(text: &str) -> bool {
-    ["topology", "Affinity", "minAvailable", "maxUnavailable"]
-        .iter()
-        .any(|word| text.contains(word))
-}
-
-/// Where text that cannot be parsed first names placement, comments aside.
-pub(super) fn first_mention(text: &str, words: &[&str]) -> Option<usize> {
-    let mut start = 0;
-    for line in text.split_inclusive('\n') {
-        let content = line.split('#').next().unwrap_or_default();
-        if let Some(at) = words.iter().find_map(|word| content.find(word)) {
-            return Some(start + at);
-        }
-        start += line.len();
-    }
-    None
-}
-
-pub(super) fn is_placement_key(key: &str) -> bool {
-    key == CONSTRAINTS || key == "affinity" || AFFINITIES.contains(&key)
 }
 
 #[derive(Default)]
@@ -96,7 +74,7 @@ pub(super) fn find(root: &Node) -> Found<'_> {
 
 fn shape_of(key: &str, node: &Node) -> Option<Shape> {
     let is_constraint =
-        |item: &Node| !item["maxSkew"].is_null() && item["topologyKey"].str().is_some();
+        |item: &Node| !item["maxSkew"].is_null() && item[TOPOLOGY_KEY].str().is_some();
     let has_items = |node: &Node| node.items().iter().any(Node::is_map);
     if (key == CONSTRAINTS && has_items(node)) || node.items().first().is_some_and(is_constraint) {
         return Some(Shape::Constraints);
@@ -104,20 +82,30 @@ fn shape_of(key: &str, node: &Node) -> Option<Shape> {
     if is_constraint(node) {
         return Some(Shape::Opaque);
     }
-    if key == CONSTRAINTS && node.text().contains("topologyKey") {
+    if key == CONSTRAINTS && node.text().contains(TOPOLOGY_KEY) {
         return Some(Shape::Opaque);
     }
-    let has_terms = || {
-        let mut lists = node.entries().iter();
-        lists.any(|list| list.key.contains("DuringScheduling") && has_items(&list.value))
-    };
-    if AFFINITIES.contains(&key) && has_terms() {
-        return Some(Shape::Affinity);
+    let mut lists = node.entries().iter();
+    if AFFINITIES.contains(&anchored(key).unwrap_or(key))
+        && lists.any(|list| list.key.contains("DuringScheduling") && has_items(&list.value))
+    {
+        let mut keys = node.entries().iter().map(|list| list.key.as_str());
+        let is_anchored = anchored(key).is_some() || keys.any(|key| anchored(key).is_some());
+        return Some(if is_anchored {
+            Shape::Opaque
+        } else {
+            Shape::Affinity
+        });
     }
-    if matches!(key, "podDisruptionBudget" | "pdb") && is_enabled_budget(node) {
+    if placement::bearing([key]) == Some(Bearing::Eviction) && is_enabled_budget(node) {
         return Some(Shape::Budget);
     }
     None
+}
+
+/// The field in Kyverno's `+(field)`, which adds it where it is absent.
+fn anchored(key: &str) -> Option<&str> {
+    key.strip_prefix("+(")?.strip_suffix(')')
 }
 
 fn is_enabled_budget(node: &Node) -> bool {
@@ -153,15 +141,11 @@ fn operation(path: &Path, node: &Node) -> Option<PlacementSnippet> {
 }
 
 fn holds_yaml_placement(text: &str) -> bool {
-    text.contains(':')
-        && first_mention(
-            text,
-            &[
-                "topologyKey",
-                "/topologySpreadConstraints",
-                "/podAntiAffinity",
-                "/podAffinity",
-            ],
-        )
-        .is_some()
+    if !text.contains(':') || !placement::may_hold_rule(text) {
+        return false;
+    }
+    let pointers = AFFINITIES.iter().chain(&[CONSTRAINTS]);
+    let mut signs = Vec::from_iter(pointers.map(|key| format!("/{key}")));
+    signs.push(TOPOLOGY_KEY.into());
+    placement::first_mention(text, &signs).is_some()
 }

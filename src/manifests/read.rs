@@ -8,7 +8,7 @@ use super::{
     inline,
 };
 use crate::gap::Reason;
-use crate::kube::GENERATED_FROM;
+use crate::kube::{GENERATED_FROM, placement};
 use crate::systems::{Kind, Recognition, System, bindy, recognise, workloads};
 use crate::yaml::{self, Documents, Node, Problem, ProblemKind, Span, Text, Value};
 
@@ -340,7 +340,7 @@ impl DocumentReader<'_> {
     fn placement_in(&self, root: &Node) -> (Box<[PlacementSnippet]>, Vec<Node>) {
         // A stream that is passed through gets no fragments, which would be printed as objects, and no Secret is shown.
         let is_closed = self.reading.keep == Keep::Documents || root["kind"].text() == "Secret";
-        if is_closed || !pieces::may_hold(root.span.of(self.text)) {
+        if is_closed || !placement::may_hold_rule(root.span.of(self.text)) {
             return Default::default();
         }
         let mut found = pieces::find(root);

@@ -130,6 +130,9 @@ kinds! {
     HorizontalPodAutoscaler => group("autoscaling"),
     ScaledObject => other("keda.sh"),
     NodePool => Definition { cluster_scoped: true, ..other(karpenter::GROUP) },
+    Canary => other("flagger.app"),
+    ValidatingWebhookConfiguration => WEBHOOKS,
+    MutatingWebhookConfiguration => WEBHOOKS,
     PodTemplate => CORE,
     Gateway => other(GATEWAY_GROUP),
     GatewayClass => Definition { cluster_scoped: true, ..other(GATEWAY_GROUP) },
@@ -146,6 +149,11 @@ const TEMPLATE: &[&str] = &["spec", "template"];
 const CORE: Definition = Definition {
     versions: &["v1"],
     ..group("")
+};
+
+const WEBHOOKS: Definition = Definition {
+    cluster_scoped: true,
+    ..group("admissionregistration.k8s.io")
 };
 
 static OPERATED: Definition = other("");
@@ -251,19 +259,9 @@ impl Kind {
         self.workload().is_some() || self.is_ours() || self.definition().schema.is_some()
     }
 
-    /// Whether a build that yields only this kind has something to judge.
+    /// Whether a build can yield it.
     pub fn is_worth_building(self) -> bool {
-        let bears_on_pods = matches!(
-            self,
-            Self::PodDisruptionBudget
-                | Self::HorizontalPodAutoscaler
-                | Self::ScaledObject
-                | Self::Node
-                | Self::NodePool
-                | Self::Gateway
-                | Self::GatewayClass
-        );
-        self.has_known_placement() || bears_on_pods
+        self.system() != System::Kustomize
     }
 
     pub fn names(self) -> Names {

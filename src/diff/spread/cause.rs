@@ -5,26 +5,10 @@ use std::collections::BTreeMap;
 use super::alike;
 use crate::diff::cause::{Difference, differences_below};
 use crate::diff::{Cause, Change, Scope, Side, Sides};
+use crate::kube::placement::{Bearing, FIELDS};
 use crate::kube::{ObjectId, PodSet};
 use crate::manifests::Manifests;
 use crate::yaml::{Path, Step, path};
-
-/// The fields that bear on spread, the likeliest cause first. Operators have their own names for some.
-const FIELDS: [&str; 13] = [
-    "topologySpreadConstraints",
-    "placement",
-    "zoneAwareness",
-    "affinity",
-    "replicas",
-    "minReplicas",
-    "minReplicaCount",
-    "count",
-    "instances",
-    "nodeSelector",
-    "tolerations",
-    "labels",
-    "selector",
-];
 
 /// `sets` are those of one group, with all that they count.
 pub(super) fn of_change(scope: &Scope, sets: Sides<&Vec<&PodSet>>, key: &str) -> Cause {
@@ -92,8 +76,10 @@ fn of_object(
     near: &Path,
 ) -> Option<Cause> {
     let rank = |difference: &Difference| {
-        let field =
-            (FIELDS.iter()).position(|field| difference.path.keys().any(|it| it == *field))?;
+        let field = FIELDS.iter().position(|field| {
+            !matches!(field.bears_on, Bearing::Rollout | Bearing::Eviction)
+                && difference.path.keys().any(|key| key == field.name)
+        })?;
         let is_off_topic = is_of_another_key(manifests, ids, difference, key);
         Some((
             is_in_another_item(&difference.path, near),
@@ -104,7 +90,7 @@ fn of_object(
     let all = differences_below(manifests, ids, &path!["spec"]);
     let ranked = all.iter().filter_map(|it| Some((rank(it)?, it)));
     let ((.., field), difference) = ranked.min_by_key(|(rank, _)| *rank)?;
-    let (field, leaf) = (FIELDS[field], difference.path.field());
+    let (field, leaf) = (FIELDS[field].name, difference.path.field());
     let is_item = matches!(difference.path.steps().last(), Some(Step::Index(_)));
     let subject = match (is_item, leaf == field) {
         (true, _) => format!("an item of `{leaf}`"),
