@@ -146,9 +146,8 @@ impl RawFindings {
         };
         let mut verdict = self.triage(project, &project.config.rules, suppression);
         match purpose {
-            Purpose::Check(_) => {}
+            Purpose::Check(_) | Purpose::PostRender(_) => {}
             Purpose::Render(_) => verdict.keep_for_render(project),
-            Purpose::PostRender(_) => verdict.keep_deploys_passing(project),
             Purpose::Predict(_, subject) => verdict.keep_about(project, subject),
         }
         if matches!(purpose, Purpose::Render(_) | Purpose::PostRender(_)) {
@@ -211,25 +210,6 @@ impl LintResult {
         }
     }
 
-    /// An upgrade of strew must not block a deploy, so only what has always been an error stays one, unless the user
-    /// sets the rule's level.
-    fn keep_deploys_passing(&mut self, project: &Project) {
-        for finding in &mut self.findings {
-            let kind = finding
-                .object
-                .map(|id| &project.manifests[id])
-                .map(|object| object.meant.unwrap_or(object.kind));
-            let may_block = finding.stops_render
-                || project.config.rules.contains_key(finding.rule.name)
-                || (finding.rule.may_block_deploys()
-                    && !finding.spares_deploys
-                    && kind.is_none_or(may_block_deploys));
-            if !may_block {
-                finding.severity = finding.severity.min(Severity::Warning);
-            }
-        }
-    }
-
     fn keep_about(&mut self, project: &Project, subject: Subject) {
         let is_about = |id: ObjectId| subject.includes(&project.manifests[id]);
         self.findings
@@ -238,14 +218,4 @@ impl LintResult {
             .gaps
             .retain(|gap| gap.subjects.contains(&subject));
     }
-}
-
-/// The kinds whose faults `post-render` has stopped at since its first release.
-fn may_block_deploys(kind: Kind) -> bool {
-    use Kind::{CronJob, Deployment, Job, Pod, PolicyTest, ReplicaSet, StatefulSet};
-    (kind.is_ours() && kind.system() != System::Zones)
-        || matches!(
-            kind,
-            Deployment | StatefulSet | ReplicaSet | Job | CronJob | Pod | PolicyTest
-        )
 }

@@ -32,8 +32,6 @@ pub struct Finding {
     /// The template or file that a stream on standard input says its object came from.
     pub origin: Option<String>,
     pub stops_render: bool,
-    /// It rests on a kind that the first release did not read, so `post-render` does not stop at it.
-    pub spares_deploys: bool,
     /// A comment, an annotation or the configuration silences it.
     pub suppressed: bool,
     /// It says better what the schema has against this field or one below it.
@@ -132,7 +130,6 @@ impl<'a> Findings<'a> {
             fix_at: None,
             origin: None,
             stops_render: rule.stops_render,
-            spares_deploys: false,
             suppressed: false,
             covers: false,
             rests_on: None,
@@ -213,11 +210,6 @@ impl FindingBuilder<'_> {
                 .finding
                 .object
                 .is_none_or(|object| !self.manifests[object].is_fragment());
-        self
-    }
-
-    pub fn spares_deploys(self, spares: bool) -> Self {
-        self.finding.spares_deploys = spares;
         self
     }
 

@@ -200,12 +200,11 @@ fn a_mistake_in_a_node_group_is_an_error_at_its_line() {
 }
 
 #[test]
-fn what_only_a_pool_shows_does_not_block_a_deploy() {
+fn what_only_a_pool_shows_stops_a_deploy() {
     let stream = INPUT.replace("[a, b, c]", "[a, b]");
-    let run = Sandbox::new().pipe(&["post-render"], stream).expect(0);
+    let run = Sandbox::new().pipe(&["post-render"], stream).expect(1);
     assert!(
-        run.stderr
-            .contains("warning[spread-min-domains-unreachable]"),
+        run.stderr.contains("error[spread-min-domains-unreachable]"),
         "{}",
         run.stderr
     );

@@ -338,7 +338,7 @@ fn what_cannot_validate_is_not_compiled() {
 }
 
 #[test]
-fn without_the_flag_zones_change_no_byte_and_stop_nothing() {
+fn without_the_flag_zones_change_no_byte_and_stop_only_a_deploy() {
     let sandbox = example();
     sandbox.write("strew.yaml", "");
     sandbox.edit(
@@ -355,10 +355,10 @@ fn without_the_flag_zones_change_no_byte_and_stop_nothing() {
         sandbox.strew(&["render", "servers.yaml"]).stdout
     );
     for mode in ["generate", "operator"] {
-        let passed = sandbox
-            .pipe(&["post-render", "--bindy", mode], stream(&sandbox))
-            .expect(0);
-        assert!(passed.stdout.ends_with(&sandbox.read("example.yaml")));
+        let arguments = ["post-render", "--bindy", mode];
+        sandbox.pipe(&arguments, stream(&sandbox)).expect(1);
+        let passed = sandbox.pipe(&arguments, stream(&example())).expect(0);
+        assert!(passed.stdout.ends_with(&example().read("example.yaml")));
     }
 }
 
@@ -439,7 +439,7 @@ fn the_operator_ignores_case_in_keywords_and_merges_the_sidecar_by_field() {
         assert_eq!(rules(&sandbox, &operator), expected, "{signing}");
         sandbox
             .pipe(&["post-render", "--bindy", "operator"], input)
-            .expect(0);
+            .expect(i32::from(!expected.is_empty()));
     }
     let member = format!(
         "---\n{GROUP}\nkind: Bind9Instance\nmetadata: {{name: ns1}}\nspec: {{clusterRef: edge, role: primary, bindcarConfig: {{port: 9090}}}}\n"

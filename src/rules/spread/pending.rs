@@ -139,7 +139,6 @@ pub(super) fn domains(
     findings
         .report(&MIN_DOMAINS, constraint.at.then("minDomains"), message)
         .severity(severity)
-        .spares_deploys(set.is_of_a_row() || set.is_narrowed_by_pools(&constraint.key))
         .help("lower it, or allow more domains");
     // With room for every Pod, a rollout may still find none for its surge.
     severity == Severity::Error
