@@ -21,6 +21,8 @@ pub struct OperatorManaged {
     pub excuses: Vec<Excuse>,
     /// Fields that the operator takes out of a constraint before it passes it on.
     pub extra_constraint_fields: &'static [&'static str],
+    /// Fields that the operator gives a constraint which lacks them.
+    pub constraint_defaults: Option<Node>,
     /// Text that the operator replaces wherever it stands, and with what.
     pub placeholder: Option<(&'static str, String)>,
     /// The user writes the whole Pod template, as for a Deployment.
@@ -39,6 +41,19 @@ pub struct OperatorManaged {
     pub help_for_hangs: Option<String>,
     /// What to do if its own budget allows no eviction.
     pub help_for_budget: Option<&'static str>,
+    /// The user asked for the operator's budget in so many words, so holding a lone Pod is meant.
+    pub budget_is_meant: bool,
+}
+
+impl OperatorManaged {
+    /// Adds the fields that the operator gives a constraint.
+    pub fn fill_in(&self, constraint: &mut Node) {
+        for default in self.constraint_defaults.iter().flat_map(Node::entries) {
+            if constraint.is_map() && constraint[default.key.as_str()].is_null() {
+                *constraint.slot(&default.key) = default.value.clone();
+            }
+        }
+    }
 }
 
 /// Why a selector on this label may be right, or partly right, though it misses the set's Pods.
@@ -58,9 +73,11 @@ impl PodSet {
             return node;
         };
         let extra = operator.extra_constraint_fields;
-        if part == Part::Constraints && written.is_list() && !extra.is_empty() {
+        let is_changed = !extra.is_empty() || operator.constraint_defaults.is_some();
+        if part == Part::Constraints && written.is_list() && is_changed {
             for constraint in node.to_mut().list() {
                 constraint.retain(|field| !extra.contains(&field));
+                operator.fill_in(constraint);
             }
         }
         if let Some((placeholder, value)) = &operator.placeholder {

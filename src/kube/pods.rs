@@ -81,6 +81,8 @@ pub struct PodSet {
     pub at: Location,
     pub labels_at: Location,
     pub replicas: usize,
+    /// The number of its first Pod, if it numbers them.
+    pub first_ordinal: usize,
     /// Its Pods run briefly and are then removed, as a Helm hook's are.
     pub is_transient: bool,
     /// With one, `replicas` is the least. Set it with `scale_by`.
@@ -207,7 +209,8 @@ impl PodSet {
 
     pub fn scale_by(&mut self, autoscaler: Autoscaler) {
         // At a floor of 0 there is nothing to judge, and the next size is 1.
-        self.replicas = autoscaler.least.max(self.replicas.min(1));
+        let most = autoscaler.most.unwrap_or(usize::MAX);
+        self.replicas = autoscaler.least.max(self.replicas.min(1).min(most));
         self.autoscaler = Some(Box::new(autoscaler));
     }
 

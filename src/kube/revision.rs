@@ -26,8 +26,9 @@ impl PodSet {
         self.controller == Controller::StatefulSet || self.is_made_up(COMPLETION_INDEX)
     }
 
-    /// For a set that numbers its Pods.
-    pub fn labels_of_pod(&self, ordinal: usize) -> Labels {
+    /// For a set that numbers its Pods. `position` counts from 0, wherever its numbers start.
+    pub fn labels_of_pod(&self, position: usize) -> Labels {
+        let ordinal = self.first_ordinal + position;
         let (name, number) = (format!("{}-{ordinal}", self.name), ordinal.to_string());
         let mut labels = self.labels.clone();
         labels.extend(match self.controller {

@@ -41,7 +41,8 @@ pub(super) fn add_pods(made: &mut Made, pods: &mut Vec<PodSet>, quorums: &mut Ve
 }
 
 /// A dump of a cluster holds both a resource and what its operator made of it. Each Pod and budget must count once: the
-/// Pods as the resource's, and the budget as it really is.
+/// Pods as the resource's, and the budget as it really is. A written budget with the name of the operator's is
+/// that one object too.
 pub(super) fn drop_copies(
     target: &Target,
     made: &mut Made,
@@ -67,12 +68,17 @@ pub(super) fn drop_copies(
         })
     });
     let written = budgets.iter().filter(|budget| budget.made_for.is_none());
+    let named = written.clone().filter(|budget| !budget.name.is_empty());
+    let names: FxHashSet<_> = named
+        .map(|budget| (&budget.namespace, &budget.name))
+        .collect();
     let have_one: FxHashSet<_> = written
         .flat_map(|it| owners(&target.manifests[it.at.object]))
         .collect();
     made.budgets.retain(|budget| {
         let owner = resource_of(budget.made_for.as_deref().unwrap_or_default());
         !have_one.contains(&(budget.namespace.clone(), owner))
+            && !names.contains(&(&budget.namespace, &budget.name))
     });
 }
 
@@ -150,7 +156,8 @@ pub(super) fn make(target: &Target, config: &Config) -> Made {
             &mut made,
         );
         for (set, _) in &mut made.sets[first..] {
-            if operators.scales_replicas(group, kind) {
+            // An autoscaler aims at the resource's main Pods, which have no name of a part.
+            if operators.scales_replicas(group, kind) && set.id() == object.title() {
                 companions.scale(set, kind);
             }
             companions.find_claims(set);

@@ -54,6 +54,10 @@ impl<'a> WorkloadRefs<'a> {
             return;
         };
         let scaler = &self.manifests[found.id];
+        // `replicas: 0` switches a workload off together with its autoscaler. KEDA starts it again.
+        if scaler.kind == Kind::HorizontalPodAutoscaler && set.replicas == 0 {
+            return;
+        }
         match workloads::autoscaler(scaler.kind, found) {
             Some(autoscaler) if !scaler.unbuilt => set.scale_by(autoscaler),
             Some(_) => set.doubt(PodUnknown::Unbuilt),

@@ -2,6 +2,14 @@
 
 use crate::systems::operators::{PROJECTS, Project, Row};
 
+const INTRODUCTION: &str = "\
+# The operators' kinds that strew knows
+
+Each row was read in the operator's source at the linked commit, which is later than the release that is named. No
+operator was run. A kind matches in any API version. `strew explain operators --format markdown` writes this page.
+
+";
+
 const HEADINGS: [&str; 5] = [
     "Kind",
     "API group",
@@ -29,9 +37,8 @@ pub fn markdown() -> String {
     };
     let mut rows = rows(source);
     rows.insert(1, HEADINGS.map(|_| "---".to_owned()).into());
-    rows.iter()
-        .map(|row| format!("| {} |\n", row.join(" | ")))
-        .collect()
+    let lines = rows.iter().map(|row| format!("| {} |\n", row.join(" | ")));
+    INTRODUCTION.to_owned() + &String::from_iter(lines)
 }
 
 /// The headings, then a line for each kind and part.
@@ -45,7 +52,7 @@ fn rows(source: impl Fn(&Project) -> String) -> Vec<Vec<String>> {
                 .part
                 .as_ref()
                 .map_or(String::new(), |part| format!(" ({part})"));
-            let count = modes.iter().find_map(Row::count_field).unwrap_or_default();
+            let count = modes.iter().find_map(Row::count_field);
             let label = row
                 .own_label()
                 .map_or("Its `spec.selector`".into(), |key| format!("`{key}`"));
@@ -53,7 +60,7 @@ fn rows(source: impl Fn(&Project) -> String) -> Vec<Vec<String>> {
             lines.push(vec![
                 kind,
                 format!("`{}`", row.group),
-                format!("`{count}`"),
+                count.map_or("One".into(), |field| format!("`{field}`")),
                 label,
                 source(project),
             ]);

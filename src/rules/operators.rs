@@ -4,6 +4,7 @@ use super::Findings;
 use crate::kube::{Location, Part};
 use crate::model::Model;
 use crate::systems::operators::OperatorFault;
+use crate::wording::code_list;
 use crate::yaml::Change;
 
 rules! {
@@ -44,7 +45,8 @@ rules! {
     /// A rule that the operator drops.
     ///
     /// A KafkaNodePool's `template.pod` replaces its Kafka's whole, and nothing is merged. RabbitMQ merges constraints
-    /// into its default by their topology key alone, so of two on the zone only the last is left.
+    /// into its default by their topology key alone, so of two on the zone only the last is left. Percona's operators
+    /// take an `antiAffinityTopologyKey` that they do not know for the host name.
     ///
     /// ```diff
     ///  apiVersion: kafka.strimzi.io/v1
@@ -166,6 +168,15 @@ fn report(at: Location, fault: &OperatorFault, findings: &mut Findings) {
                 .report(&DROPPED, at, message)
                 .related(into, "this one wins")
                 .help("keep one of the two");
+        }
+        OperatorFault::UnknownKey { key, known } => {
+            let message = format!(
+                "the operator does not know `{key}`, so it keeps the Pods apart only by node"
+            );
+            findings.report(&DROPPED, at, message).help(format!(
+                "use one of {}, or write the term under `affinity.advanced`",
+                code_list(*known)
+            ));
         }
         OperatorFault::SetLate { key, owner } => {
             let message = format!(

@@ -4,6 +4,9 @@ use super::Kind;
 use crate::kube::{Autoscaler, Controller, PodSet, PodUnknown, Resource, Rollout, Strategy, label};
 use crate::yaml::{Node, Path, Step, path};
 
+/// On a ScaledObject, the number of Pods at which KEDA holds its workload.
+const KEDA_PAUSED_REPLICAS: &str = "autoscaling.keda.sh/paused-replicas";
+
 /// How a kind with one Pod template makes Pods.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Workload {
@@ -27,6 +30,7 @@ impl Workload {
             namespace: object.namespace.map(String::from),
             visibility: object.visibility,
             replicas: self.replicas(spec),
+            first_ordinal: size(&spec["ordinals"]["start"]).unwrap_or(0),
             rollout: self.rollout(object),
             labels: label::read(&template["metadata"]["labels"]),
             labels_at: object.id.at(path.join(&path!["metadata", "labels"])),
@@ -111,6 +115,19 @@ fn parallel_pods(job: &Node) -> usize {
 
 /// From a HorizontalPodAutoscaler or a ScaledObject. `None` if its floor is not a number.
 pub fn autoscaler(kind: Kind, object: Resource) -> Option<Autoscaler> {
+    let paused = path!["metadata", "annotations", KEDA_PAUSED_REPLICAS];
+    if let Some(held) = object
+        .root
+        .at(&paused)
+        .filter(|_| kind == Kind::ScaledObject)
+    {
+        return Some(Autoscaler {
+            least: size(held)?,
+            least_at: object.id.at(paused.clone()),
+            most: size(held),
+            most_at: object.id.at(paused),
+        });
+    }
     let (least, most, default_least) = match kind {
         Kind::ScaledObject => ("minReplicaCount", "maxReplicaCount", 0),
         _ => ("minReplicas", "maxReplicas", 1),

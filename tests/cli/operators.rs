@@ -99,11 +99,8 @@ fn the_manual_has_the_current_table() {
     let table = Sandbox::new()
         .strew(&["explain", "operators", "--format", "markdown"])
         .stdout;
-    let page = std::fs::read_to_string(project("docs/operators.md")).unwrap();
-    assert!(
-        page.contains(&format!("\n\n{table}\n")),
-        "paste this into docs/operators.md:\n{table}"
-    );
+    let page = std::fs::read_to_string(project("docs/reference/operator-kinds.md")).unwrap();
+    assert_eq!(page, table, "run scripts/generate");
 }
 
 #[test]
@@ -312,7 +309,7 @@ fn a_patch_of_the_pod_leaves_a_gap_in_place_of_a_finding() {
 
 #[test]
 fn placement_for_pods_without_a_row_stays_a_gap() {
-    let other = "spec:\n  cruiseControl: {template: {pod: {topologySpreadConstraints: [{maxSkew: 1, topologyKey: rack}]}}}\n";
+    let other = "spec:\n  zookeeper: {template: {pod: {topologySpreadConstraints: [{maxSkew: 1, topologyKey: rack}]}}}\n";
     assert_eq!(
         gaps(&changed("kafka", &[("spec:\n", other)])),
         ["unknown-kind"]
@@ -576,4 +573,115 @@ fn a_selector_on_a_value_that_is_not_in_the_input_is_a_gap_and_fails_no_requirem
         |namespace: &str| sandbox.strew(&["check", "--fail-on-gaps", "--namespace", namespace]);
     named("shop").expect(0);
     named("other").expect(1);
+}
+
+#[test]
+fn a_kafkas_side_pods_are_counted_by_a_selector_on_its_cluster() {
+    let pool = "apiVersion: kafka.strimzi.io/v1
+kind: KafkaNodePool
+metadata: {name: main, labels: {strimzi.io/cluster: orders}}
+spec:
+  replicas: 3
+  roles: [broker]
+  template:
+    pod:
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: topology.kubernetes.io/zone
+          whenUnsatisfiable: DoNotSchedule
+          labelSelector: {matchLabels: {strimzi.io/cluster: orders}}
+---
+apiVersion: kafka.strimzi.io/v1
+kind: Kafka
+metadata: {name: orders}
+spec:
+  kafka: {}
+";
+    assert_eq!(found(&of(pool)), NONE);
+    for part in ["entityOperator", "kafkaExporter", "cruiseControl"] {
+        assert_eq!(
+            found(&of(&format!("{pool}  {part}: {{}}\n"))),
+            ["warning spread-selector-counts-strangers"],
+            "{part}"
+        );
+    }
+}
+
+#[test]
+fn a_written_budget_overlaps_an_operators_unless_it_has_that_name() {
+    let input = "apiVersion: opentelemetry.io/v1beta1
+kind: OpenTelemetryCollector
+metadata: {name: metrics, namespace: shop}
+spec:
+  mode: statefulset
+  targetAllocator: {enabled: true, replicas: 2}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: mine, namespace: shop}
+spec:
+  maxUnavailable: 1
+  selector: {matchLabels: {app.kubernetes.io/component: opentelemetry-targetallocator}}
+";
+    assert_eq!(found(&of(input)), ["error budget-overlap"]);
+    let namesake = input.replace("mine", "metrics-targetallocator");
+    assert_eq!(found(&of(&namesake)), NONE);
+    let stateful = input.replace("replicas: 2", "allocationStrategy: least-weighted");
+    assert_eq!(found(&of(&stateful)), NONE);
+}
+
+#[test]
+fn an_operators_autoscaler_without_a_floor_may_leave_one_pod() {
+    let input = "apiVersion: gateway.envoyproxy.io/v1alpha1
+kind: EnvoyProxy
+metadata: {name: edge}
+spec:
+  provider:
+    kubernetes:
+      envoyDeployment: {replicas: 3}
+      envoyHpa: {maxReplicas: 6}
+      envoyPDB: {minAvailable: 2}
+";
+    assert_eq!(found(&of(input)), ["warning budget-blocks-eviction"]);
+    let with_floor = input.replace("maxReplicas", "minReplicas: 3, maxReplicas");
+    assert_eq!(found(&of(&with_floor)), NONE);
+}
+
+#[test]
+fn percona_takes_an_unknown_topology_key_for_the_host_name() {
+    let key = "antiAffinityTopologyKey: topology.kubernetes.io/zone";
+    let sandbox = changed(
+        "perconaxtradbcluster",
+        &[(key, "antiAffinityTopologyKey: example.org/rack")],
+    );
+    assert_eq!(found(&sandbox), ["warning operator-drops-rule"]);
+}
+
+#[test]
+fn percona_fills_in_what_a_constraint_leaves_out() {
+    let sandbox = changed(
+        "perconaservermongodb",
+        &[
+            ("- maxSkew: 1\n          topologyKey", "- topologyKey"),
+            ("          whenUnsatisfiable: DoNotSchedule\n", ""),
+        ],
+    );
+    assert_eq!(found(&sandbox), NONE);
+    assert_eq!(sandbox.json(&ZONES)["groups"][0]["enforcement"], "hard");
+}
+
+#[test]
+fn an_arbiter_votes_with_the_members_of_its_replica_set() {
+    let sandbox = changed(
+        "perconaservermongodb",
+        &[(
+            "size: 3",
+            "size: 2\n      arbiter: {enabled: true, size: 1}",
+        )],
+    );
+    let result = sandbox.json(&ZONES);
+    let quorums: Vec<_> = each(&result["quorums"]).collect();
+    assert_eq!(quorums.len(), 1);
+    assert_eq!(quorums[0]["masters"], 3);
+    assert_eq!(quorums[0]["survives"], false);
 }

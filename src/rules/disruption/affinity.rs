@@ -16,8 +16,8 @@ rules! {
     ///
     /// Kubernetes accepts a stale label, the wrong namespaces or no selector at all, and then keeps nothing apart. This
     /// is a warning if the term nearly selects the workload's own Pods, or if nothing else keeps its replicas apart.
-    /// Otherwise it is a note, as is an affinity to Pods that are not in the input: they are often deployed from
-    /// elsewhere. `--fix` adds a missing selector, and corrects a value that is like the Pods' own.
+    /// Otherwise it is a note, as are a list of other programs and an affinity to Pods that are not in the input: they
+    /// are often deployed from elsewhere. `--fix` adds a missing selector, and corrects a value that is like the Pods' own.
     ///
     /// ```diff
     ///  kind: StatefulSet
@@ -245,7 +245,9 @@ fn no_pod(subject: &TermContext, selector: &Selector, findings: &mut Findings) {
     };
     let is_away = term.direction == Direction::Away;
     let is_near = is_away && is_near_miss(selector, &failing, set);
-    let is_left_together = is_away && subject.is_left_together();
+    // A list of several names, none like the Pods' own, is meant for other programs.
+    let lists_others = !is_near && first.test.values().is_some_and(|names| names.len() > 1);
+    let is_left_together = is_away && !lists_others && subject.is_left_together();
     let at = near_miss::place(first, &subject.selector_at(), findings.manifests);
     let mut fix = None;
     // With another rule in place, this one may be meant for a namesake that is deployed from elsewhere.

@@ -372,6 +372,9 @@ fn allows_none(
         .operator
         .as_ref()
         .filter(|_| budget.made_for.is_some());
+    if is_lone && operator.is_some_and(|operator| operator.budget_is_meant) {
+        return;
+    }
     let help = operator.and_then(|it| it.help_for_budget).unwrap_or(help);
     let at = limit_at(budget, findings);
     let draft = findings

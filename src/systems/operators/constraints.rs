@@ -37,7 +37,7 @@ pub(super) fn apply_defaults(draft: &mut PodSetBuilder) -> Defaults {
     let Some(spread) = &row.default_spread else {
         return defaults;
     };
-    if !spread.unless.is_empty() && all_hold(&spread.unless, draft.root()) {
+    if !spread.unless.is_empty() && all_hold(&spread.unless, &draft.source) {
         return defaults;
     }
     for key in &spread.keys {

@@ -91,7 +91,10 @@ impl<'a> PodSetBuilder<'a> {
     ) -> Self {
         let resource = source.resource;
         let mut id = format!("{}/{}", row.kind, resource.name);
-        let qualifiers: Vec<_> = row.part.iter().cloned().chain(qualifier).collect();
+        let qualifiers: Vec<_> = [source.item_name.clone(), row.part.clone(), qualifier]
+            .into_iter()
+            .flatten()
+            .collect();
         if !qualifiers.is_empty() {
             id += &format!(" ({})", qualifiers.join(", "));
         }
@@ -202,13 +205,13 @@ impl<'a> PodSetBuilder<'a> {
         let Some(path) = self.row.autoscaler.as_ref().map(FieldPath::path) else {
             return;
         };
-        if let Some(limits) = self
-            .source
-            .get(path)
-            .filter(|it| !it["maxReplicas"].is_null())
+        // An autoscaler leaves a workload that was switched off at zero.
+        if let Some(limits) = self.source.get(path)
+            && !limits["maxReplicas"].is_null()
+            && self.set.replicas > 0
         {
             self.set.scale_by(Autoscaler {
-                least: size(&limits["minReplicas"]).unwrap_or(self.set.replicas),
+                least: size(&limits["minReplicas"]).unwrap_or(1),
                 least_at: self.source.at(&path.then("minReplicas")),
                 most: size(&limits["maxReplicas"]),
                 most_at: self.source.at(&path.then("maxReplicas")),
@@ -231,7 +234,12 @@ impl<'a> PodSetBuilder<'a> {
         };
         let shard_keys = self.row.keys_set_from(&Segment::Shard);
         let selector = self.selector_of(self.operated.identity_keys.iter().chain(&shard_keys));
-        Some(self.new_budget(at, selector, limit))
+        let name = budget.name.as_ref();
+        let name = name.and_then(|name| labels::fill(name, &self.source, self.shard));
+        Some(Budget {
+            name: name.unwrap_or_default(),
+            ..self.new_budget(at, selector, limit)
+        })
     }
 
     pub fn finish(mut self, made: &mut Made) {
@@ -367,7 +375,7 @@ fn misplaced(row: &Row, source: &OperatorResource) -> Vec<(Location, OperatorFau
         for path in usual_paths(row, part).filter(|path| path != field.path()) {
             let is_written = |node: &Node| !node.entries().is_empty() || !node.items().is_empty();
             if source.get(&path).is_some_and(is_written) {
-                let belongs_at = (!field.text().is_empty()).then(|| field.path().clone());
+                let belongs_at = (!field.text().is_empty()).then(|| source.at(field.path()).path);
                 faults.push((
                     source.at(&path),
                     OperatorFault::Misplaced {

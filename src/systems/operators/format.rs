@@ -6,6 +6,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::source::{ITEM, OperatorResource};
 use super::syntax::{FieldPath, Segment, Template};
 use crate::kube::{Controller, Part};
 use crate::yaml::Node;
@@ -19,6 +20,8 @@ pub struct Row {
     pub kind: String,
     /// Names these Pods, if the kind makes several sets of them.
     pub part: Option<String>,
+    /// The field that holds the settings of these Pods, or a list of such settings. In the row's other paths, `item` stands for it.
+    pub each: Option<FieldPath>,
     /// Fields and the values that they must have: `*` for any, and the empty string for none. Of the rows for one kind and part, the first that holds is used.
     #[serde(default)]
     pub when: Conditions,
@@ -139,6 +142,8 @@ pub struct BudgetSource {
     pub from: Option<FieldPath>,
     /// The limit where that field is absent. Without it there is then no budget.
     pub max_unavailable: Option<u16>,
+    /// The name that the operator gives it. A written budget of that name is the same object.
+    pub name: Option<Template>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -147,7 +152,11 @@ pub enum Builtin {
     ArgoRollout,
     CloneSet,
     CnpgCluster,
+    Dragonfly,
     EnvoyProxy,
+    OpenTelemetry,
+    PerconaMongo,
+    PerconaXtraDb,
     Prometheus,
     StrimziConnect,
     StrimziKafka,
@@ -161,10 +170,14 @@ impl Row {
     }
 
     /// The usual field for the number of Pods.
-    pub fn count_field(&self) -> Option<&str> {
-        self.replicas.iter().rev().find_map(|number| match number {
+    pub fn count_field(&self) -> Option<String> {
+        let field = self.replicas.iter().rev().find_map(|number| match number {
             Number::Field(field) => Some(field.text()),
             Number::Fixed(_) => None,
+        })?;
+        Some(match (&self.each, field.strip_prefix(ITEM)) {
+            (Some(each), Some(rest)) => format!("{}{rest}", each.text()),
+            _ => field.into(),
         })
     }
 
@@ -225,9 +238,9 @@ impl Fields {
     }
 }
 
-pub(super) fn all_hold(conditions: &Conditions, root: &Node) -> bool {
+pub(super) fn all_hold(conditions: &Conditions, source: &OperatorResource) -> bool {
     conditions.iter().all(|(field, wanted)| {
-        let found = root.at(field.path()).filter(|node| !node.is_null());
+        let found = source.get(field.path());
         match wanted.as_str() {
             "*" => found.is_some(),
             "" => found.is_none_or(|node| node.str() == Some("")),

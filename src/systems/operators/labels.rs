@@ -81,7 +81,11 @@ fn matches(pattern: &str, key: &str) -> bool {
 }
 
 /// `None` if a part of it is not known, or if it is too long: operators cut such values in ways of their own.
-fn fill(template: &Template, source: &OperatorResource, shard: Option<usize>) -> Option<String> {
+pub(super) fn fill(
+    template: &Template,
+    source: &OperatorResource,
+    shard: Option<usize>,
+) -> Option<String> {
     let mut value = String::new();
     for segment in template.segments() {
         match segment {

@@ -40,6 +40,11 @@ pub enum OperatorFault {
     },
     /// A constraint that a later one on the same key overwrites.
     Folded { key: String, into: Location },
+    /// A topology key that the operator does not know, and silently replaces with the host name.
+    UnknownKey {
+        key: String,
+        known: &'static [&'static str],
+    },
     /// A selector on a label that Pods get only after they are scheduled.
     SetLate { key: String, owner: String },
     /// Another controller's revision label under `matchLabelKeys`.

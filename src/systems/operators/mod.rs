@@ -20,6 +20,8 @@ pub use format::Row;
 pub use made::{Made, OperatorFault, Voter};
 pub use source::Neighbours;
 
+use source::OperatorResource;
+
 use crate::kube::Resource;
 use crate::yaml;
 
@@ -101,7 +103,7 @@ impl Operators {
     /// Whether an autoscaler that is aimed at the kind changes its `replicas`. One for a sharded kind changes its shards.
     pub fn scales_replicas(&self, group: &str, kind: &str) -> bool {
         let mut rows = self.rows().iter().filter(|row| row.is_for(group, kind));
-        rows.all(|row| row.shards.is_empty() && row.part.is_none())
+        rows.all(|row| row.shards.is_empty())
     }
 
     /// Adds all that the operator makes of one resource.
@@ -113,11 +115,18 @@ impl Operators {
         neighbours: &Neighbours<'a>,
         made: &mut Made,
     ) {
-        let mut parts = Vec::new();
+        let mut served = Vec::new();
         for row in self.rows().iter().filter(|row| row.is_for(group, kind)) {
-            if !parts.contains(&&row.part) && format::all_hold(&row.when, resource.root) {
-                parts.push(&row.part);
-                builtin::make(row, resource, neighbours, made);
+            let sources = match &row.each {
+                Some(each) => OperatorResource::items(resource, each.path()),
+                None => vec![OperatorResource::own(resource)],
+            };
+            for source in sources {
+                let part = (&row.part, source.item_name.clone());
+                if !served.contains(&part) && format::all_hold(&row.when, &source) {
+                    served.push(part);
+                    builtin::make(row, &source, neighbours, made);
+                }
             }
         }
     }

@@ -127,6 +127,55 @@ projects:
         selector: [strimzi.io/name]
         pod: [spec.kafka.template.pod]
         fields: {nodeSelector: ""}
+      - &strimzi-side-pod
+        group: kafka.strimzi.io
+        kind: Kafka
+        part: entity-operator
+        each: spec.entityOperator
+        replicas: [1]
+        labels:
+          - *strimzi-own-labels
+          - &strimzi-side-labels
+            set:
+              strimzi.io/kind: Kafka
+              strimzi.io/cluster: "{name}"
+              app.kubernetes.io/instance: "{name}"
+              app.kubernetes.io/part-of: "strimzi-{name}"
+              app.kubernetes.io/managed-by: strimzi-cluster-operator
+          - set:
+              strimzi.io/name: "{name}-entity-operator"
+              strimzi.io/component-type: entity-operator
+              app.kubernetes.io/name: entity-operator
+          - &strimzi-side-template-labels
+            from: item.template.pod.metadata.labels
+            except: [app.kubernetes.io/*, strimzi.io/*]
+        selector: [strimzi.io/name]
+        pod: [item.template.pod]
+        fields: {nodeSelector: ""}
+      - <<: *strimzi-side-pod
+        part: kafka-exporter
+        each: spec.kafkaExporter
+        controller: Deployment
+        labels:
+          - *strimzi-own-labels
+          - *strimzi-side-labels
+          - set:
+              strimzi.io/name: "{name}-kafka-exporter"
+              strimzi.io/component-type: kafka-exporter
+              app.kubernetes.io/name: kafka-exporter
+          - *strimzi-side-template-labels
+      - <<: *strimzi-side-pod
+        part: cruise-control
+        each: spec.cruiseControl
+        controller: Deployment
+        labels:
+          - *strimzi-own-labels
+          - *strimzi-side-labels
+          - set:
+              strimzi.io/name: "{name}-cruise-control"
+              strimzi.io/component-type: cruise-control
+              app.kubernetes.io/name: cruise-control
+          - *strimzi-side-template-labels
       - group: kafka.strimzi.io
         kind: KafkaConnect
         builtin: strimziConnect
@@ -261,6 +310,7 @@ projects:
         group: opentelemetry.io
         kind: OpenTelemetryCollector
         when: {spec.mode: ""}
+        builtin: openTelemetry
         controller: Deployment
         replicas: [spec.replicas, 1]
         autoscaler: spec.autoscaler
@@ -276,7 +326,7 @@ projects:
           - unknown: [app.kubernetes.io/version]
         selector: [app.kubernetes.io/instance, app.kubernetes.io/component]
         pod: [spec]
-        budget: {from: spec.podDisruptionBudget, maxUnavailable: 1}
+        budget: {from: spec.podDisruptionBudget, maxUnavailable: 1, name: "{name}-collector"}
       - <<: *collector
         when: {spec.mode: deployment}
       - <<: *collector
@@ -291,6 +341,29 @@ projects:
         labels: *collector-labels
         selector: [app.kubernetes.io/instance, app.kubernetes.io/component]
         pod: [spec]
+      # Only an allocator whose Pods need no shared state gets a budget.
+      - &target-allocator
+        group: opentelemetry.io
+        kind: OpenTelemetryCollector
+        part: targetAllocator
+        each: spec.targetAllocator
+        when: {item.enabled: "true", item.allocationStrategy: least-weighted}
+        controller: Deployment
+        replicas: [item.replicas, 1]
+        labels:
+          - set: {app.kubernetes.io/name: "{name}-targetallocator"}
+          - from: metadata.labels
+          - set:
+              app.kubernetes.io/managed-by: opentelemetry-operator
+              app.kubernetes.io/instance: "{namespace}.{name}"
+              app.kubernetes.io/part-of: opentelemetry
+              app.kubernetes.io/component: opentelemetry-targetallocator
+          - unknown: [app.kubernetes.io/version]
+        selector: [app.kubernetes.io/instance, app.kubernetes.io/component]
+        pod: [item]
+      - <<: *target-allocator
+        when: {item.enabled: "true"}
+        budget: {from: item.podDisruptionBudget, maxUnavailable: 1, name: "{name}-targetallocator"}
 
   - name: Envoy Gateway
     repository: envoyproxy/gateway
@@ -385,35 +458,26 @@ projects:
         autoscaler: spec.hpa
         labels: [*vm-own-labels, *vm-labels, set: {app.kubernetes.io/name: vmauth}]
         fillSelector: false
-      - <<: *vm
+      - &vmcluster
+        <<: *vm
         kind: VMCluster
         part: vmstorage
-        when: {spec.vmstorage: "*"}
+        each: spec.vmstorage
         controller: StatefulSet
-        replicas: [spec.vmstorage.replicaCount, 1]
-        autoscaler: spec.vmstorage.hpa
-        labels: [from: spec.vmstorage.podMetadata.labels, *vm-labels, set: {app.kubernetes.io/name: vmstorage}]
-        pod: [spec.vmstorage]
-        budget: {from: spec.vmstorage.podDisruptionBudget}
-      - <<: *vm
-        kind: VMCluster
+        replicas: [item.replicaCount, 1]
+        autoscaler: item.hpa
+        labels: [from: item.podMetadata.labels, *vm-labels, set: {app.kubernetes.io/name: vmstorage}]
+        pod: [item]
+        budget: {from: item.podDisruptionBudget}
+      - <<: *vmcluster
         part: vmselect
-        when: {spec.vmselect: "*"}
-        controller: StatefulSet
-        replicas: [spec.vmselect.replicaCount, 1]
-        autoscaler: spec.vmselect.hpa
-        labels: [from: spec.vmselect.podMetadata.labels, *vm-labels, set: {app.kubernetes.io/name: vmselect}]
-        pod: [spec.vmselect]
-        budget: {from: spec.vmselect.podDisruptionBudget}
-      - <<: *vm
-        kind: VMCluster
+        each: spec.vmselect
+        labels: [from: item.podMetadata.labels, *vm-labels, set: {app.kubernetes.io/name: vmselect}]
+      - <<: *vmcluster
         part: vminsert
-        when: {spec.vminsert: "*"}
-        replicas: [spec.vminsert.replicaCount, 1]
-        autoscaler: spec.vminsert.hpa
-        labels: [from: spec.vminsert.podMetadata.labels, *vm-labels, set: {app.kubernetes.io/name: vminsert}]
-        pod: [spec.vminsert]
-        budget: {from: spec.vminsert.podDisruptionBudget}
+        each: spec.vminsert
+        controller: Deployment
+        labels: [from: item.podMetadata.labels, *vm-labels, set: {app.kubernetes.io/name: vminsert}]
 
   - name: OpenKruise
     repository: openkruise/kruise
@@ -430,3 +494,148 @@ projects:
           - perPod: [apps.kruise.io/cloneset-instance-id]
           - unknown: [lifecycle.apps.kruise.io/state]
         pod: [spec.template.spec]
+
+  - name: Dragonfly Operator
+    repository: dragonflydb/dragonfly-operator
+    version: 1.6.1
+    commit: b28637d78d82
+    operators:
+      - group: dragonflydb.io
+        kind: Dragonfly
+        builtin: dragonfly
+        controller: StatefulSet
+        replicas: [spec.replicas, 0]
+        labels:
+          - set:
+              app: "{name}"
+              app.kubernetes.io/name: dragonfly
+              app.kubernetes.io/part-of: dragonfly
+          - from: spec.labels
+          - from: spec.podMetadata.labels
+          - late: [role, master-ip]
+        selector: [app, app.kubernetes.io/name]
+        pod: [spec]
+        budget: {from: spec.pdb, maxUnavailable: 1, name: "{name}"}
+
+  - name: Percona Operator for MySQL
+    repository: percona/percona-xtradb-cluster-operator
+    version: 1.19.0
+    commit: b3b0b10a7c2a
+    operators:
+      - &xtradb
+        group: pxc.percona.com
+        kind: PerconaXtraDBCluster
+        part: pxc
+        each: spec.pxc
+        builtin: perconaXtraDb
+        controller: StatefulSet
+        replicas: [item.size, 0]
+        labels:
+          - from: item.labels
+          - &xtradb-labels
+            set:
+              app.kubernetes.io/name: percona-xtradb-cluster
+              app.kubernetes.io/part-of: percona-xtradb-cluster
+              app.kubernetes.io/managed-by: percona-xtradb-cluster-operator
+              app.kubernetes.io/instance: "{name}"
+          - set: {app.kubernetes.io/component: pxc}
+        selector: [app.kubernetes.io/instance, app.kubernetes.io/name, app.kubernetes.io/component]
+        pod: [item]
+        fields: &percona-fields
+          affinity.nodeAffinity: item.affinity.advanced.nodeAffinity
+          affinity.podAffinity: item.affinity.advanced.podAffinity
+          affinity.podAntiAffinity: item.affinity.advanced.podAntiAffinity
+        fillSelector: true
+        budget: {from: item.podDisruptionBudget, maxUnavailable: 1, name: "{name}-pxc"}
+        quorum: true
+      - &xtradb-proxy
+        <<: *xtradb
+        part: haproxy
+        each: spec.haproxy
+        when: {item.enabled: "true"}
+        labels: [from: item.labels, *xtradb-labels, set: {app.kubernetes.io/component: haproxy}]
+        budget: {from: item.podDisruptionBudget, maxUnavailable: 1, name: "{name}-haproxy"}
+        quorum: false
+      - <<: *xtradb-proxy
+        part: proxysql
+        each: spec.proxysql
+        labels: [from: item.labels, *xtradb-labels, set: {app.kubernetes.io/component: proxysql}]
+        budget: {from: item.podDisruptionBudget, maxUnavailable: 1, name: "{name}-proxysql"}
+
+  - name: Percona Operator for MongoDB
+    repository: percona/percona-server-mongodb-operator
+    version: 1.22.0
+    commit: b15af50030bf
+    operators:
+      - &mongod
+        group: psmdb.percona.com
+        kind: PerconaServerMongoDB
+        each: spec.replsets
+        builtin: perconaMongo
+        controller: StatefulSet
+        replicas: [item.size, 0]
+        labels:
+          - from: item.labels
+          - &mongo-labels
+            set:
+              app.kubernetes.io/name: percona-server-mongodb
+              app.kubernetes.io/part-of: percona-server-mongodb
+              app.kubernetes.io/managed-by: percona-server-mongodb-operator
+              app.kubernetes.io/instance: "{name}"
+          - &replica-set {set: {app.kubernetes.io/replset: "{item.name}"}}
+          - set: {app.kubernetes.io/component: mongod}
+        selector: [app.kubernetes.io/instance, app.kubernetes.io/replset, app.kubernetes.io/component]
+        pod: [item]
+        fields: *percona-fields
+        fillSelector: true
+        budget: {from: item.podDisruptionBudget, maxUnavailable: 1}
+        quorum: true
+      - <<: *mongod
+        part: arbiter
+        when: {item.arbiter.enabled: "true"}
+        replicas: [item.arbiter.size, 1]
+        labels: [from: item.arbiter.labels, *mongo-labels, *replica-set, set: {app.kubernetes.io/component: arbiter}]
+        pod: [item.arbiter]
+        fields:
+          affinity.nodeAffinity: item.arbiter.affinity.advanced.nodeAffinity
+          affinity.podAffinity: item.arbiter.affinity.advanced.podAffinity
+          affinity.podAntiAffinity: item.arbiter.affinity.advanced.podAntiAffinity
+        budget: {from: item.arbiter.podDisruptionBudget, maxUnavailable: 1}
+      - <<: *mongod
+        part: hidden
+        when: {item.hidden.enabled: "true"}
+        replicas: [item.hidden.size, 1]
+        labels: [from: item.hidden.labels, *mongo-labels, *replica-set, set: {app.kubernetes.io/component: hidden}]
+        pod: [item.hidden]
+        fields:
+          affinity.nodeAffinity: item.hidden.affinity.advanced.nodeAffinity
+          affinity.podAffinity: item.hidden.affinity.advanced.podAffinity
+          affinity.podAntiAffinity: item.hidden.affinity.advanced.podAntiAffinity
+        budget: {from: item.hidden.podDisruptionBudget, maxUnavailable: 1}
+      - <<: *mongod
+        part: nonvoting
+        when: {item.nonvoting.enabled: "true"}
+        replicas: [item.nonvoting.size, 1]
+        labels: [from: item.nonvoting.labels, *mongo-labels, *replica-set, set: {app.kubernetes.io/component: nonVoting}]
+        pod: [item.nonvoting]
+        fields:
+          affinity.nodeAffinity: item.nonvoting.affinity.advanced.nodeAffinity
+          affinity.podAffinity: item.nonvoting.affinity.advanced.podAffinity
+          affinity.podAntiAffinity: item.nonvoting.affinity.advanced.podAntiAffinity
+        budget: {from: item.nonvoting.podDisruptionBudget, maxUnavailable: 1}
+        quorum: false
+      - &mongo-config
+        <<: *mongod
+        part: cfg
+        each: spec.sharding.configsvrReplSet
+        when: {spec.sharding.enabled: "true"}
+        labels:
+          - from: item.labels
+          - *mongo-labels
+          - set: {app.kubernetes.io/replset: cfg, app.kubernetes.io/component: cfg}
+      - <<: *mongo-config
+        part: mongos
+        each: spec.sharding.mongos
+        labels: [from: item.labels, *mongo-labels, set: {app.kubernetes.io/component: mongos}]
+        selector: [app.kubernetes.io/instance, app.kubernetes.io/component]
+        quorum: false

@@ -3,12 +3,17 @@
 use rustc_hash::FxHashMap;
 
 use crate::kube::{Identity, Location, Resource};
-use crate::yaml::{Node, Path};
+use crate::yaml::{Node, Path, path};
+
+/// In the paths of a row with `each`, the settings of one set of Pods.
+pub(super) const ITEM: &str = "item";
 
 /// A resource, one of whose fields may be lent by another object.
 #[derive(Clone)]
 pub(super) struct OperatorResource<'a> {
     pub resource: Resource<'a>,
+    /// Tells an item of a list from the others.
+    pub item_name: Option<String>,
     loan: Option<Loan<'a>>,
 }
 
@@ -23,8 +28,31 @@ impl<'a> OperatorResource<'a> {
     pub fn own(resource: Resource<'a>) -> Self {
         Self {
             resource,
+            item_name: None,
             loan: None,
         }
+    }
+
+    /// One for the map at `each`, or one for each item of the list there.
+    pub fn items(resource: Resource<'a>, each: &Path) -> Vec<Self> {
+        let Some(node) = resource.root.at(each) else {
+            return Vec::new();
+        };
+        if node.is_map() {
+            return vec![Self::borrowing(
+                resource,
+                path![ITEM],
+                resource,
+                each.clone(),
+            )];
+        }
+        let items = node.items().iter().enumerate();
+        items
+            .map(|(index, item)| Self {
+                item_name: Some(item["name"].scalar().unwrap_or_else(|| index.to_string())),
+                ..Self::borrowing(resource, path![ITEM], resource, each.then(index))
+            })
+            .collect()
     }
 
     /// All that lies below `replaces` is read below `from` in `lender`.
@@ -39,7 +67,10 @@ impl<'a> OperatorResource<'a> {
             lender,
             from,
         });
-        Self { resource, loan }
+        Self {
+            loan,
+            ..Self::own(resource)
+        }
     }
 
     fn resolve(&self, path: &Path) -> (Resource<'a>, Path) {

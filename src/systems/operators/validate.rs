@@ -1,7 +1,7 @@
 //! The mistakes in a row that its schema cannot see.
 
 use super::format::{Conditions, Layer, Number, Row, Workload};
-use super::syntax::{FieldPath, Segment};
+use super::syntax::{FieldPath, Segment, Template};
 use crate::kube::{Part, label};
 use crate::systems::Kind;
 use crate::wording::nearest;
@@ -63,6 +63,7 @@ fn names(row: &Row) -> Checked {
 fn paths(row: &Row) -> Checked {
     each_path("pod", &row.pod)?;
     each_path("silentIf", &row.silent_if)?;
+    optional_path(path!["each"], &row.each)?;
     optional_path(path!["autoscaler"], &row.autoscaler)?;
     optional_path(path!["strategy"], &row.strategy)?;
     numbers("replicas", &row.replicas)?;
@@ -78,6 +79,10 @@ fn paths(row: &Row) -> Checked {
     }
     if let Some(budget) = &row.budget {
         optional_path(path!["budget", "from"], &budget.from)?;
+        refuse(
+            path!["budget", "name"],
+            budget.name.as_ref().and_then(Template::fault),
+        )?;
         if budget.from.is_none() && budget.max_unavailable.is_none() {
             return Err((
                 path!["budget"],

@@ -2,7 +2,7 @@
 
 use super::super::draft::PodSetBuilder;
 use crate::kube::{Amount, Excuse, HOSTNAME, Limit, PodTerm, label};
-use crate::yaml::path;
+use crate::yaml::{Node, path};
 
 const CLUSTER: &str = "cnpg.io/cluster";
 const POD_ROLE: &str = "cnpg.io/podRole";
@@ -20,7 +20,7 @@ pub fn cluster(draft: &mut PodSetBuilder) {
             affinity["podAntiAffinityType"].text() == "required",
         ));
     }
-    if spec["enablePDB"].bool() != Some(false) {
+    if has_budgets(spec, draft.set.replicas) {
         // One budget holds the primary, which the operator moves off a drained node if there is a replica. Another
         // holds the replicas. No Pod is in both, so they stand here as one that lets an instance go.
         let limit = match draft.set.replicas {
@@ -29,6 +29,7 @@ pub fn cluster(draft: &mut PodSetBuilder) {
         };
         let at = draft.source.at(&path!["spec", "instances"]);
         draft.budget = Some(draft.new_budget(at, instances, limit));
+        draft.operated.budget_is_meant = spec["enablePDB"].bool() == Some(true);
         draft.operated.help_for_budget =
             Some("unless that is meant, add an instance, or set `enablePDB: false`");
     }
@@ -49,4 +50,12 @@ pub fn cluster(draft: &mut PodSetBuilder) {
             help,
         });
     }
+}
+
+/// During a maintenance window that reuses the volumes, the operator lets a lone instance go.
+fn has_budgets(spec: &Node, instances: usize) -> bool {
+    let window = &spec["nodeMaintenanceWindow"];
+    let is_in_maintenance =
+        window["inProgress"].bool() == Some(true) && window["reusePVC"].bool() != Some(false);
+    spec["enablePDB"].bool() != Some(false) && !(instances == 1 && is_in_maintenance)
 }

@@ -4,6 +4,7 @@ mod argo;
 mod cnpg;
 mod envoy;
 mod kruise;
+mod percona;
 mod prometheus;
 mod strimzi;
 mod victoria_metrics;
@@ -12,35 +13,65 @@ use super::draft::PodSetBuilder;
 use super::format::{Builtin, Row};
 use super::made::Made;
 use super::source::{Neighbours, OperatorResource};
-use crate::kube::Resource;
-use crate::yaml::Node;
+use crate::kube::Autoscaler;
+use crate::systems::workloads::size;
+use crate::yaml::{Node, path};
 
 pub(super) fn make<'a>(
     row: &'a Row,
-    resource: Resource<'a>,
+    source: &OperatorResource<'a>,
     neighbours: &Neighbours<'a>,
     made: &mut Made,
 ) {
-    let each = |change: fn(&mut PodSetBuilder, &mut Made), made: &mut Made| {
-        let mut drafts = PodSetBuilder::all(row, &OperatorResource::own(resource));
-        drafts.iter_mut().for_each(|draft| change(draft, made));
-        drafts
-    };
+    let resource = source.resource;
     let drafts = match row.builtin {
-        None => each(|_, _| {}, made),
         Some(Builtin::ArgoRollout) => vec![argo::rollout(row, resource, neighbours, made)],
-        Some(Builtin::CloneSet) => each(|draft, _| kruise::clone_set(draft), made),
-        Some(Builtin::CnpgCluster) => each(|draft, _| cnpg::cluster(draft), made),
         Some(Builtin::EnvoyProxy) => envoy::proxies(row, resource, neighbours),
-        Some(Builtin::Prometheus) => each(prometheus::shard, made),
-        Some(Builtin::StrimziConnect) => each(strimzi::connect, made),
         Some(Builtin::StrimziKafka) if strimzi::has_pools(resource, neighbours) => Vec::new(),
-        Some(Builtin::StrimziKafka) => each(strimzi::brokers_without_pools, made),
         Some(Builtin::StrimziPool) => vec![strimzi::pool(row, resource, neighbours, made)],
-        Some(Builtin::VictoriaMetrics) => each(|draft, _| victoria_metrics::component(draft), made),
+        _ => PodSetBuilder::all(row, source),
     };
-    for draft in drafts {
+    for mut draft in drafts {
+        adjust(&mut draft, made);
         draft.finish(made);
+    }
+}
+
+/// The operators that need only one resource to know its Pods.
+fn adjust(draft: &mut PodSetBuilder, made: &mut Made) {
+    match draft.row.builtin {
+        Some(Builtin::CloneSet) => kruise::clone_set(draft),
+        Some(Builtin::CnpgCluster) => cnpg::cluster(draft),
+        Some(Builtin::Dragonfly) => drop_budget_of_lone_pod(draft),
+        Some(Builtin::OpenTelemetry) => take_replicas_for_floor(draft),
+        Some(Builtin::PerconaMongo) => percona::mongo(draft, made),
+        Some(Builtin::PerconaXtraDb) => percona::xtradb(draft, made),
+        Some(Builtin::Prometheus) => prometheus::shard(draft, made),
+        Some(Builtin::StrimziConnect) => strimzi::connect(draft, made),
+        Some(Builtin::StrimziKafka) => strimzi::brokers_without_pools(draft, made),
+        Some(Builtin::VictoriaMetrics) => victoria_metrics::component(draft),
+        Some(Builtin::ArgoRollout | Builtin::EnvoyProxy | Builtin::StrimziPool) | None => {}
+    }
+}
+
+fn drop_budget_of_lone_pod(draft: &mut PodSetBuilder) {
+    if draft.set.is_single() {
+        draft.budget = None;
+    }
+}
+
+/// OpenTelemetry's operator fills in a missing `minReplicas` from `replicas`.
+fn take_replicas_for_floor(draft: &mut PodSetBuilder) {
+    let spec = &draft.root()["spec"];
+    if spec["autoscaler"]["minReplicas"].is_null()
+        && let Some(replicas) = size(&spec["replicas"])
+        && let Some(autoscaler) = draft.set.autoscaler.take()
+    {
+        draft.set.scale_by(Autoscaler {
+            least: replicas,
+            least_at: draft.source.at(&path!["spec", "replicas"]),
+            ..*autoscaler
+        });
     }
 }
 

@@ -266,5 +266,8 @@ fn budget(draft: &PodSetBuilder, owner: Resource, section: &Path, pods: Option<u
         }
         None => Limit::Unknown,
     };
-    draft.new_budget(owner.id.at(path), draft.selector_of([CLUSTER, NAME]), limit)
+    Budget {
+        name: draft.set.labels.get(NAME).cloned().unwrap_or_default(),
+        ..draft.new_budget(owner.id.at(path), draft.selector_of([CLUSTER, NAME]), limit)
+    }
 }
