@@ -172,11 +172,19 @@ pub fn secrets(model: &Model) -> String {
     } else {
         "the key rndc.key"
     };
-    let render::Secrets { rndc, dnssec } = render::secrets(model);
+    let render::Secrets {
+        rndc,
+        dnssec,
+        transfer,
+    } = render::secrets(model);
     list(
         &format!("Create these Secrets, each with {keys} (`tsig-keygen bindy-operator` makes one)"),
         rndc,
     ) + &list("Create these Secrets with the DNSSEC keys", dnssec)
+        + &list(
+            "Create these Secrets, each with TSIG keys under rndc.key (`tsig-keygen NAME` makes one)",
+            transfer,
+        )
 }
 
 /// What the folder should hold.

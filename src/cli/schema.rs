@@ -14,16 +14,16 @@ use crate::manifests::HEADER;
 use crate::report::{self, json};
 use crate::schema::{Nulls, Shape};
 use crate::source::Revision;
-use crate::systems::{Kind, System};
+use crate::systems::{Kind, System, bindy};
 use crate::workspace::open_tree;
 use crate::{config, diff, yaml};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// CRDs to apply to a cluster, or JSON Schemas for an editor
+    /// CRDs for a cluster, JSON Schemas for an editor, or Bindy's references for kustomize's `configurations`
     #[arg(long, default_value = "crd")]
     format: Format,
-    /// Add the CRDs of DNSZone and the record kinds, which replace the Bindy operator's when applied
+    /// Add the CRDs of DNSZone and the record kinds
     #[arg(long)]
     dns_zones: bool,
     /// Write a file per schema here. JSON Schemas then include strew.yaml's and those of the results
@@ -38,8 +38,10 @@ pub struct Args {
 enum Format {
     Crd,
     JsonSchema,
+    Kustomize,
 }
 
+const REFERENCES_FILE: &str = "bindy-references.yaml";
 const DRAFT: &str = "http://json-schema.org/draft-07/schema#";
 
 pub fn run(args: &Args) -> Result<Outcome> {
@@ -47,6 +49,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
         let text = match args.format {
             Format::Crd => crds(args).map(|(_, text)| format!("---\n{text}")).collect(),
             Format::JsonSchema => report::pretty(&any_kind()),
+            Format::Kustomize => references(),
         };
         return console::emit(text).map(|()| Outcome::Fine);
     };
@@ -63,12 +66,24 @@ pub fn run(args: &Args) -> Result<Outcome> {
             wanted: json_files(),
             owns: |name| name.ends_with(".json"),
         },
+        Format::Kustomize => Folder {
+            path,
+            wanted: [(REFERENCES_FILE.into(), references())].into(),
+            owns: |name| name == REFERENCES_FILE,
+        },
     };
     if args.check {
         folder.check(&open_tree(Path::new("."), &Revision::WorkTree)?)
     } else {
         folder.write().map(|()| Outcome::Fine)
     }
+}
+
+fn references() -> String {
+    format!(
+        "{HEADER}\n{}",
+        yaml::write(&bindy::kustomize_configuration().into())
+    )
 }
 
 /// Each CRD's file name and text.

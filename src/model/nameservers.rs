@@ -23,5 +23,8 @@ pub(super) fn zones<'a>(target: &Target<'a>, fleets: &[Fleet]) -> Zones<'a> {
             config_maps.push(target.resource(id, visibility));
         }
     }
-    Zones::new(&objects, ConfigMaps::new(config_maps, fleets), fleets)
+    if objects.is_empty() && fleets.is_empty() {
+        return Zones::default();
+    }
+    Zones::new(&objects, ConfigMaps::new(config_maps), fleets)
 }

@@ -9,6 +9,7 @@ use crate::model::Model;
 pub struct Secrets {
     pub rndc: BTreeSet<String>,
     pub dnssec: BTreeSet<String>,
+    pub transfer: BTreeSet<String>,
 }
 
 pub fn secrets(model: &Model) -> Secrets {
@@ -33,6 +34,9 @@ pub fn secrets(model: &Model) -> Secrets {
                 );
             }
         };
+        for name in fleet.transfer_secrets(&model.config.bindy) {
+            need(&mut secrets.transfer, name);
+        }
         for server in &fleet.servers {
             need(&mut secrets.rndc, &server.rndc_secret());
             if let Some(name) = server.key_secret() {

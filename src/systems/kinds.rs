@@ -92,6 +92,7 @@ kinds! {
     PTRRecord => zone_data(&zones::PTR),
     SRVRecord => zone_data(&zones::SRV),
     TXTRecord => zone_data(&zones::TXT),
+    Record => Definition { group: "strew.dev", versions: &["v1"], ..zone_data(&zones::ANY_TYPE) },
 
     PlacementPolicy => hub(&cellcast::schemas::POLICY),
     Cluster => hub(&cellcast::schemas::CELL),

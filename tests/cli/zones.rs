@@ -86,7 +86,7 @@ fn upgrading_strew_restarts_no_server_of_compiled_zones() {
     let unsigned = revision();
     let signing = "spec:\n  global: {dnssec: {signing: {enabled: true, keysFrom: {secretRef: {name: bindy-keys}}}}}\n";
     sandbox.edit("servers.yaml", "spec:\n", signing);
-    assert_eq!([unsigned, revision()], ["efee98981f", "259d56e110"]);
+    assert_eq!([unsigned, revision()], ["efee98981f", "13ff0476ba"]);
 }
 
 #[test]
@@ -302,7 +302,7 @@ fn a_server_takes_a_zone_of_another_namespace_only_if_it_allows_that() {
             .read("example.yaml")
             .replace("namespace: dns", "namespace: shop"),
     );
-    assert_eq!(rules(&sandbox, &[]), ["warning dns-zone-on-no-server"]);
+    assert_eq!(rules(&sandbox, &[]), ["error dns-zone-on-no-server"]);
     let allow =
         "  name: edge\n  annotations: {bindy.firestoned.io/allow-zone-namespaces: 'blog, shop'}\n";
     sandbox.edit("servers.yaml", "  name: edge\n", allow);

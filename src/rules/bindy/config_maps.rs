@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::BindyContext;
-use crate::kube::Resource;
+use crate::kube::{Location, Resource};
 use crate::rules::{Findings, Severity};
 use crate::systems::bindy::zones::json_size;
 use crate::systems::bindy::zones::mounted::Found;
-use crate::systems::bindy::{Fleet, Server, named};
+use crate::systems::bindy::{Fleet, Server, TEACH_KUSTOMIZE, named};
 use crate::yaml::path;
 
 rules! {
@@ -31,6 +31,26 @@ rules! {
     /// ```
     KEY = "bindy-config-map-key", Warning;
 
+    /// A ConfigMap that kustomize renames, while the Bindy object that mounts it keeps the old name.
+    ///
+    /// A generator adds a hash to a name, and `namePrefix` and `nameSuffix` add their text. kustomize knows none of Bindy's
+    /// references until `configurations` lists the output of `strew schema --format kustomize`.
+    ///
+    /// ```diff
+    ///  kind: Bind9Cluster
+    ///  spec:
+    ///    primary: {replicas: 2}
+    /// -  configMapRefs: {namedConfZones: zones}
+    /// +  configMapRefs: {namedConfZones: zones-7g2hk4m9tb}
+    ///  ---
+    ///  kind: ConfigMap
+    ///  metadata: {name: zones-7g2hk4m9tb}
+    ///  data:
+    ///    named.conf.zones: |
+    ///      zone "example.com" { type secondary; primaries { 192.0.2.1; }; };
+    /// ```
+    RENAMED = "bindy-config-map-renamed", Error, stops_render;
+
     /// A mounted ConfigMap that is too large.
     ///
     /// The API server refuses more than 1 MiB of data, which is an error. A client-side `kubectl apply` refuses more than
@@ -42,14 +62,14 @@ const MOST_DATA: usize = 1 << 20;
 const MOST_TO_APPLY: usize = 256 << 10;
 
 pub(super) fn check(input: &BindyContext, findings: &mut Findings) {
-    let mut measured = BTreeSet::new();
+    let (mut judged, mut measured) = (BTreeSet::new(), BTreeSet::new());
     for fleet in &input.fleets {
         for server in &fleet.servers {
-            let mut names = keys(fleet, server, input, findings);
-            let volumes = server.setting(|pod| &pod.volumes).into_iter().flatten();
-            names.extend(volumes.filter_map(|volume| volume["configMap"]["name"].as_str()));
-            for name in names {
-                if let Some(map) = input.zones.config_maps.find(fleet, name)
+            for reference in references(server) {
+                if judged.insert((fleet.namespace, reference.at.clone())) {
+                    judge(&reference, fleet, input, findings);
+                }
+                if let Some(map) = input.zones.config_maps.find(fleet, reference.name)
                     && measured.insert(map.id)
                 {
                     size(map, findings);
@@ -59,32 +79,70 @@ pub(super) fn check(input: &BindyContext, findings: &mut Findings) {
     }
 }
 
-/// Returns the names of the ConfigMaps under `configMapRefs`.
-fn keys<'a>(
-    fleet: &Fleet,
-    server: &Server<'a>,
-    input: &BindyContext,
-    findings: &mut Findings,
-) -> Vec<&'a str> {
-    let Some(refs) = server.setting(|pod| &pod.config_map_refs) else {
-        return Vec::new();
-    };
-    let mut names = Vec::new();
-    for (field, key, name) in [
-        ("namedConf", named::CONF, &refs.named_conf),
-        ("namedConfOptions", named::OPTIONS, &refs.named_conf_options),
-        ("namedConfZones", named::ZONES, &refs.named_conf_zones),
-    ] {
-        let Some(name) = name else { continue };
-        names.push(name.as_str());
-        if let Found::Absent(why) = input.zones.config_maps.key(fleet, name, key) {
-            let at = server.setting_at("configMapRefs", |pod| &pod.config_map_refs);
-            findings
-                .report(&KEY, at.then(field), format!("named does not start: {why}"))
-                .help(format!("put the file under the key `{key}`"));
+/// A field that names a ConfigMap which the Pod mounts.
+struct ConfigMapReference<'a> {
+    name: &'a str,
+    at: Location,
+    /// The one file that is mounted, if it is not the whole.
+    key: Option<&'static str>,
+}
+
+fn references<'a>(server: &Server<'a>) -> Vec<ConfigMapReference<'a>> {
+    let mut references = Vec::new();
+    if let Some(refs) = server.setting(|pod| &pod.config_map_refs) {
+        let block = server.setting_at("configMapRefs", |pod| &pod.config_map_refs);
+        for (field, key, name) in [
+            ("namedConf", named::CONF, &refs.named_conf),
+            ("namedConfOptions", named::OPTIONS, &refs.named_conf_options),
+            ("namedConfZones", named::ZONES, &refs.named_conf_zones),
+        ] {
+            if let Some(name) = name {
+                let (at, key) = (block.then(field), Some(key));
+                references.push(ConfigMapReference { name, at, key });
+            }
         }
     }
-    names
+    let volumes = server.setting(|pod| &pod.volumes).into_iter().flatten();
+    for (index, volume) in volumes.enumerate() {
+        if let Some(name) = volume["configMap"]["name"].as_str() {
+            let list = server.setting_at("volumes", |pod| &pod.volumes);
+            let at = list.join(&path![index, "configMap", "name"]);
+            references.push(ConfigMapReference {
+                name,
+                at,
+                key: None,
+            });
+        }
+    }
+    references
+}
+
+fn judge(
+    reference: &ConfigMapReference,
+    fleet: &Fleet,
+    input: &BindyContext,
+    findings: &mut Findings,
+) {
+    let (config_maps, name, at) = (
+        &input.zones.config_maps,
+        reference.name,
+        reference.at.clone(),
+    );
+    if let Some(renamed) = config_maps.renamed(fleet.namespace, name, fleet.name) {
+        let message = format!(
+            "the Pod does not start: ConfigMap/{name} is renamed to {renamed}, but not here"
+        );
+        findings
+            .report(&RENAMED, at.clone(), message)
+            .help(TEACH_KUSTOMIZE);
+    }
+    if let Some(key) = reference.key
+        && let Found::Absent(why) = config_maps.key(fleet, name, key)
+    {
+        findings
+            .report(&KEY, at, format!("named does not start: {why}"))
+            .help(format!("put the file under the key `{key}`"));
+    }
 }
 
 fn size(map: Resource, findings: &mut Findings) {

@@ -1,10 +1,11 @@
 //! Who can reach named, and what they may ask of it.
 
 use super::BindyContext;
-use crate::rules::Findings;
+use crate::rules::{Findings, Severity};
 use crate::systems::bindy::acl::AclEntry;
 use crate::systems::bindy::spec::NamedOptions;
-use crate::systems::bindy::{Fleet, Options, Server};
+use crate::systems::bindy::{Fleet, Options, Server, named};
+use crate::yaml::path;
 
 rules! {
     /// A `listenOn` that no Pod's own address can match.
@@ -32,13 +33,51 @@ rules! {
     ///    primary:
     ///      replicas: 2
     ///      service:
-    ///        spec: {type: LoadBalancer}
+    ///        spec: {type: LoadBalancer, externalTrafficPolicy: Local}
     ///    global:
     ///      recursion: true
     /// -    allowQuery: [any]
     /// +    allowQuery: [10.0.0.0/8]
     /// ```
     OPEN = "bindy-open-to-everyone", Warning;
+
+    /// A list of addresses behind a Service that hides the clients' addresses from named.
+    ///
+    /// Unless `externalTrafficPolicy` is `Local`, a node puts its own address on each query from outside. A list that
+    /// covers the nodes then admits everyone, and any other admits nobody. Recursion with no `allowQuery` rests on such a
+    /// list too, named's `localnets`. Behind a Service that is restricted or internal, this is a note.
+    ///
+    /// ```diff
+    ///  kind: Bind9Cluster
+    ///  spec:
+    ///    primary:
+    ///      replicas: 2
+    ///      service:
+    /// -      spec: {type: LoadBalancer}
+    /// +      spec: {type: LoadBalancer, externalTrafficPolicy: Local}
+    ///    global:
+    ///      recursion: true
+    ///      allowQuery: [10.0.0.0/8]
+    ///      rateLimit: {responsesPerSecond: 200}
+    /// ```
+    NODE_ADDRESS = "bindy-acl-sees-node-address", Warning;
+
+    /// Public nameservers that state no `rateLimit`, and so have one of 15 equal answers a second to a network.
+    ///
+    /// Beyond it named drops or truncates answers over UDP: of 250 equal queries it answered 15. A large resolver can ask
+    /// more often than that, and behind a Service that hides the clients' addresses all clients count as a few.
+    ///
+    /// ```diff
+    ///  kind: Bind9Cluster
+    ///  spec:
+    ///    primary:
+    ///      replicas: 2
+    ///      service:
+    ///        spec: {type: LoadBalancer}
+    /// +  global:
+    /// +    rateLimit: {responsesPerSecond: 200}
+    /// ```
+    RATE_LIMIT = "bindy-rate-limit-unstated", Note;
 }
 
 pub(super) fn check(input: &BindyContext, findings: &mut Findings) {
@@ -46,16 +85,18 @@ pub(super) fn check(input: &BindyContext, findings: &mut Findings) {
         let is_replaced = fleet
             .config_map_refs()
             .is_some_and(|it| it.replaces_options());
-        let Some(options) = fleet.named_options() else {
-            continue;
-        };
         if is_replaced || fleet.servers.is_empty() {
             continue;
         }
+        let default = NamedOptions::default();
+        let options = fleet.named_options().unwrap_or(&default);
         listening(fleet, options, findings);
-        if let Some(server) = fleet.servers.iter().find(|it| is_public(it, input.options)) {
+        let mut servers = fleet.servers.iter();
+        if let Some(server) = servers.find(|server| reach(server, input.options) == Reach::Public) {
             open(fleet, server, options, findings);
+            rate_limit(fleet, server, options, findings);
         }
+        node_address(fleet, options, input.options, findings);
     }
 }
 
@@ -81,9 +122,17 @@ fn listening(fleet: &Fleet, options: &NamedOptions, findings: &mut Findings) {
     }
 }
 
-fn is_public(server: &Server, options: &Options) -> bool {
+/// From where a server's Service can be reached.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Reach {
+    Cluster,
+    Restricted,
+    Public,
+}
+
+fn reach(server: &Server, options: &Options) -> Reach {
     if server.service_overlays(options).is_empty() {
-        return false;
+        return Reach::Cluster;
     }
     let spec = server.service_spec(options);
     let mut annotations = server.service_annotations().into_iter().flatten();
@@ -91,9 +140,75 @@ fn is_public(server: &Server, options: &Options) -> bool {
         (key.contains("internal") && value != "false") || value.eq_ignore_ascii_case("internal")
     });
     let is_restricted = is_internal || !spec["loadBalancerSourceRanges"][0].is_null();
-    (spec["type"] == "LoadBalancer" && !is_restricted)
-        || spec["type"] == "NodePort"
-        || !spec["externalIPs"][0].is_null()
+    match spec["type"].as_str() {
+        _ if !spec["externalIPs"][0].is_null() => Reach::Public,
+        Some("LoadBalancer") if is_restricted => Reach::Restricted,
+        Some("LoadBalancer" | "NodePort") => Reach::Public,
+        _ => Reach::Cluster,
+    }
+}
+
+fn rate_limit(fleet: &Fleet, server: &Server, options: &NamedOptions, findings: &mut Findings) {
+    let limit = options.rate_limit.as_ref();
+    if limit.is_none_or(|limit| limit.responses_per_second.is_none()) {
+        let message = format!(
+            "{} has the default rate limit, of {} equal answers a second to a network",
+            fleet.title(),
+            named::DEFAULT_RATE
+        );
+        let at = fleet
+            .options_at()
+            .join(&path!["rateLimit", "responsesPerSecond"]);
+        findings
+            .report(&RATE_LIMIT, at, message)
+            .related(&server.at(), "its Service is reached from outside")
+            .help("state `rateLimit.responsesPerSecond`; 0 turns the limit off");
+    }
+}
+
+/// The fields that decide by a client's address.
+fn address_lists(options: &NamedOptions) -> Vec<&'static str> {
+    let (query, transfer) = (
+        entries(&options.allow_query),
+        entries(&options.allow_transfer),
+    );
+    let fields = [
+        (
+            "recursion",
+            options.recursion == Some(true) && query.is_empty(),
+        ),
+        ("allowQuery", rests_on_address(&query)),
+        ("allowTransfer", rests_on_address(&transfer)),
+    ];
+    let deciding = fields.into_iter().filter(|(_, decides)| *decides);
+    deciding.map(|(field, _)| field).collect()
+}
+
+/// The first entry that matches decides, so none counts after one for everyone.
+fn rests_on_address(list: &[AclEntry]) -> bool {
+    let mut reached = list.iter().take_while(|entry| !entry.is_everyone());
+    reached.any(AclEntry::rests_on_address)
+}
+
+fn node_address(fleet: &Fleet, given: &NamedOptions, options: &Options, findings: &mut Findings) {
+    for field in address_lists(given) {
+        let rewriting = (fleet.servers.iter())
+            .filter(|server| server.service_spec(options)["externalTrafficPolicy"] != "Local");
+        let widest = rewriting.rev().max_by_key(|server| reach(server, options));
+        let (server, severity) = match widest.map(|server| (server, reach(server, options))) {
+            Some((server, Reach::Public)) => (server, Severity::Warning),
+            Some((server, Reach::Restricted)) => (server, Severity::Note),
+            Some((_, Reach::Cluster)) | None => return,
+        };
+        let message = format!(
+            "`{field}` cannot tell clients apart: named sees a node's address on each query from outside"
+        );
+        findings
+            .report(&NODE_ADDRESS, fleet.options_at().then(field), message)
+            .severity(severity)
+            .related(&server.at(), "its Service replaces the client's address")
+            .help("give the Service `externalTrafficPolicy: Local`");
+    }
 }
 
 fn open(fleet: &Fleet, server: &Server, options: &NamedOptions, findings: &mut Findings) {
@@ -113,14 +228,14 @@ fn open(fleet: &Fleet, server: &Server, options: &NamedOptions, findings: &mut F
         report(
             "allowQuery",
             "use it as a resolver",
-            "list your own networks, or turn `recursion` off",
+            "turn `recursion` off, or list your own networks and give the Service `externalTrafficPolicy: Local`",
         );
     }
     if admits_everyone(&options.allow_transfer) {
         report(
             "allowTransfer",
             "copy its whole zones",
-            "list the addresses of your secondaries",
+            "name a TSIG key, or list the addresses of your secondaries and give the Service `externalTrafficPolicy: Local`",
         );
     }
 }

@@ -6,7 +6,7 @@ use crate::rules::Findings;
 use crate::systems::bindy::service::IGNORED;
 use crate::systems::bindy::spec::Role;
 use crate::systems::bindy::{Fleet, Options};
-use crate::wording::is_near;
+use crate::wording::{code_list, is_near};
 use crate::yaml::{Node, Path, path};
 
 rules! {
@@ -65,6 +65,7 @@ pub(super) fn check(input: &BindyContext, findings: &mut Findings) {
         .any(|it| it.servers().next().is_none());
     for (position, fleet) in input.fleets.iter().enumerate() {
         no_replicas(fleet, findings);
+        settings_for_generated_pods(fleet, input.options, findings);
         zones_file_not_included(fleet, findings);
         if input.options.generates() && !serving.contains(&position) && !has_stray_zone {
             no_zones(fleet, findings);
@@ -88,6 +89,20 @@ fn idle_fields(id: ObjectId, options: &Options, findings: &mut Findings) {
             .help(help);
         false
     });
+}
+
+fn settings_for_generated_pods(fleet: &Fleet, options: &Options, findings: &mut Findings) {
+    let ignored = options.ignored_by_operator();
+    if !ignored.is_empty() {
+        let message = format!(
+            "the operator makes the Pods of {} without {} of strew.yaml",
+            fleet.title(),
+            code_list(ignored)
+        );
+        findings
+            .report(&NO_EFFECT, fleet.id.at(path!["metadata", "name"]), message)
+            .help("remove that, or use mode `generate`");
+    }
 }
 
 fn no_replicas(fleet: &Fleet, findings: &mut Findings) {
@@ -169,8 +184,10 @@ fn why_idle(spec: &Node, path: &Path, node: &Node, options: &Options) -> Option<
         ["primary" | "secondary", "allowTransfer"] => {
             "use `global.allowTransfer`: the roles share one configuration"
         }
-        ["rndcSecretRefs"]
-        | [
+        ["rndcSecretRefs"] if !options.serving().transfer_keys => {
+            "for TSIG keys, set `bindy: {transferKeys: true}` in strew.yaml, in mode `generate`; for the RNDC key, use `rndcKey.secretRef` on the role"
+        }
+        [
             "primary" | "secondary" | "global" | "config",
             "rndcSecretRef",
         ] => "use `rndcKey.secretRef` on the role or instance",

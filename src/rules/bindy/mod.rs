@@ -3,6 +3,7 @@
 mod config_maps;
 mod exposure;
 mod idle;
+mod keys;
 mod mode;
 mod named;
 mod names;
@@ -25,7 +26,7 @@ use crate::systems::bindy::zones::Zones;
 use crate::systems::bindy::{Fleet, Options};
 use crate::yaml::path;
 
-pub(super) fn families() -> [&'static [&'static Rule]; 11] {
+pub(super) fn families() -> [&'static [&'static Rule]; 12] {
     [
         mode::RULES,
         placement::RULES,
@@ -35,6 +36,7 @@ pub(super) fn families() -> [&'static [&'static Rule]; 11] {
         pod::RULES,
         service::RULES,
         exposure::RULES,
+        keys::RULES,
         config_maps::RULES,
         operator::RULES,
         idle::RULES,
@@ -102,6 +104,7 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
         pod::check,
         service::check,
         exposure::check,
+        keys::check,
         config_maps::check,
         operator::check,
         idle::check,

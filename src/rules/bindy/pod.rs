@@ -173,6 +173,7 @@ fn malformed(keys: &[&str], text: &str) -> Option<(&'static str, &'static str)> 
         ),
         ["configMapRefs", _]
         | [.., "imagePullSecrets"]
+        | ["rndcSecretRefs", "name"]
         | [.., "secretRef" | "rndcSecretRef" | "metadata", "name"]
             if !label::is_subdomain(text) =>
         {

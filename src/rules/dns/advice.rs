@@ -201,19 +201,7 @@ fn hidden<'a>(subject: &'a ZoneContext<'a>, neighbours: &Neighbours<'a>, reporte
 }
 
 fn two_spf(set: &[Record], reporter: &mut Reporter) {
-    let is_spf = |record: &&Record| {
-        let Data::Txt(txt) = &record.data else {
-            return false;
-        };
-        let start: Vec<u8> = txt
-            .iter()
-            .flatten()
-            .take(7)
-            .map(u8::to_ascii_lowercase)
-            .collect();
-        matches!(&start[..], b"v=spf1" | b"v=spf1 ")
-    };
-    let mut policies = distinct(set).filter(is_spf);
+    let mut policies = distinct(set).filter(|record| record.data.is_spf());
     if let (Some(first), Some(second)) = (policies.next(), policies.next()) {
         reporter
             .report(

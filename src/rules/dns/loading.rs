@@ -104,6 +104,26 @@ rules! {
     /// named refuses the zone, and of too many records `named-checkzone` says nothing.
     SET_TOO_LARGE = "dns-record-set-too-large", Error;
 
+    /// A DS record at the zone's own name, or two DNAME records at one name.
+    ///
+    /// named refuses the zone. A zone's DS record belongs in its parent, beside the NS records that delegate it.
+    ///
+    /// ```diff
+    ///  kind: DNSZone
+    ///  spec:
+    ///    zoneName: example.com
+    ///    recordsFrom: [{selector: {}}]
+    ///  ---
+    ///  apiVersion: strew.dev/v1
+    ///  kind: Record
+    ///  spec:
+    /// -  name: "@"
+    /// +  name: shop
+    ///    type: DS
+    ///    data: [12345 13 1 0123456789abcdef0123456789abcdef01234567]
+    /// ```
+    MISPLACED = "dns-misplaced-record", Error;
+
     /// Records of one name and type with different TTLs.
     ///
     /// An answer has one TTL, and named picks it by the order of the lines. A record with none has the zone's, as do the
@@ -138,6 +158,7 @@ pub(super) fn check(subject: &ZoneContext, options: &Options, reporter: &mut Rep
             size(set, reporter);
         }
         wildcard(&set[0], reporter);
+        misplaced(set, &subject.zone.apex, reporter);
         // The operator keeps one object of a set, which has a finding of its own.
         if subject.is_written() || options.generates() {
             ttls(set, subject, options, reporter);
@@ -342,6 +363,22 @@ fn size(set: &[Record], reporter: &mut Reporter) {
     let draft = draft.help("remove some, or divide them among several names");
     if let Some(other) = other {
         draft.related(&other.source.data(), "more of them");
+    }
+}
+
+fn misplaced(set: &[Record], apex: &Name, reporter: &mut Reporter) {
+    let first = &set[0];
+    if first.rtype() == Rtype::DS && first.owner == *apex {
+        let message = format!("the zone {apex} cannot hold its own DS record");
+        reporter
+            .report(&MISPLACED, first.source.owner(), message)
+            .help("give it to the parent zone, or to its registrar");
+    } else if let (Rtype::DNAME, Some(second)) = (first.rtype(), distinct(set).nth(1)) {
+        let message = format!("{} has two DNAME records", first.owner);
+        reporter
+            .report(&MISPLACED, second.source.data(), message)
+            .related(&first.source.data(), "the other one")
+            .help("keep one of the two");
     }
 }
 

@@ -3,6 +3,7 @@
 //! An error here stops `render` only while zones are compiled, so that nothing that renders without them is stopped.
 
 mod advice;
+mod glue;
 mod loading;
 mod operator;
 mod reading;
@@ -10,6 +11,7 @@ mod selection;
 mod serving;
 mod signing;
 mod targets;
+mod wildcards;
 
 use std::collections::BTreeMap;
 
@@ -21,13 +23,15 @@ use crate::systems::bindy::zones::{DnsZone, ServerId, WrittenZone, Zones};
 use crate::systems::bindy::{Fleet, Options};
 use crate::yaml::path;
 
-pub(super) fn families() -> [&'static [&'static Rule]; 8] {
+pub(super) fn families() -> [&'static [&'static Rule]; 10] {
     [
         selection::RULES,
         reading::RULES,
         loading::RULES,
         targets::RULES,
         advice::RULES,
+        glue::RULES,
+        wildcards::RULES,
         serving::RULES,
         signing::RULES,
         operator::RULES,
@@ -63,6 +67,8 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
         loading::check(subject, options, reporter);
         targets::check(subject, &neighbours, options, reporter);
         advice::check(subject, &neighbours, reporter);
+        glue::check(subject, &input, reporter);
+        wildcards::check(subject.zone, reporter);
     }
 }
 

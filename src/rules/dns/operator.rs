@@ -2,8 +2,11 @@
 
 use super::{DnsContext, Reporter};
 use crate::kube::Location;
+use crate::systems::bindy::GROUP;
 use crate::systems::bindy::dns::{Data, Record, Rtype, Source, Zone};
-use crate::systems::bindy::zones::{ALLOW_NAMESPACES, Consent, DEFAULT_TTL, DnsZone, MAX_STRING};
+use crate::systems::bindy::zones::{
+    ALLOW_NAMESPACES, Consent, DEFAULT_TTL, DnsZone, MAX_STRING, imported,
+};
 use crate::wording::count;
 use crate::yaml::path;
 
@@ -11,8 +14,8 @@ rules! {
     /// Something that the Bindy operator serves otherwise than it is written. Only in mode `operator`.
     ///
     /// It keeps one of the objects that share a name and type, gives a record with no `ttl` 300 seconds whatever its zone
-    /// says, and ignores `clusterRef`. It does not split a long TXT string, and takes only plain CAA records. A compiled
-    /// zone has none of these limits.
+    /// says, and ignores `clusterRef`. It does not split a long TXT string, and takes only plain CAA records. It knows
+    /// neither `Record` nor `strew.dev/zone-file`. A compiled zone has none of these limits.
     ///
     /// ```diff
     ///  kind: DNSZone
@@ -32,6 +35,9 @@ rules! {
     DIFFERS = "dns-operator-differs", Warning;
 }
 
+const COMPILE_IT: &str =
+    "use the operator's record kinds, or serve the zone with `--compile-zones`";
+
 pub(super) fn check(input: &DnsContext, reporter: &mut Reporter) {
     if input.options.generates() {
         return;
@@ -39,11 +45,18 @@ pub(super) fn check(input: &DnsContext, reporter: &mut Reporter) {
     for zone in &input.zones.declared {
         servers(zone, input, reporter);
         inherited_ttl(zone, input, reporter);
+        zone_file(zone, reporter);
         zone.contents
             .iter()
             .for_each(|it| merged_sets(it, reporter));
     }
     for record in &input.zones.records {
+        if reporter.findings.manifests[record.id].group() != GROUP {
+            let message = "the operator does not serve this kind, which is strew's own".into();
+            reporter
+                .report(&DIFFERS, record.id.at(path!["kind"]), message)
+                .help(COMPILE_IT);
+        }
         for (data, source) in &record.data {
             long_strings(data, source, reporter);
             caa(data, source, reporter);
@@ -87,6 +100,15 @@ fn servers(zone: &DnsZone, input: &DnsContext, reporter: &mut Reporter) {
             )
             .related(&zone.object.name_at(), "a zone of another namespace")
             .help("annotate each Bind9Instance, or move the zone into their namespace");
+    }
+}
+
+fn zone_file(zone: &DnsZone, reporter: &mut Reporter) {
+    if zone.object.annotations.contains_key(imported::ZONE_FILE) {
+        let message = "the operator does not read this zone file".into();
+        reporter
+            .report(&DIFFERS, imported::annotation_at(&zone.object), message)
+            .help(COMPILE_IT);
     }
 }
 

@@ -105,6 +105,26 @@ rules! {
     /// +    www A 192.0.2.80
     /// ```
     OUTSIDE_ZONE = "dns-outside-zone", Warning;
+
+    /// A DNSZone whose `strew.dev/zone-file` is not in the input, or has lines that cannot be compiled.
+    ///
+    /// The zone would be served without those records. The value is `CONFIGMAP/KEY`, in the zone's namespace. The file may
+    /// `$INCLUDE` other keys of that ConfigMap, and cannot use `$GENERATE`.
+    ///
+    /// ```diff
+    ///  kind: DNSZone
+    ///  metadata:
+    ///    name: example
+    /// -  annotations: {strew.dev/zone-file: files/example.com}
+    /// +  annotations: {strew.dev/zone-file: files/db.example}
+    ///  spec: {zoneName: example.com}
+    ///  ---
+    ///  kind: ConfigMap
+    ///  metadata: {name: files}
+    ///  data:
+    ///    db.example: www A 192.0.2.80
+    /// ```
+    NOT_IMPORTED = "dns-zone-file-not-compiled", Error;
 }
 
 pub(super) fn check(input: &DnsContext, reporter: &mut Reporter) {
@@ -124,6 +144,7 @@ fn report(fault: &Fault, reporter: &mut Reporter) {
         FaultKind::MissingDot => &MISSING_DOT,
         FaultKind::Syntax => &SYNTAX,
         FaultKind::OutsideZone => &OUTSIDE_ZONE,
+        FaultKind::NotImported => &NOT_IMPORTED,
     };
     let (at, message) = (fault.at.clone(), fault.message.clone());
     let draft = if fault.kind == FaultKind::Selector {

@@ -7,10 +7,11 @@ use crate::kube::{Location, label};
 use crate::model::Model;
 use crate::rules::{Findings, Severity};
 use crate::systems::Kind;
-use crate::systems::bindy::GROUP;
 use crate::systems::bindy::dns::Name;
 use crate::systems::bindy::spec::Role;
 use crate::systems::bindy::zones::{ALLOW_NAMESPACES, DnsZone, RecordObject, ServerId};
+use crate::systems::bindy::{GROUP, TEACH_KUSTOMIZE};
+use crate::wording::{did_you_mean, distance};
 use crate::yaml::path;
 
 rules! {
@@ -74,7 +75,8 @@ rules! {
     /// A DNSZone that selects no server.
     ///
     /// `bind9InstancesFrom` matches the labels of Bind9Instances, not of Pods. A server in another namespace must allow
-    /// the zone's in its annotation `bindy.firestoned.io/allow-zone-namespaces`.
+    /// the zone's in its annotation `bindy.firestoned.io/allow-zone-namespaces`. While zones are compiled and the input has
+    /// servers, this is an error, and so is a `clusterRef` that names no cluster: the output would take the zone off them.
     ///
     /// ```diff
     ///  kind: Bind9Cluster
@@ -147,7 +149,7 @@ pub(super) fn unknown_kinds(model: &Model, findings: &mut Findings) {
             );
             findings
                 .report(&NOT_COMPILED, id.at(path!["kind"]), message)
-                .help("write its zone as a zone file, which can hold any type");
+                .help("write it as a `Record` of `strew.dev/v1`, which can have any type");
         }
     }
 }
@@ -192,6 +194,14 @@ fn servers(zone: &DnsZone, input: &DnsContext, reporter: &mut Reporter) {
         _ => "bind9InstancesFrom",
     };
     let (at, title) = (zone.object.at(path![field]), zone.title());
+    let severity = if input.options.compiles() {
+        Severity::Error
+    } else {
+        Severity::Warning
+    };
+    if input.options.compiles() && unknown_cluster(zone, input, reporter) {
+        return;
+    }
     if let Some(first) = zone.servers().next() {
         if !zone
             .servers()
@@ -218,7 +228,7 @@ fn servers(zone: &DnsZone, input: &DnsContext, reporter: &mut Reporter) {
             _ => ONE_HAS_NO_NAMESPACE.into(),
         };
         reporter
-            .report(&NO_SERVER, at, message)
+            .report_as(severity, &NO_SERVER, at, message)
             .related(
                 &server.source().at(path!["metadata", "name"]),
                 "it does not allow the zone's",
@@ -228,7 +238,12 @@ fn servers(zone: &DnsZone, input: &DnsContext, reporter: &mut Reporter) {
         let server = example.of(input.fleets).1;
         let labels = label::show(&server.instance_labels());
         reporter
-            .report(&NO_SERVER, at, format!("{title} selects no server"))
+            .report_as(
+                severity,
+                &NO_SERVER,
+                at,
+                format!("{title} selects no server"),
+            )
             .related(&server.at(), "a server that it does not select")
             .help(format!(
                 "select by the labels of the Bind9Instance; {} has {labels}",
@@ -244,6 +259,39 @@ fn servers(zone: &DnsZone, input: &DnsContext, reporter: &mut Reporter) {
             )
             .help("add the file of its Bind9Cluster to the input");
     }
+}
+
+/// Returns whether `clusterRef` names none of the input's clusters.
+fn unknown_cluster(zone: &DnsZone, input: &DnsContext, reporter: &mut Reporter) -> bool {
+    let name = zone.object.spec.cluster_ref.as_deref().unwrap_or_default();
+    let clusters = || input.fleets.iter().filter_map(|fleet| fleet.cluster);
+    if name.is_empty() || clusters().any(|cluster| cluster.name == name) {
+        return false;
+    }
+    let renamed = clusters().find(|cluster| cluster.name.contains(name));
+    let Some(nearest) =
+        renamed.or_else(|| clusters().min_by_key(|cluster| distance(name, &cluster.name)))
+    else {
+        return false;
+    };
+    let help = match renamed {
+        Some(_) => format!(
+            "write `{}`; if kustomize renames the cluster, {TEACH_KUSTOMIZE}",
+            nearest.name
+        ),
+        None => did_you_mean(&nearest.name),
+    };
+    let message = format!("there is no cluster `{name}` to serve {}", zone.title());
+    reporter
+        .report_as(
+            Severity::Error,
+            &NO_SERVER,
+            zone.object.at(path!["clusterRef"]),
+            message,
+        )
+        .related(&nearest.name_at(), "a cluster that there is")
+        .help(help);
+    true
 }
 
 fn nearest_server(zone: &DnsZone, input: &DnsContext) -> Option<ServerId> {

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
+
 use super::{DnsContext, Reporter};
 use crate::kube::Location;
 use crate::rules::{FindingBuilder, Rule, Severity};
@@ -66,6 +68,38 @@ rules! {
     ///  bindy: {compileZones: true}
     /// ```
     NOT_SIGNED = "dns-not-signed", Warning;
+
+    /// A signed zone that outside secondaries transfer, whose serial is above the Unix time, as a date is.
+    ///
+    /// Signing raises the served serial by an amount that differs from Pod to Pod, so a new Pod can fall behind the old
+    /// one, and the secondaries keep signatures that expire. Below the Unix time, the served serial follows the clock.
+    ///
+    /// ```diff
+    ///  kind: Bind9Cluster
+    ///  metadata: {name: edge}
+    ///  spec:
+    ///    primary: {replicas: 2}
+    ///    global:
+    ///      allowTransfer: [198.51.100.7]
+    ///      dnssec: {signing: {enabled: true, keysFrom: {secretRef: {name: bindy-keys}}}}
+    ///  ---
+    ///  kind: DNSZone
+    ///  spec:
+    ///    zoneName: example.com
+    ///    clusterRef: edge
+    ///    soaRecord:
+    ///      primaryNs: ns.example.net.
+    ///      adminEmail: hostmaster.example.com.
+    /// -    serial: 2099010101
+    /// +    serial: 1
+    ///      refresh: 3600
+    ///      retry: 600
+    ///      expire: 604800
+    ///      negativeTtl: 300
+    ///  # file: strew.yaml
+    ///  bindy: {compileZones: true}
+    /// ```
+    SERIAL_FALLS = "dns-signed-serial-falls", Warning;
 }
 
 pub(super) fn check(input: &DnsContext, reporter: &mut Reporter) {
@@ -171,7 +205,25 @@ fn declared(zone: &DnsZone, input: &DnsContext, reporter: &mut Reporter) -> BTre
         disagreement(zone, &signers, &others, input, reporter);
         zone.contents.iter().for_each(|it| long_ttls(it, reporter));
     }
+    if compiles
+        && signers
+            .iter()
+            .any(|id| input.fleets[id.fleet].allows_transfers())
+    {
+        serial_above_clock(zone, reporter);
+    }
     signers.iter().map(|id| id.fleet).collect()
+}
+
+fn serial_above_clock(zone: &DnsZone, reporter: &mut Reporter) {
+    let serial = zone.object.spec.soa_record.serial;
+    if serial > Timestamp::now().as_second() {
+        let message =
+            format!("signing raises the serial {serial} differently in each Pod, so it can fall");
+        reporter
+            .report(&SERIAL_FALLS, zone.object.at(path!["soaRecord", "serial"]), message)
+            .help("count from 1, and have each outside secondary transfer the zone afresh, as `rndc retransfer` does");
+    }
 }
 
 fn own_options(server: &Server, reporter: &mut Reporter) {

@@ -48,6 +48,23 @@ impl AclEntry {
         !self.negated && self.subject != AclElement::BuiltIn("none")
     }
 
+    /// The name of the TSIG key that it matches.
+    pub fn key(&self) -> Option<&str> {
+        match &self.subject {
+            AclElement::Key(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    /// Whether it tells some clients outside the Pod from others by their addresses.
+    pub fn rests_on_address(&self) -> bool {
+        match self.subject {
+            AclElement::Address(address, _) => !address.is_loopback() && !self.is_everyone(),
+            AclElement::BuiltIn(word) => word == "localnets",
+            AclElement::Key(_) => false,
+        }
+    }
+
     pub fn is_everyone(&self) -> bool {
         matches!(
             self.subject,

@@ -255,6 +255,11 @@ impl<'a> Fleet<'a> {
         entries.any(|entry: AclEntry| entry.admits_someone())
     }
 
+    /// The Secrets whose TSIG keys the generated `named.conf` includes.
+    pub fn transfer_secrets(&self, options: &Options) -> BTreeSet<&'a str> {
+        transfer_secrets(self.cluster, options)
+    }
+
     /// The references that shape the generated ConfigMap.
     pub fn config_map_refs(&self) -> Option<&'a ConfigMapRefs> {
         self.cluster.map_or_else(
@@ -424,6 +429,11 @@ impl<'a> Server<'a> {
         options.join(&path!["dnssec", "signing"])
     }
 
+    /// The Secrets whose TSIG keys it loads.
+    pub fn transfer_secrets(&self, options: &Options) -> BTreeSet<&'a str> {
+        transfer_secrets(self.cluster, options)
+    }
+
     pub fn rndc_secret(&self) -> String {
         let spec = self.instance.map(|instance| &instance.spec);
         let named = match spec
@@ -499,4 +509,17 @@ impl<'a> Server<'a> {
             .or_insert_with(|| self.role.name().into());
         labels
     }
+}
+
+/// A malformed name is an error that stops rendering; it is never written.
+fn transfer_secrets<'a>(
+    cluster: Option<&'a Located<ClusterSpec>>,
+    options: &Options,
+) -> BTreeSet<&'a str> {
+    let Some(cluster) = cluster.filter(|_| options.serving().transfer_keys) else {
+        return BTreeSet::new();
+    };
+    let secrets = cluster.spec.rndc_secret_refs.iter().flatten();
+    let names = secrets.map(|secret| secret.name.as_str());
+    names.filter(|name| label::is_subdomain(name)).collect()
 }

@@ -2,13 +2,13 @@
 //!
 //! Their text is hashed into every Pod, so changing a byte here restarts every user's nameservers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::net::IpAddr;
 use std::str::FromStr;
 
 use super::acl::AclEntry;
-use super::pod::KEYS_FOLDER;
+use super::pod::{KEYS_FOLDER, TRANSFER_KEYS_FOLDER};
 use super::spec::NamedOptions;
 use super::zones::DECLARATIONS_PATH;
 use super::{DNS_PORT, RNDC_PORT, dnssec};
@@ -19,17 +19,21 @@ pub const ZONES: &str = "named.conf.zones";
 pub const RNDC: &str = "rndc.conf";
 const KEY_FILE: &str = r#"include "/etc/bind/keys/rndc.key";"#;
 
-/// The declarations of zones that `named.conf` includes.
-#[derive(Clone, Copy)]
-pub(super) struct Includes {
-    pub written: bool,
-    pub compiled: bool,
+/// What `named.conf` includes, besides the options and the RNDC key.
+pub(super) struct Includes<'a> {
+    pub written_zones: bool,
+    pub compiled_zones: bool,
+    pub transfer_secrets: BTreeSet<&'a str>,
 }
 
-pub(super) fn files(options: &NamedOptions, zones: Includes) -> BTreeMap<&'static str, String> {
+pub(super) fn files(
+    options: &NamedOptions,
+    includes: &Includes,
+    query_log: bool,
+) -> BTreeMap<&'static str, String> {
     BTreeMap::from([
-        (CONF, conf(zones)),
-        (OPTIONS, self::options(options)),
+        (CONF, conf(includes)),
+        (OPTIONS, self::options(options, query_log)),
         (RNDC, rndc()),
     ])
 }
@@ -51,12 +55,15 @@ fn block(head: &str, lines: impl IntoIterator<Item = String>) -> String {
     format!("{head} {{\n{body}}};\n")
 }
 
-fn conf(zones: Includes) -> String {
+fn conf(includes: &Includes) -> String {
     let mut text = format!("include \"/etc/bind/{OPTIONS}\";\n");
-    if zones.written {
+    for secret in &includes.transfer_secrets {
+        text += &format!("include \"{TRANSFER_KEYS_FOLDER}/{secret}/rndc.key\";\n");
+    }
+    if includes.written_zones {
         text += &format!("include \"/etc/bind/{ZONES}\";\n");
     }
-    if zones.compiled {
+    if includes.compiled_zones {
         text += &format!("include \"{DECLARATIONS_PATH}\";\n");
     }
     let control = format!(
@@ -126,9 +133,10 @@ const CACHE_FILES: [(&str, &str); 6] = [
     ("statistics-file", "/named_stats.txt"),
     ("memstatistics-file", "/named_mem_stats.txt"),
 ];
-const DEFAULT_RATE: i64 = 15;
+/// Equal answers a second to one network, unless `rateLimit` says otherwise.
+pub const DEFAULT_RATE: i64 = 15;
 
-fn options(given: &NamedOptions) -> String {
+fn options(given: &NamedOptions, query_log: bool) -> String {
     let mut lines = Vec::new();
     let mut set = |name: &str, value: &str| lines.push(format!("{name} {value};"));
     for (name, file) in CACHE_FILES {
@@ -177,6 +185,9 @@ fn options(given: &NamedOptions) -> String {
         .and_then(|it| it.responses_per_second);
     if let rate @ 1.. = rate.unwrap_or(DEFAULT_RATE) {
         set("rate-limit", &format!("{{ responses-per-second {rate}; }}"));
+    }
+    if !query_log {
+        set("querylog", "no");
     }
     block("options", lines) + &given.signing().map(dnssec::policy).unwrap_or_default()
 }

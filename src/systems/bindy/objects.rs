@@ -60,11 +60,13 @@ impl<'a> Maker<'a> {
     fn new(fleet: &'a Fleet, delivery: Option<&'a Delivery>, options: &'a Options) -> Self {
         let refs = fleet.config_map_refs();
         let includes = named::Includes {
-            written: fleet.includes_zones_file(),
-            compiled: delivery.is_some(),
+            written_zones: fleet.includes_zones_file(),
+            compiled_zones: delivery.is_some(),
+            transfer_secrets: fleet.transfer_secrets(options),
         };
         let default = NamedOptions::default();
-        let mut files = named::files(fleet.named_options().unwrap_or(&default), includes);
+        let given = fleet.named_options().unwrap_or(&default);
+        let mut files = named::files(given, &includes, options.serving().query_log);
         // A cluster keeps the files that it replaces, since a member may bring references of its own.
         if let (Some(refs), None) = (refs, fleet.cluster) {
             if refs.named_conf.is_some() {
@@ -97,6 +99,10 @@ impl<'a> Maker<'a> {
             let mut object = self.config_map(&map.name, json!(map.data));
             // The kubelet then keeps no watch on it, and a Pod can mount hundreds.
             object.root.slot("immutable").value = Value::Bool(true);
+            if map.has_signing_scripts() {
+                let annotations = object.root.slot("metadata").slot("annotations");
+                *annotations.slot("kustomize.toolkit.fluxcd.io/substitute") = "disabled".into();
+            }
             objects.push(object);
         }
         let mut managed_revisions = BTreeMap::new();

@@ -12,6 +12,10 @@ pub const RNDC_PORT: i32 = 9530;
 pub const SERVICE_ACCOUNT: &str = "bind9";
 pub(super) const KEYS_VOLUME: &str = "dnssec-keys";
 pub(super) const KEYS_FOLDER: &str = "/var/cache/bind/keys";
+/// Each Secret with TSIG keys is mounted below this, under its name.
+pub(super) const TRANSFER_KEYS_FOLDER: &str = "/etc/bind/transfer-keys";
+/// What Kubernetes gives a Pod to stop, if it does not ask.
+const GRACE_SECONDS: i64 = 30;
 pub const BUILT_IN_VOLUMES: [&str; 9] = [
     "zones",
     "cache",
@@ -54,7 +58,7 @@ pub(super) fn unplaced_spec(server: &Server, config_map: &str, options: &Options
         .flatten()
         .map(|name| json!({"name": name}))
         .collect();
-    let mut containers = vec![bind9(server)];
+    let mut containers = vec![bind9(server, options)];
     if options.has_sidecar() {
         containers.push(sidecar(server, options));
     }
@@ -66,6 +70,9 @@ pub(super) fn unplaced_spec(server: &Server, config_map: &str, options: &Options
     });
     if !pull_secrets.is_empty() {
         spec["imagePullSecrets"] = pull_secrets.into();
+    }
+    if let delay @ 1.. = options.serving().shutdown_seconds {
+        spec["terminationGracePeriodSeconds"] = (GRACE_SECONDS + delay).into();
     }
     spec["containers"] = containers.into();
     spec["volumes"] = server.volumes(config_map, options).into();
@@ -122,6 +129,9 @@ impl Server<'_> {
         }
         volumes.push(from_config_map("config", config_map));
         volumes.extend(self.dnssec_volume());
+        for (index, secret) in self.transfer_secrets(options).into_iter().enumerate() {
+            volumes.push(json!({"name": transfer_volume(index), "secret": {"secretName": secret}}));
+        }
         volumes.extend(
             self.setting(|pod| &pod.volumes)
                 .into_iter()
@@ -130,6 +140,10 @@ impl Server<'_> {
         );
         volumes
     }
+}
+
+fn transfer_volume(index: usize) -> String {
+    format!("bind9-transfer-key-{index}")
 }
 
 pub(super) fn mount(volume: &str, path: &str) -> Json {
@@ -163,7 +177,7 @@ fn port(name: &str, number: i32, protocol: &str) -> Json {
     json!({"name": name, "containerPort": number, "protocol": protocol})
 }
 
-fn bind9_mounts(server: &Server) -> Vec<Json> {
+fn bind9_mounts(server: &Server, options: &Options) -> Vec<Json> {
     let mut mounts = vec![mount("zones", "/etc/bind/zones")];
     mounts.extend(shared_mounts());
     for (volume, key, own) in replaceable(server) {
@@ -176,6 +190,10 @@ fn bind9_mounts(server: &Server) -> Vec<Json> {
     mounts.push(file_mount("config", named::RNDC));
     if server.dnssec_volume().is_some() {
         mounts.push(mount(KEYS_VOLUME, KEYS_FOLDER));
+    }
+    for (index, secret) in server.transfer_secrets(options).into_iter().enumerate() {
+        let folder = format!("{TRANSFER_KEYS_FOLDER}/{secret}");
+        mounts.push(json!({"name": transfer_volume(index), "mountPath": folder, "readOnly": true}));
     }
     let own = server.setting(|pod| &pod.volume_mounts);
     mounts.extend(own.into_iter().flatten().cloned());
@@ -192,7 +210,7 @@ fn probe(delay: i32, period: i32, timeout: i32) -> Json {
     })
 }
 
-fn bind9(server: &Server) -> Json {
+fn bind9(server: &Server, options: &Options) -> Json {
     let image = server.setting(|pod| &pod.image);
     let mut container = json!({
         "name": "bind9",
@@ -211,7 +229,13 @@ fn bind9(server: &Server) -> Json {
     container["livenessProbe"] = probe(30, 10, 5);
     container["readinessProbe"] = probe(10, 5, 3);
     container["securityContext"] = security_context(None);
-    container["volumeMounts"] = bind9_mounts(server).into();
+    container["volumeMounts"] = bind9_mounts(server, options).into();
+    container["resources"] = json!(options.serving().resources);
+    if let delay @ 1.. = options.serving().shutdown_seconds {
+        // named closes its port at once when it is stopped, before a Service has dropped the Pod.
+        let command = ["sleep".into(), delay.to_string()];
+        container["lifecycle"] = json!({"preStop": {"exec": {"command": command}}});
+    }
     container
 }
 

@@ -1,5 +1,7 @@
 //! A nameserver's Service spec: the base, and the user's overlays on it.
 
+use std::net::IpAddr;
+
 use serde_json::{Value as Json, json};
 
 use super::{DNS_PORT, Options, Server};
@@ -82,6 +84,28 @@ impl<'a> Server<'a> {
             }
         }
         ports
+    }
+
+    /// The addresses outside the cluster that its Service asks for, each with its place.
+    pub fn fixed_addresses(&self, options: &Options) -> Vec<(IpAddr, Location)> {
+        let overlays = self.service_overlays(options);
+        let mut addresses = Vec::new();
+        for field in ["loadBalancerIP", "externalIPs"] {
+            let mut last_first = overlays.iter().rev();
+            let Some((overlay, at)) = last_first.find(|(overlay, _)| !overlay[field].is_null())
+            else {
+                continue;
+            };
+            let value = &overlay[field];
+            let values = value
+                .as_array()
+                .map_or(std::slice::from_ref(value), Vec::as_slice);
+            let parsed = values
+                .iter()
+                .filter_map(|value| value.as_str()?.parse().ok());
+            addresses.extend(parsed.map(|address| (address, at.then(field))));
+        }
+        addresses
     }
 
     pub fn service_spec(&self, options: &Options) -> Json {

@@ -29,16 +29,15 @@ pub struct ClusterSpec {
     pub pod: PodSettings,
     /// Options of named for every server of the cluster.
     pub global: Option<NamedOptions>,
-    /// The primary servers.
+    /// The primary servers, named CLUSTER-primary-N.
     pub primary: Option<RoleSpec>,
-    /// The secondary servers.
+    /// The secondary servers, named CLUSTER-secondary-N. They load compiled zones just as the primaries do.
     pub secondary: Option<RoleSpec>,
-    /// Has no effect.
+    /// Has no effect: write the addresses into `global.allowQuery` or `global.allowTransfer`.
     #[serde(rename = "acls")]
     _acls: Option<BTreeMap<String, Vec<String>>>,
-    /// Has no effect.
-    #[serde(rename = "rndcSecretRefs")]
-    _rndc_secret_refs: Option<Vec<SecretRef>>,
+    /// Secrets with TSIG keys for `allowTransfer`, each under `rndc.key`. Loaded only with strew's `bindy.transferKeys`.
+    pub rndc_secret_refs: Option<Vec<SecretRef>>,
 }
 
 /// A Bind9Cluster offered to every namespace.
@@ -75,10 +74,10 @@ pub struct InstanceSpec {
     pub rndc_secret_ref: Option<SecretRef>,
     /// How the Pods are spread. Replaces the role's block whole.
     pub placement: Option<Placement>,
-    /// Has no effect.
+    /// Has no effect: compiled zones need no transfers, and a hand-written zone names its own primaries.
     #[serde(rename = "primaryServers")]
     _primary_servers: Option<Vec<String>>,
-    /// Has no effect.
+    /// Has no effect: a server keeps nothing from one Pod to the next.
     #[serde(rename = "storage")]
     _storage: Option<Storage>,
 }
@@ -152,7 +151,7 @@ pub struct PodSettings {
 pub struct Image {
     /// The whole image reference. With it, version is unused.
     pub image: Option<String>,
-    /// For the bind9 container. IfNotPresent by default.
+    /// The pull policy of the bind9 container. IfNotPresent by default.
     pub image_pull_policy: Option<String>,
     /// Names of Secrets to pull with.
     pub image_pull_secrets: Option<Vec<String>>,
@@ -295,7 +294,7 @@ pub struct NamedOptions {
     pub listen_on: Option<Vec<String>>,
     /// IPv6 addresses to listen on. Any by default.
     pub listen_on_v6: Option<Vec<String>>,
-    /// Response rate limiting.
+    /// The limit on equal answers over UDP. It is on unless it is set to 0.
     pub rate_limit: Option<RateLimit>,
     /// DNSSEC validation and signing.
     pub dnssec: Option<Dnssec>,
@@ -347,34 +346,34 @@ pub struct Dnssec {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Signing {
-    /// Whether the policy is written.
+    /// Whether named gets the policy. With compiled zones, it then signs each that does not opt out.
     #[schemars(extend("default" = false))]
     pub enabled: Option<bool>,
     /// The policy's name. `bindy` by default.
     #[schemars(regex(pattern = "^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$"))]
     pub policy: Option<String>,
-    /// ECDSAP256SHA256 by default.
+    /// The algorithm of both keys. ECDSAP256SHA256 by default.
     #[schemars(regex(pattern = "^[A-Za-z0-9]{1,32}$"))]
     pub algorithm: Option<String>,
-    /// Of the key-signing key, such as 365d or P1Y. Unlimited by default.
+    /// The lifetime of the key-signing key, such as 365d or P1Y. Unlimited by default, as compiled zones demand.
     #[schemars(regex(pattern = "^[A-Za-z0-9]{1,32}$"))]
     pub ksk_lifetime: Option<String>,
-    /// Of the zone-signing key, such as 90d. Unlimited by default.
+    /// The lifetime of the zone-signing key, such as 90d. Unlimited by default, as compiled zones demand.
     #[schemars(regex(pattern = "^[A-Za-z0-9]{1,32}$"))]
     pub zsk_lifetime: Option<String>,
-    /// Whether to use NSEC3.
+    /// Whether NSEC3 takes the place of NSEC, so that the zone's names cannot simply be listed. False by default.
     pub nsec3: Option<bool>,
     /// Extra NSEC3 iterations. 0 by default.
     #[schemars(range(min = 0))]
     pub nsec3_iterations: Option<i64>,
     /// Whether named makes its own keys. True by default.
     pub auto_generate: Option<bool>,
-    /// Where existing keys are.
+    /// Where the keys are that all servers share. Compiled zones are signed only with these.
     pub keys_from: Option<KeysFrom>,
-    /// Has no effect.
+    /// Has no effect: named draws a salt of 16 bytes.
     #[serde(rename = "nsec3Salt")]
     _nsec3_salt: Option<String>,
-    /// Has no effect.
+    /// Has no effect: make the keys yourself, and name their Secret under keysFrom.
     #[serde(rename = "exportToSecret")]
     _export_to_secret: Option<bool>,
 }
@@ -392,7 +391,7 @@ pub struct KeysFrom {
 
 #[derive(Debug, Deserialize, JsonSchema)]
 pub struct KeySecret {
-    /// It must start with `bindy-`.
+    /// The Secret's name, which must start with `bindy-`.
     pub name: String,
     /// Has no effect.
     #[serde(rename = "namespace")]
@@ -402,15 +401,15 @@ pub struct KeySecret {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Sidecar {
-    /// The whole image reference.
+    /// The sidecar's whole image reference.
     pub image: Option<String>,
-    /// IfNotPresent by default.
+    /// The sidecar's pull policy. IfNotPresent by default.
     pub image_pull_policy: Option<String>,
-    /// `info` by default.
+    /// The sidecar's log level. `info` by default.
     pub log_level: Option<String>,
     /// The port of its HTTP API. 8080 by default.
     pub port: Option<i32>,
-    /// Its requests and limits.
+    /// The sidecar's requests and limits. Those of named are `bindy.resources` in strew.yaml.
     #[schemars(with = "Option<core::ResourceRequirements>")]
     pub resources: Option<Json>,
     /// More environment variables.
@@ -576,13 +575,17 @@ mod unused {
     #[derive(Clone, Debug, Deserialize, JsonSchema)]
     #[serde(rename_all = "camelCase")]
     struct CaBundle {
+        /// A ConfigMap that holds them.
         config_map_ref: Option<KeyRef>,
+        /// A Secret that holds them.
         secret_ref: Option<KeyRef>,
     }
 
     #[derive(Clone, Debug, Deserialize, JsonSchema)]
     struct KeyRef {
+        /// The object's name.
         name: String,
+        /// The key that holds the certificates.
         key: Option<String>,
     }
 }

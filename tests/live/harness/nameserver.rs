@@ -1,6 +1,8 @@
 //! The files that a rendered Pod mounts, laid out in a scratch folder, and BIND's own programs run on them.
 
+use std::net::{Ipv4Addr, UdpSocket};
 use std::process::Command;
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -146,6 +148,35 @@ impl Nameserver {
         )
     }
 
+    #[track_caller]
+    pub fn wait_until_ready(&self) {
+        eventually("the Pod is ready", || {
+            let probe = self.probe();
+            assert!(!probe.stderr.contains("named "), "{}", probe.stderr);
+            (probe.status == 0).then_some(())
+        });
+    }
+
+    /// Runs any init container, starts named, and waits for the readiness probe.
+    #[track_caller]
+    pub fn serve(&mut self) {
+        if !self.init_containers().is_empty() {
+            self.initialise().expect(0);
+        }
+        self.start().unwrap();
+        self.wait_until_ready();
+    }
+
+    /// Runs the hook that comes before named is told to stop.
+    pub fn before_stop(&self) -> Run {
+        let hook = &self.pod["containers"][0]["lifecycle"]["preStop"]["exec"];
+        run(&mut self.command(hook), "")
+    }
+
+    pub fn log(&self) -> String {
+        self.named.as_ref().unwrap().log()
+    }
+
     /// The scratch folder lets named write anywhere, which a Pod would not.
     #[track_caller]
     pub fn assert_wrote_nothing_read_only(&self) {
@@ -227,6 +258,32 @@ impl Nameserver {
             "",
         )
         .expect(0)
+    }
+
+    /// Asks for a zone's SOA record over UDP many times at once, and counts the answers that are not truncated.
+    pub fn whole_answers_to_burst(&self, zone: &str, times: usize) -> usize {
+        const ONE_QUESTION: [u8; 12] = [0, 1, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0];
+        const ROOT_SOA_IN: [u8; 5] = [0, 0, 6, 0, 1];
+        const TRUNCATED: u8 = 2;
+        let mut query = ONE_QUESTION.to_vec();
+        for label in zone.split('.') {
+            query.push(label.len().try_into().unwrap());
+            query.extend(label.bytes());
+        }
+        query.extend(ROOT_SOA_IN);
+        let socket = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+        socket.connect((Ipv4Addr::LOCALHOST, self.port)).unwrap();
+        socket
+            .set_read_timeout(Some(Duration::from_secs(3)))
+            .unwrap();
+        for _ in 0..times {
+            socket.send(&query).unwrap();
+        }
+        let (mut whole, mut answer) = (0, [0; 512]);
+        while whole < times && socket.recv(&mut answer).is_ok() {
+            whole += usize::from(answer[2] & TRUNCATED == 0);
+        }
+        whole
     }
 
     /// Validates an answer, trusting nothing but `anchor`: a `trust-anchors` statement for `zone`.

@@ -2,7 +2,11 @@
 
 mod admission;
 mod answers;
+mod keys;
+mod other_types;
 mod refusals;
+mod rollover;
+mod serving;
 mod signing;
 
 use serde_json::{Value, json};

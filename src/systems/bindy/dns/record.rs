@@ -39,9 +39,57 @@ pub enum Data {
     Soa(Box<Soa<Name>>),
     Srv(Srv<Name>),
     Txt(Txt<Vec<u8>>),
-    /// Text that is not understood: it has a fault, or is of a type that only a zone file can hold. It shows that the
-    /// name has the type, and is never compiled.
+    Other(Box<OtherData>),
+    /// Text with a fault. It shows that the name has the type, and is never compiled.
     Opaque(Rtype, String),
+}
+
+/// The data of a type that no rule looks into.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct OtherData {
+    pub rtype: Rtype,
+    /// As in a zone file: one line of printable ASCII, with whole names.
+    pub text: String,
+    /// If not, named may still refuse it.
+    pub is_checked: bool,
+}
+
+/// Types that named knows, and that the `domain` crate may not, or spells otherwise.
+const RARE_TYPES: [(&str, u16); 11] = [
+    ("AMTRELAY", 260),
+    ("AVC", 258),
+    ("BRID", 68),
+    ("DOA", 259),
+    ("DSYNC", 66),
+    ("HHIT", 67),
+    ("NSAP-PTR", 23),
+    ("RESINFO", 261),
+    ("TA", 32768),
+    ("URI", 256),
+    ("WALLET", 262),
+];
+
+/// Reads the name of a type that a zone can hold.
+pub fn parse_type(text: &str) -> Result<Rtype, String> {
+    let mut rare = RARE_TYPES.iter();
+    let rtype = match rare.find(|(name, _)| name.eq_ignore_ascii_case(text)) {
+        Some((_, number)) => Rtype::from_int(*number),
+        None => (text.parse()).or(Err(format!("there is no record type `{text}`")))?,
+    };
+    let is_for_messages = matches!(rtype.to_int(), 0 | 128..=255) || rtype == Rtype::OPT;
+    if is_for_messages || matches!(rtype, Rtype::MD | Rtype::MF) {
+        return Err(format!("no zone can hold the type `{text}`"));
+    }
+    Ok(rtype)
+}
+
+/// As named spells it.
+pub fn type_name(rtype: Rtype) -> String {
+    let mut rare = RARE_TYPES.iter();
+    match rare.find(|(_, number)| *number == rtype.to_int()) {
+        Some((name, _)) => (*name).into(),
+        None => rtype.to_string(),
+    }
 }
 
 impl Data {
@@ -93,6 +141,7 @@ impl Data {
             Self::Soa(_) => Rtype::SOA,
             Self::Srv(_) => Rtype::SRV,
             Self::Txt(_) => Rtype::TXT,
+            Self::Other(other) => other.rtype,
             Self::Opaque(rtype, _) => *rtype,
         }
     }
@@ -105,6 +154,14 @@ impl Data {
             Self::Srv(srv) => Some(srv.target()),
             _ => None,
         }
+    }
+
+    pub fn is_spf(&self) -> bool {
+        let Self::Txt(txt) = self else {
+            return false;
+        };
+        let start = Vec::from_iter(txt.iter().flatten().take(7).map(u8::to_ascii_lowercase));
+        matches!(&start[..], b"v=spf1" | b"v=spf1 ")
     }
 
     /// The bytes that named keeps for it, if they can add up to `MAX_SET_BYTES` within `MAX_SET_RECORDS`.
@@ -144,6 +201,7 @@ impl fmt::Display for Data {
                 }
                 Ok(())
             }
+            Self::Other(other) => f.write_str(&other.text),
             Self::Opaque(_, text) => f.write_str(text),
         }
     }
@@ -166,8 +224,8 @@ impl Record {
 /// A line of a zone file that depends on no other.
 impl fmt::Display for Record {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let owner = self.owner.fmt_with_dot();
-        write!(f, "{owner} {} IN {} {}", self.ttl, self.rtype(), self.data)
+        let (owner, rtype) = (self.owner.fmt_with_dot(), type_name(self.rtype()));
+        write!(f, "{owner} {} IN {rtype} {}", self.ttl, self.data)
     }
 }
 

@@ -68,4 +68,6 @@ pub enum FaultKind {
     MissingDot,
     /// A line of a zone file whose owner is in another zone. It is dropped.
     OutsideZone,
+    /// The zone file that a DNSZone names cannot be found, or cannot be compiled whole.
+    NotImported,
 }

@@ -7,6 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::{Data, Name, Record, Rtype, name};
 
+/// The label `*` in wire form.
+const WILDCARD: &[u8] = b"\x01*";
+
 pub struct Zone {
     pub apex: Name,
     /// By owner, each name before those below it; then by type, the SOA first; then by data.
@@ -75,6 +78,12 @@ impl Zone {
         self.node(name.as_slice()).unwrap_or_default()
     }
 
+    /// The records of `*` directly below the name.
+    pub fn wildcard_below(&self, name: &Name) -> &[Record] {
+        self.node(&[WILDCARD, name.as_slice()].concat())
+            .unwrap_or_default()
+    }
+
     /// `None` if the name does not exist.
     fn node(&self, wire: &[u8]) -> Option<&[Record]> {
         Some(&self.records[self.names.get(wire)?.clone()])
@@ -93,7 +102,6 @@ impl Zone {
 
     /// `name` must be at or below the apex.
     pub fn look_up(&self, name: &Name) -> Lookup<'_> {
-        const WILDCARD: &[u8] = b"\x01*";
         if self.is_referred(name) {
             return Lookup::Referred;
         }

@@ -1,8 +1,9 @@
-//! The records of a DNSZone: those that its own fields stand for, and those of the objects that it selects.
+//! The records of a DNSZone: those that its own fields stand for, and those of its zone file and the objects that it selects.
 
-use super::RecordObject;
 use super::fields::Fields;
+use super::mounted::ConfigMaps;
 use super::spec::ZoneSpec;
+use super::{RecordObject, imported};
 use crate::kube::{Located, Location};
 use crate::systems::bindy::dns::{
     Data, Fault, FaultKind, MAX_SECONDS, Name, Record, Rtype, Source, Zone, name,
@@ -15,6 +16,7 @@ pub const DEFAULT_TTL: u32 = 300;
 pub(super) fn build<'a>(
     object: &Located<ZoneSpec>,
     selected: impl Iterator<Item = &'a RecordObject<'a>>,
+    config_maps: &ConfigMaps,
 ) -> (Option<Zone>, Vec<Fault>) {
     let mut fields = Fields::default();
     let Some(apex) = apex(object, &mut fields) else {
@@ -31,6 +33,7 @@ pub(super) fn build<'a>(
     };
     builder.soa();
     builder.name_servers();
+    builder.zone_file(config_maps);
     for record in selected {
         builder.record_object(record);
     }
@@ -142,6 +145,36 @@ impl Builder<'_> {
         if host.ends_with(&self.apex) {
             self.add(host.clone(), data, at);
         }
+    }
+
+    /// The DNSZone's SOA record takes the place of the file's.
+    fn zone_file(&mut self, config_maps: &ConfigMaps) {
+        let mut file = match imported::read(self.object, &self.apex, self.ttl, config_maps) {
+            None => return,
+            Some(Ok(file)) => file,
+            Some(Err(fault)) => {
+                self.is_partial = true;
+                return self.fields.faults.push(fault);
+            }
+        };
+        self.is_partial |= file.is_partial;
+        self.fields.faults.extend(file.faults);
+        for (at, what) in file.unread {
+            let message = format!("strew cannot compile {what}");
+            let help = "write the records out; `named-compilezone -o - ZONE FILE` prints them";
+            self.fields.fault(FaultKind::NotImported, at, message, help);
+        }
+        file.records.retain(|record| record.rtype() != Rtype::SOA);
+        // A set has one TTL, and the DNSZone's fields can give none to theirs alone.
+        for own in &mut self.records {
+            let mut written = file.records.iter();
+            if let Some(same) =
+                written.find(|other| other.rtype() == own.rtype() && other.owner == own.owner)
+            {
+                own.ttl = same.ttl;
+            }
+        }
+        self.records.extend(file.records);
     }
 
     fn record_object(&mut self, object: &RecordObject) {

@@ -23,6 +23,12 @@ const SCRIPTS: [(&str, &str); 2] = [
     ("ready.sh", include_str!("ready.sh")),
 ];
 
+/// Only servers that sign have these, so that a change to them restarts no other. Each runs one of those above.
+const SIGNING_SCRIPTS: [(&str, &str); 2] = [
+    ("prepare-keys.sh", include_str!("prepare-keys.sh")),
+    ("keys-ready.sh", include_str!("keys-ready.sh")),
+];
+
 /// About how many bytes a zone adds to the JSON of a Deployment.
 pub fn pod_overhead(fleet: &Fleet, apex: &Name, is_signed: bool) -> usize {
     const SOURCE: usize = 44;
@@ -111,9 +117,15 @@ impl Delivery {
     /// Returns its position.
     fn add_bundle(&mut self, fleet: &Fleet, zones: &[&Compiled]) -> usize {
         let declarations: Vec<_> = zones.iter().map(|zone| zone.declaration).collect();
+        let signed = declarations.iter().filter(|zone| zone.policy.is_some());
+        let signed_files = Vec::from_iter(signed.map(|zone| files::zone_file_name(zone.apex)));
+        let mut scripts = SCRIPTS.to_vec();
+        if !signed_files.is_empty() {
+            scripts.extend(SIGNING_SCRIPTS);
+        }
         let mut own = Vec::new();
         for (index, file) in files::declarations(&declarations).into_iter().enumerate() {
-            let scripts = if index == 0 { &SCRIPTS[..] } else { &[] };
+            let scripts = if index == 0 { &scripts[..] } else { &[] };
             own.push(ConfigMap::new(
                 &format!("{}-zones", fleet.name),
                 file,
@@ -123,13 +135,10 @@ impl Delivery {
         let mounted = own
             .iter()
             .chain(zones.iter().flat_map(|it| &it.config_maps));
-        let signed = declarations.iter().filter(|zone| zone.policy.is_some());
         self.bundles.push(Bundle {
             config_maps: mounted.map(|map| map.name.clone()).collect(),
             zones: zones.len(),
-            signed_files: signed
-                .map(|zone| files::zone_file_name(zone.apex))
-                .collect(),
+            signed_files,
         });
         // Two long lists of declarations can end in the same part.
         own.retain(|map| self.config_maps.iter().all(|known| known.name != map.name));
@@ -164,6 +173,11 @@ fn compile<'a>(fleet: &Fleet<'a>, zone: &'a DnsZone, contents: &'a Zone) -> Comp
 }
 
 impl ConfigMap {
+    /// Whether a server runs lines of it with `${...}`, which Flux's substitution would blank.
+    pub fn has_signing_scripts(&self) -> bool {
+        self.data.contains_key(SIGNING_SCRIPTS[0].0)
+    }
+
     fn new(prefix: &str, file: File, scripts: &[(&str, &str)]) -> Self {
         let mut data = BTreeMap::from([(file.name, file.text)]);
         for (name, text) in scripts {
@@ -193,6 +207,11 @@ impl Bundle {
         let volume = json!({"name": ZONES_VOLUME, "projected": {"sources": sources}});
         push(&mut spec["volumes"], volume);
 
+        let (init_script, probe_script) = if self.signed_files.is_empty() {
+            ("copy-keys.sh", "ready.sh")
+        } else {
+            ("prepare-keys.sh", "keys-ready.sh")
+        };
         let named = &mut spec["containers"][0];
         push(&mut named["volumeMounts"], read_only(ZONES_VOLUME, FOLDER));
         for file in &self.signed_files {
@@ -204,19 +223,20 @@ impl Bundle {
         named["startupProbe"] =
             json!({"tcpSocket": {"port": DNS_PORT}, "periodSeconds": 2, "failureThreshold": 150});
         named["readinessProbe"] = json!({
-            "exec": {"command": ["sh", format!("{FOLDER}/ready.sh")]},
+            "exec": {"command": ["sh", format!("{FOLDER}/{probe_script}")]},
             "periodSeconds": 5,
             "timeoutSeconds": 10 + self.zones / 2,
             "failureThreshold": 3,
         });
         if let (Some(signing), Some(secret)) = (fleet.signing(), server.key_secret()) {
-            supply_keys(spec, secret, signing.algorithm_number().unwrap_or_default());
+            let algorithm = signing.algorithm_number().unwrap_or_default();
+            supply_keys(spec, secret, init_script, algorithm);
         }
     }
 }
 
 /// named writes each key's state beside it, so the keys are copied out of the Secret, into memory.
-fn supply_keys(spec: &mut Json, secret: &str, algorithm: u8) {
+fn supply_keys(spec: &mut Json, secret: &str, script: &str, algorithm: u8) {
     for volume in spec["volumes"].as_array_mut().into_iter().flatten() {
         if volume["name"] == KEYS_VOLUME {
             *volume = json!({"name": KEYS_VOLUME, "emptyDir": {"medium": "Memory"}});
@@ -232,7 +252,8 @@ fn supply_keys(spec: &mut Json, secret: &str, algorithm: u8) {
         "name": "dnssec-keys-init",
         "image": named["image"],
         "imagePullPolicy": named["imagePullPolicy"],
-        "command": ["sh", format!("{FOLDER}/copy-keys.sh"), format!("{algorithm:03}")],
+        "command": ["sh", format!("{FOLDER}/{script}"), format!("{algorithm:03}")],
+        "resources": named["resources"],
         "securityContext": pod::security_context(Some(true)),
         "volumeMounts": [
             read_only(ZONES_VOLUME, FOLDER),

@@ -3,7 +3,9 @@
 use std::ops::RangeInclusive;
 
 use crate::kube::Location;
-use crate::systems::bindy::dns::{Data, Fault, FaultKind, MAX_SECONDS, Name, Rtype, name};
+use crate::systems::bindy::dns::{
+    Data, Fault, FaultKind, MAX_SECONDS, Name, Rtype, name, zone_file,
+};
 
 /// Builds a field's location. Most fields are right, and never need it.
 pub(super) type At<'a> = &'a dyn Fn() -> Location;
@@ -55,6 +57,34 @@ impl Fields {
         })
     }
 
+    /// What follows the type in a line of a zone file.
+    pub fn any_data(&mut self, rtype: Rtype, text: &str, at: At) -> Data {
+        let mut without_dot = Vec::new();
+        let mut read_name = |field: &str| {
+            if !field.ends_with('.') {
+                without_dot.push(field.to_owned());
+            }
+            name::absolute(field).map_err(|why| format!("`{field}` is not a name: {why}"))
+        };
+        match zone_file::read_data(rtype, text, &mut read_name) {
+            Ok(data) => {
+                without_dot.iter().for_each(|name| self.lacks_dot(name, at));
+                data
+            }
+            Err(why) => {
+                let help = "write what follows the type in a zone file, with whole names";
+                self.fault(FaultKind::Data, at(), why, help);
+                Data::Opaque(rtype, text.into())
+            }
+        }
+    }
+
+    fn lacks_dot(&mut self, text: &str, at: At) {
+        let message = format!("`{text}` is taken as `{text}.`, not as a name below the zone");
+        let help = "write the whole name, with a final dot";
+        self.fault(FaultKind::MissingDot, at(), message, help);
+    }
+
     pub fn name(&mut self, text: &str, at: At) -> Option<Name> {
         name::absolute(text)
             .map_err(|why| self.not_a_name(text, &why, at))
@@ -71,9 +101,7 @@ impl Fields {
     pub fn target(&mut self, text: &str, at: At) -> Option<Name> {
         let target = self.name(text, at)?;
         if !text.ends_with('.') {
-            let message = format!("`{text}` is taken as `{text}.`, not as a name below the zone");
-            let help = "write the whole name, with a final dot";
-            self.fault(FaultKind::MissingDot, at(), message, help);
+            self.lacks_dot(text, at);
         }
         Some(target)
     }

@@ -6,6 +6,7 @@ mod contents;
 mod delivery;
 mod fields;
 mod files;
+pub mod imported;
 pub mod mounted;
 mod records;
 pub mod schemas;
@@ -26,7 +27,7 @@ use std::collections::BTreeSet;
 use super::dns::{Fault, FaultKind, Zone};
 use super::spec::Signing;
 use super::{Fleet, Server};
-use crate::kube::{Located, Resource, Selector};
+use crate::kube::{Located, ObjectId, Resource, Selector};
 use crate::parallel;
 use mounted::ConfigMaps;
 use selection::{Records, Servers};
@@ -89,7 +90,8 @@ impl<'a> Zones<'a> {
         if !zones.is_empty() {
             let labelled = Servers::list(fleets);
             let (index, servers) = (Records::new(&records), Servers::new(fleets, &labelled));
-            let read = |zone: &Resource| DnsZone::read(*zone, &records, &index, &servers);
+            let read =
+                |zone: &Resource| DnsZone::read(*zone, &records, &index, &servers, &config_maps);
             declared = parallel::flat_map(objects.len(), &zones, read);
         }
         Self {
@@ -122,6 +124,7 @@ impl DnsZone {
         all: &[RecordObject],
         index: &Records,
         servers: &Servers,
+        config_maps: &ConfigMaps,
     ) -> Option<Self> {
         let written = &resource.root["spec"];
         if !written.is_map() {
@@ -134,7 +137,8 @@ impl DnsZone {
         let record_selectors = selectors("recordsFrom");
         let records = index.of(&object, &record_selectors);
         let chosen = servers.of(&object, &selectors("bind9InstancesFrom"));
-        let (mut contents, more) = contents::build(&object, records.iter().map(|at| &all[*at]));
+        let selected = records.iter().map(|at| &all[*at]);
+        let (mut contents, more) = contents::build(&object, selected, config_maps);
         if let Some(contents) = &mut contents {
             contents.is_partial |= !faults.is_empty();
         }
@@ -151,6 +155,17 @@ impl DnsZone {
 
     pub fn title(&self) -> String {
         format!("DNSZone/{}", self.object.name)
+    }
+
+    /// The objects that its records, and the faults in them, are written in.
+    pub fn sources(&self, zones: &Zones) -> BTreeSet<ObjectId> {
+        let selected = self.records.iter().map(|at| zones.records[*at].id);
+        let records = self.contents.iter().flat_map(Zone::records);
+        selected
+            .chain([self.object.id])
+            .chain(records.map(|record| record.source.object()))
+            .chain(self.faults.iter().map(|fault| fault.at.object))
+            .collect()
     }
 
     /// If so, what it fails to select proves nothing.

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use serde_json::Value as Json;
 
-use crate::kube::{Location, Resource};
+use crate::kube::{FolderScope, Location, Resource};
+use crate::systems::bindy::dns::zone_file;
 use crate::systems::bindy::{Fleet, PREFIX, Server, named};
 use crate::yaml::{Node, path};
 
@@ -20,7 +21,16 @@ pub fn may_be_mounted(config_map: &Node) -> bool {
         .iter()
         .flat_map(|field| config_map[*field].entries());
     config_map["metadata"]["name"].text().starts_with(PREFIX)
-        || entries.any(|entry| entry.key.starts_with(named::CONF))
+        || entries.any(|entry| {
+            entry.key.starts_with(named::CONF) || zone_file::starts_like_one(entry.value.text())
+        })
+}
+
+/// `None` unless the name ends as those that kustomize's generators make.
+fn without_hash(name: &str) -> Option<&str> {
+    const ALPHABET: &str = "2456789bcdfghkmt";
+    let (stem, hash) = name.rsplit_once('-')?;
+    (hash.len() == 10 && hash.chars().all(|c| ALPHABET.contains(c))).then_some(stem)
 }
 
 /// By namespace, then by name.
@@ -28,14 +38,9 @@ pub fn may_be_mounted(config_map: &Node) -> bool {
 pub struct ConfigMaps<'a>(FxHashMap<&'a str, FxHashMap<&'a str, Vec<Resource<'a>>>>);
 
 impl<'a> ConfigMaps<'a> {
-    /// Keeps those in the fleets' namespaces.
-    pub fn new(all: Vec<Resource<'a>>, fleets: &[Fleet]) -> Self {
-        let namespaces: FxHashSet<_> = fleets.iter().map(|fleet| fleet.namespace).collect();
+    pub fn new(all: Vec<Resource<'a>>) -> Self {
         let mut kept = Self::default();
-        for map in all
-            .into_iter()
-            .filter(|it| namespaces.contains(&it.namespace))
-        {
+        for map in all {
             let by_name = kept.0.entry(map.namespace.unwrap_or_default()).or_default();
             by_name.entry(map.name).or_default().push(map);
         }
@@ -44,13 +49,62 @@ impl<'a> ConfigMaps<'a> {
 
     /// The one that a fleet's Pods get under this name.
     pub fn find(&self, fleet: &Fleet, name: &str) -> Option<Resource<'a>> {
-        match &self.0.get(fleet.namespace.unwrap_or_default())?.get(name)?[..] {
+        self.named(fleet.namespace, fleet.visibility, name)
+    }
+
+    /// Of several copies, the one in the folder of `asker`.
+    pub fn named(
+        &self,
+        namespace: Option<&str>,
+        asker: FolderScope,
+        name: &str,
+    ) -> Option<Resource<'a>> {
+        match &self.0.get(namespace.unwrap_or_default())?.get(name)?[..] {
             [only] => Some(*only),
-            copies => {
-                let is_near = |map: &&Resource| map.visibility.folder == fleet.visibility.folder;
-                copies.iter().find(is_near).copied()
-            }
+            copies => copies
+                .iter()
+                .find(|map| map.visibility.folder == asker.folder)
+                .copied(),
         }
+    }
+
+    fn in_namespace(&self, namespace: Option<&str>) -> impl Iterator<Item = Resource<'a>> {
+        let by_name = self.0.get(namespace.unwrap_or_default());
+        by_name
+            .into_iter()
+            .flat_map(|maps| maps.values())
+            .flatten()
+            .copied()
+    }
+
+    /// The only one whose name is this one with the hash that kustomize's generator adds.
+    pub fn hashed(&self, namespace: Option<&str>, name: &str) -> Option<Resource<'a>> {
+        let mut maps = self
+            .in_namespace(namespace)
+            .filter(|map| without_hash(map.name) == Some(name));
+        maps.next().filter(|_| maps.next().is_none())
+    }
+
+    /// The name of one that kustomize seems to have made of this one, which is not there: with a hash, or with a prefix and a suffix that
+    /// `asker`, the name of the object that refers to it, has too.
+    pub fn renamed(&self, namespace: Option<&str>, name: &str, asker: &str) -> Option<&'a str> {
+        let is_renamed = |other: &&str| {
+            let affixes = without_hash(other).unwrap_or(other).split_once(name);
+            affixes.is_some_and(|(prefix, suffix)| {
+                asker.starts_with(prefix) && asker.ends_with(suffix)
+            })
+        };
+        if self
+            .0
+            .get(namespace.unwrap_or_default())?
+            .contains_key(name)
+        {
+            return None;
+        }
+        self.in_namespace(namespace)
+            .map(|map| map.name)
+            .filter(is_renamed)
+            .min()
     }
 
     pub fn key(&self, fleet: &Fleet, name: &str, key: &str) -> Found<'a> {

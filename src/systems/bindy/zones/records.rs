@@ -1,4 +1,4 @@
-//! The nine record kinds, read into one form.
+//! The record kinds, read into one form.
 
 use domain::rdata::{Mx, Srv};
 use serde::de::DeserializeOwned;
@@ -9,7 +9,7 @@ use super::spec::{self, RecordSpec};
 use crate::kube::{FolderScope, Labels, ObjectId, Resource, label};
 use crate::schema::Schema;
 use crate::systems::bindy::dns::name::{self, RelativeName};
-use crate::systems::bindy::dns::{Data, Fault, FaultKind, Name, Rtype, Source};
+use crate::systems::bindy::dns::{Data, Fault, FaultKind, Name, Rtype, Source, parse_type};
 use crate::yaml::path;
 
 /// The longest string of a TXT record, in bytes.
@@ -53,6 +53,7 @@ impl<'a> RecordObject<'a> {
             "SRVRecord" => read(object, &schemas::SRV, RecordReader::srv),
             "TXTRecord" => read(object, &schemas::TXT, RecordReader::txt),
             "CAARecord" => read(object, &schemas::CAA, RecordReader::caa),
+            "Record" => read(object, &schemas::ANY_TYPE, RecordReader::any_type),
             _ => None,
         }
     }
@@ -147,6 +148,31 @@ impl RecordReader {
             let data = self.fields.address(rtype, text, &at);
             let index = Some(position);
             self.data.push((data, Source::Object { id, field, index }));
+        }
+    }
+
+    fn any_type(&mut self, spec: spec::AnyType) {
+        let rtype = match parse_type(&spec.rtype) {
+            Ok(Rtype::SOA) => {
+                let message = "a zone has one SOA record, from its DNSZone".into();
+                return self.refuse(FaultKind::Data, "type", message, "change `soaRecord` there");
+            }
+            Ok(rtype) => rtype,
+            Err(why) => {
+                let help = "write a type such as `DS`, `TLSA` or `HTTPS`, or `TYPE` and its number";
+                return self.refuse(FaultKind::Data, "type", why, help);
+            }
+        };
+        if spec.data.is_empty() {
+            let message = "this record has no data".into();
+            self.refuse(FaultKind::Data, "data", message, "list at least one");
+            self.add(rtype, "data", None);
+        }
+        for (position, text) in spec.data.iter().enumerate() {
+            let (id, field, index) = (self.id, "data", Some(position));
+            let source = Source::Object { id, field, index };
+            let data = self.fields.any_data(rtype, text, &|| source.data());
+            self.data.push((data, source));
         }
     }
 

@@ -21,6 +21,13 @@ pub static NS: Schema = record::<spec::Ns>("nsrecords", &["ns"]);
 pub static PTR: Schema = record::<spec::Ptr>("ptrrecords", &["ptr"]);
 pub static SRV: Schema = record::<spec::Srv>("srvrecords", &["srv"]);
 pub static TXT: Schema = record::<spec::Txt>("txtrecords", &["txt"]);
+/// It has no CRD, since nothing in a cluster would serve it.
+pub static ANY_TYPE: Schema = Schema {
+    spec: LazyLock::new(|| Shape::of::<RecordSpec<spec::AnyType>>(Nulls::OutsideEnums)),
+    requires_spec: true,
+    status: None,
+    crd: None,
+};
 
 const TTL: Column = ("TTL", "integer", ".spec.ttl");
 

@@ -191,3 +191,13 @@ pub struct Caa {
     /// An authority's domain, or for `iodef` a URL.
     pub value: String,
 }
+
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct AnyType {
+    /// Any type but SOA, such as DS, TLSA, SSHFP, HTTPS or SVCB.
+    #[serde(rename = "type")]
+    pub rtype: String,
+    /// One record for each: what follows the type in a zone file. Names in it are whole, with a final dot.
+    #[schemars(length(min = 1, max = MAX_SET_RECORDS))]
+    pub data: Vec<String>,
+}

@@ -36,6 +36,8 @@ pub struct WrittenZone {
     pub servers: Vec<ServerId>,
     /// `None` if its file is not in the input.
     pub contents: Option<Zone>,
+    /// The lines of its file that strew does not follow, each with what it is.
+    pub unread: Vec<(Location, &'static str)>,
     /// Why its file is certainly not there.
     pub missing: Option<String>,
     pub is_in_read_only_folder: bool,
@@ -133,6 +135,7 @@ impl Written {
                 declared_at,
                 servers,
                 contents: None,
+                unread: Vec::new(),
                 missing: None,
                 is_in_read_only_folder: false,
                 has_own_options,
@@ -254,12 +257,14 @@ impl WrittenZone {
                     Found::Text(text, at) => Some((text, at)),
                     Found::Absent(_) | Found::Unknown => None,
                 };
-                let (contents, faults) = zone_file::read(&self.apex, (text, at), &open);
+                let read = zone_file::read(&self.apex, (text, at), None, &open);
+                let contents = Zone::new(self.apex.clone(), read.records, read.is_partial);
+                self.unread = read.unread;
                 if contents.is_partial {
                     self.fingerprint = FxBuildHasher.hash_one((self.fingerprint, text));
                 }
                 self.contents = Some(contents);
-                return faults;
+                return read.faults;
             }
             Found::Absent(why) => self.missing = Some(format!("{path} does not exist: {why}")),
             Found::Unknown => {}

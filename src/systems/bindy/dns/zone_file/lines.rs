@@ -11,7 +11,7 @@ pub struct Entry<'a> {
     pub line: usize,
     /// It starts with a blank, so its owner is that of the record before it.
     pub is_indented: bool,
-    /// Without their quotes, and with their escapes.
+    /// With their quotes and escapes.
     pub fields: Vec<&'a str>,
 }
 
@@ -36,15 +36,30 @@ pub fn entries(text: &str) -> Result<Vec<Entry<'_>>, Unreadable> {
     Ok(entries)
 }
 
+/// The fields of text that is one record's data, however many lines it has.
+pub fn fields(text: &str) -> Result<Vec<&str>, &'static str> {
+    let (mut fields, mut depth) = (Vec::new(), 0);
+    for line in text.lines() {
+        if !read_line(line, &mut fields, &mut depth)?.is_empty() {
+            return Err("a `;` outside quotes would start a comment");
+        }
+    }
+    if depth > 0 {
+        return Err("a `(` is never closed");
+    }
+    Ok(fields)
+}
+
+/// Returns the line's comment.
 fn read_line<'a>(
     mut rest: &'a str,
     fields: &mut Vec<&'a str>,
     depth: &mut usize,
-) -> Result<(), &'static str> {
+) -> Result<&'a str, &'static str> {
     loop {
         rest = rest.trim_start_matches([' ', '\t', '\r']);
         let taken = match rest.bytes().next() {
-            None | Some(b';') => return Ok(()),
+            None | Some(b';') => return Ok(rest),
             Some(b'(') => {
                 *depth += 1;
                 1
@@ -55,7 +70,7 @@ fn read_line<'a>(
             }
             Some(b'"') => {
                 let length = find_unescaped(&rest[1..], b"\"").ok_or("a `\"` is never closed")?;
-                fields.push(&rest[1..=length]);
+                fields.push(&rest[..length + 2]);
                 length + 2
             }
             Some(_) => {
@@ -78,6 +93,13 @@ fn find_unescaped(text: &str, wanted: &[u8]) -> Option<usize> {
         }
     }
     None
+}
+
+pub fn unquoted(field: &str) -> &str {
+    let inner = field
+        .strip_prefix('"')
+        .and_then(|rest| rest.strip_suffix('"'));
+    inner.unwrap_or(field)
 }
 
 /// The bytes that a field stands for.
@@ -103,6 +125,7 @@ pub fn unescape(field: &str) -> Result<Vec<u8>, String> {
 
 /// A name without a final dot lies below `origin`.
 pub fn name(field: &str, origin: &Name) -> Result<Name, String> {
+    let field = unquoted(field);
     match field {
         "@" => return Ok(origin.clone()),
         "." => return Ok(Name::root_vec()),

@@ -2,44 +2,64 @@
 //!
 //! The `domain` crate has a reader, but it refuses units in TTLs and timers, which most such files have.
 
+mod data;
 mod lines;
+mod other;
 
-use domain::rdata::{Mx, Srv};
+pub use data::from_text as read_data;
 
-use super::{Data, Fault, FaultKind, Name, Record, Rtype, Source, Zone};
+use super::{Data, Fault, FaultKind, Name, Record, Rtype, Source, parse_type};
 use crate::kube::Location;
-use lines::{Entry, parsed, seconds, unescape};
+use lines::{Entry, seconds, unquoted};
 
-/// Types that named knows, and the `domain` crate may not.
-const RARE_TYPES: [&str; 12] = [
-    "AMTRELAY", "AVC", "BRID", "DOA", "DSYNC", "HHIT", "KEYDATA", "NSAP-PTR", "RESINFO", "TA",
-    "URI", "WALLET",
-];
 /// A file that includes itself must not be followed for ever.
 const MOST_INCLUDES: usize = 200;
 
 /// A file's text, and the field that holds it.
 pub type File<'a> = (&'a str, Location);
 
-/// `open` finds the file that an `$INCLUDE` names, if it is in the input.
+/// What was read of a file, and of those that it includes.
+#[derive(Default)]
+pub struct ZoneFile {
+    pub records: Vec<Record>,
+    pub faults: Vec<Fault>,
+    /// The lines that may stand for records which only named can make, each with what it is.
+    pub unread: Vec<(Location, &'static str)>,
+    /// Some line is unread or malformed.
+    pub is_partial: bool,
+}
+
+/// `open` finds the file that an `$INCLUDE` names, if it is in the input. `fallback_ttl` is for a record to which the
+/// file gives none, which named would refuse.
 pub fn read<'a>(
     apex: &Name,
     file: File<'a>,
+    fallback_ttl: Option<u32>,
     open: &dyn Fn(&str) -> Option<File<'a>>,
-) -> (Zone, Vec<Fault>) {
+) -> ZoneFile {
     let mut reader = ZoneFileReader {
         apex,
         open,
         includes: 0,
         default_ttl: None,
         last_ttl: None,
-        records: Vec::new(),
-        faults: Vec::new(),
-        is_partial: false,
+        fallback_ttl,
+        read: ZoneFile::default(),
     };
     reader.file(file, apex.clone(), None);
-    let zone = Zone::new(apex.clone(), reader.records, reader.is_partial);
-    (zone, reader.faults)
+    reader.read
+}
+
+/// Whether the first line that is no comment is a directive, or has a type where a record has it.
+pub fn starts_like_one(text: &str) -> bool {
+    /// The owner, the TTL, the class and the type.
+    const HEAD: usize = 4;
+    let mut lines = text.lines().map(str::trim_start);
+    let first = lines.find(|line| !line.is_empty() && !line.starts_with(';'));
+    first.is_some_and(|line| {
+        let mut head = line.split_whitespace().take(HEAD);
+        line.starts_with('$') || head.any(|word| word.parse::<Rtype>().is_ok())
+    })
 }
 
 struct ZoneFileReader<'r, 'a> {
@@ -49,9 +69,8 @@ struct ZoneFileReader<'r, 'a> {
     /// From `$TTL`.
     default_ttl: Option<u32>,
     last_ttl: Option<u32>,
-    records: Vec<Record>,
-    faults: Vec<Fault>,
-    is_partial: bool,
+    fallback_ttl: Option<u32>,
+    read: ZoneFile,
 }
 
 /// What each file has of its own.
@@ -68,14 +87,17 @@ impl<'a> ZoneFileReader<'_, 'a> {
         };
         let mut context = Context { origin, owner };
         for entry in entries {
-            let outcome = if entry.fields.iter().any(|field| field.contains("${")) {
-                // A placeholder, or a `$GENERATE`.
-                self.is_partial = true;
+            let line = at.then(entry.line);
+            let outcome = if entry.fields[0].eq_ignore_ascii_case("$GENERATE") {
+                self.pass_over(line, "a `$GENERATE`");
+                Ok(())
+            } else if entry.fields.iter().any(|field| field.contains("${")) {
+                self.pass_over(line, "a placeholder");
                 Ok(())
             } else if !entry.is_indented && entry.fields[0].starts_with('$') {
-                self.directive(&entry, &mut context)
+                self.directive(&entry, &mut context, line)
             } else {
-                self.record(&entry, &mut context, at.then(entry.line))
+                self.record(&entry, &mut context, line)
             };
             if let Err(why) = outcome {
                 self.refuse(at.then(entry.line), why);
@@ -83,9 +105,14 @@ impl<'a> ZoneFileReader<'_, 'a> {
         }
     }
 
+    fn pass_over(&mut self, at: Location, what: &'static str) {
+        self.read.is_partial = true;
+        self.read.unread.push((at, what));
+    }
+
     fn refuse(&mut self, at: Location, why: String) {
-        self.is_partial = true;
-        self.faults.push(Fault {
+        self.read.is_partial = true;
+        self.read.faults.push(Fault {
             kind: FaultKind::Syntax,
             at,
             message: format!("named refuses the zone {}: {why}", self.apex),
@@ -93,7 +120,12 @@ impl<'a> ZoneFileReader<'_, 'a> {
         });
     }
 
-    fn directive(&mut self, entry: &Entry, context: &mut Context) -> Result<(), String> {
+    fn directive(
+        &mut self,
+        entry: &Entry,
+        context: &mut Context,
+        at: Location,
+    ) -> Result<(), String> {
         let directive = entry.fields[0].to_ascii_uppercase();
         match (directive.as_str(), &entry.fields[1..]) {
             ("$ORIGIN", [origin]) => context.origin = lines::name(origin, &context.origin)?,
@@ -102,11 +134,10 @@ impl<'a> ZoneFileReader<'_, 'a> {
                 self.default_ttl = Some(0);
                 self.default_ttl = Some(seconds(ttl)?);
             }
-            ("$INCLUDE", [path]) => self.include(path, context.origin.clone(), context),
+            ("$INCLUDE", [path]) => self.include(path, context.origin.clone(), context, at),
             ("$INCLUDE", [path, origin]) => {
-                self.include(path, lines::name(origin, &context.origin)?, context);
+                self.include(path, lines::name(origin, &context.origin)?, context, at);
             }
-            ("$GENERATE", _) => self.is_partial = true,
             ("$DATE", _) => {}
             ("$ORIGIN" | "$TTL" | "$INCLUDE", _) => {
                 return Err(format!("`{directive}` has the wrong number of values"));
@@ -116,13 +147,13 @@ impl<'a> ZoneFileReader<'_, 'a> {
         Ok(())
     }
 
-    fn include(&mut self, path: &str, origin: Name, context: &Context) {
+    fn include(&mut self, path: &str, origin: Name, context: &Context, at: Location) {
         self.includes += 1;
-        match (self.open)(path) {
+        match (self.open)(unquoted(path)) {
             Some(file) if self.includes <= MOST_INCLUDES => {
                 self.file(file, origin, context.owner.clone());
             }
-            _ => self.is_partial = true,
+            _ => self.pass_over(at, "an `$INCLUDE` of a file that is not in the input"),
         }
     }
 
@@ -133,33 +164,27 @@ impl<'a> ZoneFileReader<'_, 'a> {
             fields = &fields[1..];
         }
         let (own_ttl, type_name, fields) = split_head(fields)?;
-        let Ok(rtype) = type_name.parse::<Rtype>() else {
-            if RARE_TYPES.contains(&type_name.to_ascii_uppercase().as_str()) {
-                self.is_partial = true;
-                return Ok(());
-            }
-            return Err(format!("there is no record type `{type_name}`"));
-        };
-        let data = data(rtype, fields, &context.origin)?;
+        let mut read_name = |field: &str| lines::name(field, &context.origin);
+        let data = data::from_fields(parse_type(type_name)?, fields, &mut read_name)?;
         let Some(ttl) = self.ttl(own_ttl, &data) else {
             return self.lacks("this record has no TTL, and no `$TTL` comes before it");
         };
         let Some(owner) = context.owner.clone() else {
             return self.lacks("the first record starts with a blank, so it has no name");
         };
-        if rtype == Rtype::SOA && owner != *self.apex {
+        if data.rtype() == Rtype::SOA && owner != *self.apex {
             return Err(format!("the SOA record is at {owner}, not at the apex"));
         }
         if owner.ends_with(self.apex) {
             let source = Source::Whole(at);
-            self.records.push(Record {
+            self.read.records.push(Record {
                 owner,
                 ttl,
                 data,
                 source,
             });
         } else {
-            self.faults.push(Fault {
+            self.read.faults.push(Fault {
                 kind: FaultKind::OutsideZone,
                 at,
                 message: format!(
@@ -174,7 +199,7 @@ impl<'a> ZoneFileReader<'_, 'a> {
 
     /// An earlier line that could not be read may have given what is missing.
     fn lacks(&self, why: &str) -> Result<(), String> {
-        if self.is_partial {
+        if self.read.is_partial {
             Ok(())
         } else {
             Err(why.into())
@@ -186,7 +211,9 @@ impl<'a> ZoneFileReader<'_, 'a> {
         if let (None, None, Data::Soa(soa)) = (self.default_ttl, self.last_ttl, data) {
             self.default_ttl = Some(soa.minimum().as_secs());
         }
-        own.or(self.default_ttl).or(self.last_ttl)
+        own.or(self.default_ttl)
+            .or(self.last_ttl)
+            .or(self.fallback_ttl)
     }
 }
 
@@ -204,58 +231,4 @@ fn split_head<'f>(fields: &'f [&str]) -> Result<(Option<u32>, &'f str, &'f [&'f 
         }
     }
     Err("this record has no type".into())
-}
-
-fn data(rtype: Rtype, fields: &[&str], origin: &Name) -> Result<Data, String> {
-    let name = |field: &str| lines::name(field, origin);
-    let short = |field: &str| parsed::<u16>(field, "a number from 0 to 65535");
-    Ok(match (rtype, fields) {
-        (_, ["\\#", ..]) => Data::Opaque(rtype, fields.join(" ")),
-        (Rtype::A, [address]) => Data::A(parsed(address, "an IPv4 address")?),
-        (Rtype::AAAA, [address]) => Data::Aaaa(parsed(address, "an IPv6 address")?),
-        (Rtype::CNAME, [target]) => Data::Cname(name(target)?),
-        (Rtype::NS, [target]) => Data::Ns(name(target)?),
-        (Rtype::PTR, [target]) => Data::Ptr(name(target)?),
-        (Rtype::MX, [priority, target]) => Data::Mx(Mx::new(short(priority)?, name(target)?)),
-        (Rtype::SRV, [priority, weight, port, target]) => {
-            let (priority, weight, port) = (short(priority)?, short(weight)?, short(port)?);
-            Data::Srv(Srv::new(priority, weight, port, name(target)?))
-        }
-        (Rtype::CAA, [flags, tag, value]) => Data::caa(
-            parsed(flags, "a number from 0 to 255")?,
-            tag,
-            unescape(value)?,
-        )?,
-        (Rtype::TXT, strings) => {
-            let strings: Result<Vec<_>, _> = strings.iter().map(|it| unescape(it)).collect();
-            Data::txt(strings?.iter().map(Vec::as_slice))?
-        }
-        (Rtype::SOA, [primary, mailbox, serial, refresh, retry, expire, negative]) => {
-            let serial = parsed(serial, "a serial from 0 to 4294967295")?;
-            let timers = [
-                seconds(refresh)?,
-                seconds(retry)?,
-                seconds(expire)?,
-                seconds(negative)?,
-            ];
-            Data::soa(name(primary)?, name(mailbox)?, serial, timers)
-        }
-        (
-            Rtype::A
-            | Rtype::AAAA
-            | Rtype::CAA
-            | Rtype::CNAME
-            | Rtype::MX
-            | Rtype::NS
-            | Rtype::PTR
-            | Rtype::SOA
-            | Rtype::SRV,
-            _,
-        ) => {
-            return Err(format!(
-                "this {rtype} record has the wrong number of values"
-            ));
-        }
-        _ => Data::Opaque(rtype, fields.join(" ")),
-    })
 }
