@@ -128,10 +128,7 @@ impl<'a> Side<'a> {
                     ..ServerName::default()
                 });
             }
-            let records = zone.records.iter().map(|at| model.zones.records[*at].id);
-            let is_broken = records
-                .chain([zone.object.id])
-                .any(|id| broken.contains(&id));
+            let is_broken = !broken.is_empty() && !zone.sources(&model.zones).is_disjoint(broken);
             let served = Served {
                 contents: (!is_broken).then_some(contents),
                 written: None,

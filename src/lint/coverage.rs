@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::gaps;
+use super::{gaps, zone_gaps};
 use crate::gap::Reason;
 use crate::kube::{Location, ObjectId, PodSet};
 use crate::manifests::{Anchor, Manifests, Object, ResolvedSpan, Target};
@@ -102,6 +102,7 @@ pub(super) fn of_model(model: &Model) -> Coverage {
                 .extend(pieces.filter_map(|piece| gaps::of_piece(manifests, id, piece)));
         }
     }
+    coverage.gaps.extend(zone_gaps::of_zones(&model.zones));
     for gap in &mut coverage.gaps {
         gap.target = model.target.name.map(String::from);
     }

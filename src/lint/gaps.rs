@@ -13,7 +13,7 @@ use crate::yaml::{ProblemKind, Span, path};
 
 const NAME_THE_FOLDER: &str = "name the folder that holds all of it, so that it is built";
 
-fn gap(reason: Reason, anchor: Anchor, message: String, help: &str) -> Gap {
+pub(super) fn gap(reason: Reason, anchor: Anchor, message: String, help: &str) -> Gap {
     Gap {
         reason,
         message,

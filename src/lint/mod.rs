@@ -11,6 +11,7 @@ mod run;
 pub mod suppress;
 mod targets;
 mod triage;
+mod zone_gaps;
 
 pub use coverage::{Coverage, Gap, Subject};
 pub use project::Project;

@@ -9,6 +9,8 @@ pub mod zone_file;
 
 pub use domain::base::Rtype;
 pub use name::Name;
-pub use record::{Data, MAX_SECONDS, MAX_SET_BYTES, MAX_SET_RECORDS, Record, distinct, parse_type};
+pub use record::{
+    Data, MAX_SECONDS, MAX_SET_BYTES, MAX_SET_RECORDS, Record, distinct, parse_type, type_name,
+};
 pub use source::{Fault, FaultKind, Source};
 pub use zone::{Lookup, Zone};
