@@ -1,4 +1,4 @@
-//! The calls to functions in a chart's templates: finding them, and changing them in the private copy.
+//! The calls to functions in a chart's templates: finding them, and changing them in a copy that is never judged.
 
 use std::sync::LazyLock;
 

@@ -1,13 +1,16 @@
-//! Output that differs from run to run: random strings, certificates and dates.
+//! Output that differs from run to run: random strings, certificates, dates, and the order of `keys`.
 //!
-//! A chart that may have any is rendered twice, and what differs is replaced by a fixed word. So it is never reported
-//! as a change, and is the same with and without the cache.
+//! What is judged is Helm's own render of the untouched chart. Changed copies are rendered only to learn which of its
+//! values vary, and those are replaced by a fixed word. So they are never reported as a change, and are the same with
+//! and without the cache.
+
+use rustc_hash::FxHashMap;
 
 use super::calls;
 use crate::build::files::File;
 use crate::build::job::{Job, Stop};
 use crate::source::has_extension;
-use crate::yaml::{self, Documents, Node, Value};
+use crate::yaml::{self, Document, Documents, Node, Value};
 
 /// Valid in a name, a label and, as base64, in a Secret.
 const VARIES: &str = "variable";
@@ -40,25 +43,39 @@ pub fn steady_output(
     job: &Job,
     render: impl Fn(&Job) -> Result<String, Stop>,
 ) -> Result<String, Stop> {
-    // Two runs would often list a few keys in one order by chance.
-    let job = &rewrite(job, "keys", |template| {
-        calls::pipe(template, "keys", "sortAlpha")
-    });
-    let first = render(job)?;
-    if !may_vary(job) {
-        return Ok(first);
+    let mut stream = render(job)?;
+    for variant in variants(job) {
+        let other = render(&variant).or_else(|_| render(job))?;
+        if other != stream {
+            stream = mask_stream(&stream, &other);
+        }
     }
-    match render(&at_another_time(job)).or_else(|_| render(job))? {
-        second if second == first => Ok(first),
-        second => Ok(mask_stream(&first, &second)),
-    }
+    Ok(stream)
 }
 
-fn may_vary(job: &Job) -> bool {
-    let varies = |name: &str| FUNCTIONS.iter().any(|start| name.starts_with(start));
-    job.files.iter().any(|(path, file)| {
+/// Copies of the job whose output differs from its own wherever that can vary.
+fn variants(job: &Job) -> Vec<Job> {
+    if has_call(job, |name| name == "keys") {
+        // A second run would often list a few keys in the same order by chance, but not in both of these.
+        let in_order = ["sortAlpha|reverse", "sortAlpha"]
+            .map(|order| rewrite(job, "keys", |template| calls::pipe(template, "keys", order)));
+        return in_order.iter().map(at_another_time).collect();
+    }
+    let has_archive = job.files.keys().any(|path| has_extension(path, &["tgz"]));
+    if has_archive
+        || has_call(job, |name| {
+            FUNCTIONS.iter().any(|start| name.starts_with(start))
+        })
+    {
+        return vec![at_another_time(job)];
+    }
+    Vec::new()
+}
+
+fn has_call(job: &Job, is_wanted: impl Fn(&str) -> bool) -> bool {
+    job.files.values().any(|file| {
         let text = str::from_utf8(&file.bytes).unwrap_or_default();
-        has_extension(path, &["tgz"]) || (text.contains("{{") && calls::calls_any(text, varies))
+        text.contains("{{") && calls::calls_any(text, &is_wanted)
     })
 }
 
@@ -89,32 +106,49 @@ fn rewrite(job: &Job, word: &str, change: impl Fn(&str) -> String) -> Job {
     job
 }
 
+/// The documents of `first`, in the order of `second`, less what differs between the two.
 fn mask_stream(first: &str, second: &str) -> String {
-    let mut others = Documents::new(second);
-    let mut stream = String::new();
-    for document in Documents::new(first) {
-        let text = document.span.of(first);
-        stream.push_str("---\n");
-        let other = others.next().filter(|other| other.span.of(second) != text);
-        let (Ok(mut root), Some(Ok(other))) = (document.root, other.map(|other| other.root)) else {
-            stream.push_str(text);
-            continue;
+    let others = Vec::from_iter(Documents::new(second));
+    let positions: FxHashMap<_, _> = others.iter().map(identity).zip(0..).collect();
+    let mut documents = Vec::new();
+    for (own_position, document) in Documents::new(first).enumerate() {
+        let position = match others.get(own_position) {
+            Some(other) if identity(other) == identity(&document) => own_position,
+            _ => *positions.get(&identity(&document)).unwrap_or(&own_position),
         };
-        if root["kind"].text() == other["kind"].text() {
-            mask(&mut root, &other);
-        }
-        stream.extend(
-            text.split_inclusive('\n')
-                .filter(|line| line.starts_with("# Source:"))
-                .take(1),
-        );
-        stream.push_str(&yaml::write(&root));
+        let text = document.span.of(first);
+        let other = others
+            .get(position)
+            .filter(|other| other.span.of(second) != text);
+        let masked = match (document.root, other.map(|other| &other.root)) {
+            (Ok(root), Some(Ok(other))) => mask_document(text, root, other),
+            _ => text.into(),
+        };
+        documents.push((position, format!("---\n{masked}")));
     }
-    stream
+    documents.sort_by_key(|(position, _)| *position);
+    documents.into_iter().map(|(_, text)| text).collect()
+}
+
+/// An object's kind, namespace and name.
+fn identity(document: &Document) -> Option<[String; 3]> {
+    let root = document.root.as_ref().ok()?;
+    let metadata = &root["metadata"];
+    Some([&root["kind"], &metadata["namespace"], &metadata["name"]].map(|node| node.text().into()))
+}
+
+fn mask_document(text: &str, mut root: Node, other: &Node) -> String {
+    if root["kind"].text() == other["kind"].text() {
+        mask(&mut root, other);
+    }
+    let mut lines = text.split_inclusive('\n');
+    let source = lines.find(|line| line.starts_with("# Source:"));
+    source.unwrap_or_default().to_owned() + &yaml::write(&root)
 }
 
 fn mask(node: &mut Node, other: &Node) {
     match (&mut node.value, &other.value) {
+        (Value::Str(text), _) if text == PLACEHOLDER => {}
         (Value::Map(entries), Value::Map(_)) => {
             entries.retain(|entry| other.entry(&entry.key).is_some());
             entries.sort_by(|a, b| a.key.cmp(&b.key));

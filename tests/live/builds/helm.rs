@@ -164,7 +164,7 @@ fn a_remote_dependency_is_missed_only_where_it_is_turned_on() {
 }
 
 #[test]
-fn the_keys_of_a_map_come_in_one_order() {
+fn what_rests_on_the_order_of_keys_varies_as_it_does_under_helm() {
     for sandbox in sandboxes() {
         sandbox.chart("web", "");
         sandbox.write("web/values.yaml", "parts: {c: 1, a: 1, d: 1, b: 1}\n");
@@ -172,8 +172,17 @@ fn the_keys_of_a_map_come_in_one_order() {
             "web/templates/all.yaml",
             deployment("abcd", "{{ range keys .Values.parts }}{{ . }}{{ end }}"),
         );
+        sandbox.write(
+            "web/templates/parts.yaml",
+            "{{ range keys .Values.parts }}---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: {{ . }}}\n{{ end }}",
+        );
+        let built = sandbox.strew(&["build", "--no-cache"]).stdout;
+        assert!(
+            built.contains("app: variable") && built.contains("name: d\n"),
+            "{built}"
+        );
         for _ in 0..3 {
-            assert!(super::faulty_despite_gaps(&sandbox, &["--no-cache"]).is_empty());
+            assert_eq!(sandbox.strew(&["build", "--no-cache"]).stdout, built);
         }
         assert_eq!(sandbox.builds(&[]), ["web: built"]);
     }
