@@ -1,5 +1,6 @@
 //! What a repository deploys, as plain data: `build` makes it, and `manifests` reads and traces it.
 
+pub mod kustomization;
 pub mod settings;
 
 use std::path::{Path, PathBuf};

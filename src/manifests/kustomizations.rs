@@ -6,33 +6,13 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::deployed::kustomization::{FieldUse, Kustomization, value_of};
 use crate::paths::normalise;
 use crate::yaml::Node;
 
 pub(super) const PATCH_LISTS: [&str; 3] = ["patches", "patchesJson6902", "patchesStrategicMerge"];
 
-/// The fields that leave every object's name, labels and spec as they are, but for its images.
-const HARMLESS: [&str; 17] = [
-    "apiVersion",
-    "kind",
-    "metadata",
-    "resources",
-    "bases",
-    "namespace",
-    "images",
-    "commonAnnotations",
-    "configMapGenerator",
-    "secretGenerator",
-    "generatorOptions",
-    "generators",
-    "helmCharts",
-    "helmGlobals",
-    "buildMetadata",
-    "sortOptions",
-    "crds",
-];
-
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Kustomizations {
     /// Each patch file, with the kind that its `target` names, which may be none.
     patches: FxHashMap<PathBuf, String>,
@@ -50,19 +30,20 @@ impl Kustomizations {
             let name = node.str().filter(|text| !text.contains('\n'))?;
             Some(normalise(&folder.join(name)))
         };
-        for patch in PATCH_LISTS.iter().flat_map(|list| root[list].items()) {
-            if let Some(file) = resolve(patch).or_else(|| resolve(&patch["path"])) {
+        let kustomization = Kustomization::new(root);
+        for patch in kustomization.entries(&[FieldUse::Patches]) {
+            if let Some(file) = resolve(patch).or_else(|| resolve(value_of(patch, "path"))) {
                 self.patches.insert(file, targeted_kind(patch).into());
             }
         }
-        let lists = ["resources", "bases", "components"].map(|list| root[list].items());
-        for listed in lists.into_iter().flatten().filter_map(resolve) {
+        let entries = kustomization.entries(&[FieldUse::Resources, FieldUse::Components]);
+        for listed in entries.filter_map(resolve) {
             self.listed_by
                 .entry(listed)
                 .or_default()
                 .push(folder.into());
         }
-        if may_edit(root) {
+        if kustomization.may_change_objects() {
             self.editing.insert(folder.into());
         }
         self.folders.insert(folder.into());
@@ -108,17 +89,9 @@ impl Kustomizations {
     }
 }
 
-fn may_edit(kustomization: &Node) -> bool {
-    kustomization.entries().iter().any(|entry| {
-        let is_blank =
-            entry.value.is_null() || (entry.value.is_list() && entry.value.items().is_empty());
-        !is_blank && !HARMLESS.contains(&entry.key.as_str())
-    })
-}
-
 /// Empty if the patch names no kind, or names it by a regular expression.
 pub(super) fn targeted_kind(patch: &Node) -> &str {
-    let kind = patch["target"]["kind"].text();
+    let kind = value_of(value_of(patch, "target"), "kind").text();
     if kind.chars().all(char::is_alphanumeric) {
         kind
     } else {

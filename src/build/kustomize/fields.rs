@@ -1,26 +1,7 @@
-//! A kustomization's fields, as kustomize reads them: without regard to case.
+//! Changes to a kustomization's fields, under each of their spellings.
 
+pub use crate::deployed::kustomization::{is_empty, is_field, value_of};
 use crate::yaml::{Node, Value};
-
-/// Whether Go's JSON decoder would put this key in that field.
-pub fn is_field(key: &str, field: &str) -> bool {
-    // The Kelvin sign and the long s are the two letters beyond ASCII that fold into it.
-    let fold = |letter: char| match letter {
-        '\u{212A}' => 'k',
-        '\u{17F}' => 's',
-        other => other.to_ascii_lowercase(),
-    };
-    key.chars().map(fold).eq(field.chars().map(fold))
-}
-
-/// The value under each spelling of a field.
-pub fn values_of<'a>(node: &'a Node, field: &str) -> impl Iterator<Item = &'a Node> {
-    let entries = node
-        .entries()
-        .iter()
-        .filter(move |entry| is_field(&entry.key, field));
-    entries.map(|entry| &entry.value)
-}
 
 pub fn values_of_mut<'a>(node: &'a mut Node, field: &str) -> impl Iterator<Item = &'a mut Node> {
     let entries = match &mut node.value {
@@ -33,27 +14,12 @@ pub fn values_of_mut<'a>(node: &'a mut Node, field: &str) -> impl Iterator<Item 
     entries.map(|entry| &mut entry.value)
 }
 
-/// The value of a field, or null.
-pub fn value_of<'a>(node: &'a Node, field: &str) -> &'a Node {
-    values_of(node, field).last().unwrap_or(&node[field])
-}
-
 /// Visits the items of a list under each spelling of a field, and drops those for which `keep` is false.
 pub fn retain_items(node: &mut Node, field: &str, mut keep: impl FnMut(&mut Node) -> bool) {
     for list in values_of_mut(node, field) {
         if let Value::List(items) = &mut list.value {
             items.retain_mut(&mut keep);
         }
-    }
-}
-
-pub fn is_empty(node: &Node) -> bool {
-    match &node.value {
-        Value::Null => true,
-        Value::Str(text) => text.is_empty(),
-        Value::List(items) => items.is_empty(),
-        Value::Map(entries) => entries.is_empty(),
-        _ => false,
     }
 }
 

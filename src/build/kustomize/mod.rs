@@ -21,7 +21,8 @@ use super::files::{File, RootedPath};
 use super::first_document;
 use super::job::{Job, Tool};
 use super::make::ManifestFiles;
-use super::recipe::{Kustomization, SourcedNode};
+use super::recipe::{self, SourcedNode};
+use crate::deployed::kustomization::{FieldUse, Kustomization};
 use crate::deployed::{Role, SourceSpan, Text};
 use crate::source;
 use crate::yaml::{self, Node};
@@ -32,30 +33,6 @@ const MAX_VISITS: usize = 10_000;
 const MAX_DEPTH: usize = 64;
 /// Where a post-renderer's input is put.
 const RENDERED: &str = "rendered.yaml";
-
-/// The fields that change no object.
-const LISTING: [&str; 8] = [
-    "apiVersion",
-    "kind",
-    "metadata",
-    "resources",
-    "bases",
-    "components",
-    "sortOptions",
-    "buildMetadata",
-];
-/// The fields that add objects, or are layers of their own.
-const LAYERED: [&str; 9] = [
-    "patches",
-    "patchesStrategicMerge",
-    "patchesJson6902",
-    "configMapGenerator",
-    "secretGenerator",
-    "generators",
-    "transformers",
-    "helmCharts",
-    "helmGlobals",
-];
 
 pub struct Plan {
     job: Job,
@@ -102,7 +79,7 @@ impl Plan {
     }
 }
 
-pub fn gather(draft: &mut BuildInputs, kustomization: &Kustomization) -> Plan {
+pub fn gather(draft: &mut BuildInputs, kustomization: &recipe::Kustomization) -> Plan {
     let declared = &draft.recipe.declared;
     let mut gathering = Gathering::new(draft, &kustomization.folder);
     let copy = match gathering.draft.context.files.folder(&kustomization.folder) {
@@ -135,9 +112,10 @@ pub fn gather_post_renderer(draft: &mut BuildInputs, piece: &SourcedNode) -> Pla
         site: piece.site.clone(),
     };
     part.fields.retain(|key| {
-        !["resources", "bases", "components"]
-            .iter()
-            .any(|it| is_field(key, it))
+        !matches!(
+            FieldUse::of(key),
+            FieldUse::Resources | FieldUse::Components
+        )
     });
     let home = Home {
         folder: top.clone(),
@@ -302,7 +280,7 @@ impl<'a, 'b> Gathering<'a, 'b> {
     /// Copies all that the parts refer to, in the order in which kustomize applies it, and joins them.
     fn vet(&mut self, home: &Home, mut parts: Vec<Part>) -> Node {
         for part in &parts {
-            self.plan.has_edits |= has_field_beyond(&part.fields, &LISTING);
+            self.plan.has_edits |= !Kustomization::new(&part.fields).only_lists();
         }
         let stages: [fn(&mut Self, &Home, &mut Part); 9] = [
             Self::resources,
@@ -332,7 +310,7 @@ impl<'a, 'b> Gathering<'a, 'b> {
     }
 
     fn own_edits(&mut self, _: &Home, part: &mut Part) {
-        if has_field_beyond(&part.fields, &[&LISTING[..], &LAYERED[..]].concat()) {
+        if Kustomization::new(&part.fields).has_own_edits() {
             self.draft.add_layer(Role::Edits, part.site.clone());
         }
     }
@@ -354,14 +332,6 @@ impl<'a, 'b> Gathering<'a, 'b> {
 
 /// The folder of the private copy that stands for the build's own repository.
 pub const OWN: &str = "repository";
-
-fn has_field_beyond(fields: &Node, known: &[&str]) -> bool {
-    let mut entries = fields
-        .entries()
-        .iter()
-        .filter(|entry| !is_empty(&entry.value));
-    entries.any(|entry| !known.iter().any(|field| is_field(&entry.key, field)))
-}
 
 /// The kustomization that a bare folder lacks.
 fn listed_part(folder: &RootedPath, paths: &[PathBuf], site: &SourceSpan) -> Part {

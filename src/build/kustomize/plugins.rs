@@ -2,9 +2,10 @@
 
 use super::fields::{retain_items, value_of};
 use super::references::is_inline;
-use super::{Gathering, Home, LISTING, has_field_beyond, site_in};
+use super::{Gathering, Home, site_in};
 use crate::build::files::{File, Found, RootedPath};
 use crate::build::remote::Remote;
+use crate::deployed::kustomization::Kustomization;
 use crate::deployed::{Role, SourceSpan, Text};
 use crate::gap::Reason;
 use crate::yaml::{self, Documents, Node};
@@ -95,7 +96,7 @@ impl Gathering<'_, '_> {
             return None;
         }
         let part = self.written_part(&folder, site)?;
-        if has_field_beyond(&part.fields, &LISTING)
+        if !Kustomization::new(&part.fields).only_lists()
             || !value_of(&part.fields, "components").items().is_empty()
         {
             let name = self.draft.context.show(&folder.path);

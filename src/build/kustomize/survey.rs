@@ -3,20 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::fields::values_of;
 use crate::build::files::{Found, RootedPath};
 use crate::build::{Context, first_document};
+use crate::deployed::kustomization::Kustomization;
 use crate::parallel;
-
-/// The fields in which a folder may stand.
-const LISTS: [&str; 6] = [
-    "resources",
-    "bases",
-    "components",
-    "generators",
-    "transformers",
-    "validators",
-];
 
 /// Kustomizations, by folder.
 pub struct Survey(BTreeMap<PathBuf, Surveyed>);
@@ -43,18 +33,18 @@ impl Survey {
         Self(
             surveyed
                 .into_iter()
-                .map(|it| (it.folder.path.clone(), it))
+                .map(|found| (found.folder.path.clone(), found))
                 .collect(),
         )
     }
 
     /// Those that nothing lists, and then one of each cycle that none of those reaches, so that it is reported.
     pub fn roots(&self) -> Vec<SurveyedRoot> {
-        let listed: BTreeSet<_> = self.0.values().flat_map(|it| &it.lists).collect();
-        let candidates = self.0.values().filter(|it| !it.is_component);
+        let listed: BTreeSet<_> = self.0.values().flat_map(|found| &found.lists).collect();
+        let candidates = self.0.values().filter(|found| !found.is_component);
         let (inner, outer): (Vec<_>, Vec<_>) =
-            candidates.partition(|it| listed.contains(&it.folder.path));
-        let mut roots: Vec<_> = outer.into_iter().map(|it| self.root(it)).collect();
+            candidates.partition(|found| listed.contains(&found.folder.path));
+        let mut roots: Vec<_> = outer.into_iter().map(|found| self.root(found)).collect();
         let mut reached: BTreeSet<_> = roots
             .iter()
             .flat_map(|root| root.reaches.iter().cloned())
@@ -95,26 +85,19 @@ fn survey(context: &Context, folder: &RootedPath) -> Option<Surveyed> {
     let fields = read
         .and_then(|(_, file)| first_document(&file.text()).ok())
         .unwrap_or_default();
-    let group = fields["apiVersion"]
-        .text()
-        .split('/')
-        .next()
-        .unwrap_or_default();
-    if !matches!(group, "" | "kustomize.config.k8s.io") && fields["spec"].is_map() {
+    let kustomization = Kustomization::new(&fields);
+    if kustomization.is_foreign() {
         return None;
     }
-    let entries = LISTS
-        .iter()
-        .flat_map(|list| values_of(&fields, list))
-        .flat_map(|list| list.items());
     let resolve = |entry| match context.files.resolve(&folder.join(entry)).ok()? {
         Found::File(found) | Found::Folder(found) => Some(found.path),
     };
     Some(Surveyed {
         folder: folder.clone(),
         file: place.path,
-        is_component: fields["kind"].text() == "Component",
-        lists: entries
+        is_component: kustomization.is_component(),
+        lists: kustomization
+            .listed()
             .filter_map(|entry| entry.str())
             .filter_map(resolve)
             .collect(),
