@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use super::blame::{Blamed, Clues, Origin, blame};
+use super::blame::{Blamed, Origin, blame};
 use super::{Change, Side, Sides, scopes};
 use crate::kube::{Location, ObjectId};
 use crate::manifests::{Anchor, Manifests, Precision};
@@ -63,8 +63,9 @@ impl Cause {
             && let Some(twin) = scopes::twin(theirs, &ours[build])
         {
             let origins = Sides::from_fn(|it| Origin::Build(if it == side { build } else { twin }));
-            let clues = Clues::new(&ours[at.object].name, &at.path, ours.node(at));
-            if let Some(blamed) = blame(manifests, origins, &clues) {
+            let value = Anchor::Value(at.clone());
+            let values = Sides::from_fn(|other| (other == side).then_some(&value));
+            if let Some(blamed) = blame(manifests.map(Manifests::tracer), origins, values) {
                 return Self::blamed(manifests, blamed, what);
             }
         }
@@ -85,12 +86,11 @@ impl Cause {
             .iter()
             .any(|it| matches!(it, Origin::Build(_)))
         {
-            let mut values = Vec::from_iter(manifests[side][ids[side]].root.at(path));
-            if difference.change == Change::Changed {
-                values.extend(manifests.base[ids.base].root.at(path));
-            }
-            let clues = Clues::new(&manifests.head[ids.head].name, path, values);
-            if let Some(blamed) = blame(manifests, origins, &clues) {
+            let anchors = ids.map(|id| Anchor::Value(id.at(path.clone())));
+            let values = Sides::from_fn(|other| {
+                (other == side || difference.change == Change::Changed).then_some(&anchors[other])
+            });
+            if let Some(blamed) = blame(manifests.map(Manifests::tracer), origins, values) {
                 return Self::blamed(manifests, blamed, what);
             }
         }
@@ -109,7 +109,11 @@ impl Cause {
     }
 
     fn located(manifests: &Manifests, side: Side, at: &Location, what: String) -> Self {
-        let place = manifests.locate(&Anchor::Value(at.clone()));
+        let anchor = Anchor::Value(at.clone());
+        let place = manifests.locate(&anchor);
+        if place.precision != Precision::Written {
+            manifests.tracer().want_sure(&anchor);
+        }
         let file = &manifests.files[place.file];
         Self {
             what,

@@ -92,7 +92,7 @@ impl Manifests {
             .or(appliers.find(in_same_target).map(|one| one.build))
     }
 
-    pub(super) fn is_layer(&self, file: usize, role: Role) -> bool {
+    pub fn is_layer(&self, file: usize, role: Role) -> bool {
         self.files[file]
             .uses
             .iter()
@@ -100,7 +100,11 @@ impl Manifests {
     }
 
     /// The builds that take this text in, each with the position of the last layer that holds it.
-    pub fn layers_holding(&self, file: usize, span: Span) -> impl Iterator<Item = (&Built, usize)> {
+    pub fn layers_holding(
+        &self,
+        file: usize,
+        span: Span,
+    ) -> impl Iterator<Item = (BuildId, usize)> {
         let is_input = move |one: &&Use| {
             let is_own_layer = matches!(one.how, How::Layer(role) if !matches!(role, Role::Resources | Role::Edits | Role::Data));
             is_own_layer && one.touches(span)
@@ -109,7 +113,7 @@ impl Manifests {
             .uses
             .iter()
             .filter(is_input)
-            .map(|one| (&self[one.build], one.layer))
+            .map(|one| (one.build, one.layer))
     }
 
     /// A whole object is built if it is a build's resource, and a fragment if a build reads it in any way.

@@ -1,41 +1,60 @@
 //! YAML inside a YAML string, such as an inline patch or inline values.
 
-use crate::yaml::{Documents, Node, Span};
+use crate::yaml::{Documents, Lines, Node, Span};
 
 /// The documents in `string` that parse, with spans that lie in `text`, where the string stands.
 pub(super) fn documents(text: &str, string: &Node) -> Vec<Node> {
+    let source = StringSource::new(text, string);
     let mut roots = Vec::new();
     for document in Documents::new(string.text()) {
         if let Ok(mut root) = document.root {
-            root.map_spans(&|span| outer_span(text, string, span));
+            root.map_spans(&|span| source.outer_span(span));
             roots.push(root);
         }
     }
     roots
 }
 
-/// Only a literal block keeps its lines. In any other string, every span is the whole string.
-pub(super) fn outer_span(text: &str, string: &Node, inner: Span) -> Span {
-    let source = string.span.of(text);
-    if !source.starts_with('|') {
-        return string.span;
-    }
-    let offset = |at: u32| {
-        let within = outer_offset(source, string.text(), at as usize)?;
-        Some(string.span.start as usize + within)
-    };
-    match (offset(inner.start), offset(inner.end)) {
-        (Some(start), Some(end)) => Span::new(start, end),
-        _ => string.span,
-    }
+/// A string as it is written, beside its value.
+pub struct StringSource<'a> {
+    span: Span,
+    written: &'a str,
+    written_lines: Lines,
+    value: &'a str,
+    value_lines: Lines,
 }
 
-/// Counts back from the line's end, since the block's indentation is not in its value.
-fn outer_offset(source: &str, value: &str, at: usize) -> Option<usize> {
-    let (before, after) = value.split_at_checked(at)?;
-    let to_line_end = after.lines().next().unwrap_or_default().trim_end().len();
-    let lines_before = before.matches('\n').count() + 1;
-    let mut lines = source.split_inclusive('\n');
-    let line_start: usize = lines.by_ref().take(lines_before).map(str::len).sum();
-    (line_start + lines.next()?.trim_end().len()).checked_sub(to_line_end)
+impl<'a> StringSource<'a> {
+    pub fn new(text: &'a str, string: &'a Node) -> Self {
+        let (written, value) = (string.span.of(text), string.text());
+        Self {
+            span: string.span,
+            written,
+            written_lines: Lines::new(written),
+            value,
+            value_lines: Lines::new(value),
+        }
+    }
+
+    /// Only a literal block keeps its lines. In any other string, every span is the whole string.
+    pub fn outer_span(&self, inner: Span) -> Span {
+        let offsets = self
+            .outer_offset(inner.start)
+            .zip(self.outer_offset(inner.end));
+        match offsets {
+            Some((start, end)) if self.written.starts_with('|') => Span::new(start, end),
+            _ => self.span,
+        }
+    }
+
+    /// Counts back from the line's end, since the block's indentation is not in its value.
+    fn outer_offset(&self, inner: u32) -> Option<usize> {
+        let line = self.value_lines.line(inner as usize);
+        let line_end = self.value_lines.range(self.value, line).end;
+        let rest = self.value.get(inner as usize..line_end)?.trim_end();
+        // The block's first line is its header.
+        let written = self.written_lines.range(self.written, line + 1);
+        let end = written.start + self.written[written].trim_end().len();
+        Some(self.span.start as usize + end.checked_sub(rest.len())?)
+    }
 }

@@ -27,6 +27,7 @@ pub use comments::Comment;
 pub use digest::{Origin, ParsedFile};
 pub use fates::BuildStatus;
 pub use generated::{HEADER, is_generated};
+pub use inline::StringSource;
 pub use kustomizations::Kustomizations;
 pub use locate::{Anchor, FixAt, Precision, ResolvedSpan};
 pub use mentions::Mentions;
@@ -34,6 +35,7 @@ pub use needs::{Retention, files_read_by};
 pub use origin::{HELM_FILE, HELM_SOURCE};
 pub use pieces::{PlacementSnippet, Shape};
 pub use target::Target;
+pub use trace::{Arrival, MarkedBuild, PlacementSetting, Tracer};
 
 use crate::deployed::{Build, BuildId};
 use crate::gap::Reason;
@@ -195,7 +197,7 @@ impl Manifests {
             }
         }
         manifests.add_builds(builds, reading);
-        manifests.traces = trace::Traces::new(manifests.files.len(), manifests.builds.len());
+        manifests.traces = trace::Traces::new(&manifests);
         for file in quiet {
             if file.is_some_and(|file| manifests.builds_reading(file).any(Built::has_output)) {
                 manifests.read += 1;

@@ -33,7 +33,7 @@ impl Manifests {
     }
 
     /// The template that is named above the object that starts at `offset`.
-    pub(super) fn helm_source_before(&self, file: usize, offset: u32) -> Option<&str> {
+    pub fn helm_source_before(&self, file: usize, offset: u32) -> Option<&str> {
         let before = self.files[file].text.get(..offset as usize)?;
         let mut header = before
             .lines()

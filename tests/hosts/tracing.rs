@@ -6,6 +6,7 @@ use serde_json::Value;
 use crate::support::{Sandbox, each, pick, text};
 
 const ZONE: &str = "topology.kubernetes.io/zone";
+const UNREACHED: &str = "build-setting-reaches-no-pod";
 
 const BASE: &str = "apiVersion: apps/v1
 kind: Deployment
@@ -293,10 +294,7 @@ fn a_constraint_that_kustomize_drops_reaches_no_pod() {
             "        - {{topologyKey: {ZONE}, maxSkew: 2}} # here\n"
         )),
     );
-    assert_eq!(
-        sandbox.findings(&[]),
-        marked(&sandbox, "build-setting-reaches-no-pod")
-    );
+    assert_eq!(sandbox.findings(&[]), marked(&sandbox, UNREACHED));
     sandbox.edit(
         "prod/patch.yaml",
         "maxSkew: 2",
@@ -315,10 +313,7 @@ fn values_that_the_chart_does_not_read_reach_no_pod() {
         "prod.yaml",
         format!("worker:\n  topologySpreadConstraints: # here\n{soft}"),
     );
-    assert_eq!(
-        sandbox.findings(&[]),
-        marked(&sandbox, "build-setting-reaches-no-pod")
-    );
+    assert_eq!(sandbox.findings(&[]), marked(&sandbox, UNREACHED));
 
     sandbox.edit("prod.yaml", "worker:\n", "worker:\n  enabled: false\n");
     assert_eq!(sandbox.findings(&[]), [""; 0]);
@@ -326,6 +321,113 @@ fn values_that_the_chart_does_not_read_reach_no_pod() {
     sandbox.write("all.yaml", format!("spread:\n{soft}"));
     sandbox.write("prod.yaml", "spread: []");
     assert_eq!(sandbox.findings(&[]), [""; 0]);
+}
+
+#[test]
+fn only_later_values_of_the_same_key_excuse_a_setting() {
+    let sandbox = chart(&Constraint::Sound.lines(8, false));
+    let soft = Constraint::Sound
+        .lines(4, false)
+        .replace("DoNotSchedule", "ScheduleAnyway");
+    sandbox.write(
+        "all.yaml",
+        format!("worker:\n  topologySpreadConstraints: # here\n{soft}"),
+    );
+    for unrelated in [
+        "metrics: {enabled: false}",
+        "cron: {topologySpreadConstraints: []}",
+    ] {
+        sandbox.write("prod.yaml", unrelated);
+        assert_eq!(
+            sandbox.findings(&[]),
+            marked(&sandbox, UNREACHED),
+            "{unrelated}"
+        );
+    }
+    sandbox.write("prod.yaml", "worker: {enabled: false}");
+    assert_eq!(sandbox.findings(&[]), [""; 0]);
+    sandbox
+        .strew(&["check", "--pedantic"])
+        .says(&format!("note[{UNREACHED}]"));
+
+    sandbox.write("prod.yaml", "worker: null");
+    assert!(
+        !sandbox
+            .strew(&["check", "--pedantic"])
+            .stdout
+            .contains(UNREACHED)
+    );
+}
+
+#[test]
+fn of_two_equal_settings_the_one_that_the_chart_ignores_is_found() {
+    let sandbox = chart(&Constraint::Sound.lines(8, false));
+    let rule = Constraint::Sound.lines(2, false);
+    sandbox.write(
+        "prod.yaml",
+        format!("spread:\n{rule}workerSpread: # here\n{rule}"),
+    );
+    assert_eq!(sandbox.findings(&[]), marked(&sandbox, UNREACHED));
+}
+
+#[test]
+fn a_budget_is_not_excused_by_another_in_the_same_release() {
+    let sandbox = chart(&Constraint::Sound.lines(8, false));
+    sandbox.write(
+        "chart/templates/budget.yaml",
+        "apiVersion: policy/v1\nkind: PodDisruptionBudget\nmetadata: {name: web}\nspec:\n  maxUnavailable: {{ .Values.pdb.maxUnavailable }}\n  selector: {matchLabels: {app: web}}\n",
+    );
+    sandbox.write(
+        "prod.yaml",
+        "pdb: {maxUnavailable: 1}\nworker:\n  pdb: # here\n    maxUnavailable: 1\n",
+    );
+    assert_eq!(sandbox.findings(&[]), marked(&sandbox, UNREACHED));
+}
+
+#[test]
+fn a_patch_that_a_later_one_overrides_is_at_most_a_note() {
+    let sandbox = shared_base(&Constraint::Sound.lines(8, false));
+    sandbox.write(
+        "prod/kustomization.yaml",
+        "resources: [../base]\npatches: [{path: 2.yaml}, {path: 3.yaml}]",
+    );
+    for skew in ["2", "3"] {
+        let constraint = Constraint::Sound
+            .lines(8, false)
+            .replace("maxSkew: 1", &format!("maxSkew: {skew}"));
+        sandbox.write(&format!("prod/{skew}.yaml"), merge_patch(&constraint));
+    }
+    assert_eq!(sandbox.findings(&[]), [""; 0]);
+    sandbox
+        .strew(&["check", "--pedantic"])
+        .says("a later layer may replace this");
+}
+
+#[test]
+fn a_string_for_tpl_is_traced_to_its_line() {
+    let template = format!(
+        "{BASE}      topologySpreadConstraints:\n        {{{{- tpl .Values.spread . | nindent 8 }}}}\n"
+    );
+    let sandbox = chart_with(&[("web.yaml", &template)]);
+    let rule = Constraint::WrongLabel.rule();
+    let selecting = |label: &str| {
+        let lines = Constraint::WrongLabel.lines(2, true).replace("wbe", label);
+        format!("spread: |\n  {{{{- if true }}}}\n{lines}  {{{{- end }}}}\n")
+    };
+    for label in ["wbe", "{{ .Chart.Name }}-old", "'{{ .Release.Namespace }}'"] {
+        sandbox.write(
+            "chart/values.yaml",
+            selecting(label) + "unused: {app: wbe}\n",
+        );
+        assert_eq!(sandbox.findings(&[]), marked(&sandbox, rule), "{label}");
+        assert_eq!(
+            sandbox.json(&["check"])["findings"][0]["approximate"],
+            false
+        );
+    }
+    let through = selecting("{{ .Values.team }}").replace(" # here", "");
+    sandbox.write("chart/values.yaml", through + "team: wbe # here\n");
+    assert_eq!(sandbox.findings(&[]), marked(&sandbox, rule));
 }
 
 #[test]

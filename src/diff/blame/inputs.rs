@@ -1,13 +1,15 @@
-//! The lines that go into a build.
+//! The lines that differ between what goes into a build on the two sides.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
+
+use similar::{Algorithm, DiffTag};
 
 use crate::deployed::{BuildId, SourceSpan};
-use crate::diff::Sides;
+use crate::diff::{Side, Sides};
 use crate::kube::ObjectId;
 use crate::manifests::Manifests;
-use crate::yaml::Span;
+use crate::yaml::{Documents, Span};
 
 /// What made an object.
 #[derive(Clone, Copy)]
@@ -16,33 +18,25 @@ pub enum Origin {
     Build(BuildId),
 }
 
-/// What makes two inputs the same one, on the two sides.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub enum Key {
-    File(PathBuf),
-    /// Below the build's root, and at a path that the other side does not read. The root may have been renamed.
-    BelowRoot(PathBuf),
-    /// An earlier build's output, by that build's name.
-    Stream(String),
+#[derive(Default)]
+pub struct ChangedInputs<'a> {
+    pub lines: Vec<ChangedLine<'a>>,
+    /// The files that only one side reads.
+    lone: Sides<BTreeSet<usize>>,
 }
 
-pub struct BuildInput<'a> {
+pub struct ChangedLine<'a> {
+    pub side: Side,
     pub file: usize,
-    pub name: &'a str,
-    /// It is neither fetched nor built.
-    pub is_in_repository: bool,
-    /// Those of the documents that the build reads, without blanks and comments.
-    pub lines: Vec<Line<'a>>,
-}
-
-pub struct Line<'a> {
-    /// From 1.
-    pub number: usize,
-    pub text: &'a str,
-    /// The lines that it is indented under. Templates are no YAML, so indentation is all there is to go by.
-    pub parents: Vec<&'a str>,
-    /// The first `name` in its document.
-    pub owner: &'a str,
+    /// Without its indentation.
+    pub span: Span,
+    text: &'a str,
+    /// Which run of changed lines it is in, counted from 0 over all inputs.
+    pub hunk: usize,
+    /// It says which version of a chart, a repository or a remote base is used.
+    pub picks_a_version: bool,
+    /// The builds that print it, if it is in a stream.
+    pub makers: Option<Sides<BuildId>>,
 }
 
 impl Origin {
@@ -91,113 +85,159 @@ impl Origin {
     }
 }
 
-pub fn of<'a>(
-    manifests: Sides<&'a Manifests>,
-    origins: Sides<Origin>,
-) -> Sides<BTreeMap<Key, BuildInput<'a>>> {
-    let spans = Sides::from_fn(|side| origins[side].spans(manifests[side]));
-    let paths = Sides::from_fn(|side| {
-        BTreeSet::from_iter(
-            spans[side]
-                .keys()
-                .map(|at| &manifests[side].files[*at].path),
-        )
-    });
-    Sides::from_fn(|side| {
-        let (manifests, root) = (manifests[side], origins[side].root(manifests[side]));
-        let mut inputs = BTreeMap::new();
-        for (&at, spans) in &spans[side] {
-            let file = &manifests.files[at];
-            let below_root = root.and_then(|root| file.path.strip_prefix(root).ok());
-            let key = match (file.build, below_root) {
-                (Some(build), _) => Key::Stream(manifests[build].build.name.clone()),
-                (_, Some(path)) if !paths[side.other()].contains(&file.path) => {
-                    Key::BelowRoot(path.into())
+impl<'a> ChangedInputs<'a> {
+    pub fn new(manifests: Sides<&'a Manifests>, origins: Sides<Origin>) -> Self {
+        let spans = Sides::from_fn(|side| origins[side].spans(manifests[side]));
+        let mut changed = Self::default();
+        changed.lone.base.extend(spans.base.keys());
+        for (head, head_spans) in &spans.head {
+            match counterpart(manifests, origins, *head, &spans) {
+                Some(base) => {
+                    let spans = Sides {
+                        base: &spans.base[&base][..],
+                        head: head_spans,
+                    };
+                    changed.compare(manifests, Sides { base, head: *head }, spans);
+                    changed.lone.base.remove(&base);
                 }
-                _ => Key::File(file.path.clone()),
-            };
-            let input = BuildInput {
-                file: at,
-                name: &file.name,
-                is_in_repository: file.build.is_none()
-                    && (file.is_asked_for || is_below(&file.name)),
-                lines: lines(&file.text, spans),
-            };
-            inputs.insert(key, input);
+                None => drop(changed.lone.head.insert(*head)),
+            }
         }
-        inputs
+        changed
+    }
+
+    pub fn is_lone(&self, side: Side, file: usize) -> bool {
+        self.lone[side].contains(&file)
+    }
+
+    fn compare(
+        &mut self,
+        manifests: Sides<&'a Manifests>,
+        files: Sides<usize>,
+        spans: Sides<&[Span]>,
+    ) {
+        let inputs = Sides::from_fn(|side| &manifests[side].files[files[side]]);
+        if inputs.base.text == inputs.head.text {
+            return;
+        }
+        let lines = Sides::from_fn(|side| content_lines(&inputs[side].text, spans[side]));
+        let texts = Sides::from_fn(|side| {
+            Vec::from_iter(lines[side].iter().map(|line| line.of(&inputs[side].text)))
+        });
+        let mut hunks = similar::capture_diff_slices(Algorithm::Myers, &texts.base, &texts.head);
+        hunks.retain(|hunk| hunk.tag() != DiffTag::Equal);
+        let first = self.lines.last().map_or(0, |line| line.hunk + 1);
+        for (operation, hunk) in hunks.iter().zip(first..) {
+            for (side, range) in [
+                (Side::Base, operation.old_range()),
+                (Side::Head, operation.new_range()),
+            ] {
+                for at in range {
+                    let (text, end) = (texts[side][at].trim_start(), lines[side][at].end as usize);
+                    self.lines.push(ChangedLine {
+                        side,
+                        file: files[side],
+                        span: Span::new(end - text.len(), end),
+                        text,
+                        hunk,
+                        picks_a_version: picks_a_version(&texts[side][..=at]),
+                        makers: inputs.map(|input| input.build).transpose(),
+                    });
+                }
+            }
+        }
+    }
+}
+
+/// The base's input that stands for one of the head's: the same file or stream, or else the file that has its place below
+/// the build's root, which may have been renamed.
+fn counterpart(
+    manifests: Sides<&Manifests>,
+    origins: Sides<Origin>,
+    head: usize,
+    inputs: &Sides<BTreeMap<usize, Vec<Span>>>,
+) -> Option<usize> {
+    let file = &manifests.head.files[head];
+    if file.build.is_some() || matches!(origins.base, Origin::File(_)) {
+        return inputs
+            .base
+            .keys()
+            .copied()
+            .find(|base| manifests.base.files[*base].name == file.name);
+    }
+    let read_at = |path: &Path| {
+        manifests
+            .base
+            .file_at(path)
+            .filter(|base| inputs.base.contains_key(base))
+    };
+    read_at(&file.path).or_else(|| {
+        let below_root = file
+            .path
+            .strip_prefix(origins.head.root(manifests.head)?)
+            .ok()?;
+        read_at(&origins.base.root(manifests.base)?.join(below_root))
     })
 }
 
-/// Whether a file's name leads down from the working folder, as none in the cache does.
-fn is_below(name: &str) -> bool {
-    Path::new(name).is_relative() && !name.starts_with("..")
-}
-
-fn lines<'a>(text: &'a str, spans: &[Span]) -> Vec<Line<'a>> {
-    let numbered = Vec::from_iter(text.split_inclusive('\n').zip(1..));
-    let (mut all, mut start) = (Vec::new(), 0);
-    for document in numbered.split_inclusive(|(line, _)| line.starts_with("---")) {
-        let end = start + document.iter().map(|(line, _)| line.len()).sum::<usize>();
-        let touches = |span: &Span| span.range().start < end && start < span.range().end;
-        if spans
-            .iter()
-            .any(|span| *span == Span::default() || touches(span))
-        {
-            all.extend(lines_of_document(document));
-        }
-        start = end;
+/// The lines of the documents that `spans` touch, without blanks and comments.
+fn content_lines(text: &str, spans: &[Span]) -> Vec<Span> {
+    let mut documents = vec![Span::new(0, text.len())];
+    if !spans.contains(&Span::default()) {
+        documents = Documents::new(text).map(|document| document.span).collect();
+        documents.retain(|document| spans.iter().any(|span| document.holds(span.start as usize)));
     }
-    all
-}
-
-fn lines_of_document<'a>(document: &[(&'a str, usize)]) -> Vec<Line<'a>> {
-    let name = |(line, _): &(&'a str, usize)| line.split_once("name: ")?.1.split([',', '}']).next();
-    let owner = document.iter().find_map(name).unwrap_or_default();
-    let owner = owner.trim().trim_matches(['"', '\'']);
-    let depth = |text: &str| text.len() - text.trim_start_matches([' ', '-']).len();
-    let (mut lines, mut parents) = (Vec::new(), Vec::<&str>::new());
-    for &(text, number) in document {
-        let text = text.trim_end();
-        if text.is_empty() || text.starts_with("---") || text.trim_start().starts_with('#') {
-            continue;
+    let mut lines = Vec::new();
+    for document in documents {
+        let mut start = document.start as usize;
+        for line in document.of(text).split_inclusive('\n') {
+            if !line.trim().is_empty() && !line.trim_start().starts_with('#') {
+                lines.push(Span::new(start, start + line.trim_end().len()));
+            }
+            start += line.len();
         }
-        parents.retain(|parent| depth(parent) < depth(text));
-        lines.push(Line {
-            number,
-            text,
-            parents: parents.clone(),
-            owner,
-        });
-        parents.push(text);
     }
     lines
 }
 
-impl<'a> Line<'a> {
-    /// Its keys and values.
-    fn tokens(text: &'a str) -> impl Iterator<Item = &'a str> {
-        text.split([' ', ',', ':', '[', ']', '{', '}', '"', '\''])
+/// A line's keys and values.
+fn tokens(line: &str) -> impl Iterator<Item = &str> {
+    line.split([' ', ',', ':', '[', ']', '{', '}', '"', '\''])
+}
+
+fn has_token(line: &str, wanted: &[&str]) -> bool {
+    tokens(line).any(|token| wanted.contains(&token))
+}
+
+/// Of the last of `lines`. Templates are no YAML, so indentation is all that tells what a line stands under.
+fn picks_a_version(lines: &[&str]) -> bool {
+    const SOURCES: [&str; 4] = ["chart", "helmCharts", "dependencies", "ref"];
+    const VERSIONS: [&str; 6] = ["version", "tag", "semver", "digest", "commit", "branch"];
+    let own = lines.last().copied().unwrap_or_default();
+    if !has_token(own, &VERSIONS) {
+        return has_token(own, &["targetRevision"]) || own.contains("?ref=");
+    }
+    let mut depth = usize::MAX;
+    lines.iter().rev().any(|line| {
+        let indent = line.len() - line.trim_start_matches([' ', '-']).len();
+        let is_above = indent < depth;
+        depth = depth.min(indent);
+        is_above && has_token(line, &SOURCES)
+    })
+}
+
+impl<'a> ChangedLine<'a> {
+    pub fn touches(&self, span: Span) -> bool {
+        self.span.start < span.end && span.start < self.span.end
     }
 
-    /// Whether it says which version of a chart, a repository or a remote base is used.
-    pub fn picks_a_version(&self) -> bool {
-        const SOURCES: [&str; 4] = ["chart", "helmCharts", "dependencies", "ref"];
-        const VERSIONS: [&str; 6] = ["version", "tag", "semver", "digest", "commit", "branch"];
-        let has = |text: &'a str, keys: &[&str]| Self::tokens(text).any(|it| keys.contains(&it));
-        let is_of_source = self
-            .parents
-            .iter()
-            .chain([&self.text])
-            .any(|it| has(it, &SOURCES));
-        (is_of_source && has(self.text, &VERSIONS))
-            || has(self.text, &["targetRevision"])
-            || self.text.contains("?ref=")
+    pub fn holds(&self, span: Span) -> bool {
+        self.span.start <= span.start && span.end <= self.span.end
     }
 
     /// The path on this line that names a file, or a folder above it.
     pub fn entry_for(&self, file: &str) -> Option<&'a str> {
-        Self::tokens(self.text).find(|token| {
+        tokens(self.text).find(|token| {
             let path = token.trim_start_matches(['.', '/']).trim_end_matches('/');
             let is_key = self.text.contains(&format!("{token}:"));
             !path.is_empty() && !is_key && format!("/{file}/").contains(&format!("/{path}/"))

@@ -1,24 +1,18 @@
 //! Finds the line that a person changed, for a difference between two builds' output.
 //!
-//! The cause must be among the lines that differ between the builds' inputs, and most changes touch one place. Where
-//! there are several, the words of the difference pick one, and the answer says if that was a guess. No line is quoted,
-//! since it may be a Secret's.
+//! The value is traced on each side, and its writer is the cause if that line changed. If it did not, the change brought
+//! the writer into the build or took it out, as an entry in a list, a version or a switch does. No line is quoted, since
+//! it may be a Secret's.
 
-mod clues;
 mod inputs;
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
-use similar::{Algorithm, DiffTag};
-
-pub(super) use clues::Clues;
 pub(super) use inputs::Origin;
 
 use super::{Side, Sides};
-use crate::manifests::Manifests;
-use clues::Score;
-use inputs::{BuildInput, Key, Line};
+use crate::manifests::{Anchor, Precision, ResolvedSpan, Tracer};
+use inputs::{ChangedInputs, ChangedLine};
 
 pub(super) struct Blamed {
     pub side: Side,
@@ -30,146 +24,143 @@ pub(super) struct Blamed {
     pub is_sure: bool,
 }
 
-/// A changed line that may be the cause.
-struct Suspect<'a> {
-    side: Side,
-    key: &'a Key,
-    line: &'a Line<'a>,
-    /// Which run of changed lines of its input it is in.
-    hunk: usize,
-    score: Score,
-    remark: Option<String>,
+/// What ties a changed line to the difference, the weakest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Evidence<'a> {
+    None,
+    /// It is in the writer's file, this many bytes from it.
+    NearWriter(Reverse<u32>),
+    PicksVersion,
+    MayWrite,
+    /// It picks the version of a source, and the writer came or went with that.
+    PicksWritersVersion,
+    /// It has this entry for the writer's file, which only one side reads.
+    ListsWriter(&'a str),
+    Writes,
 }
 
-type Inputs<'a> = Sides<BTreeMap<Key, BuildInput<'a>>>;
-
+/// `values` has the value on each side that has it.
 pub(super) fn blame(
-    manifests: Sides<&Manifests>,
+    tracers: Sides<Tracer>,
     origins: Sides<Origin>,
-    clues: &Clues,
+    values: Sides<Option<&Anchor>>,
 ) -> Option<Blamed> {
-    let inputs = inputs::of(manifests, origins);
-    let mut suspects = edited_lines(&inputs, clues);
-    let lone = best_of_lone_inputs(&inputs, clues);
-    for suspect in &mut suspects {
-        suspect.inherit(&lone, &inputs);
+    let inputs = ChangedInputs::new(tracers.map(|tracer| tracer.manifests()), origins);
+    let writers = Sides::from_fn(|side| Some(tracers[side].writer(values[side]?)));
+    let best = inputs
+        .lines
+        .iter()
+        .map(|line| {
+            (
+                evidence(line, writers[line.side], &inputs, tracers[line.side]),
+                line,
+            )
+        })
+        .max_by_key(|(evidence, line)| (*evidence, line.side, Reverse(line.span)));
+    let is_only_change = inputs.lines.iter().all(|line| line.hunk == 0);
+    if !is_only_change {
+        for side in Side::BOTH {
+            values[side].inspect(|value| tracers[side].want_sure(value));
+        }
     }
-    // A file that is added to a folder or a chart comes in with no line that lists it.
-    if !suspects.iter().any(|it| it.remark.is_some()) {
-        let is_ours = |it: &Suspect| inputs[it.side][it.key].is_in_repository;
-        suspects.extend(
-            lone.into_iter()
-                .filter(|it| is_ours(it) && it.score.is_direct()),
-        );
-    }
-
-    let rank = |it: &&Suspect| (it.score, it.side, Reverse(it.line.number));
-    let Some(best) = suspects.iter().max_by_key(rank) else {
-        // Something else that the declaring build yields may have changed, such as the chart's source.
-        let parents = Sides::from_fn(|side| origins[side].parent(manifests[side]));
-        return blame(manifests, parents.transpose()?, clues);
-    };
-    let is_sure = suspects.iter().all(|other| {
-        let is_beaten = best.score.is_direct() && other.score < best.score;
-        (other.key, other.hunk) == (best.key, best.hunk) || is_beaten
-    });
-    let blamed = Blamed {
-        side: best.side,
-        file: inputs[best.side][best.key].file,
-        line: best.line.number,
-        remark: best.remark.clone(),
-        is_sure,
-    };
-    if !matches!(best.key, Key::Stream(_)) {
+    let is_tied = best.is_some_and(|(evidence, _)| evidence >= Evidence::PicksWritersVersion);
+    if !is_tied && let Some(blamed) = writer_in_new_file(tracers, writers) {
         return Some(blamed);
     }
+    let Some((evidence, line)) = best else {
+        // Something else that the declaring build yields may have changed, such as the chart's source.
+        let parents = Sides::from_fn(|side| origins[side].parent(&tracers[side]));
+        return blame(tracers, parents.transpose()?, Sides::default());
+    };
+    let blamed = Blamed {
+        side: line.side,
+        file: line.file,
+        line: tracers[line.side].files[line.file]
+            .position(line.span.start)
+            .0,
+        remark: remark(evidence, line.side),
+        is_sure: is_tied || is_only_change,
+    };
+    let Some(makers) = line.makers else {
+        return Some(blamed);
+    };
     // The line is itself built, as when an overlay patches a HelmRelease.
-    let makers = Sides::from_fn(|side| {
-        let build = manifests[side].files[inputs[side].get(best.key)?.file].build?;
-        Some(Origin::Build(build))
-    });
-    let earlier = blame(manifests, makers.transpose()?, &Clues::of_line(best.line))?;
+    let value = Anchor::Text(line.file, line.span);
+    let values = Sides::from_fn(|side| (side == line.side).then_some(&value));
+    let earlier = blame(tracers, makers.map(Origin::Build), values)?;
     Some(Blamed {
         remark: earlier.remark.or(blamed.remark),
-        is_sure: earlier.is_sure && is_sure,
+        is_sure: earlier.is_sure && blamed.is_sure,
         ..earlier
     })
 }
 
-/// The changed lines of the inputs that both builds have.
-fn edited_lines<'a>(inputs: &'a Inputs<'a>, clues: &Clues) -> Vec<Suspect<'a>> {
-    let mut suspects = Vec::new();
-    for (key, head) in &inputs.head {
-        let Some(base) = inputs.base.get(key) else {
-            continue;
-        };
-        let lines = Sides { base, head }.map(|input| &input.lines);
-        let texts = lines.map(|lines| Vec::from_iter(lines.iter().map(|line| line.text)));
-        let operations = similar::capture_diff_slices(Algorithm::Myers, &texts.base, &texts.head);
-        let hunks = operations.iter().filter(|it| it.tag() != DiffTag::Equal);
-        for (hunk, operation) in hunks.enumerate() {
-            let ranges = Sides {
-                base: operation.old_range(),
-                head: operation.new_range(),
-            };
-            for side in Side::BOTH {
-                for line in &lines[side][ranges[side].clone()] {
-                    suspects.push(Suspect::new(side, key, line, hunk, clues));
-                }
-            }
+fn evidence<'a>(
+    line: &ChangedLine<'a>,
+    writer: Option<ResolvedSpan>,
+    inputs: &ChangedInputs,
+    tracer: Tracer,
+) -> Evidence<'a> {
+    let is_traced = writer.is_some_and(|writer| writer.precision != Precision::Approximate);
+    let lone_file = writer
+        .map(|writer| writer.file)
+        .filter(|file| inputs.is_lone(line.side, *file));
+    let beside = writer
+        .filter(|writer| writer.file == line.file)
+        .map(|writer| writer.span);
+    if line.picks_a_version && lone_file.is_some() {
+        Evidence::PicksWritersVersion
+    } else if line.picks_a_version && !(is_traced && beside.is_some_and(|span| line.touches(span)))
+    {
+        Evidence::PicksVersion
+    } else if let Some(entry) = lone_file.and_then(|file| line.entry_for(&tracer.files[file].name))
+    {
+        Evidence::ListsWriter(entry)
+    } else {
+        match beside {
+            Some(span) if line.touches(span) && is_traced => Evidence::Writes,
+            // A value that cannot be traced is placed at all of its release, and a version is the likelier cause.
+            Some(span) if line.touches(span) && line.holds(span) => Evidence::MayWrite,
+            Some(span) => Evidence::NearWriter(Reverse(span.start.abs_diff(line.span.start))),
+            None => Evidence::None,
         }
     }
-    suspects
 }
 
-/// The likeliest line of each input that only one build has.
-fn best_of_lone_inputs<'a>(inputs: &'a Inputs<'a>, clues: &Clues) -> Vec<Suspect<'a>> {
-    let mut best = Vec::new();
-    for side in Side::BOTH {
-        for (key, input) in &inputs[side] {
-            if !inputs[side.other()].contains_key(key) {
-                let lines = input.lines.iter().rev();
-                let suspects = lines.map(|line| Suspect::new(side, key, line, 0, clues));
-                best.extend(suspects.max_by_key(|it| it.score));
-            }
-        }
-    }
-    best
-}
-
-impl<'a> Suspect<'a> {
-    fn new(side: Side, key: &'a Key, line: &'a Line<'a>, hunk: usize, clues: &Clues) -> Self {
-        Self {
+/// A file that is added to a folder or a chart comes in with no line that lists it.
+fn writer_in_new_file(
+    tracers: Sides<Tracer>,
+    writers: Sides<Option<ResolvedSpan>>,
+) -> Option<Blamed> {
+    [Side::Head, Side::Base].into_iter().find_map(|side| {
+        let writer = writers[side].filter(|writer| writer.precision != Precision::Approximate)?;
+        let (file, others) = (
+            &tracers[side].files[writer.file],
+            &tracers[side.other()].files,
+        );
+        let is_new = file.is_asked_for
+            && others
+                .iter()
+                .all(|other| other.path != file.path && other.fingerprint != file.fingerprint);
+        is_new.then(|| Blamed {
             side,
-            key,
-            line,
-            hunk,
-            score: clues.score(line),
+            file: writer.file,
+            line: file.position(writer.span.start).0,
             remark: None,
-        }
-    }
+            is_sure: true,
+        })
+    })
+}
 
-    /// A line that brings a file or a chart into the build, or took it out, answers for what that holds.
-    fn inherit(&mut self, lone: &[Suspect], inputs: &Inputs) {
-        let input = |it: &Suspect| &inputs[it.side][it.key];
-        if self.line.picks_a_version() {
-            let fetched = lone.iter().filter(|it| !input(it).is_in_repository);
-            let best = fetched.map(|it| it.score).max().unwrap_or_default();
-            // A fetched chart mentions most settings, so a value that matches is the likelier cause.
-            self.score = best.at_second_hand();
-            self.remark = Some("the version of its source changed".into());
-            return;
+fn remark(evidence: Evidence, side: Side) -> Option<String> {
+    match (evidence, side) {
+        (Evidence::PicksVersion | Evidence::PicksWritersVersion, _) => {
+            Some("the version of its source changed".into())
         }
-        for source in lone.iter().filter(|it| it.side == self.side) {
-            if source.score >= self.score
-                && let Some(entry) = self.line.entry_for(input(source).name)
-            {
-                self.score = source.score;
-                self.remark = Some(match self.side {
-                    Side::Base => format!("`{entry}` is no longer listed"),
-                    Side::Head => format!("`{entry}` is now listed"),
-                });
-            }
+        (Evidence::ListsWriter(entry), Side::Base) => {
+            Some(format!("`{entry}` is no longer listed"))
         }
+        (Evidence::ListsWriter(entry), Side::Head) => Some(format!("`{entry}` is now listed")),
+        _ => None,
     }
 }

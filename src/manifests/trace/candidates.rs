@@ -4,10 +4,9 @@ use std::cmp::Reverse;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::FieldId;
 use super::outline::{Field, Outline};
+use super::{FieldId, Tracer};
 use crate::deployed::{BuildId, Role};
-use crate::manifests::Manifests;
 use crate::yaml::{Span, Text};
 
 /// A value in one of a build's layers.
@@ -49,13 +48,13 @@ pub enum Fit {
 }
 
 impl Sources {
-    pub fn of(manifests: &Manifests, build: BuildId) -> Self {
+    pub fn of(tracer: &Tracer, build: BuildId) -> Self {
         let mut sources = Self::default();
-        for (layer, written) in manifests[build].build.layers.iter().enumerate() {
-            let Some(file) = manifests.file_with(&written.site) else {
+        for (layer, written) in tracer[build].build.layers.iter().enumerate() {
+            let Some(file) = tracer.file_with(&written.site) else {
                 continue;
             };
-            let (outline, span) = (manifests.outline(file), written.site.span);
+            let (outline, span) = (tracer.outline(file), written.site.span);
             let mut secret_roots = FxHashMap::default();
             for (field, found) in outline.fields.iter().enumerate() {
                 let is_inside = span == Span::default()
@@ -94,7 +93,7 @@ impl Sources {
 }
 
 /// A finding shows its line, so none is traced into a Secret. `roots` remembers which documents are Secrets.
-fn is_secret(outline: &Outline, field: usize, roots: &mut FxHashMap<usize, bool>) -> bool {
+pub fn is_secret(outline: &Outline, field: usize, roots: &mut FxHashMap<usize, bool>) -> bool {
     let root = outline.root_of(field);
     let is_generated = |at: usize| outline.fields[at].key() == Some("secretGenerator");
     *roots
@@ -123,7 +122,7 @@ fn pattern_fits(pattern: &str, value: &str) -> bool {
     value.starts_with(&pattern[..first]) && value.ends_with(after)
 }
 
-impl Manifests {
+impl Tracer<'_> {
     /// For a value in a build's stream.
     pub(super) fn candidates(&self, build: BuildId, built: FieldId) -> Vec<Candidate> {
         let sources = self.sources(build);
@@ -188,7 +187,7 @@ impl Manifests {
 
 /// One built value, with what is known of its object.
 struct Question<'a> {
-    manifests: &'a Manifests,
+    tracer: &'a Tracer<'a>,
     built: FieldId,
     /// How many steps lead to it from its object's root.
     depth: usize,
@@ -199,12 +198,12 @@ struct Question<'a> {
 }
 
 impl<'a> Question<'a> {
-    fn new(manifests: &'a Manifests, built: FieldId) -> Self {
-        let outline = manifests.outline(built.file);
+    fn new(tracer: &'a Tracer<'a>, built: FieldId) -> Self {
+        let outline = tracer.outline(built.file);
         let root = outline.root_of(built.field);
-        let source = manifests.helm_source_before(built.file, outline.fields[root].span.start);
+        let source = tracer.helm_source_before(built.file, outline.fields[root].span.start);
         Self {
-            manifests,
+            tracer,
             built,
             depth: outline.lineage(built.field).count() - 1,
             kind: outline.text_at(root, &["kind"]),
@@ -215,7 +214,7 @@ impl<'a> Question<'a> {
 
     /// Supposing that the source's value is the built one. `None` if it cannot have written it even so.
     fn fit(&self, source: LayerValue) -> Option<Fit> {
-        let shared = self.manifests.shared_steps(self.built, source.spot);
+        let shared = self.tracer.shared_steps(self.built, source.spot);
         let by_key = if shared > 0 { Fit::Field } else { Fit::Value };
         match source.role {
             Role::Resources if shared == self.depth && self.may_be_object(source.spot) => {
@@ -234,18 +233,18 @@ impl<'a> Question<'a> {
     }
 
     fn fit_of_edit(&self, spot: FieldId, shared: usize) -> Option<Fit> {
-        let outline = self.manifests.outline(spot.file);
+        let outline = self.tracer.outline(spot.file);
         let keys: Vec<_> = outline
             .lineage(spot.field)
             .filter_map(|at| outline.fields[at].key())
             .collect();
         let is_count = keys.first() == Some(&"count")
-            && self.manifests.field(self.built).key() == Some("replicas");
+            && self.tracer.field(self.built).key() == Some("replicas");
         let is_own_layer = keys
             .iter()
             .any(|key| key.starts_with("patch") || matches!(*key, "target" | "valuesInline"));
         if is_own_layer
-            || (self.manifests.field(self.built).key() == Some("name")
+            || (self.tracer.field(self.built).key() == Some("name")
                 && keys.first() == Some(&"name"))
         {
             None
@@ -257,18 +256,18 @@ impl<'a> Question<'a> {
     }
 
     fn kind_of(&self, spot: FieldId) -> &str {
-        let outline = self.manifests.outline(spot.file);
+        let outline = self.tracer.outline(spot.file);
         outline.text_at(self.object_of(spot), &["kind"])
     }
 
     fn name_of(&self, spot: FieldId) -> &str {
-        let outline = self.manifests.outline(spot.file);
+        let outline = self.tracer.outline(spot.file);
         outline.text_at(self.object_of(spot), &["metadata", "name"])
     }
 
     /// The document's root, or the item of a `List`.
     fn object_of(&self, spot: FieldId) -> usize {
-        let outline = self.manifests.outline(spot.file);
+        let outline = self.tracer.outline(spot.file);
         let lineage: Vec<_> = outline.lineage(spot.field).collect();
         match lineage[..] {
             [.., item, list, _] if outline.fields[list].key() == Some("items") => item,
@@ -283,7 +282,7 @@ impl<'a> Question<'a> {
     }
 
     fn may_be_template(&self, spot: FieldId) -> bool {
-        let path = &self.manifests.files[spot.file].path;
+        let path = &self.tracer.files[spot.file].path;
         let is_partial = path
             .file_name()
             .is_some_and(|name| name.as_encoded_bytes().starts_with(b"_"));
@@ -298,10 +297,10 @@ impl<'a> Question<'a> {
         let is_other_object = matches!(source.role, Role::Resources | Role::Patch)
             && !self.name_of(source.spot).is_empty()
             && !self.name.contains(self.name_of(source.spot));
-        let shared = self.manifests.shared_steps(self.built, source.spot);
+        let shared = self.tracer.shared_steps(self.built, source.spot);
         let (ours, theirs) = (
-            self.manifests.outline(self.built.file),
-            self.manifests.outline(source.spot.file),
+            self.tracer.outline(self.built.file),
+            self.tracer.outline(source.spot.file),
         );
         let above = ours
             .lineage(self.built.field)

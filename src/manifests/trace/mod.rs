@@ -1,20 +1,25 @@
-//! Finds the line that wrote a built value.
+//! Finds the line that wrote a built value, and whether a written value is in a build's output.
 //!
 //! The layers are searched for fields that have the value, in a like place. Where that leaves a doubt, a probe settles it:
 //! the build is made again with a marker in each of those fields, and the marker that comes out names the writer.
 
+mod arrival;
 mod candidates;
 mod lines;
+mod locate;
 mod outline;
 mod probe;
 mod template;
 
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
 
-use super::{Manifests, Precision, ResolvedSpan};
+pub use arrival::{Arrival, PlacementSetting};
+pub use probe::MarkedBuild;
+
 use crate::deployed::{BuildId, Role};
+use crate::manifests::{Anchor, Manifests, Precision, ResolvedSpan};
 use crate::paths::has_extension;
 use crate::yaml::Span;
 use candidates::{Candidate, Fit, LayerValue, Sources, is_pattern};
@@ -23,14 +28,25 @@ use outline::{Field, Form, Outline};
 /// How many of a map's or a list's values are traced, to find who wrote it.
 const MOST_WITNESSES: usize = 8;
 
+/// The manifests, with what is known of how their builds came about.
+#[derive(Clone, Copy)]
+pub struct Tracer<'a> {
+    manifests: &'a Manifests,
+    traces: &'a Traces,
+}
+
 /// What tracing has worked out so far.
 #[derive(Default)]
-pub(super) struct Traces {
+pub struct Traces {
     /// One for each file.
     outlines: Vec<OnceLock<Outline>>,
     /// One for each build.
     sources: Vec<OnceLock<Sources>>,
     answers: FxHashMap<FieldId, Answer>,
+    /// Whether the marker in a layer's field came out of the build. `None` if the marked build failed.
+    arrivals: FxHashMap<(BuildId, FieldId), Option<bool>>,
+    /// The places that a caller would have sure, though no finding is there.
+    wanted: Mutex<Vec<Anchor>>,
 }
 
 /// A field of a file's outline.
@@ -57,32 +73,48 @@ struct Writer {
 }
 
 /// Where a trace ended.
-pub(super) struct Trail {
-    pub place: ResolvedSpan,
+struct Trail {
+    place: ResolvedSpan,
     /// The document that holds the place, if the place is a plain YAML node that has just the built value.
-    pub document: Option<Span>,
+    document: Option<Span>,
 }
 
 impl Traces {
-    pub fn new(files: usize, builds: usize) -> Self {
-        let (mut outlines, mut sources) = (Vec::new(), Vec::new());
-        if builds > 0 {
-            outlines.resize_with(files, OnceLock::new);
-            sources.resize_with(builds, OnceLock::new);
+    pub fn new(manifests: &Manifests) -> Self {
+        let mut traces = Self::default();
+        if !manifests.builds.is_empty() {
+            traces
+                .outlines
+                .resize_with(manifests.files.len(), OnceLock::new);
+            traces
+                .sources
+                .resize_with(manifests.builds.len(), OnceLock::new);
         }
-        Self {
-            outlines,
-            sources,
-            answers: FxHashMap::default(),
-        }
+        traces
     }
 }
 
-impl Manifests {
+impl std::ops::Deref for Tracer<'_> {
+    type Target = Manifests;
+
+    fn deref(&self) -> &Manifests {
+        self.manifests
+    }
+}
+
+impl<'a> Tracer<'a> {
+    pub fn new(manifests: &'a Manifests, traces: &'a Traces) -> Self {
+        Self { manifests, traces }
+    }
+
+    pub fn manifests(&self) -> &'a Manifests {
+        self.manifests
+    }
+
     fn outline(&self, file: usize) -> &Outline {
         self.traces.outlines[file].get_or_init(|| {
             let (text, path) = (&self.files[file].text, &self.files[file].path);
-            if self.is_layer(file, Role::Template) {
+            if self.is_layer(file, Role::Template) || has_extension(path, &["gotmpl"]) {
                 lines::of_template(text)
             } else if self.is_layer(file, Role::Data)
                 && !has_extension(path, &["yaml", "yml", "json"])
@@ -128,23 +160,35 @@ impl Manifests {
             Form::Node(document) if is_sure && written.value == built.value => Some(document),
             _ => None,
         };
-        let precision = if is_sure {
-            Precision::Traced
-        } else {
-            Precision::Approximate
-        };
         Some(Trail {
             place: ResolvedSpan {
                 file: spot.file,
                 span: underline(written, on_key),
-                precision,
+                precision: Precision::of_trace(is_sure),
             },
             document,
         })
     }
 
-    pub(super) fn trace(&self, file: usize, span: Span) -> Option<Trail> {
+    fn trace(&self, file: usize, span: Span) -> Option<Trail> {
         self.follow(file, span, &mut Vec::new())
+    }
+
+    /// Where a value is written in the inputs of the build that prints it, which may be another build's stream.
+    pub fn writer(&self, anchor: &Anchor) -> ResolvedSpan {
+        let (file, span) = self.judged_text(anchor);
+        let writer = self.files[file].build.and_then(|build| {
+            let field = self.outline(file).holding(span)?;
+            self.writer_of(build, FieldId { file, field }, false, &mut Vec::new())
+        });
+        let Some(Writer { source, is_sure }) = writer else {
+            return self.locate(anchor);
+        };
+        ResolvedSpan {
+            file: source.spot.file,
+            span: underline(self.field(source.spot), false),
+            precision: Precision::of_trace(is_sure),
+        }
     }
 
     fn writer_of(
@@ -301,11 +345,13 @@ impl Manifests {
         let patterns = || {
             self.candidates(build, witness)
                 .into_iter()
-                .filter(|it| it.fit == Fit::Pattern)
+                .filter(|candidate| candidate.fit == Fit::Pattern)
         };
-        let source = Some(writer)
-            .filter(has_the_way)
-            .or_else(|| patterns().map(|it| it.source).find(has_the_way))?;
+        let source = Some(writer).filter(has_the_way).or_else(|| {
+            patterns()
+                .map(|candidate| candidate.source)
+                .find(has_the_way)
+        })?;
         let field = self
             .outline(source.spot.file)
             .lineage(source.spot.field)

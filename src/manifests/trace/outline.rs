@@ -1,9 +1,14 @@
 //! A text as a flat list of its fields, so that values can be looked up wherever they stand.
 //!
-//! An outline goes on into strings that hold YAML, and shows a JSON patch's value below the fields that its pointer names.
+//! An outline goes on into strings that hold YAML or a template of it, and shows a JSON patch's value below the fields
+//! that its pointer names.
 
-use crate::manifests::inline::outer_span;
+use super::lines;
+use crate::manifests::StringSource;
 use crate::yaml::{Documents, Node, Span, Step, Text, Value};
+
+/// How deep strings are followed into strings: an inline patch, its values, and in those a template for `tpl`.
+const MOST_NESTING: usize = 3;
 
 /// The fields are in the order of the text, each after its parent.
 #[derive(Default)]
@@ -80,30 +85,22 @@ impl Field {
 struct Within<'a> {
     text: &'a str,
     document: Span,
-    /// The string that holds them, with its field.
-    string: Option<(usize, &'a Node)>,
-}
-
-impl Within<'_> {
-    fn place(&self, span: Span) -> Span {
-        match self.string {
-            Some((_, string)) if span != Span::default() => outer_span(self.text, string, span),
-            _ => span,
-        }
-    }
-
-    fn form(&self, inner: Span) -> Form {
-        match self.string {
-            Some((string, _)) => Form::InString { string, inner },
-            None => Form::Node(self.document),
-        }
-    }
+    /// How many strings hold that text.
+    nesting: usize,
 }
 
 impl Outline {
     pub fn of_yaml(text: &str) -> Self {
+        Self::of_documents(text, 0)
+    }
+
+    /// What is no YAML may be a template of it: a string for `tpl`, or a file for helmfile.
+    fn of_documents(text: &str, nesting: usize) -> Self {
         let mut outline = Self::default();
         for (index, document) in Documents::new(text).enumerate() {
+            if document.root.is_err() && text.contains("{{") {
+                return lines::of_template(text);
+            }
             // An empty document has no place in the text, and the fields must stay in order.
             if let Ok(root) = &document.root
                 && !root.is_null()
@@ -111,7 +108,7 @@ impl Outline {
                 let within = Within {
                     text,
                     document: document.span,
-                    string: None,
+                    nesting,
                 };
                 outline.add(None, Step::Index(index), Span::default(), root, within);
             }
@@ -133,7 +130,7 @@ impl Outline {
             Within {
                 text,
                 document: Span::default(),
-                string: None,
+                nesting: MOST_NESTING,
             },
         );
         for field in &mut self.fields[first..] {
@@ -152,14 +149,19 @@ impl Outline {
         if matches!(&step, Step::Key(key) if key == "openAPIV3Schema") {
             return;
         }
-        let (key_span, span) = (within.place(key_span), within.place(node.span));
         let at = self.push(Field {
             value: leaf_value(node),
             is_number: node.int().is_some(),
-            ..Field::new(parent, step, key_span, span, within.form(node.span))
+            ..Field::new(
+                parent,
+                step,
+                key_span,
+                node.span,
+                Form::Node(within.document),
+            )
         });
         self.add_children(at, node, within);
-        if within.string.is_none() && node.str().is_some() {
+        if within.nesting < MOST_NESTING && node.str().is_some() {
             self.add_inside_string(at, node, within);
         }
     }
@@ -195,7 +197,7 @@ impl Outline {
         let Some(last) = steps.pop() else {
             return;
         };
-        let pointer = within.place(operation["path"].span);
+        let pointer = operation["path"].span;
         let mut parent = at;
         for step in steps {
             parent = self.push(Field::new(
@@ -211,15 +213,10 @@ impl Outline {
 
     fn add_inside_string(&mut self, at: usize, string: &Node, within: Within) {
         let text = string.text();
-        let within = Within {
-            string: Some((at, string)),
-            ..within
-        };
         let may_be_yaml = text.contains(':') && (text.contains('\n') || text.starts_with('['));
         if may_be_yaml {
-            for root in Documents::new(text).filter_map(|document| document.root.ok()) {
-                self.add_children(at, &root, within);
-            }
+            let inner = Self::of_documents(text, within.nesting + 1);
+            self.graft(at, inner, &StringSource::new(within.text, string));
         } else if let Some((name, value)) = text.split_once('=')
             && self
                 .parent(at)
@@ -231,12 +228,33 @@ impl Outline {
                 Step::Key(name.into()),
                 span,
                 span,
-                within.form(inner),
+                Form::InString { string: at, inner },
             );
             self.push(Field {
                 value: Some(value.trim_matches(['"', '\'']).into()),
                 ..field
             });
+        }
+    }
+
+    /// Adds the outline of a string's value below the string, which takes the place of each document's root.
+    fn graft(&mut self, string: usize, inner: Outline, source: &StringSource) {
+        let mut positions = Vec::new();
+        for mut field in inner.fields {
+            let Some(parent) = field.parent else {
+                positions.push(string);
+                continue;
+            };
+            field.parent = Some(positions[parent]);
+            if field.form != Form::Implied {
+                let inner = field.span;
+                field.form = Form::InString { string, inner };
+            }
+            if field.key_span != Span::default() {
+                field.key_span = source.outer_span(field.key_span);
+            }
+            field.span = source.outer_span(field.span);
+            positions.push(self.push(field));
         }
     }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::candidates::{LayerValue, is_pattern};
 use super::outline::{Form, Outline};
-use super::{Answer, FieldId};
+use super::{Answer, FieldId, Tracer, Traces};
 use crate::deployed::{BuildId, Role, SourceSpan, Text};
 use crate::manifests::{Anchor, Manifests};
 use crate::paths::is_kustomization;
@@ -24,15 +24,23 @@ pub struct MarkedBuild {
     pub files: HashMap<PathBuf, String>,
     /// Values to use in place of those in a kustomization, a release or an Application.
     pub nodes: HashMap<SourceSpan, Node>,
-    questions: BTreeSet<FieldId>,
+    query: Query,
     markers: Vec<(String, LayerValue)>,
 }
 
-impl Manifests {
+/// What a marked build is to tell.
+pub(super) enum Query {
+    /// Which marker each of these built values has.
+    Writers(BTreeSet<FieldId>),
+    /// Which markers are anywhere in the output.
+    Arrivals,
+}
+
+impl Tracer<'_> {
     /// The probes that would make these places sure. Their answers may lead into other builds, and so to more.
-    pub fn probes<'a>(&self, anchors: impl Iterator<Item = &'a Anchor>) -> Vec<MarkedBuild> {
+    pub fn probes(&self, anchors: &[Anchor]) -> Vec<MarkedBuild> {
         let mut doubts = Vec::new();
-        for (file, span) in anchors.map(|anchor| self.judged_text(anchor)) {
+        for (file, span) in anchors.iter().map(|anchor| self.judged_text(anchor)) {
             if self.files[file].build.is_some() {
                 self.follow(file, span, &mut doubts);
             }
@@ -68,6 +76,16 @@ impl Manifests {
                 );
             }
         }
+        self.mark(build, marked, Query::Writers(questions))
+    }
+
+    /// `marked` has each field with whether its marker must be a number.
+    pub(super) fn mark(
+        &self,
+        build: BuildId,
+        marked: BTreeMap<FieldId, (LayerValue, bool)>,
+        query: Query,
+    ) -> MarkedBuild {
         let mut markers = Vec::new();
         for (index, (source, is_number)) in marked.into_values().enumerate() {
             let marker = if is_number {
@@ -81,7 +99,7 @@ impl Manifests {
             build,
             files: HashMap::new(),
             nodes: HashMap::new(),
-            questions,
+            query,
             markers,
         };
         self.write_markers(&mut probe);
@@ -97,7 +115,8 @@ impl Manifests {
             .is_some_and(|parent| parent.key() == Some("metadata"));
         let names_object = matches!(field.key(), Some("kind" | "apiVersion")) || is_in_metadata;
         // A marker in a template's `{{ .Values.x }}` would hide the one in the values.
-        let hides_values = source.role == Role::Template && is_pattern(value);
+        let hides_values =
+            is_pattern(value) && (source.role == Role::Template || value.contains(".Values"));
         !matches!(value, "" | "true" | "false" | "null" | "{}" | "[]")
             && !value.contains('\n')
             && !names_object
@@ -106,53 +125,53 @@ impl Manifests {
     }
 
     fn write_markers(&self, probe: &mut MarkedBuild) {
-        let mut in_files = BTreeMap::<usize, Vec<(Span, &str)>>::new();
-        let mut in_strings = BTreeMap::<FieldId, Vec<(Span, &str)>>::new();
-        for (marker, source) in &probe.markers {
-            let (spot, field) = (source.spot, self.field(source.spot));
-            let is_whole_file = self[probe.build].build.layers[source.layer].site.span
-                == Span::default()
-                && self.files[spot.file].build.is_none()
-                && !is_kustomization(&self.files[spot.file].path);
-            match field.form {
-                _ if is_whole_file => in_files
-                    .entry(spot.file)
-                    .or_default()
-                    .push((field.span, marker)),
-                Form::InString { string, inner } => in_strings
-                    .entry(FieldId {
-                        field: string,
-                        ..spot
-                    })
-                    .or_default()
-                    .push((inner, marker)),
-                _ => {
-                    let value = marker.parse().map_or(Value::Str(marker.into()), Value::Int);
-                    probe.nodes.insert(
-                        self.site_of(spot),
-                        Node {
-                            value,
-                            span: field.span,
-                        },
-                    );
-                }
+        let mut in_files = BTreeMap::<usize, Vec<(Span, String)>>::new();
+        for (source, text) in self.marked_scalars(&probe.markers) {
+            let (spot, span) = (source.spot, self.field(source.spot).span);
+            if self.is_whole_file(probe.build, source) {
+                in_files.entry(spot.file).or_default().push((span, text));
+            } else {
+                let value = text.parse().map_or(Value::Str(text.into()), Value::Int);
+                probe.nodes.insert(self.site_of(spot), Node { value, span });
             }
         }
         for (file, edits) in in_files {
             let file = &self.files[file];
-            probe
-                .files
-                .insert(file.path.clone(), with_markers(&file.text, edits));
+            let text = with_scalars(&file.text, edits);
+            probe.files.insert(file.path.clone(), text);
         }
-        for (string, edits) in in_strings {
-            let text = with_markers(
-                self.field(string).value.as_deref().unwrap_or_default(),
-                edits,
-            );
-            probe
-                .nodes
-                .insert(self.site_of(string), text.as_str().into());
+    }
+
+    /// The new value of each scalar that is marked, or that holds marked fields in its own text.
+    fn marked_scalars(&self, markers: &[(String, LayerValue)]) -> Vec<(LayerValue, String)> {
+        let mut scalars = Vec::new();
+        let mut in_strings = BTreeMap::<FieldId, (LayerValue, Vec<(Span, String)>)>::new();
+        for (marker, source) in markers {
+            let Form::InString { string, inner } = self.field(source.spot).form else {
+                scalars.push((*source, marker.clone()));
+                continue;
+            };
+            let spot = FieldId {
+                field: string,
+                ..source.spot
+            };
+            let holder = LayerValue { spot, ..*source };
+            let (_, edits) = in_strings.entry(spot).or_insert((holder, Vec::new()));
+            edits.push((inner, marker.clone()));
         }
+        for (string, edits) in in_strings.into_values() {
+            let text = self.field(string.spot).value.as_deref().unwrap_or_default();
+            scalars.push((string, with_scalars(text, edits)));
+        }
+        scalars
+    }
+
+    /// Whether the program is given the layer's file as it is, and not nodes that strew took from it.
+    fn is_whole_file(&self, build: BuildId, source: LayerValue) -> bool {
+        let file = &self.files[source.spot.file];
+        self[build].build.layers[source.layer].site.span == Span::default()
+            && file.build.is_none()
+            && !is_kustomization(&file.path)
     }
 
     fn site_of(&self, spot: FieldId) -> SourceSpan {
@@ -165,26 +184,45 @@ impl Manifests {
             span: self.field(spot).span,
         }
     }
+}
 
+impl Traces {
     /// Takes in what the marked build printed, or that it failed.
-    pub fn learn(&mut self, probe: MarkedBuild, stream: Option<&str>) {
-        let marked = Outline::of_yaml(stream.unwrap_or_default());
-        for question in &probe.questions {
-            let answer = match twin(self.outline(question.file), question.field, &marked) {
-                Some(twin) => {
-                    let value = marked.fields[twin].value.as_deref().unwrap_or_default();
-                    let shown = probe
-                        .markers
-                        .iter()
-                        .filter(|(marker, _)| shows(value, marker));
-                    match shown.max_by_key(|(_, source)| source.layer) {
-                        Some((_, source)) => Answer::Writer(*source),
-                        None => Answer::Nobody,
-                    }
+    pub fn learn(&mut self, manifests: &Manifests, probe: &MarkedBuild, stream: Option<&str>) {
+        match &probe.query {
+            Query::Writers(questions) => {
+                let marked = Outline::of_yaml(stream.unwrap_or_default());
+                for question in questions {
+                    let tracer = Tracer::new(manifests, self);
+                    let answer = probe.writer(tracer.outline(question.file), *question, &marked);
+                    self.answers.insert(*question, answer);
                 }
-                None => Answer::Unknown,
-            };
-            self.traces.answers.insert(*question, answer);
+            }
+            Query::Arrivals => {
+                let plain = manifests[probe.build].stream;
+                let plain = plain.map_or("", |file| &manifests.files[file].text);
+                for (marker, source) in &probe.markers {
+                    let arrives = stream.map(|marked| count(marked, marker) > count(plain, marker));
+                    self.arrivals.insert((probe.build, source.spot), arrives);
+                }
+            }
+        }
+    }
+}
+
+impl MarkedBuild {
+    fn writer(&self, plain: &Outline, question: FieldId, marked: &Outline) -> Answer {
+        let Some(twin) = twin(plain, question.field, marked) else {
+            return Answer::Unknown;
+        };
+        let value = marked.fields[twin].value.as_deref().unwrap_or_default();
+        let shown = self
+            .markers
+            .iter()
+            .filter(|(marker, _)| shows(value, marker));
+        match shown.max_by_key(|(_, source)| source.layer) {
+            Some((_, source)) => Answer::Writer(*source),
+            None => Answer::Nobody,
         }
     }
 }
@@ -193,27 +231,36 @@ fn shows(value: &str, marker: &str) -> bool {
     value == marker || (marker.starts_with("strew") && value.contains(marker))
 }
 
-/// An alias shares its anchor's bytes, and these get only one marker.
-fn with_markers(text: &str, mut edits: Vec<(Span, &str)>) -> String {
+fn count(stream: &str, marker: &str) -> usize {
+    let words = stream.split(|c: char| !c.is_ascii_alphanumeric());
+    words.filter(|word| shows(word, marker)).count()
+}
+
+/// An alias shares its anchor's bytes, and these get only one new value.
+fn with_scalars(text: &str, mut edits: Vec<(Span, String)>) -> String {
     edits.sort_unstable();
     let (mut marked, mut copied) = (String::new(), 0);
-    for (span, marker) in edits {
+    for (span, value) in edits {
         if let Some(before) = text.get(copied..span.start as usize) {
-            marked.extend([before, &quoted_like(span.of(text), marker)]);
-            copied = span.end as usize;
+            let original = span.of(text).trim_end();
+            marked.extend([before, &written_like(original, &value)]);
+            copied = span.start as usize + original.len();
         }
     }
     marked + text.get(copied..).unwrap_or_default()
 }
 
 /// Keeps an anchor and quotes, so that aliases and JSON still parse.
-fn quoted_like(original: &str, marker: &str) -> String {
+fn written_like(original: &str, value: &str) -> String {
     let (anchor, scalar) = match original.split_once(' ') {
         Some((anchor, scalar)) if anchor.starts_with('&') => (format!("{anchor} "), scalar),
         _ => (String::new(), original),
     };
-    let quote = if scalar.starts_with('"') { "\"" } else { "" };
-    format!("{anchor}{quote}{marker}{quote}")
+    if scalar.starts_with('"') || !value.chars().all(char::is_alphanumeric) {
+        format!("{anchor}{}", serde_json::Value::from(value))
+    } else {
+        format!("{anchor}{value}")
+    }
 }
 
 /// The same field in the marked build. A marker may have renamed its object, which then is known by its position.

@@ -1,11 +1,10 @@
 //! The template that printed a built object, as the place of a map or a list that no layer writes whole.
 
 use super::candidates::{LayerValue, below_chart, is_pattern};
-use super::{FieldId, Writer};
+use super::{FieldId, Tracer, Writer};
 use crate::deployed::{BuildId, Role};
-use crate::manifests::Manifests;
 
-impl Manifests {
+impl Tracer<'_> {
     /// The field that stands in the object's template where the built one does, or else the nearest above it.
     pub(super) fn in_own_template(&self, build: BuildId, built: FieldId) -> Option<Writer> {
         let (layer, file) = self.own_template(build, built)?;

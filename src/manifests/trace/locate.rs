@@ -1,0 +1,135 @@
+//! From a symbolic location to the text that a person wrote.
+
+use std::sync::PoisonError;
+
+use super::Tracer;
+use crate::kube::{Location, ObjectId};
+use crate::manifests::{Anchor, FixAt, Precision, Provenance, ResolvedSpan};
+use crate::yaml::{Change, Path, Span, parse_one, path};
+
+impl Tracer<'_> {
+    /// The one function that turns a location into a line.
+    pub fn locate(&self, anchor: &Anchor) -> ResolvedSpan {
+        let (file, span) = self.judged_text(anchor);
+        let Some(build) = self.files[file].build else {
+            return ResolvedSpan {
+                file,
+                span,
+                precision: Precision::Written,
+            };
+        };
+        match self.trace(file, span) {
+            Some(trail) => trail.place,
+            None => ResolvedSpan {
+                precision: Precision::Approximate,
+                ..self.locate(&self[build].declaration)
+            },
+        }
+    }
+
+    /// Where to make changes to an object, and the changes in the terms of that place. For a built object, each must lead
+    /// for sure to a plain node, and all to one document.
+    pub fn locate_fix(
+        &self,
+        id: ObjectId,
+        changes: Vec<(Path, Change)>,
+    ) -> Option<(FixAt, Vec<(Path, Change)>)> {
+        let object = &self[id];
+        let is_in_file = !self.files[object.file].path.as_os_str().is_empty();
+        if object.provenance == Provenance::Written && is_in_file {
+            let owner = object
+                .item
+                .map_or(Path::default(), |index| path!["items", index]);
+            return Some((
+                FixAt {
+                    file: object.file,
+                    document: object.document.span,
+                    owner,
+                },
+                changes,
+            ));
+        }
+        let (mut places, mut traced) = (Vec::new(), Vec::new());
+        for (path, change) in changes {
+            let (place, path) = self.written_path(id, path, &change)?;
+            places.push(place);
+            traced.push((path, change));
+        }
+        places.dedup();
+        let [place] = places.try_into().ok()?;
+        Some((place, traced))
+    }
+
+    fn written_path(&self, id: ObjectId, mut path: Path, change: &Change) -> Option<(FixAt, Path)> {
+        let object = &self[id];
+        self.files[object.file].build?;
+        let added = if object.root.at(&path).is_none() {
+            path.pop()
+        } else {
+            None
+        };
+        let trail = self.trace(
+            object.file,
+            object
+                .root
+                .at(&path)
+                .map(|_| object.root.locate(&path, false))?,
+        )?;
+        let (file, document) = (trail.place.file, trail.document?);
+        let written = path_of_span(
+            document.of(&self.files[file].text),
+            trail.place.span,
+            document.start,
+        )?;
+        let moves_key = matches!(change, Change::Rename(_) | Change::Remove);
+        if moves_key && written.field() != path.field() {
+            return None;
+        }
+        let written = added.map_or(written.clone(), |step| written.then(step));
+        Some((
+            FixAt {
+                file,
+                document,
+                owner: Path::default(),
+            },
+            written,
+        ))
+    }
+
+    /// Asks for a place to be made sure. Marked builds are made between passes, so this shows in the next one.
+    pub fn want_sure(&self, anchor: &Anchor) {
+        let wanted = self.traces.wanted.lock();
+        wanted
+            .unwrap_or_else(PoisonError::into_inner)
+            .push(anchor.clone());
+    }
+
+    pub fn take_wanted(&self) -> Vec<Anchor> {
+        let wanted = self.traces.wanted.lock();
+        std::mem::take(&mut wanted.unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// `file:line`
+    pub fn cite(&self, at: &Location) -> String {
+        let place = self.locate(&Anchor::Value(at.clone()));
+        let file = &self.files[place.file];
+        format!("{}:{}", file.name, file.position(place.span.start).0)
+    }
+}
+
+/// The path in a document of the node that is underlined by `span`. The document starts at `offset`.
+fn path_of_span(document: &str, span: Span, offset: u32) -> Option<Path> {
+    let root = parse_one(document).ok()?;
+    let span = Span {
+        start: span.start.checked_sub(offset)?,
+        end: span.end.checked_sub(offset)?,
+    };
+    let mut found = None;
+    root.walk(&mut Path::default(), &mut |path, node| {
+        if found.is_none() && node.span.end == span.end && root.locate(path, false) == span {
+            found = Some(path.clone());
+        }
+        found.is_none()
+    });
+    found
+}
