@@ -183,6 +183,7 @@ impl<'a> BuildInputs<'a> {
             self.lack(Reason::NotBuilt, message, help, &self.recipe.declared);
             return None;
         }
+        let _in_log = tracing::debug_span!("build", %name).entered();
         let (reason, message, help) = match self.context.runner.run(job) {
             Ok(stream) => {
                 for absent in &mut self.absent {

@@ -137,6 +137,9 @@ impl Runner {
         let program = self.program(job.tool).ok_or(Stop::NotInstalled)?;
         let key = job.key(program);
         let kept = self.cache.as_ref().and_then(|cache| cache.get(&key));
+        if kept.is_some() {
+            tracing::debug!("the cache has what {} prints", job.tool.name());
+        }
         match kept.as_deref() {
             Some([b'+', stream @ ..]) => return Ok(String::from_utf8_lossy(stream).into()),
             Some([b'-', words @ ..]) => {

@@ -7,6 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::interrupt::Delay;
+use crate::source::program::log_run;
 use crate::wording::count;
 use crate::yaml::MAX_FILE_BYTES;
 
@@ -47,12 +48,13 @@ pub fn run(mut command: Command, limits: Limits, delay: &Delay) -> Result<Finish
     // So that whatever a wrapper starts can be ended with it.
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    let started = Instant::now();
     let mut child = command
         .spawn()
         .map_err(|error| format!("cannot be started: {error}"))?;
     restrict(&child, limits);
     let watch = Watch {
-        deadline: Instant::now() + limits.time,
+        deadline: started + limits.time,
         limits,
         delay,
     };
@@ -60,6 +62,7 @@ pub fn run(mut command: Command, limits: Limits, delay: &Delay) -> Result<Finish
     if outcome.is_err() {
         end(&mut child);
     }
+    log_run(&command, started);
     outcome
 }
 

@@ -28,6 +28,8 @@ pub struct ParsedFile {
     pub may_declare: bool,
     /// The file's name, if it names a policy and says that strew generated it.
     pub(super) hides_policy: Option<String>,
+    /// For the log: its name and why it is skipped, unless a build reads it.
+    pub(super) skipped: Option<(String, &'static str)>,
 }
 
 /// A file, and why it is read.
@@ -50,9 +52,23 @@ pub struct Origin<'a> {
 impl ParsedFile {
     /// For a file with no content of its own.
     pub fn empty(origin: &Origin) -> Self {
+        Self::new(origin).skipped(
+            origin,
+            "it is another repository, no regular file, or a link to a file that is read",
+        )
+    }
+
+    fn new(origin: &Origin) -> Self {
         Self {
             is_asked_for: origin.is_asked_for,
             ..Self::default()
+        }
+    }
+
+    fn skipped(self, origin: &Origin, cause: &'static str) -> Self {
+        Self {
+            skipped: Some((origin.name.into(), cause)),
+            ..self
         }
     }
 
@@ -71,19 +87,20 @@ impl ParsedFile {
     /// For a file or folder whose content cannot be had.
     pub fn unseen(origin: &Origin, unseen: FileGap) -> Self {
         Self::troubled(origin, FileErrorKind::FileGap(unseen, Span::default()))
+            .skipped(origin, "its content cannot be had")
     }
 
     fn troubled(origin: &Origin, kind: FileErrorKind) -> Self {
         Self {
             file: Some(Box::new(origin.file())),
             troubles: vec![(None, kind)],
-            ..Self::empty(origin)
+            ..Self::new(origin)
         }
     }
 
     pub fn of_file(origin: &Origin, bytes: Vec<u8>, reading: &Reading) -> Self {
         if !origin.named && origin.need.is_none() && is_generated(&bytes) {
-            let mut digest = Self::empty(origin);
+            let mut digest = Self::new(origin).skipped(origin, "strew generated it");
             if String::from_utf8_lossy(&bytes).contains("PlacementPolicy") {
                 digest.hides_policy = Some(origin.name.into());
             }
@@ -102,7 +119,8 @@ impl ParsedFile {
         }
         let (text, encoding) = yaml::decode(bytes);
         if origin.is_data(&text) {
-            return Self::empty(origin);
+            return Self::new(origin)
+                .skipped(origin, "it is large, and holds no Kubernetes object");
         }
         let mut reader = origin.reader(&text, reading);
         if (origin.is_template && !origin.named) || origin.need == Some(Retention::Template) {
@@ -117,6 +135,12 @@ impl ParsedFile {
         } = reader;
         found.may_declare = (origin.may_declare)(&text);
         found.objects.shrink_to_fit();
+        if !found.counts {
+            found = found.skipped(
+                origin,
+                "it holds no Kubernetes object, and no build takes it in",
+            );
+        }
         let is_pointed_into = reading.keep == Keep::Documents
             || origin.need >= Some(Retention::Text)
             || !found.troubles.is_empty()
@@ -139,7 +163,8 @@ impl ParsedFile {
             && has_extension(origin.path, &["json"])
             && !String::from_utf8_lossy(bytes).contains("\"apiVersion\"");
         if is_data {
-            return Self::empty(origin);
+            return Self::new(origin)
+                .skipped(origin, "it is large, and holds no Kubernetes object");
         }
         let message = format!(
             "this file is larger than the limit of {} MiB",
@@ -234,7 +259,7 @@ impl Origin<'_> {
             },
             patched_kind: patched_kind.unwrap_or_default(),
             comments: Vec::new(),
-            found: ParsedFile::empty(self),
+            found: ParsedFile::new(self),
         }
     }
 }

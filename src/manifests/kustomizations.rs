@@ -10,8 +10,6 @@ use crate::deployed::kustomization::{FieldUse, Kustomization, value_of};
 use crate::paths::normalise;
 use crate::yaml::Node;
 
-pub(super) const PATCH_LISTS: [&str; 3] = ["patches", "patchesJson6902", "patchesStrategicMerge"];
-
 #[derive(Clone, Default, PartialEq)]
 pub struct Kustomizations {
     /// Each patch file, with the kind that its `target` names, which may be none.

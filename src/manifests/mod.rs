@@ -189,20 +189,24 @@ impl Manifests {
                 .skipped_policies
                 .extend(digest.hides_policy.take());
             let (is_asked_for, counts) = (digest.is_asked_for, digest.counts);
+            let skipped = digest.skipped.take();
             let file = manifests.add_digest(digest);
             if is_asked_for && counts {
                 manifests.read += 1;
             } else if is_asked_for {
-                quiet.push(file);
+                quiet.push((file, skipped));
             }
         }
         manifests.add_builds(builds, reading);
         manifests.traces = trace::Traces::new(&manifests);
-        for file in quiet {
+        for (file, skipped) in quiet {
             if file.is_some_and(|file| manifests.builds_reading(file).any(Built::has_output)) {
                 manifests.read += 1;
             } else {
                 manifests.skipped += 1;
+                if let Some((name, cause)) = skipped {
+                    tracing::debug!("skipped {name}: {cause}");
+                }
             }
         }
         manifests

@@ -1,12 +1,13 @@
 //! The documents of one text to their objects, and the choice of what to skip quietly.
 
 use super::comments::{self, Comment};
-use super::kustomizations::{PATCH_LISTS, targeted_kind};
+use super::kustomizations::targeted_kind;
 use super::pieces::{self, PlacementSnippet, Shape};
 use super::{
     DocumentSpan, FileErrorKind, FileGap, Keep, Mentions, Object, ParsedFile, Provenance, Reading,
     inline,
 };
+use crate::deployed::kustomization::{FieldUse, Kustomization, value_of};
 use crate::gap::Reason;
 use crate::kube::{GENERATED_FROM, placement};
 use crate::systems::{Kind, Recognition, System, bindy, recognise, workloads};
@@ -411,9 +412,9 @@ impl DocumentReader<'_> {
 
     fn kustomization(&mut self, mut root: Node, document: DocumentSpan) {
         let outer = std::mem::replace(&mut self.provenance, Provenance::Fragment);
-        for entry in PATCH_LISTS.iter().flat_map(|list| root[list].items()) {
+        for entry in Kustomization::new(&root).entries(&[FieldUse::Patches]) {
             let string = if entry.is_map() {
-                &entry["patch"]
+                value_of(entry, "patch")
             } else {
                 entry
             };
@@ -427,7 +428,7 @@ impl DocumentReader<'_> {
             }
         }
         self.provenance = outer;
-        root.retain(|key| !PATCH_LISTS.contains(&key));
+        root.retain(|key| FieldUse::of(key) != FieldUse::Patches);
         self.values(root, document);
     }
 }

@@ -143,6 +143,7 @@ impl PartialClone {
 
 impl CatFile {
     fn start(root: &Path) -> io::Result<Self> {
+        tracing::debug!("starting git cat-file --batch, which runs until strew ends");
         let mut command = git::command(root, &["cat-file", "--batch"])?;
         command
             .stdin(Stdio::piped())

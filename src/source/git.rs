@@ -5,7 +5,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::OnceLock;
+use std::time::Instant;
 
+use super::program::log_run;
 use super::{Program, disk};
 use crate::failure::{Failure, Result};
 
@@ -39,13 +41,19 @@ pub fn command(root: &Path, arguments: &[&str]) -> io::Result<Command> {
         .stdin(Stdio::null());
     // In a hook these are set for the user's own work tree, and mislead git in a submodule.
     command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
-    tracing::debug!("running git {}", arguments.join(" "));
     Ok(command)
+}
+
+fn output_of(command: &mut Command) -> io::Result<Output> {
+    let started = Instant::now();
+    let output = command.output();
+    log_run(command, started);
+    output
 }
 
 pub(super) fn run(root: &Path, arguments: &[&str]) -> Result<Vec<u8>> {
     let output = command(root, arguments)
-        .and_then(|mut command| command.output())
+        .and_then(|mut command| output_of(&mut command))
         .map_err(|error| Failure::new(format!("cannot run git: {error}")))?;
     if output.status.success() {
         return Ok(output.stdout);
@@ -143,7 +151,7 @@ fn list_below(root: &Path, path: &Path, arguments: &[&str]) -> io::Result<Output
     let below = path.strip_prefix(root).unwrap_or(path);
     let mut command = command(root, arguments)?;
     command.env("LC_ALL", "C").env("GIT_LITERAL_PATHSPECS", "1");
-    command.arg("--").arg(Path::new(".").join(below)).output()
+    output_of(command.arg("--").arg(Path::new(".").join(below)))
 }
 
 /// Whether the index has anything at or below `path`. If git cannot say, it may.

@@ -6,6 +6,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Instant;
 
 /// An installed program.
 #[derive(Clone, Debug)]
@@ -46,9 +47,58 @@ impl Program {
     }
 }
 
+/// Says in the log that a program has ended.
+pub fn log_run(command: &Command, started: Instant) {
+    let milliseconds = started.elapsed().as_millis();
+    tracing::debug!("ran in {milliseconds} ms: {}", for_log(command));
+}
+
+/// A parameter's value may come from a Secret, and an address may hold a password.
+fn for_log(command: &Command) -> String {
+    let mut words = vec![command.get_program().to_string_lossy().into_owned()];
+    for argument in command
+        .get_args()
+        .map(|argument| argument.to_string_lossy())
+    {
+        let parameter = argument
+            .match_indices('=')
+            .nth(1)
+            .filter(|_| argument.starts_with("--set"));
+        words.push(
+            match (parameter, argument.find("://"), argument.rfind('@')) {
+                (Some((value, _)), ..) => format!("{}=...", &argument[..value]),
+                (_, Some(scheme), Some(host)) if scheme < host => {
+                    format!("{}://...{}", &argument[..scheme], &argument[host..])
+                }
+                _ => argument.into_owned(),
+            },
+        );
+    }
+    words.join(" ")
+}
+
 /// The `PATH`, without its relative folders.
 pub fn search_path() -> OsString {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
     std::env::join_paths(folders).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_log_has_no_value_of_a_parameter_and_no_password() {
+        let mut command = Program("helm".into()).command();
+        command.args([
+            "--set-literal=db.word=a=b",
+            "--repo=https://me:word@charts.example",
+            "--namespace=shop",
+        ]);
+        assert_eq!(
+            for_log(&command),
+            "helm --set-literal=db.word=... --repo=https://...@charts.example --namespace=shop"
+        );
+    }
 }

@@ -9,14 +9,12 @@ use rustc_hash::FxHashMap;
 use super::calls;
 use crate::build::files::File;
 use crate::build::job::{Job, Stop};
+use crate::kube::Unknown;
 use crate::source::has_extension;
 use crate::yaml::{self, Document, Documents, Node, Value};
 
 /// Valid in a name, a label and, as base64, in a Secret.
 const VARIES: &str = "variable";
-
-/// For a number or a boolean, which the rules then know to be unknown.
-const PLACEHOLDER: &str = "${variable}";
 
 /// The beginnings of the names of the template functions whose results vary.
 const FUNCTIONS: [&str; 16] = [
@@ -148,7 +146,7 @@ fn mask_document(text: &str, mut root: Node, other: &Node) -> String {
 
 fn mask(node: &mut Node, other: &Node) {
     match (&mut node.value, &other.value) {
-        (Value::Str(text), _) if text == PLACEHOLDER => {}
+        (Value::Str(text), _) if *text == Unknown::stand_in(VARIES) => {}
         (Value::Map(entries), Value::Map(_)) => {
             entries.retain(|entry| other.entry(&entry.key).is_some());
             entries.sort_by(|a, b| a.key.cmp(&b.key));
@@ -162,7 +160,7 @@ fn mask(node: &mut Node, other: &Node) {
         (Value::Str(_), _) | (_, Value::Str(_)) => node.value = Value::Str(VARIES.into()),
         _ => {
             if node.data() != other.data() {
-                node.value = Value::Str(PLACEHOLDER.into());
+                node.value = Value::Str(Unknown::stand_in(VARIES).into());
             }
         }
     }

@@ -88,7 +88,9 @@ fn of_object(
         ))
     };
     let all = differences_below(manifests, ids, &path!["spec"]);
-    let ranked = all.iter().filter_map(|it| Some((rank(it)?, it)));
+    let ranked = all
+        .iter()
+        .filter_map(|difference| Some((rank(difference)?, difference)));
     let ((.., field), difference) = ranked.min_by_key(|(rank, _)| *rank)?;
     let (field, leaf) = (FIELDS[field].name, difference.path.field());
     let is_item = matches!(difference.path.steps().last(), Some(Step::Index(_)));
@@ -124,7 +126,11 @@ fn is_of_another_key(
     while keys.is_empty() && !path.steps().is_empty() {
         for side in Side::BOTH {
             let rule = manifests[side][ids[side]].root.at(&path);
-            keys.extend(rule.and_then(|rule| rule["topologyKey"].str()));
+            // A whole list of rules may have come or gone.
+            let rules = rule
+                .into_iter()
+                .flat_map(|rule| rule.items().iter().chain([rule]));
+            keys.extend(rules.filter_map(|rule| rule["topologyKey"].str()));
         }
         path.pop();
     }

@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::outline::{Field, Outline};
 use super::{FieldId, Tracer};
 use crate::deployed::{BuildId, Role};
+use crate::kube::Unknown;
 use crate::yaml::{Span, Text};
 
 /// A value in one of a build's layers.
@@ -108,7 +109,7 @@ pub fn below_chart(template: &str) -> Option<&str> {
 }
 
 pub fn is_pattern(value: &str) -> bool {
-    value.contains("${") || value.contains("{{")
+    Unknown::marks(value) || value.contains("{{")
 }
 
 /// Whether the text before the first placeholder and after the last is that of `value`.

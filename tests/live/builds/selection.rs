@@ -85,6 +85,30 @@ fn the_log_says_what_was_found_and_what_was_skipped() {
 }
 
 #[test]
+fn the_log_has_each_program_with_its_time_each_cache_hit_and_each_skipped_file() {
+    let sandbox = overlays();
+    sandbox.write("theme.yaml", "colour: green\n");
+    let first = sandbox
+        .strew(&["check", "--verbose"])
+        .remarks("skipped theme.yaml: it holds no");
+    for program in ["git", "kustomize build ./repository/web/prod"] {
+        let mut lines = first.stderr.lines();
+        assert!(
+            lines.any(|line| line.contains(" ms: ") && line.contains(program)),
+            "{}",
+            first.stderr
+        );
+    }
+    let second = sandbox.strew(&["check", "--verbose"]);
+    assert!(
+        !second.stderr.contains("kustomize build"),
+        "{}",
+        second.stderr
+    );
+    second.remarks("build{name=web/prod}: the cache has what kustomize prints");
+}
+
+#[test]
 fn build_asks_for_one_of_several_targets() {
     let sandbox = overlays();
     let refused = sandbox.strew(&["build"]).expect(2).remarks("`shop/prod`");
