@@ -10,13 +10,20 @@ use crate::wording::count;
 const MOST_PER_LEVEL: usize = 10;
 
 pub fn annotations(check: &Check) -> String {
-    let levels = [Severity::Error, Severity::Warning, Severity::Note];
-    let shown = levels.into_iter().flat_map(|level| {
+    // A gap is a notice, as a note is, and matters more.
+    let by_reason = super::coverage::by_reason(&check.coverage).into_values();
+    let gaps = Vec::from_iter(by_reason.map(|alike| gap_annotation(&alike)));
+    let room = [
+        (Severity::Error, MOST_PER_LEVEL),
+        (Severity::Warning, MOST_PER_LEVEL),
+        (Severity::Note, MOST_PER_LEVEL.saturating_sub(gaps.len())),
+    ];
+    let shown = room.into_iter().flat_map(|(level, most)| {
         check
             .findings
             .iter()
             .filter(move |finding| finding.severity == level)
-            .take(MOST_PER_LEVEL)
+            .take(most)
     });
     let commands: Vec<_> = shown.map(annotation).collect();
     let left_out = match check.findings.len() - commands.len() {
@@ -25,8 +32,7 @@ pub fn annotations(check: &Check) -> String {
             ". GitHub annotates {MOST_PER_LEVEL} of each level, so {more} more are not annotated"
         ),
     };
-    let gaps = super::coverage::by_reason(&check.coverage).into_values();
-    let gaps: String = gaps.map(|alike| gap_annotation(&alike)).collect();
+    let gaps = gaps.concat();
     format!("{}{gaps}{}{left_out}\n", commands.concat(), check.summary)
 }
 

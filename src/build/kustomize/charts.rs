@@ -104,7 +104,13 @@ impl Gathering<'_, '_> {
             .folder
             .join(value_of(globals, "chartHome").str().unwrap_or("charts"));
         let chart = self.chart(&chart_home, entry, &site_in(text, entry));
-        let name = field("releaseName").unwrap_or_else(|| "release-name".into());
+        let name = field("releaseName").or_else(|| field("nameTemplate"));
+        let name = name.unwrap_or_else(|| "release-name".into());
+        if name.contains("{{") {
+            let cause = "its `nameTemplate` leaves the release's name to Helm".into();
+            let help = "name the release with `releaseName`";
+            self.draft.refuse(cause, help, &site_in(text, entry));
+        }
         Release {
             values: self.values(home, chart.as_ref(), entry, text),
             kube_version: field("kubeVersion"),
