@@ -18,6 +18,19 @@ pub fn is_kustomization(path: &Path) -> bool {
         .is_some_and(|name| KUSTOMIZATION_NAMES.iter().any(|known| name == *known))
 }
 
+/// The folder in which each file is a state of helmfile.
+pub const HELMFILE_FOLDER: &str = "helmfile.d";
+
+/// Whether helmfile takes it for a state without being told.
+pub fn is_helmfile(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let name = name.strip_suffix(".gotmpl").unwrap_or(&name);
+    let is_in_folder = path
+        .parent()
+        .is_some_and(|folder| folder.ends_with(HELMFILE_FOLDER));
+    name == "helmfile.yaml" || (is_in_folder && has_extension(Path::new(name), &["yaml", "yml"]))
+}
+
 pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     path.extension().is_some_and(|found| {
         extensions

@@ -9,8 +9,9 @@ use rayon::prelude::*;
 use super::files::RootedPath;
 use super::gitops::{self, Gitops};
 use super::recipe::{BuildSpec, Kustomization, Overrides, Release, Source, Step, Values};
-use super::{Context, Scope, helm, kustomize, make};
-use crate::deployed::{Build, SourceSpan, settings};
+use super::releases::configured_releases;
+use super::{Context, Scope, helm, helmfile, kustomize, make};
+use crate::deployed::{Build, SourceSpan};
 use crate::source;
 
 /// A generator, or an Application that yields Applications, could otherwise go on for ever.
@@ -21,7 +22,8 @@ pub fn discover(context: &Context, scope: &Scope) -> (Vec<BuildSpec>, Vec<Build>
         listed(context, scope, source::is_kustomization),
         listed(context, scope, helm::is_chart_file),
     );
-    let releases = configured_releases(context, scope);
+    let mut releases = configured_releases(context, scope);
+    releases.extend(helmfile::recipes(context, scope));
     if kustomizations.is_empty()
         && charts.is_empty()
         && releases.is_empty()
@@ -93,7 +95,10 @@ struct Discovery<'a> {
 impl<'a> Discovery<'a> {
     /// Makes these builds, and then those that they declare.
     fn add(&mut self, mut recipes: Vec<BuildSpec>) {
-        while !recipes.is_empty() && self.builds.len() < MAX_BUILDS {
+        let mut surplus = Vec::new();
+        while !recipes.is_empty() {
+            let room = MAX_BUILDS.saturating_sub(self.builds.len());
+            surplus.extend(recipes.drain(room.min(recipes.len())..));
             for recipe in &mut recipes {
                 tracing::debug!(
                     "found {}, for the target {}: {}",
@@ -118,7 +123,7 @@ impl<'a> Discovery<'a> {
             self.recipes.append(&mut recipes);
             recipes = self.gitops.declared_by(&self.builds);
         }
-        for recipe in recipes {
+        for recipe in surplus {
             self.builds
                 .push(make::past_the_limit(self.context, &recipe, MAX_BUILDS));
             self.recipes.push(recipe);
@@ -164,7 +169,7 @@ fn progress_bar(context: &Context) -> ProgressBar {
 }
 
 /// The files of one sort that a folder walk found, in order.
-fn listed(context: &Context, scope: &Scope, is_wanted: fn(&Path) -> bool) -> Vec<RootedPath> {
+pub fn listed(context: &Context, scope: &Scope, is_wanted: fn(&Path) -> bool) -> Vec<RootedPath> {
     let walked = scope
         .inputs
         .iter()
@@ -185,82 +190,6 @@ fn listed(context: &Context, scope: &Scope, is_wanted: fn(&Path) -> bool) -> Vec
     places
         .filter(|place| context.files.is_file(place))
         .collect()
-}
-
-/// Those under `build.releases` whose chart or values are among the folders asked for.
-fn configured_releases(context: &Context, scope: &Scope) -> Vec<BuildSpec> {
-    let settings = &context.options.settings;
-    let is_asked_for = |path: &PathBuf| {
-        let holds = |start: &PathBuf| path.starts_with(start) && !context.files.tree.is_file(start);
-        scope.starts.iter().any(holds)
-    };
-    let mut recipes: Vec<BuildSpec> = Vec::new();
-    for (index, release) in settings.releases.iter().enumerate() {
-        let mut paths = release
-            .values
-            .iter()
-            .chain([&release.chart])
-            .chain(&settings.file);
-        if !paths.any(is_asked_for) && !is_asked_for(&context.top.path) {
-            continue;
-        }
-        let mut name = match &release.namespace {
-            Some(namespace) => format!("{namespace}/{}", release.name),
-            None => release.name.clone(),
-        };
-        // One release is often installed in several clusters, with other values.
-        let is_namesake = |other: &&settings::Release| {
-            (&other.name, &other.namespace) == (&release.name, &release.namespace)
-        };
-        if settings.releases.iter().filter(is_namesake).count() > 1 {
-            let last = release.values.last().unwrap_or(&release.chart);
-            name = format!("{name} with {}", context.show(last));
-        }
-        if recipes.iter().any(|recipe| recipe.name == name) {
-            name = format!("{name} ({})", index + 1);
-        }
-        recipes.push(release_recipe(context, name, release));
-    }
-    recipes
-}
-
-fn release_recipe(context: &Context, name: String, release: &settings::Release) -> BuildSpec {
-    let namespace = release
-        .namespace
-        .clone()
-        .or_else(|| Some(default_namespace(context)));
-    let chart = context.configured(&release.chart);
-    let values = release
-        .values
-        .iter()
-        .map(|file| Values::File(context.configured(file)));
-    let source = Source::Release(Release {
-        values: values.collect(),
-        ..Release::new(Some(chart), release.name.clone(), namespace.clone())
-    });
-    // The last values are what sets one installation apart from another.
-    let root = release.values.last().unwrap_or(&release.chart).clone();
-    BuildSpec {
-        namespace,
-        is_namespace_assumed: release.namespace.is_none() && context.options.namespace.is_none(),
-        sources: vec![source],
-        ..BuildSpec::new(
-            name,
-            root,
-            "listed under `build.releases`",
-            release.site.clone(),
-        )
-    }
-}
-
-/// Helm puts a release's objects there whether or not their templates name it.
-fn default_namespace(context: &Context) -> String {
-    context
-        .options
-        .namespace
-        .as_deref()
-        .unwrap_or("default")
-        .into()
 }
 
 /// The folder's, but at the top of the repository the file's, since `.` makes a poor name.
@@ -372,7 +301,7 @@ fn chart_recipe(
         ),
     };
     let mut recipe = BuildSpec::new(name, root.clone(), why, SourceSpan::file(&chart.file));
-    recipe.namespace = Some(default_namespace(context));
+    recipe.namespace = Some(context.default_namespace());
     recipe.is_namespace_assumed = context.options.namespace.is_none();
     recipe.sources.push(Source::Release(Release {
         values: values.into_iter().map(Values::File).collect(),

@@ -10,7 +10,7 @@ use super::job::Job;
 use super::recipe::{BuildSpec, Overrides, Source, SourcedNode, Step};
 use super::{Context, gitops, helm, kustomize};
 use crate::deployed::{Build, Output, Role};
-use crate::yaml::{Documents, Node};
+use crate::yaml::{self, Documents, Node, Value};
 
 /// Manifests, by real path.
 pub type ManifestFiles = Vec<(PathBuf, Arc<File>)>;
@@ -133,7 +133,8 @@ fn gather_files(draft: &mut BuildInputs, files: &[RootedPath]) -> ManifestFiles 
 fn gather_step<'a>(draft: &mut BuildInputs, step: &'a Step) -> StepPlan<'a> {
     match step {
         Step::Kustomize(fields) => {
-            StepPlan::Kustomize(kustomize::gather_post_renderer(draft, fields))
+            let fields = with_patches_as_text(fields, draft.overrides);
+            StepPlan::Kustomize(kustomize::gather_post_renderer(draft, &fields))
         }
         Step::Substitute(variables) => {
             for piece in variables {
@@ -141,6 +142,34 @@ fn gather_step<'a>(draft: &mut BuildInputs, step: &'a Step) -> StepPlan<'a> {
             }
             StepPlan::Substitute(variables)
         }
+    }
+}
+
+/// kustomize takes them only as strings. They become that last, so that an override can reach one value in them.
+fn with_patches_as_text(fields: &SourcedNode, overrides: &Overrides) -> SourcedNode {
+    let mut node = overrides.piece(fields).into_owned();
+    if node["patches"].is_list() {
+        for entry in node.slot("patches").list() {
+            if !entry["patch"].is_null() {
+                write_as_text(entry.slot("patch"));
+            }
+        }
+    }
+    if node["transformers"].is_list() {
+        node.slot("transformers")
+            .list()
+            .iter_mut()
+            .for_each(write_as_text);
+    }
+    SourcedNode {
+        site: fields.site.clone(),
+        node,
+    }
+}
+
+fn write_as_text(node: &mut Node) {
+    if node.is_map() || node.is_list() {
+        node.value = Value::Str(yaml::write(node).into());
     }
 }
 

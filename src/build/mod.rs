@@ -9,16 +9,20 @@ mod draft;
 mod gitops;
 mod globs;
 mod helm;
+mod helmfile;
 mod job;
 mod kustomize;
 mod launcher;
 mod make;
+mod matching;
 mod process;
 mod recipe;
+mod releases;
 mod relevance;
 mod remote;
 mod secrets;
 mod selection;
+mod template;
 mod versions;
 
 use std::collections::{BTreeSet, HashMap};
@@ -26,7 +30,6 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-pub use gitops::may_declare;
 pub use recipe::Overrides;
 pub use remote::{Fetched, Fetcher, RemoteRef};
 
@@ -34,6 +37,7 @@ use crate::deployed::{Build, BuildId, settings};
 use crate::source::{self, Input, Tree, files};
 use crate::yaml::{Documents, Node};
 use files::{Files, RootedPath};
+use gitops::may_declare;
 use job::Runner;
 use recipe::BuildSpec;
 use remote::Remotes;
@@ -82,8 +86,13 @@ pub struct Scope<'a> {
     pub inputs: &'a [Input],
     /// The absolute paths that were asked for.
     pub starts: &'a [PathBuf],
-    /// The listed files for whose text `may_declare` holds. Whoever reads them all anyway can tell for nothing.
+    /// The listed files for whose text `may_ask_for_builds` holds. Whoever reads them all anyway can tell for nothing.
     pub declaring: &'a [PathBuf],
+}
+
+/// Whether a text may hold a Flux or Argo CD object, or be a helmfile state.
+pub fn may_ask_for_builds(text: &str) -> bool {
+    may_declare(text) || helmfile::may_be_state(text)
 }
 
 /// The builds of one revision.
@@ -191,6 +200,15 @@ impl Context {
         let folder = path.ancestors().find(|folder| folder.is_dir());
         let bound = source::repository_root(&path);
         RootedPath::top(bound.as_deref().or(folder).unwrap_or(&path)).join(&path)
+    }
+
+    /// For a release that names none. Helm puts its objects there whether or not their templates name it.
+    fn default_namespace(&self) -> String {
+        self.options
+            .namespace
+            .as_deref()
+            .unwrap_or("default")
+            .into()
     }
 
     fn is_in_repository(&self, path: &Path) -> bool {

@@ -4,9 +4,10 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use super::Context;
 use super::files::RootedPath;
 use crate::deployed::{BuildGap, Layer, Role, SourceSpan, Text};
-use crate::yaml::{Node, Value};
+use crate::yaml::{Node, Span, Value};
 
 /// The first seven fields are passed on to the `Build`.
 #[derive(Clone, Debug)]
@@ -51,6 +52,15 @@ impl BuildSpec {
             secrets: Vec::new(),
         }
     }
+
+    /// Says that it would deploy the chart in this folder, which is then not built with defaults that nobody uses.
+    pub fn claim_chart(&mut self, context: &Context, folder: &RootedPath) {
+        if let Ok((path, _)) = context.files.read(&folder.join("Chart.yaml"))
+            && context.is_of_revision(&path)
+        {
+            self.reads.push(path);
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -82,12 +92,23 @@ pub struct Release {
     pub defaults: Vec<RootedPath>,
     /// A later one wins.
     pub values: Vec<Values>,
-    /// Lists of `name` and `value`, as for `--set`, with `forceString` or `literal` for `--set-string` or
-    /// `--set-literal`. They win over all values.
+    /// Lists of `name` and `value`, as for `--set`, with `forceString`, `literal` or `json` for `--set-string`,
+    /// `--set-literal` or `--set-json`. They win over all values.
     pub parameters: Vec<SourcedNode>,
     /// By default, the one in strew.yaml.
     pub kube_version: Option<String>,
     pub api_versions: Vec<String>,
+    /// Dependencies that the chart itself does not list.
+    pub subcharts: Vec<Subchart>,
+    /// Templates that stand in the place of a chart.
+    pub templates: Vec<RootedPath>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Subchart {
+    pub folder: RootedPath,
+    /// Empty for the chart's own name.
+    pub alias: String,
 }
 
 impl Release {
@@ -102,6 +123,15 @@ impl Release {
             parameters: Vec::new(),
             kube_version: None,
             api_versions: Vec::new(),
+            subcharts: Vec::new(),
+            templates: Vec::new(),
+        }
+    }
+
+    /// Keeps it from being built, since it would mislead without what its recipe lacks.
+    pub fn forgo_chart(&mut self, context: &Context, recipe: &mut BuildSpec) {
+        if let Some(chart) = self.chart.take() {
+            recipe.claim_chart(context, &chart);
         }
     }
 }
@@ -115,7 +145,8 @@ pub enum Values {
 
 #[derive(Clone, Debug)]
 pub enum Step {
-    /// A post-renderer: the fields of a kustomization whose one resource is the objects so far.
+    /// A post-renderer: the fields of a kustomization whose one resource is the objects so far. A patch or a
+    /// transformer in them may be YAML itself, and not a string of it.
     Kustomize(SourcedNode),
     /// Flux's `postBuild`: mappings of variables, of which a later one wins. A null stands for a mapping, or a value,
     /// that cannot be read. With none, only `build.variables` are filled in.
@@ -137,6 +168,15 @@ impl SourcedNode {
             site: SourceSpan { text, span },
             node,
         }
+    }
+
+    /// One of its nodes. One that is not written has the place of the whole.
+    pub fn part(&self, node: &Node) -> Self {
+        let mut part = Self::new(self.site.text.clone(), node.clone());
+        if node.span == Span::default() {
+            part.site.span = self.site.span;
+        }
+        part
     }
 
     pub fn layer(&self, role: Role) -> Layer {

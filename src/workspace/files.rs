@@ -4,14 +4,16 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::Listing;
-use crate::build::may_declare;
+use crate::build::may_ask_for_builds;
 use crate::deployed::Build;
 use crate::failure::Result;
 use crate::gap::Reason;
 use crate::manifests::{
     FileGap, Kustomizations, Manifests, Origin, ParsedFile, Reading, Retention, files_read_by,
 };
-use crate::paths::{KUSTOMIZATION_NAMES, is_kustomization, relative, show};
+use crate::paths::{
+    KUSTOMIZATION_NAMES, has_extension, is_helmfile, is_kustomization, relative, show,
+};
 use crate::source::{Content, Input, Tree};
 use crate::yaml::{self, Documents, Node};
 
@@ -48,7 +50,7 @@ impl<'a> Files<'a> {
         Ok(files)
     }
 
-    /// Those that were not named and may hold a Flux or Argo CD object.
+    /// Those that were not named and may hold a Flux or Argo CD object, or a helmfile state.
     pub fn declaring(&self) -> Vec<PathBuf> {
         let read = self.listing.inputs.iter().zip(&self.digests);
         let declaring = read.filter(|(input, digest)| digest.may_declare && !input.named);
@@ -111,9 +113,10 @@ impl<'a> Files<'a> {
             path: &input.path,
             named: input.named,
             is_asked_for,
-            is_template: is_template(self.tree, &input.path),
+            is_template: is_template(self.tree, &input.path)
+                || is_for_helmfile(&input.path, &content),
             need,
-            may_declare,
+            may_declare: may_ask_for_builds,
             kustomizations: &self.kustomizations,
         };
         match content {
@@ -181,6 +184,13 @@ fn first_map(content: Content) -> Option<Node> {
     Documents::new(&text)
         .filter_map(|document| document.root.ok())
         .find(Node::is_map)
+}
+
+/// Whether it is a Go template that helmfile would render. Before version 1 it rendered every state.
+fn is_for_helmfile(path: &Path, content: &Content) -> bool {
+    let has_action = |bytes: &[u8]| bytes.windows(2).any(|pair| pair == b"{{");
+    has_extension(path, &["gotmpl"])
+        || (is_helmfile(path) && matches!(content, Content::Bytes(bytes) if has_action(bytes)))
 }
 
 /// Whether the file lies in `templates/` beside a `Chart.yaml`.

@@ -8,7 +8,7 @@ use super::{Opened, Request, is_stdin};
 use crate::config::{Config, Globs};
 use crate::failure::{Failure, Result};
 use crate::lint::Reach;
-use crate::paths::is_kustomization;
+use crate::paths::{is_helmfile, is_kustomization};
 use crate::source::Input;
 
 #[derive(Clone, Default)]
@@ -116,7 +116,8 @@ impl Listing {
 
     pub(super) fn has_builds(&self) -> bool {
         let paths = self.inputs.par_iter().map(|input| &input.path);
-        paths.any(|path| is_kustomization(path) || path.ends_with("Chart.yaml"))
+        paths
+            .any(|path| is_kustomization(path) || is_helmfile(path) || path.ends_with("Chart.yaml"))
     }
 
     /// By path, and each file once.

@@ -109,7 +109,10 @@ fn what_only_argo_cd_can_build_is_a_gap() {
         (folder("web", "plugin: {name: tanka}"), "not-offline"),
         (folder("code", ""), "not-offline"),
         (folder("web", "targetRevision: v1.2.3"), "not-offline"),
-        (folder("web", "helm: {}, kustomize: {}"), "build-failed"),
+        (
+            folder("web", "helm: {releaseName: a}, kustomize: {namePrefix: a}"),
+            "build-failed",
+        ),
         (folder("absent", ""), "build-failed"),
         (folder("../..", ""), "build-failed"),
         (
@@ -191,7 +194,7 @@ fn a_matrix_multiplies_a_merge_overrides_and_a_selector_filters() {
 #[test]
 fn a_generator_or_a_function_that_needs_argo_cd_is_a_gap_and_the_other_rows_are_built() {
     let sandbox = repository();
-    let generators = "generators: [{clusters: {}}, {list: {elements: [{env: eu}]}}]";
+    let generators = "generators: [{pullRequest: {}}, {list: {elements: [{env: eu}]}}]";
     let gap = |line| format!("ApplicationSet/ops/set: unbuilt, not-offline set.yaml:{line}");
     assert_eq!(
         generated(&sandbox, "{{env}}", generators),

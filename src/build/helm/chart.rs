@@ -165,6 +165,7 @@ pub fn copy(
     draft: &mut BuildInputs,
     job: &mut Job,
     chart: &RootedPath,
+    to: &Path,
     site: &SourceSpan,
 ) -> Option<String> {
     let mut copying = Copying {
@@ -173,10 +174,7 @@ pub fn copy(
         parents: Vec::new(),
         charts: 0,
     };
-    copying
-        .chart(chart, Path::new(FOLDER), site)?
-        .to_str()
-        .map(String::from)
+    copying.chart(chart, to, site)?.to_str().map(String::from)
 }
 
 struct Copying<'a, 'b> {

@@ -1,6 +1,7 @@
 //! Gathers what `helm template` needs: a chart with its dependencies, and a stack of values.
 
 mod absent;
+mod added;
 mod calls;
 mod chart;
 mod ignore;
@@ -17,7 +18,8 @@ use super::files::File;
 use super::first_document;
 use super::job::{Job, Tool};
 use super::recipe::{Release, SourcedNode, Values};
-use crate::deployed::{Role, SourceSpan};
+use crate::deployed::{BuildGap, Role, SourceSpan};
+use crate::gap::Reason;
 use crate::yaml::{self, Node, Null};
 
 /// Every supported cluster serves these, but offline Helm knows only of groups. A chart that asks for one would
@@ -34,10 +36,7 @@ const API_VERSIONS: [&str; 6] = [
 /// `None` if the chart is not at hand. The values become layers even so. `site` is what asks for the release.
 pub fn gather(draft: &mut BuildInputs, release: &Release, site: &SourceSpan) -> Option<Job> {
     let mut job = Job::new(Tool::Helm);
-    let chart = release
-        .chart
-        .as_ref()
-        .and_then(|chart| chart::copy(draft, &mut job, chart, site));
+    let chart = copy_chart(draft, &mut job, release, site);
     if !release.defaults.is_empty() {
         replace_defaults(draft, &mut job, release, site);
     }
@@ -73,6 +72,45 @@ pub fn gather(draft: &mut BuildInputs, release: &Release, site: &SourceSpan) -> 
         format!("./{}", chart?),
     ]);
     Some(job)
+}
+
+/// Gives its name in the job.
+fn copy_chart(
+    draft: &mut BuildInputs,
+    job: &mut Job,
+    release: &Release,
+    site: &SourceSpan,
+) -> Option<String> {
+    if !release.templates.is_empty() {
+        return Some(added::chart_of(draft, job, &release.templates, site));
+    }
+    let name = chart::copy(
+        draft,
+        job,
+        release.chart.as_ref()?,
+        Path::new(chart::FOLDER),
+        site,
+    )?;
+    if !release.subcharts.is_empty() {
+        added::add_subcharts(draft, job, &release.subcharts, site);
+    }
+    Some(name)
+}
+
+/// Whether SOPS has encrypted a value, or some of a file.
+pub fn is_encrypted(text: &str) -> bool {
+    text.contains("ENC[AES256_GCM,")
+}
+
+/// For a file of values that is left out of a build.
+pub fn encrypted_values(name: &str, site: SourceSpan) -> BuildGap {
+    BuildGap {
+        reason: Reason::NotOffline,
+        message: format!("the values in {name} are encrypted, and may decide placement"),
+        help: "keep placement in plain values, and accept this gap with a suppression comment"
+            .into(),
+        site,
+    }
 }
 
 fn replace_defaults(draft: &mut BuildInputs, job: &mut Job, release: &Release, site: &SourceSpan) {
@@ -118,6 +156,10 @@ fn add_values(
                 return;
             };
             draft.add_file_layer(Role::Values, &path, &file);
+            if is_encrypted(&file.text()) {
+                let name = draft.context.show(&path);
+                return draft.missing.push(encrypted_values(&name, site.clone()));
+            }
             // Helm's messages name the file. Its flag splits at commas, and takes some names for URLs.
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             (
@@ -141,15 +183,21 @@ fn add_values(
 fn add_parameters(draft: &mut BuildInputs, job: &mut Job, parameters: &SourcedNode) {
     draft.add_layer(Role::Parameters, parameters.site.clone());
     for parameter in draft.overrides.piece(parameters).items() {
-        let flag = if parameter["literal"].bool() == Some(true) {
+        let is_json = parameter["json"].bool() == Some(true);
+        let flag = if is_json {
+            "--set-json"
+        } else if parameter["literal"].bool() == Some(true) {
             "--set-literal"
         } else if parameter["forceString"].bool() == Some(true) {
             "--set-string"
         } else {
             "--set"
         };
-        let [name, value] =
+        let [name, mut value] =
             ["name", "value"].map(|field| parameter[field].scalar().unwrap_or_default());
+        if is_json {
+            value = parameter["value"].data().to_string();
+        }
         draft.consider(&name);
         job.arguments.push(format!("{flag}={name}={value}"));
     }

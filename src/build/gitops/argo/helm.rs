@@ -1,25 +1,27 @@
 //! What Argo CD tells Helm.
 
-use std::sync::LazyLock;
+use std::collections::HashSet;
 
-use regex_lite::{Captures, Regex};
-
+use super::environment::with_environment;
 use super::source::{self, ArgoSource, SourceFiles};
-use super::{GLOB_MARKS, glob, sources_of, split_pattern};
+use super::sources_of;
 use crate::build::files::RootedPath;
 use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::{Object, stated};
+use crate::build::globs::GlobDialect;
+use crate::build::helm::encrypted_values;
+use crate::build::matching::is_glob;
 use crate::build::recipe::{BuildSpec, Release, Source, SourcedNode, Values};
 use crate::build::remote::{Remote, url};
 use crate::deployed::BuildGap;
 use crate::gap::Reason;
+use crate::paths::normalise;
 use crate::yaml::{Node, Value};
 
 /// Without a `place` nothing is built, but the values still become layers.
 pub fn add(
     estate: &Resolver,
     object: &Object,
-    written: &Node,
     settings: &ArgoSource,
     place: Option<SourceFiles>,
     recipe: &mut BuildSpec,
@@ -30,7 +32,7 @@ pub fn add(
     let mut helm = Helm {
         estate,
         object,
-        written,
+        written: settings.written(),
         settings,
         place,
         release: Release {
@@ -59,11 +61,24 @@ struct Helm<'a> {
 }
 
 impl Helm<'_> {
+    /// A glob leaves out the files that are listed by name, and those that an earlier one gave.
     fn add_value_files(&mut self) {
         let files = &self.estate.context.files;
         let skips_missing = self.settings.is_on("helm", "ignoreMissingValueFiles");
+        let mut lists = Vec::new();
         for entry in self.settings.get("helm", "valueFiles").items() {
-            let mut places = self.files_named(entry.text());
+            if is_for_helm_secrets(entry.text()) {
+                let missing = encrypted_values(entry.text(), self.object.site(entry));
+                self.recipe.missing.push(missing);
+            } else {
+                lists.push((is_glob(entry.text()), self.files_named(entry.text())));
+            }
+        }
+        let named = lists.iter().filter(|(is_glob, _)| !is_glob);
+        let named = named.flat_map(|(_, places)| places);
+        let mut taken: HashSet<_> = named.map(|place| normalise(&place.path)).collect();
+        for (is_glob, mut places) in lists {
+            places.retain(|place| !is_glob || taken.insert(normalise(&place.path)));
             places.retain(|place| !skips_missing || files.is_file(place));
             self.release
                 .values
@@ -106,7 +121,7 @@ impl Helm<'_> {
                     Ok((path, file)) => {
                         self.recipe
                             .reads
-                            .extend(Some(path).filter(|it| context.is_of_revision(it)));
+                            .extend(Some(path).filter(|path| context.is_of_revision(path)));
                         parameters.push(serde_json::json!({"name": entry["name"], "value": file.text(), "literal": true}));
                     }
                     Err(cause) => self.refuse(
@@ -126,25 +141,17 @@ impl Helm<'_> {
         let Ok(Some((start, path))) = found else {
             return Vec::new();
         };
-        if !path.contains(GLOB_MARKS) {
-            return vec![if path.is_empty() {
-                start
-            } else {
-                start.join(path)
-            }];
+        if path.is_empty() {
+            return vec![start];
         }
-        let (folder, pattern) = split_pattern(&path);
-        let (folder, pattern) = (start.join(folder), glob(pattern, false));
-        let mut names = self.estate.context.files.below(&folder).unwrap_or_default();
-        names.retain(|name| {
-            pattern
-                .as_ref()
-                .is_some_and(|pattern| pattern.is_match(name))
-        });
+        let mut names = Vec::new();
+        if is_glob(&path) {
+            names = (self.estate.context).files_matching(&start, &path, GlobDialect::Doublestar);
+        }
         if names.is_empty() {
-            return vec![start.join(path)];
+            names.push(path);
         }
-        names.iter().map(|name| folder.join(name)).collect()
+        names.iter().map(|name| start.join(name)).collect()
     }
 
     /// Where a name starts from, and the rest of it. `None` if that is a chart which is not at hand.
@@ -208,33 +215,21 @@ impl Helm<'_> {
         {
             self.recipe.missing.push(missing);
         }
-        self.release.chart = None;
+        self.release.forgo_chart(self.estate.context, self.recipe);
     }
 
-    /// Expands Argo CD's build environment. Any other variable is empty there, and `$$` is a `$`.
     fn with_environment(&self, text: &str) -> String {
-        static VARIABLE: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"\$(\$|\w+|\{\w+\})").expect("the pattern is valid"));
-        let (spec, source) = (self.object.spec(), self.written);
-        let value = |found: &Captures| {
-            let value = match found[1].trim_matches(['{', '}']) {
-                "$" => "$",
-                "ARGOCD_APP_NAME" => self.object.name(),
-                "ARGOCD_APP_NAMESPACE" => spec["destination"]["namespace"].text(),
-                "ARGOCD_APP_PROJECT_NAME" => spec["project"].text(),
-                "ARGOCD_APP_SOURCE_PATH" => source["path"].text(),
-                "ARGOCD_APP_SOURCE_REPO_URL" => source["repoURL"].text(),
-                "ARGOCD_APP_SOURCE_TARGET_REVISION" => source["targetRevision"].text(),
-                // The true one would make every commit look like a change.
-                name if name.starts_with("ARGOCD_APP_REVISION") => "revision",
-                // Something else, such as Terraform, may have filled this in before Argo CD sees it.
-                _ if found[1].starts_with('{') => &found[0],
-                _ => "",
-            };
-            value.to_owned()
-        };
-        VARIABLE.replace_all(text, value).into()
+        with_environment(text, self.object, self.written)
     }
+}
+
+/// Whether it has a scheme of the plugin helm-secrets, such as `secrets://` or `secrets+age-import://`.
+fn is_for_helm_secrets(name: &str) -> bool {
+    let scheme = name.split_once("://").unwrap_or_default().0;
+    matches!(
+        scheme.split('+').next(),
+        Some("secret" | "secrets" | "sops")
+    )
 }
 
 /// Helm splits a value at commas, which Argo CD allows only in a list such as `{a,b}`.

@@ -1,18 +1,20 @@
 //! One source of an Application: where its files are, and which tool builds them.
 
-use std::path::Path;
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use super::{glob, helm};
-use crate::build::files::RootedPath;
-use crate::build::first_document;
+use super::{helm, kustomize};
+use crate::build::files::{File, RootedPath};
 use crate::build::gitops::estate::{Checkout, Resolver};
-use crate::build::gitops::object::{Object, carry, stated};
-use crate::build::recipe::{BuildSpec, Kustomization, Source, SourcedNode};
+use crate::build::gitops::object::{Object, stated};
+use crate::build::globs::{GlobDialect, GoGlob};
+use crate::build::recipe::{BuildSpec, Source, SourcedNode};
 use crate::build::remote::{Reference, Remote};
+use crate::build::{Context, first_document};
 use crate::deployed::{BuildGap, Role, Text};
 use crate::gap::Reason;
 use crate::paths::{has_extension, show};
-use crate::yaml::Node;
+use crate::yaml::{Node, Value};
 
 const TOOLS: [&str; 4] = ["helm", "kustomize", "directory", "plugin"];
 const SKIP: &str = "+argocd:skip-file-rendering";
@@ -25,15 +27,18 @@ pub struct ArgoSource(Vec<SourcedNode>);
 impl ArgoSource {
     /// Each that sets a field of a tool, the one that wins last.
     pub fn all(&self, tool: &str, field: &str) -> Vec<SourcedNode> {
-        let set = self.0.iter().filter(|it| !it.node[tool][field].is_null());
-        set.map(|it| SourcedNode::new(it.site.text.clone(), it.node[tool][field].clone()))
+        let set = self
+            .0
+            .iter()
+            .filter(|layer| !layer.node[tool][field].is_null());
+        set.map(|layer| SourcedNode::new(layer.site.text.clone(), layer.node[tool][field].clone()))
             .collect()
     }
 
     pub fn get(&self, tool: &str, field: &str) -> &Node {
-        let mut values = self.0.iter().rev().map(|it| &it.node[tool][field]);
+        let mut values = self.0.iter().rev().map(|layer| &layer.node[tool][field]);
         values
-            .find(|it| !it.is_null())
+            .find(|value| !value.is_null())
             .unwrap_or(&self.0[0].node[tool][field])
     }
 
@@ -41,9 +46,36 @@ impl ArgoSource {
         self.get(tool, field).bool() == Some(true)
     }
 
-    fn tools(&self) -> Vec<&'static str> {
-        let is_named = |tool: &&str| self.0.iter().any(|it| it.node[tool].is_map());
-        TOOLS.into_iter().filter(is_named).collect()
+    /// The source in the Application.
+    pub fn written(&self) -> &Node {
+        &self.0[0].node
+    }
+
+    pub fn layers(&self) -> &[SourcedNode] {
+        &self.0
+    }
+
+    fn names(&self, tool: &str) -> bool {
+        let mut blocks = self.0.iter().map(|layer| &layer.node[tool]);
+        blocks.any(|block| block.is_map() && (tool == "plugin" || !is_zero(block)))
+    }
+
+    /// The one that builds it. Argo CD refuses two.
+    fn tool(&self, context: &Context, place: Option<&SourceFiles>) -> Result<&'static str, String> {
+        let named: Vec<_> = TOOLS.into_iter().filter(|tool| self.names(tool)).collect();
+        let folder = place.map(|place| &place.folder);
+        Ok(match (named.as_slice(), folder) {
+            ([tool], _) => tool,
+            ([first, second, ..], _) => {
+                return Err(format!(
+                    "Argo CD refuses a source with both `{first}` and `{second}`"
+                ));
+            }
+            ([], Some(folder)) if context.files.kustomization_in(folder).is_some() => "kustomize",
+            ([], Some(folder)) if context.files.is_file(&folder.join("Chart.yaml")) => "helm",
+            ([], _) if stated(&self.written()["chart"]).is_some() => "helm",
+            ([], _) => "directory",
+        })
     }
 }
 
@@ -54,14 +86,13 @@ pub struct SourceFiles {
 }
 
 pub fn add(estate: &Resolver, object: &Object, written: &Node, recipe: &mut BuildSpec) {
-    let is_chart =
-        stated(&written["chart"]).is_some() || written["repoURL"].text().starts_with("oci://");
+    let is_chart = stated(&written["chart"]).is_some();
     if !is_chart && stated(&written["path"]).is_none() && stated(&written["ref"]).is_some() {
         return;
     }
     let mut settings = ArgoSource(vec![object.piece(written)]);
-    let found = if is_chart {
-        chart(estate, object, written)
+    let found = if is_chart || written["repoURL"].text().starts_with("oci://") {
+        package(estate, object, written)
     } else {
         folder(estate, object, written, recipe)
     };
@@ -69,51 +100,45 @@ pub fn add(estate: &Resolver, object: &Object, written: &Node, recipe: &mut Buil
     if let Some(place) = &place {
         add_overrides(estate, object, &place.folder, &mut settings, recipe);
     }
-    let files = &estate.context.files;
-    let tool = match (settings.tools().as_slice(), &place) {
-        _ if is_chart => "helm",
-        ([tool], _) => tool,
-        ([first, second, ..], _) => {
-            let message = format!("Argo CD refuses a source with both `{first}` and `{second}`");
-            recipe
-                .missing
-                .push(object.lacks(Reason::BuildFailed, written, message, "keep one"));
-            return;
-        }
-        ([], Some(it)) if files.kustomization_in(&it.folder).is_some() => "kustomize",
-        ([], Some(it)) if files.is_file(&it.folder.join("Chart.yaml")) => "helm",
-        ([], _) => "directory",
-    };
-    match (tool, place) {
-        ("helm", place) => helm::add(estate, object, written, &settings, place, recipe),
-        ("plugin", _) => {
+    build_with_tool(estate, object, &settings, place, recipe);
+}
+
+fn build_with_tool(
+    estate: &Resolver,
+    object: &Object,
+    settings: &ArgoSource,
+    place: Option<SourceFiles>,
+    recipe: &mut BuildSpec,
+) {
+    let (context, written) = (estate.context, settings.written());
+    let missing = match (settings.tool(context, place.as_ref()), &place) {
+        (Ok("helm"), _) => return helm::add(estate, object, settings, place, recipe),
+        (Ok("plugin"), _) => {
             let message = format!("{} is built by a plugin of Argo CD", recipe.name);
-            recipe.missing.insert(
-                0,
-                object.lacks(Reason::NotOffline, written, message, PIPE_IT),
-            );
+            object.lacks(Reason::NotOffline, written, message, PIPE_IT)
         }
-        ("kustomize", Some(SourceFiles { folder, .. })) => {
-            recipe.sources.push(Source::Kustomization(Kustomization {
-                folder,
-                listing: None,
-                edits: kustomize_edits(&settings),
-            }));
+        (Err(message), _) => object.lacks(Reason::BuildFailed, written, message, "keep one"),
+        (Ok("kustomize"), Some(place)) => {
+            let source = kustomize::kustomization(context, object, settings, place.folder.clone());
+            return recipe.sources.push(Source::Kustomization(source));
         }
-        (_, Some(place)) => {
-            add_directory(estate, object, written, &settings, &place.folder, recipe)
+        (Ok(_), Some(place)) => {
+            return add_directory(estate, object, settings, &place.folder, recipe);
         }
-        (_, None) => {
-            for patch in written["kustomize"]["patches"].items() {
-                recipe
-                    .layers
-                    .push(object.piece(&patch["patch"]).layer(Role::Patch));
-            }
+        (Ok(_), None) => {
+            let patches = written["kustomize"]["patches"].items().iter();
+            let layers = patches.map(|patch| object.piece(&patch["patch"]).layer(Role::Patch));
+            return recipe.layers.extend(layers);
         }
+    };
+    recipe.missing.insert(0, missing);
+    if let Some(place) = place {
+        recipe.claim_chart(context, &place.folder);
     }
 }
 
-fn chart(estate: &Resolver, object: &Object, written: &Node) -> Result<SourceFiles, BuildGap> {
+/// A chart, or an OCI artifact that may hold anything.
+fn package(estate: &Resolver, object: &Object, written: &Node) -> Result<SourceFiles, BuildGap> {
     let url = written["repoURL"].text();
     // A registry is written with no scheme.
     let url = if url.contains("://") {
@@ -121,7 +146,8 @@ fn chart(estate: &Resolver, object: &Object, written: &Node) -> Result<SourceFil
     } else {
         format!("oci://{url}")
     };
-    let version = stated(&written["targetRevision"]).filter(|it| it != "*" && it != "HEAD");
+    let version =
+        stated(&written["targetRevision"]).filter(|range| range != "*" && range != "HEAD");
     let version = version.unwrap_or_default();
     let remote = match stated(&written["chart"]) {
         Some(name) => Remote::Chart {
@@ -131,10 +157,14 @@ fn chart(estate: &Resolver, object: &Object, written: &Node) -> Result<SourceFil
         },
         None => Remote::chart_at(&url, version),
     };
-    let folder = estate.context.find_remote(&remote, &object.site(written))?;
+    let root = estate.context.find_remote(&remote, &object.site(written))?;
+    let path = match stated(&written["chart"]) {
+        Some(_) => "",
+        None => written["path"].text().trim_start_matches('/'),
+    };
     Ok(SourceFiles {
-        root: folder.clone(),
-        folder,
+        folder: root.join(path),
+        root,
     })
 }
 
@@ -207,137 +237,63 @@ fn add_overrides(
     }
 }
 
-/// What Argo CD writes into the folder's kustomization: from each of the settings, the fields that it has last.
-fn kustomize_edits(settings: &ArgoSource) -> Vec<SourcedNode> {
-    let mut edits = Vec::new();
-    for SourcedNode { site, node } in &settings.0 {
-        let mut fields = Node {
-            span: node["kustomize"].span,
-            ..Node::default()
-        };
-        for entry in node["kustomize"].entries() {
-            let wins = std::ptr::eq(settings.get("kustomize", &entry.key), &entry.value);
-            if wins || entry.value.is_map() {
-                add_edit(&mut fields, &entry.key, &entry.value, settings);
-            }
-        }
-        if fields.is_map() {
-            edits.push(SourcedNode::new(site.text.clone(), fields));
-        }
-    }
-    edits
-}
-
-fn add_edit(fields: &mut Node, field: &str, value: &Node, settings: &ArgoSource) {
-    match field {
-        "commonLabels" if settings.is_on("kustomize", "labelWithoutSelector") => {
-            let mut entry = Node::default();
-            carry(&mut entry, "pairs", value);
-            carry(
-                &mut entry,
-                "includeTemplates",
-                settings.get("kustomize", "labelIncludeTemplates"),
-            );
-            fields.slot("labels").list().push(entry);
-        }
-        "images" => fields
-            .slot(field)
-            .list()
-            .extend(value.items().iter().map(|it| image(it.text()))),
-        "replicas" => {
-            for mut entry in value.items().iter().cloned() {
-                if let Ok(count) = entry["count"].text().parse() {
-                    entry.slot("count").value = crate::yaml::Value::Int(count);
-                }
-                fields.slot(field).list().push(entry);
-            }
-        }
-        "namePrefix" | "nameSuffix" | "namespace" | "patches" | "components" | "commonLabels"
-        | "commonAnnotations" => carry(fields, field, value),
-        _ => {}
-    }
-}
-
-/// `[OLD=]NAME[:TAG][@DIGEST]`, as an entry of `images`.
-fn image(written: &str) -> Node {
-    let (old, new) = written.split_once('=').unwrap_or(("", written));
-    let (new, digest) = new.split_once('@').unwrap_or((new, ""));
-    let tagged = new.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
-    let (name, tag) = tagged.unwrap_or((new, ""));
-    let old = if old.is_empty() { name } else { old };
-    let mut entry = Node::default();
-    for (field, value) in [
-        ("name", old),
-        ("newName", name),
-        ("newTag", tag),
-        ("digest", digest),
-    ] {
-        if !value.is_empty() {
-            *entry.slot(field) = value.into();
-        }
-    }
-    entry
-}
-
 fn add_directory(
     estate: &Resolver,
     object: &Object,
-    written: &Node,
     settings: &ArgoSource,
     folder: &RootedPath,
     recipe: &mut BuildSpec,
 ) {
-    let files = &estate.context.files;
-    let mut places = files.children(folder);
-    if settings.is_on("directory", "recurse") {
-        match files.below(folder) {
-            Ok(names) => places = names.iter().map(|name| folder.join(name)).collect(),
-            Err(cause) => {
-                let message = format!("{} {cause}", estate.context.show(&folder.path));
-                let help = "name a smaller folder";
-                recipe
-                    .missing
-                    .push(object.lacks(Reason::BuildFailed, written, message, help));
-            }
-        }
-    }
-    let [include, exclude] = ["include", "exclude"]
-        .map(|field| stated(settings.get("directory", field)).map(|pattern| glob(&pattern, true)));
-    let name = |place: &RootedPath| {
-        show(
-            place
-                .path
-                .strip_prefix(&folder.path)
-                .unwrap_or(Path::new("")),
-        )
-    };
-    places.retain(|place| {
-        let matches = |glob: &Option<globset::GlobMatcher>| {
-            glob.as_ref().is_some_and(|it| it.is_match(name(place)))
-        };
-        include.as_ref().is_none_or(matches) && !exclude.as_ref().is_some_and(matches)
+    let (context, written) = (estate.context, settings.written());
+    let names = names_in_directory(context, settings, folder).unwrap_or_else(|cause| {
+        let message = format!("{} {cause}", context.show(&folder.path));
+        let help = "mend `directory`, or name a smaller folder";
+        let missing = object.lacks(Reason::BuildFailed, written, message, help);
+        recipe.missing.push(missing);
+        Vec::new()
     });
-    if let Some(place) = places
-        .iter()
-        .find(|place| has_extension(&place.path, &["jsonnet"]))
-    {
-        let message = format!("{} is Jsonnet, which strew does not run", name(place));
+    if let Some(name) = names.iter().find(|name| has_extension(name, &["jsonnet"])) {
+        let message = format!("{} is Jsonnet, which strew does not run", show(name));
         recipe
             .missing
             .push(object.lacks(Reason::NotOffline, written, message, PIPE_IT));
     }
-    let is_skipped = |place| {
-        files
-            .read(place)
-            .is_ok_and(|(_, file)| file.text().contains(SKIP))
-    };
-    let manifests = places.iter().filter(|place| {
-        has_extension(&place.path, &["yaml", "yml", "json"])
-            && files.is_file(place)
-            && !estate.written.is_ignored_by_git(&place.path)
-            && !is_skipped(place)
-    });
-    recipe
-        .sources
-        .push(Source::Files(manifests.cloned().collect()));
+    let places = names.iter().map(|name| folder.join(name));
+    let manifests = places.filter(|place| is_manifest(estate, place));
+    recipe.sources.push(Source::Files(manifests.collect()));
+}
+
+/// What `recurse`, `include` and `exclude` leave.
+fn names_in_directory(
+    context: &Context,
+    settings: &ArgoSource,
+    folder: &RootedPath,
+) -> Result<Vec<PathBuf>, String> {
+    let recurses = settings.is_on("directory", "recurse");
+    let names = (context.files).below_except(folder, |_, is_folder| is_folder && !recurses);
+    let mut names = names.map_err(|cause| cause.to_string())?;
+    for (field, keeps) in [("include", true), ("exclude", false)] {
+        if let Some(pattern) = stated(settings.get("directory", field)) {
+            let glob = GoGlob::new(&pattern, GlobDialect::Gobwas)
+                .ok_or_else(|| format!("has an `{field}` that is no glob"))?;
+            names.retain(|name| glob.is_match(&show(name)) == keeps);
+        }
+    }
+    Ok(names)
+}
+
+fn is_manifest(estate: &Resolver, place: &RootedPath) -> bool {
+    let is_skipped = |(_, file): (_, Arc<File>)| file.text().contains(SKIP);
+    has_extension(&place.path, &["yaml", "yml", "json"])
+        && !estate.written.is_ignored_by_git(&place.path)
+        && !estate.context.files.read(place).is_ok_and(is_skipped)
+}
+
+/// Whether a tool's block says nothing, so that Argo CD drops it.
+fn is_zero(block: &Node) -> bool {
+    match &block.value {
+        Value::Map(entries) => entries.iter().all(|entry| is_zero(&entry.value)),
+        Value::List(items) => items.is_empty(),
+        _ => block.is_null() || block.bool() == Some(false) || block.str() == Some(""),
+    }
 }

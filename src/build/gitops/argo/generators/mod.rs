@@ -1,0 +1,297 @@
+//! The generators of an ApplicationSet: those whose rows are written out, and those that combine others.
+
+mod clusters;
+mod git;
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde_json::{Value as Json, json};
+
+use super::row::{Row, flatten};
+use super::template::{Syntax, refusal};
+use crate::build::first_document;
+use crate::build::gitops::estate::Resolver;
+use crate::build::gitops::object::Object;
+use crate::build::template::MissingKey;
+use crate::deployed::{BuildGap, Layer, Role, SourceSpan, Text};
+use crate::gap::Reason;
+use crate::kube::{LabelSelector, Labels, Selector, Term, Test};
+use crate::yaml::Node;
+
+/// A matrix multiplies them.
+const MAX_ROWS: usize = 5_000;
+/// Argo CD allows a matrix or a merge within another, and no deeper.
+const MAX_NESTING: usize = 2;
+
+type Rows = Result<Vec<Row>, BuildGap>;
+
+pub struct Generators<'a> {
+    estate: &'a Resolver<'a>,
+    set: &'a Object,
+    syntax: Syntax,
+    nesting: usize,
+    /// What makes the rows unsure, though there are some.
+    pub doubts: Vec<BuildGap>,
+}
+
+impl<'a> Generators<'a> {
+    pub fn new(estate: &'a Resolver<'a>, set: &'a Object, syntax: Syntax) -> Self {
+        Self {
+            estate,
+            set,
+            syntax,
+            nesting: 0,
+            doubts: Vec::new(),
+        }
+    }
+
+    pub fn rows(&mut self, generator: &Node) -> Rows {
+        let mut entries = generator.entries().iter();
+        let Some(entry) = entries.find(|entry| entry.key != "selector") else {
+            return Err(self.refused(generator, "a generator is empty"));
+        };
+        let fields = &entry.value;
+        let mut rows = match entry.key.as_str() {
+            "list" => self.list(fields)?,
+            "git" => self.git(fields)?,
+            "clusters" => self.clusters(generator, fields)?,
+            "plugin" => self.plugin(generator, fields)?,
+            "matrix" => self.nested(fields, Self::matrix)?,
+            "merge" => self.nested(fields, Self::merge)?,
+            other => {
+                let message =
+                    format!("the rows of a `{other}` generator are known only to Argo CD");
+                let help = "list the releases under `build.releases`, and accept this gap with a suppression comment";
+                return Err(self.set.lacks(Reason::NotOffline, generator, message, help));
+            }
+        };
+        let terms = self.terms_of(&generator["selector"])?;
+        if !terms.is_empty() {
+            rows.retain(|row| all_hold(&terms, &flatten(&row.parameters)));
+        }
+        Ok(rows)
+    }
+
+    fn refused(&self, at: &Node, cause: &str) -> BuildGap {
+        let message = format!("{} cannot be expanded: {cause}", self.set.title());
+        self.set
+            .lacks(Reason::BuildFailed, at, message, "mend the generator")
+    }
+
+    /// A selector's terms. Unlike those for labels, they may name any text, such as a URL.
+    fn terms_of(&self, written: &Node) -> Result<Vec<Term>, BuildGap> {
+        let selector = LabelSelector::read(written);
+        let equal = Selector::of(selector.match_labels.as_ref().unwrap_or(&Labels::new()));
+        let mut terms = equal.terms().to_vec();
+        for expression in selector.match_expressions.iter().flatten() {
+            let values = expression.values.as_deref().unwrap_or_default();
+            terms.push(Term {
+                key: expression.key.clone(),
+                test: Test::new(&expression.operator, values)
+                    .ok_or_else(|| self.refused(written, "a selector has an unknown operator"))?,
+            });
+        }
+        Ok(terms)
+    }
+
+    /// A row whose parameters are written at `site`.
+    fn row_at(&self, parameters: Json, site: &SourceSpan) -> Row {
+        let mut row = Row::of(self.syntax.parameters(parameters));
+        if let Text::File(path) = &site.text {
+            if !self.estate.context.is_of_revision(path) {
+                return row;
+            }
+            if site.text != self.set.text {
+                row.reads.push(path.clone());
+            }
+        }
+        row.layers.push(Layer {
+            role: Role::Element,
+            site: site.clone(),
+        });
+        row
+    }
+
+    fn list(&self, fields: &Node) -> Rows {
+        let mut rows = Vec::new();
+        for element in fields["elements"].items() {
+            if self.syntax == Syntax::Plain && !holds_only_strings(element) {
+                let cause = "without `goTemplate`, each value of an element must be a string";
+                return Err(self.refused(element, cause));
+            }
+            rows.push(self.row_at(element.data(), &self.set.site(element)));
+        }
+        let more = &fields["elementsYaml"];
+        let elements = first_document(more.text()).map_err(|cause| self.refused(more, &cause))?;
+        if !elements.is_null() && !elements.is_list() {
+            return Err(self.refused(more, "`elementsYaml` is not a list"));
+        }
+        for element in elements.items() {
+            rows.push(self.row_at(element.data(), &self.set.site(more)));
+        }
+        Ok(rows)
+    }
+
+    fn plugin(&self, generator: &Node, fields: &Node) -> Rows {
+        let name = fields["configMapRef"]["name"].text();
+        let Some(stated) = self.estate.context.options.settings.generators.get(name) else {
+            let message = format!("the rows of the plugin `{name}` are known only to Argo CD");
+            let help = format!("list them under `build.generators.{name}` in strew.yaml");
+            return Err(self
+                .set
+                .lacks(Reason::NotOffline, generator, message, &help));
+        };
+        let input = json!({"input": {"parameters": fields["input"]["parameters"]}});
+        let mut rows = Vec::new();
+        for written in stated {
+            let mut row = self.row_at(written.parameters.clone(), &written.site);
+            if self.syntax != Syntax::Plain {
+                row.parameters.insert("generator".into(), input.clone());
+            }
+            rows.push(row);
+        }
+        self.with_values(rows, fields)
+    }
+
+    /// A generator's `values` are templates, filled from the rest of the row.
+    fn with_values(&self, mut rows: Vec<Row>, fields: &Node) -> Rows {
+        let written = &fields["values"];
+        if written.entries().is_empty() {
+            return Ok(rows);
+        }
+        for row in &mut rows {
+            let mut values = written.clone();
+            let rendered = self.syntax.render_node(&mut values, row);
+            rendered.map_err(|cause| refusal(self.set, written, &cause))?;
+            row.parameters
+                .extend(self.syntax.parameters(json!({"values": values})));
+            row.string_maps.push("/values".into());
+            row.layers.push(Layer {
+                role: Role::Element,
+                site: self.set.site(written),
+            });
+        }
+        Ok(rows)
+    }
+
+    fn nested(&mut self, fields: &Node, combine: fn(&mut Self, &Node) -> Rows) -> Rows {
+        if self.nesting == MAX_NESTING {
+            return Err(self.refused(fields, "its generators are nested too deeply"));
+        }
+        self.nesting += 1;
+        let rows = combine(self, fields);
+        self.nesting -= 1;
+        rows
+    }
+
+    fn matrix(&mut self, fields: &Node) -> Rows {
+        let [first, second] = fields["generators"].items() else {
+            return Err(self.refused(fields, "a matrix takes exactly two generators"));
+        };
+        let mut rows = Vec::new();
+        for left in self.rows(first)? {
+            let mut filled = second.clone();
+            self.fill(&mut filled, &left)
+                .map_err(|cause| refusal(self.set, second, &cause))?;
+            for right in self.rows(&filled)? {
+                if self.syntax == Syntax::Plain && conflict(&left, &right) {
+                    let cause = "both generators of a matrix set one parameter";
+                    return Err(self.refused(fields, cause));
+                }
+                rows.push(right.overlay(&left));
+            }
+            if rows.len() > MAX_ROWS {
+                let cause = format!("a matrix has more than {MAX_ROWS} rows");
+                return Err(self.refused(fields, &cause));
+            }
+        }
+        Ok(rows)
+    }
+
+    /// Puts a row of a matrix's first generator into its second. One of its `values` that needs the second's own
+    /// parameters is left to be filled later.
+    fn fill(&self, generator: &mut Node, row: &Row) -> Result<(), String> {
+        let strict = match self.syntax {
+            Syntax::Plain => Syntax::Plain,
+            Syntax::Go(_) => Syntax::Go(MissingKey::Error),
+        };
+        let mut values = Vec::new();
+        for kind in ["git", "clusters", "plugin"] {
+            if generator[kind]["values"].is_map() {
+                values.push((kind, std::mem::take(generator.slot(kind).slot("values"))));
+            }
+        }
+        self.syntax.render_node(generator, row)?;
+        for (kind, mut filled) in values {
+            for entry in filled.clone().entries() {
+                if let Ok(text) = strict.render(entry.value.text(), row) {
+                    filled.slot(&entry.key).value = crate::yaml::Value::Str(text.into());
+                }
+            }
+            *generator.slot(kind).slot("values") = filled;
+        }
+        Ok(())
+    }
+
+    fn merge(&mut self, fields: &Node) -> Rows {
+        let keys = fields["mergeKeys"].scalars();
+        let generators = fields["generators"].items();
+        if generators.len() < 2 || keys.is_empty() {
+            return Err(self.refused(fields, "a merge needs two generators and `mergeKeys`"));
+        }
+        let mut rows = self.rows(&generators[0])?;
+        let positions = self.positions_by_key(&rows, &keys, &generators[0])?;
+        for generator in &generators[1..] {
+            let overrides = self.rows(generator)?;
+            for (key, at) in self.positions_by_key(&overrides, &keys, generator)? {
+                if let Some(&position) = positions.get(&key) {
+                    rows[position] = std::mem::take(&mut rows[position]).overlay(&overrides[at]);
+                }
+            }
+        }
+        Ok(rows)
+    }
+
+    fn positions_by_key(
+        &self,
+        rows: &[Row],
+        keys: &[String],
+        generator: &Node,
+    ) -> Result<HashMap<Vec<Option<Json>>, usize>, BuildGap> {
+        let mut positions = HashMap::new();
+        for (position, row) in rows.iter().enumerate() {
+            let key = keys.iter().map(|key| row.parameters.get(key).cloned());
+            if positions.insert(key.collect(), position).is_some() {
+                return Err(self.refused(generator, "two rows have the same `mergeKeys`"));
+            }
+        }
+        Ok(positions)
+    }
+}
+
+fn all_hold(terms: &[Term], labels: &BTreeMap<String, String>) -> bool {
+    terms.iter().all(|term| term.holds(labels))
+}
+
+fn holds_only_strings(element: &Node) -> bool {
+    element
+        .entries()
+        .iter()
+        .all(|entry| match entry.key.as_str() {
+            "values" => {
+                let mut values = entry.value.entries().iter();
+                entry.value.is_map() && values.all(|inner| inner.value.str().is_some())
+            }
+            _ => entry.value.str().is_some(),
+        })
+}
+
+fn conflict(left: &Row, right: &Row) -> bool {
+    let mut parameters = left.parameters.iter();
+    parameters.any(|(key, value)| {
+        right
+            .parameters
+            .get(key)
+            .is_some_and(|other| other != value)
+    })
+}

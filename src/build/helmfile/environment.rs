@@ -1,0 +1,268 @@
+//! An environment's values, and what a template sees of them.
+
+use serde_json::Value as Json;
+
+use super::fields::Fields;
+use super::reader::{Content, Reader};
+use super::{lacks, refused};
+use crate::build::files::RootedPath;
+use crate::build::helm::{encrypted_values, is_encrypted};
+use crate::build::recipe::SourcedNode;
+use crate::build::template::{MapType, MissingKey, Value};
+use crate::deployed::{BuildGap, Layer, Role};
+use crate::gap::Reason;
+use crate::kube::Labels;
+use crate::paths::has_extension;
+use crate::yaml::{Node, Null};
+
+#[derive(Clone, Default)]
+pub struct Environment {
+    pub name: String,
+    pub kube_context: String,
+    /// The state's own `values`, the environment's, and those that a parent passes. A later one wins.
+    defaults: Node,
+    values: Node,
+    passed: Node,
+    /// Where they are written.
+    pub layers: Vec<Layer>,
+    /// Some values are encrypted or absent, so a key that seems to be missing may be there.
+    is_partial: bool,
+    /// Why its releases would mislead if they were built.
+    pub blocker: Option<BuildGap>,
+}
+
+/// A list of values to be read.
+struct ValuesList<'a> {
+    entries: Vec<SourcedNode>,
+    folder: &'a RootedPath,
+    may_be_missing: bool,
+    /// `mergeStrategy: fallback`.
+    first_wins: bool,
+}
+
+impl Environment {
+    pub fn named(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            ..Self::default()
+        }
+    }
+
+    /// That of a nested state, which gets nothing but the `values` of its entry in `helmfiles`.
+    pub fn of_child(&self, reader: &mut Reader, entry: &Fields, folder: &RootedPath) -> Self {
+        let mut child = Self::named(&self.name);
+        let list = ValuesList {
+            entries: entry.items("values"),
+            folder,
+            may_be_missing: false,
+            first_wins: false,
+        };
+        // The parent's template may have put its own values into the entry.
+        if !list.entries.is_empty() {
+            child.layers.clone_from(&self.layers);
+        }
+        child.passed = child.read(reader, &list, &Self::named(&self.name).data());
+        child.blocker = self.blocker.clone().or(child.blocker);
+        child
+    }
+
+    /// Takes in one part of a state, and what that part declares for this environment.
+    pub fn add(
+        &mut self,
+        reader: &mut Reader,
+        part: &Fields,
+        declared: &Fields,
+        folder: &RootedPath,
+    ) {
+        let data = self.data();
+        for entry in declared.items("secrets") {
+            reader.add_gap(encrypted_values(entry.node.text(), entry.site.clone()));
+            self.is_partial = true;
+        }
+        let mut list = ValuesList {
+            entries: part.items("values"),
+            folder,
+            may_be_missing: false,
+            first_wins: false,
+        };
+        let defaults = self.read(reader, &list, &data);
+        self.defaults.merge(&defaults, Null::Replaces);
+        list.entries = declared.items("values");
+        list.may_be_missing = tolerates_missing_files(&[declared, part]);
+        list.first_wins = declared.text("mergeStrategy") == "fallback";
+        let values = self.read(reader, &list, &data);
+        self.values = overlaid(&self.values, &values);
+        if self.kube_context.is_empty() {
+            self.kube_context = declared.text("kubeContext");
+        }
+    }
+
+    fn read(&mut self, reader: &mut Reader, list: &ValuesList, data: &TemplateData) -> Node {
+        let mut merged = Node::default();
+        let mut data = data.clone();
+        for entry in &list.entries {
+            for values in self.maps_of(reader, list, entry, &data) {
+                self.layers.push(values.layer(Role::Element));
+                if list.first_wins {
+                    merged = overlaid(&values.node, &merged);
+                    data.values = overlaid(&merged, &self.merged()).data();
+                } else {
+                    merged.merge(&values.node, Null::Replaces);
+                }
+            }
+        }
+        merged
+    }
+
+    /// What cannot be read blocks the environment. The state is read on, to learn which charts it names.
+    fn maps_of(
+        &mut self,
+        reader: &mut Reader,
+        list: &ValuesList,
+        entry: &SourcedNode,
+        data: &TemplateData,
+    ) -> Vec<SourcedNode> {
+        if entry.node.is_map() {
+            return vec![entry.clone()];
+        }
+        maps_in_files(reader, list, entry, data).unwrap_or_else(|gap| {
+            self.blocker.get_or_insert(gap);
+            self.is_partial = true;
+            Vec::new()
+        })
+    }
+
+    fn merged(&self) -> Node {
+        overlaid(&overlaid(&self.defaults, &self.values), &self.passed)
+    }
+
+    pub fn data(&self) -> TemplateData {
+        TemplateData {
+            environment: self.name.clone(),
+            kube_context: self.kube_context.clone(),
+            values: self.merged().data(),
+            is_partial: self.is_partial,
+            ..TemplateData::default()
+        }
+    }
+}
+
+fn maps_in_files(
+    reader: &mut Reader,
+    list: &ValuesList,
+    entry: &SourcedNode,
+    data: &TemplateData,
+) -> Result<Vec<SourcedNode>, BuildGap> {
+    let site = &entry.site;
+    let name = entry.node.str();
+    let name = name.ok_or_else(|| refused(site, "an entry of `values` is a path or a map"))?;
+    let mut maps = Vec::new();
+    for place in reader.files_named(list.folder, name, site, list.may_be_missing)? {
+        let file = reader.read(&place, site)?;
+        if has_extension(&place.path, &["hcl"]) {
+            let help = "write the values in YAML, or accept this gap with a suppression comment";
+            return Err(lacks(
+                Reason::NotOffline,
+                site,
+                "strew does not read values in HCL",
+                help,
+            ));
+        }
+        if is_encrypted(&file.text) {
+            return Err(encrypted_values(name, site.clone()));
+        }
+        maps.extend(reader.maps_in(&file, Content::EnvironmentValues, data)?);
+    }
+    Ok(maps)
+}
+
+/// Maps merge, and a null is kept only where it replaces nothing.
+fn overlaid(lower: &Node, upper: &Node) -> Node {
+    let mut merged = upper.clone();
+    merged.merge(lower, Null::Replaces);
+    merged.merge(upper, Null::IsIgnored);
+    merged
+}
+
+/// As the first of these that has a `missingFileHandler` says.
+pub fn tolerates_missing_files(levels: &[&Fields]) -> bool {
+    let mut handlers = levels
+        .iter()
+        .filter_map(|fields| fields.last("missingFileHandler"));
+    handlers
+        .next()
+        .is_some_and(|handler| handler.node.text() != "Error")
+}
+
+/// What `.` is in a template.
+#[derive(Clone, Default)]
+pub struct TemplateData {
+    environment: String,
+    kube_context: String,
+    pub values: Json,
+    is_partial: bool,
+    /// The state's own `namespace`.
+    pub namespace: String,
+    pub release: Option<ReleaseData>,
+}
+
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct ReleaseData {
+    pub name: String,
+    pub namespace: String,
+    pub chart: String,
+    pub version: String,
+    pub kube_context: String,
+    pub labels: Labels,
+}
+
+impl TemplateData {
+    pub fn missing_key(&self) -> MissingKey {
+        if self.is_partial {
+            MissingKey::Unknown
+        } else {
+            MissingKey::Error
+        }
+    }
+
+    /// A new one each time, since a template can change it.
+    pub fn go_value(&self) -> Value {
+        let values = match &self.values {
+            Json::Null => Value::from_yaml(&serde_json::json!({})),
+            values => Value::from_yaml(values),
+        };
+        let environment = [
+            ("Name", self.environment.as_str().into()),
+            ("KubeContext", self.kube_context.as_str().into()),
+            ("Values", values.clone()),
+        ];
+        let mut fields = vec![
+            ("Environment", Value::map(MapType::Struct, environment)),
+            ("Namespace", self.namespace.as_str().into()),
+            ("StateValues", values.clone()),
+            ("Values", values),
+        ];
+        if let Some(release) = &self.release {
+            fields.push(("Release", release.go_value()));
+        }
+        Value::map(MapType::Struct, fields)
+    }
+}
+
+impl ReleaseData {
+    fn go_value(&self) -> Value {
+        let labels = self
+            .labels
+            .iter()
+            .map(|(key, value)| (key, value.as_str().into()));
+        let fields = [
+            ("Name", self.name.as_str().into()),
+            ("Namespace", self.namespace.as_str().into()),
+            ("Chart", self.chart.as_str().into()),
+            ("ChartVersion", self.version.as_str().into()),
+            ("KubeContext", self.kube_context.as_str().into()),
+            ("Labels", Value::map(MapType::OfStrings, labels)),
+        ];
+        Value::map(MapType::Struct, fields)
+    }
+}

@@ -1,0 +1,151 @@
+//! What helmfile deploys, as recipes. The program itself is never run, since even its safe mode runs hooks.
+
+mod chart;
+mod dialect;
+mod environment;
+mod fields;
+mod patches;
+mod reader;
+mod recipe;
+mod release;
+mod starts;
+mod state;
+mod unknowns;
+mod values;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+
+pub use starts::may_be_state;
+
+use super::files::RootedPath;
+use super::recipe::BuildSpec;
+use super::{Context, Scope};
+use crate::deployed::{BuildGap, SourceSpan};
+use crate::gap::Reason;
+use starts::Start;
+use state::{Loader, State};
+
+/// The environment that needs no declaration.
+const DEFAULT: &str = "default";
+
+/// The releases of each state that no other names, once for each environment.
+pub fn recipes(context: &Context, scope: &Scope) -> Vec<BuildSpec> {
+    let starts = starts::find(context, scope);
+    let surveys = starts
+        .into_par_iter()
+        .map(|start| Survey::of(context, start));
+    let outermost = outermost(surveys.collect());
+    let surveys = outermost.par_iter();
+    surveys
+        .flat_map_iter(|survey| survey.recipes(context))
+        .collect()
+}
+
+/// All that one start loads.
+struct Survey {
+    start: Start,
+    /// By environment.
+    states: BTreeMap<String, Vec<State>>,
+    /// The files that it names, for any environment.
+    reads: BTreeSet<PathBuf>,
+    /// The states that some environment skips.
+    skipped: BTreeSet<PathBuf>,
+}
+
+impl Survey {
+    /// An environment may be declared where only another one leads, so each is loaded in its turn.
+    fn of(context: &Context, start: Start) -> Self {
+        let mut loader = Loader::new(context);
+        let mut states = BTreeMap::new();
+        let mut next = Some(DEFAULT.to_owned());
+        while let Some(name) = next {
+            let mut loaded = loader.load_all(&start.files, &name);
+            if loaded.is_empty() {
+                let nested: Vec<RootedPath> =
+                    loader.declared.get(&name).cloned().unwrap_or_default();
+                loaded = loader.load_all(&nested, &name);
+            }
+            states.insert(name, loaded);
+            let mut declared = loader.declared.keys();
+            next = declared.find(|name| !states.contains_key(*name)).cloned();
+        }
+        states.retain(|_, loaded| !loaded.is_empty());
+        if states.len() > 1 && !loader.declared.contains_key(DEFAULT) {
+            states.remove(DEFAULT);
+        }
+        Self {
+            start,
+            states,
+            reads: loader.reads,
+            skipped: loader.skipped,
+        }
+    }
+
+    fn names(&self, other: &Self) -> bool {
+        let mut files = other.start.files.iter();
+        self.start.name != other.start.name && files.all(|file| self.reads.contains(&file.path))
+    }
+
+    fn recipes(&self, context: &Context) -> Vec<BuildSpec> {
+        let mut recipes = Vec::new();
+        for (environment, states) in &self.states {
+            let target = if self.states.len() == 1 && environment == DEFAULT {
+                self.start.name.clone()
+            } else {
+                format!("{}@{environment}", self.start.name)
+            };
+            recipes.extend(recipe::of_environment(context, states, &target));
+        }
+        let loaded = self.states.values().flatten();
+        let loaded: HashSet<_> = loaded.map(|state| &state.file).collect();
+        for file in self.skipped.iter().filter(|file| !loaded.contains(file)) {
+            let site = SourceSpan::file(file);
+            let message = "helmfile skips this state for every environment that is declared";
+            let help = "declare its environments in it, or `default` if it is deployed with none";
+            let mut recipe = BuildSpec::new(
+                context.show(file),
+                file.clone(),
+                recipe::STATE,
+                site.clone(),
+            );
+            recipe
+                .missing
+                .push(lacks(Reason::Unused, &site, message, help));
+            recipes.push(recipe);
+        }
+        recipes
+    }
+}
+
+/// Those that no other names, and one of each cycle that none of those reaches.
+fn outermost(surveys: Vec<Survey>) -> Vec<Survey> {
+    let is_named = |survey: &Survey| surveys.iter().any(|other| other.names(survey));
+    let named: Vec<_> = surveys.iter().map(is_named).collect();
+    let mut ordered: Vec<_> = named.into_iter().zip(surveys).collect();
+    ordered.sort_by_key(|(is_named, _)| *is_named);
+    let mut kept: Vec<Survey> = Vec::new();
+    for (_, survey) in ordered {
+        if !kept.iter().any(|other| other.names(&survey)) {
+            kept.push(survey);
+        }
+    }
+    kept
+}
+
+fn lacks(reason: Reason, site: &SourceSpan, message: impl Into<String>, help: &str) -> BuildGap {
+    BuildGap {
+        reason,
+        message: message.into(),
+        help: help.into(),
+        site: site.clone(),
+    }
+}
+
+/// For what the program would stop at.
+fn refused(site: &SourceSpan, cause: impl std::fmt::Display) -> BuildGap {
+    let message = format!("helmfile would refuse this: {cause}");
+    lacks(Reason::BuildFailed, site, message, "mend it")
+}

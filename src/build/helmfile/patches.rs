@@ -1,0 +1,98 @@
+//! What helmfile has kustomize do to a release's objects.
+
+use super::reader::Reader;
+use super::release::HelmfileRelease;
+use super::unknowns;
+use crate::build::first_document;
+use crate::build::recipe::{SourcedNode, Step, Values};
+use crate::deployed::BuildGap;
+use crate::yaml::{Node, Null};
+
+impl HelmfileRelease<'_> {
+    /// Its patches and transformers, in helmfile's order. Neighbours in one file share a step.
+    pub fn steps(&self, reader: &mut Reader) -> Result<Vec<Step>, BuildGap> {
+        let mut steps: Vec<SourcedNode> = Vec::new();
+        for field in ["jsonPatches", "strategicMergePatches", "transformers"] {
+            for map in self.maps_under(reader, field)? {
+                let (list, entry) = kustomization_entry(field, map.node);
+                if steps
+                    .last()
+                    .is_none_or(|last| last.site.text != map.site.text)
+                {
+                    steps.push(SourcedNode {
+                        site: map.site,
+                        node: Node::default(),
+                    });
+                }
+                if let Some(step) = steps.last_mut() {
+                    step.node.slot(list).list().push(entry);
+                }
+            }
+        }
+        if let Some(namespace) = self.fields.last("forceNamespace") {
+            let mut step = namespace.part(&Node::default());
+            *step.node.slot("namespace") = namespace.node.clone();
+            steps.push(step);
+        }
+        Ok(steps.into_iter().map(Step::Kustomize).collect())
+    }
+
+    fn maps_under(&self, reader: &mut Reader, field: &str) -> Result<Vec<SourcedNode>, BuildGap> {
+        let mut maps = Vec::new();
+        for mut entry in self.fields.items(field) {
+            if entry.node.is_map() {
+                unknowns::settle(reader, &mut entry, "");
+                maps.push(entry);
+            } else if let Some(file) = self.file_named(reader, &entry)? {
+                maps.extend(self.maps_in(reader, &file)?);
+            }
+        }
+        Ok(maps)
+    }
+
+    /// A `chart` that is a kustomization is wrapped in another, which has the release's namespace and some of its values.
+    pub fn wrapper(
+        &self,
+        reader: &Reader,
+        values: &[Values],
+        namespace: Option<&str>,
+    ) -> Option<Step> {
+        let mut fields = Node::default();
+        for layer in values {
+            match layer {
+                Values::Inline(map) => fields.merge(&map.node, Null::Replaces),
+                Values::File(place) => {
+                    let (_, file) = reader.context.files.read(place).ok()?;
+                    fields.merge(
+                        &first_document(&file.text()).unwrap_or_default(),
+                        Null::Replaces,
+                    );
+                }
+            }
+        }
+        fields.retain(|key| matches!(key, "namePrefix" | "nameSuffix" | "namespace" | "images"));
+        if let Some(namespace) = namespace {
+            *fields.slot("namespace") = namespace.into();
+        }
+        fields.map_spans(&|_| self.site.span);
+        (!fields.entries().is_empty()).then(|| {
+            Step::Kustomize(SourcedNode {
+                site: self.site.clone(),
+                node: fields,
+            })
+        })
+    }
+}
+
+/// The list of a kustomization that a map of a release's field goes into, and its entry there.
+fn kustomization_entry(field: &str, map: Node) -> (&'static str, Node) {
+    match field {
+        "transformers" => ("transformers", map),
+        "jsonPatches" => ("patches", map),
+        _ => {
+            let mut entry = Node::default();
+            *entry.slot("patch") = map;
+            ("patches", entry)
+        }
+    }
+}

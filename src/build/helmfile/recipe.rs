@@ -1,0 +1,314 @@
+//! From the states of one environment to what is built, and for which target.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::chart::{self, ChartName};
+use super::environment::TemplateData;
+use super::reader::Reader;
+use super::release::HelmfileRelease;
+use super::state::State;
+use super::{lacks, refused, unknowns};
+use crate::build::Context;
+use crate::build::files::RootedPath;
+use crate::build::recipe::{BuildSpec, Kustomization, Release, Source, SourcedNode, Subchart};
+use crate::build::template::unknown;
+use crate::deployed::{BuildGap, Layer, Role, SourceSpan, Text};
+use crate::gap::Reason;
+use crate::paths::has_extension;
+
+pub const STATE: &str = "a helmfile state";
+const RELEASE: &str = "a helmfile release";
+
+/// A recipe, and the `kubeContext` of its cluster.
+type Placed = (String, BuildSpec);
+
+pub fn of_environment(context: &Context, states: &[State], target: &str) -> Vec<BuildSpec> {
+    let placed: Vec<_> = states
+        .iter()
+        .flat_map(|state| of_state(context, state))
+        .collect();
+    let releases = placed.iter().filter(|(_, recipe)| recipe.why == RELEASE);
+    let clusters: BTreeSet<_> = releases.map(|(cluster, _)| cluster.clone()).collect();
+    let mut counts = HashMap::new();
+    let mut recipes = Vec::new();
+    for (cluster, mut recipe) in placed {
+        recipe.target = target.into();
+        if clusters.len() > 1 && !cluster.is_empty() {
+            recipe.target += &format!("/{}", unknown::with_stand_ins(&cluster));
+        }
+        let count = counts
+            .entry((recipe.target.clone(), recipe.name.clone()))
+            .or_insert(0);
+        *count += 1;
+        if *count > 1 {
+            recipe.name += &format!(" ({count})");
+        }
+        recipes.push(recipe);
+    }
+    recipes
+}
+
+fn of_state(context: &Context, state: &State) -> Vec<Placed> {
+    let data = state.environment.data();
+    let mut placed = Vec::new();
+    if let Some(blocker) = &state.environment.blocker {
+        placed.push((
+            String::new(),
+            of_blocked_state(context, state, &data, blocker),
+        ));
+    } else {
+        let mut gaps = state.gaps.clone();
+        placed = of_releases(context, state, &data, &mut gaps);
+        if let Some(first) = gaps.first() {
+            let name = context.show(&state.file);
+            let mut recipe = BuildSpec::new(name, state.file.clone(), STATE, first.site.clone());
+            recipe.missing = gaps;
+            placed.push((String::new(), recipe));
+        }
+    }
+    for (_, recipe) in &mut placed {
+        recipe.reads.extend(state.reads.iter().cloned());
+        keep_to_revision(context, recipe, &state.site);
+    }
+    placed
+}
+
+/// What keeps a release from being read at all goes to `gaps`.
+fn of_releases(
+    context: &Context,
+    state: &State,
+    data: &TemplateData,
+    gaps: &mut Vec<BuildGap>,
+) -> Vec<Placed> {
+    let mut placed = Vec::new();
+    let (mut names, mut needs) = (BTreeSet::new(), Vec::new());
+    for entry in state.fields.items("releases") {
+        let mut reader = Reader::new(context);
+        let release = match HelmfileRelease::read(&mut reader, state, &entry, data) {
+            Ok(release) => release,
+            Err(gap) => {
+                names.insert(entry.node["name"].text().to_owned());
+                gaps.push(gap);
+                continue;
+            }
+        };
+        names.insert(release.about.name.clone());
+        match release.is_deployed(&mut reader) {
+            Ok(false) => continue,
+            Ok(true) => {}
+            Err(gap) => reader.add_gap(gap),
+        }
+        for need in release.fields.items("needs") {
+            needs.push((
+                release.render(&mut reader, &need).unwrap_or_default(),
+                need.site,
+            ));
+        }
+        placed.push((
+            release.about.kube_context.clone(),
+            of_release(reader, &release),
+        ));
+    }
+    for (need, site) in needs {
+        let name = need.rsplit('/').next().unwrap_or_default();
+        if !names.contains(name) && unknown::name_in(name).is_none() {
+            gaps.push(refused(&site, format!("the state has no release `{name}`")));
+        }
+    }
+    placed
+}
+
+/// Nothing is built, but the charts and values that it names are its own, and are not judged as if nothing used them.
+fn of_blocked_state(
+    context: &Context,
+    state: &State,
+    data: &TemplateData,
+    blocker: &BuildGap,
+) -> BuildSpec {
+    let name = context.show(&state.file);
+    let mut recipe = BuildSpec::new(name, state.file.clone(), STATE, state.site.clone());
+    recipe.missing.push(blocker.clone());
+    recipe.layers.clone_from(&state.environment.layers);
+    let mut reader = Reader::new(context);
+    for entry in state.fields.items("releases") {
+        let Ok(release) = HelmfileRelease::read(&mut reader, state, &entry, data) else {
+            continue;
+        };
+        recipe.claim_chart(context, &state.folder.join(&release.about.chart));
+        recipe.layers.extend(files_of_values(&mut reader, &release));
+    }
+    recipe
+}
+
+fn files_of_values(reader: &mut Reader, release: &HelmfileRelease) -> Vec<Layer> {
+    let entries = release.fields.items("values");
+    let files = entries
+        .iter()
+        .filter_map(|entry| release.file_named(reader, entry).ok().flatten());
+    let layers = files.map(|file| Layer {
+        role: Role::Values,
+        site: file.site(file.whole()),
+    });
+    layers.collect()
+}
+
+fn of_release(mut reader: Reader, release: &HelmfileRelease) -> BuildSpec {
+    let (context, state) = (reader.context, release.state);
+    let [name, namespace] =
+        [&release.about.name, &release.about.namespace].map(|text| unknown::with_stand_ins(text));
+    let title = match namespace.as_str() {
+        "" => format!("Release/{name}"),
+        _ => format!("Release/{namespace}/{name}"),
+    };
+    let mut recipe = BuildSpec::new(title, state.file.clone(), RELEASE, release.site.clone());
+    let namespace = Some(namespace).filter(|namespace| !namespace.is_empty());
+    recipe.namespace = namespace
+        .clone()
+        .or_else(|| Some(context.default_namespace()));
+    recipe.is_namespace_assumed = namespace.is_none() && context.options.namespace.is_none();
+    recipe.layers.clone_from(&state.environment.layers);
+    let mut helm = Release::new(None, name, recipe.namespace.clone());
+    if let Err(gap) = tell_helm(&mut reader, release, &mut helm, &mut recipe) {
+        helm.forgo_chart(context, &mut recipe);
+        recipe.layers.extend(files_of_values(&mut reader, release));
+        recipe.missing.push(gap);
+    }
+    match helm
+        .chart
+        .clone()
+        .and_then(|chart| plain_folder(context, &chart))
+    {
+        Some(folder) if context.files.kustomization_in(&folder).is_some() => {
+            let wrapper = release.wrapper(&reader, &helm.values, namespace.as_deref());
+            recipe.steps.splice(..0, wrapper);
+            recipe.sources.push(Source::Kustomization(Kustomization {
+                folder,
+                listing: None,
+                edits: Vec::new(),
+            }));
+        }
+        Some(folder) => add_manifests(context, &folder, helm, &mut recipe),
+        None => recipe.sources.push(Source::Release(helm)),
+    }
+    note_what_only_helmfile_runs(&mut reader, release);
+    recipe.missing.extend(reader.gaps);
+    recipe.reads.extend(reader.reads);
+    recipe
+}
+
+fn tell_helm(
+    reader: &mut Reader,
+    release: &HelmfileRelease,
+    helm: &mut Release,
+    recipe: &mut BuildSpec,
+) -> Result<(), BuildGap> {
+    let (state, about) = (release.state, &release.about);
+    let own_or_states = |field| {
+        let has_own = release.fields.last(field).is_some();
+        if has_own {
+            &release.fields
+        } else {
+            &state.fields
+        }
+    };
+    helm.kube_version = own_or_states("kubeVersion")
+        .last("kubeVersion")
+        .and_then(|version| version.node.scalar());
+    helm.api_versions = own_or_states("apiVersions").scalars("apiVersions");
+    let values = release.add_values(reader, helm);
+    let chart = ChartName {
+        name: &about.chart,
+        version: &about.version,
+        site: &release.site,
+    };
+    helm.chart = Some(chart::find(reader, state, &chart)?);
+    values?;
+    unknowns::require_known(&about.name, "the release's name", release.site_of("name"))?;
+    for entry in release.fields.items("dependencies") {
+        helm.subcharts.push(subchart(reader, state, &entry)?);
+    }
+    recipe.steps = release.steps(reader)?;
+    Ok(())
+}
+
+fn subchart(reader: &mut Reader, state: &State, entry: &SourcedNode) -> Result<Subchart, BuildGap> {
+    let name = ChartName {
+        name: entry.node["chart"].text(),
+        version: entry.node["version"].text(),
+        site: &entry.site,
+    };
+    Ok(Subchart {
+        folder: chart::find(reader, state, &name)?,
+        alias: entry.node["alias"].text().into(),
+    })
+}
+
+/// The folder, if it is one and no chart.
+fn plain_folder(context: &Context, chart: &RootedPath) -> Option<RootedPath> {
+    let folder = context.files.folder(chart).ok()?;
+    (!context.files.is_file(&folder.join("Chart.yaml"))).then_some(folder)
+}
+
+/// helmfile makes a chart of a folder of manifests, in which only the `.gotmpl` files are templates.
+fn add_manifests(
+    context: &Context,
+    folder: &RootedPath,
+    mut helm: Release,
+    recipe: &mut BuildSpec,
+) {
+    let names = context.files.below(folder).unwrap_or_else(|cause| {
+        let cause = format!("{} {cause}", context.show(&folder.path));
+        recipe.missing.push(refused(&recipe.declared, cause));
+        Vec::new()
+    });
+    let with_extension = |extensions: &[&str]| {
+        let names = names.iter().filter(|name| has_extension(name, extensions));
+        Vec::from_iter(names.map(|name| folder.join(name)))
+    };
+    recipe
+        .sources
+        .push(Source::Files(with_extension(&["yaml", "yml"])));
+    (helm.chart, helm.templates) = (None, with_extension(&["gotmpl"]));
+    if !helm.templates.is_empty() {
+        recipe.sources.push(Source::Release(helm));
+    }
+}
+
+fn note_what_only_helmfile_runs(reader: &mut Reader, release: &HelmfileRelease) {
+    let defaults = release.state.fields.inner("helmDefaults");
+    let help = "pipe `helmfile template` to `strew check -`, and accept this gap with a suppression comment";
+    if let Some(renderer) = release
+        .fields
+        .last("postRenderer")
+        .or(defaults.last("postRenderer"))
+    {
+        let message = "strew runs no post-renderer, and judged what the chart itself prints";
+        reader.add_gap(lacks(Reason::NotOffline, &renderer.site, message, help));
+    }
+    for argument in ["args", "syncArgs"]
+        .iter()
+        .flat_map(|field| defaults.items(field))
+    {
+        let mut words = argument.node.text().split_whitespace();
+        let flags = ["--set", "--values", "-f", "--post-renderer"];
+        if words.any(|word| flags.iter().any(|flag| word.starts_with(flag))) {
+            let message = "strew does not pass this flag to Helm";
+            reader.add_gap(lacks(Reason::NotOffline, &argument.site, message, help));
+        }
+    }
+}
+
+/// A remote state, base or file of values is nothing that a finding can point into. `site` stands for those.
+fn keep_to_revision(context: &Context, recipe: &mut BuildSpec, site: &SourceSpan) {
+    let is_users =
+        |site: &SourceSpan| matches!(&site.text, Text::File(path) if context.is_of_revision(path));
+    recipe.reads.retain(|path| context.is_of_revision(path));
+    recipe.layers.retain(|layer| is_users(&layer.site));
+    let sites = recipe.missing.iter_mut().map(|gap| &mut gap.site);
+    for foreign in sites
+        .chain([&mut recipe.declared])
+        .filter(|site| !is_users(site))
+    {
+        foreign.clone_from(site);
+    }
+}

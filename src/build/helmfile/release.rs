@@ -1,0 +1,297 @@
+//! One release of a state: with what it inherits, rendered a second time, and whether it is deployed.
+
+use super::environment::{ReleaseData, TemplateData};
+use super::fields::{Fields, boolean};
+use super::reader::Reader;
+use super::state::{State, note_unknown_fields};
+use super::{refused, unknowns};
+use crate::build::recipe::SourcedNode;
+use crate::deployed::{BuildGap, SourceSpan};
+use crate::yaml::Node;
+
+const RELEASE_FIELDS: &str = "adopt apiVersions atomic cascade chart chartPath cleanupOnFail condition conditionTemplate \
+    createNamespace deleteTimeout deleteWait dependencies description devel directory \
+    disableAutoDetectedKubeVersionForDiff disableOpenAPIValidation disableValidation disableValidationOnInstall \
+    enableDNS env force forceConflicts forceGoGetter forceNamespace helmStuckGrace historyMax hooks inherit \
+    insecureSkipTLSVerify installed installedTemplate jsonPatches keyring kubeContext kubeVersion kubedogBurst \
+    kubedogQPS labels missingFileHandler missingFileHandlerConfig name namespace needs plainHttp postRenderer \
+    postRendererArgs recreatePods reuseValues rollbackOnFailure secrets serverSide set setString setTemplate skipDeps \
+    skipKinds skipRefresh skipSchemaValidation strategicMergePatches suppressDiff suppressOutputLineRegex \
+    syncReleaseLabels takeOwnership timeout trackFailOnError trackFailedLogs trackKinds trackLogs trackMode \
+    trackResources trackTimeout transformers unitTests updateStrategy values valuesPathPrefix valuesTemplate verify \
+    verifyTemplate version wait waitForJobs waitRetries waitTemplate";
+/// How often helmfile renders a release whose fields refer to each other.
+const MAX_PASSES: usize = 6;
+/// How many templates one release may take in. A cycle ends here too.
+const MAX_TEMPLATES: usize = 256;
+
+pub struct HelmfileRelease<'a> {
+    pub state: &'a State,
+    /// Its entry under `releases`.
+    pub site: SourceSpan,
+    pub fields: Fields,
+    pub about: ReleaseData,
+    /// What its templates see.
+    pub data: TemplateData,
+}
+
+impl<'a> HelmfileRelease<'a> {
+    /// `data` is that of the state's environment.
+    pub fn read(
+        reader: &mut Reader,
+        state: &'a State,
+        entry: &SourcedNode,
+        data: &TemplateData,
+    ) -> Result<Self, BuildGap> {
+        let mut inheritance = Inheritance {
+            reader,
+            templates: state.fields.inner("templates"),
+            count: 0,
+        };
+        let fields = inheritance.release(entry, &state.fields)?;
+        let mut release = Self {
+            state,
+            site: entry.site.clone(),
+            fields,
+            about: ReleaseData::default(),
+            data: data.clone(),
+        };
+        release.data.namespace = state.fields.text("namespace");
+        release.settle_names(reader)?;
+        Ok(release)
+    }
+
+    fn settle_names(&mut self, reader: &mut Reader) -> Result<(), BuildGap> {
+        let mut about = self.names(|value| Ok(value.node.scalar().unwrap_or_default()))?;
+        for _ in 0..MAX_PASSES {
+            self.data.release = Some(about.clone());
+            let next = self.names(|value| self.render(reader, value))?;
+            if next == about {
+                self.about = self.with_overrides(about);
+                self.data.release = Some(self.about.clone());
+                return Ok(());
+            }
+            about = next;
+        }
+        Err(refused(
+            &self.site,
+            "the release's fields refer to each other",
+        ))
+    }
+
+    /// The fields that templates can refer to, each as `read` gives it.
+    fn names(
+        &self,
+        mut read: impl FnMut(&SourcedNode) -> Result<String, BuildGap>,
+    ) -> Result<ReleaseData, BuildGap> {
+        let mut about = ReleaseData::default();
+        let chart_field = if self.fields.last("chart").is_some() {
+            "chart"
+        } else {
+            "directory"
+        };
+        for (field, text) in [
+            ("name", &mut about.name),
+            ("namespace", &mut about.namespace),
+            (chart_field, &mut about.chart),
+            ("version", &mut about.version),
+        ] {
+            if let Some(value) = self.fields.last(field) {
+                *text = read(value)?.trim().into();
+            }
+        }
+        let mut labels = self.fields.inner("labels");
+        labels.append(self.state.fields.inner("commonLabels"));
+        for (key, value) in labels.entries() {
+            about.labels.insert(key.clone(), read(value)?);
+        }
+        about.kube_context = self.fields.text("kubeContext");
+        Ok(about)
+    }
+
+    fn with_overrides(&self, mut about: ReleaseData) -> ReleaseData {
+        let state = &self.state.fields;
+        about.namespace = first_stated([state.text("namespace"), about.namespace]);
+        about.chart = first_stated([state.text("chart"), about.chart]);
+        about.kube_context = first_stated([
+            state.text("kubeContext"),
+            about.kube_context,
+            self.state.environment.kube_context.clone(),
+            state.inner("helmDefaults").text("kubeContext"),
+        ]);
+        let chart = about.chart.rsplit('/').next().unwrap_or_default();
+        let own = [
+            ("name", about.name.as_str()),
+            ("namespace", &about.namespace),
+            ("chart", chart),
+        ];
+        about
+            .labels
+            .extend(own.map(|(key, value)| (key.into(), value.into())));
+        about
+    }
+
+    pub fn render(&self, reader: &mut Reader, value: &SourcedNode) -> Result<String, BuildGap> {
+        let text = value.node.scalar().unwrap_or_default();
+        reader.render_text(&text, &value.site, &self.state.folder, &self.data)
+    }
+
+    /// Where a field is written, or else the release.
+    pub fn site_of(&self, field: &str) -> &SourceSpan {
+        self.fields
+            .last(field)
+            .map_or(&self.site, |value| &value.site)
+    }
+
+    /// An error if that cannot be told.
+    pub fn is_deployed(&self, reader: &mut Reader) -> Result<bool, BuildGap> {
+        if !self.is_selected()? {
+            return Ok(false);
+        }
+        match (self.is_installed(reader), self.meets_condition(reader)) {
+            (Ok(false), _) | (_, Ok(false)) => Ok(false),
+            (installed, meets_condition) => installed.and(meets_condition),
+        }
+    }
+
+    fn is_installed(&self, reader: &mut Reader) -> Result<bool, BuildGap> {
+        if let Some(template) = self.fields.last("installedTemplate") {
+            return switch(
+                &self.render(reader, template)?.trim().into(),
+                &template.site,
+            );
+        }
+        // mergo takes `false` for empty, so it never wins over an inherited `true`.
+        let mut is_installed = self.fields.all("installed").is_empty();
+        for value in self.fields.all("installed") {
+            is_installed = is_installed || switch(&value.node, &value.site)?;
+        }
+        Ok(is_installed)
+    }
+
+    fn meets_condition(&self, reader: &mut Reader) -> Result<bool, BuildGap> {
+        if let Some(template) = self.fields.last("conditionTemplate") {
+            return switch(
+                &self.render(reader, template)?.trim().into(),
+                &template.site,
+            );
+        }
+        let (condition, site) = (self.fields.text("condition"), self.site_of("condition"));
+        unknowns::require_known(&condition, "whether this release is deployed", site)?;
+        let way = match (
+            condition.to_lowercase().as_str(),
+            condition.strip_suffix(".enabled"),
+        ) {
+            ("" | "true", _) => return Ok(true),
+            ("false", _) => return Ok(false),
+            (_, Some(way)) => way,
+            (_, None) => return Err(refused(site, "a condition ends in `.enabled`")),
+        };
+        let holder = way
+            .split('.')
+            .fold(&self.data.values, |values, key| &values[key]);
+        let text = holder
+            .as_str()
+            .or(holder["enabled"].as_str())
+            .unwrap_or_default();
+        unknowns::require_known(text, "whether this release is deployed", site)?;
+        if !holder.is_object() {
+            return Err(refused(site, format!("the environment has no map `{way}`")));
+        }
+        Ok(holder["enabled"] == true)
+    }
+
+    fn is_selected(&self) -> Result<bool, BuildGap> {
+        let selectors = &self.state.selectors;
+        for selector in selectors {
+            unknowns::require_known(selector, "whether this release is selected", &self.site)?;
+        }
+        let holds = |term: &str| match term.split_once("!=") {
+            Some((key, value)) => !self.has_label(key, value),
+            None => term
+                .split_once('=')
+                .is_some_and(|(key, value)| self.has_label(key, value)),
+        };
+        Ok(selectors.is_empty() || selectors.iter().any(|terms| terms.split(',').all(holds)))
+    }
+
+    fn has_label(&self, key: &str, value: &str) -> bool {
+        self.about
+            .labels
+            .get(key.trim())
+            .is_some_and(|found| found == value.trim())
+    }
+}
+
+fn switch(value: &Node, site: &SourceSpan) -> Result<bool, BuildGap> {
+    unknowns::require_known(value.text(), "whether this release is deployed", site)?;
+    boolean(value).ok_or_else(|| refused(site, "it is neither true nor false"))
+}
+
+fn first_stated<const N: usize>(texts: [String; N]) -> String {
+    texts
+        .into_iter()
+        .find(|text| !text.is_empty())
+        .unwrap_or_default()
+}
+
+struct Inheritance<'a, 'b> {
+    reader: &'a mut Reader<'b>,
+    templates: Fields,
+    count: usize,
+}
+
+impl Inheritance<'_, '_> {
+    /// The templates under `defaultInherit` come first, but for those that the release names itself.
+    fn release(&mut self, entry: &SourcedNode, state: &Fields) -> Result<Fields, BuildGap> {
+        let mut defaults = state.scalars("defaultInherit");
+        defaults.extend(
+            state
+                .last("defaultInherit")
+                .and_then(|name| name.node.scalar()),
+        );
+        let mut fields = Fields::default();
+        for name in defaults {
+            let mut own = entry.node["inherit"].items().iter();
+            if !own.any(|parent| parent["template"].text() == name) {
+                fields.append(self.template(&name, &entry.site)?);
+            }
+        }
+        fields.append(self.with_parents(entry)?);
+        Ok(fields)
+    }
+
+    fn with_parents(&mut self, map: &SourcedNode) -> Result<Fields, BuildGap> {
+        note_unknown_fields(self.reader, map, RELEASE_FIELDS);
+        let inherit = &map.node["inherit"];
+        let parents = if inherit.is_map() {
+            std::slice::from_ref(inherit)
+        } else {
+            inherit.items()
+        };
+        let mut fields = Fields::default();
+        for parent in parents {
+            let mut inherited = self.template(parent["template"].text(), &map.part(parent).site)?;
+            for field in parent["except"].scalars() {
+                inherited.remove(&field);
+            }
+            fields.append(inherited);
+        }
+        fields.append(Fields::of(map));
+        Ok(fields)
+    }
+
+    fn template(&mut self, name: &str, site: &SourceSpan) -> Result<Fields, BuildGap> {
+        self.count += 1;
+        if self.count > MAX_TEMPLATES {
+            return Err(refused(
+                site,
+                "its templates inherit from each other in a cycle",
+            ));
+        }
+        let template = self.templates.last(name).cloned();
+        self.with_parents(
+            &template.ok_or_else(|| refused(site, format!("there is no template `{name}`")))?,
+        )
+    }
+}

@@ -1,0 +1,128 @@
+//! Which files are states: by their names, or by their content, since `-f` takes any name.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use crate::build::discover::listed;
+use crate::build::files::RootedPath;
+use crate::build::{Context, Scope};
+use crate::paths::{HELMFILE_FOLDER, is_helmfile};
+
+/// The states of one run of helmfile.
+pub struct Start {
+    /// Its targets are named for it.
+    pub name: String,
+    pub files: Vec<RootedPath>,
+}
+
+pub fn find(context: &Context, scope: &Scope) -> Vec<Start> {
+    let mut by_path = BTreeMap::<PathBuf, Vec<RootedPath>>::new();
+    for file in listed(context, scope, is_helmfile) {
+        let folder = file
+            .path
+            .parent()
+            .filter(|folder| folder.ends_with(HELMFILE_FOLDER));
+        let path = folder.unwrap_or(&file.path).to_owned();
+        by_path.entry(path).or_default().push(file);
+    }
+    for path in scope.declaring.iter().filter(|path| !is_helmfile(path)) {
+        let file = context.top.join(path);
+        if has_state(context, &file) {
+            by_path.insert(path.clone(), vec![file]);
+        }
+    }
+    let start = |(path, files): (&PathBuf, &Vec<RootedPath>)| Start {
+        name: context.show(&name_among(path, &by_path)),
+        files: files.clone(),
+    };
+    by_path.iter().map(start).collect()
+}
+
+/// The three default names are all `helmfile`, so that a target keeps its name when one becomes another.
+fn name_among(path: &Path, starts: &BTreeMap<PathBuf, Vec<RootedPath>>) -> PathBuf {
+    let defaults = ["helmfile.yaml", "helmfile.yaml.gotmpl", HELMFILE_FOLDER];
+    let mut present = defaults.map(|name| path.with_file_name(name)).to_vec();
+    present.retain(|other| starts.contains_key(other));
+    if present == [path] {
+        return path.with_file_name("helmfile");
+    }
+    path.into()
+}
+
+fn has_state(context: &Context, file: &RootedPath) -> bool {
+    // The values of a chart that deploys other charts look much the same.
+    let is_values = file
+        .path
+        .file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"values"));
+    let content = context.files.read(file);
+    !is_values && content.is_ok_and(|(_, content)| may_be_state(&content.text()))
+}
+
+/// Whether a text has no `kind`, and lists `helmfiles`, or `releases` with charts. It goes by lines, since a state may
+/// be a template.
+pub fn may_be_state(text: &str) -> bool {
+    let has_charts = || text.contains("chart:") || text.contains("inherit:");
+    (has_list(text, "helmfiles:") || (has_list(text, "releases:") && has_charts()))
+        && !text.lines().any(|line| line.starts_with("kind:"))
+}
+
+fn has_list(text: &str, key: &str) -> bool {
+    text.match_indices(key).any(|(at, _)| {
+        let mut lines = text[at + key.len()..].lines().map(str::trim);
+        let first = lines.find(|line| !line.is_empty() && !line.starts_with('#'));
+        (at == 0 || text[..at].ends_with('\n'))
+            && first.is_some_and(|line| line.starts_with(['-', '[']) || line.starts_with("{{"))
+    })
+}
+
+/// The keys under `environments`, though a condition of the template may hide them from any one rendering.
+pub fn environments_in(text: &str) -> Vec<String> {
+    let mut names = Vec::new();
+    let (mut is_inside, mut first_indent) = (false, None);
+    for line in text.lines() {
+        let content = line.trim_start();
+        let indent = line.len() - content.len();
+        if content.is_empty() || content.starts_with('#') || content.starts_with("{{") {
+            continue;
+        }
+        if indent == 0 {
+            (is_inside, first_indent) = (content.starts_with("environments:"), None);
+        } else if is_inside && indent == *first_indent.get_or_insert(indent) {
+            let name = content
+                .split_once(':')
+                .map(|(name, _)| name.trim_matches(['"', '\'']));
+            names.extend(
+                name.filter(|name| !name.contains(['{', '<']))
+                    .map(String::from),
+            );
+        }
+    }
+    names
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_state_is_known_by_a_list_at_its_top() {
+        for (text, is_state) in [
+            ("releases:\r\n  # none yet\r\n  - chart: a\r\n", true),
+            ("releases:\n{{ range .Values.all }}\n  - chart: a\n", true),
+            ("helmfiles: [a.yaml]\n", true),
+            ("releases:\n  web:\n    chart: a\n", false),
+            ("releases:\n  - version: 1\n", false),
+            ("build:\n  releases:\n  - chart: a\n", false),
+            ("kind: Bundle\nreleases:\n  - chart: a\n", false),
+        ] {
+            assert_eq!(may_be_state(text), is_state, "{text}");
+        }
+    }
+
+    #[test]
+    fn environments_are_found_on_both_sides_of_a_condition() {
+        let text = "environments:\n  {{ if a }}\n  one:\n    values: []\n  {{ else }}\n  'two': {}\n  {{ end }}\nreleases:\n  no: 1\n";
+        assert_eq!(environments_in(text), ["one", "two"]);
+    }
+}

@@ -1,0 +1,136 @@
+//! The releases under `build.releases`: what a script or Terraform installs.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::files::RootedPath;
+use super::matching::is_glob;
+use super::recipe::{BuildSpec, Release, Source, SourcedNode, Values};
+use super::remote::Remote;
+use super::{Context, Scope};
+use crate::deployed::settings::{self, StatedChart};
+use crate::deployed::{BuildGap, SourceSpan};
+use crate::gap::Reason;
+use crate::yaml::{Entry, Node, Value};
+
+/// Those whose chart or values are among the folders asked for.
+pub fn configured_releases(context: &Context, scope: &Scope) -> Vec<BuildSpec> {
+    let settings = &context.options.settings;
+    let mut recipes: Vec<BuildSpec> = Vec::new();
+    for (index, release) in settings.releases.iter().enumerate() {
+        let mut paths = (release.values.iter().chain(release.chart.folder()))
+            .chain(&settings.file)
+            .chain([&context.top.path]);
+        if !paths.any(|path| is_asked_for(context, scope, path)) {
+            continue;
+        }
+        let mut name = name_of(context, release);
+        if recipes.iter().any(|recipe| recipe.name == name) {
+            name = format!("{name} ({})", index + 1);
+        }
+        recipes.push(recipe(context, name, release));
+    }
+    recipes
+}
+
+fn is_asked_for(context: &Context, scope: &Scope, path: &Path) -> bool {
+    let mut starts = scope.starts.iter();
+    starts.any(|start| path.starts_with(start) && !context.files.tree.is_file(start))
+}
+
+fn name_of(context: &Context, release: &settings::Release) -> String {
+    let name = match &release.namespace {
+        Some(namespace) => format!("{namespace}/{}", release.name),
+        None => release.name.clone(),
+    };
+    // One release is often installed in several clusters, with other values.
+    let others = context.options.settings.releases.iter();
+    let namesakes =
+        others.filter(|other| other.name == release.name && other.namespace == release.namespace);
+    match distinguishing_path(release) {
+        Some(last) if namesakes.count() > 1 => format!("{name} with {}", context.show(last)),
+        _ => name,
+    }
+}
+
+/// The last values are what sets one installation apart from another.
+fn distinguishing_path(release: &settings::Release) -> Option<&PathBuf> {
+    release.values.last().or(release.chart.folder())
+}
+
+fn recipe(context: &Context, name: String, stated: &settings::Release) -> BuildSpec {
+    let root = distinguishing_path(stated).unwrap_or(&context.top.path);
+    let why = "listed under `build.releases`";
+    let mut recipe = BuildSpec::new(name, root.clone(), why, stated.site.clone());
+    recipe.namespace = (stated.namespace.clone()).or_else(|| Some(context.default_namespace()));
+    recipe.is_namespace_assumed = stated.namespace.is_none() && context.options.namespace.is_none();
+    let mut release = Release::new(None, stated.name.clone(), recipe.namespace.clone());
+    match chart_of(context, stated) {
+        Ok(chart) => release.chart = Some(chart),
+        Err(missing) => recipe.missing.push(missing),
+    }
+    for path in &stated.values {
+        let files = files_of(context, path);
+        if files.is_empty() {
+            recipe.missing.push(BuildGap {
+                reason: Reason::BuildFailed,
+                message: format!("{} matches no file of values", context.show(path)),
+                help: "correct the pattern, or add the files to git".into(),
+                site: stated.site.clone(),
+            });
+            release.forgo_chart(context, &mut recipe);
+        }
+        release.values.extend(files.into_iter().map(Values::File));
+    }
+    for entry in stated.set.entries() {
+        release.parameters.push(parameter(entry, &stated.site));
+    }
+    recipe.sources.push(Source::Release(release));
+    recipe
+}
+
+fn chart_of(context: &Context, release: &settings::Release) -> Result<RootedPath, BuildGap> {
+    match release.chart.clone() {
+        StatedChart::Local(path) => Ok(context.configured(&path)),
+        StatedChart::Remote {
+            repository,
+            name,
+            version,
+        } => {
+            let remote = Remote::Chart {
+                repository,
+                name,
+                version,
+            };
+            context.find_remote(&remote, &release.site)
+        }
+    }
+}
+
+fn files_of(context: &Context, path: &Path) -> Vec<RootedPath> {
+    let place = context.configured(path);
+    let below = place.path.strip_prefix(&place.bound).unwrap_or(path);
+    let pattern = below.to_string_lossy();
+    if !is_glob(&pattern) || context.files.is_file(&place) {
+        return vec![place];
+    }
+    let mut files = context.expand(&RootedPath::top(&place.bound), &pattern);
+    files.retain(|file| context.files.is_file(file));
+    files
+}
+
+/// A value keeps the type that YAML gives it, and a comma in it is no separator.
+fn parameter(entry: &Entry, release: &SourceSpan) -> SourcedNode {
+    let mut parameter = Node::from(json!({"name": entry.key.as_str()}));
+    *parameter.slot("value") = entry.value.clone();
+    match &entry.value.value {
+        Value::Bool(_) | Value::Int(_) => {}
+        _ => parameter.slot("json").value = Value::Bool(true),
+    }
+    let mut list = Node::default();
+    list.list().push(parameter);
+    list.span = entry.key_span;
+    list.span.end = entry.value.span.end.max(entry.key_span.end);
+    SourcedNode::new(release.text.clone(), list)
+}
