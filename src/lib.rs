@@ -22,6 +22,7 @@ mod render;
 mod report;
 mod rules;
 mod schema;
+mod secrets;
 mod severity;
 mod source;
 mod spread;

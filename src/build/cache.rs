@@ -1,14 +1,19 @@
 //! The results of earlier runs of the programs, by the hash of all that went into them.
 //!
 //! The cache is only ever a saving: an entry that cannot be read or written, or is damaged, is a miss.
+//!
+//! A result can hold Secrets and private charts, and CI hands its cache to pull requests. So each entry is encrypted
+//! with its key, which is kept nowhere: only one who has all the inputs, and could build it anyway, can read it.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
 use etcetera::BaseStrategy;
+use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use ring::rand::SystemRandom;
 use sha2::{Digest, Sha256};
 
 use crate::wording::hex;
@@ -44,16 +49,16 @@ impl Cache {
         }
     }
 
+    fn path(&self, key: &Key) -> PathBuf {
+        self.folder.join(hex(&Sha256::digest(key)))
+    }
+
     #[expect(clippy::disallowed_methods, reason = "the path is a hash")]
     pub fn get(&self, key: &Key) -> Option<Vec<u8>> {
-        let path = self.folder.join(hex(key));
-        let entry = fs::read(&path).ok()?;
-        let (sum, value) = entry.split_first_chunk::<32>()?;
-        if *sum != checksum(key, value) {
-            return None;
-        }
+        let path = self.path(key);
+        let value = unseal(key, fs::read(&path).ok()?)?;
         let _ = File::open(&path).and_then(|file| note_use(&file));
-        Some(value.to_vec())
+        Some(value)
     }
 
     pub fn put(&self, key: &Key, value: &[u8]) {
@@ -62,15 +67,10 @@ impl Cache {
     }
 
     fn write(&self, key: &Key, value: &[u8]) -> io::Result<()> {
-        let mut folder = DirBuilder::new();
-        // Built objects may include Secrets.
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
-        folder.recursive(true).create(&self.folder)?;
+        create_private_folder(&self.folder)?;
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-        file.write_all(&checksum(key, value))?;
-        file.write_all(value)?;
-        file.persist(self.folder.join(hex(key)))?;
+        file.write_all(&seal(key, value).ok_or(io::ErrorKind::Other)?)?;
+        file.persist(self.path(key))?;
         Ok(())
     }
 
@@ -105,15 +105,42 @@ impl Drop for Cache {
     }
 }
 
-fn checksum(key: &Key, value: &[u8]) -> [u8; 32] {
-    Sha256::new()
-        .chain_update(key)
-        .chain_update(value)
-        .finalize()
-        .into()
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    let mut folder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+    folder.recursive(true).create(path)
 }
 
-fn note_use(file: &File) -> io::Result<()> {
+fn cipher(key: &Key) -> Option<LessSafeKey> {
+    UnboundKey::new(&CHACHA20_POLY1305, key)
+        .ok()
+        .map(LessSafeKey::new)
+}
+
+/// The cipher text, its tag, and then its nonce.
+fn seal(key: &Key, value: &[u8]) -> Option<Vec<u8>> {
+    let random: [u8; NONCE_LEN] = ring::rand::generate(&SystemRandom::new()).ok()?.expose();
+    let (nonce, mut entry) = (Nonce::assume_unique_for_key(random), value.to_vec());
+    cipher(key)?
+        .seal_in_place_append_tag(nonce, Aad::empty(), &mut entry)
+        .ok()?;
+    entry.extend(random);
+    Some(entry)
+}
+
+fn unseal(key: &Key, mut entry: Vec<u8>) -> Option<Vec<u8>> {
+    let (sealed, nonce) = entry.split_last_chunk_mut::<NONCE_LEN>()?;
+    let nonce = Nonce::assume_unique_for_key(*nonce);
+    let length = cipher(key)?
+        .open_in_place(nonce, Aad::empty(), sealed)
+        .ok()?
+        .len();
+    entry.truncate(length);
+    Some(entry)
+}
+
+pub fn note_use(file: &File) -> io::Result<()> {
     let age = file.metadata()?.modified()?.elapsed().unwrap_or_default();
     if age > USE_PRECISION {
         file.set_modified(SystemTime::now())?;
@@ -129,11 +156,12 @@ mod tests {
     fn a_damaged_or_misplaced_entry_is_a_miss() -> io::Result<()> {
         let folder = tempfile::tempdir()?;
         let cache = Cache::new(folder.path().into());
-        let path = |key: Key| folder.path().join(hex(&key));
+        let path = |key: Key| cache.path(&key);
         cache.put(&[1; 32], b"kind: Pod");
         assert_eq!(cache.get(&[1; 32]).as_deref(), Some(&b"kind: Pod"[..]));
 
         let entry = fs::read(path([1; 32]))?;
+        assert!(!String::from_utf8_lossy(&entry).contains("Pod"));
         fs::write(path([2; 32]), &entry)?;
         assert_eq!(cache.get(&[2; 32]), None);
         for length in [0, 31, entry.len() - 1] {
@@ -149,9 +177,9 @@ mod tests {
         let cache = Cache::new(folder.path().into());
         fs::write(folder.path().join("notes"), [0; 500])?;
         for number in 1..=3 {
-            cache.put(&[number; 32], &[0; 68]);
+            cache.put(&[number; 32], &[0; 72]);
             let long_ago = SystemTime::UNIX_EPOCH + USE_PRECISION * number.into();
-            File::open(folder.path().join(hex(&[number; 32])))?.set_modified(long_ago)?;
+            File::open(cache.path(&[number; 32]))?.set_modified(long_ago)?;
         }
         cache.get(&[1; 32]);
         cache.trim(200)?;

@@ -11,7 +11,7 @@ use super::job::{Job, Stop, Tool};
 use super::recipe::{BuildSpec, Overrides};
 use super::remote::Remote;
 use super::secrets::Secrets;
-use crate::deployed::{BuildGap, Layer, Role, SourceSpan, Text};
+use crate::deployed::{BuildGap, FetchedSource, Layer, Role, SourceSpan, Text};
 use crate::gap::Reason;
 
 /// How many bytes of input one build may have.
@@ -24,6 +24,7 @@ pub struct BuildInputs<'a> {
     pub reads: BTreeSet<PathBuf>,
     pub layers: Vec<Layer>,
     pub missing: Vec<BuildGap>,
+    pub fetched: Vec<FetchedSource>,
     /// Dependencies of charts, which are missing unless they turn out to be turned off.
     pub absent: Vec<Absent>,
     pub secrets: Secrets,
@@ -36,6 +37,9 @@ pub struct BuildInputs<'a> {
 
 impl<'a> BuildInputs<'a> {
     pub fn new(context: &'a Context, recipe: &'a BuildSpec, overrides: &'a Overrides) -> Self {
+        for value in &recipe.secrets {
+            crate::secrets::note(value);
+        }
         Self {
             context,
             recipe,
@@ -43,6 +47,7 @@ impl<'a> BuildInputs<'a> {
             reads: recipe.reads.iter().cloned().collect(),
             layers: recipe.layers.clone(),
             missing: recipe.missing.clone(),
+            fetched: Vec::new(),
             absent: Vec::new(),
             secrets: Secrets::default(),
             is_relevant: false,
@@ -77,7 +82,31 @@ impl<'a> BuildInputs<'a> {
         }
         let (path, file) = self.context.files.read(place)?;
         self.bytes += file.bytes.len();
+        if place.bound != self.context.top.bound {
+            self.note_copy(&place.bound);
+        }
         Ok((path, file))
+    }
+
+    /// A stale copy is still built, so that its faults stay in sight, but it is a gap.
+    fn note_copy(&mut self, folder: &Path) {
+        let fetched = self.context.remotes.source_of(folder);
+        let Some(fetched) = fetched.filter(|fetched| !self.fetched.contains(fetched)) else {
+            return;
+        };
+        if fetched.is_stale {
+            let message = format!(
+                "{} may be out of date: its last fetch failed",
+                fetched.source
+            );
+            self.lack(
+                Reason::NotFetched,
+                message,
+                "run `strew fetch`",
+                &self.recipe.declared,
+            );
+        }
+        self.fetched.push(fetched);
     }
 
     /// Whether something remote is left out.
@@ -189,6 +218,7 @@ impl<'a> BuildInputs<'a> {
                 for absent in &mut self.absent {
                     absent.observe(job, &stream);
                 }
+                self.secrets.note_copied(job, &stream);
                 return Some(stream);
             }
             Err(Stop::NotInstalled) => (
@@ -228,9 +258,7 @@ impl<'a> BuildInputs<'a> {
         for value in &self.recipe.secrets {
             self.secrets.add(value);
         }
-        for file in job.files.values() {
-            self.secrets.add_objects(&file.text());
-        }
+        self.secrets.add_files(job);
         self.secrets.quote(words)
     }
 }

@@ -125,7 +125,7 @@ impl Runner {
                 time: options.time_limit.unwrap_or(Limits::default().time),
                 ..Limits::default()
             },
-            cache: folder.map(|folder| Cache::new(folder.join("builds"))),
+            cache: folder.map(|folder| Cache::new(folder.join("shareable/builds"))),
             kustomize: OnceLock::new(),
             helm: OnceLock::new(),
             unshare: OnceLock::new(),

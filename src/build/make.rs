@@ -104,6 +104,7 @@ fn finish(mut draft: BuildInputs, output: Output) -> Build {
         layers: draft.layers,
         output,
         missing: draft.missing,
+        fetched: draft.fetched,
     }
 }
 

@@ -31,7 +31,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use recipe::Overrides;
-pub use remote::{Fetched, Fetcher, RemoteRef};
+pub use remote::{AllowedHosts, Fetched, Fetcher, RemoteRef};
 
 use crate::deployed::{Build, BuildId, settings};
 use crate::source::{self, Input, Tree, files};

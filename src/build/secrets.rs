@@ -1,73 +1,80 @@
-//! Keeps the values of Secrets out of messages. kustomize and Helm quote their input when they refuse it.
+//! Quotes kustomize and Helm, which repeat their input when they refuse it, without the Secrets' values in it.
 
-use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use regex_lite::Regex;
 
-use crate::yaml::{Documents, Node, Path};
+use super::job::{Job, Tool};
+use crate::secrets::{self, SecretValues};
+use crate::yaml::Node;
 
-/// A shorter value tells nothing, and hiding it would garble the message.
-const SHORTEST: usize = 4;
 /// How many characters of a program's words are quoted.
 const LONGEST_QUOTE: usize = 400;
 
+/// Where a whole object starts, in Go's notation or as JSON, or a list of byte values.
+static DUMP: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r#"map\[(string|interface \{\})\]interface \{\}\{|\{"apiVersion"|\[(\d+ ){3}|\[\]byte\{"#,
+    )
+    .expect("the pattern is valid")
+});
+
+/// The values that one build is given as Secrets, beside those in its Secret objects.
 #[derive(Default)]
-pub struct Secrets(BTreeSet<String>);
+pub struct Secrets(Vec<String>);
 
 impl Secrets {
-    /// Adds a value in each form that it takes on its way into a Secret.
     pub fn add(&mut self, value: &str) {
-        let decoded = STANDARD.decode(value.trim()).ok();
-        let decoded = decoded.and_then(|bytes| String::from_utf8(bytes).ok());
-        let encoded = STANDARD.encode(value);
-        let forms = [Some(value), decoded.as_deref(), Some(&encoded)];
-        for line in forms.into_iter().flatten().flat_map(str::lines) {
-            let after_key = line.split_once(['=', ':']).map(|(_, value)| value);
-            for part in [Some(line), after_key].into_iter().flatten() {
-                let part = part.trim().trim_matches(['"', '\'']);
-                if part.len() >= SHORTEST {
-                    self.0.insert(part.into());
-                }
-            }
+        self.0.push(value.into());
+    }
+
+    pub fn add_scalars(&mut self, list: &Node) {
+        self.0.extend(list.scalars());
+    }
+
+    /// Adds the values of the Secrets among a job's files.
+    pub fn add_files(&mut self, job: &Job) {
+        for file in job.files.values() {
+            self.0.extend(secrets::values_in(&file.text()));
         }
     }
 
-    /// Adds the values of the Secrets in a text.
-    pub fn add_objects(&mut self, text: &str) {
-        if !text.contains("Secret") {
+    /// Notes the values that kustomize's `replacements` or `vars` have copied out of their Secrets.
+    pub fn note_copied(&mut self, job: &Job, stream: &str) {
+        let mut texts = job
+            .files
+            .values()
+            .flat_map(|file| str::from_utf8(&file.bytes));
+        if job.tool != Tool::Kustomize
+            || !texts.any(|text| text.contains("eplacement") || text.contains("objref"))
+        {
             return;
         }
-        for root in Documents::new(text).filter_map(|document| document.root.ok()) {
-            root.walk(&mut Path::default(), &mut |_, node| {
-                if matches!(node["kind"].text(), "Secret" | "SecretGenerator") {
-                    for field in ["data", "stringData", "literals"] {
-                        self.add_scalars(&node[field]);
-                    }
-                }
-                true
-            });
+        self.add_files(job);
+        let outside = secrets::mask(stream);
+        for place in self.values().find(&outside) {
+            secrets::note(&outside[place]);
         }
     }
 
-    pub fn add_scalars(&mut self, node: &Node) {
-        node.walk(&mut Path::default(), &mut |_, node| {
-            if let Some(value) = node.scalar() {
-                self.add(&value);
+    fn values(&self) -> SecretValues {
+        let mut values = SecretValues::default();
+        for value in &self.0 {
+            values.add(value);
+            // A generator encodes what follows the key of a literal, or of a line in a file of variables.
+            for (_, value) in value.lines().filter_map(|line| line.split_once('=')) {
+                values.add(value);
             }
-            true
-        });
+        }
+        values
     }
 
     /// A program's words on one short line, without any secret value.
     pub fn quote(&self, words: &str) -> String {
-        let mut values: Vec<_> = self.0.iter().collect();
-        values.sort_by_key(|value| std::cmp::Reverse(value.len()));
-        let mut words = without_dumps(words).to_owned();
-        for value in values {
-            words = words.replace(value, "***");
-        }
-        let words = words.replace(char::is_control, " ");
+        let mut values = self.values();
+        values.add_every_word();
+        let before_dump = &words[..DUMP.find(words).map_or(words.len(), |dump| dump.start())];
+        let words = secrets::hide(&values.hide(before_dump)).replace(char::is_control, " ");
         let line = words.split_whitespace().collect::<Vec<_>>().join(" ");
         // The cause is at the end of a chain of wrapped errors, and the file at its start.
         let characters: Vec<_> = line.chars().collect();
@@ -82,29 +89,17 @@ impl Secrets {
     }
 }
 
-/// The words before any whole object that is quoted, in Go's notation or as JSON.
-fn without_dumps(words: &str) -> &str {
-    let starts = [
-        "map[string]interface {}{",
-        "map[interface {}]interface {}{",
-        "{\"apiVersion\"",
-    ];
-    let first = starts.iter().filter_map(|start| words.find(start)).min();
-    &words[..first.unwrap_or(words.len())]
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn a_value_is_hidden_whether_or_not_it_is_encoded() {
+    fn no_part_of_a_value_is_quoted_in_any_spelling() {
         let mut secrets = Secrets::default();
-        secrets
-            .add_objects("kind: Secret\ndata: {a: b3BlbnNlc2FtZQ==}\nstringData: {b: swordfish}\n");
+        secrets.add("KEY=ab,walrus");
         assert_eq!(
-            secrets.quote("bad:\n  opensesame b3BlbnNlc2FtZQ== swordfish c3dvcmRmaXNo"),
-            "bad: *** *** *** ***"
+            secrets.quote("bad:\n  key \"walrus\" in [75 69 89 61 97]"),
+            "bad: key \"***\" in"
         );
     }
 }

@@ -9,7 +9,7 @@ use crate::report::coverage;
 use crate::systems::Kind;
 use crate::wording::{code_list, count};
 use crate::workspace::Request;
-use crate::{rules, yaml};
+use crate::{rules, secrets, yaml};
 
 /// Past this many, targets are not named in a message.
 const MOST_NAMED: usize = 10;
@@ -117,16 +117,34 @@ fn document(object: &Object) -> String {
     {
         *root.slot("metadata").slot("namespace") = namespace.as_str().into();
     }
-    if object.kind_name == "Secret" {
-        without_secret_values(&mut root);
-    }
+    without_secret_values(&mut root);
     format!("---\n{}", yaml::write(&root))
 }
 
-fn without_secret_values(secret: &mut yaml::Node) {
-    for field in ["data", "stringData"] {
-        for entry in secret[field].clone().entries() {
-            *secret.slot(field).slot(&entry.key) = "".into();
+/// Empties each Secret, wherever it is nested, and hides what builds took from one.
+fn without_secret_values(node: &mut yaml::Node) {
+    if node["kind"].text() == "Secret" {
+        for field in ["data", "stringData"] {
+            for entry in node[field].clone().entries() {
+                *node.slot(field).slot(&entry.key) = "".into();
+            }
         }
+    }
+    match &mut node.value {
+        yaml::Value::Str(text) => {
+            *text = secrets::hide_values(&secrets::mask(text)).as_ref().into()
+        }
+        yaml::Value::List(items) => items.iter_mut().for_each(without_secret_values),
+        yaml::Value::Map(entries) => {
+            for entry in entries {
+                entry.key = secrets::hide_values(&entry.key).as_ref().into();
+                without_secret_values(&mut entry.value);
+            }
+        }
+        // Such as a PIN that Flux has substituted.
+        yaml::Value::Int(number) if secrets::holds_value(&number.to_string()) => {
+            *node = "***".into()
+        }
+        _ => {}
     }
 }

@@ -7,12 +7,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rayon::prelude::*;
 
 use super::{Outcome, console};
-use crate::build::{Fetched, Fetcher, RemoteRef};
+use crate::build::{AllowedHosts, Fetched, Fetcher, RemoteRef};
 use crate::failure::{Failure, Result};
 use crate::report::terminal;
 use crate::source::Revision;
 use crate::wording::count;
-use crate::workspace::{Building, Request};
+use crate::workspace::{Building, Opened, Request};
 
 /// How many downloads run at once.
 const AT_ONCE: usize = 6;
@@ -33,10 +33,33 @@ pub struct Args {
     /// The configuration file [default: the nearest strew.yaml]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Ask no other host, even after a redirect: NAME, *.DOMAIN or NAME:PORT, with commas
+    #[arg(long, value_name = "HOSTS", value_delimiter = ',', value_parser = host)]
+    hosts: Option<Vec<String>>,
+    /// First fetch for this trusted revision, and then ask only the hosts that it needs, and --hosts
+    #[arg(long, value_name = "REV")]
+    hosts_of: Option<String>,
+}
+
+fn host(text: &str) -> Result<String, &'static str> {
+    if text.contains(['/', '@']) {
+        return Err("give a host's name, such as charts.example, with no scheme or path");
+    }
+    Ok(text.trim().into())
 }
 
 /// `None` for one that failed.
 type Results = Vec<Option<Fetched>>;
+
+/// What one run has done so far.
+#[derive(Default)]
+struct Progress {
+    tried: BTreeSet<RemoteRef>,
+    results: Results,
+    /// The helps of the builds that lack a program.
+    programs: BTreeSet<String>,
+    is_too_deep: bool,
+}
 
 pub fn run(args: &Args) -> Result<Outcome> {
     let request = Request {
@@ -53,24 +76,46 @@ pub fn run(args: &Args) -> Result<Outcome> {
         None if args.staged => Revision::Staged,
         None => Revision::WorkTree,
     };
-    let fetcher = Fetcher::from_environment().ok_or_else(|| {
+    let mut fetcher = Fetcher::from_environment().ok_or_else(|| {
         Failure::new("there is no folder for the cache").help("set STREW_CACHE_DIR")
     })?;
-    let (mut tried, mut results) = (BTreeSet::new(), Results::new());
-    for _ in 0..MAX_ROUNDS {
-        let wants = request.wants(&revision)?;
-        let new: Vec<_> = wants.remote.difference(&tried).cloned().collect();
-        let round = fetch_all(&fetcher, &new, tried.len())?;
-        tried.extend(new);
-        results.extend(&round);
-        if !round.contains(&Some(Fetched::Now)) {
-            return conclude(&results, &wants.programs);
-        }
+    let mut progress = Progress::default();
+    let mut hosts = args.hosts.clone().map(BTreeSet::from_iter);
+    if let Some(name) = &args.hosts_of {
+        let trusted = Revision::Commit(name.clone());
+        let opened = request.open_as_committed(&trusted)?;
+        progress.fetch_for(&fetcher, &request, &opened, &trusted)?;
+        hosts.get_or_insert_default().extend(fetcher.hosts_so_far());
     }
-    complain(Failure::new(format!(
-        "remote references are nested more than {MAX_ROUNDS} deep"
-    )));
-    Ok(Outcome::Objection)
+    fetcher.allowed = hosts.map(AllowedHosts);
+    progress.fetch_for(&fetcher, &request, &request.open(&revision)?, &revision)?;
+    fetcher.evict();
+    conclude(&progress)
+}
+
+impl Progress {
+    /// Goes on until what was brought needs nothing more.
+    fn fetch_for(
+        &mut self,
+        fetcher: &Fetcher,
+        request: &Request,
+        opened: &Opened,
+        revision: &Revision,
+    ) -> Result<()> {
+        for _ in 0..MAX_ROUNDS {
+            let wants = request.wants(opened, revision)?;
+            let new: Vec<_> = wants.remote.difference(&self.tried).cloned().collect();
+            let round = fetch_all(fetcher, &new, self.tried.len())?;
+            self.tried.extend(new);
+            self.results.extend(&round);
+            if !round.contains(&Some(Fetched::Now)) {
+                self.programs.extend(wants.programs);
+                return Ok(());
+            }
+        }
+        self.is_too_deep = true;
+        Ok(())
+    }
 }
 
 /// Prints a line as each ends.
@@ -94,7 +139,18 @@ fn fetch_all(fetcher: &Fetcher, wants: &[RemoteRef], earlier: usize) -> Result<R
     Ok(pool.install(|| wants.par_iter().with_max_len(1).map(fetch).collect()))
 }
 
-fn conclude(results: &Results, programs: &BTreeSet<String>) -> Result<Outcome> {
+fn conclude(progress: &Progress) -> Result<Outcome> {
+    let Progress {
+        results,
+        programs,
+        is_too_deep,
+        ..
+    } = progress;
+    if *is_too_deep {
+        complain(Failure::new(format!(
+            "remote references are nested more than {MAX_ROUNDS} deep"
+        )));
+    }
     for help in programs {
         complain(
             Failure::new("some builds lack a program, so what they need is not known").help(help),
@@ -113,7 +169,9 @@ fn conclude(results: &Results, programs: &BTreeSet<String>) -> Result<Outcome> {
             count(all, "remote source")
         ),
     })?;
-    Ok(Outcome::objects_if(failed > 0 || !programs.is_empty()))
+    Ok(Outcome::objects_if(
+        failed > 0 || !programs.is_empty() || *is_too_deep,
+    ))
 }
 
 fn complain(failure: Failure) {

@@ -10,6 +10,7 @@ use super::{Outcome, console};
 use crate::failure::{Failure, Result};
 use crate::interrupt::Delay;
 use crate::manifests::{HEADER, is_generated};
+use crate::secrets;
 use crate::source::{Content, Tree, show};
 use crate::wording::count;
 
@@ -44,7 +45,11 @@ pub fn unified(name: &str, old: Option<&String>, new: Option<&String>) -> String
         old.map_or("", String::as_str),
         new.map_or("", String::as_str),
     );
-    similar::TextDiff::from_lines(before, after)
+    let (before, after) = (secrets::mask(before), secrets::mask(after));
+    if before == after {
+        return format!("{name}: a Secret's value differs\n");
+    }
+    similar::TextDiff::from_lines(&*before, &*after)
         .unified_diff()
         .header(&side("a", old), &side("b", new))
         .to_string()

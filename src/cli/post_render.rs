@@ -257,7 +257,8 @@ impl Args {
 
 fn results(project: &Project, findings: &[Finding]) -> Json {
     let result = |finding: json::Finding| {
-        let mut result = json!({"message": format!("{} (help: {})", finding.message, finding.help), "severity": finding.severity.name(), "tags": {"rule": finding.rule.name}});
+        let message = format!("{} (help: {})", finding.message, finding.help);
+        let mut result = json!({"message": crate::secrets::hide(&message), "severity": finding.severity.name(), "tags": {"rule": finding.rule.name}});
         if let Some(object) = finding.object {
             result["resourceRef"] = json!(object);
             result["field"] = json!({"path": finding.path});

@@ -5,6 +5,9 @@ pub mod settings;
 
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
+use serde::Serialize;
+
 use crate::gap::Reason;
 use crate::yaml::Span;
 
@@ -36,6 +39,22 @@ pub struct Build {
     pub output: Output,
     /// What was left out of it, or why it has no output.
     pub missing: Vec<BuildGap>,
+    /// The remote copies that it reads.
+    pub fetched: Vec<FetchedSource>,
+}
+
+/// A copy that `strew fetch` made, and what its range, tag or branch stood for then.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FetchedSource {
+    /// Its address and version, as they are written.
+    pub source: String,
+    /// Empty for a single file.
+    pub version: String,
+    /// The commit, or the hash of the archive, manifest or file.
+    pub digest: String,
+    /// The last fetch could not refresh it.
+    pub is_stale: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -13,6 +13,7 @@ mod needs;
 mod origin;
 mod pieces;
 mod read;
+mod secrets;
 mod target;
 mod trace;
 
@@ -87,6 +88,8 @@ pub struct File {
     may_be_changed: bool,
     uses: Vec<fates::Use>,
     lines: OnceLock<Lines>,
+    /// `None` if it holds no Secret.
+    masked: OnceLock<Option<String>>,
 }
 
 /// Where an object comes from.

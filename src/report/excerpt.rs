@@ -14,6 +14,7 @@ use miette::{
 use super::terminal::{is_unsafe, line, paint};
 use crate::manifests::{File, Manifests, Precision};
 use crate::rules::{Finding, Severity};
+use crate::secrets;
 use crate::yaml::Span;
 
 /// A longer line is cut down to the part around its mark.
@@ -290,10 +291,18 @@ impl Excerpts {
                 end.saturating_sub(start),
             ));
         }
-        self.text
-            .extend(file.text[shown.clone()].chars().map(make_safe));
+        let text = without_secrets(file, shown.clone());
+        self.text.extend(text.chars().map(make_safe));
         self.text.push('\n');
     }
+}
+
+/// A part of a file. A value that is cut by the part's edge is hidden too.
+fn without_secrets(file: &File, part: Range<usize>) -> String {
+    let text = file.masked_text();
+    let start = text.floor_char_boundary(part.start.saturating_sub(WIDEST));
+    let end = text.floor_char_boundary(part.end + WIDEST);
+    secrets::hide_in_place(&text[start..end])[part.start - start..part.end - start].into()
 }
 
 /// Each stand-in has as many bytes as what it hides, so that offsets hold.

@@ -1,6 +1,6 @@
 //! Results as text, JSON, SARIF, GitHub annotations and Markdown. Builds strings, and prints nothing.
 //!
-//! Text from users' files stays text: each format escapes what it could take for a command.
+//! Text from users' files stays text: each format escapes what it could take for a command, and hides Secrets' values.
 
 mod answers;
 pub mod coverage;
@@ -12,10 +12,11 @@ pub mod markdown;
 pub mod operators;
 pub mod place;
 pub mod policy;
+mod pretty;
 pub mod rules;
 pub mod sarif;
 pub mod spread;
 pub mod targets;
 pub mod terminal;
 
-pub use crate::yaml::write_json as pretty;
+pub use pretty::pretty;

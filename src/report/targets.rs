@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::json::{Region, Version};
 use super::terminal::{self, row};
-use crate::deployed::{self, Output};
+use crate::deployed::{self, FetchedSource, Output};
 use crate::lint::result::Gap;
 use crate::lint::{Project, TargetSpec};
 use crate::manifests::{Anchor, Built};
@@ -45,6 +45,8 @@ struct Build {
     objects: usize,
     /// What it had to do without, or why it was not built.
     missing: Vec<Gap>,
+    /// The remote copies that it reads.
+    fetched: Vec<FetchedSource>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
@@ -130,6 +132,7 @@ impl Target {
             .collect();
         for (row, build) in terminal::table(&rows).lines().zip(&self.builds) {
             out += &format!("  {row}\n");
+            out.extend(build.fetched.iter().map(fetched_line));
             for Gap {
                 region,
                 message,
@@ -150,6 +153,12 @@ impl Target {
         }
         out
     }
+}
+
+fn fetched_line(fetched: &FetchedSource) -> String {
+    let resolved = format!("{} {}", fetched.version, fetched.digest);
+    let line = format!("fetched {} as {}", fetched.source, resolved.trim());
+    format!("    {}\n", terminal::line(&line))
 }
 
 impl Build {
@@ -190,6 +199,7 @@ impl Build {
                 .filter(|id| !manifests[**id].is_fragment())
                 .count(),
             missing: build.missing.iter().map(gap).collect(),
+            fetched: build.fetched.clone(),
         }
     }
 

@@ -3,6 +3,7 @@
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
+use crate::secrets;
 pub use crate::wording::is_unsafe;
 
 fn escape(text: &str, keep: impl Fn(usize, char) -> bool) -> String {
@@ -17,9 +18,10 @@ fn escape(text: &str, keep: impl Fn(usize, char) -> bool) -> String {
     out
 }
 
-/// One line of a readable length, with unsafe characters spelt out.
+/// One line of a readable length, with unsafe characters spelt out and Secrets' values hidden.
 pub fn line(text: &str) -> String {
     const LONGEST: usize = 2000;
+    let text = &*secrets::hide(text);
     match text.len() {
         ..=LONGEST => escape(text, |_, _| false),
         length => format!(
@@ -30,8 +32,9 @@ pub fn line(text: &str) -> String {
     }
 }
 
-/// Keeps tabs and line ends, and spells out the rest.
+/// The same for several lines of any length. Tabs and line ends stay.
 pub fn block(text: &str) -> String {
+    let text = &*secrets::hide(text);
     escape(text, |at, c| {
         c == '\n' || c == '\t' || text[at..].starts_with("\r\n")
     })

@@ -92,6 +92,15 @@ pub fn load(tree: &Tree, file: &Path) -> Result<Config> {
     parse(&show(file), &yaml::decode(bytes).0, bases)
 }
 
+/// The file that `--config` names, as a commit has it, or no settings if it has none.
+pub fn load_committed(tree: &Tree, file: &Path) -> Result<Config> {
+    let path = tree.absolute(file);
+    if !tree.is_from_git(&path) || !tree.is_file(&path) {
+        return Ok(Config::default());
+    }
+    read(tree, &show(file), &path)
+}
+
 /// Paths in it are relative to `bases[0]`.
 pub fn parse(name: &str, text: &str, bases: Vec<PathBuf>) -> Result<Config> {
     let rule_names: Vec<_> = rules::all().map(|rule| rule.name).collect();

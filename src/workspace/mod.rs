@@ -206,6 +206,7 @@ impl Request {
             builds = builder.insert(Builder::new(&tree, options)).build(&scope);
         }
         let manifests = files.into_manifests(builds)?;
+        manifests.settle_secrets();
         let project = Project {
             root: tree.root.clone(),
             machines: nodes::configured(&tree, &config)?,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::files::Files;
-use super::{Listing, Request};
+use super::{Listing, Opened, Request, configuration};
 use crate::build::{Builder, RemoteRef, Scope};
 use crate::failure::Result;
 use crate::gap::Reason;
@@ -18,13 +18,23 @@ pub struct Wants {
 }
 
 impl Request {
+    /// A revision with its own copy of the file that `--config` names, so that no later change has a say in it.
+    pub fn open_as_committed(&self, revision: &Revision) -> Result<Opened> {
+        let mut opened = self.open(revision)?;
+        if let Some(file) = &self.config
+            && opened.tree.is_content(&opened.tree.absolute(file))
+        {
+            opened.config = configuration::load_committed(&opened.tree, file)?;
+        }
+        Ok(opened)
+    }
+
     /// Makes the builds, since what one yields may ask for more.
-    pub fn wants(&self, revision: &Revision) -> Result<Wants> {
-        let opened = self.open(revision)?;
+    pub fn wants(&self, opened: &Opened, revision: &Revision) -> Result<Wants> {
         let mut listing = match revision {
             // As for `diff`, a path need not be on this side.
-            Revision::Commit(_) => Listing::new(&opened, self, &self.paths, &[&opened.config])?,
-            _ => self.list(&opened, revision)?,
+            Revision::Commit(_) => Listing::new(opened, self, &self.paths, &[&opened.config])?,
+            _ => self.list(opened, revision)?,
         };
         listing.sort();
         let files = Files::read(&opened.tree, &listing, Reading::default(), false)?;

@@ -15,7 +15,7 @@ const LADDER: &[&[&str]] = &[
         "wording",
     ],
     &["yaml"],
-    &["failure"],
+    &["failure", "secrets"],
     &["kube"],
     &["deployed", "schema", "spread"],
     &["systems"],

@@ -56,7 +56,7 @@ fn only_what_changed_is_built_again() {
     assert_eq!(built(&["--rev", "HEAD"]), "");
     assert_eq!(built(&["--no-cache"]), "a b");
 
-    for entry in std::fs::read_dir(sandbox.outside("cache/builds")).unwrap() {
+    for entry in std::fs::read_dir(sandbox.outside("cache/shareable/builds")).unwrap() {
         std::fs::write(entry.unwrap().path(), "+kind: Damaged").unwrap();
     }
     assert_eq!(built(&[]), "a b");

@@ -7,7 +7,7 @@ use crate::build::versions::{TagRange, VersionRange, loose_version, whole_versio
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Item {
-    /// The version may be a range, a digest, an OCI tag, or empty for the latest.
+    /// In a repository with an index. The version may be a range, or empty for the latest.
     Chart {
         repository: String,
         name: String,
@@ -19,6 +19,46 @@ pub enum Item {
         reference: Reference,
     },
     File(String),
+    Oci(OciItem),
+}
+
+/// Something in an OCI registry.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct OciItem {
+    pub url: String,
+    /// A tag, a range, a digest, or empty for the highest version.
+    pub version: String,
+    /// A regular expression, which a tag must match to be in the range.
+    pub tag_filter: String,
+    pub content: OciContent,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum OciContent {
+    Chart,
+    /// The files in the first layer of this type, or of any if it is empty.
+    Artifact {
+        media_type: String,
+    },
+}
+
+impl OciItem {
+    pub fn chart(url: &str, version: &str) -> Self {
+        Self {
+            url: url.trim_end_matches('/').into(),
+            version: version.into(),
+            tag_filter: String::new(),
+            content: OciContent::Chart,
+        }
+    }
+
+    /// The chart that a repository's index leads to, by an address that may end in `:TAG`.
+    pub fn chart_in_index(address: &str, version: &str) -> Self {
+        match address.rsplit_once(':') {
+            Some((url, tag)) if !tag.contains('/') => Self::chart(url, tag),
+            _ => Self::chart(address, version),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,44 +115,54 @@ impl Item {
     /// Whether fetching it again should bring the same.
     pub fn is_pinned(&self) -> bool {
         match self {
-            Self::Chart { version: text, .. } => {
-                text.starts_with("sha256:") || whole_version(text).is_some()
+            Self::Chart { version: text, .. } | Self::Oci(OciItem { version: text, .. }) => {
+                text.contains("sha256:") || whole_version(text).is_some()
             }
             Self::Git { reference, .. } => reference.is_pinned(),
             Self::File(url) => url
                 .split('/')
-                .any(|it| whole_version(it).is_some() || is_commit(it)),
+                .any(|part| whole_version(part).is_some() || (is_commit(part) && part.len() >= 40)),
         }
     }
 
-    /// Where it comes from, whatever the version. This is its key under `build.sources`.
-    pub fn address(&self) -> String {
-        url::without_credentials(&match self {
+    /// Where it comes from, whatever the version, and any password or token in that.
+    fn address(&self) -> String {
+        match self {
             Self::Chart {
                 repository, name, ..
             } => format!("{}/{name}", repository.trim_end_matches('/')),
-            Self::Git { url, .. } | Self::File(url) => url.clone(),
-        })
+            Self::Git { url, .. } | Self::File(url) | Self::Oci(OciItem { url, .. }) => url.clone(),
+        }
+    }
+
+    fn with_version(&self, address: &str) -> String {
+        let version = match self {
+            Self::Chart { version, .. } => version.clone(),
+            Self::Oci(oci) => format!("{} {}", oci.version, oci.tag_filter),
+            Self::Git { reference, .. } => reference.to_string(),
+            Self::File(_) => String::new(),
+        };
+        format!("{address} {version}").trim_end().into()
     }
 
     /// What tells it from every other item.
     pub fn key(&self) -> String {
-        match self {
-            Self::Chart { .. } => format!("chart {self}"),
-            Self::Git { .. } => format!("git {self}"),
-            Self::File(_) => format!("file {self}"),
-        }
+        let sort = match self {
+            Self::Chart { .. } => "chart".into(),
+            Self::Oci(oci) => match &oci.content {
+                OciContent::Chart => "chart".into(),
+                OciContent::Artifact { media_type } => format!("artifact {media_type}"),
+            },
+            Self::Git { .. } => "git".into(),
+            Self::File(_) => String::from("file"),
+        };
+        format!("{sort} {}", self.with_version(&self.address()))
     }
 }
 
 impl fmt::Display for Item {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let version = match self {
-            Self::Chart { version, .. } => version.clone(),
-            Self::Git { reference, .. } => reference.to_string(),
-            Self::File(_) => String::new(),
-        };
-        formatter.write_str(format!("{} {version}", self.address()).trim_end())
+        formatter.write_str(&self.with_version(&url::without_credentials(&self.address())))
     }
 }
 

@@ -6,20 +6,20 @@ mod item;
 mod store;
 pub mod url;
 
-use std::collections::BTreeSet;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-pub use fetch::{Fetched, Fetcher};
-pub use item::{Item, Reference};
+pub use fetch::{AllowedHosts, Fetched, Fetcher};
+pub use item::{Item, OciContent, OciItem, Reference};
 pub use url::is_remote;
 
 use super::files::RootedPath;
 use super::{Context, lock};
-use crate::deployed::{BuildGap, SourceSpan};
+use crate::deployed::{BuildGap, FetchedSource, SourceSpan};
 use crate::gap::Reason;
 use crate::paths::has_extension;
-use store::{Kept, Store};
+use store::{Kept, LocalCopy, Store};
 use url::GitBase;
 
 /// A reference, as it is written.
@@ -31,6 +31,8 @@ pub enum Remote {
         name: String,
         version: String,
     },
+    /// A chart or an artifact, as an OCIRepository names it.
+    Oci(OciItem),
     /// The top of a git repository.
     Git { url: String, reference: Reference },
     /// A URL where a kustomization may name a folder: a git repository with a path and a ref, or one file.
@@ -57,6 +59,15 @@ impl Remote {
     fn readings(&self) -> Vec<(Item, String)> {
         let file = |url| (Item::File(url), store::FILE.to_owned());
         match self.clone() {
+            Self::Oci(oci) => vec![(Item::Oci(oci), String::new())],
+            Self::Chart {
+                repository,
+                name,
+                version,
+            } if repository.starts_with("oci://") => {
+                let url = format!("{}/{name}", repository.trim_end_matches('/'));
+                vec![(Item::Oci(OciItem::chart(&url, &version)), String::new())]
+            }
             Self::Chart {
                 repository,
                 name,
@@ -96,6 +107,7 @@ impl Remote {
                 repository, name, ..
             } => format!("{repository}/{name}"),
             Self::Git { url, .. } | Self::Base(url) | Self::File(url) => url.clone(),
+            Self::Oci(oci) => oci.url.clone(),
         }
     }
 }
@@ -114,6 +126,8 @@ impl std::fmt::Display for RemoteRef {
 pub struct Remotes {
     store: Option<Store>,
     wants: Mutex<BTreeSet<RemoteRef>>,
+    /// By the folder of each copy that was handed out.
+    used: Mutex<BTreeMap<PathBuf, FetchedSource>>,
 }
 
 impl Remotes {
@@ -121,7 +135,25 @@ impl Remotes {
         Self {
             store: cache.map(Store::new),
             wants: Mutex::default(),
+            used: Mutex::default(),
         }
+    }
+
+    /// What the copy in this folder is of, if it is one.
+    pub fn source_of(&self, folder: &Path) -> Option<FetchedSource> {
+        lock(&self.used).get(folder).cloned()
+    }
+
+    fn hand_out(&self, item: &Item, copy: LocalCopy) -> RootedPath {
+        let top = RootedPath::top(&copy.folder);
+        let source = FetchedSource {
+            source: item.to_string(),
+            version: copy.receipt.version,
+            digest: copy.receipt.digest,
+            is_stale: copy.is_stale,
+        };
+        lock(&self.used).insert(copy.folder, source);
+        top
     }
 
     /// All that was asked for, whether or not the cache had it.
@@ -154,7 +186,9 @@ impl Context {
         let mut state = "is not in the cache";
         for (item, path) in readings {
             match self.remotes.store.as_ref().map(|store| store.get(&item)) {
-                Some(Kept::Whole(copy)) => return Ok(RootedPath::top(&copy).join(path)),
+                Some(Kept::Whole(copy)) => {
+                    return Ok(self.remotes.hand_out(&item, copy).join(path));
+                }
                 Some(Kept::Damaged) => state = "is damaged in the cache",
                 Some(Kept::Absent) | None => {}
             }
@@ -175,7 +209,11 @@ impl Context {
         let (rest, local) = holders.min_by_key(|(rest, _)| rest.len())?;
         let local = self.configured(local);
         match remote {
-            Remote::Chart { .. } => [local.join(&rest), local.join("charts").join(&rest)]
+            Remote::Chart { .. }
+            | Remote::Oci(OciItem {
+                content: OciContent::Chart,
+                ..
+            }) => [local.join(&rest), local.join("charts").join(&rest)]
                 .into_iter()
                 .find(|chart| self.files.is_file(&chart.join("Chart.yaml"))),
             _ => Some(local.join(rest)),

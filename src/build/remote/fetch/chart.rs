@@ -1,106 +1,159 @@
-//! A chart, by `helm pull`.
+//! A chart in a repository that has an index. Each index is read once, however many of its charts are wanted.
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
-use std::sync::{Mutex, OnceLock};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::Deserialize;
 
-use super::{Run, cannot_write};
+use super::credentials::AddedRepository;
+use super::http::{self, Authorization, Session};
+use super::{Download, Fetcher, Workplace, cannot_write, digest_of, registry};
 use crate::build::lock;
+use crate::build::remote::item::OciItem;
+use crate::build::remote::store::Trail;
 use crate::build::remote::url;
+use crate::build::versions::TagRange;
 
-/// Those that the user has added with `helm repo add`. Helm sends their credentials only when asked by their names.
+type SharedIndex = Arc<OnceLock<Result<ChartIndex, String>>>;
+
 #[derive(Default)]
-pub struct Repositories {
-    added: OnceLock<Vec<Added>>,
+pub struct Indexes {
+    read: Mutex<BTreeMap<String, SharedIndex>>,
+    /// The names of those that Helm has brought up to date.
     updated: Mutex<BTreeSet<String>>,
 }
 
 #[derive(Deserialize)]
-struct Added {
-    name: String,
-    url: String,
+struct ChartIndex {
+    entries: BTreeMap<String, Option<Vec<IndexEntry>>>,
+    #[serde(skip)]
+    trail: Trail,
 }
 
-impl Repositories {
-    /// The user's name for a repository, whose index is then up to date.
-    fn name_of(&self, run: &Run, repository: &str) -> Result<Option<&str>, String> {
-        let added = self.added.get_or_init(|| {
-            // Helm 3 fails if there are none.
-            let list = helm(run, &["repo", "list", "--output=json"]).unwrap_or_default();
-            serde_json::from_str(&list).unwrap_or_default()
-        });
-        let alias = repository
-            .strip_prefix('@')
-            .or(repository.strip_prefix("alias:"));
-        let is_it = |added: &&Added| {
-            alias == Some(&added.name)
-                || added.url.trim_end_matches('/') == repository.trim_end_matches('/')
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct IndexEntry {
+    version: String,
+    urls: Option<Vec<String>>,
+}
+
+impl ChartIndex {
+    fn download(
+        session: &mut Session,
+        address: &str,
+        authorization: &Authorization,
+    ) -> Result<Self, String> {
+        let body = session.get(address, authorization, &[])?.into_body()?;
+        let mut index: Self = serde_yaml::from_slice(&body)
+            .map_err(|_| format!("{address} is no index of charts"))?;
+        index.trail = session.trail.clone();
+        Ok(index)
+    }
+
+    /// As for Helm, a version that is spelt alike wins, and then the highest in the range.
+    fn choose(&self, name: &str, version: &str) -> Result<&IndexEntry, String> {
+        let entries = self.entries.get(name).and_then(Option::as_ref);
+        let entries = entries.ok_or("the repository has no chart of that name")?;
+        let range = TagRange {
+            range: if version.is_empty() { "*" } else { version }.into(),
+            ..TagRange::default()
         };
-        let Some(Added { name, .. }) = added.iter().find(is_it) else {
-            return Ok(None);
-        };
-        let mut updated = lock(&self.updated);
-        if !updated.contains(name) {
-            helm(run, &["repo", "update", "--", name])?;
-            updated.insert(name.clone());
-        }
-        Ok(Some(name))
+        let versions = entries.iter().map(|entry| entry.version.as_str());
+        let exact = versions.clone().find(|listed| *listed == version);
+        let chosen = exact.or_else(|| range.highest(versions).ok());
+        let entry = entries.iter().find(|entry| Some(&*entry.version) == chosen);
+        entry.ok_or_else(|| format!("the repository has no version `{range}` of it"))
     }
 }
 
-fn helm(run: &Run, arguments: &[&str]) -> Result<String, String> {
-    let mut command = run.command("helm")?;
-    command.args(arguments);
-    run.output("helm", command)
-}
-
-/// Gives the folder that the chart was unpacked into.
 pub fn pull(
-    run: &Run,
-    repositories: &Repositories,
-    repository: &str,
-    name: &str,
-    version: &str,
-) -> Result<PathBuf, String> {
-    if name.contains("://") {
-        return Err(format!("`{name}` is not the name of a chart"));
+    fetcher: &Fetcher,
+    session: &mut Session,
+    [repository, name, version]: [&str; 3],
+) -> Result<Download, String> {
+    let added = fetcher.credentials.added_repository(repository);
+    if let Some(added) = added.filter(|added| added.needs_helm()) {
+        session.admit(&added.url)?;
+        session.trail.is_private = true;
+        return pull_with_helm(fetcher, added, name, version);
     }
-    let mut command = run.command("helm")?;
-    command.args(["pull", "--untar", "--untardir=unpacked"]);
-    let mut chart = if repository.starts_with("oci://") {
-        if url::is_loopback(repository) {
-            command.arg("--plain-http");
-        }
-        format!("{}/{name}", repository.trim_end_matches('/'))
-    } else if let Some(added) = repositories.name_of(run, repository)? {
-        format!("{added}/{name}")
-    } else if url::is_http(repository) {
-        command.arg(format!("--repo={repository}"));
-        name.into()
-    } else {
+    let (repository, in_address) = http::split_user(added.map_or(repository, |added| &added.url));
+    if !url::is_http(&repository) {
         return Err(
             "it is not an HTTP or OCI repository, nor one that `helm repo list` shows".into(),
         );
-    };
-    if version.starts_with("sha256:") {
-        chart = format!("{chart}@{version}");
-    } else if repository.starts_with("oci://") && is_plain_tag(version) {
-        chart = format!("{chart}:{version}");
-    } else if !version.is_empty() {
-        command.arg(format!("--version={version}"));
     }
-    command.arg("--").arg(chart);
-    run.output("helm", command)?;
-    let unpacked = std::fs::read_dir(run.folder.join("unpacked")).map_err(cannot_write)?;
-    let mut folders = unpacked.flatten().map(|entry| entry.path());
-    let chart = folders.find(|folder| folder.join("Chart.yaml").is_file());
-    chart.ok_or("what Helm pulled has no Chart.yaml".into())
+    let login = in_address.or(added.map(AddedRepository::authorization));
+    let login = login.unwrap_or_default();
+    let (folder, query) = repository.split_at(repository.find('?').unwrap_or(repository.len()));
+    let page = format!("{}/index.yaml{query}", folder.trim_end_matches('/'));
+
+    session.admit(&page)?;
+    let key = format!("{page} {}", matches!(login, Authorization::User(_)));
+    let shared = lock(&fetcher.indexes.read).entry(key).or_default().clone();
+    let index = shared.get_or_init(|| ChartIndex::download(session, &page, &login));
+    let index = index.as_ref().map_err(String::clone)?;
+    session.trail = index.trail.clone();
+
+    let entry = index.choose(name, version)?;
+    let reference = entry.urls.iter().flatten().next();
+    let reference = reference.ok_or("the index gives it no address")?;
+    let mut address = http::join(&page, reference);
+    if address.starts_with("oci://") {
+        let item = OciItem::chart_in_index(&address, &entry.version);
+        return registry::pull(session, &fetcher.credentials, &item);
+    }
+    let is_beside_index = http::origin(&address) == http::origin(&page);
+    if is_beside_index && !address.contains('?') {
+        address += query;
+    }
+    let may_log_in = is_beside_index || added.is_some_and(|added| added.pass_credentials_all);
+    let login = if may_log_in {
+        login
+    } else {
+        Authorization::None
+    };
+    let bytes = session.get(&address, &login, &[])?.into_body()?;
+    Ok(Download {
+        version: entry.version.clone(),
+        digest: digest_of(&bytes),
+        bytes,
+    })
 }
 
-/// Such as `latest`, which Helm would refuse as a range of versions.
-fn is_plain_tag(version: &str) -> bool {
-    let version = version.trim_start_matches(['v', 'x']);
-    version.starts_with(|letter: char| letter.is_ascii_alphabetic())
+fn pull_with_helm(
+    fetcher: &Fetcher,
+    added: &AddedRepository,
+    name: &str,
+    version: &str,
+) -> Result<Download, String> {
+    let workplace = Workplace::new(&fetcher.store)?;
+    let mut updated = lock(&fetcher.indexes.updated);
+    if !updated.contains(&added.name) {
+        helm(&workplace, &["repo", "update", "--", &added.name])?;
+        updated.insert(added.name.clone());
+    }
+    drop(updated);
+    let (version, chart) = (
+        format!("--version={version}"),
+        format!("{}/{name}", added.name),
+    );
+    helm(&workplace, &["pull", &version, "--", &chart])?;
+    let mut pulled = std::fs::read_dir(workplace.path()).map_err(cannot_write)?;
+    let archive = pulled.find_map(Result::ok).ok_or("Helm pulled nothing")?;
+    let bytes = std::fs::read(archive.path()).map_err(cannot_write)?;
+    // Helm names it `NAME-VERSION.tgz`.
+    let file_name = archive.file_name().to_string_lossy().into_owned();
+    let version = file_name.trim_start_matches(name).trim_start_matches('-');
+    Ok(Download {
+        version: version.trim_end_matches(".tgz").into(),
+        digest: digest_of(&bytes),
+        bytes,
+    })
+}
+
+fn helm(workplace: &Workplace, arguments: &[&str]) -> Result<String, String> {
+    workplace.run("helm", |command| {
+        command.args(arguments);
+    })
 }

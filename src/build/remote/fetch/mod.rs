@@ -1,27 +1,43 @@
 //! Brings items into the cache. This is the only code that uses the network, and only `strew fetch` calls it.
 //!
-//! Helm and git run with the user's own environment, so that they find the user's credentials. What they are told
-//! comes from a repository, and so is never given where it could be a flag, or name a file of this machine.
+//! What is asked for comes from a repository. So it is never given to a program where it could be a flag or name a
+//! file of this machine, and the user's credentials go only to the host that they are for, and never in the clear.
 
-#![expect(clippy::disallowed_methods, reason = "the paths are in the cache")]
+#![expect(
+    clippy::disallowed_methods,
+    reason = "the paths are in the cache, or the user's settings"
+)]
 
+mod archive;
 mod chart;
-mod file;
+mod credentials;
 mod git;
+mod hosts;
+mod http;
+mod registry;
+mod retry;
+mod workplace;
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::time::Duration;
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Mutex;
 
-use super::store::{Kept, Store};
-use super::{Item, RemoteRef, url};
-use crate::build::Options;
-use crate::build::process::{self, Limits};
+use sha2::{Digest, Sha256};
+
+pub use hosts::AllowedHosts;
+
+use super::item::OciContent;
+use super::store::{self, Kept, Receipt, Store, Trail};
+use super::{Item, Reference, RemoteRef};
 use crate::build::secrets::Secrets;
+use crate::build::{cache, lock};
 use crate::interrupt::Delay;
-use crate::source::Program;
-
-const TIME_LIMIT: Duration = Duration::from_secs(600);
+use crate::secrets;
+use crate::wording::hex;
+use crate::yaml::MAX_FILE_BYTES;
+use credentials::Credentials;
+use http::{Authorization, Session};
+use workplace::Workplace;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fetched {
@@ -32,103 +48,172 @@ pub enum Fetched {
 
 pub struct Fetcher {
     store: Store,
-    repositories: chart::Repositories,
+    agent: ureq::Agent,
+    credentials: Credentials,
+    indexes: chart::Indexes,
+    /// `None` allows all.
+    pub allowed: Option<AllowedHosts>,
+    /// Those that the items so far name, or lead to.
+    hosts: Mutex<BTreeSet<String>>,
+}
+
+/// An archive or a file, not yet in the cache.
+struct Download {
+    bytes: Vec<u8>,
+    version: String,
+    digest: String,
 }
 
 impl Fetcher {
     /// `None` if there is no folder for the cache.
     pub fn from_environment() -> Option<Self> {
-        let options = Options::from_environment(Default::default());
         Some(Self {
-            store: Store::new(options.cache_folder.as_ref()?),
-            repositories: chart::Repositories::default(),
+            store: Store::new(&cache::folder()?),
+            agent: http::agent(),
+            credentials: Credentials::default(),
+            indexes: chart::Indexes::default(),
+            allowed: None,
+            hosts: Mutex::default(),
         })
     }
 
-    /// An error is the cause, on one line. An earlier copy is then kept.
-    pub fn fetch(&self, want: &RemoteRef) -> Result<Fetched, String> {
-        let is_kept = |item: &Item| matches!(self.store.get(item), Kept::Whole(_));
-        if want.0.iter().any(|item| item.is_pinned() && is_kept(item)) {
-            return Ok(Fetched::Earlier);
-        }
-        let delay = Delay::begin();
-        let mut causes = Vec::new();
-        for item in &want.0 {
-            match self.download(item, &delay) {
-                Ok(()) => return Ok(Fetched::Now),
-                Err(cause) => causes.push(cause),
-            }
-        }
-        if delay.is_interrupted() {
-            drop(delay);
-            // The last thread to clean up ends the process.
-            loop {
-                std::thread::park();
-            }
-        }
-        let words = url::without_credentials(&causes.join("; "));
-        Err(Secrets::default().quote(&words))
+    pub fn hosts_so_far(&self) -> BTreeSet<String> {
+        lock(&self.hosts).clone()
     }
 
-    fn download(&self, item: &Item, delay: &Delay) -> Result<(), String> {
-        let workplace = self.store.workplace().map_err(cannot_write)?;
-        let run = Run {
-            folder: workplace.path(),
-            delay,
-        };
-        let copy = match item {
+    /// Removes the copies that nothing has used for long. One that cannot be removed only takes room.
+    pub fn evict(&self) {
+        let _ = self.store.evict();
+    }
+
+    /// An error is the cause, on one line. An earlier copy is then kept, as a stale one.
+    pub fn fetch(&self, want: &RemoteRef) -> Result<Fetched, String> {
+        for item in &want.0 {
+            if let Kept::Whole(copy) = self.store.get(item)
+                && copy.receipt.is_pinned
+            {
+                lock(&self.hosts).extend(copy.receipt.trail.hosts);
+                return Ok(Fetched::Earlier);
+            }
+        }
+        let mut causes = Vec::new();
+        for item in &want.0 {
+            let mut session = Session {
+                agent: &self.agent,
+                allowed: self.allowed.as_ref(),
+                trail: Trail::default(),
+            };
+            let outcome = self.bring(item, &mut session);
+            lock(&self.hosts).extend(session.trail.hosts);
+            let Err(cause) = outcome else {
+                return Ok(Fetched::Now);
+            };
+            wait_if_interrupted();
+            causes.push(cause);
+            causes.extend(self.store.mark_stale(item).err().map(cannot_write));
+        }
+        causes.dedup();
+        Err(Secrets::default().quote(&causes.join("; ")))
+    }
+
+    fn bring(&self, item: &Item, session: &mut Session) -> Result<(), String> {
+        let download = match item {
+            Item::Git { url, reference } => {
+                return self.bring_commit(item, session, url, reference);
+            }
             Item::Chart {
                 repository,
                 name,
                 version,
-            } => chart::pull(&run, &self.repositories, repository, name, version)?,
-            Item::Git { url, reference } => git::check_out(&run, url, reference)?,
-            Item::File(url) => file::get(&run, url)?,
+            } => chart::pull(self, session, [repository, name, version])?,
+            Item::Oci(oci) => registry::pull(session, &self.credentials, oci)?,
+            Item::File(url) => get_file(session, url)?,
         };
-        self.store.put(item, &copy).map_err(cannot_write)
+        let workplace = Workplace::new(&self.store)?;
+        let copy = workplace.new_folder("copy")?;
+        lay_out(item, &download.bytes, &copy)?;
+        let receipt = Receipt {
+            version: download.version,
+            digest: download.digest,
+            is_pinned: item.is_pinned(),
+            ..Receipt::default()
+        };
+        self.keep(item, &copy, receipt, session)
     }
+
+    fn bring_commit(
+        &self,
+        item: &Item,
+        session: &mut Session,
+        url: &str,
+        reference: &Reference,
+    ) -> Result<(), String> {
+        let url = git::locate(session, Workplace::new(&self.store)?, url)?;
+        let workplace = Workplace::new(&self.store)?;
+        let (copy, receipt) =
+            git::BareClone::new(&workplace, &url, session)?.check_out(reference)?;
+        self.keep(item, &copy, receipt, session)
+    }
+
+    fn keep(
+        &self,
+        item: &Item,
+        copy: &Path,
+        mut receipt: Receipt,
+        session: &Session,
+    ) -> Result<(), String> {
+        receipt.trail = session.trail.clone();
+        // A token in the address is a credential too.
+        receipt.trail.is_private |= secrets::hide(&item.key()) != item.key();
+        self.store.put(item, copy, &receipt).map_err(cannot_write)
+    }
+}
+
+/// The last thread to clean up ends the process.
+fn wait_if_interrupted() {
+    while Delay::begin().is_interrupted() {
+        std::thread::park();
+    }
+}
+
+fn get_file(session: &mut Session, address: &str) -> Result<Download, String> {
+    let answer = session.get(address, &Authorization::None, &[])?;
+    let bytes = answer.into_body()?;
+    // Such as a page that asks one to sign in.
+    if bytes.trim_ascii_start().starts_with(b"<") {
+        return Err("the server sent a web page".into());
+    }
+    if bytes.len() > MAX_FILE_BYTES {
+        return Err(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20));
+    }
+    Ok(Download {
+        version: String::new(),
+        digest: digest_of(&bytes),
+        bytes,
+    })
+}
+
+fn lay_out(item: &Item, bytes: &[u8], copy: &Path) -> Result<(), String> {
+    let is_chart = match item {
+        Item::File(_) => {
+            return std::fs::write(copy.join(store::FILE), bytes).map_err(cannot_write);
+        }
+        Item::Oci(oci) => oci.content == OciContent::Chart,
+        _ => true,
+    };
+    // A chart's files lie in a folder of its name.
+    archive::unpack(bytes, copy, is_chart.into())
+        .map_err(|error| format!("its archive cannot be unpacked: {error}"))?;
+    if is_chart && !copy.join("Chart.yaml").is_file() {
+        return Err("its archive has no Chart.yaml".into());
+    }
+    Ok(())
+}
+
+fn digest_of(bytes: &[u8]) -> String {
+    format!("sha256:{}", hex(&Sha256::digest(bytes)))
 }
 
 fn cannot_write(error: std::io::Error) -> String {
     format!("cannot write to the cache: {error}")
-}
-
-/// One download.
-struct Run<'a> {
-    /// Empty at first, and removed afterwards.
-    folder: &'a Path,
-    delay: &'a Delay,
-}
-
-impl Run<'_> {
-    fn command(&self, program: &str) -> Result<Command, String> {
-        let program = Program::find(program).map_err(|error| error.to_string())?;
-        let mut command = program.command();
-        command.current_dir(self.folder);
-        Ok(command)
-    }
-
-    /// What the program prints.
-    fn output(&self, program: &str, command: Command) -> Result<String, String> {
-        let limits = Limits {
-            time: TIME_LIMIT,
-            ..Limits::default()
-        };
-        let finished = process::run(command, limits, self.delay)
-            .map_err(|cause| format!("{program} {cause}"))?;
-        if finished.status.success() {
-            return Ok(String::from_utf8_lossy(&finished.stdout).into());
-        }
-        let words = String::from_utf8_lossy(&finished.stderr);
-        Err(format!(
-            "{program}: {}",
-            words.trim().replace("Error: ", "")
-        ))
-    }
-
-    fn new_folder(&self, name: &str) -> Result<PathBuf, String> {
-        let folder = self.folder.join(name);
-        std::fs::create_dir(&folder).map_err(cannot_write)?;
-        Ok(folder)
-    }
 }
