@@ -3,6 +3,7 @@
 mod nameservers;
 mod operators;
 mod topology;
+mod unknowns;
 mod workloads;
 
 use std::collections::BTreeMap;
@@ -37,6 +38,7 @@ pub struct Model<'a> {
     /// Those that are written, and those that operators make.
     pub budgets: Vec<Budget>,
     pub quorums: Vec<Quorum>,
+    pub unknowns: unknowns::Unknowns,
     /// Only `topology.rs` reads these two.
     machines: Vec<ClusterNode>,
     pools: Pools,
@@ -158,17 +160,30 @@ impl<'a> Model<'a> {
             pods,
             budgets,
             quorums,
+            unknowns: unknowns::Unknowns::default(),
             machines,
             pools: Pools::default(),
             operator_faults: operated.faults,
             settled: operated.settled,
         };
+        model.add_unknowns();
         model.add_pools();
         model
     }
 
     pub fn manifests(&self) -> &'a Manifests {
         self.target.manifests
+    }
+
+    /// Enough of the Pods of each patch that was not applied to judge the keys that it names.
+    pub fn pods_of_patches(&self) -> Vec<PodSet> {
+        let mut sets = Vec::new();
+        for id in &self.target.patches {
+            if let Some(workload) = self.manifests()[*id].kind.workload() {
+                sets.extend(workload.pod_set(self.target.resource(*id, FolderScope::default())));
+            }
+        }
+        sets
     }
 
     pub fn registry(&self) -> &Registry {

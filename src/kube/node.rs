@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use super::label::{self, Labels};
-use super::{HOSTNAME, REQUIRED, Test};
+use super::{HOSTNAME, REQUIRED, Test, Unknown};
 use crate::yaml::Node;
 
 /// A Kubernetes Node. (`Node` is the YAML tree.)
@@ -100,7 +100,7 @@ impl NodeTest {
             _ => Self::Invalid,
         };
         let test = match operator {
-            "Gt" | "Lt" if values.iter().any(|value| value.contains("${")) => Self::Invalid,
+            "Gt" | "Lt" if values.iter().any(|value| Unknown::marks(value)) => Self::Invalid,
             "Gt" => bound(Self::Above),
             "Lt" => bound(Self::Below),
             "In" | "NotIn" if values.is_empty() => Self::Invalid,
@@ -122,9 +122,9 @@ impl NodeTest {
     /// Whether it is refused, or waits for a `${NAME}` to be substituted.
     fn is_unknown(&self) -> bool {
         match self {
-            Self::Label(Test::Equals(value)) => value.contains("${"),
+            Self::Label(Test::Equals(value)) => Unknown::marks(value),
             Self::Label(Test::In(values) | Test::NotIn(values)) => {
-                values.iter().any(|it| it.contains("${"))
+                values.iter().any(|it| Unknown::marks(it))
             }
             other => *other == Self::Invalid,
         }
@@ -312,7 +312,7 @@ impl NodeRules {
         let names = self.terms.iter().flat_map(|term| &term.names);
         let tolerated = self.tolerations.iter().map(|it| (&it.key, &it.value));
         let mut keyed = labels().map(|(key, test)| (key, test)).chain(tolerated);
-        keyed.any(|(key, test)| key.contains("${") || test.is_unknown())
+        keyed.any(|(key, test)| Unknown::marks(key) || test.is_unknown())
             || names.clone().any(NodeTest::is_unknown)
     }
 

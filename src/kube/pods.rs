@@ -50,6 +50,10 @@ pub enum PodUnknown {
     Hidden(&'static str),
     /// One of its rules selects a label whose value its operator takes from outside the input.
     UnknownLabel,
+    /// One of its constraints, terms, node rules or tolerations has an `Unknown` in it.
+    PlaceholderInRule,
+    /// A selector tests one of its labels, and that label is an `Unknown`.
+    PlaceholderInLabel,
     /// A NodePool may add nodes for it to those that are listed.
     MoreNodes,
 }
@@ -62,6 +66,8 @@ impl PodUnknown {
             Self::UnknownCount => "a `replicas` that is not a number, taken as 1",
             Self::Unmodelled(cause) | Self::Hidden(cause) => cause,
             Self::UnknownLabel => "a selector on a label whose value is not in the input",
+            Self::PlaceholderInRule => "a placeholder in a rule",
+            Self::PlaceholderInLabel => "a placeholder in a label that is selected",
             Self::MoreNodes => "nodes that a NodePool may add",
         }
     }
@@ -358,12 +364,16 @@ impl PodSet {
         self.doubts.contains(&PodUnknown::MoreNodes)
     }
 
-    /// The same, and no label waits for a `${NAME}` to be substituted, or for a value that a rule needs.
+    /// Its labels are final, and the value of each that a selector tests is known.
     pub fn has_known_labels(&self) -> bool {
-        let mut texts = self.labels.iter().flat_map(|(key, value)| [key, value]);
         self.has_final_labels()
             && !self.doubts.contains(&PodUnknown::UnknownLabel)
-            && !texts.any(|text| text.contains("${"))
+            && !self.doubts.contains(&PodUnknown::PlaceholderInLabel)
+    }
+
+    /// The same, and so is every value in its rules.
+    pub fn has_known_rules(&self) -> bool {
+        self.has_known_labels() && !self.doubts.contains(&PodUnknown::PlaceholderInRule)
     }
 
     /// Why its bounds cannot be exact, if they cannot.

@@ -3,15 +3,15 @@
 //! Such a value must pass through kustomize, Helm and the cache, so it travels as the text `${NAME}`. Only this file
 //! knows that spelling.
 
-use crate::yaml::{Node, Path, Step};
+use super::Location;
+use crate::yaml::{Node, Step};
 
 const OPENING: &str = "${";
 
 /// A value that only the cluster will have.
 #[derive(Clone, Debug)]
 pub struct Unknown {
-    /// Where it stands in its object.
-    pub path: Path,
+    pub at: Location,
     /// The key or the value, as it is written.
     pub written: String,
 }
@@ -27,10 +27,10 @@ impl Unknown {
         text.contains(OPENING)
     }
 
-    /// Each key and each scalar below `root` that is not known.
-    pub fn all_in(root: &Node) -> Vec<Self> {
+    /// Each key and each scalar that is not known, in the node at `at`.
+    pub fn all_in(node: &Node, at: &Location) -> Vec<Self> {
         let mut found = Vec::new();
-        root.walk(&mut Path::default(), &mut |path, node| {
+        node.walk(&mut at.path.clone(), &mut |path, node| {
             let key = match path.steps().last() {
                 Some(Step::Key(key)) => key.as_str(),
                 _ => "",
@@ -40,12 +40,16 @@ impl Unknown {
                 .find(|text| Self::marks(text))
             {
                 found.push(Self {
-                    path: path.clone(),
+                    at: at.object.at(path.clone()),
                     written: text.into(),
                 });
             }
             true
         });
         found
+    }
+
+    pub fn is_within(&self, place: &Location) -> bool {
+        self.at.object == place.object && self.at.path.starts_with(&place.path)
     }
 }

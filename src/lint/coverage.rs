@@ -1,10 +1,11 @@
 //! How much placement the rules judged, and the places that they did not.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{gaps, zone_gaps};
 use crate::gap::Reason;
-use crate::kube::{Location, ObjectId, PodSet};
+use crate::kube::placement::{self, Bearing};
+use crate::kube::{Location, ObjectId, Part, PodSet};
 use crate::manifests::{Anchor, Manifests, Object, ResolvedSpan, Target};
 use crate::model::Model;
 use crate::systems::{Kind, System};
@@ -87,9 +88,10 @@ pub(super) fn of_model(model: &Model) -> Coverage {
     let mut coverage = Coverage::default();
     for set in &model.pods {
         for at in rules_of(set) {
-            coverage.count(gaps::of_rule(manifests, set, at));
+            coverage.count(gaps::of_rule(model, set, at));
         }
     }
+    coverage.gaps.extend(of_unknowns(model, &coverage.gaps));
     let accounted = model.accounted();
     for (id, object) in model.target.with_patches() {
         if object.kind.is_ours() || object.kind == Kind::PodDisruptionBudget {
@@ -107,6 +109,28 @@ pub(super) fn of_model(model: &Model) -> Coverage {
         gap.target = model.target.name.map(String::from);
     }
     coverage
+}
+
+/// One for each unknown value that the gaps of the rules do not already stand for.
+fn of_unknowns(model: &Model, of_rules: &[Gap]) -> Vec<Gap> {
+    let with_gap = FxHashSet::from_iter(of_rules.iter().filter_map(|gap| gap.object));
+    let mut found = Vec::new();
+    for (id, object) in model.target.objects() {
+        for unknown in model.unknowns.of(id) {
+            let bearing = placement::bearing(unknown.at.path.keys());
+            let is_in_node_rule = unknown
+                .at
+                .path
+                .keys()
+                .any(|key| key == Part::NodeAffinity.key());
+            let is_for_rules = matches!(bearing, Some(Bearing::Count | Bearing::Spread))
+                || unknown.at.path == path!["metadata", "name"];
+            if !with_gap.contains(&id) || !is_for_rules || is_in_node_rule {
+                found.push(gaps::of_unknown(object, unknown));
+            }
+        }
+    }
+    found
 }
 
 fn rules_of(set: &PodSet) -> impl Iterator<Item = &Location> {

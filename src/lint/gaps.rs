@@ -3,15 +3,17 @@
 use super::coverage::{Gap, Subject};
 use crate::deployed::{BuildId, SourceSpan};
 use crate::gap::Reason;
-use crate::kube::{Location, ObjectId, PodSet, PodUnknown};
+use crate::kube::{Location, ObjectId, PodSet, PodUnknown, Unknown, placement};
 use crate::manifests::{
     Anchor, BuildStatus, Built, FileError, FileErrorKind, Manifests, Mentions, Object,
     PlacementSnippet, ResolvedSpan,
 };
+use crate::model::Model;
 use crate::systems::Kind;
 use crate::yaml::{ProblemKind, Span, path};
 
 const NAME_THE_FOLDER: &str = "name the folder that holds all of it, so that it is built";
+const GIVE_THE_VALUE: &str = "give the value under `build.variables` in strew.yaml";
 
 pub(super) fn gap(reason: Reason, anchor: Anchor, message: String, help: &str) -> Gap {
     Gap {
@@ -171,8 +173,9 @@ fn before_build(manifests: &Manifests, at: &Location, what: &str) -> Gap {
 }
 
 /// For a spread constraint or an affinity term of `set`. `None` if it was judged.
-pub(super) fn of_rule(manifests: &Manifests, set: &PodSet, at: &Location) -> Option<Gap> {
+pub(super) fn of_rule(model: &Model, set: &PodSet, at: &Location) -> Option<Gap> {
     const WHAT: &str = "this rule";
+    let manifests = model.manifests();
     let object = &manifests[at.object];
     // What an object of strew's own kinds generates is accounted for with the object.
     if object.unbuilt && !object.kind.is_ours() {
@@ -195,7 +198,8 @@ pub(super) fn of_rule(manifests: &Manifests, set: &PodSet, at: &Location) -> Opt
             "the number of Pods of {} is not a number, so {WHAT} cannot be judged in full",
             set.describe()
         )
-    } else if has_placeholder(manifests, set, at) {
+    } else if model.unknowns.any_within(at) || set.doubts.contains(&PodUnknown::PlaceholderInLabel)
+    {
         format!(
             "{WHAT} of {} rests on a `${{...}}` whose value is not known",
             set.describe()
@@ -203,12 +207,11 @@ pub(super) fn of_rule(manifests: &Manifests, set: &PodSet, at: &Location) -> Opt
     } else {
         return None;
     };
-    let help = "give the value under `build.variables` in strew.yaml";
     let found = gap(
         Reason::Placeholder,
         Anchor::Value(at.clone()),
         message,
-        help,
+        GIVE_THE_VALUE,
     );
     Some(Gap {
         object: Some(at.object),
@@ -229,14 +232,23 @@ fn unseen_by_operator(set: &PodSet) -> Option<(&'static str, &'static str)> {
         .then_some((PodUnknown::UnknownLabel.cause(), help))
 }
 
-/// Whether the rule has a placeholder in it, or names a label that has one.
-fn has_placeholder(manifests: &Manifests, set: &PodSet, at: &Location) -> bool {
-    let Some(rule) = manifests.node(at) else {
-        return false;
-    };
-    let text = rule.span.of(&manifests.file_of(at.object).text);
-    let mut labels = set.labels.iter();
-    text.contains("${") || labels.any(|(key, value)| value.contains("${") && text.contains(key))
+/// For a value that a rule meets.
+pub(super) fn of_unknown(object: &Object, unknown: &Unknown) -> Gap {
+    let message = format!(
+        "`{}` in {} is not known, so what depends on it is not judged",
+        unknown.written,
+        object.title()
+    );
+    let subject = Subject::of(object);
+    let bears_on_prediction = subject == Subject::Policies
+        || object.kind.definition().schema.is_none()
+        || placement::bearing(unknown.at.path.keys()).is_some();
+    let anchor = Anchor::Value(unknown.at.clone());
+    Gap {
+        object: Some(unknown.at.object),
+        subjects: Vec::from_iter(bears_on_prediction.then_some(subject)),
+        ..gap(Reason::Placeholder, anchor, message, GIVE_THE_VALUE)
+    }
 }
 
 /// For a budget, or an object of one of strew's kinds. `None` if it was judged.

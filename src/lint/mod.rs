@@ -1,6 +1,7 @@
 //! Runs the rules, turns what they report into what the user sees, and accounts for what they did not judge.
 
 mod coverage;
+mod explains;
 pub mod fix;
 mod gaps;
 mod hub;
@@ -11,6 +12,7 @@ mod run;
 pub mod suppress;
 mod targets;
 mod triage;
+mod unknowns;
 mod zone_gaps;
 
 pub use coverage::{Coverage, Gap, Subject};

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::coverage::{self, Coverage, Subject};
 use super::triage::{Suppression, triage};
+use super::unknowns::rests_on_unknown;
 use super::{Project, gaps, suppress};
 use crate::kube::ObjectId;
 use crate::manifests::{Anchor, Object};
@@ -58,9 +59,11 @@ pub fn examine(project: &Project, purpose: Purpose) -> RawFindings {
                 all.findings.extend(rules::check_builds(&project.manifests));
             }
         }
-        Purpose::Render(model) => all.findings.extend(rules::check_sources(model)),
+        Purpose::Render(model) => all
+            .findings
+            .extend(for_output(model, rules::check_sources(model))),
         Purpose::PostRender(model) => {
-            all.findings.extend(rules::check(model));
+            all.findings.extend(for_output(model, rules::check(model)));
             all.findings.extend(rules::guard_operator(model));
         }
         Purpose::Predict(models, _) => models.iter().for_each(|model| all.add(of_model(model))),
@@ -70,9 +73,16 @@ pub fn examine(project: &Project, purpose: Purpose) -> RawFindings {
 
 fn of_model(model: &Model) -> RawFindings {
     let size = model.target.members.len();
-    let (findings, coverage) =
+    let (mut findings, coverage) =
         parallel::both(size, || rules::check(model), || coverage::of_model(model));
+    findings.retain(|finding| !rests_on_unknown(model, finding));
     RawFindings { findings, coverage }
+}
+
+/// Nothing can be generated from a value that is not known, so what stops `render` stays.
+fn for_output(model: &Model, mut findings: Vec<Finding>) -> Vec<Finding> {
+    findings.retain(|finding| finding.stops_render || !rests_on_unknown(model, finding));
+    findings
 }
 
 /// What concerns files and builds, and no one target's objects.

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::explains::without_explained;
 use super::suppress::Directives;
 use crate::manifests::{Manifests, Precision};
-use crate::rules::{Finding, Level, Related, Severity};
-use crate::schema::ViolationKind;
-use crate::systems::{Kind, System};
+use crate::rules::{Finding, Level, Severity};
+use crate::systems::Kind;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Suppression {
@@ -25,10 +25,8 @@ pub(super) fn triage(
     levels: &BTreeMap<String, Level>,
     suppression: Suppression,
     mut directives: Directives,
-    findings: Vec<Finding>,
+    mut findings: Vec<Finding>,
 ) -> Vec<Finding> {
-    let mut findings = without_guesses(without_echoes(findings));
-    findings.retain(|finding| !rests_on_placeholder(manifests, finding));
     locate(manifests, &mut findings);
     if suppression != Suppression::Ignored {
         directives.apply(&mut findings);
@@ -39,8 +37,7 @@ pub(super) fn triage(
         findings.extend(idle);
     }
     apply_levels(levels, &mut findings);
-    // Only now, so that silencing a specific rule cannot silence the schema with it.
-    let mut findings = merge(manifests, without_covered(findings));
+    let mut findings = merge(manifests, without_explained(findings));
     findings.sort_by_key(|finding| (finding.file, finding.span.start, finding.rule.name));
     findings
 }
@@ -86,16 +83,6 @@ fn apply_levels(levels: &BTreeMap<String, Level>, findings: &mut [Finding]) {
     }
 }
 
-/// Drops what the schema says of a field that a specific rule says better.
-fn without_covered(findings: Vec<Finding>) -> Vec<Finding> {
-    let covering = |finding: &Finding| {
-        finding.covers && !finding.suppressed && finding.severity == Severity::Error
-    };
-    drop_where(findings, covering, |cover, finding| {
-        finding.breach.is_some() && finding.path.starts_with(&cover.path)
-    })
-}
-
 impl Finding {
     /// An error that stops `render` cannot be silenced or lowered.
     pub fn is_fatal(&self) -> bool {
@@ -106,96 +93,6 @@ impl Finding {
     pub fn is_unparsable(&self) -> bool {
         self.is_fatal() && self.object.is_none()
     }
-}
-
-/// Flux and envsubst replace `${NAME}` before a workload is applied, so nothing is known of such a value.
-fn rests_on_placeholder(manifests: &Manifests, finding: &Finding) -> bool {
-    let Some(object) = finding.object.map(|id| &manifests[id]).filter(|object| {
-        let is_uncompiled = object.kind.system() == System::Zones && !finding.stops_render;
-        is_uncompiled || finding.rule.name.starts_with("spread-")
-    }) else {
-        return false;
-    };
-    let has_one = |text: &str| text.contains("${");
-    let written = || {
-        object
-            .root
-            .at(&finding.path)
-            .is_some_and(|node| has_one(&node.data().to_string()))
-    };
-    // A related place is the one label that the selector misses, or all of them.
-    let compared = |it: &Related| {
-        let (file, span) = manifests.judged_text(&it.anchor);
-        let text = span.of(&manifests.files[file].text);
-        has_one(text) && !text.contains(": ") && !text.contains('\n')
-    };
-    match object.kind {
-        Kind::Elasticsearch | Kind::Operated if has_one(&object.name) => true,
-        kind if kind.workload().is_some()
-            || matches!(kind, Kind::Elasticsearch | Kind::Operated) =>
-        {
-            finding.path.keys().any(has_one) || written() || finding.related.iter().any(compared)
-        }
-        kind if kind.system() == System::Zones => written(),
-        _ => false,
-    }
-}
-
-/// Drops each finding that `beats` loses to a `winner` on the same object.
-fn drop_where(
-    findings: Vec<Finding>,
-    winner: impl Fn(&Finding) -> bool,
-    beats: impl Fn(&Finding, &Finding) -> bool,
-) -> Vec<Finding> {
-    let mut winners = FxHashMap::<_, Vec<_>>::default();
-    findings
-        .iter()
-        .filter(|finding| winner(finding))
-        .for_each(|finding| {
-            winners
-                .entry(finding.object)
-                .or_default()
-                .push(finding.clone())
-        });
-    let beaten = |finding: &Finding| {
-        winners
-            .get(&finding.object)
-            .is_some_and(|winners| winners.iter().any(|winner| beats(winner, finding)))
-    };
-    findings
-        .into_iter()
-        .filter(|finding| !beaten(finding))
-        .collect()
-}
-
-/// A field that is missing or of the wrong type was read as blank, so what other rules make of it is only an echo.
-fn without_echoes(findings: Vec<Finding>) -> Vec<Finding> {
-    let unreadable = |finding: &Finding| {
-        matches!(
-            finding.breach,
-            Some(ViolationKind::WrongType | ViolationKind::MissingField)
-        )
-    };
-    drop_where(findings, unreadable, |cause, finding| {
-        let entangled =
-            cause.path.starts_with(&finding.path) || finding.path.starts_with(&cause.path);
-        finding.breach.is_none() && !finding.path.steps().is_empty() && entangled
-    })
-}
-
-/// What a rule concludes from a block that the schema finds fault with may be an effect of that fault.
-fn without_guesses(findings: Vec<Finding>) -> Vec<Finding> {
-    let malformed = |finding: &Finding| {
-        finding
-            .breach
-            .is_some_and(|breach| breach != ViolationKind::Limit)
-    };
-    drop_where(findings, malformed, |cause, finding| {
-        finding
-            .rests_on
-            .as_ref()
-            .is_some_and(|block| cause.path.starts_with(block))
-    })
 }
 
 /// Siblings, targets and builds can each report one mistake. It is kept once, at its gravest, and names its targets.

@@ -34,12 +34,30 @@ pub struct Finding {
     pub stops_render: bool,
     /// A comment, an annotation or the configuration silences it.
     pub suppressed: bool,
-    /// It says better what the schema has against this field or one below it.
-    pub covers: bool,
-    /// It holds only if the schema finds nothing misspelt at or below this path.
-    pub rests_on: Option<Path>,
+    pub links: Links,
+}
+
+/// How a finding stands to others, and to unknown values. `lint` drops what is explained, or rests on an unknown.
+#[derive(Clone, Debug, Default)]
+pub struct Links {
     /// For a schema finding, what kind it is.
     pub breach: Option<ViolationKind>,
+    /// It says better what the schema has against this field or one below it.
+    pub covers: bool,
+    /// It holds only if nothing at or below this path is misspelt or unknown.
+    pub rests_on: Option<Path>,
+    /// It says why these Pods, each named by `PodSet::at`, stay Pending.
+    pub holds_back: Vec<Location>,
+    /// It tells nothing new once another finding says why any of these Pods stay Pending.
+    pub unless_held_back: Vec<Location>,
+    /// Its rule has weighed the unknown values itself.
+    pub despite_unknowns: bool,
+}
+
+impl Links {
+    pub fn may_explain(&self) -> bool {
+        self.breach.is_some() || self.covers || !self.holds_back.is_empty()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -131,9 +149,7 @@ impl<'a> Findings<'a> {
             origin: None,
             stops_render: rule.stops_render,
             suppressed: false,
-            covers: false,
-            rests_on: None,
-            breach: None,
+            links: Links::default(),
         });
         FindingBuilder {
             manifests: self.manifests,
@@ -215,17 +231,41 @@ impl FindingBuilder<'_> {
 
     /// Replaces the schema's findings at and below this place.
     pub fn covers(self) -> Self {
-        self.finding.covers = true;
+        self.finding.links.covers = true;
         self
     }
 
     pub fn rests_on(self, block: Path) -> Self {
-        self.finding.rests_on = Some(block);
+        self.finding.links.rests_on = Some(block);
+        self
+    }
+
+    /// Says that this is why the Pods stay Pending. Each is a `PodSet::at`.
+    pub fn holds_back<'p>(self, pods: impl IntoIterator<Item = &'p Location>) -> Self {
+        self.finding
+            .links
+            .holds_back
+            .extend(pods.into_iter().cloned());
+        self
+    }
+
+    /// Gives way to a finding that says why any of the Pods stay Pending.
+    pub fn unless_held_back<'p>(self, pods: impl IntoIterator<Item = &'p Location>) -> Self {
+        self.finding
+            .links
+            .unless_held_back
+            .extend(pods.into_iter().cloned());
+        self
+    }
+
+    /// Keeps the finding though its place holds an unknown value.
+    pub fn despite_unknowns(self) -> Self {
+        self.finding.links.despite_unknowns = true;
         self
     }
 
     pub(super) fn breach(self, breach: ViolationKind) -> Self {
-        self.finding.breach = Some(breach);
+        self.finding.links.breach = Some(breach);
         self
     }
 }

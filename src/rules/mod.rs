@@ -31,9 +31,11 @@ mod bindy;
 mod builds;
 mod disruption;
 mod dns;
+mod domains;
 mod eck;
 mod files;
 mod finding;
+mod near_miss;
 mod operators;
 mod pieces;
 mod policy;
@@ -46,7 +48,7 @@ pub use crate::severity::{Level, Severity};
 pub use bindy::guard_operator;
 pub use builds::check as check_builds;
 pub use files::check as check_files;
-pub use finding::{Finding, FindingBuilder, Findings, Related};
+pub use finding::{Finding, FindingBuilder, Findings};
 
 use crate::model::Model;
 use crate::parallel;
@@ -63,13 +65,6 @@ pub struct Rule {
 impl Rule {
     pub fn is(&self, other: &Rule) -> bool {
         self.name == other.name
-    }
-
-    /// Whether `post-render` may stop at it by default. A rule that came later may not, or an upgrade would block deploys.
-    pub fn may_block_deploys(&self) -> bool {
-        include_str!("first_release.txt")
-            .lines()
-            .any(|name| name == self.name)
     }
 
     pub fn summary(&self) -> &'static str {
@@ -157,12 +152,10 @@ fn check_pods(model: &Model) -> Vec<Finding> {
     findings
 }
 
-/// The rules about where Pods go. Those that name a cause of Pending Pods come before those that would repeat it.
+/// The rules about where Pods go.
 fn check_scheduling<'a>(model: &'a Model, census: &'a SelectorIndex<'a>, findings: &mut Findings) {
-    let mut explained = spread::check(model, census, findings);
-    disruption::check_causes(model, census, &mut explained, findings);
-    spread::check_pending(model, census, &mut explained, findings);
-    disruption::check_rollouts(model, census, &explained, findings);
+    spread::check(model, census, findings);
+    disruption::check_placement(model, census, findings);
 }
 
 /// Only those that `render` reports.

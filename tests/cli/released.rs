@@ -57,7 +57,7 @@ fn its_commands_flags_and_rules_are_still_there() {
         .lines()
         .filter_map(|line| line.split(' ').next())
         .collect();
-    for rule in include_str!("../../src/rules/first_release.txt").lines() {
+    for rule in include_str!("../../fixtures/released/rule-names.txt").lines() {
         assert!(rules.contains(&rule), "{rule} is gone");
     }
 }

@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 
 use super::{NodeRules, NodeTerm, NodeTest, Taint};
-use crate::kube::{FolderScope, Labels, Location, PodSet, Term, Test};
+use crate::kube::{FolderScope, Labels, Location, PodSet, Term, Test, Unknown};
 use crate::yaml::Node;
 
 #[derive(Clone, Debug)]
@@ -20,10 +20,6 @@ pub struct NodePool {
     tests: Vec<(String, NodeTest)>,
     /// Whether its nodes can get a label that it does not mention.
     provides: fn(&str) -> bool,
-}
-
-fn is_placeholder(text: &str) -> bool {
-    text.contains("${") || text.contains("{{")
 }
 
 impl NodePool {
@@ -57,7 +53,7 @@ impl NodePool {
     }
 
     pub fn add_taints(&mut self, list: &Node) {
-        let is_known = |taint: &Taint| !is_placeholder(&taint.key) && !is_placeholder(&taint.value);
+        let is_known = |taint: &Taint| !Unknown::marks(&taint.key) && !Unknown::marks(&taint.value);
         let keeps_away = |taint: &Taint| matches!(&*taint.effect, "NoSchedule" | "NoExecute");
         let taints = list.items().iter().map(Taint::read);
         self.taints
@@ -65,13 +61,13 @@ impl NodePool {
     }
 
     fn add_test(&mut self, key: String, test: NodeTest) {
-        if is_placeholder(&key) {
+        if Unknown::marks(&key) {
             self.provides = |_| true;
         }
         let is_unknown = match &test {
             NodeTest::Label(test) => test
                 .values()
-                .is_some_and(|it| it.is_empty() || it.into_iter().any(is_placeholder)),
+                .is_some_and(|it| it.is_empty() || it.into_iter().any(Unknown::marks)),
             NodeTest::Invalid | NodeTest::Never => true,
             NodeTest::Above(_) | NodeTest::Below(_) => false,
         };

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{describe_limit, domain_noun, limit_severity, near_miss, rewritten};
-use crate::kube::{Controller, Direction, Location, PodSet, PodTerm, Selector, Term};
+use crate::kube::{Controller, Direction, Location, PodSet, PodTerm, Selector, Term, Unknown};
 use crate::model::Model;
 use crate::rules::spread::{labelled, own_selector};
 use crate::rules::{Findings, Severity};
@@ -98,18 +98,16 @@ pub(super) struct TermContext<'a> {
     pub term: &'a PodTerm,
 }
 
-/// Returns whether it has said why Pods of the set stay Pending.
 pub(super) fn check<'a>(
     model: &'a Model,
     census: &'a SelectorIndex<'a>,
     at: usize,
     findings: &mut Findings,
-) -> bool {
+) {
     let set = &census.sets[at];
     if set.terms.is_empty() || set.replicas == 0 || !set.has_known_labels() {
-        return false;
+        return;
     }
-    let mut explains = false;
     for term in &set.terms {
         let subject = TermContext {
             census,
@@ -124,13 +122,12 @@ pub(super) fn check<'a>(
             None => no_selector(&subject, findings),
             Some(_) if term.selects(set, set) && term.direction == Direction::Toward => {}
             Some(selector) if term.selects(set, set) => {
-                explains |= outgrown(&subject, model, findings);
-                explains |= strangers(&subject, selector, findings);
+                outgrown(&subject, model, findings);
+                strangers(&subject, selector, findings);
             }
             Some(selector) => no_pod(&subject, selector, findings),
         }
     }
-    explains
 }
 
 impl TermContext<'_> {
@@ -292,8 +289,7 @@ fn wrong_namespaces(subject: &TermContext, findings: &mut Findings) {
     let TermContext { set, term, .. } = subject;
     let listed = &term.namespaces.listed;
     let Some(own) = &set.namespace else { return };
-    let is_placeholder = |name: &String| name.contains("${");
-    if term.namespaces.is_own() || is_placeholder(own) || listed.iter().any(is_placeholder) {
+    if term.namespaces.is_own() || listed.iter().chain([own]).any(|name| Unknown::marks(name)) {
         return;
     }
     let field = if listed.is_empty() {
@@ -314,7 +310,7 @@ fn wrong_namespaces(subject: &TermContext, findings: &mut Findings) {
         .help(format!("remove `{field}`, or include `{own}`"));
 }
 
-fn strangers(subject: &TermContext, selector: &Selector, findings: &mut Findings) -> bool {
+fn strangers(subject: &TermContext, selector: &Selector, findings: &mut Findings) {
     let TermContext {
         set, term, census, ..
     } = subject;
@@ -330,13 +326,13 @@ fn strangers(subject: &TermContext, selector: &Selector, findings: &mut Findings
     // A selector that names no value asks for a domain to itself.
     let names_a_value = selector.terms().iter().any(|it| it.test.values().is_some());
     if !names_a_value || subject.is_unwritten_or_stray(findings) {
-        return false;
+        return;
     }
     let selected = census.selected_by(subject.number, term).into_iter();
     let others = selected.map(|at| &census.sets[at]);
     let strangers: Vec<_> = others.filter(is_stranger).collect();
     let Some(first) = strangers.first() else {
-        return false;
+        return;
     };
     let is_telling = |(key, value): &(&String, &String)| {
         strangers
@@ -369,25 +365,25 @@ fn strangers(subject: &TermContext, selector: &Selector, findings: &mut Findings
         } else {
             Severity::Note
         })
+        .holds_back(is_grave.then_some(&set.at))
         .related(&first.labels_at, "these are selected too")
         .help(help);
-    is_grave
 }
 
-fn outgrown(subject: &TermContext, model: &Model, findings: &mut Findings) -> bool {
+fn outgrown(subject: &TermContext, model: &Model, findings: &mut Findings) {
     let TermContext { set, term, .. } = subject;
     let is_per_pod = term
         .selector
         .as_ref()
         .is_some_and(Selector::tells_pods_apart);
     if !term.required || is_per_pod || !set.has_known_count() || set.node_rules.is_bound() {
-        return false;
+        return;
     }
     if set.controller == Controller::DaemonSet || set.runs_to_completion() {
-        return false;
+        return;
     }
     let Some(domains) = model.domain_limit(set, &term.key) else {
-        return false;
+        return;
     };
     let (room, name) = (domains.names().len(), set.describe());
     let limit = format!(
@@ -399,15 +395,16 @@ fn outgrown(subject: &TermContext, model: &Model, findings: &mut Findings) -> bo
     if set.replicas > room {
         // On known nodes the search says so, with all else that binds.
         if !model.machines_for(set).is_empty() {
-            return false;
+            return;
         }
         let (pending, pods) = (set.replicas - room, count(set.replicas, "Pod"));
         let message = format!("{pending} of {pods} of {name} stay Pending: {limit}");
         findings
             .report(&OUTGROWN, term.at.then("topologyKey"), message)
             .severity(limit_severity(&domains))
+            .holds_back([&set.at])
             .help(format!("make the term preferred, {soften}"));
-        return true;
+        return;
     }
     if let Some(autoscaler) = &set.autoscaler
         && let Some(most) = autoscaler.most.filter(|most| *most > room)
@@ -418,5 +415,4 @@ fn outgrown(subject: &TermContext, model: &Model, findings: &mut Findings) -> bo
             .related(&term.at.then("topologyKey"), "one Pod in each")
             .help(format!("lower it to {room}, {soften}"));
     }
-    false
 }

@@ -66,20 +66,21 @@ rules! {
     NONE_FITS = "node-none-fits", Warning;
 }
 
-/// Returns whether it has found that the Pods have no node.
-pub(super) fn check(set: &PodSet, machines: &[ClusterNode], findings: &mut Findings) -> bool {
+pub(super) fn check(set: &PodSet, machines: &[ClusterNode], findings: &mut Findings) {
     let has_rules = |part| set.written_at(part).is_some();
     if !has_rules(Part::NodeAffinity) && machines.is_empty() {
-        return false;
+        return;
     }
     if set.replicas == 0 || set.node_rules.is_bound() || !set.has_final_labels() {
-        return false;
+        return;
     }
     if set.node_rules.is_unknown() {
-        return false;
+        return;
     }
     exclusions_cancel(set, findings);
-    contradiction(set, findings) || none_fits(set, machines, findings)
+    if !contradiction(set, findings) {
+        none_fits(set, machines, findings);
+    }
 }
 
 fn terms_at(set: &PodSet) -> Option<Location> {
@@ -105,6 +106,7 @@ pub(super) fn key_at(set: &PodSet, key: &str, findings: &Findings) -> Vec<Locati
     places
 }
 
+/// Returns whether it has reported one.
 fn contradiction(set: &PodSet, findings: &mut Findings) -> bool {
     let (Some(contradiction), Some(terms_at)) = (set.node_rules.contradiction(), terms_at(set))
     else {
@@ -120,6 +122,7 @@ fn contradiction(set: &PodSet, findings: &mut Findings) -> bool {
         findings
             .report(&CONTRADICT, terms_at.then(0), message)
             .severity(severity)
+            .holds_back([&set.at])
             .help(format!("add a test to it, or remove `{REQUIRED}`"));
         return true;
     };
@@ -129,6 +132,7 @@ fn contradiction(set: &PodSet, findings: &mut Findings) -> bool {
     findings
         .report(&CONTRADICT, at.clone(), message)
         .severity(severity)
+        .holds_back([&set.at])
         .related(places.first().unwrap_or(at), "this must hold too")
         .help("make the two agree; for alternatives, list several values under one `In`");
     true
@@ -187,16 +191,16 @@ fn exclusions_cancel(set: &PodSet, findings: &mut Findings) {
     }
 }
 
-fn none_fits(set: &PodSet, machines: &[ClusterNode], findings: &mut Findings) -> bool {
+fn none_fits(set: &PodSet, machines: &[ClusterNode], findings: &mut Findings) {
     let rules = &set.node_rules;
     if machines.is_empty() || set.controller == Controller::DaemonSet {
-        return false;
+        return;
     }
     if machines.iter().any(|machine| rules.admits(machine)) {
-        return false;
+        return;
     }
     if super::node_keys::has_slip(set, machines) {
-        return true;
+        return;
     }
     let selected: Vec<_> = machines.iter().filter(|it| rules.selects(it)).collect();
     let (at, cause, help) = match selected.is_empty() {
@@ -204,8 +208,10 @@ fn none_fits(set: &PodSet, machines: &[ClusterNode], findings: &mut Findings) ->
         false => untolerated(set, &selected),
     };
     let message = format!("{} stays Pending on these nodes: {cause}", set.describe());
-    findings.report(&NONE_FITS, at, message).help(help);
-    true
+    findings
+        .report(&NONE_FITS, at, message)
+        .holds_back([&set.at])
+        .help(help);
 }
 
 /// The place, the cause and the help, where no node passes the selector and the affinity.

@@ -140,7 +140,7 @@ fn in_affinity<'a>(affinity: &'a Node, at: &Location) -> Vec<Mention<'a>> {
     mentions
 }
 
-pub(in crate::rules) fn check(set: &PodSet, machines: &[ClusterNode], findings: &mut Findings) {
+pub(super) fn check(set: &PodSet, machines: &[ClusterNode], findings: &mut Findings) {
     let mut mentions = Vec::new();
     for (part, at) in &set.written {
         match (part, findings.manifests.node(at)) {
@@ -192,6 +192,7 @@ fn report(
     let draft = findings
         .report(&MISSPELT, at.clone(), message)
         .severity(severity)
+        .holds_back(mention.is_needed.then_some(&set.at))
         .help(did_you_mean(meant))
         .fix(set.may_rename_keys().then(|| (at.path.clone(), change)));
     if is_rename {

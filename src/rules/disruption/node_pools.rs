@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use super::domain_noun;
 use super::node_fit::key_at;
-use super::{Explained, domain_noun};
-use crate::kube::{Constraint, Controller, Location, NodePool, NodeRules, Part, PodSet};
+use crate::kube::{Constraint, Controller, Location, NodePool, NodeRules, Part, PodSet, Unknown};
 use crate::model::Model;
 use crate::rules::{Findings, Severity};
 use crate::systems::karpenter::{self, POOL, Pools};
@@ -75,21 +75,20 @@ rules! {
     OUT_OF_REACH = "node-pool-lacks-domain", Warning;
 }
 
-pub(super) fn check(model: &Model, explained: &mut Explained, findings: &mut Findings) {
+pub(super) fn check(model: &Model, findings: &mut Findings) {
     let pools = model.node_pools();
     if pools.all.is_empty() {
         return;
     }
-    for (at, set) in model.pods.iter().enumerate() {
+    for set in &model.pods {
         let rules = &set.node_rules;
         let is_judged =
             set.replicas > 0 && set.controller != Controller::DaemonSet && set.has_final_labels();
-        if !is_judged || rules.is_bound() || rules.is_unknown() || explained.contains(&at) {
+        if !is_judged || rules.is_bound() || rules.is_unknown() {
             continue;
         }
         // Where the nodes are listed, `node-none-fits` speaks for the Pods that no pool serves.
         if model.listed_nodes().is_empty() && no_pool(set, pools, findings) {
-            explained.insert(at);
             continue;
         }
         if let Some(own) = pools.named_by(set) {
@@ -139,6 +138,8 @@ fn no_pool(set: &PodSet, pools: &Pools, findings: &mut Findings) -> bool {
             format!("{} {effect}: {cause}", set.describe()),
         )
         .severity(severity)
+        .holds_back(is_certain.then_some(&set.at))
+        .unless_held_back([&set.at])
         .related(&pool.at, format!("the nodes of NodePool/{}", pool.name))
         .help(help);
     is_certain
@@ -157,7 +158,7 @@ fn unknown_name(set: &PodSet, pools: &Pools, findings: &mut Findings) {
     let names = set.node_rules.values(POOL).unwrap_or_default();
     let known = || pools.all.iter().map(|pool| pool.name.as_str());
     let Some(first) = names.first() else { return };
-    if known().any(|name| names.contains(name) || name.contains("${")) {
+    if known().any(|name| names.contains(name) || Unknown::marks(name)) {
         return;
     }
     let at = key_at(set, POOL, findings).into_iter().next();
@@ -174,6 +175,7 @@ fn unknown_name(set: &PodSet, pools: &Pools, findings: &mut Findings) {
     );
     findings
         .report(&NO_POOL, at.unwrap_or_else(|| set.at.clone()), message)
+        .unless_held_back([&set.at])
         .severity(if pools.are_complete {
             Severity::Error
         } else {
@@ -281,6 +283,7 @@ fn out_of_reach(
             );
             findings
                 .report(&OUT_OF_REACH, constraint.at.then("topologyKey"), message)
+                .unless_held_back([&set.at])
                 .related(&other.at, format!("NodePool/{} offers it", other.name))
                 .help(format!(
                     "require `{key}` to be one of {} in the Pods' node affinity",

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::domain_noun;
 use crate::config::Requirement;
-use crate::kube::{Controller, Location, Part, PodSet, ZONE};
+use crate::kube::{Controller, Location, Part, PodSet, PodUnknown, ZONE};
 use crate::model::Model;
 use crate::rules::spread::own_selector;
 use crate::rules::{Findings, Severity};
@@ -89,7 +89,7 @@ pub(super) fn check<'a>(model: &'a Model, census: &'a SelectorIndex<'a>, finding
 fn applies(requirement: &Requirement, set: &PodSet, model: &Model) -> bool {
     let file = model.manifests().file_of(set.at.object);
     set.is_replaced_on_eviction()
-        && set.has_known_labels()
+        && (set.has_known_labels() || set.doubts.contains(&PodUnknown::PlaceholderInLabel))
         && requirement.covers_pods(set)
         && requirement.covers_target(model.target.name, &file.path)
 }
@@ -129,6 +129,7 @@ impl<'a> RequirementChecker<'a> {
         let basis = topology.basis();
         let enforcement = topology.worst_case(self.census).enforcement(members);
         let pods: usize = sets.iter().map(|set| set.replicas).sum();
+        let has_known_rules = sets.iter().all(|set| set.has_known_rules());
         let rule = match enforcement {
             Enforcement::None => "no working rule",
             Enforcement::Soft => "only a soft rule",
@@ -154,7 +155,8 @@ impl<'a> RequirementChecker<'a> {
                     enforcement,
                     wanted: Enforcement::Hard,
                     pods: needed.filter(|needed| *needed > pods),
-                    is_certain: inexact.is_none() || enforcement < Enforcement::Hard,
+                    is_certain: inexact.is_none()
+                        || (has_known_rules && enforcement < Enforcement::Hard),
                     basis,
                 });
             }
@@ -171,7 +173,7 @@ impl<'a> RequirementChecker<'a> {
             enforcement,
             wanted,
             pods: None,
-            is_certain: true,
+            is_certain: has_known_rules,
             basis,
         })
     }
@@ -222,6 +224,7 @@ fn report(
         let (at, help) = advice(set, &requirement.key, shortfall, findings);
         findings
             .report(&UNMET, at, message)
+            .despite_unknowns()
             .severity(if shortfall.is_certain {
                 Severity::Error
             } else {
@@ -346,6 +349,7 @@ fn check_quorum(quorum: &Quorum, model: &Model, census: &SelectorIndex, findings
         );
         findings
             .report(&QUORUM, sets[0].labels_at.clone(), message)
+            .unless_held_back(sets.iter().map(|set| &set.at))
             .help("spread three or more voters over three zones, by a hard rule");
     }
 }

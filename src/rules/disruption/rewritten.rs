@@ -4,8 +4,8 @@ use super::affinity::TermContext;
 use crate::deployed::{BuildId, Role};
 use crate::kube::{Direction, LabelSelector, Selector, Test, label};
 use crate::manifests::{Manifests, Object, Provenance};
-use crate::rules::Findings;
 use crate::rules::spread::labelled;
+use crate::rules::{Findings, Severity};
 
 rules! {
     /// A term about another workload that a kustomize label has rewritten.
@@ -128,12 +128,10 @@ fn follows_only_itself(subject: &TermContext, findings: &mut Findings) -> bool {
     if !term.required || !tests.any(|it| matches!(it.test, Test::Equals(_))) {
         return false;
     }
-    // Such a term keeps the Pod's successor on the node that has the volume.
+    // Such a term may be meant to keep the Pod's successor on the node that has the volume.
     let pod = findings.manifests.node(&set.at);
     let mut volumes = pod.iter().flat_map(|pod| pod["volumes"].items());
-    if !set.claims.is_empty() || volumes.any(|it| it["hostPath"].is_map()) {
-        return false;
-    }
+    let has_volume = !set.claims.is_empty() || volumes.any(|volume| volume["hostPath"].is_map());
     if subject.census.selected_by(subject.number, term) != [subject.number] {
         return false;
     }
@@ -143,6 +141,11 @@ fn follows_only_itself(subject: &TermContext, findings: &mut Findings) -> bool {
     );
     findings
         .report(&REWRITTEN, subject.selector_at(), message)
+        .severity(if has_volume {
+            Severity::Note
+        } else {
+            Severity::Warning
+        })
         .related(&set.labels_at, labelled(set))
         .help(HELP);
     true

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Explained, describe_limit, domain_noun, limit_severity};
+use super::{describe_limit, domain_noun, limit_severity};
 use crate::kube::{Amount, Constraint, Controller, Location, PodSet, Rollout, Strategy, ZONE};
 use crate::model::Model;
 use crate::rules::spread::dead_domain;
@@ -61,18 +61,10 @@ const ONE_AT_A_TIME: Strategy = Strategy::Rolling {
 /// Most cloud regions have this many.
 const USUAL_ZONES: usize = 3;
 
-pub(in crate::rules) fn check<'a>(
-    model: &'a Model,
-    census: &'a SelectorIndex<'a>,
-    explained: &Explained,
-    findings: &mut Findings,
-) {
+pub(super) fn check<'a>(model: &'a Model, census: &'a SelectorIndex<'a>, findings: &mut Findings) {
     let is_judged = |at: &usize| {
         let set = &census.sets[*at];
-        set.rollout.is_some()
-            && set.has_hard_rules()
-            && set.has_known_labels()
-            && !explained.contains(at)
+        set.rollout.is_some() && set.has_hard_rules() && set.has_known_labels()
     };
     if !(0..census.sets.len()).any(|at| is_judged(&at)) {
         return;
@@ -125,6 +117,7 @@ fn daemon_set(set: &PodSet, findings: &mut Findings) {
         .map(|(field, pods)| (rolling.path.then(field), Change::Set(pods.into())));
     findings
         .report(&CANNOT_FINISH, rolling.then("maxSurge"), message)
+        .unless_held_back([&set.at])
         .related(&cause_at, "two Pods cannot share a node")
         .help("set `maxSurge: 0` and `maxUnavailable: 1`")
         .fix(fix);
@@ -381,7 +374,10 @@ impl RolloutContext<'_> {
             let message = format!(
                 "a rollout of {name} needs {needed}, as a new Pod cannot share one with an old Pod"
             );
-            findings.report(&NEEDS_SPARE, at, message).help(help);
+            findings
+                .report(&NEEDS_SPARE, at, message)
+                .unless_held_back([&set.at])
+                .help(help);
         }
         true
     }
@@ -434,6 +430,7 @@ pub(super) fn report(
             message,
         )
         .severity(severity)
+        .unless_held_back([&set.at])
         .label(label)
         .related(cause, "this holds the new Pod back")
         .help(help);

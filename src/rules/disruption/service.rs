@@ -14,8 +14,8 @@ rules! {
     /// A Service that also selects the Pods of a workload that does not serve its port.
     ///
     /// Those Pods become endpoints too, and their share of the connections is refused. It is reported where one workload
-    /// declares the numbered port and another, which runs a different program, does not. A named `targetPort` reaches
-    /// only the Pods that have it, and a headless Service is left alone.
+    /// declares the numbered port and another does not. It is a note if the two run the same program. A named
+    /// `targetPort` reaches only the Pods that have it, and a headless Service is left alone.
     ///
     /// ```diff
     ///  kind: Pod
@@ -133,7 +133,11 @@ fn siblings(service: ObjectId, port: i64, backends: &[Backend], findings: &mut F
     let Some(server) = servers.first() else {
         return false;
     };
-    others.retain(|other| !other.runs_the_server_of(server, port));
+    let may_serve = |other: &&Backend| other.runs_the_server_of(server, port);
+    let may_all_serve = others.iter().all(may_serve);
+    if !may_all_serve {
+        others.retain(|other| !may_serve(other));
+    }
     let Some(first) = others.first() else {
         return false;
     };
@@ -158,7 +162,7 @@ fn siblings(service: ObjectId, port: i64, backends: &[Backend], findings: &mut F
         |it: &&Backend| it.set.controller == crate::kube::Controller::Job && it.set.is_transient;
     findings
         .report(&SIBLING, service.at(path!["spec", "selector"]), message)
-        .severity(if others.iter().all(is_brief) {
+        .severity(if may_all_serve || others.iter().all(is_brief) {
             Severity::Note
         } else {
             Severity::Warning

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::attributes::{names_a_zone, sources};
-use crate::kube::Location;
+use crate::kube::{Location, Unknown};
 use crate::rules::Findings;
 use crate::systems::eck::config::{AWARENESS_ATTRIBUTES, Config, HOST_ATTRIBUTE};
 use crate::systems::eck::{Elasticsearch, NodeSet, Roles};
@@ -113,7 +113,7 @@ pub(super) fn check(search: &Elasticsearch, findings: &mut Findings) {
         .collect();
     let listed = members.iter().flat_map(|member| &member.listed);
     let attributes =
-        BTreeSet::from_iter(listed.filter(|it| *it != HOST_ATTRIBUTE && !it.contains("${")));
+        BTreeSet::from_iter(listed.filter(|it| *it != HOST_ATTRIBUTE && !Unknown::marks(it)));
     for member in &members {
         for attribute in &attributes {
             attribute_missing(member, attribute, &members, findings);
@@ -162,7 +162,7 @@ fn master_unaware(member: &Member, attribute: &str, all: &[Member], findings: &m
 }
 
 fn host_left_out(member: &Member, findings: &mut Findings) {
-    if member.lists(HOST_ATTRIBUTE) || member.listed.iter().any(|it| it.contains("${")) {
+    if member.lists(HOST_ATTRIBUTE) || member.listed.iter().any(|it| Unknown::marks(it)) {
         return;
     }
     let message = format!(

@@ -157,6 +157,10 @@ fn hard_constraint<'a>(node_set: &NodeSet<'a>, key: &str) -> Option<&'a Node> {
     })
 }
 
+fn pod_spec_at(node_set: &NodeSet) -> Location {
+    node_set.at.join(&path!["podTemplate", "spec"])
+}
+
 fn unschedulable(node_set: &NodeSet, key: &str, findings: &mut Findings) {
     let selector = path!["podTemplate", "spec", "nodeSelector", key];
     let at = match node_set.written.at(&selector) {
@@ -171,7 +175,10 @@ fn unschedulable(node_set: &NodeSet, key: &str, findings: &mut Findings) {
         "no value of `{key}` passes all the rules of NodeSet {}, so its Pods stay Pending",
         node_set.name
     );
-    findings.report(&UNSCHEDULABLE, at, message).help(help);
+    findings
+        .report(&UNSCHEDULABLE, at, message)
+        .holds_back([&pod_spec_at(node_set)])
+        .help(help);
 }
 
 /// For a label that no node rule demands.
@@ -237,6 +244,7 @@ fn expression(
             );
             findings
                 .report(&OUTSIDE_ZONES, at, message)
+                .holds_back([&pod_spec_at(node_set)])
                 .related(&zones_at(node_set), "the zones")
                 .help("both apply, so they need a zone in common")
                 .stops_render(options.lower);

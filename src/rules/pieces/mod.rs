@@ -8,7 +8,7 @@ mod sample;
 
 use sample::Sample;
 
-use super::disruption::near_miss;
+use super::near_miss;
 use super::{Finding, Findings, Severity, refused, spread};
 use crate::kube::{Field, Location, ObjectId, Part, PodSet, Term, label};
 use crate::manifests::{Anchor, BuildStatus, Object};

@@ -1,6 +1,6 @@
 //! A written field with its place, and the tests that many fields share.
 
-use crate::kube::{Amount, LabelSelector, Labels, Location, label};
+use crate::kube::{Amount, LabelSelector, Labels, Location, Unknown, label};
 use crate::rules::{Findings, Rule};
 use crate::schema::{Shape, ViolationKind};
 use crate::wording::{code_list, did_you_mean, nearest};
@@ -39,11 +39,6 @@ impl<'a> WrittenField<'a> {
     }
 }
 
-/// Flux and envsubst replace `${NAME}` before an object is applied, so nothing is known of such a value.
-fn is_placeholder(text: &str) -> bool {
-    text.contains("${")
-}
-
 pub(super) struct FieldChecker<'a, 'm> {
     pub findings: &'a mut Findings<'m>,
     /// The fields are merged into others, so any of them may be missing.
@@ -68,7 +63,7 @@ impl<'a, 'm> FieldChecker<'a, 'm> {
         message: impl Into<String>,
         help: impl Into<String>,
     ) {
-        if !is_placeholder(field.text()) && !is_placeholder(field.name()) {
+        if !Unknown::marks(field.text()) && !Unknown::marks(field.name()) {
             self.findings
                 .report(rule, field.at.clone(), message)
                 .label(self.label)
@@ -96,7 +91,7 @@ impl<'a, 'm> FieldChecker<'a, 'm> {
                     let draft = self.findings.report(rule, at, message);
                     draft.on_key().help(violation.help);
                 }
-                ViolationKind::WrongType if is_placeholder(value) => {}
+                ViolationKind::WrongType if Unknown::marks(value) => {}
                 ViolationKind::WrongType => {
                     let draft = self.findings.report(rule, at, violation.message);
                     draft.help(violation.help);

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use k8s_openapi::api::core::v1::{NodeAffinity, Toleration};
 
 use super::field::{FieldChecker, WrittenField};
-use crate::kube::{Labels, PREFERRED, REQUIRED, label};
+use crate::kube::{Labels, PREFERRED, REQUIRED, Unknown, label};
 use crate::rules::Severity;
 use crate::schema::{Nulls, Shape};
 
@@ -69,7 +69,7 @@ pub(super) fn selector(selector: &WrittenField, judge: &mut FieldChecker) {
         let (key, value) = (entry.key.as_str(), selector.field(&entry.key));
         match label::key_fault(key) {
             // A directive of a merge patch, or a placeholder.
-            Some(_) if key.contains('$') && (judge.is_partial || key.contains("${")) => {}
+            Some(_) if key.contains('$') && (judge.is_partial || Unknown::marks(key)) => {}
             Some(why) => {
                 let message = format!("`{key}` is not a label key");
                 let draft = judge.findings.report(&SELECTOR, value.at, message);

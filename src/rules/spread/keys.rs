@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::ConstraintContext;
 use crate::kube::{ClusterNode, Direction, HOSTNAME, Location, Part, PodSet, REGION, ZONE, label};
-use crate::rules::{Findings, Severity};
+use crate::rules::{FindingBuilder, Findings, Severity};
 use crate::wording::{did_you_mean, is_near, nearest};
 use crate::yaml::Change;
 
@@ -202,12 +202,15 @@ pub(super) fn check(
         false => "this constraint spreads nothing".into(),
     };
     let change = |new: &str| is_free(subject, new).then(|| Change::Set(new.into()));
+    let held_back = constraint.hard.then_some(&set.at);
     if let Some(new) = successor(key) {
-        deprecated(at(), key, new, nodes, change(new), findings);
+        deprecated(at(), key, new, nodes, change(new), findings)
+            .holds_back(held_back.filter(|_| nodes.lack(key)));
     } else if let Some(meant) = nodes.meant(key) {
         let message = format!("Kubernetes sets no label `{key}`, so {}", effect());
         findings
             .report(&MISSPELT, at(), message)
+            .holds_back(held_back)
             .help(did_you_mean(meant))
             .fix(change(meant).map(|change| (at().path, change)));
     } else if let Some(why) = label::key_fault(key) {
@@ -215,7 +218,10 @@ pub(super) fn check(
             return false;
         }
         let message = format!("no node can have the label `{key}`, so {}", effect());
-        findings.report(&MISSPELT, at(), message).help(why);
+        findings
+            .report(&MISSPELT, at(), message)
+            .holds_back(held_back)
+            .help(why);
     } else if nodes.lack_for(set, key) {
         let at = match set.operator {
             Some(_) if !set.is_of_a_row() => constraint.at.clone(),
@@ -225,6 +231,7 @@ pub(super) fn check(
         findings
             .report(&NOT_ON_NODES, at, message)
             .severity(error_if(constraint.hard))
+            .holds_back(held_back)
             .help(nodes.help_for(key));
     } else {
         return false;
@@ -273,14 +280,14 @@ pub(super) fn check_terms(set: &PodSet, nodes: &NodeKeys, findings: &mut Finding
     }
 }
 
-fn deprecated(
+fn deprecated<'f>(
     at: Location,
     old: &str,
     new: &str,
     nodes: &NodeKeys,
     change: Option<Change>,
-    findings: &mut Findings,
-) {
+    findings: &'f mut Findings,
+) -> FindingBuilder<'f> {
     let (severity, message) = match nodes.lack(old) {
         true => (
             Severity::Error,
@@ -298,7 +305,7 @@ fn deprecated(
         .report(&DEPRECATED, at, message)
         .severity(severity)
         .help(format!("use `{new}`"))
-        .fix(fix);
+        .fix(fix)
 }
 
 /// A node label's key in a selector, a node affinity or a term.
@@ -366,6 +373,8 @@ pub(super) fn check_deprecated(set: &PodSet, nodes: &NodeKeys, findings: &mut Fi
             false => Change::Set(new.into()),
         };
         let change = set.may_rename_keys().then_some(change);
-        deprecated(at.clone(), key, new, nodes, change, findings);
+        let has_no_node = nodes.lack(key) && set.node_rules.demands(key);
+        deprecated(at.clone(), key, new, nodes, change, findings)
+            .holds_back(has_no_node.then_some(&set.at));
     }
 }

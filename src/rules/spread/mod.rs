@@ -5,14 +5,13 @@ mod pending;
 mod selectors;
 mod siblings;
 
-use super::disruption::{Explained, check_node_keys};
 use super::{Findings, Rule};
-use crate::kube::{ClusterNode, Constraint, FolderScope, Location, ObjectId, PodSet, label};
+use crate::kube::{ClusterNode, Constraint, Location, PodSet, label};
 use crate::model::Model;
 use crate::spread::SelectorIndex;
 
 pub(super) use keys::{meant_topology_key, successor};
-pub(super) use pending::{check as check_pending, dead_domain};
+pub(super) use pending::dead_domain;
 pub(super) use selectors::{MISSES as MISSES_OWN_PODS, own_selector};
 
 pub(super) fn families() -> [&'static [&'static Rule]; 4] {
@@ -73,35 +72,26 @@ fn subjects<'a>(census: &'a SelectorIndex<'a>) -> impl Iterator<Item = Constrain
         })
 }
 
-pub(super) fn check<'a>(
-    model: &'a Model,
-    census: &'a SelectorIndex<'a>,
-    findings: &mut Findings,
-) -> Explained {
+pub(super) fn check<'a>(model: &'a Model, census: &'a SelectorIndex<'a>, findings: &mut Findings) {
     let node_keys = keys::NodeKeys::of(model.listed_nodes());
-    let mut explained = Explained::new();
     for subject in subjects(census) {
         selectors::check(&subject, findings);
         siblings::check(&subject, findings);
-        if keys::check(&subject, &node_keys, findings)
-            || pending::domains(&subject, model.machines_for(subject.set), findings)
-        {
-            explained.insert(subject.number);
+        if !keys::check(&subject, &node_keys, findings) {
+            pending::domains(&subject, model.machines_for(subject.set), findings);
         }
     }
+    pending::check(model, census, findings);
     siblings::look_alikes(census, findings);
 
-    let patches = model.target.patches.iter();
-    let patched: Vec<_> = patches.filter_map(|id| pods_of_patch(model, *id)).collect();
+    let patched = model.pods_of_patches();
     for subject in subjects(&SelectorIndex::new(&patched)) {
         keys::check(&subject, &node_keys, findings);
     }
     for set in model.pods.iter().chain(&patched) {
         keys::check_terms(set, &node_keys, findings);
         keys::check_deprecated(set, &node_keys, findings);
-        check_node_keys(set, model.listed_nodes(), findings);
     }
-    explained
 }
 
 /// Judges the topology keys alone, for a set of which nothing else is known.
@@ -112,10 +102,4 @@ pub(super) fn check_spelling(set: &PodSet, machines: &[ClusterNode], findings: &
     }
     keys::check_terms(set, &node_keys, findings);
     keys::check_deprecated(set, &node_keys, findings);
-}
-
-/// Enough to judge the keys that a patch names.
-fn pods_of_patch(model: &Model, id: ObjectId) -> Option<PodSet> {
-    let workload = model.manifests()[id].kind.workload()?;
-    workload.pod_set(model.target.resource(id, FolderScope::default()))
 }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::ConstraintContext;
 use crate::kube::{ClusterNode, Constraint, Controller, Location, PodSet};
 use crate::model::Model;
-use crate::rules::disruption::{Explained, describe_limit, domain_noun};
+use crate::rules::domains::{describe_limit, domain_noun};
 use crate::rules::{Findings, Severity};
 use crate::spread::{SearchKey, SelectorIndex, counted_domains};
 use crate::wording::{count, list};
@@ -80,20 +80,19 @@ rules! {
     PENDING = "spread-pods-stay-pending", Warning;
 }
 
-/// Returns whether it has reported the constraint.
 pub(super) fn domains(
     subject: &ConstraintContext,
     machines: &[ClusterNode],
     findings: &mut Findings,
-) -> bool {
+) {
     let ConstraintContext {
         set, constraint, ..
     } = subject;
     if !constraint.hard || constraint.min_domains <= 1 || set.controller == Controller::DaemonSet {
-        return false;
+        return;
     }
     let Some(tally) = subject.tally() else {
-        return false;
+        return;
     };
     let (source, domains) = match set.node_rules.values(&constraint.key) {
         _ if !machines.is_empty() => (
@@ -107,14 +106,14 @@ pub(super) fn domains(
                 false => ("the node affinity allows", allowed),
             }
         }
-        _ => return false,
+        _ => return,
     };
     let room = domains.len() * constraint.max_skew;
     // Siblings that are each pinned to a domain of their own do not compete for this one.
     let mut holders = tally.holders.iter().map(|at| &subject.census.sets[*at]);
     let compete = holders.all(|holder| holder.node_rules == set.node_rules);
     if !(1..constraint.min_domains).contains(&domains.len()) || (!compete && set.replicas <= room) {
-        return false;
+        return;
     }
     let pods = match tally.others.is_empty() && compete {
         true => tally.pods,
@@ -139,17 +138,12 @@ pub(super) fn domains(
     findings
         .report(&MIN_DOMAINS, constraint.at.then("minDomains"), message)
         .severity(severity)
+        // With room for every Pod, a rollout may still find none for its surge.
+        .holds_back((severity == Severity::Error).then_some(&set.at))
         .help("lower it, or allow more domains");
-    // With room for every Pod, a rollout may still find none for its surge.
-    severity == Severity::Error
 }
 
-pub(in crate::rules) fn check(
-    model: &Model,
-    census: &SelectorIndex,
-    explained: &mut Explained,
-    findings: &mut Findings,
-) {
+pub(super) fn check(model: &Model, census: &SelectorIndex, findings: &mut Findings) {
     if model.listed_nodes().is_empty() {
         return;
     }
@@ -167,42 +161,46 @@ pub(in crate::rules) fn check(
             continue;
         };
         let has_a_node = |set: &PodSet| machines.iter().any(|it| set.node_rules.admits(it));
-        if members.iter().any(|at| explained.contains(at)) || !sets().all(has_a_node) {
+        if !sets().all(has_a_node) {
             continue;
         }
         let search = || {
             let bounds = topology.worst_case(census).bounds(&members, false);
-            bounds.exact.then_some(bounds.pending)
+            (bounds.pending, bounds.exact)
         };
-        let pending = match SearchKey::of(census, first, &members) {
+        let (pending, is_exact) = match SearchKey::of(census, first, &members) {
             Some(likeness) => *known.entry(likeness).or_insert_with(search),
             None => search(),
         };
-        let Some(pending) = pending.filter(|pending| pending.max > 0) else {
+        // An unknown value has a gap of its own.
+        if pending.max == 0 || !sets().all(|set| set.has_known_count() && set.has_known_rules()) {
             continue;
-        };
+        }
         let pods: usize = sets().map(|set| set.replicas).sum();
-        let how_many = match pending.min == pending.max {
+        let how_many = match is_exact && pending.min == pending.max {
             true => pending.max.to_string(),
             false => format!("up to {}", pending.max),
         };
         let message = format!(
-            "{how_many} of {} stay Pending on these nodes: {}",
+            "{how_many} of {} {} Pending on these nodes: {}",
             count(pods, "Pod"),
+            if is_exact { "stay" } else { "may stay" },
             list(sets().map(PodSet::describe).collect::<BTreeSet<_>>())
         );
         let (at, help) = cause(model, census, first);
+        let severity = match is_exact {
+            false => Severity::Note,
+            true if pending.min == pods => Severity::Error,
+            true => Severity::Warning,
+        };
+        let places = Vec::from_iter(sets().map(|set| &set.at));
+        let is_sure = is_exact && pending.min > 0;
         findings
             .report(&PENDING, at, message)
-            .severity(if pending.min == pods {
-                Severity::Error
-            } else {
-                Severity::Warning
-            })
+            .severity(severity)
+            .holds_back(places.iter().copied().filter(|_| is_sure))
+            .unless_held_back(places.iter().copied())
             .help(help);
-        if pending.min > 0 {
-            explained.extend(&members);
-        }
     }
 }
 

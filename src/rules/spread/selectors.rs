@@ -5,9 +5,9 @@ use serde_json::{Value as Json, json};
 use super::{ConstraintContext, labelled};
 use crate::kube::{
     LabelSelector, OperatorManaged, PER_POD_LABELS, POD_NAME, PodSet, REVISION_HASH, Selector,
-    TEMPLATE_HASH, Term, Test, label,
+    TEMPLATE_HASH, Term, Test, Unknown, label,
 };
-use crate::rules::disruption::near_miss;
+use crate::rules::near_miss;
 use crate::rules::refused::is_tidy;
 use crate::rules::{Findings, Severity};
 use crate::wording::{count, list};
@@ -342,7 +342,7 @@ fn misses(subject: &ConstraintContext, selector: &Selector, findings: &mut Findi
         .filter(|term| {
             !set.labels
                 .get(&term.key)
-                .is_some_and(|value| value.contains("${"))
+                .is_some_and(|value| Unknown::marks(value))
         })
         .collect();
     let Some(first) = failing.first() else { return };

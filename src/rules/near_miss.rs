@@ -60,7 +60,7 @@ pub(super) fn advice(term: &Term, set: &PodSet) -> String {
 }
 
 /// Where a term is written, in the selector at `selector`.
-pub(in crate::rules) fn place(term: &Term, selector: &Location, manifests: &Manifests) -> Location {
+pub(super) fn place(term: &Term, selector: &Location, manifests: &Manifests) -> Location {
     let written = manifests.node(selector);
     let expressions = written.map_or(&[][..], |node| node["matchExpressions"].items());
     let position = expressions.iter().position(|it| {

@@ -1,0 +1,80 @@
+//! One mistake gives one finding: a finding that another explains is dropped. The order of the rules has no part in it.
+
+use rustc_hash::FxHashMap;
+
+use crate::kube::ObjectId;
+use crate::rules::{Finding, Severity};
+use crate::schema::ViolationKind;
+
+pub(super) fn without_explained(findings: Vec<Finding>) -> Vec<Finding> {
+    let mut causes = FxHashMap::<_, Vec<&Finding>>::default();
+    for finding in findings
+        .iter()
+        .filter(|finding| finding.links.may_explain())
+    {
+        for object in objects_of(finding) {
+            let key = (finding.targets.first(), object);
+            causes.entry(key).or_default().push(finding);
+        }
+    }
+    let mut is_explained = Vec::with_capacity(findings.len());
+    for effect in &findings {
+        let near =
+            objects_of(effect).filter_map(|object| causes.get(&(effect.targets.first(), object)));
+        is_explained.push(near.flatten().any(|cause| explains(cause, effect)));
+    }
+    let judged = findings.into_iter().zip(is_explained);
+    let kept = judged.filter(|(_, is_explained)| !is_explained);
+    kept.map(|(finding, _)| finding).collect()
+}
+
+/// Its own object, and those of the Pods that it speaks of.
+fn objects_of(finding: &Finding) -> impl Iterator<Item = ObjectId> {
+    let pods = (finding.links.holds_back.iter()).chain(&finding.links.unless_held_back);
+    let others = pods.map(|at| at.object);
+    let others = others.filter(|object| Some(*object) != finding.object);
+    finding.object.into_iter().chain(others)
+}
+
+fn explains(cause: &Finding, effect: &Finding) -> bool {
+    // Sets of Pods that are made from one place must not explain each other away.
+    if cause.rule.is(effect.rule) {
+        return false;
+    }
+    let mut pending = cause.links.holds_back.iter();
+    if pending.any(|pods| effect.links.unless_held_back.contains(pods)) {
+        return true;
+    }
+    if cause.object != effect.object {
+        return false;
+    }
+    match (cause.links.breach, effect.links.breach) {
+        (Some(breach), None) => follows_from_schema(cause, breach, effect),
+        (None, Some(breach)) => says_it_better(cause, effect) && !is_read_as_blank(breach),
+        _ => false,
+    }
+}
+
+fn follows_from_schema(cause: &Finding, breach: ViolationKind, effect: &Finding) -> bool {
+    let is_entangled = !effect.path.steps().is_empty()
+        && (cause.path.starts_with(&effect.path) || effect.path.starts_with(&cause.path));
+    let block = effect.links.rests_on.as_ref();
+    let is_in_block = block.is_some_and(|block| cause.path.starts_with(block));
+    (is_read_as_blank(breach) && is_entangled) || (breach != ViolationKind::Limit && is_in_block)
+}
+
+/// Silencing or lowering a specific rule must not silence the schema with it.
+fn says_it_better(cause: &Finding, effect: &Finding) -> bool {
+    cause.links.covers
+        && !cause.suppressed
+        && cause.severity == Severity::Error
+        && effect.path.starts_with(&cause.path)
+}
+
+/// What other rules make of such a field is only an echo.
+fn is_read_as_blank(breach: ViolationKind) -> bool {
+    matches!(
+        breach,
+        ViolationKind::WrongType | ViolationKind::MissingField
+    )
+}
