@@ -25,6 +25,8 @@ refuse() {
 # A runner downloads every remote action that action.yml names, even under a false `if`, but reads a local one only
 # when it gets there. A local path starts from the workspace, so a copy lies there for a moment.
 lend_actions() {
+  # A commit may have put a link there.
+  clear
   mkdir -p "$GITHUB_WORKSPACE/.strew-actions"
   cp -R integrations/action/{program,cache} "$GITHUB_WORKSPACE/.strew-actions/"
 }
@@ -55,6 +57,11 @@ cache_folder() {
   fi
 }
 
+# Pull requests can restore what is saved, so what took credentials to fetch lies outside this.
+shareable_folder() {
+  echo "$(cache_folder)/shareable"
+}
+
 # Plain manifests leave nothing in the cache, so they are spared the round trip.
 wants_cache() {
   [[ $STREW_KEEP_CACHE == true ]] || return 1
@@ -64,7 +71,7 @@ wants_cache() {
 
 locate() {
   lend_actions
-  if wants_cache; then echo "cache=$(cache_folder)" >>"$GITHUB_OUTPUT"; fi
+  if wants_cache; then echo "cache=$(shareable_folder)" >>"$GITHUB_OUTPUT"; fi
   if command -v strew >/dev/null; then
     echo "Using $(strew --version) from PATH"
     return
@@ -91,7 +98,7 @@ program() {
 
 survey() {
   local folder files
-  folder=$(cache_folder)
+  folder=$(shareable_folder)
   [[ -d $folder ]] || return 0
   files=$(cd "$folder" && find . -type f -exec cksum {} + | LC_ALL=C sort)
   [[ -n $files ]] || return 0

@@ -33,6 +33,8 @@ pub fn steps(workflow: &mut Value) -> &mut Vec<Value> {
     workflow["jobs"]["strew"]["steps"].as_array_mut().unwrap()
 }
 
+const CACHE_ACTION: &str = "actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae";
+
 /// Like the real one, it takes the key itself, or else the newest that starts with `restore-keys`.
 const RESTORE: &str = r#"found=$(ls -dt "$STORE/$KEY" ${PREFIX:+"$STORE/$PREFIX"*} 2>/dev/null | head -n 1) || true
 if [[ -n $found ]]; then
@@ -83,7 +85,7 @@ impl Runner {
     /// Leaves a copy of the workspace, as the job ends, in `kept/`.
     pub fn command(&self, repository: &Sandbox, workflow: Value) -> Command {
         let mut command = self.command_without_cache(repository, workflow);
-        command.args(self.serving("actions/cache@v5", "actions-cache"));
+        command.args(self.serving(CACHE_ACTION, "actions-cache"));
         command
     }
 

@@ -41,6 +41,27 @@ fn actionlint_accepts_the_workflows_of_the_project_and_of_the_manual() {
 }
 
 #[test]
+fn every_remote_action_is_pinned_to_a_commit() {
+    let mut pinned = 0;
+    for file in [
+        "action.yml",
+        "integrations/action/cache/action.yml",
+        "integrations/action/program/action.yml",
+        ".github/workflows/ci.yml",
+        ".github/workflows/release.yml",
+    ] {
+        let text = std::fs::read_to_string(project(file)).unwrap();
+        let used = text.lines().filter_map(|line| line.split_once("uses: "));
+        for (action, reference) in used.filter_map(|(_, action)| action.split_once('@')) {
+            let digits = reference.chars().take_while(char::is_ascii_hexdigit);
+            assert_eq!(digits.count(), 40, "{file} uses {action}@{reference}");
+            pinned += 1;
+        }
+    }
+    assert!(pinned > 0);
+}
+
+#[test]
 fn no_script_of_the_action_holds_an_expression() {
     for action in ["action.yml", "integrations/action/program/action.yml"].map(read) {
         let scripts: Vec<_> = each(&action["runs"]["steps"])

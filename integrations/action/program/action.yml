@@ -24,7 +24,7 @@ runs:
   using: composite
   steps:
     - id: cache
-      uses: actions/cache/restore@v5
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         path: ${{ inputs.root }}/bin
         key: ${{ inputs.key }}
@@ -38,7 +38,7 @@ runs:
       run: bash "$STREW_SOURCE/integrations/action/install.sh" program "$STREW_REPOSITORY" "$STREW_REF" "$STREW_ROOT"
 
     - if: steps.cache.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v5
+      uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         path: ${{ inputs.root }}/bin
         key: ${{ inputs.key }}
