@@ -5,6 +5,7 @@ use std::path::Path;
 
 use rustc_hash::FxBuildHasher;
 
+use super::generated::{MarkedFile, RenderedFrom, SourceNames};
 use super::read::DocumentReader;
 use super::{
     File, FileErrorKind, FileGap, Keep, Kustomizations, Mentions, Object, Provenance, Reading,
@@ -13,7 +14,10 @@ use super::{
 use crate::deployed::{Build, BuildId};
 use crate::kube::placement;
 use crate::paths::{has_extension, is_kustomization};
+use crate::systems::Kind;
 use crate::yaml::{self, MAX_FILE_BYTES, Problem, ProblemKind, Span};
+
+const GENERATED: &str = "strew generated it";
 
 #[derive(Default)]
 pub struct ParsedFile {
@@ -28,6 +32,8 @@ pub struct ParsedFile {
     pub may_declare: bool,
     /// The file's name, if it names a policy and says that strew generated it.
     pub(super) hides_policy: Option<String>,
+    /// If it looks rendered: what from, and its name.
+    rendered_from: Option<Box<(RenderedFrom, String)>>,
     /// For the log: its name and why it is skipped, unless a build reads it.
     pub(super) skipped: Option<(String, &'static str)>,
 }
@@ -99,13 +105,46 @@ impl ParsedFile {
     }
 
     pub fn of_file(origin: &Origin, bytes: Vec<u8>, reading: &Reading) -> Self {
-        if !origin.named && origin.need.is_none() && is_generated(&bytes) {
-            let mut digest = Self::new(origin).skipped(origin, "strew generated it");
-            if String::from_utf8_lossy(&bytes).contains("PlacementPolicy") {
-                digest.hides_policy = Some(origin.name.into());
-            }
-            return digest;
+        if origin.named || origin.need.is_some() || !is_generated(&bytes) {
+            return Self::of_bytes(origin, bytes, reading);
         }
+        match MarkedFile::of(origin.path, &bytes) {
+            MarkedFile::HandWritten => Self::of_bytes(origin, bytes, reading),
+            // Output that was passed through again would outlive its source.
+            MarkedFile::Rendered(source) if reading.keep != Keep::Documents => Self {
+                rendered_from: Some(Box::new((source, origin.name.into()))),
+                ..Self::of_bytes(origin, bytes, reading)
+            },
+            _ => Self::new(origin).skipped(origin, GENERATED),
+        }
+    }
+
+    /// Empties the digests of the rendered files whose sources are among the others.
+    pub(super) fn drop_rendered(digests: &mut [Self]) {
+        if digests.iter().all(|digest| digest.rendered_from.is_none()) {
+            return;
+        }
+        let written = digests
+            .iter()
+            .filter(|digest| digest.rendered_from.is_none());
+        let sources = SourceNames::new(written.flat_map(|digest| &digest.objects));
+        for digest in digests {
+            if let Some((source, name)) = digest.rendered_from.take().map(|boxed| *boxed)
+                && sources.explain(&source)
+            {
+                let mut objects = digest.objects.iter();
+                let is_policy = objects.any(|object| object.kind == Kind::PlacementPolicy);
+                *digest = Self {
+                    is_asked_for: digest.is_asked_for,
+                    hides_policy: is_policy.then(|| name.clone()),
+                    skipped: Some((name, GENERATED)),
+                    ..Self::default()
+                };
+            }
+        }
+    }
+
+    fn of_bytes(origin: &Origin, bytes: Vec<u8>, reading: &Reading) -> Self {
         if bytes.len() > MAX_FILE_BYTES {
             return Self::too_large(origin, &bytes);
         }

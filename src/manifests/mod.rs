@@ -27,7 +27,7 @@ pub use builds::Built;
 pub use comments::Comment;
 pub use digest::{Origin, ParsedFile};
 pub use fates::BuildStatus;
-pub use generated::{HEADER, is_generated};
+pub use generated::{HEADER, RenderedFrom, is_generated};
 pub use inline::StringSource;
 pub use kustomizations::Kustomizations;
 pub use locate::{Anchor, FixAt, Precision, ResolvedSpan};
@@ -180,7 +180,8 @@ pub struct Reading<'a> {
 
 impl Manifests {
     /// `digests` are in the order of their files' paths.
-    pub fn new(digests: Vec<ParsedFile>, builds: Vec<Build>, reading: &Reading) -> Self {
+    pub fn new(mut digests: Vec<ParsedFile>, builds: Vec<Build>, reading: &Reading) -> Self {
+        ParsedFile::drop_rendered(&mut digests);
         let mut manifests = Self::default();
         manifests.files.reserve(digests.len());
         manifests

@@ -95,16 +95,25 @@ impl DocumentReader<'_> {
                 .retain(|trouble| !is_unparsable(trouble));
         }
         self.found.counts |= !self.found.troubles.is_empty();
-        if is_foreign && let Some(span) = Mentions::first_placement(self.text) {
+        if is_foreign && let Some((span, what)) = self.first_of_interest() {
             let unseen = FileGap {
                 reason: Reason::Syntax,
-                message: "this file names placement, and does not parse".into(),
+                message: format!("this file names {what}, and does not parse"),
                 help: "name the file to see why, or list it under `exclude` in strew.yaml".into(),
             };
             self.trouble(FileErrorKind::FileGap(unseen, span));
             self.comments =
                 comments::find(self.text, Span::new(0, self.text.len()), &Node::default());
         }
+    }
+
+    /// Where a text that does not parse shows that it would matter, and what it names there.
+    fn first_of_interest(&self) -> Option<(Span, String)> {
+        if let Some(span) = Mentions::first_placement(self.text) {
+            return Some((span, "placement".into()));
+        }
+        let kind = Mentions::first_object(self.text, self.reading.operators)?;
+        Some((kind, format!("the kind {}", kind.of(self.text))))
     }
 
     fn document(&mut self, mut root: Node, piece: DocumentSpan, losses: Vec<Problem>) {
