@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::files::RootedPath;
 use super::gitops::{self, Gitops};
+use super::left_over::{self, Start, StartKind};
 use super::recipe::{BuildSpec, Kustomization, Overrides, Release, Source, Step, Values};
 use super::releases::configured_releases;
 use super::{Context, Scope, helm, helmfile, kustomize, make};
@@ -23,6 +24,12 @@ pub fn discover(context: &Context, scope: &Scope) -> (Vec<BuildSpec>, Vec<Build>
         listed(context, scope, helm::is_chart_file),
     );
     let mut releases = configured_releases(context, scope);
+    for release in &mut releases {
+        release.start = Some(Start {
+            kind: StartKind::Configured,
+            home: release.root.clone(),
+        });
+    }
     releases.extend(helmfile::recipes(context, scope));
     if kustomizations.is_empty()
         && charts.is_empty()
@@ -70,6 +77,7 @@ pub fn discover(context: &Context, scope: &Scope) -> (Vec<BuildSpec>, Vec<Build>
     found.add_all(Gitops::loose);
     found.add_unused(charts);
     found.progress.finish_and_clear();
+    left_over::mark(context, &found.recipes, &mut found.builds);
     (found.recipes, found.builds)
 }
 
@@ -145,7 +153,28 @@ impl<'a> Discovery<'a> {
             let name = self.context.show(&used.file);
             tracing::debug!("skipped {name} as a build of its own: another build reads it");
         }
-        self.add(roots.into_iter().flat_map(|root| root.recipes).collect());
+        let recipes = roots.into_iter().flat_map(|root| self.start_from(root));
+        self.add(recipes.collect());
+    }
+
+    fn start_from(&self, root: Root) -> Vec<BuildSpec> {
+        let folder = root.file.parent().unwrap_or(&root.file);
+        let home_above = self.gitops.home_above(folder);
+        let mut recipes = root.recipes;
+        for recipe in &mut recipes {
+            if let Some(home) = home_above {
+                recipe.target = self.context.show(home);
+            }
+            recipe.start = Some(Start {
+                home: home_above.unwrap_or(folder).into(),
+                kind: if root.may_deploy {
+                    StartKind::ByHand
+                } else {
+                    StartKind::Unlisted
+                },
+            });
+        }
+        recipes
     }
 }
 

@@ -10,6 +10,7 @@ use super::job::Job;
 use super::recipe::{BuildSpec, Overrides, Source, SourcedNode, Step};
 use super::{Context, gitops, helm, kustomize};
 use crate::deployed::{Build, Output, Role};
+use crate::kube::Unknown;
 use crate::yaml::{self, Documents, Node, Value};
 
 /// Manifests, by real path.
@@ -37,9 +38,14 @@ impl Plan {
 enum StepPlan<'a> {
     Kustomize(kustomize::Plan),
     Substitute(&'a [SourcedNode]),
+    LeaveOut(&'static str, fn(&Node) -> bool),
 }
 
 pub fn make(context: &Context, recipe: &BuildSpec, overrides: &Overrides) -> Build {
+    let context = &Context {
+        files: context.files.including(&recipe.inclusions),
+        ..context.clone()
+    };
     let mut draft = BuildInputs::new(context, recipe, overrides);
     let plans: Vec<_> = recipe
         .sources
@@ -104,6 +110,8 @@ fn finish(mut draft: BuildInputs, output: Output) -> Build {
         layers: draft.layers,
         output,
         missing: draft.missing,
+        stray_files: recipe.stray_files.clone(),
+        is_left_over: false,
         fetched: draft.fetched,
     }
 }
@@ -111,6 +119,11 @@ fn finish(mut draft: BuildInputs, output: Output) -> Build {
 fn gather(draft: &mut BuildInputs, source: &Source) -> Option<Plan> {
     match source {
         Source::Files(files) => Some(Plan::Files(gather_files(draft, files))),
+        Source::Rendered(text) => {
+            draft.is_relevant = true;
+            let file = File::new(text.as_str());
+            Some(Plan::Files(vec![(PathBuf::new(), file)]))
+        }
         Source::Kustomization(kustomization) => {
             Some(Plan::Kustomize(kustomize::gather(draft, kustomization)))
         }
@@ -143,6 +156,7 @@ fn gather_step<'a>(draft: &mut BuildInputs, step: &'a Step) -> StepPlan<'a> {
             }
             StepPlan::Substitute(variables)
         }
+        Step::LeaveOut { word, is_left_out } => StepPlan::LeaveOut(word, *is_left_out),
     }
 }
 
@@ -181,10 +195,12 @@ fn as_written(context: &Context, plans: &[Plan], steps: &[StepPlan]) -> Option<V
         [Plan::Kustomize(plan)] => plan.only_lists()?,
         _ => return None,
     };
-    let has_placeholder = |(_, file): &(_, Arc<File>)| file.text().contains("${");
     let changes_nothing = |step: &StepPlan| match step {
         StepPlan::Kustomize(_) => false,
-        StepPlan::Substitute(_) => !files.iter().any(has_placeholder),
+        StepPlan::Substitute(_) => !files.iter().any(|(_, file)| Unknown::marks(&file.text())),
+        StepPlan::LeaveOut(word, is_left_out) => files
+            .iter()
+            .all(|(_, file)| without(&file.text(), word, *is_left_out).is_none()),
     };
     let are_users = files.iter().all(|(path, _)| context.is_of_revision(path));
     if !are_users || !steps.iter().all(changes_nothing) {
@@ -215,11 +231,28 @@ fn run(draft: &mut BuildInputs, plans: Vec<Plan>, steps: Vec<StepPlan>) -> Optio
                     .map(|piece| draft.overrides.piece(piece))
                     .collect();
                 let variables: Vec<&Node> = nodes.iter().map(|node| &**node).collect();
+                let help = "mend it, or write `$${` for a `${` that Flux is to leave alone";
                 gitops::substitute(draft.context, &stream, &variables)
+                    .map_err(|cause| draft.refuse(cause, help, &draft.recipe.declared))
+                    .ok()?
+            }
+            StepPlan::LeaveOut(word, is_left_out) => {
+                without(&stream, word, is_left_out).unwrap_or(stream)
             }
         };
     }
     Some(stream)
+}
+
+/// `None` if no object is left out.
+fn without(stream: &str, word: &str, is_left_out: fn(&Node) -> bool) -> Option<String> {
+    if !stream.contains(word) {
+        return None;
+    }
+    let (dropped, kept): (Vec<_>, Vec<_>) =
+        Documents::new(stream).partition(|document| document.root.as_ref().is_ok_and(is_left_out));
+    let texts = kept.iter().map(|document| document.span.of(stream));
+    (!dropped.is_empty()).then(|| texts.map(separated).collect())
 }
 
 /// A file's documents, each after a separator, so that they can follow those of another.
@@ -260,7 +293,7 @@ fn join(mut streams: Vec<String>) -> String {
 }
 
 /// An object's group, kind, namespace and name.
-fn identity(object: &Node) -> Option<[String; 4]> {
+pub fn identity(object: &Node) -> Option<[String; 4]> {
     let group = object["apiVersion"]
         .text()
         .rsplit_once('/')

@@ -13,6 +13,7 @@ mod helmfile;
 mod job;
 mod kustomize;
 mod launcher;
+mod left_over;
 mod make;
 mod matching;
 mod process;
@@ -58,6 +59,8 @@ pub struct Options {
     pub wants_every_kind: bool,
     /// Make only the builds of these targets, and those that they may rest on.
     pub only_targets: Option<BTreeSet<String>>,
+    /// The revisions that the user named, such as the base of a `diff`.
+    pub compared_revisions: Vec<String>,
     /// For one run of a program, in place of the usual.
     pub time_limit: Option<Duration>,
     /// Show a progress bar, if standard error is a terminal.

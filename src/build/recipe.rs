@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use super::Context;
-use super::files::RootedPath;
+use super::files::{Inclusion, RootedPath};
+use super::gitops::Kind;
+use super::left_over::Start;
 use crate::deployed::{BuildGap, Layer, Role, SourceSpan, Text};
 use crate::yaml::{Node, Span, Value};
 
@@ -31,6 +33,13 @@ pub struct BuildSpec {
     pub missing: Vec<BuildGap>,
     /// Values that came from Secrets, and must not appear in a message.
     pub secrets: Vec<String>,
+    /// What its source takes in from others.
+    pub inclusions: Vec<Inclusion>,
+    /// The YAML files that make Flux refuse its folder.
+    pub stray_files: Vec<SourceSpan>,
+    /// The kind of the controller's object that asks for it.
+    pub declarer: Option<Kind>,
+    pub start: Option<Start>,
 }
 
 impl BuildSpec {
@@ -50,6 +59,10 @@ impl BuildSpec {
             reads: Vec::new(),
             missing: Vec::new(),
             secrets: Vec::new(),
+            inclusions: Vec::new(),
+            stray_files: Vec::new(),
+            declarer: None,
+            start: None,
         }
     }
 
@@ -69,6 +82,19 @@ pub enum Source {
     /// Manifests that are applied as they are written.
     Files(Vec<RootedPath>),
     Release(Release),
+    /// Objects that strew has made itself, as a controller would.
+    Rendered(String),
+}
+
+impl Source {
+    /// Of the kustomization or the chart.
+    pub fn folder(&self) -> Option<PathBuf> {
+        match self {
+            Self::Kustomization(kustomization) => Some(kustomization.folder.path.clone()),
+            Self::Release(release) => Some(release.chart.as_ref()?.path.clone()),
+            Self::Files(_) | Self::Rendered(_) => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -151,6 +177,11 @@ pub enum Step {
     /// Flux's `postBuild`: mappings of variables, of which a later one wins. A null stands for a mapping, or a value,
     /// that cannot be read. With none, only `build.variables` are filled in.
     Substitute(Vec<SourcedNode>),
+    /// Drops the objects that a controller does not apply. Each of them has the word in its text.
+    LeaveOut {
+        word: &'static str,
+        is_left_out: fn(&Node) -> bool,
+    },
 }
 
 /// YAML that is not a file of its own.

@@ -39,6 +39,10 @@ pub struct Build {
     pub output: Output,
     /// What was left out of it, or why it has no output.
     pub missing: Vec<BuildGap>,
+    /// What is no object, in the YAML files of a folder that Flux lists by itself.
+    pub stray_files: Vec<SourceSpan>,
+    /// Flux, Argo CD or helmfile says what this repository deploys, and none of them reaches its target.
+    pub is_left_over: bool,
     /// The remote copies that it reads.
     pub fetched: Vec<FetchedSource>,
 }

@@ -2,7 +2,8 @@
 //!
 //! A path cannot leave its bound, by `..` or by a link, and reaches nothing in `.git` and nothing that git ignores.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -10,10 +11,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 use rustc_hash::FxHashMap;
 use sha2::{Digest, Sha256};
 
-use super::{Entry, Tree, lock};
+use super::{Entry, Revision, Tree, lock, normalise};
 use crate::paths::KUSTOMIZATION_NAMES;
 use crate::yaml::{self, MAX_FILE_BYTES};
 
+/// Where other commits appear. Nothing on the disk is read there.
+const COMMITS: &str = "/strew-revision";
 /// How many links one path may pass through.
 const MAX_LINKS: usize = 40;
 /// How many files and folders a walk may meet. Links can make a small tree look endless.
@@ -104,6 +107,16 @@ pub struct Files {
     ignored: Arc<Mutex<FxHashMap<PathBuf, bool>>>,
     contents: Arc<Mutex<FxHashMap<PathBuf, Arc<File>>>>,
     overridden: FxHashMap<PathBuf, Arc<File>>,
+    /// Other commits of the repository, by the folder that stands for the top of each.
+    commits: Arc<Mutex<FxHashMap<PathBuf, Option<Tree>>>>,
+    inclusions: Vec<Inclusion>,
+}
+
+/// A file or a folder that appears at another path too, over whatever is there.
+#[derive(Clone, Debug)]
+pub struct Inclusion {
+    pub from: RootedPath,
+    pub to: PathBuf,
 }
 
 impl Files {
@@ -114,6 +127,8 @@ impl Files {
             ignored: Arc::default(),
             contents: Arc::default(),
             overridden: FxHashMap::default(),
+            commits: Arc::default(),
+            inclusions: Vec::new(),
         }
     }
 
@@ -128,11 +143,62 @@ impl Files {
         files
     }
 
+    pub fn including(&self, inclusions: &[Inclusion]) -> Self {
+        Self {
+            inclusions: inclusions.into(),
+            ..self.clone()
+        }
+    }
+
+    /// The top of another commit of this repository. `None` if git does not have it.
+    pub fn commit(&self, revision: &str) -> Option<RootedPath> {
+        let root = self.tree.root.as_deref()?;
+        let top = Path::new(COMMITS).join(revision.replace('/', ":"));
+        let mut commits = lock(&self.commits);
+        let tree = commits.entry(top.clone()).or_insert_with(|| {
+            Tree::open(&self.tree.cwd, root, &Revision::Commit(revision.into())).ok()
+        });
+        tree.as_ref().map(|_| RootedPath::top(&top))
+    }
+
+    /// The same path in the work tree, for one in another commit.
+    pub fn in_work_tree(&self, path: &Path) -> PathBuf {
+        self.holder(path).1
+    }
+
+    /// The tree that has a path, and the path there.
+    fn holder(&self, path: &Path) -> (Tree, PathBuf) {
+        let in_commit = path.strip_prefix(COMMITS).ok().and_then(|below| {
+            let mut names = below.iter();
+            let top = Path::new(COMMITS).join(names.next()?);
+            let tree = lock(&self.commits).get(&top)?.clone()?;
+            let path = tree.root.as_ref()?.join(names.as_path());
+            Some((tree, path))
+        });
+        in_commit.unwrap_or_else(|| (self.tree.clone(), path.into()))
+    }
+
+    /// What is included at a path, the last inclusion first.
+    fn included(&self, path: &Path) -> impl Iterator<Item = RootedPath> {
+        self.inclusions.iter().rev().filter_map(move |inclusion| {
+            let path = normalise(path);
+            Some(inclusion.from.join(path.strip_prefix(&inclusion.to).ok()?))
+        })
+    }
+
+    /// The names in a folder that lead to inclusions further down.
+    fn ways_to_inclusions(&self, folder: &Path) -> impl Iterator<Item = &OsStr> {
+        let inclusions = self.inclusions.iter();
+        inclusions
+            .filter_map(move |inclusion| inclusion.to.strip_prefix(folder).ok()?.iter().next())
+    }
+
     fn entry(&self, path: &Path) -> Option<Entry> {
         if let Some(known) = lock(&self.entries).get(path) {
             return known.clone();
         }
-        let entry = self.tree.entry(path);
+        let (tree, path_in_tree) = self.holder(path);
+        let entry = tree.entry(&path_in_tree);
         lock(&self.entries).insert(path.into(), entry.clone());
         entry
     }
@@ -152,6 +218,22 @@ impl Files {
 
     /// Follows `..` and links as the system would, but never looks at anything outside the bound.
     pub fn resolve(&self, place: &RootedPath) -> Result<Found, Unreadable> {
+        if self.inclusions.is_empty() {
+            return self.follow(place);
+        }
+        let merged = Found::Folder(place.join(normalise(&place.path)));
+        match self
+            .included(&place.path)
+            .find_map(|other| self.follow(&other).ok())
+        {
+            Some(Found::Folder(_)) => Ok(merged),
+            Some(file) => Ok(file),
+            None if self.ways_to_inclusions(&place.path).next().is_some() => Ok(merged),
+            None => self.follow(place),
+        }
+    }
+
+    fn follow(&self, place: &RootedPath) -> Result<Found, Unreadable> {
         let bound = &*place.bound;
         let mut real = bound.to_owned();
         let mut rest = match place.path.strip_prefix(bound) {
@@ -229,7 +311,8 @@ impl Files {
         if let Some(file) = known.or_else(|| lock(&self.contents).get(&path).cloned()) {
             return Ok((path, file));
         }
-        let bytes = (self.tree.read(&path))
+        let (tree, path_in_tree) = self.holder(&path);
+        let bytes = (tree.read(&path_in_tree))
             .map_err(|failure| Unreadable::Other(format!("is unreadable: {}", failure.message)))?
             .ok_or_else(|| Unreadable::Other("is hidden by a git filter".into()))?;
         if bytes.len() > MAX_FILE_BYTES {
@@ -243,11 +326,23 @@ impl Files {
 
     /// What is directly in a resolved folder, in order, without what git ignores.
     pub fn children(&self, folder: &RootedPath) -> Vec<RootedPath> {
-        let mut names = self.tree.children(&folder.path);
-        names.retain(|name| name != ".git");
-        let children = names.iter().map(|name| folder.join(name));
-        children
-            .filter(|child| !self.is_ignored(&child.bound, &child.path))
+        let mut names = self.names_in(folder);
+        for other in self.included(&folder.path) {
+            if let Ok(Found::Folder(other)) = self.follow(&other) {
+                names.append(&mut self.names_in(&other));
+            }
+        }
+        names.extend(self.ways_to_inclusions(&folder.path).map(OsString::from));
+        names.iter().map(|name| folder.join(name)).collect()
+    }
+
+    fn names_in(&self, folder: &RootedPath) -> BTreeSet<OsString> {
+        let (tree, path) = self.holder(&folder.path);
+        let names = tree.children(&path).into_iter();
+        names
+            .filter(|name| {
+                name != ".git" && !self.is_ignored(&folder.bound, &folder.path.join(name))
+            })
             .collect()
     }
 

@@ -7,8 +7,8 @@ use std::process::{Command, Output, Stdio};
 use std::sync::OnceLock;
 use std::time::Instant;
 
+use super::Program;
 use super::program::log_run;
-use super::{Program, disk};
 use crate::failure::{Failure, Result};
 
 pub struct Blob {
@@ -212,20 +212,6 @@ pub fn promisor_remote(root: &Path) -> Option<String> {
             .0
             .into(),
     )
-}
-
-/// The addresses of every remote of the repository that holds this folder.
-pub fn remote_urls(folder: &Path) -> Vec<String> {
-    let Some(root) = disk::repository_root(folder).or_else(|| disk::bare_repository(folder)) else {
-        return Vec::new();
-    };
-    let found = run(
-        &root,
-        &["config", "--get-regexp", r"^remote\..*\.(push)?url$"],
-    );
-    let found = String::from_utf8_lossy(&found.unwrap_or_default()).into_owned();
-    let urls = found.lines().filter_map(|line| line.split_once(' '));
-    urls.map(|(_, url)| url.into()).collect()
 }
 
 /// The objects that are here. Any other way of asking fetches those that are not.

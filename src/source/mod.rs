@@ -10,6 +10,7 @@ mod ignored;
 mod named;
 mod node_dump;
 pub mod program;
+mod refs;
 mod stored;
 mod tree;
 
@@ -19,9 +20,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use crate::paths::{has_extension, is_kustomization, normalise, show};
 pub use disk::repository_root;
-pub use git::remote_urls;
 pub use named::{read_named, refuse_committed_link};
 pub use program::Program;
+pub use refs::{Refs, remote_urls};
 pub use tree::{Content, Entry, Input, Revision, Tree};
 
 use crate::yaml::MAX_FILE_BYTES;

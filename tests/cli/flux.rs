@@ -1,8 +1,8 @@
 //! What Flux deploys, as far as that needs no program.
 
-use crate::support::Sandbox;
 use crate::support::deployed::deployment;
 use crate::support::gitops::{OWN_URL, helm_release, kustomization, object, source};
+use crate::support::{Sandbox, each, run, text};
 
 const MISSES: &str = "spread-selector-misses-own-pods";
 
@@ -90,7 +90,7 @@ fn a_path_that_exists_here_does_not_make_another_repository_this_one() {
 }
 
 #[test]
-fn a_pinned_source_is_judged_from_the_files_at_hand_and_says_so() {
+fn a_revision_that_git_lacks_is_judged_from_the_files_at_hand_and_says_so() {
     let sandbox = cluster("");
     sandbox.write("apps/web.yaml", deployment("web", "wbe"));
     sandbox.edit(
@@ -247,4 +247,191 @@ fn a_release_with_no_source_is_said_to_have_none() {
         .strew(&["check"])
         .expect(0)
         .says("HelmRelease/ops/web names no source");
+}
+
+/// How many Pods `web` has in the cluster, once its source has this `ref`.
+fn pods_at(sandbox: &Sandbox, pin: &str, base: &str) -> u64 {
+    let own = source(
+        "GitRepository",
+        "own",
+        &format!("url: {OWN_URL}\nref: {pin}"),
+    );
+    sandbox.write("clusters/prod/sync.yaml", own);
+    let mut command = sandbox.command("strew");
+    command.args([
+        "spread",
+        "--zones=a,b,c",
+        "--format=json",
+        "--target=clusters/prod",
+    ]);
+    let result = run(command.env("GITHUB_BASE_REF", base), "")
+        .expect(0)
+        .json();
+    assert_eq!(each(&result["coverage"]["gaps"]).count(), 0, "{result:#}");
+    result["groups"][0]["pods"].as_u64().unwrap()
+}
+
+#[test]
+fn a_revision_is_the_work_tree_or_is_read_from_git() {
+    let sandbox = cluster("");
+    sandbox.add_remote();
+    sandbox.commit();
+    let first = sandbox.git(&["rev-parse", "HEAD"]);
+    sandbox.git(&["tag", "v1.2.0"]);
+    for branch in ["stable", "trunk", "main"] {
+        sandbox.git(&[
+            "update-ref",
+            &format!("refs/remotes/origin/{branch}"),
+            "HEAD",
+        ]);
+    }
+    sandbox.git(&["checkout", "-qb", "change"]);
+    sandbox.edit("apps/web.yaml", "replicas: 3", "replicas: 5");
+    let commit = format!("{{commit: '{}'}}", first.trim());
+    for (pin, pods) in [
+        ("{branch: main}", 5),
+        ("{branch: change}", 5),
+        ("{branch: stable}", 3),
+        ("{tag: v1.2.0}", 3),
+        ("{semver: 1.x}", 3),
+        (&commit, 3),
+    ] {
+        assert_eq!(pods_at(&sandbox, pin, ""), pods, "{pin}");
+    }
+    assert_eq!(pods_at(&sandbox, "{branch: stable}", "stable"), 5);
+    sandbox.git(&[
+        "symbolic-ref",
+        "refs/remotes/origin/HEAD",
+        "refs/remotes/origin/trunk",
+    ]);
+    assert_eq!(pods_at(&sandbox, "{branch: trunk}", ""), 5);
+    assert_eq!(pods_at(&sandbox, "{branch: main}", ""), 3);
+}
+
+#[test]
+fn a_remote_is_compared_as_git_would_contact_it() {
+    let sandbox = cluster("");
+    sandbox.write(
+        "clusters/prod/sync.yaml",
+        source("GitRepository", "own", &format!("url: {OWN_URL}")),
+    );
+    sandbox.git(&["remote", "add", "origin", "work:deploy"]);
+    assert_eq!(sandbox.gap_reasons(), ["not-fetched"]);
+    sandbox.git(&["config", "url.https://git.example/team/.insteadOf", "work:"]);
+    assert!(sandbox.gap_reasons().is_empty());
+}
+
+/// The targets of Kustomizations in these files, each named for its file, with no bootstrap in any.
+fn targets_of(files: &[(&str, &str)]) -> Vec<String> {
+    let own = source("GitRepository", "own", &format!("url: {OWN_URL}"));
+    let sandbox = Sandbox::repository(&[
+        ("own.yaml", &own),
+        ("apps/web.yaml", &deployment("web", "web")),
+    ]);
+    sandbox.add_remote();
+    for (file, more) in files {
+        let name = file.rsplit('/').next().unwrap();
+        sandbox.write(&format!("{file}.yaml"), kustomization(name, "apps", more));
+    }
+    let builds = sandbox.builds_by_target();
+    let mut targets = Vec::from_iter(
+        builds
+            .iter()
+            .map(|build| build.split(':').next().unwrap().to_owned()),
+    );
+    targets.dedup();
+    targets
+}
+
+#[test]
+fn one_cluster_is_one_target_however_its_folders_lie() {
+    assert_eq!(
+        targets_of(&[("prod/a", ""), ("prod/more/b", ""), ("test/a", "")]),
+        ["prod", "test"]
+    );
+    assert_eq!(
+        targets_of(&[
+            ("clusters/prod/x/a", ""),
+            ("clusters/prod/y/b", ""),
+            ("clusters/test/c", "")
+        ]),
+        ["clusters/prod", "clusters/test"]
+    );
+    assert_eq!(
+        targets_of(&[("prod/x/a", ""), ("prod/y/b", "dependsOn: [{name: a}]")]),
+        ["prod"]
+    );
+}
+
+#[test]
+fn folders_stay_apart_where_a_name_repeats_or_nothing_joins_them() {
+    assert_eq!(
+        targets_of(&[("clusters/eu/prod/a", ""), ("clusters/eu/test/a", "")]),
+        ["clusters/eu/prod", "clusters/eu/test"]
+    );
+    assert_eq!(
+        targets_of(&[("sites/prod/a", ""), ("sites/test/b", "")]),
+        ["sites/prod", "sites/test"]
+    );
+}
+
+fn operator_object(kind: &str, name: &str, spec: &str) -> String {
+    object("fluxcd.controlplane.io/v1", kind, name, spec)
+}
+
+/// A set of one Deployment for each input, with these further fields.
+fn resource_set(more: &str) -> String {
+    let web = deployment("<< inputs.name >>", "<< inputs.selected >>")
+        .replace("replicas: 3", "replicas: << inputs.pods | int >>");
+    let item = web.replace('\n', "\n  ");
+    operator_object(
+        "ResourceSet",
+        "teams",
+        &format!("{more}\nresources:\n- {item}"),
+    )
+}
+
+fn pods_by_workload(sandbox: &Sandbox) -> Vec<String> {
+    let result = sandbox.json(&["spread", "--zones=a,b,c"]);
+    let groups = each(&result["groups"]);
+    Vec::from_iter(
+        groups.map(|group| format!("{} {}", text(&group["workloads"][0]), group["pods"])),
+    )
+}
+
+#[test]
+fn a_resource_set_is_filled_in_for_each_input() {
+    let sandbox = cluster("");
+    let inputs =
+        "inputs:\n- {name: red, selected: red, pods: 2}\n- {name: blue, selected: blue, pods: '4'}";
+    sandbox.write("apps/web.yaml", resource_set(inputs));
+    assert_eq!(
+        pods_by_workload(&sandbox),
+        ["Deployment/blue 4", "Deployment/red 2"]
+    );
+    assert!(sandbox.gap_reasons().is_empty());
+    sandbox.edit("apps/web.yaml", "selected: blue", "selected: bleu");
+    assert_eq!(sandbox.findings(&[]), [format!("{MISSES} apps/web.yaml:8")]);
+    sandbox.edit("apps/web.yaml", "selected: red, ", "");
+    assert!(sandbox.gap_reasons().contains(&"build-failed".into()));
+}
+
+#[test]
+fn only_a_static_provider_gives_inputs_offline() {
+    let sandbox = cluster("");
+    sandbox.write("apps/web.yaml", resource_set("inputsFrom: [{name: red}]"));
+    let spec = "type: Static\ndefaultValues: {name: red, selected: red, pods: 2}";
+    sandbox.write(
+        "apps/red.yaml",
+        operator_object("ResourceSetInputProvider", "red", spec),
+    );
+    assert_eq!(pods_by_workload(&sandbox), ["Deployment/red 2"]);
+
+    let permuted = resource_set("inputStrategy: {name: Permute}\ninputsFrom: [{selector: {}}]");
+    sandbox.write("apps/web.yaml", permuted.replace("inputs.", "inputs.red."));
+    assert_eq!(pods_by_workload(&sandbox), ["Deployment/red 2"]);
+
+    sandbox.edit("apps/red.yaml", "Static", "GitHubPullRequest");
+    assert!(pods_by_workload(&sandbox).is_empty());
+    assert!(sandbox.gap_reasons().contains(&"not-offline".into()));
 }

@@ -1,11 +1,13 @@
 //! Which written objects are applied as they are written, by a person or by a bootstrap, and not by some build.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use super::clusters::{ClusterFolders, assign_clusters};
 use super::estate::Resolver;
 use super::object::{Kind, Object};
-use super::{argo, flux, written};
+use super::{argo, flux};
+use crate::build::left_over::{Start, StartKind};
 
 pub struct Entries {
     /// Those that are not yet taken.
@@ -13,15 +15,37 @@ pub struct Entries {
     /// The local folders that written objects name.
     named: HashSet<PathBuf>,
     deploying: HashSet<PathBuf>,
+    /// The cluster's folder, for each folder that is only a part of it.
+    homes: HashMap<PathBuf, PathBuf>,
+    /// The clusters of the objects from which Flux starts.
+    started: HashSet<String>,
 }
 
 struct Candidate {
     object: Object,
     /// The local folders that it deploys.
     folders: Vec<PathBuf>,
+    /// A patch may look whole, and with no `path` it would seem to deploy the whole repository.
+    is_patch: bool,
+    /// It lies in a folder that another deploys.
+    is_inner: bool,
 }
 
 impl Candidate {
+    fn new(estate: &Resolver, object: &Object) -> Self {
+        let folders = match object.kind {
+            Kind::Application | Kind::ApplicationSet => argo::local_folders(estate, object),
+            Kind::ResourceSet => flux::folders_of_set(estate, object),
+            _ => flux::local_folder(estate, object).into_iter().collect(),
+        };
+        Self {
+            object: object.clone(),
+            folders,
+            is_patch: estate.written.is_a_patch(&object.origin),
+            is_inner: false,
+        }
+    }
+
     /// The length of the folder by which it deploys this file.
     fn reach(&self, file: &Path) -> Option<usize> {
         let holders = self
@@ -43,36 +67,73 @@ impl Candidate {
         let is_wider = self
             .reach(&other.object.origin)
             .is_some_and(|ours| ours <= theirs);
-        other.object.kind.deploys_folders() && !(self.deploys_itself() && is_wider)
+        !(self.deploys_itself() && is_wider)
     }
+
+    fn may_deploy_local_folders(&self, estate: &Resolver) -> bool {
+        match self.object.kind {
+            Kind::Kustomization => flux::may_be_local(estate, &self.object),
+            kind => kind.deploys_folders(),
+        }
+    }
+}
+
+/// For each, whether it lies in a folder that another of them deploys.
+fn are_inner(candidates: &[Candidate]) -> Vec<bool> {
+    let mut deployers = HashMap::<&Path, Vec<&Candidate>>::new();
+    for candidate in candidates {
+        if candidate.object.kind.deploys_folders() && !candidate.is_patch {
+            for folder in &candidate.folders {
+                deployers.entry(folder).or_default().push(candidate);
+            }
+        }
+    }
+    let mut answers = Vec::new();
+    for candidate in candidates {
+        let above = candidate.object.origin.ancestors();
+        let mut others = above.filter_map(|folder| deployers.get(folder)).flatten();
+        answers.push(
+            others.any(|other| !std::ptr::eq(*other, candidate) && candidate.is_deployed_by(other)),
+        );
+    }
+    answers
+}
+
+fn homes(estate: &Resolver, candidates: &[Candidate]) -> HashMap<PathBuf, PathBuf> {
+    let (mut objects, mut starts) = (Vec::new(), Vec::new());
+    for candidate in candidates {
+        let object = &candidate.object;
+        if candidate.is_inner || candidate.is_patch || object.kind.is_argo() {
+            continue;
+        }
+        objects.push(object);
+        if object.kind.deploys_folders() && !estate.written.is_in_a_kustomization(&object.origin) {
+            starts.push(object);
+        }
+    }
+    ClusterFolders::new(estate.context, &objects, &starts).homes()
 }
 
 impl Entries {
     pub fn new(estate: &Resolver) -> Self {
-        let objects = &estate.written.declarations;
-        let candidates = Vec::from_iter(objects.iter().map(|object| {
-            let folders = match object.kind {
-                Kind::Application | Kind::ApplicationSet => argo::local_folders(estate, object),
-                _ => flux::local_folder(estate, object).into_iter().collect(),
-            };
-            let object = object.clone();
-            Candidate { object, folders }
-        }));
-        let may_deploy = |it: &&Candidate| match it.object.kind {
-            Kind::Kustomization => flux::may_be_local(estate, &it.object),
-            kind => kind.is_argo(),
-        };
+        let objects = estate.written.declarations.iter();
+        let mut candidates = Vec::from_iter(objects.map(|object| Candidate::new(estate, object)));
+        for (is_inner, candidate) in are_inner(&candidates).into_iter().zip(&mut candidates) {
+            candidate.is_inner = is_inner;
+        }
+        let (mut named, mut deploying) = (HashSet::new(), HashSet::new());
+        for candidate in &candidates {
+            named.extend(candidate.folders.iter().cloned());
+            if candidate.may_deploy_local_folders(estate) {
+                deploying.insert(candidate.object.origin.clone());
+            }
+        }
         Self {
-            named: candidates
-                .iter()
-                .flat_map(|it| it.folders.clone())
-                .collect(),
-            deploying: candidates
-                .iter()
-                .filter(may_deploy)
-                .map(|it| it.object.origin.clone())
-                .collect(),
+            homes: homes(estate, &candidates),
+            started: HashSet::new(),
             candidates,
+            named,
+            deploying,
         }
     }
 
@@ -88,41 +149,55 @@ impl Entries {
         &self.deploying
     }
 
-    /// Those that deploy folders, and that nothing else deploys. They are given once.
-    pub fn take_starts(&mut self, estate: &Resolver, reads: &HashSet<PathBuf>) -> Vec<Object> {
-        // A patch may look whole, and with no `path` it would seem to deploy the whole repository.
-        let is_patch = |candidate: &Candidate| estate.written.is_a_patch(&candidate.object.origin);
-        let is_start = |candidate: &Candidate| {
-            let Object { kind, origin, .. } = &candidate.object;
-            let is_outermost = || {
-                let mut others = self
-                    .candidates
-                    .iter()
-                    .filter(|it| !std::ptr::eq(*it, candidate));
-                !others.any(|other| candidate.is_deployed_by(other) && !is_patch(other))
-            };
-            kind.deploys_folders()
-                && !reads.contains(origin)
-                && !is_patch(candidate)
-                && (candidate.deploys_itself() || !estate.written.is_in_a_kustomization(origin))
-                && is_outermost()
-        };
-        let chosen: Vec<_> = self.candidates.iter().map(is_start).collect();
-        self.take(estate, chosen)
+    /// The folder of the cluster that this one is only a part of.
+    pub fn home_above(&self, folder: &Path) -> Option<&PathBuf> {
+        self.homes.get(folder)
     }
 
-    /// What is left: first one at a time those that deploy folders, since they may be in a cycle, and then the rest.
+    /// Those that deploy folders, and that nothing else deploys. They are given once.
+    pub fn take_starts(&mut self, estate: &Resolver, reads: &HashSet<PathBuf>) -> Vec<Object> {
+        let chosen = self.candidates.iter().map(|candidate| {
+            let Object { kind, origin, .. } = &candidate.object;
+            kind.deploys_folders()
+                && !reads.contains(origin)
+                && !candidate.is_patch
+                && !candidate.is_inner
+                && (candidate.deploys_itself() || !estate.written.is_in_a_kustomization(origin))
+        });
+        let objects = self.take(estate, chosen.collect());
+        let clusters = objects.iter().map(|object| object.lineage.cluster.clone());
+        self.started.extend(clusters);
+        objects
+    }
+
+    /// What is left: first those that deploy folders, the outermost before the others, and then the rest.
     pub fn take_loose(&mut self, estate: &Resolver, reads: &HashSet<PathBuf>) -> Vec<Object> {
         self.candidates.retain(|Candidate { object, .. }| {
             !reads.contains(&object.origin) && !estate.written.is_in_a_kustomization(&object.origin)
         });
-        let first = self
-            .candidates
-            .iter()
-            .position(|it| it.object.kind.deploys_folders());
-        let chosen =
-            (0..self.candidates.len()).map(|index| first.is_none_or(|first| first == index));
-        self.take(estate, chosen.collect())
+        let mut chosen = Vec::new();
+        for (candidate, is_inner) in self.candidates.iter().zip(are_inner(&self.candidates)) {
+            chosen.push(candidate.object.kind.deploys_folders() && !is_inner);
+        }
+        if !chosen.contains(&true) {
+            let mut kinds = self.candidates.iter().map(|left| left.object.kind);
+            match kinds.position(Kind::deploys_folders) {
+                Some(first_of_cycle) => chosen[first_of_cycle] = true,
+                None => chosen.fill(true),
+            }
+        }
+        let mut objects = self.take(estate, chosen);
+        for Object {
+            origin, lineage, ..
+        } in &mut objects
+        {
+            let start = lineage.start.as_ref();
+            let is_passed_over = start.is_some_and(|start| start.kind == StartKind::PassedOver);
+            if is_passed_over && self.started.contains(&lineage.cluster) {
+                lineage.cluster = estate.context.show(origin);
+            }
+        }
+        objects
     }
 
     fn take(&mut self, estate: &Resolver, chosen: Vec<bool>) -> Vec<Object> {
@@ -131,23 +206,37 @@ impl Entries {
             .candidates
             .extract_if(.., |_| chosen.next() == Some(true));
         let mut objects: Vec<_> = taken
-            .map(|candidate| as_applied(estate, candidate))
+            .map(|candidate| as_applied(estate, &self.homes, candidate))
             .collect();
-        written::assign_clusters(estate.context, &mut objects);
+        assign_clusters(estate.context, &mut objects);
         objects
     }
 }
 
 /// A Kustomization that deploys itself stands for the folder that it deploys, and has the patches of that folder.
-fn as_applied(estate: &Resolver, candidate: Candidate) -> Object {
+fn as_applied(
+    estate: &Resolver,
+    homes: &HashMap<PathBuf, PathBuf>,
+    candidate: Candidate,
+) -> Object {
     let is_bootstrap = candidate.object.kind == Kind::Kustomization && candidate.deploys_itself();
-    let Candidate {
-        mut object,
-        folders,
-    } = candidate;
-    if let (true, Some(folder)) = (is_bootstrap, folders.into_iter().next()) {
-        object.lineage.home = folder;
-        flux::apply_own_patches(estate, &mut object);
+    let mut object = candidate.object;
+    if object.kind.is_argo() {
+        return object;
     }
+    if is_bootstrap {
+        object.lineage.home.clone_from(&candidate.folders[0]);
+        flux::apply_own_patches(estate, &mut object);
+    } else if let Some(home) = homes.get(&object.lineage.home) {
+        object.lineage.home.clone_from(home);
+    }
+    object.lineage.start = Some(Start {
+        home: object.lineage.home.clone(),
+        kind: if candidate.is_inner {
+            StartKind::PassedOver
+        } else {
+            StartKind::ByHand
+        },
+    });
     object
 }

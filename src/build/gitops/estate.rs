@@ -1,10 +1,11 @@
 //! What a controller would find when an object refers to another, or to a repository.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use super::argo;
+use super::directory::{ObjectDirectory, Wanted};
 use super::object::{Kind, Object};
 use super::written::Written;
 use crate::build::files::RootedPath;
@@ -13,7 +14,7 @@ use crate::build::{Context, Scope};
 use crate::deployed::{BuildGap, SourceSpan};
 use crate::gap::Reason;
 use crate::paths::normalise;
-use crate::source;
+use crate::source::{self, Refs};
 use crate::yaml::Node;
 
 /// The name that `flux bootstrap` and the Flux operator give the source that a cluster starts from.
@@ -22,11 +23,12 @@ const BOOTSTRAP: &str = "flux-system";
 pub struct Resolver<'a> {
     pub context: &'a Context,
     pub written: Written<'a>,
-    /// The sources, ConfigMaps and Secrets that the builds so far yield, by cluster and name.
-    built: HashMap<(String, String), Vec<Object>>,
+    /// The sources, ConfigMaps and Secrets that the builds so far yield, by cluster.
+    built: HashMap<String, ObjectDirectory>,
     /// The folders that Flux starts from.
     homes: BTreeSet<PathBuf>,
     identity: OnceLock<Identity>,
+    refs: OnceLock<Refs>,
 }
 
 /// The ways in which objects name the repository that they are in.
@@ -62,12 +64,13 @@ impl<'a> Resolver<'a> {
             built: HashMap::new(),
             homes: BTreeSet::new(),
             identity: OnceLock::new(),
+            refs: OnceLock::new(),
         }
     }
 
     pub fn add_built(&mut self, object: Object) {
-        let key = (object.lineage.cluster.clone(), object.name().into());
-        self.built.entry(key).or_default().push(object);
+        let cluster = object.lineage.cluster.clone();
+        self.built.entry(cluster).or_default().add(object);
     }
 
     pub fn add_home(&mut self, folder: PathBuf) {
@@ -76,81 +79,47 @@ impl<'a> Resolver<'a> {
 
     /// The object that a `kind`, a `name` and perhaps a `namespace` in `from` refer to, if a build has yielded it.
     pub fn find_built(&self, from: &Object, reference: &Node) -> Option<&Object> {
-        let key = (
-            from.lineage.cluster.clone(),
-            reference["name"].text().into(),
-        );
-        let namesakes = self.built.get(&key)?.iter();
-        let found = namesakes.filter(|object| is_meant(object, from, reference));
-        found.min_by_key(|object| object.namespace.is_none())
+        let built = self.built.get(&from.lineage.cluster)?;
+        built.first(&wanted(from, reference))
     }
 
     /// The same, or else the written one that is nearest. What a cluster starts from is often applied by hand.
     pub fn find(&self, from: &Object, reference: &Node) -> Option<&Object> {
-        self.find_built(from, reference).or_else(|| {
-            let written = self.written.everywhere().iter();
-            self.nearest(
-                from,
-                written.filter(|object| is_meant(object, from, reference)),
-            )
-        })
+        self.find_built(from, reference)
+            .or_else(|| self.nearest(from, &wanted(from, reference)))
     }
 
-    /// The sources of one kind that `from` could use, those that were built first.
-    pub fn sources_of_kind(&self, from: &Object, kind: &str) -> Vec<&Object> {
-        let mut sources: Vec<_> = self.built.values().flatten().collect();
-        sources.retain(|it| it.kind_name() == kind && it.lineage.cluster == from.lineage.cluster);
-        sources.sort_by_key(|object| object.title());
-        sources.extend(
-            self.written
-                .everywhere()
-                .iter()
-                .filter(|it| it.kind_name() == kind),
-        );
-        sources
+    /// The sources, ConfigMaps or Secrets of one kind that `from` could use, those that were built first.
+    pub fn objects_of_kind(&self, from: &Object, kind: &str) -> Vec<&Object> {
+        let built = self.built.get(&from.lineage.cluster).into_iter();
+        let mut objects = Vec::from_iter(built.flat_map(|built| built.of_kind(kind)));
+        objects.sort_by_cached_key(|object| object.title());
+        objects.extend(self.written.everywhere().of_kind(kind));
+        objects
     }
 
-    /// `None` also if several are as near, and differ.
-    fn nearest<'b>(
-        &self,
-        from: &Object,
-        candidates: impl Iterator<Item = &'b Object>,
-    ) -> Option<&'b Object> {
-        let is_another_clusters = |object: &Object| {
-            let mut homes = self.homes.iter();
-            object.kind == Kind::Data
-                && !object.origin.starts_with(&from.lineage.home)
-                && homes
-                    .any(|home| object.origin.starts_with(home) && !from.origin.starts_with(home))
-        };
-        let candidates: Vec<_> = candidates.filter(|it| !is_another_clusters(it)).collect();
-        let nearness = |object: &Object| {
-            let shared = |path: &Path| {
-                path.iter()
-                    .zip(&object.origin)
-                    .take_while(|(a, b)| a == b)
-                    .count()
-            };
-            (shared(&from.lineage.home), shared(&from.origin))
-        };
-        let best = candidates.iter().map(|object| nearness(object)).max()?;
-        let mut nearest = candidates
-            .into_iter()
-            .filter(|object| nearness(object) == best);
-        let first = nearest.next()?;
-        let content = |it: &Object| {
-            let (root, spec) = (&it.root, it.spec());
-            [
-                &root["data"],
-                &root["stringData"],
-                &spec["url"],
-                &spec["ref"],
-            ]
-            .map(Node::data)
-        };
-        nearest
-            .all(|other| content(other) == content(first))
-            .then_some(first)
+    /// Nearest to the cluster's folder, and then to the object's own. `None` also if several are as near, and differ.
+    fn nearest(&self, from: &Object, wanted: &Wanted) -> Option<&Object> {
+        let written = self.written.everywhere();
+        written.first(wanted)?;
+        let mut nearest = from.lineage.home.ancestors().find_map(|folder| {
+            let mut found = written.below(wanted, folder);
+            found.retain(|object| !self.is_another_clusters(object, from));
+            Some(found).filter(|found| !found.is_empty())
+        })?;
+        let mut above = from.origin.ancestors();
+        let shared = above.find(|path| nearest.iter().any(|near| near.origin.starts_with(path)))?;
+        nearest.retain(|near| near.origin.starts_with(shared));
+        let (first, others) = nearest.split_first()?;
+        let are_alike = others.iter().all(|other| content(other) == content(first));
+        are_alike.then_some(first)
+    }
+
+    fn is_another_clusters(&self, object: &Object, from: &Object) -> bool {
+        let mut above = object.origin.ancestors();
+        object.kind == Kind::Data
+            && !object.origin.starts_with(&from.lineage.home)
+            && above.any(|folder| self.homes.contains(folder) && !from.origin.starts_with(folder))
     }
 
     /// The git repository at `url`: a stand-in, this one, or a copy in the cache. `pin` is where `reference` is written.
@@ -171,23 +140,47 @@ impl<'a> Resolver<'a> {
             };
             return self.context.find_remote(&remote, site).map(Checkout::of);
         }
-        let mut checkout = Checkout::of(self.context.top.clone());
-        if reference.is_pinned() || matches!(reference, Reference::Range(_)) {
-            let url = url::without_credentials(url);
-            checkout.doubt = Some(BuildGap {
-                reason: Reason::NotOffline,
-                message: format!(
-                    "this deploys `{reference}` of this repository, but the files at hand were judged in its place"
-                ),
-                help: format!("to accept that, add `{url}: .` under `build.sources` in strew.yaml"),
-                site: pin,
-            });
+        if let Some(root) = self.own_revision(&reference) {
+            return Ok(Checkout::of(root));
         }
-        Ok(checkout)
+        let url = url::without_credentials(url);
+        let doubt = BuildGap {
+            reason: Reason::NotOffline,
+            message: format!(
+                "this deploys `{reference}` of this repository, which git does not have here, so the files at hand were judged in its place"
+            ),
+            help: format!(
+                "bring it with `git fetch`; or, to accept the files at hand, add `{url}: .` under `build.sources` in strew.yaml"
+            ).into(),
+            site: pin,
+        };
+        Ok(Checkout {
+            root: self.context.top.clone(),
+            doubt: Some(doubt),
+        })
+    }
+
+    /// The top of a revision of this repository. `None` if git does not have it.
+    fn own_revision(&self, reference: &Reference) -> Option<RootedPath> {
+        let Context { files, options, .. } = self.context;
+        let root = files.tree.root.as_deref();
+        let refs = (self.refs).get_or_init(|| Refs::read(root, &options.compared_revisions));
+        match reference {
+            Reference::Name(name) if refs.is_work_tree(name) => Some(self.context.top.clone()),
+            Reference::Name(name) => {
+                let is_hash = name.bytes().all(|byte| byte.is_ascii_hexdigit());
+                files.commit(refs.find(name).or(is_hash.then_some(name))?)
+            }
+            Reference::Range(range) => {
+                files.commit(&format!("refs/tags/{}", range.highest(refs.tags()).ok()?))
+            }
+        }
     }
 
     pub fn is_this_repository(&self, url: &str) -> bool {
-        self.identity().urls.contains(&url::identity(url))
+        self.identity()
+            .urls
+            .contains(&url::repository_identity(url))
     }
 
     /// Whether a Flux source of this name, which has no git URL, is taken to hold this repository's files.
@@ -197,13 +190,17 @@ impl<'a> Resolver<'a> {
 
     fn identity(&self) -> &Identity {
         self.identity.get_or_init(|| {
-            let remotes = source::remote_urls(&self.context.top.path);
+            let root = self.context.files.tree.root.as_deref();
+            let remotes = root.map(source::remote_urls).unwrap_or_default();
             let mut identity = Identity {
-                urls: remotes.iter().map(|remote| url::identity(remote)).collect(),
+                urls: remotes
+                    .iter()
+                    .map(|remote| url::repository_identity(remote))
+                    .collect(),
                 sources: BTreeSet::from([BOOTSTRAP.into()]),
             };
-            let objects = self.written.everywhere();
-            let is_remote = |url: &str| identity.urls.contains(&url::identity(url));
+            let objects = self.written.everywhere().all();
+            let is_remote = |url: &str| identity.urls.contains(&url::repository_identity(url));
             // Only a fork, or a checkout with no remote, must be told by what its objects say.
             if !objects.iter().flat_map(git_urls).any(is_remote) {
                 for object in objects {
@@ -228,9 +225,12 @@ impl<'a> Resolver<'a> {
                 if holds_it(path) || (name == BOOTSTRAP && folder(path) == *top) {
                     identity.sources.insert(name.into());
                     let source = self.find(object, reference);
-                    identity
-                        .urls
-                        .extend(source.into_iter().flat_map(git_urls).map(url::identity));
+                    identity.urls.extend(
+                        source
+                            .into_iter()
+                            .flat_map(git_urls)
+                            .map(url::repository_identity),
+                    );
                 }
             }
             Kind::Application => {
@@ -238,7 +238,7 @@ impl<'a> Resolver<'a> {
                     if holds_it(&source["path"]) {
                         identity
                             .urls
-                            .insert(url::identity(source["repoURL"].text()));
+                            .insert(url::repository_identity(source["repoURL"].text()));
                     }
                 }
             }
@@ -261,10 +261,23 @@ fn git_urls(object: &Object) -> Vec<&str> {
         .collect()
 }
 
-fn is_meant(object: &Object, from: &Object, reference: &Node) -> bool {
-    let namespace = reference["namespace"].str().or(from.namespace.as_deref());
-    let namespaces = namespace.zip(object.namespace.as_deref());
-    object.name() == reference["name"].text()
-        && object.kind_name() == reference["kind"].text()
-        && namespaces.is_none_or(|(wanted, found)| wanted == found)
+fn wanted<'a>(from: &'a Object, reference: &'a Node) -> Wanted<'a> {
+    Wanted {
+        kind: reference["kind"].text(),
+        name: reference["name"].text(),
+        namespace: reference["namespace"].str().or(from.namespace.as_deref()),
+    }
+}
+
+/// All that a reference takes from an object.
+fn content(object: &Object) -> [serde_json::Value; 5] {
+    let (root, spec) = (&object.root, object.spec());
+    let parts = [
+        &root["data"],
+        &root["stringData"],
+        &spec["url"],
+        &spec["ref"],
+        &spec["defaultValues"],
+    ];
+    parts.map(Node::data)
 }

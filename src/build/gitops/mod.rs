@@ -1,30 +1,39 @@
 //! What Flux and Argo CD objects deploy, as recipes. The controllers are imitated, and kustomize and Helm do the rest.
 
+mod apis;
 mod argo;
+mod clusters;
+mod directory;
 mod entry;
+mod envsubst;
 mod estate;
 mod flux;
 mod object;
 mod variables;
 mod written;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use clusters::is_conventional_home;
+pub use object::Kind;
 pub use variables::substitute;
 
-use super::recipe::BuildSpec;
+use super::recipe::{BuildSpec, Source};
 use super::{Context, Scope};
 use crate::deployed::{Build, BuildId, Output, Text};
 use crate::gap::Reason;
 use crate::parallel;
 use entry::Entries;
 use estate::Resolver;
-use object::{Kind, Lineage, Object};
+use object::{Lineage, Object};
 
 /// How many objects may lead one to the next. Only one that yields itself under ever new names goes further.
 const MAX_DEPTH: usize = 16;
+/// A chart of Applications may serve three levels, each with its own values, and the third may have this many builds.
+/// One that deploys itself would multiply at every level.
+const MAX_THIRD_LEVEL: usize = 100;
 
 /// Whether a text may hold a Flux or Argo CD object.
 pub fn may_declare(text: &str) -> bool {
@@ -54,10 +63,22 @@ pub struct Gitops<'a> {
     taken: HashSet<(String, String)>,
     /// By the target and name of each recipe.
     issued: HashMap<(String, String), Issued>,
+    /// By chart or folder, how many of its builds follow from two earlier ones of its own.
+    third_level: HashMap<PathBuf, usize>,
+    /// What the CRDs of each cluster add.
+    apis: HashMap<String, BTreeSet<String>>,
+}
+
+/// What a build gives the controllers.
+#[derive(Default)]
+struct Yield {
+    objects: Vec<Object>,
+    apis: BTreeSet<String>,
 }
 
 struct Issued {
-    spec: serde_json::Value,
+    /// That of the object which asks for it. All the recipes of a set share one.
+    spec: Arc<serde_json::Value>,
     /// That of the objects which its build yields.
     lineage: Lineage,
 }
@@ -73,6 +94,8 @@ impl<'a> Gitops<'a> {
             waiting: Vec::new(),
             taken: HashSet::new(),
             issued: HashMap::new(),
+            third_level: HashMap::new(),
+            apis: HashMap::new(),
         }
     }
 
@@ -87,12 +110,18 @@ impl<'a> Gitops<'a> {
             );
         }
         let size = new.iter().map(|(build, _)| build.reads.len()).sum();
-        let yielded = |(build, index): &(&Build, usize)| self.yielded_by(build, BuildId(*index));
-        for object in parallel::flat_map(size, &new, yielded) {
-            if object.asks_for_a_build() {
-                self.take(object);
-            } else {
-                self.estate.add_built(object);
+        let yields = parallel::flat_map(size, &new, |(build, index)| {
+            [self.yielded_by(build, BuildId(*index))]
+        });
+        for ((build, _), Yield { objects, apis }) in new.iter().zip(yields) {
+            let known = self.apis.entry(build.target.clone()).or_default();
+            known.extend(apis);
+            for object in objects {
+                if object.asks_for_a_build() {
+                    self.take(object);
+                } else {
+                    self.estate.add_built(object);
+                }
             }
         }
         self.next_recipes()
@@ -131,6 +160,11 @@ impl<'a> Gitops<'a> {
         self.entries.deploying()
     }
 
+    /// The folder of the cluster that this one is only a part of.
+    pub fn home_above(&self, folder: &Path) -> Option<&Path> {
+        self.entries.home_above(folder).map(PathBuf::as_path)
+    }
+
     fn start_from(&mut self, objects: Vec<Object>) -> Vec<BuildSpec> {
         for object in objects {
             self.take(object);
@@ -138,33 +172,28 @@ impl<'a> Gitops<'a> {
         self.next_recipes()
     }
 
-    fn yielded_by(&self, build: &Build, id: BuildId) -> Vec<Object> {
+    fn yielded_by(&self, build: &Build, id: BuildId) -> Yield {
         let context = self.estate.context;
-        let in_text = |content: &str, text, origin| {
-            Object::all_in(
-                content,
-                &text,
-                origin,
-                context.has_gitops || may_declare(content),
-            )
-        };
-        let mut objects = Vec::new();
+        let mut found = Yield::default();
         match &build.output {
-            Output::Stream(stream) => objects = in_text(stream, Text::Output(id), &build.root),
+            Output::Stream(stream) => found.add(context, stream, &Text::Output(id), &build.root),
             Output::Files(paths) => {
                 for path in paths {
                     let content = written::text_of(context, path).unwrap_or_default();
-                    objects.extend(in_text(&content, Text::File(path.clone()), path));
+                    found.add(context, &content, &Text::File(path.clone()), path);
                 }
+            }
+            Output::Irrelevant if context.has_gitops => {
+                found.apis = apis::defined_in_files(context, &build.reads);
             }
             Output::Irrelevant | Output::Unbuilt => {}
         }
-        for object in &mut objects {
+        for object in &mut found.objects {
             object.namespace = object.namespace.take().or(build.namespace.clone());
             object.lineage = self.lineage_of(build);
         }
-        self.leave_to_bootstrap(build, &mut objects);
-        objects
+        self.leave_to_bootstrap(build, &mut found.objects);
+        found
     }
 
     /// If a folder that was built by itself yields the Kustomization that deploys it, only that one is followed. Its
@@ -209,57 +238,125 @@ impl<'a> Gitops<'a> {
         let mut recipes = Vec::new();
         while recipes.is_empty() && !self.waiting.is_empty() {
             for object in self.take_ready() {
+                let spec = Arc::new(object.spec().data());
                 for recipe in self.recipes_of(&object) {
-                    recipes.extend(self.issue(&object, recipe));
+                    recipes.extend(self.issue(&object, spec.clone(), recipe));
                 }
             }
         }
+        self.tell_charts_of_apis(&mut recipes);
         recipes
+    }
+
+    /// A controller tries a release again until its cluster has the APIs that it needs, so order does not matter.
+    fn tell_charts_of_apis(&mut self, recipes: &mut [BuildSpec]) {
+        let mut releases = Vec::new();
+        for recipe in recipes {
+            for source in &mut recipe.sources {
+                if let Source::Release(release) = source {
+                    releases.push((&recipe.target, release));
+                }
+            }
+        }
+        let mut installed = HashMap::new();
+        for (cluster, release) in &releases {
+            if let Some(chart) = &release.chart {
+                let own = (installed.entry(chart.clone()))
+                    .or_insert_with(|| apis::installed_with(self.estate.context, chart));
+                let known = self.apis.entry((*cluster).clone()).or_default();
+                known.extend(own.iter().cloned());
+            }
+        }
+        for (cluster, release) in releases {
+            if release.chart.is_some() {
+                release.api_versions.extend(self.apis[cluster].clone());
+            }
+        }
     }
 
     /// An object may refer to what another build is yet to yield. So those that have all they need go first, then the
     /// Kustomizations in the order of `dependsOn`, and the HelmReleases last.
     fn take_ready(&mut self) -> Vec<Object> {
         let waiting = std::mem::take(&mut self.waiting);
-        let is_kustomization = |object: &Object| object.kind == Kind::Kustomization;
-        let has_all = |object: &Object| {
-            object.kind.is_argo()
-                || (is_kustomization(object) && flux::has_all(&self.estate, object))
-        };
-        let is_first = |object: &Object| {
-            is_kustomization(object) && !waiting.iter().any(|other| flux::depends_on(object, other))
-        };
-        let tests: [&dyn Fn(&Object) -> bool; 3] = [&has_all, &is_first, &is_kustomization];
-        let Some(test) = tests.into_iter().find(|test| waiting.iter().any(test)) else {
-            return waiting;
-        };
-        let (ready, rest) = waiting.iter().cloned().partition(|object| test(object));
-        self.waiting = rest;
+        let kustomizations = waiting
+            .iter()
+            .filter(|other| other.kind == Kind::Kustomization);
+        let names = kustomizations.map(|other| (&*other.lineage.cluster, other.name()));
+        let names = HashSet::from_iter(names);
+        let turns = Vec::from_iter(waiting.iter().map(|object| self.turn_of(object, &names)));
+        let first = turns.iter().min().copied();
+        let mut ready = Vec::new();
+        for (object, turn) in waiting.into_iter().zip(turns) {
+            if Some(turn) == first {
+                ready.push(object);
+            } else {
+                self.waiting.push(object);
+            }
+        }
         ready
+    }
+
+    /// `waiting` has the cluster and the name of each Kustomization that waits.
+    fn turn_of(&self, object: &Object, waiting: &HashSet<(&str, &str)>) -> Turn {
+        let cluster = &*object.lineage.cluster;
+        let mut dependencies = object.spec()["dependsOn"].items().iter();
+        match object.kind {
+            Kind::HelmRelease => Turn::Release,
+            Kind::ResourceSet if !object.spec()["inputsFrom"].is_null() => Turn::Dependent,
+            Kind::Kustomization if !flux::has_all(&self.estate, object) => {
+                if dependencies.any(|other| waiting.contains(&(cluster, other["name"].text()))) {
+                    Turn::Dependent
+                } else {
+                    Turn::Independent
+                }
+            }
+            _ => Turn::Ready,
+        }
     }
 
     fn recipes_of(&self, object: &Object) -> Vec<BuildSpec> {
         if object.lineage.depth >= MAX_DEPTH {
             let mut recipe = object.recipe("declared by another build");
-            let message = format!("{} is nested more than {MAX_DEPTH} deep", recipe.name);
-            let help = "look for an object that deploys itself under a new name";
-            recipe
-                .missing
-                .push(object.lacks(Reason::BuildFailed, &object.root, message, help));
+            let cause = format!("is nested more than {MAX_DEPTH} deep");
+            stop_endless(object, &mut recipe, &cause);
             return vec![recipe];
         }
         match object.kind {
             Kind::Kustomization => vec![flux::kustomization(&self.estate, object)],
             Kind::HelmRelease => vec![flux::release(&self.estate, object)],
+            Kind::ResourceSet => vec![flux::resource_set(&self.estate, object)],
             Kind::Application => vec![argo::application(&self.estate, object)],
             Kind::ApplicationSet => argo::application_set(&self.estate, object),
-            Kind::Source | Kind::Data => Vec::new(),
+            Kind::FluxInstance | Kind::Source | Kind::Data => Vec::new(),
+        }
+    }
+
+    /// Whether a chart or a folder goes on deploying itself.
+    fn is_endless(&mut self, source: &Path, lineage: &Lineage) -> bool {
+        match lineage
+            .sources
+            .iter()
+            .filter(|above| *above == source)
+            .count()
+        {
+            0 | 1 => false,
+            2 => {
+                let builds = self.third_level.entry(source.into()).or_default();
+                *builds += 1;
+                *builds > MAX_THIRD_LEVEL
+            }
+            _ => true,
         }
     }
 
     /// `None` if the target has this build already, as when an Application deploys itself.
-    fn issue(&mut self, object: &Object, mut recipe: BuildSpec) -> Option<BuildSpec> {
-        let (spec, title) = (object.spec().data(), recipe.name.clone());
+    fn issue(
+        &mut self,
+        object: &Object,
+        spec: Arc<serde_json::Value>,
+        mut recipe: BuildSpec,
+    ) -> Option<BuildSpec> {
+        let title = recipe.name.clone();
         for number in 2.. {
             match self
                 .issued
@@ -270,7 +367,16 @@ impl<'a> Gitops<'a> {
                 None => break,
             }
         }
+        let sources = Vec::from_iter(recipe.sources.iter().filter_map(Source::folder));
+        if sources
+            .iter()
+            .any(|source| self.is_endless(source, &object.lineage))
+        {
+            stop_endless(object, &mut recipe, "follows from builds of its own source");
+        }
         let lineage = Lineage {
+            sources: [&object.lineage.sources[..], &sources].concat(),
+            start: None,
             cluster: recipe.target.clone(),
             home: object.lineage.home.clone(),
             depth: object.lineage.depth + 1,
@@ -280,4 +386,31 @@ impl<'a> Gitops<'a> {
         self.issued.insert(key, Issued { spec, lineage });
         Some(recipe)
     }
+}
+
+/// When an object's recipes are made.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Turn {
+    Ready,
+    Independent,
+    Dependent,
+    Release,
+}
+
+impl Yield {
+    fn add(&mut self, context: &Context, content: &str, text: &Text, origin: &Path) {
+        if context.has_gitops || may_declare(content) {
+            self.objects
+                .extend(Object::all_in(context, content, text, origin, true));
+            self.apis.extend(apis::defined_in(content));
+        }
+    }
+}
+
+fn stop_endless(object: &Object, recipe: &mut BuildSpec, cause: &str) {
+    let message = format!("{} {cause}", recipe.name);
+    let help = "look for an object that deploys itself under a new name";
+    let gap = object.lacks(Reason::BuildFailed, &object.root, message, help);
+    recipe.sources.clear();
+    recipe.missing.push(gap);
 }

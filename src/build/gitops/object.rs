@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde_json::json;
-
-use super::may_declare;
+use super::{flux, may_declare};
+use crate::build::Context;
+use crate::build::left_over::Start;
 use crate::build::recipe::{BuildSpec, SourcedNode};
 use crate::deployed::{BuildGap, SourceSpan, Text};
 use crate::gap::Reason;
@@ -17,7 +17,10 @@ pub enum Kind {
     HelmRelease,
     Application,
     ApplicationSet,
-    /// A GitRepository, a HelmRepository and their like, or an ArtifactGenerator.
+    ResourceSet,
+    /// It stands for a source and a Kustomization, which take its place as it is read.
+    FluxInstance,
+    /// A GitRepository, a HelmRepository and their like, an ArtifactGenerator, or a provider of a ResourceSet's inputs.
     Source,
     /// A ConfigMap or a Secret.
     Data,
@@ -32,6 +35,9 @@ impl Kind {
             ("argoproj.io", "Application") => Self::Application,
             ("argoproj.io", "ApplicationSet") => Self::ApplicationSet,
             ("source.toolkit.fluxcd.io" | "source.extensions.fluxcd.io", _) => Self::Source,
+            ("fluxcd.controlplane.io", "ResourceSet") => Self::ResourceSet,
+            ("fluxcd.controlplane.io", "FluxInstance") => Self::FluxInstance,
+            ("fluxcd.controlplane.io", "ResourceSetInputProvider") => Self::Source,
             ("v1", "ConfigMap" | "Secret") => Self::Data,
             _ => return None,
         })
@@ -39,7 +45,7 @@ impl Kind {
 
     /// Whether it can deploy any folder, and so more objects of these kinds.
     pub fn deploys_folders(self) -> bool {
-        self == Self::Kustomization || self.is_argo()
+        matches!(self, Self::Kustomization | Self::ResourceSet) || self.is_argo()
     }
 
     pub fn is_argo(self) -> bool {
@@ -56,6 +62,10 @@ pub struct Lineage {
     pub home: PathBuf,
     /// How many Flux and Argo CD objects led to it.
     pub depth: usize,
+    /// The charts and folders whose builds led to it.
+    pub sources: Vec<PathBuf>,
+    /// For a Flux object that no build yields.
+    pub start: Option<Start>,
     /// The values of Secrets that may have been substituted into it.
     pub secrets: Vec<String>,
 }
@@ -71,11 +81,19 @@ pub struct Object {
     /// Its file, or the root of the build that prints it.
     pub origin: PathBuf,
     pub lineage: Lineage,
+    /// Why the controller may get another object than this one.
+    pub doubts: Vec<BuildGap>,
 }
 
 impl Object {
     /// Those in a text. ConfigMaps and Secrets are many and large, so they are read only `with_data`.
-    pub fn all_in(content: &str, text: &Text, origin: &Path, with_data: bool) -> Vec<Self> {
+    pub fn all_in(
+        context: &Context,
+        content: &str,
+        text: &Text,
+        origin: &Path,
+        with_data: bool,
+    ) -> Vec<Self> {
         let is_wanted = |document: &str| {
             let is_data = || document.contains("ConfigMap") || document.contains("Secret");
             (may_declare(document) || (with_data && is_data()))
@@ -87,20 +105,52 @@ impl Object {
                 root.map_spans(&|span| {
                     Span::new(start + span.start as usize, start + span.end as usize)
                 });
-                unfold(root, &mut roots);
+                match root["kind"].text() {
+                    "List" => roots.extend(root["items"].items().iter().cloned()),
+                    _ => roots.push(root),
+                }
             }
         }
-        let object = |root: Node| {
-            Some(Self {
-                kind: Kind::of(&root)?,
-                namespace: root["metadata"]["namespace"].str().map(String::from),
-                root: Arc::new(root),
-                text: text.clone(),
-                origin: origin.into(),
-                lineage: Lineage::default(),
-            })
+        let mut objects = Vec::new();
+        for object in roots
+            .into_iter()
+            .filter_map(|root| Self::new(root, text, origin))
+        {
+            match object.kind {
+                Kind::FluxInstance => objects.extend(flux::synced_by(context, &object)),
+                _ => objects.push(object),
+            }
+        }
+        objects
+    }
+
+    fn new(root: Node, text: &Text, origin: &Path) -> Option<Self> {
+        Some(Self {
+            kind: Kind::of(&root)?,
+            namespace: root["metadata"]["namespace"].str().map(String::from),
+            root: Arc::new(root),
+            text: text.clone(),
+            origin: origin.into(),
+            lineage: Lineage::default(),
+            doubts: Vec::new(),
+        })
+    }
+
+    /// Takes the spec of its namesake in a stream of patched objects. What differs is placed at `span`.
+    pub fn take_spec_from(&mut self, context: &Context, stream: &str, span: Span) {
+        let built = Self::all_in(context, stream, &self.text, &self.origin, false);
+        let Some(patched) = built.iter().find(|other| other.title() == self.title()) else {
+            return;
         };
-        roots.into_iter().filter_map(object).collect()
+        let spec = Arc::make_mut(&mut self.root).slot("spec");
+        spec.retain(|key| patched.spec().entry(key).is_some());
+        for entry in patched.spec().entries() {
+            if spec[&entry.key].data() != entry.value.data() {
+                let field = spec.slot(&entry.key);
+                *field = entry.value.clone();
+                field.map_spans(&|_| span);
+            }
+        }
     }
 
     pub fn kind_name(&self) -> &str {
@@ -117,10 +167,7 @@ impl Object {
 
     /// Such as `HelmRelease/shop/web`.
     pub fn title(&self) -> String {
-        match &self.namespace {
-            Some(namespace) => format!("{}/{namespace}/{}", self.kind_name(), self.name()),
-            None => format!("{}/{}", self.kind_name(), self.name()),
-        }
+        title(self.kind_name(), self.namespace.as_deref(), self.name())
     }
 
     /// Whether it says what to deploy. A patch for one need not, nor need a reference to one.
@@ -131,7 +178,8 @@ impl Object {
             Kind::HelmRelease => has("chart") || has("chartRef"),
             Kind::Application => has("source") || has("sources") || has("sourceHydrator"),
             Kind::ApplicationSet => has("generators"),
-            Kind::Source | Kind::Data => false,
+            Kind::ResourceSet => has("resources") || has("resourcesTemplate") || has("steps"),
+            Kind::FluxInstance | Kind::Source | Kind::Data => false,
         }
     }
 
@@ -160,6 +208,9 @@ impl Object {
         BuildSpec {
             target: self.lineage.cluster.clone(),
             secrets: self.lineage.secrets.clone(),
+            missing: self.doubts.clone(),
+            declarer: Some(self.kind),
+            start: self.lineage.start.clone(),
             ..BuildSpec::new(
                 self.title(),
                 self.origin.clone(),
@@ -189,36 +240,11 @@ pub fn documents(text: &str) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
-/// Adds the objects that a document stands for.
-fn unfold(root: Node, roots: &mut Vec<Node>) {
-    match root["kind"].text() {
-        "List" => roots.extend(root["items"].items().iter().cloned()),
-        "FluxInstance" if root["spec"]["sync"].is_map() => roots.extend(synced_by(&root)),
-        _ => roots.push(root),
+pub fn title(kind: &str, namespace: Option<&str>, name: &str) -> String {
+    match namespace {
+        Some(namespace) => format!("{kind}/{namespace}/{name}"),
+        None => format!("{kind}/{name}"),
     }
-}
-
-/// The source and the Kustomization that the Flux operator makes for a FluxInstance.
-fn synced_by(instance: &Node) -> [Node; 2] {
-    let sync = &instance["spec"]["sync"];
-    let namespace = instance["metadata"]["namespace"]
-        .str()
-        .unwrap_or("flux-system");
-    let (kind, name) = (sync["kind"].text(), sync["name"].str().unwrap_or(namespace));
-    let metadata = json!({"name": name, "namespace": namespace});
-    let source = json!({
-        "apiVersion": "source.toolkit.fluxcd.io/v1", "kind": kind, "metadata": metadata,
-        "spec": {"url": sync["url"], "ref": {"name": sync["ref"]}},
-    });
-    let kustomization = json!({
-        "apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization", "metadata": metadata,
-        "spec": {"path": sync["path"], "sourceRef": {"kind": kind, "name": name}},
-    });
-    [source, kustomization].map(|json| {
-        let mut root = Node::from(json);
-        root.map_spans(&|_| sync.span);
-        root
-    })
 }
 
 /// A string or a number as text, unless it is empty. The controllers take an empty field for one that is not set.

@@ -2,25 +2,28 @@
 //!
 //! A placeholder whose value is not known stays as it is written. The rules then know not to judge what rests on it.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
+use super::envsubst::{Argument, Expression};
 use super::object::documents;
 use crate::build::{Context, first_document};
+use crate::kube::{Unknown, placement};
 use crate::yaml::{self, Node, Span, Value};
 
 const SWITCH: &str = "kustomize.toolkit.fluxcd.io/substitute";
-const PLACEMENT: [&str; 3] = ["topologySpreadConstraints", "affinity", "nodeSelector"];
-/// How far defaults may nest.
-const MAX_DEPTH: usize = 16;
-/// Past this, a text is left as it is. Each `${a//b/${a}}` multiplies its length.
+/// Past this, a text is left as it is.
 const MAX_BYTES: usize = yaml::MAX_FILE_BYTES;
+/// How far to look for the end of an expression, in a text that may have any number of unclosed ones.
+const LONGEST_EXPRESSION: usize = 4096;
 
 #[derive(Default)]
 struct Variables {
     /// `None` for one that is set to what cannot be read.
-    values: HashMap<String, Option<String>>,
-    /// Flux substitutes, so defaults apply and `$$` is an escape. Otherwise only strew.yaml's variables are put in.
+    values: BTreeMap<String, Option<String>>,
+    /// Flux may substitute, so defaults apply and `$$` is an escape. Otherwise only strew.yaml's variables are put in.
     is_flux: bool,
+    /// Flux is sure to substitute, and so to refuse what it cannot parse.
+    is_strict: bool,
     /// Some source of variables cannot be read, and may set one that has a default.
     is_open: bool,
 }
@@ -30,6 +33,7 @@ impl Variables {
     fn new(context: &Context, layers: &[&Node]) -> Self {
         let mut variables = Self {
             is_flux: !layers.is_empty(),
+            is_strict: layers.iter().any(|layer| layer.is_map()),
             is_open: layers.iter().any(|layer| layer.is_null()),
             ..Self::default()
         };
@@ -44,190 +48,121 @@ impl Variables {
         variables
     }
 
-    /// `may_default` says, of an offset, whether a default can be relied on there.
-    fn expand(&self, text: &str, depth: usize, may_default: &dyn Fn(usize) -> bool) -> String {
+    /// `may_default` says, of an offset, whether a default can be relied on there. An error is the offset of what Flux
+    /// refuses.
+    fn expand(&self, text: &str, may_default: &dyn Fn(usize) -> bool) -> Result<String, usize> {
         let (mut done, mut rest) = (String::new(), text);
         while let Some(at) = rest.find('$').filter(|_| done.len() < MAX_BYTES) {
             done += &rest[..at];
             rest = &rest[at..];
-            if let Some(after) = rest.strip_prefix("$$") {
-                done += if self.is_flux { "$" } else { "$$" };
-                rest = after;
-                continue;
-            }
-            let length = placeholder_length(rest);
             let offset = text.len() - rest.len();
-            let value =
-                length.and_then(|end| self.value(&rest[2..end - 1], depth, may_default(offset)));
-            let (written, after) = rest.split_at(length.unwrap_or(1));
-            done += value.as_deref().unwrap_or(written);
-            rest = after;
+            let length = if rest.starts_with("$$") {
+                done += if self.is_flux { "$" } else { "$$" };
+                2
+            } else if let Some(expression) = self.expression_at(rest) {
+                let value = self.value(&expression, may_default(offset));
+                done += value.as_deref().unwrap_or(expression.written);
+                expression.written.len()
+            } else if self.is_strict && rest.starts_with("${") {
+                return Err(offset);
+            } else {
+                done.push('$');
+                1
+            };
+            rest = &rest[length..];
         }
-        done + rest
+        Ok(done + rest)
     }
 
-    /// The value of what stands between the braces.
-    fn value(&self, expression: &str, depth: usize, may_default: bool) -> Option<String> {
-        if depth > MAX_DEPTH {
-            return None;
+    fn expression_at<'t>(&self, text: &'t str) -> Option<Expression<'t>> {
+        if self.is_strict {
+            return Expression::parse(text);
         }
-        if let Some(name) = expression.strip_prefix('#') {
-            return Some(self.values.get(name)?.as_ref()?.len().to_string());
-        }
-        let is_in_name = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
-        let operation = expression.trim_start_matches(is_in_name);
-        let name = &expression[..expression.len() - operation.len()];
-        let expanded = |text| self.expand(text, depth + 1, &|_| may_default);
-        let mut defaults = [":=", ":-", ":+", ":?", "="].iter();
-        let default = defaults.find_map(|mark| operation.strip_prefix(mark));
-        match (self.values.get(name), default) {
-            (Some(None), _) | (None, None) => None,
-            (None, Some(default)) if self.is_flux && may_default => Some(expanded(default)),
-            (None, Some(_)) => None,
-            (Some(Some(value)), Some(default)) if value.is_empty() => Some(expanded(default)),
-            (Some(Some(value)), Some(_)) => Some(value.clone()),
-            (Some(Some(value)), None) => {
-                let operation = expanded(operation);
-                let is_known = !operation.contains("${");
-                let is_bounded = value.len().saturating_mul(operation.len()) < MAX_BYTES;
-                operate(value, Some(&operation).filter(|_| is_known && is_bounded)?)
-            }
-        }
+        Expression::parse(&text[..text.floor_char_boundary(LONGEST_EXPRESSION)])
     }
-}
 
-/// The length of the `${...}` that a text begins with.
-fn placeholder_length(text: &str) -> Option<usize> {
-    const LONGEST: usize = 4096;
-    let inner = text.strip_prefix("${")?.as_bytes();
-    let mut open = 1;
-    for (at, byte) in inner.iter().enumerate().take(LONGEST) {
-        match byte {
-            b'{' if at > 0 && inner[at - 1] == b'$' => open += 1,
-            b'}' if open == 1 => return Some(at + "${}".len()),
-            b'}' => open -= 1,
-            _ => {}
+    /// `None` if it is not known.
+    fn value(&self, expression: &Expression, may_default: bool) -> Option<String> {
+        let value = match self.values.get(expression.name) {
+            Some(value) => value.as_deref()?,
+            None if expression.has_default() && self.is_flux && may_default => "",
+            None => return None,
+        };
+        if expression.has_default() && !value.is_empty() {
+            return Some(value.into());
         }
-    }
-    None
-}
-
-/// Applies what follows a variable's name. `None` if Flux would refuse it.
-fn operate(value: &str, operation: &str) -> Option<String> {
-    let first = value.chars().next().map_or(0, char::len_utf8);
-    let (head, tail) = value.split_at(first);
-    match operation {
-        "" => Some(value.into()),
-        "^^" => Some(value.to_uppercase()),
-        ",," => Some(value.to_lowercase()),
-        "^" => Some(head.to_uppercase() + tail),
-        "," => Some(head.to_lowercase() + tail),
-        _ => match operation.split_at_checked(1)? {
-            (":", range) => substring(value, range),
-            ("/", change) => Some(replace(value, change)),
-            (mark @ ("#" | "%"), pattern) => trim(value, mark, pattern),
-            _ => None,
-        },
+        let mut arguments = Vec::new();
+        for argument in &expression.arguments {
+            arguments.push(match argument {
+                Argument::Text(text) => text.clone(),
+                Argument::Nested(nested) => self.value(nested, may_default)?,
+            });
+        }
+        if expression.has_default() {
+            return Some(arguments.concat());
+        }
+        expression.apply(value, &arguments)
     }
 }
 
-fn substring(value: &str, range: &str) -> Option<String> {
-    let (start, length) = match range.split_once(':') {
-        Some((start, length)) => (start, length.trim().parse().ok()?),
-        None => (range, value.len()),
-    };
-    let start: isize = start.trim().parse().ok()?;
-    let start = usize::try_from(start).unwrap_or(value.len().saturating_add_signed(start));
-    Some(value.chars().skip(start).take(length).collect())
-}
-
-fn replace(value: &str, change: &str) -> String {
-    let (mode, change) = change.split_at(usize::from(change.starts_with(['/', '#', '%'])));
-    let is_separator = |at: &usize| !change[..*at].ends_with('\\');
-    let separator = change
-        .match_indices('/')
-        .map(|(at, _)| at)
-        .find(is_separator);
-    let (old, new) = separator.map_or((change, ""), |at| (&change[..at], &change[at + 1..]));
-    let [old, new] = [old, new].map(|text| text.replace("\\/", "/"));
-    let changed = match mode {
-        "/" => Some(value.replace(&old, &new)),
-        "#" => value.strip_prefix(&old).map(|rest| format!("{new}{rest}")),
-        "%" => value.strip_suffix(&old).map(|rest| format!("{rest}{new}")),
-        _ => Some(value.replacen(&old, &new, 1)),
-    };
-    changed.unwrap_or_else(|| value.into())
-}
-
-/// Takes off the shortest prefix (`#`) or suffix (`%`) that matches a glob or, with the mark doubled, the longest.
-fn trim(value: &str, mark: &str, pattern: &str) -> Option<String> {
-    let doubled = pattern.strip_prefix(mark);
-    let glob = globset::Glob::new(doubled.unwrap_or(pattern))
-        .ok()?
-        .compile_matcher();
-    let cuts = (0..=value.len()).filter_map(|at| value.split_at_checked(at));
-    let parts = cuts.map(|(start, end)| {
-        if mark == "#" {
-            (start, end)
-        } else {
-            (end, start)
-        }
-    });
-    let rests = parts
-        .filter(|(cut, _)| glob.is_match(cut))
-        .map(|(_, rest)| rest);
-    let rest = match doubled {
-        Some(_) => rests.min_by_key(|rest| rest.len()),
-        None => rests.max_by_key(|rest| rest.len()),
-    };
-    Some(rest.unwrap_or(value).into())
-}
-
-/// `Step::Substitute`: replaces each `${...}` in a stream whose value is known.
-pub fn substitute(context: &Context, stream: &str, layers: &[&Node]) -> String {
+/// `Step::Substitute`: replaces each `${...}` in a stream whose value is known. An error is why Flux refuses it all.
+pub fn substitute(context: &Context, stream: &str, layers: &[&Node]) -> Result<String, String> {
     let variables = Variables::new(context, layers);
     let mut done = String::with_capacity(stream.len());
     for (_, document) in documents(stream) {
         if document.contains('$') && done.len() < MAX_BYTES {
-            done += &substitute_in(document, &variables);
+            done += &substitute_in(document, &variables)?;
         } else {
             done += document;
         }
     }
-    done
+    Ok(done)
 }
 
-fn substitute_in(document: &str, variables: &Variables) -> String {
+fn substitute_in(document: &str, variables: &Variables) -> Result<String, String> {
     let mut root = Node::default();
     if variables.is_open || document.contains(SWITCH) {
         root = first_document(document).unwrap_or_default();
     }
     let is_off = |field| root["metadata"][field][SWITCH].text() == "disabled";
     if is_off("labels") || is_off("annotations") {
-        return document.into();
+        return Ok(document.into());
     }
-    let unsure = if variables.is_open {
-        placement_in(&root)
-    } else {
-        Vec::new()
-    };
-    variables.expand(document, 0, &|offset| {
-        !unsure.iter().any(|span| span.holds(offset))
-    })
+    let mut unsure = Vec::new();
+    if variables.is_open {
+        unsure = placement_in(&root);
+    }
+    let may_default = |offset| !unsure.iter().any(|span| span.holds(offset));
+    variables
+        .expand(document, &may_default)
+        .map_err(|offset| refusal(document, offset))
+}
+
+fn refusal(document: &str, offset: usize) -> String {
+    const LONGEST_QUOTE: usize = 40;
+    let root = first_document(document).unwrap_or_default();
+    let (kind, name) = (root["kind"].text(), root["metadata"]["name"].text());
+    if kind == "Secret" {
+        return format!("Flux cannot parse a `${{...}}` in Secret/{name}");
+    }
+    let written = document[offset..].split_inclusive(['}', '\n']).next();
+    let quote = String::from_iter(written.unwrap_or_default().chars().take(LONGEST_QUOTE));
+    format!("Flux cannot parse `{}` in {kind}/{name}", quote.trim_end())
+}
+
+/// A chart has names of its own for placement.
+fn is_placement(key: &str) -> bool {
+    placement::field(key).is_some() || placement::is_named_in(key)
 }
 
 fn placement_in(root: &Node) -> Vec<Span> {
     let mut spans = Vec::new();
-    if root["kind"].text() == "PodDisruptionBudget" {
-        spans.push(root["spec"].span);
-    }
-    root.walk(&mut yaml::Path::default(), &mut |_, node| {
-        spans.extend(
-            PLACEMENT
-                .iter()
-                .filter_map(|key| Some(node.entry(key)?.value.span)),
-        );
-        true
+    root.walk(&mut yaml::Path::default(), &mut |path, node| {
+        let is_found = is_placement(path.field());
+        if is_found {
+            spans.push(node.span);
+        }
+        !is_found
     });
     spans
 }
@@ -239,15 +174,17 @@ pub fn substitute_configured(context: &Context, root: &mut Node) {
     }
 }
 
-/// Puts defaults into a Flux object whose Kustomization is not known, and may set any variable.
+/// Puts defaults into a Flux object whose Kustomization is not known, and may set any variable. Placement gets none.
 pub fn substitute_defaults(context: &Context, root: &mut Node) {
     substitute_node(&Variables::new(context, &[&Node::default()]), root, true);
 }
 
 fn substitute_node(variables: &Variables, node: &mut Node, may_default: bool) {
     match &mut node.value {
-        Value::Str(text) if text.contains("${") => {
-            let expanded = variables.expand(text, 0, &|_| may_default);
+        Value::Str(text) if Unknown::marks(text) => {
+            let Ok(expanded) = variables.expand(text, &|_| may_default) else {
+                return;
+            };
             // kustomize drops the quotes around a placeholder, so its value is read as YAML.
             node.value = match first_document(&expanded).map(|read| read.value) {
                 Ok(value @ (Value::Bool(_) | Value::Int(_))) => value,
@@ -261,8 +198,8 @@ fn substitute_node(variables: &Variables, node: &mut Node, may_default: bool) {
         }
         Value::Map(entries) => {
             for entry in entries {
-                let is_placement = PLACEMENT.contains(&entry.key.as_str());
-                substitute_node(variables, &mut entry.value, may_default && !is_placement);
+                let may_default = may_default && !is_placement(&entry.key);
+                substitute_node(variables, &mut entry.value, may_default);
             }
         }
         _ => {}
@@ -275,7 +212,7 @@ mod tests {
 
     fn variables() -> Variables {
         let known = [
-            ("v", Some("eu-west-1a")),
+            ("zone", Some("eu-west-1a")),
             ("empty", Some("")),
             ("sealed", None),
         ];
@@ -284,43 +221,27 @@ mod tests {
                 .map(|(name, value)| (name.into(), value.map(String::from)))
                 .into(),
             is_flux: true,
+            is_strict: true,
             is_open: false,
         }
     }
 
+    /// The live suite asks Flux for the same answers.
     #[test]
-    fn every_form_is_expanded_as_by_flux() {
-        for (written, expanded) in [
-            ("$v $$ $${v} ${v}$", "$v $ ${v} eu-west-1a$"),
-            (
-                "${no=a} ${no:=b} ${empty:-c} ${no:+d} ${no:?e} ${v:+f}",
-                "a b c d e eu-west-1a",
-            ),
-            ("${no:=${nor:=${v}}-x}", "eu-west-1a-x"),
-            (
-                "${#v} ${v:3} ${v:3:4} ${v: -2} ${v:99}",
-                "10 west-1a west 1a ",
-            ),
-            ("${v^} ${v^^} ${v,,}", "Eu-west-1a EU-WEST-1A eu-west-1a"),
-            (
-                "${v#*-} ${v##*-} ${v%-*} ${v%%-*} ${v#x}",
-                "west-1a 1a eu-west eu eu-west-1a",
-            ),
-            (
-                "${v/-/.} ${v//-/} ${v/#eu/us} ${v/%a/b}",
-                "eu.west-1a euwest1a us-west-1a eu-west-1b",
-            ),
-        ] {
-            assert_eq!(substitute_in(written, &variables()), expanded);
+    fn every_form_is_expanded_or_refused_as_by_flux() {
+        for line in include_str!("../../../fixtures/upstream/envsubst.txt").lines() {
+            let (written, expected) = line.split_once('|').expect(line);
+            let answer = substitute_in(written, &variables()).unwrap_or("refused".into());
+            assert_eq!(answer, expected, "{written}");
         }
     }
 
     #[test]
-    fn what_is_unknown_or_refused_stays_as_written() {
-        let text = "${no} ${sealed} ${sealed:=a} ${v-d} ${v.b} ${v/e/${no}} ${vé} ${} ${v";
-        assert_eq!(substitute_in(text, &variables()), text);
-        let exempt = format!("metadata: {{labels: {{{SWITCH}: disabled}}}}\nzone: ${{v}}\n");
-        assert_eq!(substitute_in(&exempt, &variables()), exempt);
+    fn what_is_unknown_stays_as_written() {
+        let text = "${no} ${sealed} ${sealed:=a} ${zone/e/${no}} ${no:=${nor}} ${é}";
+        assert_eq!(substitute_in(text, &variables()).as_deref(), Ok(text));
+        let exempt = format!("metadata: {{labels: {{{SWITCH}: disabled}}}}\na: ${{zone}} ${{\n");
+        assert_eq!(substitute_in(&exempt, &variables()), Ok(exempt));
     }
 
     #[test]
@@ -329,12 +250,10 @@ mod tests {
             is_open: true,
             ..variables()
         };
+        let text = "image: ${a:=b}\nreplicas: ${n:=3}\naffinity:\n  key: ${a:=b} ${zone}\n";
         assert_eq!(
-            substitute_in(
-                "---\nimage: ${a:=b}\naffinity:\n  key: ${a:=b} ${v}\n",
-                &open
-            ),
-            "---\nimage: b\naffinity:\n  key: ${a:=b} eu-west-1a\n"
+            substitute_in(text, &open).as_deref(),
+            Ok("image: b\nreplicas: ${n:=3}\naffinity:\n  key: ${a:=b} eu-west-1a\n")
         );
     }
 }

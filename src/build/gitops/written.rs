@@ -1,19 +1,18 @@
 //! The Flux and Argo CD objects as they are written in the repository, and which of them a controller starts from.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use super::object::{Kind, Lineage, Object};
+use super::directory::ObjectDirectory;
+use super::object::Object;
 use super::variables;
 use crate::build::{Context, Scope, first_document};
 use crate::deployed::Text;
+use crate::kube::Unknown;
 use crate::parallel;
 use crate::paths::{is_kustomization, normalise};
 use crate::yaml;
-
-/// What Argo CD calls the cluster that it runs in.
-pub const IN_CLUSTER: &str = "in-cluster";
 
 pub struct Written<'a> {
     context: &'a Context,
@@ -21,7 +20,7 @@ pub struct Written<'a> {
     /// Those that ask for a build, in the folders that were asked for.
     pub declarations: Vec<Object>,
     listing: OnceLock<HashSet<PathBuf>>,
-    everywhere: OnceLock<Vec<Object>>,
+    everywhere: OnceLock<ObjectDirectory>,
     named_by_kustomizations: OnceLock<HashSet<(PathBuf, Naming)>>,
 }
 
@@ -61,7 +60,7 @@ impl<'a> Written<'a> {
     }
 
     /// The objects of the whole repository, ConfigMaps and Secrets too.
-    pub fn everywhere(&self) -> &[Object] {
+    pub fn everywhere(&self) -> &ObjectDirectory {
         self.everywhere.get_or_init(|| {
             let mut paths: Vec<_> = self.listing().iter().cloned().collect();
             paths.retain(|path| self.context.is_of_revision(path));
@@ -70,7 +69,11 @@ impl<'a> Written<'a> {
                 .files
                 .tree
                 .prefetch(paths.iter().map(PathBuf::as_path));
-            read(self.context, &paths, true)
+            let mut directory = ObjectDirectory::default();
+            for object in read(self.context, &paths, true) {
+                directory.add(object);
+            }
+            directory
         })
     }
 
@@ -103,13 +106,14 @@ pub fn text_of(context: &Context, path: &Path) -> Option<String> {
 fn read(context: &Context, paths: &[PathBuf], with_data: bool) -> Vec<Object> {
     parallel::flat_map(paths.len(), paths, |path| {
         let content = text_of(context, path).unwrap_or_default();
-        let mut objects = Object::all_in(&content, &Text::File(path.clone()), path, with_data);
-        if objects.is_empty() || is_template(context, path) {
+        if is_template(context, path) {
             return Vec::new();
         }
+        let text = Text::File(path.clone());
+        let mut objects = Object::all_in(context, &content, &text, path, with_data);
         for object in &mut objects {
             object.lineage.home = path.parent().unwrap_or(path).into();
-            if content.contains("${") {
+            if Unknown::marks(&content) {
                 variables::substitute_configured(
                     context,
                     std::sync::Arc::make_mut(&mut object.root),
@@ -145,43 +149,4 @@ fn named_in(context: &Context, kustomization: &Path) -> Vec<(PathBuf, Naming)> {
             true
         });
     paths
-}
-
-/// Says which cluster each is applied to, where no build does: for Flux its folder's, and for Argo CD the one that it
-/// runs in. But two objects of one name cannot be in one cluster, and then their folders or files tell them apart.
-pub fn assign_clusters(context: &Context, objects: &mut [Object]) {
-    let mut files_by_title = HashMap::<_, HashSet<_>>::new();
-    for object in objects.iter() {
-        files_by_title
-            .entry(object.title())
-            .or_default()
-            .insert(object.origin.clone());
-    }
-    let (mut own_file, mut own_folder) = (HashSet::new(), HashSet::new());
-    for files in files_by_title.values().filter(|files| files.len() > 1) {
-        for file in files {
-            own_folder.insert(file.parent());
-            if files
-                .iter()
-                .any(|other| other != file && other.parent() == file.parent())
-            {
-                own_file.insert(file);
-            }
-        }
-    }
-    for Object {
-        kind,
-        origin,
-        lineage: Lineage { cluster, home, .. },
-        ..
-    } in objects
-    {
-        *cluster = if own_file.contains(origin) {
-            context.show(origin)
-        } else if Kind::is_argo(*kind) && !own_folder.contains(&origin.parent()) {
-            IN_CLUSTER.into()
-        } else {
-            context.show(home)
-        };
-    }
 }

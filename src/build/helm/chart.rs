@@ -59,12 +59,15 @@ impl Chart {
         // Charts of `apiVersion: v1` list them in a file of their own.
         let (listed_in, list) =
             document("requirements.yaml").unwrap_or_else(|| (path.clone(), about.clone()));
-        let dependency = |entry: &Node| {
+        let dependency = |(index, entry): (usize, &Node)| {
             let (name, repository) = (entry["name"].text(), entry["repository"].text());
             let is_same = |locked: &&Node| {
                 locked["name"].text() == name && locked["repository"].text() == repository
             };
-            let locked = lock["dependencies"].items().iter().find(is_same);
+            // One chart may be listed several times, under aliases. The lock keeps their order.
+            let earlier = list["dependencies"].items()[..index].iter();
+            let mut namesakes = lock["dependencies"].items().iter().filter(is_same);
+            let locked = namesakes.nth(earlier.filter(is_same).count());
             let local = repository
                 .strip_prefix("file://")
                 .map(|path| folder.join(path));
@@ -85,6 +88,7 @@ impl Chart {
             dependencies: list["dependencies"]
                 .items()
                 .iter()
+                .enumerate()
                 .map(dependency)
                 .collect(),
             is_library: about["type"].text() == "library",
@@ -118,20 +122,6 @@ impl Chart {
                 .iter()
                 .filter_map(|it| it.local.as_ref())
                 .any(is_other)
-    }
-
-    /// Its own files, relative to it, in order.
-    fn file_names(&self, context: &Context) -> Result<Vec<PathBuf>, Unreadable> {
-        let rules = context.files.read(&self.folder.join(ignore::FILE));
-        let ignored = Ignored::parse(&rules.map(|(_, file)| file.text()).unwrap_or_default());
-        // Once applied, the rules are kept from Helm, which would apply them to the unpacked dependencies too.
-        let is_ignored = |name: &Path, is_folder| {
-            (ignored.as_ref())
-                .is_some_and(|it| name == Path::new(ignore::FILE) || it.holds(name, is_folder))
-        };
-        let is_left_out =
-            |name: &Path, is_folder| name == Path::new("charts") || is_ignored(name, is_folder);
-        context.files.below_except(&self.folder, is_left_out)
     }
 
     /// The files of values that plainly belong to it: those that chart-testing installs it with, and those for
@@ -192,7 +182,11 @@ impl Copying<'_, '_> {
             Ok(Found::File(archive)) => {
                 return self.archive(&archive, &to.with_added_extension("tgz"), site);
             }
-            Ok(Found::Folder(folder)) => self.folder(&folder, to),
+            Ok(Found::Folder(folder)) => {
+                let rules = self.draft.context.files.read(&folder.join(ignore::FILE));
+                let text = rules.map(|(_, file)| file.text()).unwrap_or_default();
+                self.folder(&folder, to, Ignored::parse(&text).as_ref())
+            }
             Err(cause) => Err(cause),
         };
         copied
@@ -208,7 +202,13 @@ impl Copying<'_, '_> {
         Some(to.into())
     }
 
-    fn folder(&mut self, folder: &RootedPath, to: &Path) -> Result<(), Unreadable> {
+    /// With no rules, the chart's `.helmignore` is left to Helm.
+    fn folder(
+        &mut self,
+        folder: &RootedPath,
+        to: &Path,
+        ignored: Option<&Ignored>,
+    ) -> Result<(), Unreadable> {
         let context = self.draft.context;
         self.charts += 1;
         if self.parents.contains(&folder.path) {
@@ -225,14 +225,14 @@ impl Copying<'_, '_> {
         let chart = Chart::survey(context, &folder.join(CHART_FILE));
         self.parents.push(folder.path.clone());
         // A parent's values win over its subcharts' defaults, so the subcharts' layers come first.
-        let present = self.subcharts(&chart, &to.join("charts"));
+        let present = self.subcharts(&chart, &to.join("charts"), ignored);
         self.dependencies(&chart, &present, &to.join("charts"));
         self.parents.pop();
-        self.own_files(&chart, to)
+        self.own_files(&chart, to, ignored)
     }
 
     /// Copies what is under `charts`, and gives the names of those charts.
-    fn subcharts(&mut self, chart: &Chart, to: &Path) -> Vec<String> {
+    fn subcharts(&mut self, chart: &Chart, to: &Path, ignored: Option<&Ignored>) -> Vec<String> {
         let context = self.draft.context;
         let site = SourceSpan::file(&chart.file);
         let Ok(folder) = context.files.folder(&chart.folder.join("charts")) else {
@@ -241,12 +241,21 @@ impl Copying<'_, '_> {
         let mut names = Vec::new();
         for child in context.files.children(&folder) {
             let file_name = child.path.file_name().unwrap_or_default().to_string_lossy();
-            if file_name.starts_with(['.', '_']) {
+            let relative = Path::new("charts").join(&*file_name);
+            let is_folder = context.files.folder(&child).is_ok();
+            let is_ignored = ignored.is_some_and(|rules| rules.holds(&relative, is_folder));
+            if is_ignored || file_name.starts_with(['.', '_']) {
                 continue;
             }
             if context.files.is_file(&child.join(CHART_FILE)) {
                 names.push(Chart::survey(context, &child.join(CHART_FILE)).name);
-                self.chart(&child, &to.join(&*file_name), &site);
+                // Helm heeds the rules of the outermost chart, and not a subchart's own.
+                let rules = ignored.map(|rules| rules.within(&relative));
+                let copied = (context.files.folder(&child))
+                    .and_then(|inner| self.folder(&inner, &to.join(&*file_name), rules.as_ref()));
+                if let Err(cause) = copied {
+                    self.draft.cannot_read(&child, &cause, &site);
+                }
             } else if let Some(stem) = file_name.strip_suffix(".tgz") {
                 let name = archived_name(stem, &chart.dependencies);
                 // `helm dependency build` leaves an archive of a local dependency, which is soon out of date.
@@ -308,13 +317,21 @@ impl Copying<'_, '_> {
         }
     }
 
-    fn own_files(&mut self, chart: &Chart, to: &Path) -> Result<(), Unreadable> {
+    fn own_files(
+        &mut self,
+        chart: &Chart,
+        to: &Path,
+        ignored: Option<&Ignored>,
+    ) -> Result<(), Unreadable> {
         let context = self.draft.context;
         let site = SourceSpan::file(&chart.file);
-        let (core, spare): (Vec<_>, Vec<_>) = chart
-            .file_names(context)?
-            .into_iter()
-            .partition(|name| is_core(name));
+        let names = context
+            .files
+            .below_except(&chart.folder, |name, is_folder| {
+                name == Path::new("charts")
+                    || ignored.is_some_and(|rules| rules.holds(name, is_folder))
+            })?;
+        let (core, spare): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| is_core(name));
         let paths: Vec<_> = core
             .iter()
             .chain(&spare)

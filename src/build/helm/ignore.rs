@@ -1,6 +1,6 @@
 //! `.helmignore`. What it names is not copied, which matters where a chart is the top of a repository.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::build::globs::{GlobDialect, GoGlob};
 use crate::paths::show;
@@ -8,8 +8,13 @@ use crate::paths::show;
 pub const FILE: &str = ".helmignore";
 
 #[derive(Default)]
-pub struct Ignored(Vec<Pattern>);
+pub struct Ignored {
+    patterns: Vec<Pattern>,
+    /// The subchart that they are applied to, relative to the chart that has them.
+    subchart: PathBuf,
+}
 
+#[derive(Clone)]
 struct Pattern {
     glob: GoGlob,
     /// It has no slash, and so stands for a name at any depth.
@@ -35,14 +40,30 @@ impl Ignored {
                 is_folder: line.ends_with('/'),
             });
         }
-        Some(Self(patterns))
+        Some(Self {
+            patterns,
+            subchart: PathBuf::new(),
+        })
+    }
+
+    /// The same rules, for paths that are relative to a subchart.
+    pub fn within(&self, subchart: &Path) -> Self {
+        Self {
+            patterns: self.patterns.clone(),
+            subchart: self.subchart.join(subchart),
+        }
     }
 
     /// `path` is relative to the chart.
     pub fn holds(&self, path: &Path, is_folder: bool) -> bool {
+        // Once applied, the rules are kept from Helm, which would apply them to the unpacked dependencies too.
+        if path == Path::new(FILE) {
+            return true;
+        }
+        let path = &self.subchart.join(path);
         let name = Path::new(path.file_name().unwrap_or_default());
         let mut patterns = self
-            .0
+            .patterns
             .iter()
             .filter(|pattern| is_folder || !pattern.is_folder);
         patterns.any(|pattern| {

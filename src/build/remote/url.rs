@@ -45,6 +45,30 @@ pub fn identity(url: &str) -> String {
     all.join("/").to_lowercase()
 }
 
+/// The same for a git repository, whose host may spell its SSH address and its HTTPS address differently.
+pub fn repository_identity(url: &str) -> String {
+    let identity = identity(url);
+    let mut segments = Vec::from_iter(identity.split('/').filter(|segment| *segment != "_git"));
+    match segments[..] {
+        ["ssh.dev.azure.com" | "vs-ssh.visualstudio.com", "v3", ..] => {
+            segments.splice(..2, ["dev.azure.com"]);
+        }
+        ["ssh.github.com", ..] => segments[0] = "github.com",
+        ["altssh.gitlab.com", ..] => segments[0] = "gitlab.com",
+        ["altssh.bitbucket.org", ..] => segments[0] = "bitbucket.org",
+        // Bitbucket Server, which may stand below a path of its own.
+        [host, .., "scm", project, repository] => segments = vec![host, project, repository],
+        [host, ..] => {
+            if let Some(organisation) = host.strip_suffix(".visualstudio.com") {
+                segments.retain(|segment| *segment != "defaultcollection");
+                segments.splice(..1, ["dev.azure.com", organisation]);
+            }
+        }
+        [] => {}
+    }
+    segments.join("/")
+}
+
 /// What follows `prefix` in `url`, if `url` is that address or one below it.
 pub fn below(url: &str, prefix: &str) -> Option<String> {
     let (whole, start) = (identity(url), identity(prefix));
@@ -143,6 +167,24 @@ mod tests {
             assert_eq!(identity(url), "git.example/team/app", "{url}");
         }
         assert_eq!(identity("https://charts.example:8443"), "charts.example");
+    }
+
+    #[test]
+    fn hosts_that_spell_ssh_addresses_their_own_way_are_known() {
+        for (https, ssh) in [
+            ("github.com/a/b", "ssh://git@ssh.github.com:443/a/b.git"),
+            ("gitlab.com/a/b", "ssh://git@altssh.gitlab.com:443/a/b"),
+            ("git.example/code/scm/a/b.git", "ssh://git.example:7999/a/b"),
+            ("dev.azure.com/a/b/_git/c", "git@ssh.dev.azure.com:v3/a/b/c"),
+            (
+                "a.visualstudio.com/DefaultCollection/b/_git/c",
+                "a@vs-ssh.visualstudio.com:v3/a/b/c",
+            ),
+        ] {
+            let identity = repository_identity(&format!("https://{https}"));
+            assert_eq!(identity, repository_identity(ssh));
+            assert_ne!(identity, repository_identity(&format!("{ssh}x")));
+        }
     }
 
     #[test]

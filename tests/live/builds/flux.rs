@@ -1,9 +1,10 @@
 //! Flux Kustomizations and HelmReleases, built by the real programs.
 
+use super::flux_referee::assert_built_as_by_flux;
 use super::{NEWER, faulty, faulty_despite_gaps, sandbox, sandboxes};
 use crate::support::Sandbox;
 use crate::support::deployed::deployment;
-use crate::support::gitops::{OWN_URL, helm_release, kustomization, source};
+use crate::support::gitops::{OWN_URL, helm_release, kustomization, object, source};
 
 const CHART: &str =
     "chart: {spec: {chart: charts/web, sourceRef: {kind: GitRepository, name: own}}}";
@@ -43,11 +44,13 @@ fn edits_are_written_into_the_folders_own_kustomization() {
         let edits = "targetNamespace: shop\nnamePrefix: new-\nignoreMissingComponents: true\ncomponents: [../part, ../absent]";
         deploy(&sandbox, edits);
         assert_eq!(faulty(&sandbox, &[]), ["shop/new-web"]);
+        assert_built_as_by_flux(&sandbox, &[]);
         deploy(
             &sandbox,
             &format!("{edits}\npatches: [{}]", selecting("web")),
         );
         assert!(faulty(&sandbox, &[]).is_empty());
+        assert_built_as_by_flux(&sandbox, &[]);
     }
 }
 
@@ -80,7 +83,9 @@ fn a_variable_comes_from_the_last_source_that_has_it_and_then_from_strew_yaml() 
     };
     from(&["two", "one"]);
     assert!(faulty(&sandbox, &[]).is_empty());
+    assert_built_as_by_flux(&sandbox, &[("APP", "web")]);
     from(&["one", "two"]);
+    assert_built_as_by_flux(&sandbox, &[("APP", "wbe")]);
     assert_eq!(
         sandbox.findings(&[]),
         ["spread-selector-misses-own-pods later/two.yaml:5"]
@@ -141,6 +146,9 @@ fn values_are_stacked_as_the_helm_controller_stacks_them() {
         );
         let found = [CHART, &files, &from, &inline, &rendered, &targeted].map(is_faulty);
         assert_eq!(found, [false, true, false, true, false, true]);
+        assert_built_as_by_flux(&sandbox, &[]);
+        let later = targeted.replace("selected}]", "selected}, {kind: ConfigMap, name: data}]");
+        assert!(!is_faulty(&later));
     }
 }
 
@@ -165,6 +173,7 @@ fn a_gap_in_a_built_release_is_at_the_release() {
     let builds = sandbox.builds(&[]);
     let expected = "HelmRelease/shop/web: unbuilt, not-offline apps/web.yaml:6";
     assert!(builds.contains(&expected.into()), "{builds:?}");
+    assert_built_as_by_flux(&sandbox, &[]);
 }
 
 #[test]
@@ -186,6 +195,7 @@ fn a_long_release_name_is_shortened_as_by_flux() {
         faulty(&sandbox, &[]),
         [format!("a-very-lengthy-target-namespace/{name}")]
     );
+    assert_built_as_by_flux(&sandbox, &[]);
 }
 
 #[test]
@@ -208,6 +218,7 @@ fn values_from_a_secret_are_used_and_never_shown() {
         run
     };
     check().expect(1).says("spread-selector-misses-own-pods");
+    assert_built_as_by_flux(&sandbox, &[]);
     sandbox.write(
         "charts/web/templates/fail.yaml",
         "{{ fail .Values.password }}",
@@ -251,4 +262,129 @@ patches:
         sandbox.json(&["check"])["findings"][0]["target"],
         "clusters/prod"
     );
+}
+
+#[test]
+fn an_object_that_flux_is_told_to_ignore_is_not_deployed() {
+    let sandbox = sandbox(NEWER);
+    deploy(&sandbox, "targetNamespace: shop");
+    let policy = "metadata:\n  annotations: {kustomize.toolkit.fluxcd.io/ssa: Merge}\n";
+    let web = deployment("web", "wbe").replacen("metadata:\n", policy, 1);
+    sandbox.write("apps/web.yaml", web);
+    assert_eq!(faulty(&sandbox, &[]), ["shop/web"]);
+    assert_built_as_by_flux(&sandbox, &[]);
+    sandbox.edit("apps/web.yaml", "Merge", "ignore");
+    assert!(faulty(&sandbox, &[]).is_empty());
+}
+
+#[test]
+fn an_overlay_is_built_on_what_its_source_includes() {
+    let sandbox = sandbox(NEWER);
+    deploy(&sandbox, "targetNamespace: shop");
+    let include = "  include: [{repository: {name: platform}, fromPath: web, toPath: lent/base}]\n";
+    sandbox.edit("prod/sync.yaml", "  url:", &format!("{include}  url:"));
+    let platform = source("GitRepository", "platform", "url: https://git.example/all");
+    sandbox.write("prod/platform.yaml", platform);
+    sandbox.write("apps/kustomization.yaml", "resources: [../lent/base]\n");
+    assert!(sandbox.gap_reasons().contains(&"not-fetched".into()));
+
+    sandbox.write("strew.yaml", "build: {sources: {git.example/all: all}}\n");
+    sandbox.write("all/web/kustomization.yaml", "resources: [web.yaml]\n");
+    sandbox.write("all/web/web.yaml", deployment("web", "wbe"));
+    assert_eq!(faulty(&sandbox, &[]), ["shop/web"]);
+}
+
+#[test]
+fn an_instance_patches_the_kustomization_of_its_sync() {
+    let sandbox = sandbox(NEWER);
+    sandbox.add_remote();
+    sandbox.write("apps/web.yaml", deployment("web", "wbe"));
+    let spec = format!(
+        "sync: {{kind: GitRepository, url: '{OWN_URL}', ref: refs/heads/main, path: apps}}
+kustomize:
+  patches:
+    - {{target: {{kind: Deployment}}, patch: '- {{op: remove, path: /spec/replicas}}'}}
+    - {{target: {{kind: Kustomization}}, patch: '- {{op: add, path: /spec/targetNamespace, value: shop}}'}}"
+    );
+    let instance = object("fluxcd.controlplane.io/v1", "FluxInstance", "flux", &spec);
+    sandbox.write("prod/flux.yaml", instance);
+    assert_eq!(faulty(&sandbox, &[]), ["shop/web"]);
+    let unbuilt = sandbox.builds(&["--no-build"]);
+    assert!(unbuilt[0].contains("not-built"), "{unbuilt:?}");
+}
+
+#[test]
+fn a_chart_is_told_of_the_apis_that_its_cluster_gets() {
+    let sandbox = sandbox(NEWER);
+    deploy(&sandbox, "");
+    sandbox.chart("charts/web", "");
+    let guard = "{{ if not (.Capabilities.APIVersions.Has \"a.example/v1/Meter\") }}{{ fail \"no\" }}{{ end }}";
+    sandbox.write("charts/web/templates/guard.yaml", guard);
+    sandbox.write("apps/web.yaml", helm_release("web", CHART));
+    assert!(sandbox.gap_reasons().contains(&"build-failed".into()));
+
+    let spec = "group: a.example\nnames: {kind: Meter}\nversions:\n- name: v1\n  served: true";
+    let api = "apiextensions.k8s.io/v1";
+    let crd = object(api, "CustomResourceDefinition", "meters.a.example", spec);
+    sandbox.write("prod/crd.yaml", &crd);
+    assert!(faulty(&sandbox, &[]).is_empty());
+
+    sandbox.write("prod/crd.yaml", "");
+    sandbox.chart("charts/meters", "");
+    sandbox.write("charts/meters/crds/meter.yaml", &crd);
+    let meters = helm_release("meters", &CHART.replace("web", "meters"));
+    sandbox.write("apps/meters.yaml", meters);
+    assert!(faulty(&sandbox, &[]).is_empty());
+}
+
+#[test]
+fn cipher_text_in_a_release_is_a_gap_and_is_not_judged() {
+    let sandbox = sandbox(NEWER);
+    deploy(&sandbox, "");
+    sandbox.chart("charts/web", "");
+    let values = "values: {selected: 'ENC[AES256_GCM,data:c2Vh,type:str]'}";
+    let release = helm_release("web", &format!("{CHART}\n{values}"));
+    sandbox.write("apps/web.yaml", release);
+    assert_eq!(sandbox.findings(&[]), [""; 0]);
+    assert!(sandbox.gap_reasons().contains(&"not-offline".into()));
+}
+
+#[test]
+fn a_count_that_a_chart_would_hide_is_a_gap() {
+    let sandbox = sandbox(NEWER);
+    deploy(
+        &sandbox,
+        "postBuild: {substituteFrom: [{kind: Secret, name: absent}]}",
+    );
+    sandbox.chart("charts/web", "");
+    sandbox.edit(
+        "charts/web/templates/all.yaml",
+        "replicas: 3",
+        "replicas: {{ int .Values.replicaCount }}",
+    );
+    let release = helm_release(
+        "web",
+        &format!("{CHART}\nvalues: {{replicaCount: '${{N:=3}}'}}"),
+    );
+    sandbox.write("apps/web.yaml", release);
+    assert_eq!(sandbox.gap_reasons(), ["placeholder"]);
+}
+
+#[test]
+fn a_chart_that_deploys_itself_ends_with_a_gap() {
+    let sandbox = sandbox(NEWER);
+    deploy(&sandbox, "");
+    sandbox.chart("charts/web", "");
+    let twins =
+        ["a", "b"].map(|half| helm_release(&format!("{half}{{{{ .Release.Name }}}}"), CHART));
+    sandbox.write("charts/web/templates/all.yaml", twins.concat());
+    sandbox.write("apps/web.yaml", helm_release("web", CHART));
+    let builds = sandbox.builds(&[]);
+    let count = |outcome| {
+        builds
+            .iter()
+            .filter(|build| build.contains(outcome))
+            .count()
+    };
+    assert_eq!([count(": built"), count("build-failed")], [1 + 2 + 4, 8]);
 }

@@ -3,6 +3,7 @@
 mod argo;
 mod fetch;
 mod flux;
+mod flux_referee;
 mod helm;
 mod kustomize;
 mod selection;

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
+use crate::build::gitops::clusters::IN_CLUSTER;
 use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::{Object, stated};
-use crate::build::gitops::written::IN_CLUSTER;
 use crate::build::remote::url;
 use crate::deployed::{SourceSpan, Text, settings};
 use crate::kube::Labels;
@@ -74,7 +74,7 @@ pub fn known_to(estate: &Resolver, object: &Object) -> Vec<ArgoCluster> {
     for cluster in &estate.context.options.settings.clusters {
         clusters.insert(cluster.name.clone(), ArgoCluster::stated(cluster));
     }
-    for secret in estate.sources_of_kind(object, "Secret") {
+    for secret in estate.objects_of_kind(object, "Secret") {
         if secret.root["metadata"]["labels"][SECRET_TYPE].text() != "cluster" {
             continue;
         }

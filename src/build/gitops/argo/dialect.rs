@@ -58,7 +58,7 @@ pub fn normalize(name: &str) -> String {
 }
 
 /// Words in lower case, joined by `-`.
-fn slugify(name: &str, length: i64, keeps_words: bool) -> Value {
+pub fn slugify(name: &str, length: i64, keeps_words: bool) -> Value {
     let name = normalize(name);
     let words = name.split(['-', '.']).filter(|word| !word.is_empty());
     let mut slug = Vec::from_iter(words).join("-");

@@ -14,6 +14,7 @@ mod template;
 
 use std::path::PathBuf;
 
+pub use dialect::slugify;
 pub use set::application_set;
 
 use super::estate::Resolver;

@@ -2,12 +2,17 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use serde_json::json;
 
 use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::Object;
+use crate::build::helm;
 use crate::build::recipe::{BuildSpec, SourcedNode};
 use crate::deployed::Text;
 use crate::yaml::{Node, Span, Value};
+
+/// Has a ResourceSet fill the object with the data of another.
+const COPY_FROM: &str = "fluxcd.controlplane.io/copyFrom";
 
 pub struct Data {
     /// A mapping of strings, with null for a value that is encrypted.
@@ -23,7 +28,15 @@ impl Data {
         reference: &Node,
         recipe: &mut BuildSpec,
     ) -> Option<Self> {
-        let object = estate.find(from, reference)?;
+        let mut object = estate.find(from, reference)?;
+        if let Some((namespace, name)) = object.root["metadata"]["annotations"][COPY_FROM]
+            .text()
+            .split_once('/')
+        {
+            let original =
+                json!({"kind": object.kind_name(), "name": name, "namespace": namespace});
+            object = estate.find(from, &original.into())?;
+        }
         if let Text::File(path) = &object.text {
             recipe.reads.push(path.clone());
         }
@@ -63,7 +76,7 @@ impl Data {
 
 fn plain_text(node: &Node, is_encoded: bool) -> Value {
     let mut text = node.scalar().unwrap_or_default();
-    if text.starts_with("ENC[") {
+    if helm::is_encrypted(&text) {
         return Value::Null;
     }
     if is_encoded {
@@ -75,7 +88,7 @@ fn plain_text(node: &Node, is_encoded: bool) -> Value {
         }
     }
     // A generator may have put a whole file that SOPS encrypted under one key.
-    if text.contains("ENC[AES256_GCM,") {
+    if helm::is_encrypted(&text) {
         return Value::Null;
     }
     Value::Str(text.into())

@@ -1,17 +1,22 @@
 //! A Flux Kustomization: a folder, edits to its kustomization, and variables.
 
-use std::sync::Arc;
+use std::path::Path;
 
 use super::data::{Data, is_optional};
 use super::{add_common_labels, folder, patches_and_images, source};
-use crate::build::files::RootedPath;
+use crate::build::Context;
+use crate::build::files::{Files, RootedPath};
 use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::{Object, carry};
 use crate::build::gitops::written::text_of;
 use crate::build::make::make;
 use crate::build::recipe::{BuildSpec, Kustomization, Overrides, Source, SourcedNode, Step};
-use crate::deployed::{Output, Role};
-use crate::yaml::{Node, Value};
+use crate::deployed::{BuildGap, Output, Role, SourceSpan, Text};
+use crate::gap::Reason;
+use crate::yaml::{Node, Span, Value};
+
+/// With the value `Ignore`, as a label or an annotation, it keeps an object from the cluster.
+const APPLY_POLICY: &str = "kustomize.toolkit.fluxcd.io/ssa";
 
 pub fn kustomization(estate: &Resolver, object: &Object) -> BuildSpec {
     let (context, spec) = (estate.context, object.spec());
@@ -29,19 +34,26 @@ pub fn kustomization(estate: &Resolver, object: &Object) -> BuildSpec {
             return recipe;
         }
     };
-    recipe.missing.extend(artifact.checkout.doubt.clone());
+    recipe.missing.extend(artifact.doubts.clone());
+    recipe.inclusions.clone_from(&artifact.inclusions);
+    let files = context.files.including(&artifact.inclusions);
     let named = artifact.checkout.join(path);
     // If it cannot be read, the build says why.
-    let folder = context.files.folder(&named).unwrap_or(named);
-    if context.is_of_revision(&folder.path) {
-        recipe.root = folder.path.clone();
+    let folder = files.folder(&named).unwrap_or(named);
+    let in_work_tree = files.in_work_tree(&folder.path);
+    if context.is_of_revision(&in_work_tree) {
+        recipe.root = in_work_tree;
     }
     let mut listing = None;
-    if context.files.folder(&folder).is_ok() && context.files.kustomization_in(&folder).is_none() {
-        listing = Some(folder::list(estate, &artifact, &folder));
+    if files.folder(&folder).is_ok() && files.kustomization_in(&folder).is_none() {
+        let listed = folder::list(&files, &artifact, &folder);
+        for (file, span) in &listed.strays {
+            add_stray(context, &mut recipe, file, *span);
+        }
+        listing = Some(listed.resources);
     }
     recipe.sources.push(Source::Kustomization(Kustomization {
-        edits: vec![object.piece(&edits(estate, spec, &folder))],
+        edits: vec![object.piece(&edits(&files, spec, &folder))],
         folder,
         listing,
     }));
@@ -49,24 +61,47 @@ pub fn kustomization(estate: &Resolver, object: &Object) -> BuildSpec {
     if !variables.is_empty() {
         recipe.steps.push(Step::Substitute(variables));
     }
+    recipe.steps.push(Step::LeaveOut {
+        word: APPLY_POLICY,
+        is_left_out: is_never_applied,
+    });
     recipe
 }
 
+fn is_never_applied(object: &Node) -> bool {
+    let policies = ["labels", "annotations"].map(|field| &object["metadata"][field][APPLY_POLICY]);
+    (policies.iter()).any(|policy| policy.text().eq_ignore_ascii_case("Ignore"))
+}
+
+/// The rest of the folder is still built, so that its faults show before this one is mended.
+fn add_stray(context: &Context, recipe: &mut BuildSpec, file: &Path, span: Span) {
+    let mut site = recipe.declared.clone();
+    if context.is_of_revision(file) {
+        site = SourceSpan {
+            text: Text::File(file.into()),
+            span,
+        };
+        recipe.stray_files.push(site.clone());
+        recipe.reads.push(file.into());
+    }
+    let (name, file) = (&recipe.name, context.show(file));
+    recipe.missing.push(BuildGap {
+        reason: Reason::BuildFailed,
+        message: format!("Flux refuses all of {name}, since {file} is no Kubernetes object"),
+        help: format!("move the file, or name it in `{}`", folder::IGNORE_FILE).into(),
+        site,
+    });
+}
+
 /// What Flux writes into the folder's kustomization.
-fn edits(estate: &Resolver, spec: &Node, folder: &RootedPath) -> Node {
+fn edits(files: &Files, spec: &Node, folder: &RootedPath) -> Node {
     let mut fields = patches_and_images(spec);
     carry(&mut fields, "namespace", &spec["targetNamespace"]);
     carry(&mut fields, "namePrefix", &spec["namePrefix"]);
     carry(&mut fields, "nameSuffix", &spec["nameSuffix"]);
     let skips_missing = spec["ignoreMissingComponents"].bool() == Some(true);
     for component in spec["components"].items() {
-        if !skips_missing
-            || estate
-                .context
-                .files
-                .resolve(&folder.join(component.text()))
-                .is_ok()
-        {
+        if !skips_missing || files.resolve(&folder.join(component.text())).is_ok() {
             fields.slot("components").list().push(component.clone());
         }
     }
@@ -118,20 +153,8 @@ pub fn apply_own_patches(estate: &Resolver, object: &mut Object) {
         listing: None,
         edits: Vec::new(),
     }));
-    let Output::Stream(stream) = make(context, &trial, &Overrides::default()).output else {
-        return;
-    };
-    let built = Object::all_in(&stream, &object.text, &object.origin, false);
-    let Some(patched) = built.iter().find(|it| it.title() == object.title()) else {
-        return;
-    };
-    let whole = object.root.span;
-    let spec = Arc::make_mut(&mut object.root).slot("spec");
-    for entry in patched.spec().entries() {
-        if spec[&entry.key].data() != entry.value.data() {
-            let field = spec.slot(&entry.key);
-            *field = entry.value.clone();
-            field.map_spans(&|_| whole);
-        }
+    // If this fails, so does the build of the folder that holds it, which says why.
+    if let Output::Stream(stream) = make(context, &trial, &Overrides::default()).output {
+        object.take_spec_from(context, &stream, object.root.span);
     }
 }

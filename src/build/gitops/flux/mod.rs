@@ -1,15 +1,21 @@
-//! Flux's Kustomizations and HelmReleases.
+//! Flux's Kustomizations and HelmReleases, and the objects of the Flux operator.
 
 mod data;
 mod folder;
+mod inputs;
+mod instance;
 mod kustomization;
 mod release;
+mod resource_set;
 mod source;
+mod values;
 
 use std::path::PathBuf;
 
+pub use instance::synced_by;
 pub use kustomization::{apply_own_patches, kustomization};
 pub use release::release;
+pub use resource_set::{folders_of_set, resource_set};
 
 use super::estate::Resolver;
 use super::object::{Kind, Object, carry};
@@ -22,13 +28,6 @@ pub fn has_all(estate: &Resolver, object: &Object) -> bool {
     let variables = spec["postBuild"]["substituteFrom"].items().iter();
     let mut references = variables.chain([&spec["sourceRef"]]);
     references.all(|reference| estate.find_built(object, reference).is_some())
-}
-
-pub fn depends_on(object: &Object, other: &Object) -> bool {
-    let mut dependencies = object.spec()["dependsOn"].items().iter();
-    other.kind == object.kind
-        && other.lineage.cluster == object.lineage.cluster
-        && dependencies.any(|dependency| dependency["name"].text() == other.name())
 }
 
 /// The folder of this repository that a Kustomization deploys, or that a HelmRelease has its chart in.
@@ -48,7 +47,7 @@ pub fn local_folder(estate: &Resolver, object: &Object) -> Option<PathBuf> {
         .context
         .files
         .folder(&artifact.checkout.join(path.text()));
-    Some(folder.ok()?.path)
+    Some(estate.context.files.in_work_tree(&folder.ok()?.path))
 }
 
 /// Whether a Kustomization's source may be this repository, whatever its path is once it is built.

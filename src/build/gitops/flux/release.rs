@@ -1,34 +1,18 @@
 //! A Flux HelmRelease: a chart, a stack of values, and post-renderers.
 
-use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::data::{Data, is_optional};
-use super::{add_common_labels, patches_and_images, source};
+use super::{add_common_labels, patches_and_images, source, values};
 use crate::build::files::RootedPath;
 use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::{Object, stated};
-use crate::build::recipe::{BuildSpec, Release, Source, SourcedNode, Step, Values};
-use crate::build::remote::Remote;
+use crate::build::recipe::{BuildSpec, Release, Source, Step};
+use crate::build::remote::{OciContent, Remote};
 use crate::deployed::BuildGap;
 use crate::gap::Reason;
+use crate::kube::Unknown;
 use crate::wording::hex;
 use crate::yaml::Node;
-
-/// Parts of the names of values that may decide how many Pods there are, or where they go.
-const PLACEMENT: [&str; 9] = [
-    "topology",
-    "spread",
-    "affinity",
-    "nodeselector",
-    "toleration",
-    "disruption",
-    "pdb",
-    "replicas",
-    "replicacount",
-];
-/// Stands for one value that only the cluster has, so that a chart which requires it still renders.
-const UNKNOWN: &str = "not-known-offline";
 
 struct Chart {
     folder: RootedPath,
@@ -42,7 +26,7 @@ pub fn release(estate: &Resolver, object: &Object) -> BuildSpec {
     recipe.namespace = stated(&spec["targetNamespace"]).or(object.namespace.clone());
     let mut release = Release::new(None, release_name(object), recipe.namespace.clone());
     match chart(estate, object, &mut recipe) {
-        Ok(_) if release.name.contains("${") => {
+        Ok(_) if Unknown::marks(&release.name) => {
             let message = format!("the release's name, `{}`, is not known", release.name);
             let help = "give the value under `build.variables` in strew.yaml";
             recipe
@@ -53,14 +37,7 @@ pub fn release(estate: &Resolver, object: &Object) -> BuildSpec {
         // The chart is what the user must supply first.
         Err(missing) => recipe.missing.insert(0, missing),
     }
-    for reference in spec["valuesFrom"].items() {
-        add_values_from(estate, object, reference, &mut release, &mut recipe);
-    }
-    if spec["values"].is_map() {
-        release
-            .values
-            .push(Values::Inline(object.piece(&spec["values"])));
-    }
+    values::add(estate, object, &mut release, &mut recipe);
     recipe.sources.push(Source::Release(release));
     let renderers = spec["postRenderers"].items().iter();
     let mut steps: Vec<_> = renderers
@@ -90,7 +67,7 @@ fn release_name(object: &Object) -> String {
         (None, None) => object.name().into(),
     };
     match name.get(..40) {
-        Some(start) if name.len() > 53 && !name.contains("${") => {
+        Some(start) if name.len() > 53 && !Unknown::marks(&name) => {
             format!("{start}-{}", hex(&Sha256::digest(&name)[..6]))
         }
         _ => name,
@@ -101,6 +78,18 @@ fn chart(estate: &Resolver, object: &Object, recipe: &mut BuildSpec) -> Result<C
     let reference = &object.spec()["chartRef"];
     if reference.is_null() {
         return described(estate, object, &object.spec()["chart"]["spec"], recipe);
+    }
+    if !object.spec()["chart"].is_null() {
+        let message = format!(
+            "{} has both `chart` and `chartRef`, which the API server refuses",
+            object.title()
+        );
+        return Err(object.lacks(
+            Reason::BuildFailed,
+            reference,
+            message,
+            "remove one of them",
+        ));
     }
     let plain = |folder| Chart {
         folder,
@@ -120,20 +109,18 @@ fn chart(estate: &Resolver, object: &Object, recipe: &mut BuildSpec) -> Result<C
             described(estate, &found, found.spec(), recipe).map_err(at_reference)
         }
         Some(found) if found.kind_name() == "OCIRepository" => {
-            let pin = &found.spec()["ref"];
-            let version = ["digest", "semver", "tag"]
-                .iter()
-                .find_map(|it| stated(&pin[it]));
-            // A tag cannot hold a `+`.
-            let version = version.map_or("latest".into(), |version| version.replace('_', "+"));
-            let remote = Remote::chart_at(found.spec()["url"].text(), version);
+            recipe.missing.extend(found.doubts.clone());
+            let remote = source::in_registry(found, OciContent::Chart);
             estate
                 .context
                 .find_remote(&remote, &object.site(reference))
                 .map(plain)
         }
-        _ => source::artifact(estate, object, reference, "Chart.yaml")
-            .map(|it| plain(it.checkout.root)),
+        _ => {
+            let artifact = source::artifact(estate, object, reference, "Chart.yaml")?;
+            recipe.missing.extend(artifact.doubts);
+            Ok(plain(artifact.checkout.root))
+        }
     }
 }
 
@@ -149,9 +136,10 @@ fn described(
         let folder = in_repository(estate, owner, spec)?;
         (folder.clone(), folder)
     } else {
-        let checkout = source::artifact(estate, owner, reference, name)?.checkout;
-        recipe.missing.extend(checkout.doubt.clone());
-        (checkout.join(name), checkout.root)
+        let artifact = source::artifact(estate, owner, reference, name)?;
+        recipe.missing.extend(artifact.doubts);
+        recipe.inclusions = artifact.inclusions;
+        (artifact.checkout.join(name), artifact.checkout.root)
     };
     let names = stated(&spec["valuesFile"])
         .into_iter()
@@ -183,71 +171,4 @@ fn in_repository(estate: &Resolver, owner: &Object, spec: &Node) -> Result<Roote
         &chart_in(repository.spec()["url"].text()),
         &owner.site(spec),
     )
-}
-
-fn add_values_from(
-    estate: &Resolver,
-    object: &Object,
-    reference: &Node,
-    release: &mut Release,
-    recipe: &mut BuildSpec,
-) {
-    let key = stated(&reference["valuesKey"]).unwrap_or_else(|| "values.yaml".into());
-    let found = Data::find(estate, object, reference, recipe).and_then(|data| data.get(&key));
-    if found.is_none() && is_optional(reference) {
-        return;
-    }
-    let path = stated(&reference["targetPath"]);
-    let may_place = path.as_ref().is_none_or(|path| {
-        let path = path.to_lowercase();
-        PLACEMENT.iter().any(|word| path.contains(word))
-    });
-    let mut lack = |why: &str, help| {
-        let message = format!(
-            "`{key}` of {} {why}, and may decide placement",
-            source::key(reference)
-        );
-        recipe
-            .missing
-            .push(object.lacks(Reason::NotOffline, reference, message, help));
-    };
-    let accept = "keep placement in plain values, and accept this gap with a suppression comment";
-    match (found, path) {
-        (Some(value), None) if !value.node.is_null() => release.values.push(Values::Inline(value)),
-        (Some(value), Some(path)) if !value.node.is_null() => {
-            let inline = path
-                .split('.')
-                .fold(&object.spec()["values"], |node, key| &node[key]);
-            if may_place && !inline.is_null() {
-                lack(
-                    "sets a path that `values` sets too",
-                    "set it in one place only",
-                );
-            }
-            release.parameters.push(parameter(&path, value, reference));
-        }
-        (_, Some(path)) if !may_place => {
-            let mut unknown = object.piece(reference);
-            unknown.node = UNKNOWN.into();
-            release
-                .parameters
-                .push(parameter(&path, unknown, reference));
-        }
-        (Some(_), _) => lack("is encrypted", accept),
-        (None, _) => lack("is not in this repository", accept),
-    }
-}
-
-/// As Flux reads it: like `--set`, but quotes around the value make it a string.
-fn parameter(path: &str, value: SourcedNode, reference: &Node) -> SourcedNode {
-    let (text, literal) = (value.node.text(), reference["literal"].bool() == Some(true));
-    let mut quotes = ['"', '\''].into_iter().filter(|_| !literal);
-    let unquoted = quotes.find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote));
-    let parameter = json!([{
-        "name": path, "value": unquoted.unwrap_or(text), "forceString": unquoted.is_some(), "literal": literal,
-    }]);
-    SourcedNode {
-        site: value.site,
-        node: parameter.into(),
-    }
 }

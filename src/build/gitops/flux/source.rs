@@ -2,19 +2,29 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::build::files::RootedPath;
+use serde_json::json;
+
+use crate::build::files::{Inclusion, RootedPath};
 use crate::build::gitops::estate::{Checkout, Resolver};
 use crate::build::gitops::object::{Object, stated};
-use crate::build::remote::{Reference, url};
+use crate::build::remote::{OciContent, OciItem, Reference, Remote};
 use crate::build::versions::TagRange;
 use crate::deployed::BuildGap;
 use crate::gap::Reason;
+use crate::paths::normalise;
 use crate::yaml::Node;
+
+/// How many sources one may include, at any depth. Two may include each other.
+const MAX_INCLUSIONS: usize = 64;
 
 pub struct Artifact {
     pub checkout: Checkout,
     /// The source's `spec.ignore`.
     pub ignore: String,
+    /// What the source's `spec.include` puts into it.
+    pub inclusions: Vec<Inclusion>,
+    /// Why these may not be the files that Flux gets.
+    pub doubts: Vec<BuildGap>,
 }
 
 /// The key under `build.sources` for a source that is known only by its name.
@@ -51,6 +61,54 @@ pub fn artifact(
     reference: &Node,
     path: &str,
 ) -> Result<Artifact, BuildGap> {
+    let mut artifact = own_files(estate, from, reference, path)?;
+    let top = normalise(&artifact.checkout.root.path);
+    let mut pending = Vec::from_iter(
+        estate
+            .find(from, reference)
+            .map(|source| (source, top.clone())),
+    );
+    while let Some((source, folder)) = pending.pop() {
+        let source = Object {
+            lineage: from.lineage.clone(),
+            ..source.clone()
+        };
+        for include in source.spec()["include"].items() {
+            let name = include["repository"]["name"].text();
+            let mut other = Node::from(json!({"kind": "GitRepository", "name": name}));
+            other.span = include.span;
+            let to = stated(&include["toPath"]).unwrap_or(name.into());
+            let to = normalise(&folder.join(to.trim_start_matches('/')));
+            if artifact.inclusions.len() == MAX_INCLUSIONS || !to.starts_with(&top) {
+                let message = format!("Flux cannot include {name} in {}", source.title());
+                let help = "keep `toPath` within the source, and let no source include itself";
+                return Err(source.lacks(Reason::BuildFailed, include, message, help));
+            }
+            let part = include["fromPath"].text().trim_start_matches('/');
+            let included = own_files(estate, &source, &other, part)?;
+            // What that one includes in turn lies below its top, which a `fromPath` moves out of sight.
+            if let Some(inner) = estate.find(&source, &other).filter(|_| is_top(part)) {
+                pending.push((inner, to.clone()));
+            }
+            artifact.doubts.extend(included.doubts);
+            let from = included.checkout.join(part);
+            artifact.inclusions.push(Inclusion { from, to });
+        }
+    }
+    Ok(artifact)
+}
+
+fn is_top(path: &str) -> bool {
+    normalise(Path::new(path)).as_os_str().is_empty()
+}
+
+/// The same, without what it includes.
+fn own_files(
+    estate: &Resolver,
+    from: &Object,
+    reference: &Node,
+    path: &str,
+) -> Result<Artifact, BuildGap> {
     let source = estate.find(from, reference);
     let checkout = if let Some(root) = estate.context.stand_in(&key(reference)) {
         Checkout::of(root)
@@ -64,8 +122,12 @@ pub fn artifact(
         Checkout::of(without_git(estate, from, reference, source, path)?)
     };
     let ignore = source.map(|source| source.spec()["ignore"].text().into());
+    let mut doubts = Vec::from_iter(checkout.doubt.clone());
+    doubts.extend(source.into_iter().flat_map(|source| source.doubts.clone()));
     Ok(Artifact {
         checkout,
+        doubts,
+        inclusions: Vec::new(),
         ignore: ignore.unwrap_or_default(),
     })
 }
@@ -110,17 +172,30 @@ fn without_git(
             None => {}
         }
     }
-    Err(match url {
-        Some(url) => {
-            let url = url::without_credentials(url);
-            let message = format!("{url} is an artifact that only Flux can fetch");
-            needs_stand_in(from, reference, message, &url)
+    match source {
+        Some(source) if source.kind_name() == "OCIRepository" => {
+            let media_type = source.spec()["layerSelector"]["mediaType"].text().into();
+            let remote = in_registry(source, OciContent::Artifact { media_type });
+            estate.context.find_remote(&remote, &from.site(reference))
         }
-        None if source.is_some() => {
+        Some(_) => {
             let message = format!("only the cluster can read {}", key(reference));
-            needs_stand_in(from, reference, message, &key(reference))
+            Err(needs_stand_in(from, reference, message))
         }
-        None => undefined(from, reference),
+        None => Err(undefined(from, reference)),
+    }
+}
+
+/// What an OCIRepository names.
+pub fn in_registry(repository: &Object, content: OciContent) -> Remote {
+    let (spec, pin) = (repository.spec(), &repository.spec()["ref"]);
+    let mut versions = ["digest", "semver", "tag"].into_iter();
+    let version = versions.find_map(|field| stated(&pin[field]));
+    Remote::Oci(OciItem {
+        url: spec["url"].text().trim_end_matches('/').into(),
+        version: version.unwrap_or("latest".into()),
+        tag_filter: pin["semverFilter"].text().into(),
+        content,
     })
 }
 
@@ -148,10 +223,11 @@ pub fn undefined(from: &Object, reference: &Node) -> BuildGap {
         return from.lacks(Reason::BuildFailed, &from.root, message, help);
     }
     let message = format!("{} is not defined in this repository", key(reference));
-    needs_stand_in(from, reference, message, &key(reference))
+    needs_stand_in(from, reference, message)
 }
 
-fn needs_stand_in(from: &Object, reference: &Node, message: String, key: &str) -> BuildGap {
+fn needs_stand_in(from: &Object, reference: &Node, message: String) -> BuildGap {
+    let key = key(reference);
     let help = format!("name a folder that stands for `{key}` under `build.sources` in strew.yaml");
     from.lacks(Reason::NotOffline, reference, message, &help)
 }
@@ -165,7 +241,7 @@ fn generated(
 ) -> Result<Artifact, BuildGap> {
     let name = reference["name"].text();
     let mut generators = estate
-        .sources_of_kind(from, "ArtifactGenerator")
+        .objects_of_kind(from, "ArtifactGenerator")
         .into_iter();
     let found = generators.find_map(|generator| {
         let mut artifacts = generator.spec()["artifacts"].items().iter();
@@ -174,7 +250,7 @@ fn generated(
     let (generator, made) = found.ok_or_else(|| undefined(from, reference))?;
     let rearranged = || {
         let message = format!("{} rearranges the files of its sources", key(reference));
-        needs_stand_in(from, reference, message, &key(reference))
+        needs_stand_in(from, reference, message)
     };
     let (alias, folder) = common_origin(made["copy"].items()).ok_or_else(rearranged)?;
     let mut sources = generator.spec()["sources"].items().iter();

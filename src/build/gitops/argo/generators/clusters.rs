@@ -6,7 +6,7 @@ use super::{Generators, Rows, all_hold};
 use crate::build::gitops::argo::clusters::{self, ArgoCluster, LOCAL_SERVER};
 use crate::build::gitops::argo::dialect::normalize;
 use crate::build::gitops::argo::row::Row;
-use crate::build::gitops::written::IN_CLUSTER;
+use crate::build::gitops::clusters::IN_CLUSTER;
 use crate::deployed::BuildGap;
 use crate::gap::Reason;
 use crate::yaml::Node;
