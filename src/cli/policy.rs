@@ -6,7 +6,7 @@ use super::caller::CallerArgs;
 use super::{Outcome, TextOrJson, console, input};
 use crate::failure::{Failure, Result};
 use crate::kube::Selector;
-use crate::lint::Project;
+use crate::lint::{Project, Subject};
 use crate::model::Model;
 use crate::report::json::{self, Region, Version};
 use crate::report::{self, policy};
@@ -65,11 +65,10 @@ pub fn run(command: &Command) -> Result<Outcome> {
     | Command::Access(Access { input, .. })
     | Command::Test(Plain { input, .. })) = command;
     let project = input.load()?.project;
-    let (model, coverage) = input::prepare_hub(&project)?;
     match command {
-        Command::Status(args) => status(args, model.registry()),
-        Command::Access(args) => access(args, model.registry()),
-        Command::Test(args) => Ok(test(args, &project, &model)?.unless_gaps(&coverage)),
+        Command::Status(args) => status(args, input::prepare_hub(&project)?.0.registry()),
+        Command::Access(args) => access(args, input::prepare_hub(&project)?.0.registry()),
+        Command::Test(args) => test(args, &project),
     }
 }
 
@@ -129,7 +128,7 @@ fn access(args: &Access, registry: &Registry) -> Result<Outcome> {
     Ok(Outcome::Fine)
 }
 
-/// Every test in the input. One that cannot be read is a failure.
+/// The tests that bind one hub. One that cannot be read is a failure.
 fn read_tests(model: &Model) -> Result<Vec<Test>> {
     let manifests = model.manifests();
     let is_test = |id: crate::kube::ObjectId| manifests[id].meant_for() == System::Strew;
@@ -166,10 +165,6 @@ fn read_tests(model: &Model) -> Result<Vec<Test>> {
             })?);
         }
     }
-    if tests.is_empty() {
-        return Err(Failure::new("the input has no PolicyTest")
-            .help("write one with `apiVersion: strew.dev/v1` and `kind: PolicyTest`"));
-    }
     Ok(tests)
 }
 
@@ -191,11 +186,26 @@ fn outcome(project: &Project, test: &Test, miss: Option<verify::Miss>) -> json::
     }
 }
 
-fn test(args: &Plain, project: &Project, model: &Model) -> Result<Outcome> {
-    let written = read_tests(model)?;
-    let misses = verify::run(model.registry(), &written);
-    let both = written.iter().zip(misses);
-    let tests = Vec::from_iter(both.map(|(test, miss)| outcome(project, test, miss)));
+fn test(args: &Plain, project: &Project) -> Result<Outcome> {
+    let hubs = project.hubs().into_iter();
+    let models = Vec::from_iter(hubs.map(|hub| project.model(hub.target(&project.manifests))));
+    let coverage = input::prepare(project, &models, Subject::Policies)?;
+    console::remark(&report::coverage::text(&coverage, false));
+    let mut tests = Vec::new();
+    for model in &models {
+        let written = read_tests(model)?;
+        for (test, miss) in written.iter().zip(verify::run(model.registry(), &written)) {
+            let mut outcome = outcome(project, test, miss);
+            if let Some(target) = model.target.name.filter(|_| models.len() > 1) {
+                outcome.name += &format!(" (in {target})");
+            }
+            tests.push(outcome);
+        }
+    }
+    if tests.is_empty() {
+        return Err(Failure::new("the input has no PolicyTest")
+            .help("write one with `apiVersion: strew.dev/v1` and `kind: PolicyTest`"));
+    }
     let passed = tests.iter().filter(|test| test.passed).count();
     let result = json::PolicyTests {
         version: Version::default(),
@@ -207,5 +217,5 @@ fn test(args: &Plain, project: &Project, model: &Model) -> Result<Outcome> {
         TextOrJson::Text => console::show(&policy::tests(&result)),
         TextOrJson::Json => console::emit(report::pretty(&result)),
     }?;
-    Ok(Outcome::objects_if(result.failed > 0))
+    Ok(Outcome::objects_if(result.failed > 0).unless_gaps(&coverage))
 }

@@ -21,6 +21,14 @@ impl HubChange<'_> {
         }
     }
 
+    pub(super) fn selector_cause(&self, governed: &Governed) -> Cause {
+        let in_policy = governed.same_policy().and_then(|policies| {
+            self.in_policy(policies, "permittedCells")
+                .or_else(|| self.in_policy(policies, "allowDarkTargeting"))
+        });
+        in_policy.unwrap_or_else(|| self.takeover_cause(governed))
+    }
+
     pub(super) fn lifetime_cause(&self, governed: &Governed, cell: &str) -> Cause {
         let Some(policies) = governed.same_policy() else {
             return self.takeover_cause(governed);

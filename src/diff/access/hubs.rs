@@ -1,84 +1,120 @@
-//! Which objects make up one hub, on each side.
+//! Pairs the hubs on the two sides of a change.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::HubChange;
+use super::{Direction, HubChange};
 use crate::diff::pairing::Pairing;
 use crate::diff::{Impact, Side, Sides};
 use crate::kube::ObjectId;
-use crate::lint::{Project, Subject, TargetSpec};
-use crate::manifests::{Object, Target};
-use crate::model::Model;
-use crate::systems::cellcast::{Hub, Objects, Registry, runs_hub};
-use crate::systems::{Kind, System};
+use crate::lint::{HubParts, Project, Subject, TargetSpec};
+use crate::manifests::{Manifests, Target};
+use crate::model::discover_hub;
+use crate::systems::cellcast::{Hub, Objects, Registry};
 use crate::wording::list;
 
-/// What one target holds of a hub.
+/// One hub on both sides.
 #[derive(Clone)]
-pub(super) struct HubObjects<'a> {
+struct HubInput<'a> {
     target: Option<&'a str>,
-    is_declared: bool,
+    manifests: Sides<&'a Manifests>,
     ids: Sides<Vec<ObjectId>>,
-    /// The kinds that either side has.
-    kinds: BTreeSet<Kind>,
+    /// What `strew.yaml` says of it.
+    settings: Sides<Option<&'a Hub>>,
 }
 
-fn bears_on_hub(object: &Object) -> bool {
-    let containers = object.root["spec"]["template"]["spec"]["containers"].items();
-    object.kind.system() == System::Cellcast
-        || (object.kind == Kind::Deployment && containers.iter().any(runs_hub))
-}
-
-/// Policies, cells and the hub itself are often built apart. So a target with policies, unless it is a declared one,
-/// borrows the kinds that it lacks from the targets that have no policy.
-pub(super) fn inputs<'a>(
-    projects: Sides<&Project>,
+pub(super) fn compare_all<'a>(
+    projects: Sides<&'a Project>,
     divisions: &[Sides<TargetSpec<'a>>],
-) -> Vec<HubObjects<'a>> {
-    let all = divisions.iter().map(|pair| HubObjects::of(projects, pair));
-    let (mut whole, lenders): (Vec<_>, Vec<_>) = all
-        .filter(|input| !input.kinds.is_empty())
-        .partition(|input| input.is_declared || input.kinds.contains(&Kind::PlacementPolicy));
-    let mut lent = BTreeSet::new();
-    for borrower in whole.iter_mut().filter(|input| !input.is_declared) {
-        for (at, lender) in lenders.iter().enumerate() {
-            if lender.kinds.is_disjoint(&borrower.kinds) {
-                lent.insert(at);
-                for side in Side::BOTH {
-                    borrower.ids[side].extend(&lender.ids[side]);
-                }
-            }
+    impact: &mut Impact,
+) {
+    let manifests = projects.map(|project| &project.manifests);
+    let settings = projects.map(|project| project.config.hub.as_ref());
+    let parts = Sides::from_fn(|side| {
+        HubParts::new(manifests[side], divisions.iter().map(|pair| &pair[side]))
+    });
+    let whole = HubInput {
+        target: None,
+        manifests,
+        ids: Sides::default(),
+        settings,
+    };
+    for (target, ids) in hubs(parts.each()) {
+        let input = HubInput {
+            target,
+            ids,
+            ..whole.clone()
+        };
+        compare(&input, impact);
+        // `strew.yaml` changes nothing in the cluster, whose hub may well run as before.
+        if settings.differ() {
+            let settings = settings.map(|_| settings.base);
+            add_gains(&HubInput { settings, ..input }, impact);
         }
     }
-    let unlent = lenders
-        .into_iter()
-        .enumerate()
-        .filter(|(at, _)| !lent.contains(at));
-    whole.extend(unlent.map(|(_, lender)| lender));
-    whole
+    if parts.each().both().iter().any(|parts| parts.is_one_hub_in_pieces()) {
+        let ids = parts.each().map(HubParts::read_by_all);
+        add_gains(&HubInput { ids, ..whole }, impact);
+    }
+    if projects.base.config.name.is_some() && settings.map(admission).differ() {
+        let why = "they say which policies and callers count, and strew cannot see whether the hub itself changes with them";
+        impact.cannot_tell_access("the change to the `hub` settings", why);
+    }
 }
 
-impl<'a> HubObjects<'a> {
-    fn of(projects: Sides<&Project>, divisions: &Sides<TargetSpec<'a>>) -> Self {
-        let mut kinds = BTreeSet::new();
-        let ids = Sides::from_fn(|side| {
-            let manifests = &projects[side].manifests;
-            let mut ids = divisions[side].objects(manifests);
-            ids.retain(|id| bears_on_hub(&manifests[*id]) && !manifests[*id].is_fragment());
-            kinds.extend(ids.iter().map(|id| manifests[*id].kind));
-            ids
-        });
-        Self {
-            target: divisions.head.name,
-            is_declared: divisions.head.is_declared,
-            ids,
-            kinds,
+/// The settings that decide whose tokens the hub takes, and which policies it reads.
+fn admission(settings: Option<&Hub>) -> Option<(&str, Vec<(&str, &str)>, Option<&str>)> {
+    let hub = settings?;
+    let issuers = hub.issuers.iter().flatten();
+    let mut issuers = Vec::from_iter(issuers.map(|issuer| (&*issuer.url, issuer.provider.name())));
+    issuers.sort_unstable();
+    Some((&hub.namespace, issuers, hub.audience.as_deref()))
+}
+
+/// Each target with policies on either side, with what it borrows; then those that lend to none.
+fn hubs<'a>(parts: Sides<&HubParts<'a>>) -> Vec<(Option<&'a str>, Sides<Vec<ObjectId>>)> {
+    let pairs = parts.base.parts.iter().zip(&parts.head.parts);
+    let (holders, others): (Vec<_>, Vec<_>) = pairs
+        .map(|(base, head)| Sides { base, head })
+        .partition(|pair| pair.base.has_policy || pair.head.has_policy);
+    let (mut hubs, mut read) = (Vec::new(), Sides::<BTreeSet<ObjectId>>::default());
+    for pair in holders {
+        let ids = Sides::from_fn(|side| parts[side].read_by(pair[side]));
+        for side in Side::BOTH {
+            read[side].extend(&ids[side]);
+        }
+        hubs.push((pair.head.name, ids));
+    }
+    for pair in others {
+        let is_unread = |side: Side| pair[side].objects.iter().any(|id| !read[side].contains(id));
+        if Side::BOTH.into_iter().any(is_unread) {
+            hubs.push((pair.head.name, pair.map(|part| part.objects.clone())));
         }
     }
+    hubs
+}
 
-    fn has_changed(&self, projects: Sides<&Project>) -> bool {
+/// For another way in which the cluster may have it. Only what it opens besides is listed.
+fn add_gains(input: &HubInput, impact: &mut Impact) {
+    let mut other = Impact::default();
+    compare(input, &mut other);
+    let known = impact.access.iter();
+    let known = BTreeSet::from_iter(known.map(|known| (known.change, known.caller.clone(), known.cell.clone())));
+    for change in other.access.into_effects() {
+        let key = (change.change, change.caller.clone(), change.cell.clone());
+        if change.change == Direction::Gained && !known.contains(&key) {
+            impact.access.push(change);
+        }
+    }
+    if !impact.may_widen_access() {
+        impact.openings.extend(other.openings.into_effects());
+        impact.lifetimes.extend(other.lifetimes.into_effects().filter(|change| change.is_longer));
+    }
+}
+
+impl HubInput<'_> {
+    fn has_changed(&self) -> bool {
         let objects = Sides::from_fn(|side| {
-            let manifests = &projects[side].manifests;
+            let manifests = self.manifests[side];
             let content = |id: &ObjectId| {
                 let object = &manifests[*id];
                 (
@@ -89,16 +125,16 @@ impl<'a> HubObjects<'a> {
             };
             Vec::from_iter(self.ids[side].iter().map(content))
         });
-        objects.differ() || projects.map(|project| &project.config.hub).differ()
+        objects.differ() || self.settings.differ()
     }
 }
 
-pub(super) fn compare(projects: Sides<&Project>, input: &HubObjects, impact: &mut Impact) {
-    if !input.has_changed(projects) {
+fn compare(input: &HubInput, impact: &mut Impact) {
+    if !input.has_changed() {
         return;
     }
     let targets = Sides::from_fn(|side| {
-        let (manifests, ids) = (&projects[side].manifests, input.ids[side].iter().copied());
+        let (manifests, ids) = (input.manifests[side], input.ids[side].iter().copied());
         Target::new(manifests, input.target, ids, input.target.is_some())
     });
     for target in targets.each().both() {
@@ -112,30 +148,26 @@ pub(super) fn compare(projects: Sides<&Project>, input: &HubObjects, impact: &mu
     }
     let folders = Pairing::new(targets.each()).0;
     let copies = Sides::from_fn(|side| {
-        let is_ours = |id: &ObjectId| Subject::Policies.includes(&projects[side].manifests[*id]);
+        let is_ours = |id: &ObjectId| Subject::Policies.includes(&input.manifests[side][*id]);
         BTreeMap::from_iter(folders[side].iter().filter(|(id, _)| is_ours(id)))
     });
     if copies.base.is_empty() && copies.head.is_empty() {
-        let models = projects
-            .zip(targets)
-            .map(|(project, target)| project.model(target));
-        by_namespace(models.each(), input.target, impact);
+        by_namespace(input, targets.each(), input.target, impact);
     } else {
-        by_folder(projects, input, &copies, impact);
+        by_folder(input, &copies, impact);
     }
 }
 
 /// Each folder that has its own copy of a cellcast object is a hub of its own.
 fn by_folder(
-    projects: Sides<&Project>,
-    input: &HubObjects,
+    input: &HubInput,
     copies: &Sides<BTreeMap<&ObjectId, &String>>,
     impact: &mut Impact,
 ) {
     let mut titles = BTreeMap::<&String, BTreeSet<String>>::new();
     for side in Side::BOTH {
         for (id, folder) in &copies[side] {
-            let title = projects[side].manifests[**id].title();
+            let title = input.manifests[side][**id].title();
             titles.entry(folder).or_default().insert(title);
         }
     }
@@ -150,37 +182,38 @@ fn by_folder(
                 "they have copies in several other folders; list `targets` in strew.yaml",
             );
         }
-        let models = Sides::from_fn(|side| {
+        let targets = Sides::from_fn(|side| {
             let is_seen = |id: &ObjectId| copies[side].get(id).is_none_or(|home| home == folder);
             let ids = input.ids[side].iter().copied().filter(is_seen);
-            projects[side].model(Target::new(&projects[side].manifests, None, ids, true))
+            Target::new(input.manifests[side], None, ids, true)
         });
-        by_namespace(models.each(), Some(folder), impact);
+        by_namespace(input, targets.each(), Some(folder), impact);
     }
 }
 
 /// Where no hub is known, the objects of each namespace may be the ones that it reads.
-fn by_namespace(models: Sides<&Model>, target: Option<&str>, impact: &mut Impact) {
-    let mut compare = |registries: Sides<&Registry>| {
+fn by_namespace(input: &HubInput, targets: Sides<&Target>, name: Option<&str>, impact: &mut Impact) {
+    let found = Sides::from_fn(|side| discover_hub(targets[side], input.settings[side]).registries);
+    let all = found.each().both();
+    let empty = Registry::new(Hub::default(), Objects::default());
+    let mut pairs = Vec::new();
+    if all.iter().any(|side| side[0].hub.known) || all.iter().all(|side| side.len() == 1) {
+        pairs.push(found.each().map(|side| &side[0]));
+    } else {
+        let registries = all.into_iter().flatten();
+        for namespace in BTreeSet::from_iter(registries.map(|registry| &registry.hub.namespace)) {
+            pairs.push(found.each().map(|side| {
+                let own = side.iter().find(|registry| registry.hub.namespace == *namespace);
+                own.unwrap_or(&empty)
+            }));
+        }
+    }
+    for registries in pairs {
         let change = HubChange {
             registries,
-            manifests: models.map(Model::manifests),
-            target: target.map(String::from),
+            manifests: input.manifests,
+            target: name.map(String::from),
         };
         change.compare(impact);
-    };
-    if models.both().iter().any(|it| it.registry().hub.known)
-        || models.both().iter().all(|it| it.registries.len() == 1)
-    {
-        return compare(models.map(Model::registry));
-    }
-    let empty = Registry::new(Hub::default(), Objects::default());
-    let registries = models.both().into_iter().flat_map(|it| &it.registries);
-    for namespace in BTreeSet::from_iter(registries.map(|it| &it.hub.namespace)) {
-        compare(models.map(|model| {
-            let mut registries = model.registries.iter();
-            let own = registries.find(|it| it.hub.namespace == *namespace);
-            own.unwrap_or(&empty)
-        }));
     }
 }

@@ -4,19 +4,21 @@ mod causes;
 mod cells;
 mod hubs;
 mod memory;
+mod openings;
 mod reach;
 
 use std::collections::BTreeSet;
 
 pub use cells::{CredentialChange, ReporterChange};
 pub use memory::{ChoiceChange, Move};
+pub use openings::Opening;
 pub use reach::{AccessChange, Direction, Lifetime};
 
 use super::{Impact, NotComputed, Side, Sides};
 use crate::kube::ObjectId;
 use crate::lint::{Project, TargetSpec};
 use crate::manifests::{Manifests, Mentions};
-use crate::systems::cellcast::{Caller, EntryId, Policy, Registry};
+use crate::systems::cellcast::{Caller, EntryId, Policy, Registry, unknown};
 
 /// One hub on both sides.
 struct HubChange<'a> {
@@ -44,9 +46,7 @@ pub(super) fn compare<'a>(
         let why = "a changed file with cellcast objects does not parse";
         return impact.cannot_tell_access("access", why);
     }
-    for input in hubs::inputs(projects, divisions) {
-        hubs::compare(projects, &input, impact);
-    }
+    hubs::compare_all(projects, divisions, impact);
 }
 
 impl Impact {
@@ -63,8 +63,13 @@ impl<'a> HubChange<'a> {
         if let Some(why) = self.missing_half() {
             impact.cannot_tell_access("access", why);
         }
+        if self.moves_cells_past_a_placeholder() {
+            let why = "cells changed, and a policy has a `${...}` whose value is not known; give it under `build.variables` in strew.yaml";
+            impact.cannot_tell_access("access", why);
+        }
         let callers = self.callers();
         self.reach(&callers, impact);
+        self.openings(&callers, impact);
         self.credentials(&callers, impact);
         self.reporters(impact);
         self.choices(&callers, impact);
@@ -91,20 +96,24 @@ impl<'a> HubChange<'a> {
                 return Some("TrustConfigs changed, but the input has no cell");
             }
         }
-        if registries.iter().all(|it| it.policies.is_empty()) {
-            let cells = self.registries.map(|registry| {
-                Vec::from_iter(
-                    registry
-                        .cells
-                        .iter()
-                        .map(|it| (&it.name, &it.labels, it.state())),
-                )
-            });
-            if cells.differ() {
-                return Some("cells changed, but the input has no policy");
-            }
+        if registries.iter().all(|it| it.policies.is_empty()) && self.cells_differ() {
+            return Some("cells changed, but the input has no policy");
         }
         None
+    }
+
+    fn cells_differ(&self) -> bool {
+        let cells = self.registries.map(|registry| {
+            let cells = registry.cells.iter();
+            Vec::from_iter(cells.map(|cell| (&cell.name, &cell.labels, cell.state())))
+        });
+        cells.differ()
+    }
+
+    fn moves_cells_past_a_placeholder(&self) -> bool {
+        let mut policies = self.registries.head.policies.iter();
+        let root = |policy: &Policy| &self.manifests.head[policy.object.id].root;
+        self.cells_differ() && policies.any(|policy| unknown::first(root(policy)).is_some())
     }
 
     /// Callers that between them show every difference, the named ones first and then the least specific.

@@ -42,6 +42,21 @@ fn access_line(changes: &[&Shared<AccessChange>]) -> Item {
     }
 }
 
+pub(super) fn openings(impact: &Impact) -> Section {
+    let items = impact.openings.iter().map(|opening| {
+        let cells = match &opening.selector {
+            Some(selector) => format!("any new cell with `{selector}`"),
+            None => format!("{}, once LIVE,", list(&opening.cells)),
+        };
+        let (caller, policy) = (&opening.caller, &opening.policy);
+        let targets = within(&opening.targets);
+        Item::new(format!("`{caller}` gains {cells} under policy {policy}{targets}"))
+            .detail(because(&opening.cause))
+    });
+    let verdict = format!("access opened later {}", impact.openings.len());
+    Section::new("Access that opens later", verdict, items)
+}
+
 pub(super) fn credentials(impact: &Impact) -> Section {
     let item = |change: &Shared<CredentialChange>| {
         let holders = match &change.policies[..] {

@@ -162,14 +162,14 @@ pub(super) fn check(registry: &Registry, policy: &Policy, findings: &mut Finding
     let selects_a_cell = !policy.permitted.cells.is_empty();
     if selector.is_empty() {
         empty(policy, findings);
-    } else if !selects_a_cell && !registry.cells.is_empty() {
+    } else if !selects_a_cell && !registry.cells.is_empty() && !registry.has_unknown_cell() {
         no_cell(registry, policy, selector, findings);
     } else if selector.terms().iter().all(|term| term.test.holds(None)) {
         let message = format!("`{selector}` permits every cell that is not labelled otherwise");
         findings
             .report(&NEGATIVE, selector_at(policy), message)
             .help("name the cells that are permitted, with `matchLabels` or `In`");
-    } else if selects_a_cell && policy.open_cells().next().is_none() {
+    } else if selects_a_cell && policy.open_cells().next().is_none() && !registry.has_unknown_cell() {
         no_eligible_cell(policy, findings);
     }
 }

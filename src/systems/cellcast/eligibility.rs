@@ -140,6 +140,14 @@ impl Policy {
 }
 
 impl Registry {
+    /// The positions of the cells that are open to a policy, or will be when their drain ends.
+    pub fn cells_in_prospect(&self, policy: &Policy) -> impl Iterator<Item = usize> {
+        policy.permitted.cells.iter().copied().filter(|at| {
+            let lane = self.cells[*at].state().lane();
+            lane.is_none_or(|lane| policy.lanes().contains(&lane))
+        })
+    }
+
     /// The first of the hub's filters that the cell at this position fails, short of a stale report.
     pub fn rejection(&self, policy: &Policy, at: usize, lane: Lane) -> Option<Rejection> {
         let (cell, permitted) = (&self.cells[at], &policy.permitted);

@@ -23,6 +23,7 @@ pub mod status;
 pub mod subject;
 mod token;
 pub mod ttl;
+pub mod unknown;
 pub mod verify;
 
 pub use access::{Access, AccessTable, Callers};
@@ -31,7 +32,7 @@ pub use capacity::Capacity;
 pub use credential::Credential;
 pub use decide::{Request, record_name};
 pub use decision::{Candidate, Decision, Refusal};
-pub use discover::{Resources, discover};
+pub use discover::{Discovery, Resources, discover};
 pub use eligibility::{Lane, names_production};
 pub use flags::runs_hub;
 pub use hub::{Hub, HubSettings, Provider};

@@ -166,7 +166,7 @@ impl Run<'_> {
         overlaps.map(|both| self.registry.as_real(both)).collect()
     }
 
-    /// A cell that is only blocked today counts as reached: mending its reporter must not open it unnoticed.
+    /// A cell that is only blocked or draining today counts as reached: mending it must not open it unnoticed.
     fn keeps_out(
         &self,
         field: &str,
@@ -179,8 +179,9 @@ impl Run<'_> {
             let Some(policy) = self.registry.policy_of(&caller) else {
                 continue;
             };
-            let open = policy.open_cells().filter(|(at, _)| guarded[*at]);
-            let mut cells = open.map(|(at, _)| &self.registry.cells[at].name).peekable();
+            let open = self.registry.cells_in_prospect(policy);
+            let open = open.filter(|at| guarded[*at]);
+            let mut cells = open.map(|at| &self.registry.cells[at].name).peekable();
             if cells.peek().is_none() {
                 continue;
             }

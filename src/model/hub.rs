@@ -1,0 +1,42 @@
+//! A target's cellcast objects, as the hub reads them.
+
+use crate::kube::{FolderScope, ObjectId, Resource};
+use crate::manifests::{Provenance, Target};
+use crate::systems::Kind;
+use crate::systems::cellcast::{self, Discovery, Hub};
+
+/// Settings that are `configured` win over the flags of a hub in the target.
+pub fn discover_hub(target: &Target, configured: Option<&Hub>) -> Discovery {
+    let resources = cellcast::Resources {
+        deployments: resources(target, Kind::Deployment),
+        policies: resources(target, Kind::PlacementPolicy),
+        cells: resources(target, Kind::Cluster),
+        trusts: resources(target, Kind::TrustConfig),
+        records: resources(target, Kind::WorkloadPlacement),
+    };
+    let title = |id: ObjectId| target.manifests[id].title();
+    cellcast::discover(&resources, configured, |deployment| {
+        let mut patches = target.patches.iter();
+        patches.any(|patch| title(*patch) == title(deployment.id))
+    })
+}
+
+/// The object's namespace, unless strew made that up for a release that names none.
+pub fn stated_namespace<'a>(target: &Target<'a>, id: ObjectId) -> Option<&'a str> {
+    let object = &target.manifests[id];
+    if let Provenance::Built(build) = object.provenance {
+        let build = &target.manifests[build].build;
+        if build.is_namespace_assumed && build.namespace.as_deref() == object.namespace.as_deref() {
+            return None;
+        }
+    }
+    object.namespace.as_deref()
+}
+
+fn resources<'a>(target: &Target<'a>, kind: Kind) -> Vec<Resource<'a>> {
+    let resource = |(id, scope): (ObjectId, FolderScope)| Resource {
+        namespace: stated_namespace(target, id),
+        ..target.resource(id, scope)
+    };
+    target.of_kind(kind).map(resource).collect()
+}
