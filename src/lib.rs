@@ -35,3 +35,4 @@ mod yaml;
 pub mod fuzzing;
 
 pub use cli::main;
+pub use kube::placement::FIELDS as PLACEMENT_FIELDS;

@@ -1,5 +1,6 @@
 //! What the objects of one view mean: each system's typed form, and the Pods of them all.
 
+mod hub;
 mod nameservers;
 mod operators;
 mod topology;
@@ -10,6 +11,8 @@ use std::collections::BTreeMap;
 
 use serde::de::DeserializeOwned;
 
+pub use hub::discover_hub;
+
 use crate::config::Config;
 use crate::kube::Located;
 use crate::kube::PodUnknown;
@@ -19,7 +22,7 @@ use crate::parallel::both;
 use crate::spread::Quorum;
 use crate::systems::Kind;
 use crate::systems::bindy;
-use crate::systems::cellcast::{self, Registry};
+use crate::systems::cellcast::Registry;
 use crate::systems::eck::{self, Elasticsearch};
 use crate::systems::karpenter::Pools;
 use crate::systems::operators::OperatorFault;
@@ -92,12 +95,12 @@ impl<'a> Model<'a> {
             (specs, zones, pods, budgets)
         };
         let size = target.members.len();
-        let (((registries, hub_faults), mut pods), (bindy, zones, nameservers, mut budgets)) = both(
+        let ((hub, mut pods), (bindy, zones, nameservers, mut budgets)) = both(
             size,
             || {
                 both(
                     size,
-                    || registries(&target, config),
+                    || discover_hub(&target, config.hub.as_ref()),
                     || workloads::pod_sets(&target),
                 )
             },
@@ -154,8 +157,8 @@ impl<'a> Model<'a> {
             config,
             bindy,
             zones,
-            registries,
-            hub_faults,
+            registries: hub.registries,
+            hub_faults: hub.faults,
             elasticsearches,
             pods,
             budgets,
@@ -225,24 +228,4 @@ pub fn machines(target: &Target) -> Vec<ClusterNode> {
         .collect::<BTreeMap<_, _>>()
         .into_values()
         .collect()
-}
-
-fn registries(target: &Target, config: &Config) -> (Vec<Registry>, Vec<(Location, String)>) {
-    let of_kind = |kind| {
-        let members = target.of_kind(kind);
-        Vec::from_iter(members.map(|(id, visibility)| target.resource(id, visibility)))
-    };
-    let resources = cellcast::Resources {
-        deployments: of_kind(Kind::Deployment),
-        policies: of_kind(Kind::PlacementPolicy),
-        cells: of_kind(Kind::Cluster),
-        trusts: of_kind(Kind::TrustConfig),
-        records: of_kind(Kind::WorkloadPlacement),
-    };
-    let title = |id: ObjectId| target.manifests[id].title();
-    let found = cellcast::discover(&resources, config.hub.as_ref(), |deployment| {
-        let mut patches = target.patches.iter();
-        patches.any(|patch| title(*patch) == title(deployment.id))
-    });
-    (found.registries, found.faults)
 }

@@ -8,7 +8,7 @@ set -euo pipefail
 
 scratch=$(mktemp -d "$RUNNER_TEMP/strew.XXXXXX")
 trap 'rm -rf "$scratch"' EXIT
-verdict=0 errors=0 warnings=0
+verdict=0 checked=0 errors=0 warnings=0
 
 # A runner obeys a line that starts with `::` or holds `##[`, and takes a carriage return for a line end.
 log() {
@@ -148,10 +148,16 @@ fail_unseen_change() {
   verdict=1
 }
 
+# Whether the job decides if a change may be merged.
+is_proposed_change() {
+  [[ $GITHUB_EVENT_NAME =~ ^(pull_request|merge_group)$ && $STREW_FAIL_ON != never ]]
+}
+
 # Sets `base` to a commit that the clone has, or to nothing. Without one every finding counts, so none can slip by.
 find_base() {
   local so="there is no summary of the change"
   [[ $STREW_ONLY_NEW == false ]] || so+=", and every finding counts as new"
+  if is_proposed_change; then so+=", and every gap counts as new"; fi
   base=$(base_commit)
   if [[ -z $base ]]; then
     tell warning "This event has no base commit, so $so."
@@ -164,6 +170,7 @@ find_base() {
     # In a checkout of the head, what the base branch has gained since is no part of the change.
     base=$(git merge-base "$base" HEAD 2>/dev/null || echo "$base")
   fi
+  if [[ -z $base && $STREW_FAIL_ON_GAPS == false ]] && is_proposed_change; then check+=(--fail-on-gaps); fi
 }
 
 # fetch_sources WHOSE FLAG...: what is not fetched is a gap, which fail-on-gaps and fail-on-diff can judge.
@@ -213,10 +220,14 @@ report_findings() {
   fi
   attempt "$scratch/text" "${check[@]}" "${outputs[@]}" "${sources[@]}"
   ((status == 0)) || verdict=1
+  checked=$status
   echo "::group::Findings"
   log "$scratch/said"
   log "$scratch/text"
   echo "::endgroup::"
+  if ((status == 1)) && grep -q '^error: ' "$scratch/said"; then
+    tell error "\`strew check\` cannot pass on what it did not judge." "$scratch/said"
+  fi
   printf '%s\n\n%s\n\n' "$(<"$scratch/markdown")" "$heading" >>"$GITHUB_STEP_SUMMARY"
   cat "$scratch/github"
 
@@ -227,6 +238,15 @@ report_findings() {
       warnings) warnings=$number ;;
     esac
   done <"$scratch/counts"
+}
+
+# The checkout by itself shows neither what a change takes out of sight, nor what its own settings hide.
+guard_change() {
+  attempt "$scratch/text" "${check[@]}" --quiet "--since=$base" "${sources[@]}"
+  ((status == 1)) || return 0
+  cat "$scratch/said" >>"$scratch/text"
+  tell error "This change leaves unjudged what its base judged, or silences a finding that it brings." "$scratch/text"
+  verdict=1
 }
 
 verify_rendered() {
@@ -243,7 +263,7 @@ verify_rendered() {
 
 read_inputs
 base=
-if [[ $GITHUB_EVENT_NAME == pull_request || $STREW_ONLY_NEW == true || ${#gates[@]} != 0 ]]; then
+if [[ $GITHUB_EVENT_NAME == pull_request || $STREW_ONLY_NEW == true || ${#gates[@]} != 0 ]] || is_proposed_change; then
   find_base
 fi
 if [[ $STREW_FETCH == true ]]; then
@@ -252,6 +272,9 @@ if [[ $STREW_FETCH == true ]]; then
 fi
 [[ -z $base ]] || describe_change
 report_findings
+if [[ -n $base && $STREW_ONLY_NEW == false && $checked == 0 ]] && is_proposed_change; then
+  guard_change
+fi
 [[ -z $STREW_SARIF_FILE ]] || write_sarif
 [[ -z $STREW_RENDERED ]] || verify_rendered
 finish "$verdict"

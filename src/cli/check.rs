@@ -5,19 +5,16 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 
 use super::selection::RuleSelection;
+use super::verdict::{Checked, Checker, Judged};
 use super::write::{self, Batch};
 use super::{FailOn, Outcome, console, fix, input};
-use crate::diff::findings::new_since;
 use crate::failure::{Failure, Result};
 use crate::lint::fix::Plan;
 use crate::lint::{LintResult, Project, Suppression};
 use crate::parallel;
-use crate::report::json::{Check, Coverage};
+use crate::report::json::Check;
 use crate::report::{self, excerpt, github, markdown, sarif};
 use crate::rules::{Finding, Severity};
-use crate::source::Revision;
-use crate::wording::count;
-use crate::workspace::Workspace;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -49,7 +46,7 @@ pub struct Args {
     /// With --fix, show the changes and write nothing
     #[arg(long, requires = "fix", conflicts_with_all = ["format", "output"])]
     diff: bool,
-    /// Report only findings that this git revision did not have
+    /// Report only findings that this git revision did not have, and fail if the change leaves unjudged what it judged
     #[arg(long, value_name = "REV")]
     since: Option<String>,
 }
@@ -74,12 +71,6 @@ fn output(text: &str) -> Result<(Format, PathBuf), String> {
     }
 }
 
-/// A revision, with what was found in it.
-struct Judged {
-    workspace: Workspace,
-    verdict: LintResult,
-}
-
 pub fn run(args: &Args) -> Result<Outcome> {
     if args.input.request().has_stdin() && (args.fix || args.since.is_some()) {
         return Err(Failure::new(
@@ -87,7 +78,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
         ));
     }
     let earlier = match &args.since {
-        Some(revision) => Some(args.judge_earlier(revision)?),
+        Some(revision) => Some(args.checker().earlier(revision)?),
         None => None,
     };
     let mut judged = args.judge(earlier.as_ref())?;
@@ -97,7 +88,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
             console::show_diff(&fix::diff(&plan))?;
             console::inform(&fix::summary(&plan, "would fix"));
             return Ok(Outcome::objects_if(
-                !plan.fixes.is_empty() || args.fails(&judged.verdict),
+                !plan.fixes.is_empty() || args.fails(&judged),
             ));
         }
         fix::write(&plan)?;
@@ -113,7 +104,9 @@ pub fn run(args: &Args) -> Result<Outcome> {
         }
     }
     args.report(&judged)?;
-    let outcome = Outcome::objects_if(args.fails(&judged.verdict));
+    console::remark(&judged.remarks);
+    console::remark(args.refusal(&judged).unwrap_or_default());
+    let outcome = Outcome::objects_if(args.fails(&judged));
     parallel::discard(judged.workspace.project.manifests);
     Ok(outcome)
 }
@@ -163,56 +156,40 @@ impl Args {
         }
     }
 
-    fn fails(&self, verdict: &LintResult) -> bool {
-        let has_finding = self
-            .shown(verdict)
+    fn fails(&self, judged: &Judged) -> bool {
+        let shown = self.shown(&judged.verdict);
+        shown
             .iter()
-            .any(|finding| self.fail_on.is_met_by(finding.severity));
-        has_finding || (self.fail_on_gaps && !verdict.coverage.gaps.is_empty())
+            .any(|finding| self.fail_on.is_met_by(finding.severity))
+            || (self.fail_on_gaps && !judged.coverage.gaps.is_empty())
+            || self.refusal(judged).is_some()
     }
 
-    fn judge(&self, earlier: Option<&Judged>) -> Result<Judged> {
-        let mut workspace = self.input.load()?;
+    fn refusal<'a>(&self, judged: &'a Judged) -> Option<&'a str> {
+        judged
+            .refusal
+            .as_deref()
+            .filter(|_| self.fail_on != FailOn::Never)
+    }
+
+    fn checker(&self) -> Checker<'_> {
         let suppression = if self.no_suppress {
             Suppression::Ignored
         } else {
             Suppression::Audited
         };
-        let mut verdict = workspace.check(suppression, self.pedantic);
-        let project = &workspace.project;
-        if let Some(earlier) = earlier {
-            let before = (
-                &earlier.workspace.project.manifests,
-                &earlier.verdict.findings[..],
-            );
-            let new = new_since((&project.manifests, &verdict.findings), before);
-            verdict.findings = new.into_iter().cloned().collect();
+        Checker {
+            input: &self.input,
+            suppression,
+            wants_notes: self.pedantic,
         }
-        Ok(Judged { workspace, verdict })
     }
 
-    fn judge_earlier(&self, revision: &str) -> Result<Judged> {
-        let earlier = Revision::Commit(revision.into());
-        let mut workspace = self
-            .input
-            .request()
-            .load_earlier(&earlier, &self.input.revision())?;
-        let verdict = workspace.check(Suppression::Audited, self.pedantic);
-        let unparsable = verdict
-            .findings
-            .iter()
-            .filter(|finding| finding.is_unparsable())
-            .count();
-        if unparsable > 0 {
-            let (documents, revision) = (
-                count(unparsable, "document"),
-                report::terminal::line(revision),
-            );
-            console::remark(&format!(
-                "warning: {documents} could not be parsed in {revision}, so findings in them count as new\n"
-            ));
+    fn judge(&self, earlier: Option<&Checked>) -> Result<Judged> {
+        match earlier {
+            Some(base) => self.checker().since(base),
+            None => self.checker().whole(),
         }
-        Ok(Judged { workspace, verdict })
     }
 
     /// Writes the files first, so that nothing is printed if one of them cannot be written.
@@ -220,7 +197,7 @@ impl Args {
         let (project, verdict) = (&judged.workspace.project, &judged.verdict);
         let is_silenced = |finding: &&Finding| finding.suppressed && self.is_of_interest(finding);
         let suppressed = verdict.findings.iter().filter(is_silenced).count();
-        let coverage = Coverage::new(project, &verdict.coverage);
+        let coverage = judged.coverage.clone();
         let result = Check::new(project, &self.shown(verdict), suppressed, coverage);
 
         let (streams, files): (Vec<_>, Vec<_>) = self
@@ -262,7 +239,7 @@ impl Args {
                     &self.shown(&judged.verdict),
                     colour,
                 );
-                let has_only_gaps_to_show = excerpts.is_empty() && self.fails(&judged.verdict);
+                let has_only_gaps_to_show = excerpts.is_empty() && self.fails(judged);
                 if console::is_quiet() && !has_only_gaps_to_show {
                     return excerpts;
                 }

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 
-use super::{Outcome, console, input};
-use crate::diff::{Gate, Impact, Sides};
+use super::{Outcome, console, gate, input};
+use crate::diff::{Gate, Impact};
 use crate::failure::{Failure, Result};
 use crate::report::{self, diff};
 use crate::source::Revision;
@@ -61,11 +61,8 @@ pub fn run(args: &Args) -> Result<Outcome> {
         |name| Revision::Commit(name.clone()),
     );
     let request = settings.request(paths);
-    let (base, head) = request.load_both(&Revision::Commit(args.base.clone()), &after)?;
-    let impact = Impact::of(Sides {
-        base: &base.project,
-        head: &head.project,
-    });
+    let (mut base, mut head) = request.load_both(&Revision::Commit(args.base.clone()), &after)?;
+    let impact = head.impact_since(&mut base);
     match args.format {
         Format::Text => console::show_diff(&diff::text(&impact)),
         Format::Markdown => console::show(&diff::markdown(&impact)),
@@ -75,11 +72,9 @@ pub fn run(args: &Args) -> Result<Outcome> {
 }
 
 fn judge(impact: &Impact, gates: &[Gate]) -> Outcome {
-    let tripped = BTreeSet::from_iter(gates.iter().filter(|gate| impact.trips(**gate)));
+    let tripped = BTreeSet::from_iter(gates.iter().copied().filter(|gate| impact.trips(*gate)));
     if !tripped.is_empty() {
-        let values = Vec::from_iter(tripped.iter().filter_map(|gate| gate.to_possible_value()));
-        let names = code_list(values.iter().map(|value| value.get_name()));
-        console::remark(&format!("error: the change fails on {names}\n"));
+        console::remark(&refusal(impact, &tripped));
         return Outcome::Objection;
     }
     if impact.serials.iter().any(|it| it.compiled) {
@@ -91,4 +86,18 @@ fn judge(impact: &Impact, gates: &[Gate]) -> Outcome {
         );
     }
     Outcome::Fine
+}
+
+fn refusal(impact: &Impact, tripped: &BTreeSet<Gate>) -> String {
+    let values = Vec::from_iter(tripped.iter().filter_map(|gate| gate.to_possible_value()));
+    let names = code_list(values.iter().map(|value| value.get_name()));
+    let mut text = format!("error: the change fails on {names}\n");
+    let unseen = tripped.iter().filter(|gate| !impact.has(**gate));
+    let unseen = unseen.flat_map(|gate| impact.unseen_by(*gate));
+    let unseen = BTreeSet::from_iter(unseen.map(|entry| (entry.what.clone(), entry.why.clone())));
+    if !unseen.is_empty() {
+        text += "note: a gate passes only on what it saw, and this was not computed:\n";
+        text += &gate::listed(unseen.into_iter());
+    }
+    text + "help: no comment or setting within a change lifts this gate; if the change is meant, a reviewer must let it in\n"
 }

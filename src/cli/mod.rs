@@ -9,6 +9,7 @@ mod explain;
 mod fetch;
 mod fix;
 mod folder;
+mod gate;
 mod help;
 mod input;
 mod log;
@@ -20,6 +21,7 @@ mod schema;
 mod selection;
 mod spread;
 mod targets;
+mod verdict;
 mod write;
 
 use std::process::ExitCode;

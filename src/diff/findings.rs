@@ -1,18 +1,18 @@
 //! Findings that are new or mended. A finding is its rule, its object and its offending value, counted with multiplicity.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Sides;
 use super::scopes::Scopes;
+use super::{Sides, settings};
 use crate::kube::{Identity, ObjectId};
 use crate::lint::Project;
 use crate::lint::{LintResult, RawFindings, Suppression, result};
 use crate::manifests::{Manifests, Mentions, Precision};
-use crate::rules::{self, Finding, Level, Severity};
+use crate::rules::{Finding, Level, Severity};
 use crate::systems::System;
 
 #[derive(Default, Serialize, JsonSchema)]
@@ -88,6 +88,16 @@ pub fn new_since<'f>(now: Found<'_, 'f>, before: Found) -> Vec<&'f Finding> {
     unmatched(now, before, |now, before| before.severity >= now.severity)
 }
 
+/// The warnings and errors under the checks of both sides that the head's `own` settings lower, silence or never see.
+pub fn hidden<'f>(all: Found<'_, 'f>, own: Found) -> Vec<&'f Finding> {
+    let is_as_grave = |strict: &Finding, own: &Finding| {
+        own.severity >= strict.severity && own.suppressed == strict.suppressed
+    };
+    let mut hidden = unmatched(all, own, is_as_grave);
+    hidden.retain(|finding| !finding.suppressed && finding.severity > Severity::Note);
+    hidden
+}
+
 /// Those of `ours` that no finding of `theirs` accounts for, of those that are `as_grave`.
 fn unmatched<'f>(
     ours: Found<'_, 'f>,
@@ -128,25 +138,7 @@ pub(super) fn triage_alike(
     projects: Sides<&Project>,
     examined: Sides<RawFindings>,
 ) -> Sides<LintResult> {
-    let mut levels = BTreeMap::new();
-    for rule in rules::all() {
-        let written = projects
-            .map(|project| project.config.rules.get(rule.name).copied())
-            .both();
-        let gravity = |level: &Option<Level>| {
-            (
-                level.map_or(Some(rule.severity), Level::severity),
-                level.is_none(),
-            )
-        };
-        levels.extend(
-            written
-                .into_iter()
-                .max_by_key(gravity)
-                .flatten()
-                .map(|level| (rule.name.to_owned(), level)),
-        );
-    }
+    let levels = settings::stricter_levels(projects.map(|project| &project.config));
     projects.zip(examined).map(|(project, examination)| {
         let mut verdict = examination.triage(project, &levels, Suppression::Audited);
         verdict.findings.retain(|finding| {

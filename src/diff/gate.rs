@@ -1,43 +1,97 @@
 //! The kinds of effect that can be made to fail a change.
 
-use super::{Direction, Impact, Strength};
+use std::collections::BTreeSet;
+
+use super::{Direction, Impact, NotComputed, Strength};
+use crate::manifests::{Mentions, Object};
+use crate::systems::System;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Gate {
-    /// A caller gains a cell or a longer token, a credential or a reporter changes, or a changed policy was not judged
+    /// A caller may gain a cell or a longer token, or a credential or a reporter changes
     Access,
     /// Nameservers or Elasticsearch nodes restart
     Restarts,
-    /// A workload's spread gets weaker, or its rollout or drain can now hang
+    /// A workload's spread, budget or rollout gets weaker
     Weaker,
     /// The API server refuses an update
     Refused,
-    /// Something changed whose effect could not be computed
+    /// Anything is not computed, even what cannot have one of the other effects
     NotComputed,
 }
 
+/// The effects that something which was not computed could have.
+pub(super) type Gates = BTreeSet<Gate>;
+
+impl Gate {
+    /// For content of which nothing is known.
+    pub(super) const EFFECTS: &[Self] =
+        &[Self::Access, Self::Restarts, Self::Weaker, Self::Refused];
+    pub(super) const OF_PODS: &[Self] = &[Self::Weaker, Self::Refused];
+    pub(super) const OF_NAMESERVERS: &[Self] = &[Self::Restarts, Self::Weaker, Self::Refused];
+    pub(super) const OF_NODE_SETS: &[Self] = &[Self::Restarts, Self::Weaker];
+
+    /// For text that could not be built or parsed. Any may hold Pods.
+    pub(super) fn of_text(text: &str) -> Gates {
+        let mentions = Mentions::of(text);
+        let mut gates = Gates::from_iter(Self::OF_PODS.iter().copied());
+        if mentions.cellcast {
+            gates.insert(Self::Access);
+        }
+        if mentions.bindy {
+            gates.extend(Self::OF_NAMESERVERS);
+        }
+        if mentions.eck {
+            gates.extend(Self::OF_NODE_SETS);
+        }
+        gates
+    }
+
+    pub(super) fn of_object(object: &Object) -> &'static [Self] {
+        match object.meant_for() {
+            System::Cellcast | System::Strew => &[Self::Access],
+            System::Bindy | System::Zones => Self::OF_NAMESERVERS,
+            System::Eck => Self::OF_NODE_SETS,
+            System::Kubernetes | System::Kustomize | System::Other => &[Self::Weaker],
+        }
+    }
+}
+
 impl Impact {
-    pub fn trips(&self, gate: Gate) -> bool {
+    /// Whether the change is known to have the effect.
+    pub fn has(&self, gate: Gate) -> bool {
         match gate {
-            Gate::Access => self.may_widen_access(),
+            Gate::Access => self.widens_access(),
             Gate::Restarts => !self.restarts.is_empty(),
-            Gate::Weaker => {
-                self.spread.iter().any(|it| it.change == Strength::Weaker)
-                    || self
-                        .disruptions
-                        .iter()
-                        .any(|it| it.change == Strength::Weaker)
-            }
+            Gate::Weaker => self.weakens(),
             Gate::Refused => !self.refused.is_empty(),
-            Gate::NotComputed => !self.not_computed.is_empty(),
+            Gate::NotComputed => false,
         }
     }
 
-    fn may_widen_access(&self) -> bool {
-        self.access.iter().any(|it| it.change == Direction::Gained)
-            || self.credentials.iter().any(|it| it.is_issued)
-            || self.reporters.iter().any(|it| it.after.is_some())
-            || self.lifetimes.iter().any(|it| it.is_longer)
-            || self.not_computed.iter().any(|it| it.hides_access)
+    /// What was not computed, and could have the effect.
+    pub fn unseen_by(&self, gate: Gate) -> impl Iterator<Item = &NotComputed> {
+        let all = self.not_computed.iter();
+        all.filter(move |entry| gate == Gate::NotComputed || entry.gates.contains(&gate))
+    }
+
+    pub fn trips(&self, gate: Gate) -> bool {
+        self.has(gate) || self.unseen_by(gate).next().is_some()
+    }
+
+    fn weakens(&self) -> bool {
+        let of_spread = self.spread.iter().map(|spread| spread.change);
+        let of_disruptions = self.disruptions.iter().map(|disruption| disruption.change);
+        of_spread
+            .chain(of_disruptions)
+            .any(|change| change == Strength::Weaker)
+    }
+
+    fn widens_access(&self) -> bool {
+        (self.access.iter()).any(|access| access.change == Direction::Gained)
+            || !self.openings.is_empty()
+            || self.credentials.iter().any(|change| change.is_issued)
+            || self.reporters.iter().any(|change| change.after.is_some())
+            || self.lifetimes.iter().any(|change| change.is_longer)
     }
 }

@@ -9,11 +9,11 @@ use serde_json::Value as Json;
 
 use super::cause::differences;
 use super::refused::refusal;
-use super::{Broken, Effect, Impact, Named, Scope, Side, Sides};
+use super::{Broken, Effect, Gate, Impact, Named, Scope, Side, Sides};
 use crate::kube::ObjectId;
-use crate::systems::Kind;
 use crate::systems::bindy::{CONFIG_HASH, RESTART, REVISION_LABEL, ZONES_HASH};
 use crate::systems::eck::Awareness;
+use crate::systems::{Kind, System};
 use crate::wording::list;
 use crate::yaml::{self, Node, Path, Step};
 
@@ -99,6 +99,11 @@ fn generate<T: Send>(
 /// What a broken object stands for is unknown, and so is the rest of its fleet.
 fn unknown_sources(scope: &Scope, broken: &Broken, impact: &mut Impact) -> BTreeSet<Named> {
     let mut unknown = BTreeSet::new();
+    let has_fault = broken.each().both().iter().any(|ids| !ids.is_empty());
+    let gates = match has_fault && sources_differ(scope) {
+        true => Gate::OF_NAMESERVERS,
+        false => &[],
+    };
     for side in Side::BOTH {
         let (model, broken) = (&scope.models[side], &broken[side]);
         for fleet in model.bindy.fleets(&model.config.bindy).0 {
@@ -110,13 +115,25 @@ fn unknown_sources(scope: &Scope, broken: &Broken, impact: &mut Impact) -> BTree
         }
         for (id, object) in model.target.objects().filter(|(id, _)| broken.contains(id)) {
             unknown.insert(scope.identity_of(side, id));
-            impact.cannot(
+            impact.cannot_tell(
+                gates,
                 format!("what {} generates", object.title()),
                 format!("it cannot be rendered on the {side} side"),
             );
         }
     }
     unknown
+}
+
+/// Whether the change touches an object that others are generated from. An old fault in one fails no gate otherwise.
+fn sources_differ(scope: &Scope) -> bool {
+    let sources = scope.models.each().map(|model| {
+        let objects = model.target.objects().map(|(_, object)| object);
+        let ours = objects
+            .filter(|object| object.kind.is_ours() && object.meant_for() != System::Cellcast);
+        BTreeSet::from_iter(ours.map(|object| object.root.data().to_string()))
+    });
+    sources.differ()
 }
 
 /// Only digests are kept for this, which bounds the memory.

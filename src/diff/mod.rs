@@ -4,6 +4,7 @@ mod access;
 mod answers;
 mod blame;
 mod cause;
+mod fields;
 pub mod findings;
 mod gate;
 mod generated;
@@ -11,7 +12,9 @@ mod named;
 mod node_sets;
 mod pairing;
 mod refused;
+mod rest;
 mod scopes;
+pub mod settings;
 mod shared;
 mod sides;
 mod silenced;
@@ -24,25 +27,30 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use access::{
-    AccessChange, ChoiceChange, CredentialChange, Direction, Lifetime, Move, ReporterChange,
+    AccessChange, ChoiceChange, CredentialChange, Direction, Lifetime, Move, Opening,
+    ReporterChange,
 };
 pub use answers::{AnswerChange, NotLoaded, StaleSerial};
 pub use cause::Cause;
 pub use gate::Gate;
 pub use generated::{Change, ObjectChange};
 pub use named::{Effect, Named};
+pub use rest::PlacementChange;
 pub use shared::{Effects, Shared};
 pub use sides::{Side, Sides};
-pub use spread::{DisruptionChange, Guarantee, SpreadChange, Strength, WorkloadChange};
-pub use unjudged::NotComputed;
+pub use spread::{
+    AtOnce, DisruptionChange, Guarantee, Share, SpreadChange, Strength, WorkloadChange,
+};
+pub use unjudged::{Judged, NotComputed, is_old_gap, newly_unjudged};
 
-use crate::kube::ObjectId;
+use crate::kube::{ObjectId, PodSet};
 use crate::lint::result::{Coverage, Version};
 use crate::lint::{self, Project, Purpose, Suppression, TargetSpec};
 use crate::manifests::Mentions;
 use crate::model::Model;
 use crate::parallel::both;
 use pairing::Pairing;
+use rest::Rest;
 use scopes::Scopes;
 
 /// What a change does.
@@ -52,7 +60,11 @@ pub struct Impact {
     pub version: Version,
     /// New suppressions and exclusions, lowered severities, and other changes to the configuration.
     pub silenced: Vec<silenced::Silenced>,
+    /// How many findings the changed configuration hides or lowers from now on.
+    pub hidden_findings: usize,
     pub access: Effects<AccessChange>,
+    /// Cells that a caller gains once they are LIVE, or once they are registered.
+    pub openings: Effects<Opening>,
     /// Cells for which a credential is now good for something else.
     pub credentials: Effects<CredentialChange>,
     /// Cells whose capacity someone else now reports.
@@ -72,10 +84,12 @@ pub struct Impact {
     pub serials: Effects<StaleSerial>,
     pub not_loaded: Effects<NotLoaded>,
     pub spread: Effects<SpreadChange>,
-    /// Rollouts and drains that stop ending, or start to.
+    /// Rollouts and drains that stop ending or start to, or that take more Pods down at once.
     pub disruptions: Effects<DisruptionChange>,
     /// New and removed workloads that have several Pods.
     pub workloads: Effects<WorkloadChange>,
+    /// Every other change of a count, a rule, a budget or a strategy.
+    pub placement: Effects<PlacementChange>,
     pub findings: findings::Changes,
     /// The generated objects that differ.
     pub objects: Effects<ObjectChange>,
@@ -91,17 +105,21 @@ struct Scope<'a> {
     pairing: Pairing,
     /// What a changed file that does not parse may hold.
     blind: Mentions,
-    /// On each side, whether something is missing from the input, so that an object's absence there proves nothing.
+    /// On each side, whether it lacks something that the other has, so that an object's absence there proves nothing.
     is_partial: Sides<bool>,
+    /// The keys of the labels that a rule or a budget selects Pods by.
+    selected_keys: BTreeSet<String>,
 }
 
 /// On each side, the objects with an error that stops `render`.
 type Broken = Sides<BTreeSet<ObjectId>>;
 
 impl Impact {
-    pub fn of(projects: Sides<&Project>) -> Self {
+    /// If the change loosens the settings, the head has the checks of both sides, and `as_configured` only its own.
+    pub fn of(projects: Sides<&Project>, as_configured: Option<&Project>) -> Self {
+        let head = as_configured.unwrap_or(projects.head);
         let mut impact = Self {
-            silenced: silenced::between(projects),
+            silenced: silenced::between(Sides { head, ..projects }),
             ..Self::default()
         };
         let scopes = Scopes::of(projects);
@@ -116,7 +134,16 @@ impl Impact {
         let verdicts = findings::triage_alike(projects, examined);
         impact.findings = findings::between(projects, verdicts.each(), &scopes, unparsable.blind);
         impact.coverage = Coverage::new(projects.head, &verdicts.head.coverage);
-        impact.not_computed = unjudged::between(projects, verdicts.each(), &unparsable);
+        let judged = Sides::from_fn(|side| Judged {
+            project: projects[side],
+            coverage: &verdicts[side].coverage,
+        });
+        impact.not_computed = unjudged::between(judged, &unparsable);
+        if let Some(own) = as_configured {
+            let found = lint::run(own, Purpose::Check(Suppression::Audited)).findings;
+            let all = (&projects.head.manifests, verdicts.head.findings.as_slice());
+            impact.hidden_findings = findings::hidden(all, (&own.manifests, &found)).len();
+        }
 
         access::compare(projects, &scopes.pairs, unparsable.blind, &mut impact);
         for divisions in &scopes.pairs {
@@ -125,17 +152,22 @@ impl Impact {
             node_sets::compare(&scope, &mut impact);
             generated::compare(&scope, &broken, &mut impact);
             answers::compare(&scope, &broken, &mut impact);
-            spread::compare(&scope, &broken, &mut impact);
+            let mut rest = Rest::of(&scope);
+            spread::compare(&scope, &broken, &mut rest, &mut impact);
+            rest.report(&mut impact);
         }
         impact.share(&scopes.built_targets());
         impact
     }
 
+    /// For DNS answers and generated objects.
     fn cannot(&mut self, what: impl Into<String>, why: impl Into<String>) {
-        self.note(NotComputed::new(what, why));
+        self.cannot_tell(Gate::OF_NAMESERVERS, what, why);
     }
 
-    fn note(&mut self, entry: NotComputed) {
+    /// `gates` are the effects that it could have.
+    fn cannot_tell(&mut self, gates: &[Gate], what: impl Into<String>, why: impl Into<String>) {
+        let entry = NotComputed::new(gates, what, why);
         if !self.not_computed.contains(&entry) {
             self.not_computed.push(entry);
         }
@@ -143,6 +175,7 @@ impl Impact {
 
     fn share(&mut self, built: &BTreeSet<&str>) {
         self.access.share(built);
+        self.openings.share(built);
         self.credentials.share(built);
         self.reporters.share(built);
         self.lifetimes.share(built);
@@ -157,6 +190,7 @@ impl Impact {
         self.spread.share(built);
         self.disruptions.share(built);
         self.workloads.share(built);
+        self.placement.share(built);
         self.objects.share(built);
     }
 }
@@ -175,17 +209,66 @@ impl<'a> Scope<'a> {
             || projects.head.model(head),
         );
         let models = Sides { base, head };
+        let lacks = Sides::from_fn(|side| {
+            let builds = divisions[side].builds.iter();
+            let missing = builds.flat_map(|id| &projects[side].manifests[*id].build.missing);
+            BTreeSet::from_iter(missing.map(|missing| &missing.message))
+        });
         let is_partial = Sides::from_fn(|side| {
-            let mut builds = divisions[side].builds.iter();
-            unparsable.hides_pods[side]
-                || builds.any(|id| scopes::lacks_a_part(&projects[side].manifests[*id]))
+            unparsable.is_on[side] || !lacks[side].is_subset(&lacks[side.other()])
         });
         Self {
             target: divisions.head.name.map(String::from),
             pairing: Pairing::new(models.each().map(|model| &model.target)),
+            selected_keys: models
+                .each()
+                .both()
+                .into_iter()
+                .flat_map(selected_keys)
+                .collect(),
             models,
             blind: unparsable.blind,
             is_partial,
         }
     }
+}
+
+/// The folder, the namespace, and the kind and name.
+type SetKey<'a> = (Option<&'a String>, Option<&'a String>, String);
+
+impl Scope<'_> {
+    /// What a Pod set is known by on both sides.
+    fn key_of<'s>(&'s self, side: Side, set: &'s PodSet) -> SetKey<'s> {
+        let folder = self.pairing.0[side].get(&set.at.object);
+        (folder, set.namespace.as_ref(), set.id())
+    }
+
+    fn selected_labels<'s>(&self, set: &'s PodSet) -> Vec<(&'s String, &'s String)> {
+        let labels = set.labels.iter();
+        labels
+            .filter(|(key, _)| self.selected_keys.contains(*key))
+            .collect()
+    }
+
+    /// Whether two sets are the same to the scheduler, wherever they are written.
+    fn places_alike(&self, a: &PodSet, b: &PodSet) -> bool {
+        spread::have_same_rules(a, b) && self.selected_labels(a) == self.selected_labels(b)
+    }
+}
+
+fn selected_keys(model: &Model) -> Vec<String> {
+    let mut selectors = Vec::from_iter(model.budgets.iter().map(|budget| &budget.selector));
+    for set in &model.pods {
+        selectors.extend(
+            set.constraints
+                .iter()
+                .map(|constraint| &constraint.selector),
+        );
+        selectors.extend(set.terms.iter().map(|term| &term.written));
+    }
+    let terms = selectors
+        .into_iter()
+        .flatten()
+        .flat_map(|selector| selector.terms());
+    terms.map(|term| term.key.to_string()).collect()
 }

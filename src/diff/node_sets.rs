@@ -1,6 +1,6 @@
 //! The Elasticsearch NodeSets that restart.
 
-use super::{Effect, Impact, Named, Scope, Sides};
+use super::{Effect, Gate, Impact, Named, Scope, Sides};
 use crate::systems::Kind;
 use crate::systems::eck::{self, restart::Restart};
 use crate::wording::{code_list, list};
@@ -8,7 +8,7 @@ use crate::wording::{code_list, list};
 pub(super) fn compare(scope: &Scope, impact: &mut Impact) {
     if scope.blind.eck {
         let why = "a changed file with an Elasticsearch resource does not parse";
-        return impact.cannot("restarts of NodeSets", why);
+        return impact.cannot_tell(&[Gate::Restarts], "restarts of NodeSets", why);
     }
     for (named, versions) in scope.kept(|object| object.kind == Kind::Elasticsearch) {
         let applied = Sides::from_fn(|side| {

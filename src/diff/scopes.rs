@@ -43,11 +43,6 @@ impl<'a> Scopes<'a> {
     }
 }
 
-/// Whether the build ran, but without a base or a plugin that it asks for.
-pub(super) fn lacks_a_part(built: &Built) -> bool {
-    built.has_output() && !built.is_complete()
-}
-
 /// The build with this one's name and target on the other side.
 pub(super) fn twin(theirs: &Manifests, built: &Built) -> Option<BuildId> {
     let same = |other: &Built| key(other) == key(built);

@@ -33,6 +33,10 @@ impl<T: Serialize> Effects<T> {
         self.0.push(Shared { effect, targets });
     }
 
+    pub(super) fn into_effects(self) -> impl Iterator<Item = T> {
+        self.0.into_iter().map(|shared| shared.effect)
+    }
+
     /// Joins the effects that differ only in their target, if that is one of `built`.
     pub(super) fn share(&mut self, built: &BTreeSet<&str>) {
         let mut first_with = FxHashMap::default();

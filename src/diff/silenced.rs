@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use super::Sides;
+use super::{Sides, settings};
 use crate::config::Config;
 use crate::lint::Project;
 use crate::lint::suppress::{Directive, Scope, directives};
@@ -128,10 +128,7 @@ fn exclusions(Sides { base, head }: Sides<&Config>) -> Vec<String> {
 fn severities(configs: Sides<&Config>) -> Vec<String> {
     let mut lowered = Vec::new();
     for rule in rules::all() {
-        let severity = configs.map(|config| match config.rules.get(rule.name) {
-            Some(level) => level.severity(),
-            None => Some(rule.severity),
-        });
+        let severity = configs.map(|config| settings::severity(config, rule));
         if severity.head < severity.base {
             let [from, to] = (severity.both()).map(|it| it.map_or("ignore", rules::Severity::name));
             lowered.push(format!("`{}` is lowered from {from} to {to}", rule.name));

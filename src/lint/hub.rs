@@ -74,7 +74,10 @@ impl Project {
 impl<'a> HubSpec<'a> {
     /// With the patches that no build applied, since any of them may be meant for it.
     pub fn target(&self, manifests: &'a Manifests) -> Target<'a> {
-        let patches = manifests.loose.iter().filter(|id| manifests[**id].is_fragment());
+        let patches = manifests
+            .loose
+            .iter()
+            .filter(|id| manifests[**id].is_fragment());
         let ids = self.objects.iter().chain(&self.tests).chain(patches);
         let ids = BTreeSet::from_iter(ids.copied());
         Target::new(manifests, self.name, ids.into_iter(), true)
@@ -235,7 +238,10 @@ impl<'a> HubParts<'a> {
     }
 
     /// The tests that bind only some targets, by target; and those that bind all.
-    fn bind_tests(&self, is_narrowed: bool) -> (BTreeMap<Option<&'a str>, Vec<ObjectId>>, Vec<ObjectId>) {
+    fn bind_tests(
+        &self,
+        is_narrowed: bool,
+    ) -> (BTreeMap<Option<&'a str>, Vec<ObjectId>>, Vec<ObjectId>) {
         let (mut bound, mut free) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
         for part in &self.parts {
             for &test in &part.tests {
@@ -263,8 +269,9 @@ impl<'a> HubParts<'a> {
             for part in &self.parts {
                 let mut builds = part.builds.iter().map(|id| &self.manifests[*id]);
                 if builds.any(|built| {
-                    let is_unknown = !built.has_output() || (is_narrowed && built.objects.is_empty());
-(part.has_policy || is_unknown) && is_built_from(built, folder)
+                    let is_unknown =
+                        !built.has_output() || (is_narrowed && built.objects.is_empty());
+                    (part.has_policy || is_unknown) && is_built_from(built, folder)
                 }) {
                     owners.push(part.name);
                 }

@@ -5,6 +5,7 @@ mod explains;
 pub mod fix;
 mod gaps;
 mod hub;
+mod policies;
 mod project;
 mod reach;
 pub mod result;
@@ -16,6 +17,7 @@ mod unknowns;
 mod zone_gaps;
 
 pub use coverage::{Coverage, Gap, Subject};
+pub use hub::HubParts;
 pub use project::Project;
 pub use reach::Reach;
 pub use run::{LintResult, Purpose, RawFindings, examine, run};

@@ -2,13 +2,14 @@
 
 use super::hub::{HubParts, HubSpec};
 use super::{Gap, Project, RawFindings, Subject, gaps};
+use crate::deployed::Role;
 use crate::gap::Reason;
 use crate::manifests::{Anchor, Built, Manifests, Target};
 use crate::model::{self, Model};
 use crate::rules;
 use crate::systems::Kind;
 use crate::systems::cellcast::{Registry, unknown};
-use crate::yaml::path;
+use crate::yaml::{Span, path};
 
 /// Lets the policies of a target meet the cells that are written elsewhere, unless it is unclear which are theirs.
 pub(super) fn lend(parts: &HubParts, model: &mut Model) {
@@ -76,7 +77,11 @@ fn run_tests_of(project: &Project, hub: &HubSpec, all: &mut RawFindings) {
 }
 
 /// Why a test that fails here may hold in the cluster, and how to find out.
-fn doubt(project: &Project, target: &Target, registry: &Registry) -> Option<(Reason, &'static str, &'static str)> {
+fn doubt(
+    project: &Project,
+    target: &Target,
+    registry: &Registry,
+) -> Option<(Reason, &'static str, &'static str)> {
     let manifests = target.manifests;
     let mut read = target.objects().map(|(_, object)| object);
     if read.any(|object| object.unbuilt && Subject::Policies.includes(object)) {
@@ -89,7 +94,7 @@ fn doubt(project: &Project, target: &Target, registry: &Registry) -> Option<(Rea
     }
     let mut policies = registry.policies.iter();
     let is_unknown = registry.has_unknown_cell()
-        || policies.any(|policy| unknown::first(&manifests[policy.object.id].root).is_some());
+        || policies.any(|policy| unknown::is_in(&manifests[policy.object.id].root));
     let help = "give the value under `build.variables` in strew.yaml";
     is_unknown.then_some((
         Reason::Placeholder,
@@ -112,6 +117,10 @@ impl Gap {
         if let Some(id) = self.object {
             return matches!(manifests[id].kind, Kind::PlacementPolicy | Kind::PolicyTest);
         }
+        let mut builds = self.builds(manifests).peekable();
+        if builds.peek().is_some() && builds.all(|built| only_lacks_values(manifests, built)) {
+            return false;
+        }
         let builds = self.builds(manifests).map(|built| &built.build);
         let mut layers = builds.flat_map(|build| &build.layers);
         self.subjects == [Subject::Policies]
@@ -120,15 +129,26 @@ impl Gap {
     }
 
     /// The builds that lack what it says.
-    pub fn builds<'a>(
-        &'a self,
-        manifests: &'a Manifests,
-    ) -> impl Iterator<Item = &'a Built> {
+    pub fn builds<'a>(&'a self, manifests: &'a Manifests) -> impl Iterator<Item = &'a Built> {
         manifests.builds.iter().filter(|built| {
             let mut missing = built.build.missing.iter();
             missing.any(|missing| missing.message == self.message)
         })
     }
+}
+
+/// Whether it is a chart with its defaults, which is not deployed so, since it builds only with a file of values.
+fn only_lacks_values(manifests: &Manifests, built: &Built) -> bool {
+    let is_same_chart = |other: &&Built| other.build.declared == built.build.declared;
+    let mut layers = built.build.layers.iter();
+    !built.has_output()
+        && built.build.declared.span == Span::default()
+        && !layers.any(|layer| layer.role == Role::Values)
+        && manifests
+            .builds
+            .iter()
+            .filter(is_same_chart)
+            .any(Built::has_output)
 }
 
 /// Other projects have a kind of that name too.

@@ -54,7 +54,7 @@ fn rule_name<S: serde::Serializer>(rule: &&Rule, serializer: S) -> Result<S::Ok,
 }
 
 /// Lines and columns start at 1, columns count characters, and `endColumn` is exclusive.
-#[derive(Serialize, JsonSchema)]
+#[derive(Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Region {
     pub file: String,
@@ -85,7 +85,7 @@ pub struct Related {
 }
 
 /// How much placement was judged, and what was not.
-#[derive(Default, Serialize, JsonSchema)]
+#[derive(Clone, Default, Serialize, JsonSchema)]
 pub struct Coverage {
     /// Spread constraints, affinity terms, budgets and objects of strew's kinds, once for each target that has them.
     pub judged: usize,
@@ -95,7 +95,7 @@ pub struct Coverage {
 }
 
 /// Placement that no rule judged, or a deployment that could not be built.
-#[derive(Serialize, JsonSchema)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct Gap {
     pub reason: Reason,
     pub message: String,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::coverage::{self, Coverage, Subject};
 use super::triage::{Suppression, triage};
 use super::unknowns::rests_on_unknown;
-use super::{Project, gaps, suppress};
+use super::{Project, gaps, policies, suppress};
 use crate::kube::ObjectId;
 use crate::manifests::{Anchor, Object};
 use crate::model::Model;
@@ -48,13 +48,16 @@ pub fn examine(project: &Project, purpose: Purpose) -> RawFindings {
     match purpose {
         Purpose::Check(_) => {
             let size = project.manifests.objects.len();
+            let hub_parts = project.hub_parts();
             let each = parallel::flat_map(size, &project.divisions(), |division| {
-                let model = project.model(project.target_of(division));
+                let mut model = project.model(project.target_of(division));
+                policies::lend(&hub_parts, &mut model);
                 let examination = of_model(&model);
                 parallel::discard((model.pods, model.budgets, model.registries, model.bindy));
                 [examination]
             });
             each.into_iter().for_each(|one| all.add(one));
+            all.add(policies::run_tests(project, &hub_parts));
             if !project.selects_builds() {
                 all.findings.extend(rules::check_builds(&project.manifests));
             }

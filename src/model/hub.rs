@@ -22,7 +22,7 @@ pub fn discover_hub(target: &Target, configured: Option<&Hub>) -> Discovery {
 }
 
 /// The object's namespace, unless strew made that up for a release that names none.
-pub fn stated_namespace<'a>(target: &Target<'a>, id: ObjectId) -> Option<&'a str> {
+fn stated_namespace<'a>(target: &Target<'a>, id: ObjectId) -> Option<&'a str> {
     let object = &target.manifests[id];
     if let Provenance::Built(build) = object.provenance {
         let build = &target.manifests[build].build;

@@ -49,6 +49,7 @@ pub use bindy::guard_operator;
 pub use builds::check as check_builds;
 pub use files::check as check_files;
 pub use finding::{Finding, FindingBuilder, Findings};
+pub use policy::run_tests as check_policy_tests;
 
 use crate::model::Model;
 use crate::parallel;

@@ -5,7 +5,6 @@ use rayon::prelude::*;
 use super::Workspace;
 use crate::build::Overrides;
 use crate::deployed::Output;
-use crate::diff::{Impact, Sides};
 use crate::lint::{self, LintResult, Purpose, RawFindings, Suppression};
 use crate::manifests::{Anchor, MarkedBuild};
 
@@ -28,22 +27,7 @@ impl Workspace {
         }
     }
 
-    /// The effects of the change from `base` to this. They are found twice if a cause takes a marked build to be sure.
-    pub fn impact_since(&mut self, base: &mut Workspace) -> Impact {
-        let impact = Impact::of(Sides {
-            base: &base.project,
-            head: &self.project,
-        });
-        if [base.trace_wanted(), self.trace_wanted()].contains(&true) {
-            return Impact::of(Sides {
-                base: &base.project,
-                head: &self.project,
-            });
-        }
-        impact
-    }
-
-    fn trace_wanted(&mut self) -> bool {
+    pub(super) fn trace_wanted(&mut self) -> bool {
         let wanted = self.project.manifests.tracer().take_wanted();
         self.trace(&wanted)
     }

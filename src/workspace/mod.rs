@@ -1,6 +1,7 @@
 //! Options in, a project out. This is where reading and building meet the pure core.
 
 mod changed;
+mod comparison;
 pub mod configuration;
 mod files;
 mod fix;
@@ -12,6 +13,7 @@ mod wants;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+pub use comparison::Loosened;
 pub use listing::Listing;
 
 use crate::build::{self, Builder, Scope};
@@ -19,7 +21,6 @@ use crate::config::{Config, Overrides};
 use crate::failure::{Failure, Result};
 use crate::lint::Project;
 use crate::manifests::{Keep, Reading};
-use crate::parallel;
 use crate::source::{Revision, Tree, refuse_committed_link};
 use crate::systems::Kind;
 use crate::wording::{code_list, count, did_you_mean, nearest};
@@ -135,46 +136,6 @@ impl Request {
         let workspace = self.read(opened, listing)?;
         self.check_target(&[&workspace.project])?;
         Ok(workspace)
-    }
-
-    /// Both sides of a change. A path need be on only one.
-    pub fn load_both(&self, before: &Revision, after: &Revision) -> Result<(Workspace, Workspace)> {
-        let (base, head) = (self.open(before)?, self.open(after)?);
-        // A new exclusion must not hide what the change does to the files that it excludes.
-        let configs = [&base.config, &head.config];
-        let old = Listing::new(&base, self, &self.paths, &configs)?;
-        let new = Listing::new(&head, self, &self.paths, &configs)?;
-        if let Some(path) = old.missing.iter().find(|path| new.missing.contains(path)) {
-            return Err(Failure::io("read", path, "it is on neither side"));
-        }
-        // The second side finds in the cache what the first has built.
-        let size = if old.has_builds() {
-            0
-        } else {
-            old.inputs.len()
-        };
-        let (base, head) = parallel::both(size, || self.read(base, old), || self.read(head, new));
-        let (mut base, mut head) = (base?, head?);
-        base.keep_inputs_of_changed_builds(&head)?;
-        head.keep_inputs_of_changed_builds(&base)?;
-        base.trace_findings();
-        head.trace_findings();
-        self.check_target(&[&head.project, &base.project])?;
-        Ok((base, head))
-    }
-
-    /// An earlier revision, with which to tell the findings of `now` that are new.
-    pub fn load_earlier(&self, earlier: &Revision, now: &Revision) -> Result<Workspace> {
-        let (base, head) = (self.open(earlier)?, self.open(now)?);
-        let configs = [&base.config, &head.config];
-        let mut listing = Listing::new(&base, self, &self.paths, &configs)?;
-        // A file that is gone may have been moved to where we look.
-        if !self.paths.is_empty()
-            && let Ok(everything) = Listing::new(&base, self, &[], &configs)
-        {
-            listing.add(everything, |path| !head.tree.is_file(path));
-        }
-        self.read(base, listing)
     }
 
     pub fn read(&self, Opened { tree, config }: Opened, mut listing: Listing) -> Result<Workspace> {

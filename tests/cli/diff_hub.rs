@@ -207,7 +207,12 @@ fn each_gate_fails_on_its_own_kind_of_effect() {
         (POLICIES, "max: 30m", "max: 20m", none),
         (POLICIES, "max: 30m", "max: 40m", &["access"]),
         (CELLS, "env: dev", "env: prod", &["access"]),
-        (CELLS, "env: dev", "env: [dev", &["access", "not-computed"]),
+        (
+            CELLS,
+            "env: dev",
+            "env: [dev",
+            &["access", "weaker", "refused", "not-computed"],
+        ),
         (
             "dns/edge.yaml",
             "spec:\n",
@@ -224,7 +229,7 @@ fn each_gate_fails_on_its_own_kind_of_effect() {
             "dns/edge.yaml",
             "replicas: 3",
             "replicas: [3",
-            &["not-computed"],
+            &["restarts", "weaker", "refused", "not-computed"],
         ),
     ] {
         assert_eq!(tripped(&edited(file, old, new)), gates, "{new}");

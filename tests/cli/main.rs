@@ -18,6 +18,7 @@ mod fix;
 #[cfg(unix)]
 mod fix_files;
 mod flux;
+mod gates;
 mod git;
 mod layers;
 mod manners;
@@ -31,6 +32,7 @@ mod overlays;
 mod pieces;
 mod place;
 mod policy;
+mod policy_gates;
 mod released;
 mod render;
 mod results;

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::act::{Job, Runner, steps, workflow};
 use crate::objects::{CLUSTER, open_policy};
 use crate::support::Sandbox;
+use crate::support::deployed::deployment;
 
 /// A pull request as GitHub holds it. `main` had a fault when the branch left it, and has gained another since.
 struct Pull {
@@ -125,6 +126,70 @@ fn only_new_fails_on_what_the_pull_request_adds_and_passes_once_that_is_mended()
             .counts()[0],
         "2"
     );
+}
+
+/// A pull request that makes one change to a sound overlay and a sound workload.
+fn change_to_sound_files(change: impl Fn(&Sandbox)) -> (Sandbox, Runner) {
+    let repository = Sandbox::repository(&[
+        ("prod/kustomization.yaml", "resources: [web.yaml]\n"),
+        ("prod/web.yaml", &deployment("web", "web")),
+        ("till.yaml", &deployment("till", "till")),
+    ]);
+    let base = repository.git(&["rev-parse", "HEAD"]);
+    change(&repository);
+    repository.commit();
+    let event = json!({"pull_request": {"base": {"sha": base.trim()}}});
+    (repository, Runner::on("pull_request", event))
+}
+
+#[test]
+fn with_no_inputs_a_pull_request_cannot_break_a_build_or_silence_its_own_fault() {
+    let (repository, runner) = change_to_sound_files(|repository| {
+        repository.edit(
+            "prod/kustomization.yaml",
+            "web.yaml",
+            "web.yaml, absent.yaml",
+        );
+    });
+    let job = runner.run(&repository, json!({})).fails();
+    assert!(
+        job.summary().contains("out of strew's sight"),
+        "{}",
+        job.summary()
+    );
+    runner
+        .run(&repository, json!({"fail-on": "never"}))
+        .passes();
+
+    let unknown_base = json!({"pull_request": {"base": {"sha": "1".repeat(40)}}});
+    let job = Runner::on("pull_request", unknown_base)
+        .run(&repository, json!({}))
+        .fails();
+    assert!(
+        job.summary().contains("every gap counts as new"),
+        "{}",
+        job.summary()
+    );
+
+    let (repository, runner) = change_to_sound_files(|repository| {
+        repository.write("till.yaml", deployment("till", "other"));
+        repository.write("strew.yaml", "exclude: [till.yaml]\n");
+    });
+    let job = runner.run(&repository, json!({})).fails();
+    assert!(
+        job.summary().contains("a change of their own"),
+        "{}",
+        job.summary()
+    );
+}
+
+#[test]
+fn with_no_inputs_a_pull_request_may_loosen_the_settings_alone() {
+    let (repository, runner) = change_to_sound_files(|repository| {
+        repository.write("strew.yaml", "exclude: [till.yaml]\n");
+    });
+    let job = runner.run(&repository, json!({})).passes();
+    assert!(job.summary().contains("is excluded"), "{}", job.summary());
 }
 
 #[test]

@@ -14,6 +14,7 @@ mod layout;
 mod lowering;
 mod scheduler;
 mod spread;
+mod subtraction;
 
 use fastrand::Rng;
 use serde_json::Value;

@@ -1,7 +1,8 @@
 //! Runs the commands in the manual.
 //!
 //! In a block, each `$` line is run by `sh` in a repository that holds `fixtures`, and is followed by its output, standard
-//! error included. A line of `...` stands for any lines.
+//! error included. A line of `...` stands for any lines. A tutorial that names no fixture starts from an empty
+//! repository, and each of its `yaml` blocks that begins with `# PATH` is written to that file.
 
 use super::{Sandbox, project, run};
 
@@ -22,14 +23,25 @@ pub fn pages() -> Vec<(String, String)> {
 pub fn run_blocks(tag: &str) -> usize {
     let (mut faults, mut commands) = (Vec::new(), 0);
     for (name, page) in pages() {
-        let steps = steps(&page, tag);
-        if steps.is_empty() {
+        if !page.contains(&format!("```{tag}")) {
             continue;
         }
         let sandbox = Sandbox::repository(&[]);
-        sandbox.copy("fixtures", "fixtures");
-        sandbox.commit();
-        for (command, shown) in steps {
+        let starts_empty = name.starts_with("docs/tutorial-") && !page.contains("fixtures");
+        if !starts_empty {
+            sandbox.copy("fixtures", "fixtures");
+            sandbox.commit();
+        }
+        for step in steps(&page, tag) {
+            let (command, shown) = match step {
+                Step::Run { command, shown } => (command, shown),
+                Step::Write { path, text } => {
+                    if name.starts_with("docs/tutorial-") {
+                        sandbox.write(&path, text);
+                    }
+                    continue;
+                }
+            };
             let printed = run(
                 sandbox
                     .command("sh")
@@ -47,14 +59,26 @@ pub fn run_blocks(tag: &str) -> usize {
     commands
 }
 
-/// Each command, with what it is shown to print.
-fn steps(page: &str, tag: &str) -> Vec<(String, String)> {
+enum Step {
+    Write { path: String, text: String },
+    Run { command: String, shown: String },
+}
+
+fn steps(page: &str, tag: &str) -> Vec<Step> {
     let mut steps = Vec::new();
-    for rest in page.split(&format!("```{tag}")).skip(1) {
-        let block = rest.split("\n```").next().unwrap().replace("\\\n", "");
-        for step in block.split("\n$ ").skip(1) {
-            let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
-            steps.push((command.into(), shown.into()));
+    for block in page.split("\n```").skip(1).step_by(2) {
+        if let Some((path, text)) = block
+            .strip_prefix("yaml\n# ")
+            .and_then(|rest| rest.split_once('\n'))
+        {
+            let (path, text) = (path.into(), format!("{text}\n"));
+            steps.push(Step::Write { path, text });
+        } else if block.starts_with(tag) {
+            for step in block.replace("\\\n", "").split("\n$ ").skip(1) {
+                let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
+                let (command, shown) = (command.into(), shown.into());
+                steps.push(Step::Run { command, shown });
+            }
         }
     }
     steps

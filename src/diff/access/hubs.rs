@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Direction, HubChange};
 use crate::diff::pairing::Pairing;
-use crate::diff::{Impact, Side, Sides};
+use crate::diff::{Gate, Impact, Side, Sides};
 use crate::kube::ObjectId;
 use crate::lint::{HubParts, Project, Subject, TargetSpec};
 use crate::manifests::{Manifests, Target};
@@ -51,7 +51,12 @@ pub(super) fn compare_all<'a>(
             add_gains(&HubInput { settings, ..input }, impact);
         }
     }
-    if parts.each().both().iter().any(|parts| parts.is_one_hub_in_pieces()) {
+    if parts
+        .each()
+        .both()
+        .iter()
+        .any(|parts| parts.is_one_hub_in_pieces())
+    {
         let ids = parts.each().map(HubParts::read_by_all);
         add_gains(&HubInput { ids, ..whole }, impact);
     }
@@ -62,7 +67,7 @@ pub(super) fn compare_all<'a>(
 }
 
 /// The settings that decide whose tokens the hub takes, and which policies it reads.
-fn admission(settings: Option<&Hub>) -> Option<(&str, Vec<(&str, &str)>, Option<&str>)> {
+fn admission(settings: Option<&Hub>) -> Option<impl PartialEq> {
     let hub = settings?;
     let issuers = hub.issuers.iter().flatten();
     let mut issuers = Vec::from_iter(issuers.map(|issuer| (&*issuer.url, issuer.provider.name())));
@@ -98,16 +103,23 @@ fn add_gains(input: &HubInput, impact: &mut Impact) {
     let mut other = Impact::default();
     compare(input, &mut other);
     let known = impact.access.iter();
-    let known = BTreeSet::from_iter(known.map(|known| (known.change, known.caller.clone(), known.cell.clone())));
+    let known = BTreeSet::from_iter(
+        known.map(|known| (known.change, known.caller.clone(), known.cell.clone())),
+    );
     for change in other.access.into_effects() {
         let key = (change.change, change.caller.clone(), change.cell.clone());
         if change.change == Direction::Gained && !known.contains(&key) {
             impact.access.push(change);
         }
     }
-    if !impact.may_widen_access() {
+    if !impact.trips(Gate::Access) {
         impact.openings.extend(other.openings.into_effects());
-        impact.lifetimes.extend(other.lifetimes.into_effects().filter(|change| change.is_longer));
+        impact.lifetimes.extend(
+            other
+                .lifetimes
+                .into_effects()
+                .filter(|change| change.is_longer),
+        );
     }
 }
 
@@ -159,11 +171,7 @@ fn compare(input: &HubInput, impact: &mut Impact) {
 }
 
 /// Each folder that has its own copy of a cellcast object is a hub of its own.
-fn by_folder(
-    input: &HubInput,
-    copies: &Sides<BTreeMap<&ObjectId, &String>>,
-    impact: &mut Impact,
-) {
+fn by_folder(input: &HubInput, copies: &Sides<BTreeMap<&ObjectId, &String>>, impact: &mut Impact) {
     let mut titles = BTreeMap::<&String, BTreeSet<String>>::new();
     for side in Side::BOTH {
         for (id, folder) in &copies[side] {
@@ -192,7 +200,12 @@ fn by_folder(
 }
 
 /// Where no hub is known, the objects of each namespace may be the ones that it reads.
-fn by_namespace(input: &HubInput, targets: Sides<&Target>, name: Option<&str>, impact: &mut Impact) {
+fn by_namespace(
+    input: &HubInput,
+    targets: Sides<&Target>,
+    name: Option<&str>,
+    impact: &mut Impact,
+) {
     let found = Sides::from_fn(|side| discover_hub(targets[side], input.settings[side]).registries);
     let all = found.each().both();
     let empty = Registry::new(Hub::default(), Objects::default());
@@ -203,7 +216,9 @@ fn by_namespace(input: &HubInput, targets: Sides<&Target>, name: Option<&str>, i
         let registries = all.into_iter().flatten();
         for namespace in BTreeSet::from_iter(registries.map(|registry| &registry.hub.namespace)) {
             pairs.push(found.each().map(|side| {
-                let own = side.iter().find(|registry| registry.hub.namespace == *namespace);
+                let own = side
+                    .iter()
+                    .find(|registry| registry.hub.namespace == *namespace);
                 own.unwrap_or(&empty)
             }));
         }

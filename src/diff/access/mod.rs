@@ -14,7 +14,7 @@ pub use memory::{ChoiceChange, Move};
 pub use openings::Opening;
 pub use reach::{AccessChange, Direction, Lifetime};
 
-use super::{Impact, NotComputed, Side, Sides};
+use super::{Gate, Impact, Side, Sides};
 use crate::kube::ObjectId;
 use crate::lint::{Project, TargetSpec};
 use crate::manifests::{Manifests, Mentions};
@@ -51,10 +51,7 @@ pub(super) fn compare<'a>(
 
 impl Impact {
     fn cannot_tell_access(&mut self, what: impl Into<String>, why: impl Into<String>) {
-        self.note(NotComputed {
-            hides_access: true,
-            ..NotComputed::new(what, why)
-        });
+        self.cannot_tell(&[Gate::Access], what, why);
     }
 }
 
@@ -113,7 +110,7 @@ impl<'a> HubChange<'a> {
     fn moves_cells_past_a_placeholder(&self) -> bool {
         let mut policies = self.registries.head.policies.iter();
         let root = |policy: &Policy| &self.manifests.head[policy.object.id].root;
-        self.cells_differ() && policies.any(|policy| unknown::first(root(policy)).is_some())
+        self.cells_differ() && policies.any(|policy| unknown::is_in(root(policy)))
     }
 
     /// Callers that between them show every difference, the named ones first and then the least specific.

@@ -6,6 +6,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::kube::ZONE;
 use crate::spread::{Enforcement, WorstCase};
 
 #[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
@@ -16,6 +17,8 @@ pub struct Guarantee {
     pub most_in_one_domain: usize,
     /// The fewest Pods that outlive the loss of any one domain.
     pub survivors: usize,
+    /// The fewest Pods that run again once the scheduler has replaced those of a lost domain.
+    pub recovered: usize,
     /// The most Pods that stay Pending.
     pub pending: usize,
 }
@@ -35,8 +38,11 @@ impl Guarantee {
             return Err(why.to_string());
         }
         let sets = members.iter().map(|at| &worst_case.census.sets[*at]);
+        let pods: usize = sets.map(|set| set.replicas).sum();
+        let stranded = bounds.outages.iter().map(|outage| outage.pending).max();
         Ok(Self {
-            pods: sets.map(|set| set.replicas).sum(),
+            pods,
+            recovered: pods.saturating_sub(stranded.unwrap_or(pods)),
             enforcement: worst_case.enforcement(members),
             most_in_one_domain: bounds.most_in_one_domain,
             survivors: bounds.survivors(),
@@ -44,7 +50,9 @@ impl Guarantee {
         })
     }
 
-    pub(super) fn against(self, before: Self) -> Option<Strength> {
+    /// Over the zones, a change that leaves all else as it was is judged by the Pods that come back. Where more
+    /// survive, fewer coming back is only the price of a hard rule.
+    pub(super) fn against(self, before: Self, key: &str) -> Option<Strength> {
         let measures = [
             self.enforcement.cmp(&before.enforcement),
             self.survivors.cmp(&before.survivors),
@@ -56,6 +64,10 @@ impl Guarantee {
         if is_more_crowded || is_now_alone || measures.contains(&Ordering::Less) {
             Some(Strength::Weaker)
         } else if measures.contains(&Ordering::Greater) {
+            Some(Strength::Stronger)
+        } else if key == ZONE && self.recovered < before.recovered {
+            Some(Strength::Weaker)
+        } else if key == ZONE && self.recovered > before.recovered && self.pods == before.pods {
             Some(Strength::Stronger)
         } else {
             None

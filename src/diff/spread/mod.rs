@@ -1,5 +1,6 @@
 //! Guarantees of spread that weaken or strengthen, and workloads of several Pods that come or go.
 
+mod at_once;
 mod cause;
 mod guarantee;
 mod progress;
@@ -9,10 +10,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub use at_once::{AtOnce, Share};
 pub use guarantee::{Guarantee, Strength};
 pub use progress::DisruptionChange;
 
-use super::{Broken, Cause, Change, Impact, Scope, Side, Sides};
+use super::rest::Rest;
+use super::{Broken, Cause, Change, Gate, Impact, Scope, SetKey, Side, Sides};
+use crate::kube::placement::Bearing;
 use crate::kube::{ClusterNode, Constraint, Direction, PodSet, PodTerm, ZONE};
 use crate::spread::{Evictions, SelectorIndex, Topology, WorstCase};
 use crate::wording::list;
@@ -57,12 +61,10 @@ struct Comparison<'a> {
     nodes_differ: bool,
 }
 
-/// The folder, the namespace, and the kind and name.
-type SetKey<'a> = (Option<&'a String>, Option<&'a String>, String);
-
-pub(super) fn compare(scope: &Scope, broken: &Broken, impact: &mut Impact) {
-    if scope.blind.spread || scope.blind.bindy || scope.blind.eck {
-        return impact.cannot("spread", "a changed file with Pods does not parse");
+pub(super) fn compare(scope: &Scope, broken: &Broken, rest: &mut Rest, impact: &mut Impact) {
+    if scope.is_partial.head && (scope.blind.spread || scope.blind.bindy || scope.blind.eck) {
+        let why = "a changed file with Pods does not parse";
+        return impact.cannot_tell(&[Gate::Weaker], "spread", why);
     }
     let comparison = Comparison::new(scope, broken);
     let groups = comparison.censuses.each().map(SelectorIndex::groups);
@@ -88,10 +90,18 @@ pub(super) fn compare(scope: &Scope, broken: &Broken, impact: &mut Impact) {
                         head: members,
                     },
                     &evictions,
+                    rest,
                     impact,
                 ),
                 (Side::Base, Some(_)) => {}
-                (_, None) => impact.workloads.extend(comparison.lone(side, members)),
+                (_, None) => {
+                    if let Some(change) = comparison.lone(side, members) {
+                        for at in members {
+                            rest.explain(side, comparison.set(side, *at).at.object, None);
+                        }
+                        impact.workloads.push(change);
+                    }
+                }
             }
         }
     }
@@ -115,9 +125,7 @@ impl<'a> Comparison<'a> {
     }
 
     fn key(&self, side: Side, at: usize) -> SetKey<'a> {
-        let set = self.set(side, at);
-        let folder = self.scope.pairing.0[side].get(&set.at.object);
-        (folder, set.namespace.as_ref(), set.id())
+        self.scope.key_of(side, self.set(side, at))
     }
 
     /// The group's sets and all those whose Pods they count, in an order that is the same on both sides.
@@ -186,60 +194,103 @@ impl<'a> Comparison<'a> {
     }
 
     /// A group that both sides have.
-    fn kept(&self, groups: Sides<&Vec<usize>>, evictions: &Sides<Evictions>, impact: &mut Impact) {
+    fn kept(
+        &self,
+        groups: Sides<&Vec<usize>>,
+        evictions: &Sides<Evictions>,
+        rest: &mut Rest,
+        impact: &mut Impact,
+    ) {
         let sets = Sides::from_fn(|side| self.involved(side, groups[side]));
-        let is_unchanged = !self.nodes_differ
-            && !groups.map(Vec::len).differ()
-            && !sets.each().map(Vec::len).differ()
-            && sets.base.iter().zip(&sets.head).all(|(a, b)| alike(a, b))
-            && !self.domains_differ(groups, &sets.head);
+        // The generated objects say that they are not known.
         if Side::BOTH
             .iter()
             .any(|side| self.is_unknown(*side, &sets[*side]))
         {
             return;
         }
+        let mut pairs = sets.base.iter().zip(&sets.head);
+        let is_placed_anew = self.nodes_differ
+            || groups.map(Vec::len).differ()
+            || sets.each().map(Vec::len).differ()
+            || pairs.any(|(base, head)| !self.scope.places_alike(base, head))
+            || self.domains_differ(groups, &sets.head);
         let group = progress::Kept {
             members: groups,
             involved: &sets,
-            is_placed_anew: !is_unchanged,
+            is_placed_anew,
         };
-        self.disruptions(&group, evictions, impact);
-        let is_of_interest =
-            |side: Side| WorstCase::is_of_interest(&self.censuses[side], groups[side]);
-        if is_unchanged || !Side::BOTH.into_iter().any(is_of_interest) {
-            return;
-        }
-        let all = [sets.base.as_slice(), &sets.head].concat();
-        let (namespace, workloads) = self.names(Side::Head, groups.head);
-        for key in topology_keys(&all) {
-            let topologies = self.topologies(groups, key);
-            let measured =
-                Sides::from_fn(|side| self.measure(side, groups[side], &topologies[side]));
-            let (before, after) = match measured.both() {
-                [Ok(before), Ok(after)] => (before, after),
-                [Err(why), _] | [_, Err(why)] => {
-                    impact.cannot(
-                        format!("the spread of {} over {key}", list(&workloads)),
-                        why,
-                    );
-                    continue;
-                }
-            };
-            if let Some(change) = after.against(before) {
-                impact.spread.push(SpreadChange {
-                    change,
-                    namespace: namespace.clone(),
-                    workloads: workloads.clone(),
-                    topology_key: key.into(),
-                    before,
-                    after,
-                    assumed_domains: topologies.head.named_domains().map(<[_]>::len),
-                    cause: cause::of_change(self.scope, sets.each(), key),
-                    target: self.target(Side::Head, groups.head),
-                });
+        self.disruptions(&group, evictions, rest, impact);
+        let may_fit_anew = sets
+            .head
+            .iter()
+            .any(|set| rest.touches(set) || rest.surrounds(set));
+        if is_placed_anew || may_fit_anew {
+            for key in self.keys_of_interest(&group) {
+                self.compare_guarantees(&group, key, rest, impact);
             }
         }
+    }
+
+    /// A lone Pod has nothing to spread, but it may or may not come back when its zone is lost.
+    fn keys_of_interest(&self, group: &progress::Kept) -> BTreeSet<&'a str> {
+        let is_of_interest =
+            |side: Side| WorstCase::is_of_interest(&self.censuses[side], group.members[side]);
+        if Side::BOTH.into_iter().any(is_of_interest) {
+            let sets = Side::BOTH.map(|side| self.involved(side, group.members[side]));
+            topology_keys(&sets.concat())
+        } else if self
+            .set(Side::Head, group.members.head[0])
+            .is_replaced_on_eviction()
+        {
+            BTreeSet::from([ZONE])
+        } else {
+            BTreeSet::new()
+        }
+    }
+
+    fn compare_guarantees(
+        &self,
+        group: &progress::Kept,
+        key: &'a str,
+        rest: &mut Rest,
+        impact: &mut Impact,
+    ) {
+        let groups = group.members;
+        let (namespace, workloads) = self.names(Side::Head, groups.head);
+        let topologies = self.topologies(groups, key);
+        let measured = Sides::from_fn(|side| self.measure(side, groups[side], &topologies[side]));
+        let (before, after) = match measured.both() {
+            [Ok(before), Ok(after)] => (before, after),
+            // What changed is then no input of the search, and is listed by itself.
+            [Err(before), Err(after)] if before == after && !group.is_placed_anew => return,
+            [Err(why), _] | [_, Err(why)] => {
+                let what = format!("the spread of {} over {key}", list(&workloads));
+                return impact.cannot_tell(&[Gate::Weaker], what, why);
+            }
+        };
+        let Some(change) = after.against(before, key) else {
+            return;
+        };
+        let cause = cause::of_change(self.scope, group.involved.each(), key);
+        rest.explain_line(&cause);
+        for side in Side::BOTH {
+            for set in &group.involved[side] {
+                rest.explain(side, set.at.object, Some(Bearing::Count));
+                rest.explain(side, set.at.object, Some(Bearing::Spread));
+            }
+        }
+        impact.spread.push(SpreadChange {
+            change,
+            namespace,
+            workloads,
+            topology_key: key.into(),
+            before,
+            after,
+            assumed_domains: topologies.head.named_domains().map(<[_]>::len),
+            cause,
+            target: self.target(Side::Head, groups.head),
+        });
     }
 
     /// A group that only this side has.
@@ -295,8 +346,11 @@ fn topology_keys<'a>(sets: &[&'a PodSet]) -> BTreeSet<&'a str> {
 
 /// Whether two sets are the same to the scheduler, wherever they are written.
 fn alike(a: &PodSet, b: &PodSet) -> bool {
+    a.labels == b.labels && have_same_rules(a, b)
+}
+
+pub(super) fn have_same_rules(a: &PodSet, b: &PodSet) -> bool {
     a.replicas == b.replicas
-        && a.labels == b.labels
         && a.node_rules == b.node_rules
         && a.doubts == b.doubts
         && (a.host_ports.iter().map(|it| it.number)).eq(b.host_ports.iter().map(|it| it.number))

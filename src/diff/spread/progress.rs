@@ -1,10 +1,12 @@
-//! Rollouts and drains that stop ending, or start to.
+//! Rollouts and drains that stop ending or start to, or that take more Pods down at once.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Comparison, Strength, cause};
-use crate::diff::{Cause, Impact, Side, Sides};
+use super::{AtOnce, Comparison, Share, Strength, cause};
+use crate::diff::rest::Rest;
+use crate::diff::{Cause, Gate, Impact, Side, Sides};
+use crate::kube::placement::Bearing;
 use crate::kube::{Access, Budget, PodSet, Strategy, ZONE};
 use crate::spread::{Evictions, Progress};
 use crate::wording::list;
@@ -19,6 +21,8 @@ pub struct DisruptionChange {
     pub workloads: Vec<String>,
     pub before: Progress,
     pub after: Progress,
+    /// How many Pods it may take down together, if that is what changed.
+    pub at_once: Option<AtOnce>,
     /// How many zones were assumed, or null if the nodes are known.
     pub assumed_domains: Option<usize>,
     pub cause: Cause,
@@ -55,40 +59,59 @@ impl Comparison<'_> {
         &self,
         group: &Kept,
         evictions: &Sides<Evictions>,
+        rest: &mut Rest,
         impact: &mut Impact,
     ) {
-        let sets = || group.involved.base.iter().chain(&group.involved.head);
-        // Why such a set was not judged is said with its spread, or with its file.
-        if sets().any(|set| !set.has_known_labels() || !set.has_known_count()) {
-            return;
-        }
         let rollouts = Sides::from_fn(|side| {
             let own = group.members[side].iter().map(|at| self.set(side, *at));
             Vec::from_iter(own.map(RolloutFacts::of))
         });
-        if group.is_placed_anew || rollouts.differ() {
-            self.compare_progress(Disruption::Rollout, group, evictions, impact);
-        }
-        let budgets = Sides::from_fn(|side| {
-            let covers = group.members[side]
-                .iter()
-                .flat_map(|at| evictions[side].budgets_of(*at));
-            Vec::from_iter(
-                covers.map(|it| (it.budget.limit, evictions[side].allowance(it).evictions())),
-            )
+        let limits = Sides::from_fn(|side| {
+            let budgets = budgets_of(group, evictions, side);
+            Vec::from_iter(budgets.iter().map(|budget| budget.limit))
         });
-        if group.is_placed_anew || budgets.differ() {
-            self.compare_progress(Disruption::Drain, group, evictions, impact);
+        let allowances = Sides::from_fn(|side| {
+            let members = group.members[side].iter();
+            let covers = members.flat_map(|at| evictions[side].budgets_of(*at));
+            Vec::from_iter(covers.map(|cover| evictions[side].allowance(cover).evictions()))
+        });
+        for (of, has_changed, may_follow) in [
+            (Disruption::Rollout, rollouts.differ(), false),
+            (Disruption::Drain, limits.differ(), allowances.differ()),
+        ] {
+            if !(has_changed || may_follow || group.is_placed_anew) {
+                continue;
+            }
+            match self.compare_disruption(of, has_changed, group, evictions) {
+                Ok(Some(change)) => {
+                    explain(&change, group, evictions, rest);
+                    impact.disruptions.push(change);
+                }
+                Ok(None) => {}
+                Err(why) => {
+                    let workloads = list(self.names(Side::Head, group.members.head).1);
+                    let what = format!("what a {} of {workloads} does", of.name());
+                    impact.cannot_tell(&[Gate::Weaker], what, why);
+                }
+            }
         }
     }
 
-    fn compare_progress(
+    /// `has_changed` is whether the strategy or a budget itself did.
+    fn compare_disruption(
         &self,
         of: Disruption,
+        has_changed: bool,
         group: &Kept,
         evictions: &Sides<Evictions>,
-        impact: &mut Impact,
-    ) {
+    ) -> Result<Option<DisruptionChange>, &'static str> {
+        const UNKNOWN: &str =
+            "it rests on a placeholder, or on Pods or rules that the search cannot follow";
+        let mut sets = group.involved.base.iter().chain(&group.involved.head);
+        if sets.any(|set| !set.has_known_labels() || !set.has_known_count()) {
+            // Any other change to such a set is told with its spread.
+            return if has_changed { Err(UNKNOWN) } else { Ok(None) };
+        }
         let topologies = self.topologies(group.members, ZONE);
         let progress = Sides::from_fn(|side| {
             let worst_case = topologies[side].worst_case(&self.censuses[side]);
@@ -97,37 +120,74 @@ impl Comparison<'_> {
                 Disruption::Drain => worst_case.drain(group.members[side], &evictions[side]),
             }
         });
-        let [Some(before), Some(after)] = progress.both() else {
-            return;
+        let Some(Sides {
+            base: before,
+            head: after,
+        }) = progress.transpose()
+        else {
+            return Ok(None);
         };
-        if before == after {
-            return;
-        }
-        let (namespace, workloads) = self.names(Side::Head, group.members.head);
-        if before == Progress::Unknown || after == Progress::Unknown {
-            let what = format!("whether a {} of {} ends", of.name(), list(&workloads));
-            return impact.cannot(what, "on one side it rests on a placeholder, or on Pods or rules that the search cannot follow");
-        }
+        let is_unknown = before == Progress::Unknown || after == Progress::Unknown;
+        let at_once = match of {
+            _ if !has_changed => None,
+            Disruption::Rollout => self.rollout_at_once(group, before),
+            Disruption::Drain => self.drain_at_once(group, evictions),
+        };
+        let (change, at_once) = match at_once {
+            Some((Strength::Weaker, at_once)) => (Strength::Weaker, Some(at_once)),
+            _ if is_unknown && (has_changed || before != after) => return Err(UNKNOWN),
+            _ if after > before => (Strength::Weaker, None),
+            _ if after < before => (Strength::Stronger, None),
+            Some((change, at_once)) => (change, Some(at_once)),
+            None => return Ok(None),
+        };
         let own_cause = match of {
             Disruption::Rollout => self.cause_in_workload(group),
             Disruption::Drain => self.cause_in_budgets(group, evictions),
         };
-        impact.disruptions.push(DisruptionChange {
-            change: if after > before {
-                Strength::Weaker
-            } else {
-                Strength::Stronger
-            },
+        let (namespace, workloads) = self.names(Side::Head, group.members.head);
+        Ok(Some(DisruptionChange {
+            change,
             of,
             namespace,
             workloads,
             before,
             after,
+            at_once,
             assumed_domains: topologies.head.named_domains().map(<[_]>::len),
             cause: own_cause
                 .unwrap_or_else(|| cause::of_change(self.scope, group.involved.each(), ZONE)),
             target: self.target(Side::Head, group.members.head),
-        });
+        }))
+    }
+
+    /// For the set of the group that fares worst.
+    fn rollout_at_once(&self, group: &Kept, before: Progress) -> Option<(Strength, AtOnce)> {
+        let mut changes = Vec::new();
+        for &head in group.members.head {
+            let mut earlier = group.members.base.iter().copied();
+            let base = earlier.find(|at| self.key(Side::Base, *at) == self.key(Side::Head, head));
+            let shares = Sides {
+                base: base.and_then(|base| Share::of_rollout(self.set(Side::Base, base))),
+                head: Share::of_rollout(self.set(Side::Head, head)),
+            };
+            let at_once = shares.transpose().map(AtOnce::new);
+            // A lone Pod that cannot run twice has no other way.
+            let at_once =
+                at_once.filter(|at_once| before == Progress::Ends || at_once.after.pods > 1);
+            changes.extend(at_once.and_then(|at_once| Some((at_once.for_rollout()?, at_once))));
+        }
+        changes.into_iter().min()
+    }
+
+    fn drain_at_once(
+        &self,
+        group: &Kept,
+        evictions: &Sides<Evictions>,
+    ) -> Option<(Strength, AtOnce)> {
+        let shares = Sides::from_fn(|side| Share::of_drain(group.members[side], &evictions[side]));
+        let at_once = AtOnce::new(shares.transpose()?);
+        Some((at_once.for_drain()?, at_once))
     }
 
     fn cause_in_workload(&self, group: &Kept) -> Option<Cause> {
@@ -156,12 +216,7 @@ impl Comparison<'_> {
 
     fn cause_in_budgets(&self, group: &Kept, evictions: &Sides<Evictions>) -> Option<Cause> {
         let manifests = self.scope.models.each().map(|model| model.manifests());
-        let budgets: Sides<Vec<&Budget>> = Sides::from_fn(|side| {
-            let covers = group.members[side]
-                .iter()
-                .flat_map(|at| evictions[side].budgets_of(*at));
-            covers.map(|cover| cover.budget).collect()
-        });
+        let budgets = Sides::from_fn(|side| budgets_of(group, evictions, side));
         for (side, verb) in [
             (Side::Head, "now selects"),
             (Side::Base, "no longer selects"),
@@ -193,6 +248,31 @@ impl Comparison<'_> {
             }
         }
         None
+    }
+}
+
+fn budgets_of<'a>(group: &Kept, evictions: &Sides<Evictions<'a>>, side: Side) -> Vec<&'a Budget> {
+    let members = group.members[side].iter();
+    let covers = members.flat_map(|at| evictions[side].budgets_of(*at));
+    covers.map(|cover| cover.budget).collect()
+}
+
+fn explain(change: &DisruptionChange, group: &Kept, evictions: &Sides<Evictions>, rest: &mut Rest) {
+    rest.explain_line(&change.cause);
+    for side in Side::BOTH {
+        match change.of {
+            Disruption::Rollout => {
+                for set in &group.involved[side] {
+                    rest.explain(side, set.at.object, Some(Bearing::Rollout));
+                }
+            }
+            Disruption::Drain => {
+                for budget in budgets_of(group, evictions, side) {
+                    let bearing = budget.made_for.as_ref().map(|_| Bearing::Eviction);
+                    rest.explain(side, budget.at.object, bearing);
+                }
+            }
+        }
     }
 }
 

@@ -50,8 +50,10 @@ pub(super) fn openings(impact: &Impact) -> Section {
         };
         let (caller, policy) = (&opening.caller, &opening.policy);
         let targets = within(&opening.targets);
-        Item::new(format!("`{caller}` gains {cells} under policy {policy}{targets}"))
-            .detail(because(&opening.cause))
+        Item::new(format!(
+            "`{caller}` gains {cells} under policy {policy}{targets}"
+        ))
+        .detail(because(&opening.cause))
     });
     let verdict = format!("access opened later {}", impact.openings.len());
     Section::new("Access that opens later", verdict, items)

@@ -3,7 +3,8 @@
 use super::sections::{because, distinct, grouped, within};
 use super::{Item, Section};
 use crate::diff::{
-    Change, DisruptionChange, Guarantee, Impact, Shared, SpreadChange, Strength, WorkloadChange,
+    AtOnce, Change, DisruptionChange, Guarantee, Impact, PlacementChange, Share, Shared,
+    SpreadChange, Strength, WorkloadChange,
 };
 use crate::spread::Enforcement;
 use crate::wording::{count, list};
@@ -76,6 +77,13 @@ fn transition(before: Guarantee, after: Guarantee) -> String {
             parts.push(format!("{name} {from} to {to}"));
         }
     }
+    if parts.len() == usize::from(before.pods != after.pods) && before.recovered != after.recovered
+    {
+        parts.push(format!(
+            "running again after a loss {} to {}",
+            before.recovered, after.recovered
+        ));
+    }
     parts.join(", ")
 }
 
@@ -88,7 +96,7 @@ fn assumed(domains: Option<usize>, noun: &str) -> String {
 pub(super) fn disruptions(impact: &Impact) -> Section {
     let all = &impact.disruptions;
     let groups = grouped(all.iter(), |it| {
-        (it.change, it.of, it.before, it.after, &it.cause)
+        (it.change, it.of, it.before, it.after, it.at_once, &it.cause)
     });
     let weaker = all
         .iter()
@@ -108,12 +116,48 @@ fn disruption_item(changes: &[&Shared<DisruptionChange>]) -> Item {
     let targets = within(changes.iter().flat_map(|it| &it.targets));
     let assumed = assumed(first.assumed_domains, "zone");
     let (before, after) = (first.before.words(), first.after.words());
+    let outcome = match first.at_once {
+        Some(AtOnce { before, after }) => format!(
+            "may now take down {} at once; before the change {}",
+            share(after),
+            share(before)
+        ),
+        None => format!("now {after}; before the change it {before}"),
+    };
     Item::new(format!("{}: {workloads}{targets}{assumed}", first.change))
-        .detail(format!(
-            "a {} now {after}; before the change it {before}",
-            first.of.name()
-        ))
+        .detail(format!("a {} {outcome}", first.of.name()))
         .detail(because(&first.cause))
+}
+
+fn share(share: Share) -> String {
+    match share.down {
+        _ if share.is_all() => "every Pod".into(),
+        0 => "none".into(),
+        down => count(down, "Pod"),
+    }
+}
+
+pub(super) fn placement(impact: &Impact) -> Section {
+    let groups = grouped(impact.placement.iter(), |change| {
+        (change.change, &change.cause)
+    });
+    let verdict = format!("{} of placement", count(groups.len(), "other change"));
+    let items = groups.iter().map(|group| placement_item(group));
+    Section::new("Other changes of placement", verdict, items)
+}
+
+fn placement_item(changes: &[&Shared<PlacementChange>]) -> Item {
+    let first = changes[0];
+    let titles = changes
+        .iter()
+        .map(|change| (&change.object.kind, &change.object.name));
+    let objects = list(
+        distinct(titles)
+            .iter()
+            .map(|(kind, name)| format!("{kind}/{name}")),
+    );
+    let targets = within(changes.iter().flat_map(|change| &change.targets));
+    Item::new(format!("{}: {objects}{targets}", first.change)).detail(first.cause.to_string())
 }
 
 pub(super) fn workloads(impact: &Impact) -> Section {

@@ -73,7 +73,11 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
 pub fn run(hub: &Target, registry: &Registry) -> Vec<Finding> {
     let mut tests = Vec::new();
     for (id, _) in hub.of_kind(Kind::PolicyTest) {
-        tests.extend(expect::read(id, &hub.manifests[id].root).into_iter().flatten());
+        tests.extend(
+            expect::read(id, &hub.manifests[id].root)
+                .into_iter()
+                .flatten(),
+        );
     }
     let mut findings = Findings::new(hub.manifests, hub.name);
     for (test, miss) in tests.iter().zip(verify::run(registry, &tests)) {

@@ -12,11 +12,11 @@ pub(super) mod unseen;
 
 pub use expectations::run as run_tests;
 
-use super::{Finding, Findings, Rule};
+use super::{Findings, Rule};
 use crate::kube::{FolderScope, Location};
 use crate::model::{Model, typed};
-use crate::systems::{Kind, System};
-use crate::systems::cellcast::{Caller, EntryId, Policy, Registry, unknown};
+use crate::systems::Kind;
+use crate::systems::cellcast::{Caller, EntryId, Policy, Registry};
 use crate::yaml::path;
 
 pub(super) fn families() -> [&'static [&'static Rule]; 9] {
@@ -73,16 +73,6 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
     }
     cells::check(model, findings);
     expectations::check(model, findings);
-}
-
-/// Whether it finds fault with a value of a cellcast object that is yet to be filled in. That is a gap.
-pub(super) fn is_about_placeholder(model: &Model, finding: &Finding) -> bool {
-    let Some(object) = finding.object.map(|id| &model.manifests()[id]) else {
-        return false;
-    };
-    let value = object.root.at(&finding.path);
-    object.kind.system() == System::Cellcast
-        && value.is_some_and(|value| unknown::is_placeholder(value.text()))
 }
 
 fn entries(registry: &Registry, policy: &Policy, at: Option<usize>, findings: &mut Findings) {

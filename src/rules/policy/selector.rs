@@ -169,7 +169,8 @@ pub(super) fn check(registry: &Registry, policy: &Policy, findings: &mut Finding
         findings
             .report(&NEGATIVE, selector_at(policy), message)
             .help("name the cells that are permitted, with `matchLabels` or `In`");
-    } else if selects_a_cell && policy.open_cells().next().is_none() && !registry.has_unknown_cell() {
+    } else if selects_a_cell && policy.open_cells().next().is_none() && !registry.has_unknown_cell()
+    {
         no_eligible_cell(policy, findings);
     }
 }

@@ -1,26 +1,12 @@
 //! Values of cellcast objects that Flux fills in from the cluster.
 
 use super::{Cell, Registry};
-use crate::yaml::{Node, Path, path};
+use crate::kube::Unknown;
+use crate::yaml::Node;
 
-pub fn is_placeholder(text: &str) -> bool {
-    text.contains("${")
-}
-
-/// Where an object first has such a value, of those that the hub reads.
-pub fn first(root: &Node) -> Option<Path> {
-    let mut found = None;
-    for mut start in [path!["metadata", "labels"], path!["spec"]] {
-        if let Some(part) = root.at(&start) {
-            part.walk(&mut start, &mut |path, node| {
-                if found.is_none() && is_placeholder(node.text()) {
-                    found = Some(path.clone());
-                }
-                found.is_none()
-            });
-        }
-    }
-    found
+/// Whether the `spec` of a policy has one.
+pub fn is_in(policy: &Node) -> bool {
+    Unknown::marks(&policy["spec"].data().to_string())
 }
 
 impl Cell {
@@ -29,7 +15,7 @@ impl Cell {
         let mut deciding = (self.labels.values().chain([&self.name]))
             .chain(&self.spec.state)
             .chain(reporter.map(|reporter| &reporter.issuer));
-        deciding.any(|text| is_placeholder(text))
+        deciding.any(|text| Unknown::marks(text))
     }
 }
 

@@ -1,0 +1,255 @@
+//! The gaps that stand where something was judged before the change. `check --since` and `diff` fail on these.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use rustc_hash::FxHashSet;
+
+use super::builds::{Twins, has_failed};
+use super::{ChangedFiles, Judged};
+use crate::deployed::{BuildGap, Role, Text};
+use crate::diff::{Side, Sides};
+use crate::gap::Reason;
+use crate::lint::{Gap, Subject};
+use crate::manifests::{Built, Manifests, Object};
+use crate::systems::Kind;
+use crate::yaml::Documents;
+
+/// The lists of a kustomization or a chart whose items bring objects of their own, and change no others.
+const ADDING_LISTS: [&str; 4] = ["resources", "bases", "helmCharts", "dependencies"];
+
+/// Of these gaps of the head. An old gap is not among them, nor that of a new deployment.
+pub fn newly_unjudged<'g>(
+    sides: Sides<Judged>,
+    gaps: impl IntoIterator<Item = &'g Gap>,
+) -> Vec<&'g Gap> {
+    let mut gaps = gaps.into_iter().peekable();
+    if gaps.peek().is_none() {
+        return Vec::new();
+    }
+    let earlier = Earlier::new(sides.base);
+    let of_builds = lost_in_builds(sides.map(Judged::manifests), &earlier);
+    let objects = sides.head.manifests().objects.iter();
+    let present = FxHashSet::from_iter(objects.map(|object| (object.kind, name_of(object))));
+    let is_lost = |gap: &&Gap| match sides.head.object_of(gap) {
+        _ if gap.reason == Reason::Unused => false,
+        _ if gap.within.is_some() => of_builds.contains(gap.message.as_str()),
+        Some(object) => earlier.judged_object(gap, object, &present),
+        None => earlier.judged_file(&sides.head.manifests().files[gap.place.file].path),
+    };
+    gaps.filter(is_lost).collect()
+}
+
+/// Whether the base had this gap of the head too, and the change touches nothing behind it.
+pub fn is_old_gap(sides: Sides<Judged>, gap: &Gap) -> bool {
+    let manifests = sides.head.manifests();
+    let files = ChangedFiles::new(sides.map(Judged::manifests));
+    let read = gap.builds(manifests).flat_map(|built| &built.build.reads);
+    let mut behind = read
+        .filter_map(|path| manifests.file_at(path))
+        .chain([gap.place.file]);
+    sides.base.gaps().any(|old| old.message == gap.message)
+        && !behind.any(|file| files.holds(Side::Head, &manifests.files[file]))
+}
+
+/// A namespace and a name.
+type ObjectName<'a> = (Option<&'a str>, &'a str);
+
+fn name_of(object: &Object) -> ObjectName<'_> {
+    (object.namespace.as_deref(), &object.name)
+}
+
+fn is_judged_kind(object: &Object) -> bool {
+    let is_read = Subject::Pods.includes(object)
+        || object.kind.is_ours()
+        || matches!(object.kind, Kind::PodDisruptionBudget | Kind::PolicyTest);
+    is_read && !object.is_fragment()
+}
+
+/// What the base judged.
+struct Earlier<'a> {
+    /// Those with no gap.
+    objects: FxHashSet<(Kind, ObjectName<'a>)>,
+    /// Those that hold such objects, or go into a build of them.
+    files: BTreeSet<&'a Path>,
+    targets: FxHashSet<&'a str>,
+}
+
+impl<'a> Earlier<'a> {
+    fn new(base: Judged<'a>) -> Self {
+        let manifests = base.manifests();
+        let (mut objects, mut files) = (FxHashSet::default(), BTreeSet::new());
+        for object in manifests
+            .objects
+            .iter()
+            .filter(|object| is_judged_kind(object))
+        {
+            if !object.unbuilt {
+                objects.insert((object.kind, name_of(object)));
+                files.insert(manifests.files[object.file].path.as_path());
+            }
+        }
+        for built in manifests.builds.iter().filter(|built| built.has_output()) {
+            if built
+                .objects
+                .iter()
+                .any(|id| is_judged_kind(&manifests[*id]))
+            {
+                files.extend(built.build.reads.iter().map(|path| path.as_path()));
+            }
+        }
+        for gap in base.gaps().filter(|gap| gap.reason != Reason::Unused) {
+            match base.object_of(gap) {
+                Some(object) => drop(objects.remove(&(object.kind, name_of(object)))),
+                None if gap.within.is_none() => {
+                    files.remove(manifests.files[gap.place.file].path.as_path());
+                }
+                None => {}
+            }
+        }
+        files.remove(Path::new(""));
+        let built = manifests
+            .builds
+            .iter()
+            .map(|built| built.build.target.as_str());
+        let declared = base.project.config.targets.keys().map(String::as_str);
+        Self {
+            objects,
+            files,
+            targets: built.chain(declared).collect(),
+        }
+    }
+
+    /// An object of an unknown kind may have taken the place of a known one with its name.
+    fn judged_object(
+        &self,
+        gap: &Gap,
+        object: &Object,
+        present: &FxHashSet<(Kind, ObjectName)>,
+    ) -> bool {
+        let is_in_new_target = gap
+            .target
+            .as_deref()
+            .is_some_and(|name| !self.targets.contains(name));
+        if object.is_fragment() || is_in_new_target {
+            return false;
+        }
+        if object.kind != Kind::Other {
+            return self.objects.contains(&(object.kind, name_of(object)));
+        }
+        let kinds = Kind::ALL.iter().chain([&Kind::Operated]);
+        let mut namesakes = kinds.map(|kind| (*kind, name_of(object)));
+        namesakes.any(|namesake| self.objects.contains(&namesake) && !present.contains(&namesake))
+    }
+
+    /// The path may have been a folder.
+    fn judged_file(&self, path: &Path) -> bool {
+        let next = self.files.range(path..).next();
+        !path.as_os_str().is_empty() && next.is_some_and(|file| file.starts_with(path))
+    }
+}
+
+/// The messages of the gaps.
+fn lost_in_builds<'a>(manifests: Sides<&'a Manifests>, earlier: &Earlier) -> FxHashSet<&'a str> {
+    let twins = Twins::new(manifests);
+    let before = manifests.base.builds.iter();
+    let gone = Vec::from_iter(before.filter(|built| twins.of(Side::Base, built).is_none()));
+    let mut lost = FxHashSet::default();
+    for built in &manifests.head.builds {
+        if built.build.missing.is_empty() {
+            continue;
+        }
+        let renamed = || {
+            let file = declaring_file(manifests.head, built);
+            let mut candidates = gone.iter().copied();
+            candidates.find(|old| declaring_file(manifests.base, old) == file)
+        };
+        let gaps = match twins.of(Side::Head, built).or_else(renamed) {
+            Some(base) => lost_since(manifests, Sides { base, head: built }),
+            None => lost_in_new(manifests.head, built, &gone, earlier),
+        };
+        lost.extend(gaps.into_iter().map(|missing| missing.message.as_str()));
+    }
+    lost
+}
+
+fn declaring_file<'a>(manifests: &'a Manifests, built: &Built) -> &'a Path {
+    &manifests.files[manifests.locate(&built.declaration).file].path
+}
+
+fn count_of(built: &Built, reason: Reason) -> usize {
+    let missing = built.build.missing.iter();
+    missing.filter(|missing| missing.reason == reason).count()
+}
+
+fn lost_since<'a>(manifests: Sides<&Manifests>, builds: Sides<&'a Built>) -> Vec<&'a BuildGap> {
+    let Sides { base, head } = builds;
+    let mut lost = Vec::from_iter(&head.build.missing);
+    if !base.has_output() {
+        lost.retain(|missing| missing.reason == Reason::BuildFailed && !has_failed(base));
+    } else if head.has_output() {
+        let keeps_its_objects = keeps_its_objects(manifests, builds);
+        lost.retain(|missing| {
+            let mut earlier = base.build.missing.iter();
+            let is_new = earlier.all(|earlier| earlier.message != missing.message)
+                && count_of(head, missing.reason) > count_of(base, missing.reason);
+            is_new && !(keeps_its_objects && only_adds(manifests.head, missing))
+        });
+    }
+    lost
+}
+
+/// A new deployment is only a gap, unless it is broken or takes over what was judged by itself.
+fn lost_in_new<'a>(
+    manifests: &Manifests,
+    built: &'a Built,
+    gone: &[&Built],
+    earlier: &Earlier,
+) -> Vec<&'a BuildGap> {
+    if built.has_output() {
+        return Vec::new();
+    }
+    let takes_over = built.build.layers.iter().any(|layer| {
+        let (Text::File(path), Role::Resources | Role::Template) = (&layer.site.text, layer.role)
+        else {
+            return false;
+        };
+        let file = manifests.file_at(path).into_iter();
+        let mut readers = file.flat_map(|file| manifests.builds_reading(file));
+        earlier.judged_file(path) && !readers.any(Built::has_output)
+    });
+    // A chart may need values that no file gives it, and a broken build may only have moved.
+    let is_broken = has_failed(built)
+        && !built.build.is_namespace_assumed
+        && !gone.iter().any(|old| has_failed(old));
+    let missing = built.build.missing.iter();
+    missing.filter(|_| takes_over || is_broken).collect()
+}
+
+fn keeps_its_objects(manifests: Sides<&Manifests>, builds: Sides<&Built>) -> bool {
+    let judged = Sides::from_fn(|side| {
+        let objects = builds[side].objects.iter().map(|id| &manifests[side][*id]);
+        FxHashSet::from_iter(
+            objects
+                .filter(|object| is_judged_kind(object))
+                .map(Object::identity),
+        )
+    });
+    judged.base.is_subset(&judged.head)
+}
+
+/// Whether what is missing is one more base or chart, which is a new deployment.
+fn only_adds(manifests: &Manifests, missing: &BuildGap) -> bool {
+    let Some(file) = manifests.file_with(&missing.site) else {
+        return false;
+    };
+    let offset = missing.site.span.start as usize;
+    let mut roots =
+        Documents::new(&manifests.files[file].text).filter_map(|document| document.root.ok());
+    missing.reason == Reason::NotFetched
+        && roots.any(|root| {
+            ADDING_LISTS
+                .iter()
+                .any(|list| root[list].span.holds(offset))
+        })
+}
