@@ -3,6 +3,7 @@
 mod hub;
 mod nameservers;
 mod operators;
+mod quorums;
 mod topology;
 mod unknowns;
 mod workloads;
@@ -12,6 +13,8 @@ use std::collections::BTreeMap;
 use serde::de::DeserializeOwned;
 
 pub use hub::discover_hub;
+
+pub use quorums::{MAJORITY, QUORUM_ANNOTATION};
 
 use crate::config::Config;
 use crate::kube::Located;
@@ -171,6 +174,7 @@ impl<'a> Model<'a> {
         };
         model.add_unknowns();
         model.add_pools();
+        model.add_declared_quorums();
         model
     }
 

@@ -285,6 +285,7 @@ impl DocumentReader<'_> {
         let metadata = &root["metadata"];
         let whole = kind.definition().is_read
             || (kind == Kind::ConfigMap && bindy::zones::mounted::may_be_mounted(&root))
+            || crate::systems::argo_cd::ignores_replicas(&root)
             || meant.is_some()
             || !pieces.is_empty()
             || root["apiVersion"].text().starts_with(bindy::GROUP)

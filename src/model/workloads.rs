@@ -8,7 +8,8 @@ use crate::kube::{
 };
 use crate::manifests::{Manifests, Target};
 use crate::parallel;
-use crate::systems::{Kind, workloads};
+use crate::systems::{Kind, flagger, workloads};
+use crate::yaml::Node;
 
 pub fn pod_sets(target: &Target) -> Vec<PodSet> {
     let companions = WorkloadRefs::of(target);
@@ -18,7 +19,13 @@ pub fn pod_sets(target: &Target) -> Vec<PodSet> {
         if workloads::is_owned(&object.root) {
             return None;
         }
-        let mut set = workload.pod_set(target.resource(id, visibility))?;
+        let resource = target.resource(id, visibility);
+        let primary = companions.flagger_primary(resource, &object.kind_name);
+        let root = primary.as_ref().unwrap_or(resource.root);
+        let mut set = workload.pod_set(Resource { root, ..resource })?;
+        if primary.is_some() {
+            set.title = Some(format!("{} (as Flagger's primary)", set.id()));
+        }
         if object.unbuilt {
             set.doubt(PodUnknown::Unbuilt);
         }
@@ -33,6 +40,7 @@ pub fn pod_sets(target: &Target) -> Vec<PodSet> {
 pub struct WorkloadRefs<'a> {
     manifests: &'a Manifests,
     autoscalers: Directory<'a>,
+    canaries: Directory<'a>,
     claims: Directory<'a>,
 }
 
@@ -41,8 +49,16 @@ impl<'a> WorkloadRefs<'a> {
         Self {
             manifests: target.manifests,
             autoscalers: autoscalers(target),
+            canaries: canaries(target),
             claims: claims(target),
         }
+    }
+
+    /// The workload as Flagger runs it, if a Canary names it.
+    fn flagger_primary(&self, workload: Resource, kind: &str) -> Option<Node> {
+        let reference = (workload.namespace, kind, workload.name);
+        self.canaries.find(reference, workload.visibility)?;
+        flagger::primary(workload.root)
     }
 
     /// `kind` is that of the set's own object.
@@ -118,10 +134,27 @@ fn autoscalers<'a>(target: &Target<'a>) -> Directory<'a> {
     for kind in [Kind::ScaledObject, Kind::HorizontalPodAutoscaler] {
         for (id, visibility) in target.of_kind(kind) {
             let object = target.resource(id, visibility);
-            let scaled = &object.root["spec"]["scaleTargetRef"];
-            let kind = scaled["kind"].str().unwrap_or("Deployment");
-            found.add((object.namespace, kind, scaled["name"].text()), object);
+            let scaled = workloads::ScaleTarget::of(object.root);
+            found.add((object.namespace, scaled.kind, scaled.name), object);
         }
+    }
+    found
+}
+
+/// By the workload that they release.
+fn canaries<'a>(target: &Target<'a>) -> Directory<'a> {
+    let mut found = Directory::default();
+    for (id, visibility) in target.of_kind(Kind::Canary) {
+        let object = target.resource(id, visibility);
+        let released = &object.root["spec"]["targetRef"];
+        found.add(
+            (
+                object.namespace,
+                released["kind"].text(),
+                released["name"].text(),
+            ),
+            object,
+        );
     }
     found
 }

@@ -38,7 +38,7 @@ are refused, that select no Pod, or that no placement can meet.",
     },
     Family {
         title: "Nodes",
-        prefixes: &["node"],
+        prefixes: &["node", "toleration"],
         introduction: "\
 Node selectors, node affinity and tolerations choose the nodes on which a Pod may run. A mistake in them usually leaves
 the Pod Pending. The rules that compare them with real nodes speak only when strew is told of the nodes.",
@@ -56,6 +56,19 @@ the new Pod, and the rollout then waits for ever.",
         introduction: "\
 A PodDisruptionBudget limits how many Pods a drain may evict at once. One that is too strict blocks node upgrades, and
 one that selects the wrong Pods protects nothing.",
+    },
+    Family {
+        title: "Autoscalers",
+        prefixes: &["autoscaler"],
+        introduction: "\
+A HorizontalPodAutoscaler or a KEDA ScaledObject sets the number of a workload's Pods. One that misses its workload, or
+shares it with something else that sets that number, leaves fewer Pods than were meant.",
+    },
+    Family {
+        title: "Priority classes and webhooks",
+        prefixes: &["priority", "webhook"],
+        introduction: "\
+A workload is admitted long before its Pods are. A Pod that admission refuses is never Pending: it does not exist.",
     },
     Family {
         title: "Services",

@@ -37,6 +37,7 @@ mod files;
 mod finding;
 mod near_miss;
 mod operators;
+mod outages;
 mod pieces;
 mod policy;
 mod refused;
@@ -96,6 +97,7 @@ pub fn all() -> impl Iterator<Item = &'static Rule> {
         .chain(policy::families())
         .chain(spread::families())
         .chain(disruption::families())
+        .chain(outages::families())
         .chain(refused::families())
         .chain([operators::RULES])
         .chain(eck::families())
@@ -145,7 +147,8 @@ fn check_pods(model: &Model) -> Vec<Finding> {
         || collect(model, |findings| check_scheduling(model, &census, findings)),
         || {
             collect(model, |findings| {
-                disruption::check(model, &census, findings)
+                disruption::check(model, &census, findings);
+                outages::check(model, &census, findings)
             })
         },
     );

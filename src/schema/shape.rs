@@ -7,6 +7,8 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value as Json, json};
 
+use crate::yaml::{Path, path};
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Type {
     Object,
@@ -148,7 +150,7 @@ impl Shape {
     }
 
     /// The shape of the value under `key`.
-    pub(super) fn field(&self, key: &str) -> Option<&Shape> {
+    pub fn field(&self, key: &str) -> Option<&Shape> {
         self.fields
             .iter()
             .find(|(name, _)| name == key)
@@ -156,12 +158,26 @@ impl Shape {
             .or(self.element.as_deref())
     }
 
-    pub(super) fn field_names(&self) -> impl Iterator<Item = &str> {
+    pub fn element(&self) -> Option<&Shape> {
+        self.element.as_deref()
+    }
+
+    /// The shortest path through maps to a field of this name.
+    pub fn path_to(&self, field: &str) -> Option<Path> {
+        if self.field_names().any(|name| name == field) {
+            return Some(path![field]);
+        }
+        let maps = self.fields.iter().filter(|(name, _)| name != "status");
+        maps.filter_map(|(name, shape)| Some(path![name.as_str()].join(&shape.path_to(field)?)))
+            .min_by_key(|path| path.steps().len())
+    }
+
+    pub fn field_names(&self) -> impl Iterator<Item = &str> {
         self.fields.iter().map(|(name, _)| name.as_str())
     }
 
     /// Whether a map may hold keys that the shape does not know.
-    pub(super) fn is_open(&self) -> bool {
+    pub fn is_open(&self) -> bool {
         self.keyword("x-kubernetes-preserve-unknown-fields")
             .is_some()
             || self.fields.is_empty()

@@ -113,6 +113,25 @@ fn parallel_pods(job: &Node) -> usize {
     size(&job["parallelism"]).unwrap_or(1).min(completions)
 }
 
+/// The workload that a HorizontalPodAutoscaler or a ScaledObject names.
+#[derive(Clone, Copy)]
+pub struct ScaleTarget<'a> {
+    pub api_version: &'a str,
+    pub kind: &'a str,
+    pub name: &'a str,
+}
+
+impl<'a> ScaleTarget<'a> {
+    pub fn of(autoscaler: &'a Node) -> Self {
+        let reference = &autoscaler["spec"]["scaleTargetRef"];
+        Self {
+            api_version: reference["apiVersion"].text(),
+            kind: reference["kind"].str().unwrap_or("Deployment"),
+            name: reference["name"].text(),
+        }
+    }
+}
+
 /// From a HorizontalPodAutoscaler or a ScaledObject. `None` if its floor is not a number.
 pub fn autoscaler(kind: Kind, object: Resource) -> Option<Autoscaler> {
     let paused = path!["metadata", "annotations", KEDA_PAUSED_REPLICAS];

@@ -43,13 +43,15 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
             (_, Some(workload)) => strategy::check(workload.controller, &root, &mut judge),
             _ => {}
         }
+        let pod = object
+            .kind
+            .workload()
+            .map(|workload| workload.template_path().then("spec"));
+        levels::check_kind(id, pod.as_ref(), findings);
         for (scope, template) in templates(object) {
-            levels::check(
-                &object.root,
-                &scope,
-                &id.at(template.then("spec")),
-                findings,
-            );
+            if object.kind == Kind::Elasticsearch {
+                levels::check_resource(&scope, &id.at(template.then("spec")), true, findings);
+            }
             if object.is_fragment() {
                 patch(id, object, &template, findings);
             }
@@ -86,7 +88,7 @@ fn pod_set(set: &PodSet, model: &Model, findings: &mut Findings) {
     if let Some(scope) =
         scope.filter(|it| it.object == set.at.object && object.kind == Kind::Operated)
     {
-        levels::check(&object.root, &scope.path, &set.at, findings);
+        levels::check_resource(&scope.path, &set.at, set.has_whole_template(), findings);
     }
     let mut judge = FieldChecker::new(findings, false);
     if set.is_of_a_row() {

@@ -1,0 +1,394 @@
+//! Autoscalers that are refused, miss their workload, or fight over it.
+
+use rustc_hash::FxHashMap;
+
+use crate::kube::{LabelSelector, Location, PodSet, Resource};
+use crate::manifests::Built;
+use crate::model::Model;
+use crate::rules::{Findings, Severity};
+use crate::spread::SelectorIndex;
+use crate::systems::argo_cd::IgnoredReplicas;
+use crate::systems::workloads::{self, ScaleTarget, size};
+use crate::systems::{Kind, flagger};
+use crate::wording::{count, did_you_mean, looks_alike};
+use crate::yaml::path;
+
+rules! {
+    /// An autoscaler whose minimum is above its maximum.
+    ///
+    /// It is refused, so the workload keeps the number of Pods that it has. This often comes of an overlay that raises
+    /// only the minimum.
+    ///
+    /// ```diff
+    ///  kind: HorizontalPodAutoscaler
+    ///  spec:
+    ///    minReplicas: 6
+    /// -  maxReplicas: 4
+    /// +  maxReplicas: 12
+    /// ```
+    INVERTED = "autoscaler-floor-above-ceiling", Error;
+
+    /// An autoscaler that does not find its workload.
+    ///
+    /// It is admitted and scales nothing, so a workload without `replicas` runs one Pod. This is an error if the target
+    /// can never be scaled, and a warning if the input has a workload of a like name that has no autoscaler. Otherwise it
+    /// is a note, since the workload may be deployed from elsewhere.
+    ///
+    /// ```diff
+    ///  kind: Deployment
+    ///  metadata: {name: prod-web}
+    ///  spec:
+    ///    template: {}
+    ///  ---
+    ///  kind: HorizontalPodAutoscaler
+    ///  spec:
+    /// -  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}
+    /// +  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: prod-web}
+    ///    maxReplicas: 9
+    /// ```
+    MISSES = "autoscaler-misses-target", Warning;
+
+    /// Two autoscalers for the same Pods.
+    ///
+    /// Either both name one workload, or one workload's selector also selects the other's Pods. Kubernetes then stops
+    /// both, and KEDA refuses the second. Autoscalers that are not known to be applied together get a note.
+    ///
+    /// ```diff
+    ///  kind: HorizontalPodAutoscaler
+    ///  spec:
+    ///    scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}
+    ///    maxReplicas: 9
+    /// ----
+    /// -kind: ScaledObject
+    /// -spec:
+    /// -  scaleTargetRef: {name: web}
+    /// ```
+    RIVALS = "autoscaler-fights-another", Error;
+
+    /// A workload that has both `replicas` and an autoscaler.
+    ///
+    /// Every apply sets the number back, and so removes the Pods that the autoscaler added. It is a warning if `replicas`
+    /// is below the autoscaler's minimum, and otherwise a note. It does not hold where Argo CD is told to ignore the
+    /// field. `replicas: 0` switches both off, and is left alone.
+    ///
+    /// ```diff
+    ///  kind: Deployment
+    ///  metadata: {name: web}
+    ///  spec:
+    /// -  replicas: 1
+    ///    template: {}
+    ///  ---
+    ///  kind: HorizontalPodAutoscaler
+    ///  spec:
+    ///    scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}
+    ///    minReplicas: 4
+    ///    maxReplicas: 9
+    /// ```
+    RESET = "autoscaler-fights-replicas", Warning;
+}
+
+/// A HorizontalPodAutoscaler or a ScaledObject.
+#[derive(Clone, Copy)]
+struct Scaler<'a> {
+    kind: Kind,
+    object: Resource<'a>,
+    target: ScaleTarget<'a>,
+}
+
+impl Scaler<'_> {
+    fn title(&self) -> String {
+        format!("{}/{}", self.kind.name(), self.object.name)
+    }
+
+    fn target_at(&self, field: &str) -> Location {
+        self.object.id.at(path!["spec", "scaleTargetRef", field])
+    }
+
+    /// Whether this is the HorizontalPodAutoscaler that KEDA made for `other`, or that it takes over.
+    fn belongs_to(&self, other: &Scaler) -> bool {
+        let root = other.object.root;
+        let name = match root["spec"]["advanced"]["horizontalPodAutoscalerConfig"]["name"].str() {
+            Some(name) => name.to_owned(),
+            None => format!("keda-hpa-{}", other.object.name),
+        };
+        let transfer =
+            &root["metadata"]["annotations"]["scaledobject.keda.sh/transfer-hpa-ownership"];
+        let is_owned = !self.object.root["metadata"]["ownerReferences"].is_null();
+        self.kind == Kind::HorizontalPodAutoscaler
+            && other.kind == Kind::ScaledObject
+            && self.object.name == name
+            && (is_owned || transfer.text() == "true")
+    }
+}
+
+pub(super) fn check<'a>(model: &'a Model, census: &SelectorIndex<'a>, findings: &mut Findings) {
+    let scalers = scalers(model);
+    if scalers.is_empty() {
+        return;
+    }
+    let mut by_name = FxHashMap::<_, Vec<_>>::default();
+    for (id, object) in model.target.objects() {
+        let key = (object.kind_name.as_str(), object.name.as_str());
+        by_name.entry(key).or_default().push(id);
+    }
+    for scaler in &scalers {
+        inverted(scaler, findings);
+        let namesakes = by_name.get(&(scaler.target.kind, scaler.target.name));
+        let is_found = namesakes.into_iter().flatten().any(|id| {
+            let namespace = model.manifests()[*id].namespace.as_deref();
+            may_share_namespace(namespace, scaler.object.namespace)
+        });
+        let is_made_by_flagger = flagger::original_name(scaler.target.name)
+            .is_some_and(|name| by_name.contains_key(&(scaler.target.kind, name)));
+        if !unscalable(scaler, findings) && !is_found && !is_made_by_flagger {
+            missing(scaler, model, findings);
+        }
+    }
+    same_target(&scalers, findings);
+    let manifests = model.manifests();
+    let ignored = IgnoredReplicas::in_all(manifests.ids().map(|id| &manifests[id].root));
+    for (at, set) in model.pods.iter().enumerate() {
+        if set.autoscaler.is_some() && set.has_whole_template() {
+            shared_pods(at, census, findings);
+            reset_by_apply(set, &ignored, findings);
+        }
+    }
+}
+
+fn scalers<'a>(model: &Model<'a>) -> Vec<Scaler<'a>> {
+    let mut scalers = Vec::new();
+    for kind in [Kind::HorizontalPodAutoscaler, Kind::ScaledObject] {
+        for (id, visibility) in model.target.of_kind(kind) {
+            let object = model.target.resource(id, visibility);
+            let target = ScaleTarget::of(object.root);
+            scalers.push(Scaler {
+                kind,
+                object,
+                target,
+            });
+        }
+    }
+    scalers
+}
+
+fn may_share_namespace(one: Option<&str>, other: Option<&str>) -> bool {
+    one.is_none() || other.is_none() || one == other
+}
+
+fn inverted(scaler: &Scaler, findings: &mut Findings) {
+    let Some(limits) = workloads::autoscaler(scaler.kind, scaler.object) else {
+        return;
+    };
+    if let Some(most) = limits.most.filter(|most| limits.least > *most) {
+        let message = format!(
+            "{} is refused: its minimum of {} is above its maximum of {most}",
+            scaler.title(),
+            limits.least
+        );
+        findings
+            .report(&INVERTED, limits.least_at, message)
+            .related(&limits.most_at, "the maximum")
+            .help("raise the maximum, or lower the minimum");
+    }
+}
+
+/// Returns whether it has said that no such target can be scaled.
+fn unscalable(scaler: &Scaler, findings: &mut Findings) -> bool {
+    let ScaleTarget {
+        kind, api_version, ..
+    } = scaler.target;
+    let is_builtin = matches!(kind, "Deployment" | "StatefulSet" | "ReplicaSet");
+    let (field, cause, help) = match api_version.split('/').next() {
+        Some("extensions" | "v1") if is_builtin => (
+            "apiVersion",
+            format!("no {kind} is served as `{api_version}`"),
+            "use `apps/v1`",
+        ),
+        Some("apps") if kind == "DaemonSet" => (
+            "kind",
+            "a DaemonSet has no `replicas`".into(),
+            "remove the autoscaler",
+        ),
+        _ => return false,
+    };
+    let message = format!("{} scales nothing: {cause}", scaler.title());
+    findings
+        .report(&MISSES, scaler.target_at(field), message)
+        .severity(Severity::Error)
+        .help(help);
+    true
+}
+
+fn missing(scaler: &Scaler, model: &Model, findings: &mut Findings) {
+    let ScaleTarget { kind, name, .. } = scaler.target;
+    if name.is_empty() {
+        return;
+    }
+    let message = format!(
+        "{} scales nothing here: there is no {kind}/{name}",
+        scaler.title()
+    );
+    let mut meant = None;
+    if findings.may_search() {
+        meant = model.pods.iter().find(|set| is_meant_by(set, scaler));
+    }
+    let Some(set) = meant else {
+        findings
+            .report(&MISSES, scaler.target_at("name"), message)
+            .severity(Severity::Note)
+            .help("that is sound if an operator or another repository makes it");
+        return;
+    };
+    let manifests = model.manifests();
+    let workload = &manifests[set.at.object];
+    let (field, help) = match set.name == name {
+        true => ("kind", did_you_mean(&workload.kind_name)),
+        false => ("name", did_you_mean(&set.name)),
+    };
+    // What was not built may be the target itself, or may rename one of the two.
+    let is_all_seen = manifests.builds.iter().all(Built::is_complete)
+        && !workload.unbuilt
+        && !manifests[scaler.object.id].unbuilt;
+    let named_at = set.at.object.at(path!["metadata", "name"]);
+    findings
+        .report(&MISSES, scaler.target_at(field), message)
+        .severity(if is_all_seen {
+            Severity::Warning
+        } else {
+            Severity::Note
+        })
+        .related(&named_at, format!("{} has no autoscaler", set.id()))
+        .help(help);
+}
+
+fn is_meant_by(set: &PodSet, scaler: &Scaler) -> bool {
+    let target = scaler.target;
+    let is_of_its_kind = set.id().split('/').next() == Some(target.kind);
+    let is_builtin_target = matches!(target.kind, "Deployment" | "StatefulSet");
+    set.autoscaler.is_none()
+        && set.has_whole_template()
+        && set.is_replaced_on_eviction()
+        && set.namespace.as_deref() == scaler.object.namespace
+        && set.visibility.sees(scaler.object.visibility)
+        && match set.name == target.name {
+            true => is_builtin_target,
+            false => is_of_its_kind && looks_alike(&set.name, target.name),
+        }
+}
+
+fn same_target(scalers: &[Scaler], findings: &mut Findings) {
+    let mut earlier = FxHashMap::<_, Vec<&Scaler>>::default();
+    for scaler in scalers
+        .iter()
+        .filter(|scaler| !scaler.target.name.is_empty())
+    {
+        let ScaleTarget { kind, name, .. } = scaler.target;
+        let others = earlier
+            .entry((scaler.object.namespace, kind, name))
+            .or_default();
+        let rival = others.iter().find(|other| {
+            other.object.visibility.sees(scaler.object.visibility)
+                && other.title() != scaler.title()
+                && !other.belongs_to(scaler)
+        });
+        if let Some(rival) = rival {
+            let message = format!(
+                "{} and {} both scale {kind}/{name}, so neither can",
+                rival.title(),
+                scaler.title()
+            );
+            let are_together = rival.object.visibility.folder == scaler.object.visibility.folder;
+            findings
+                .report(&RIVALS, scaler.target_at("name"), message)
+                .severity(if are_together {
+                    Severity::Error
+                } else {
+                    Severity::Note
+                })
+                .related(&rival.target_at("name"), "this scales it too")
+                .help("keep one, and give it the metrics of both");
+        }
+        others.push(scaler);
+    }
+}
+
+/// An autoscaler takes for its own all the Pods that its workload's selector selects.
+fn shared_pods<'a>(at: usize, census: &SelectorIndex<'a>, findings: &mut Findings) {
+    let set = &census.sets[at];
+    let rivals = scaled_sets_selected_by(at, census, findings);
+    // Of two that select each other, only the later is reported.
+    let rival = rivals.into_iter().find(|other| {
+        *other < at || !scaled_sets_selected_by(*other, census, findings).contains(&at)
+    });
+    let Some(rival) = rival.map(|other| &census.sets[other]) else {
+        return;
+    };
+    let message = format!(
+        "the selector of {} also selects the Pods of {}, so neither's autoscaler scales",
+        set.id(),
+        rival.id()
+    );
+    let are_together = set.visibility.folder == rival.visibility.folder;
+    findings
+        .report(&RIVALS, set.at.object.at(path!["spec", "selector"]), message)
+        .severity(if are_together { Severity::Error } else { Severity::Note })
+        .related(&rival.labels_at, "these are selected too")
+        .help("select a label that only its own Pods have; a workload must be made anew to change its selector");
+}
+
+fn scaled_sets_selected_by(at: usize, census: &SelectorIndex, findings: &Findings) -> Vec<usize> {
+    let set = &census.sets[at];
+    let written = &findings.manifests[set.at.object].root["spec"]["selector"];
+    let selector = LabelSelector::read(written).compile().unwrap_or_default();
+    // An operator narrows the selector of its own kind by labels that are not written.
+    if selector.is_empty() || set.operator.is_some() {
+        return Vec::new();
+    }
+    let mut selected = census.matching(at, &selector);
+    selected.retain(|other| *other != at && census.sets[*other].autoscaler.is_some());
+    selected
+}
+
+fn reset_by_apply(set: &PodSet, ignored: &IgnoredReplicas, findings: &mut Findings) {
+    let workload = &findings.manifests[set.at.object];
+    let (Some(written), Some(autoscaler)) =
+        (size(&workload.root["spec"]["replicas"]), &set.autoscaler)
+    else {
+        return;
+    };
+    // In an object from a cluster, the number is the autoscaler's own.
+    let is_stored = !workload.root["metadata"]["uid"].is_null()
+        || !workload.root["status"]["replicas"].is_null();
+    let removes_pods = autoscaler.most.is_none_or(|most| written < most);
+    if written == 0
+        || is_stored
+        || !removes_pods
+        || ignored.names(&workload.kind_name, &workload.name)
+    {
+        return;
+    }
+    let (name, pods) = (set.id(), count(written, "Pod"));
+    let is_below_floor = written < autoscaler.least;
+    let message = match is_below_floor {
+        true => format!(
+            "every apply cuts {name} to {pods}, though its autoscaler's minimum is {}",
+            autoscaler.least
+        ),
+        false => {
+            format!("every apply sets {name} back to {pods}, however many its autoscaler has added")
+        }
+    };
+    let (severity, help) = match (ignored.may_cover(&workload.kind_name), is_below_floor) {
+        (true, _) => (
+            Severity::Note,
+            "that is sound if the Application that ignores `replicas` deploys it",
+        ),
+        (false, true) => (Severity::Warning, "remove `replicas`"),
+        (false, false) => (Severity::Note, "remove `replicas`"),
+    };
+    findings
+        .report(&RESET, set.at.object.at(path!["spec", "replicas"]), message)
+        .severity(severity)
+        .related(&autoscaler.least_at, "the autoscaler's minimum")
+        .help(help);
+}

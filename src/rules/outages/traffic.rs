@@ -1,0 +1,144 @@
+//! Services whose traffic policy needs more Pods than there are.
+
+use super::endpoints;
+use crate::kube::{ClusterNode, Controller, PodSet, Resource, ZONE};
+use crate::model::Model;
+use crate::rules::{Findings, Severity};
+use crate::spread::SelectorIndex;
+use crate::systems::Kind;
+use crate::wording::count;
+use crate::yaml::path;
+
+rules! {
+    /// A Service whose traffic policy needs a Pod on every node or in every zone, and has fewer.
+    ///
+    /// With `internalTrafficPolicy: Local`, a caller on a node without a Pod gets no answer. Topology-aware routing
+    /// needs an endpoint for each zone, and without that it never starts. It is a note if the nodes are not known, or
+    /// if an autoscaler may add Pods.
+    ///
+    /// ```diff
+    ///  kind: Node
+    ///  metadata: {name: one}
+    ///  ---
+    ///  kind: Node
+    ///  metadata: {name: two}
+    ///  ---
+    /// -kind: Deployment
+    /// +kind: DaemonSet
+    ///  spec:
+    ///    template:
+    ///      metadata: {labels: {app: lookup}}
+    ///  ---
+    ///  kind: Service
+    ///  spec:
+    ///    internalTrafficPolicy: Local
+    ///    selector: {app: lookup}
+    /// ```
+    TOO_FEW = "service-has-too-few-pods", Warning;
+}
+
+const ROUTING_ANNOTATIONS: [&str; 2] = [
+    "service.kubernetes.io/topology-mode",
+    "service.kubernetes.io/topology-aware-hints",
+];
+
+/// The Pods behind one Service.
+struct Endpoints {
+    pods: usize,
+    may_grow: bool,
+}
+
+pub(super) fn check<'a>(model: &'a Model, census: &SelectorIndex<'a>, findings: &mut Findings) {
+    for (id, visibility) in model.target.of_kind(Kind::Service) {
+        let service = model.target.resource(id, visibility);
+        let annotations = &service.root["metadata"]["annotations"];
+        let routing = ROUTING_ANNOTATIONS
+            .into_iter()
+            .find(|key| annotations[*key].text().eq_ignore_ascii_case("auto"));
+        let is_local = service.root["spec"]["internalTrafficPolicy"].text() == "Local";
+        if routing.is_none() && !is_local {
+            continue;
+        }
+        let sets = model.sets(&endpoints(service, census));
+        if sets.is_empty()
+            || sets
+                .iter()
+                .any(|set| set.controller == Controller::DaemonSet)
+        {
+            continue;
+        }
+        let endpoints = Endpoints {
+            pods: sets.iter().map(|set| set.replicas).sum(),
+            may_grow: sets.iter().copied().any(PodSet::may_grow),
+        };
+        match routing {
+            Some(key) if !is_local => fewer_than_zones(service, key, &endpoints, model, findings),
+            _ => fewer_than_nodes(service, &endpoints, model, findings),
+        }
+    }
+}
+
+fn fewer_than_nodes(
+    service: Resource,
+    endpoints: &Endpoints,
+    model: &Model,
+    findings: &mut Findings,
+) {
+    let nodes = model
+        .listed_nodes()
+        .iter()
+        .filter(|node| node.taints.is_empty())
+        .count();
+    if nodes > 0 && endpoints.pods >= nodes {
+        return;
+    }
+    let reach = match nodes {
+        0 => "every node".into(),
+        _ => count(nodes, "node"),
+    };
+    let message = format!(
+        "Service/{} answers only from a Pod on the caller's node, and {} cannot be on {reach}",
+        service.name,
+        count(endpoints.pods, "Pod")
+    );
+    let is_sure = nodes > 0 && !endpoints.may_grow;
+    findings
+        .report(&TOO_FEW, service.id.at(path!["spec", "internalTrafficPolicy"]), message)
+        .severity(if is_sure { Severity::Warning } else { Severity::Note })
+        .help("run a DaemonSet, or use `trafficDistribution: PreferSameNode`, which falls back on other nodes");
+}
+
+fn fewer_than_zones(
+    service: Resource,
+    key: &str,
+    endpoints: &Endpoints,
+    model: &Model,
+    findings: &mut Findings,
+) {
+    let topology = model.topology(&[], ZONE);
+    let zones = match topology.nodes() {
+        Some(nodes) => ClusterNode::domains(nodes.iter(), ZONE).len(),
+        None => topology.named_domains().map_or(0, <[String]>::len),
+    };
+    if endpoints.pods >= zones {
+        return;
+    }
+    let message = format!(
+        "topology-aware routing does not start for Service/{}: it has {} for {zones} zones",
+        service.name,
+        count(endpoints.pods, "Pod")
+    );
+    let is_sure = !topology.is_guessed() && !endpoints.may_grow;
+    findings
+        .report(
+            &TOO_FEW,
+            service.id.at(path!["metadata", "annotations", key]),
+            message,
+        )
+        .severity(if is_sure {
+            Severity::Warning
+        } else {
+            Severity::Note
+        })
+        .help("run a Pod or more for each zone, or use `trafficDistribution: PreferClose`");
+}
