@@ -1,5 +1,6 @@
 //! A target's cellcast objects, as the hub reads them.
 
+use super::Model;
 use crate::kube::{FolderScope, ObjectId, Resource};
 use crate::manifests::{Provenance, Target};
 use crate::systems::Kind;
@@ -19,6 +20,12 @@ pub fn discover_hub(target: &Target, configured: Option<&Hub>) -> Discovery {
         let mut patches = target.patches.iter();
         patches.any(|patch| title(*patch) == title(deployment.id))
     })
+}
+
+impl<'a> Model<'a> {
+    pub fn stated_namespace(&self, id: ObjectId) -> Option<&'a str> {
+        stated_namespace(&self.target, id)
+    }
 }
 
 /// The object's namespace, unless strew made that up for a release that names none.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::{Listing, Opened, Request, Workspace, configuration};
 use crate::config::Config;
 use crate::deployed::Text;
-use crate::diff::{Impact, Sides, settings};
+use crate::diff::{Impact, NotComputed, Sides, settings};
 use crate::failure::{Failure, Result};
 use crate::gap::Reason;
 use crate::manifests::{Built, FileError, FileErrorKind, FileGap, Manifests};
@@ -21,6 +21,8 @@ pub struct Head {
     /// With the checks of both sides.
     pub workspace: Workspace,
     pub loosened: Option<Loosened>,
+    /// References that gave way to others, which the same stand-in was judged for.
+    unseen_versions: Vec<[String; 2]>,
 }
 
 /// For a change that makes `strew.yaml` check less.
@@ -46,7 +48,13 @@ impl Head {
             head: &self.workspace.project,
         };
         let loosened = self.loosened.as_ref();
-        Impact::of(projects, loosened.map(|own| &own.workspace.project))
+        let mut impact = Impact::of(projects, loosened.map(|own| &own.workspace.project));
+        for [before, after] in &self.unseen_versions {
+            impact
+                .not_computed
+                .push(NotComputed::behind_stand_in(before, after));
+        }
+        impact
     }
 }
 
@@ -74,6 +82,9 @@ impl Request {
         );
         let (mut base, mut head) = (base?, head?);
         head.workspace.note_what_left_sight(&base);
+        if let (Some(earlier), Some(later)) = (&base.builder, &head.workspace.builder) {
+            head.unseen_versions = later.stand_ins().left_behind_since(&earlier.stand_ins());
+        }
         base.keep_inputs_of_changed_builds(&head.workspace)?;
         head.workspace.keep_inputs_of_changed_builds(&base)?;
         base.trace_findings();
@@ -148,6 +159,7 @@ impl Request {
         }
         let workspace = self.read(opened, listing)?;
         Ok(Head {
+            unseen_versions: Vec::new(),
             workspace,
             loosened,
         })

@@ -130,14 +130,15 @@ impl<'a> Resolver<'a> {
         site: &SourceSpan,
         pin: SourceSpan,
     ) -> Result<Checkout, BuildGap> {
+        let remote = Remote::Git {
+            url: url.into(),
+            reference: reference.clone(),
+        };
         if let Some(root) = self.context.stand_in(url) {
+            self.context.note_stand_in(&remote, &root);
             return Ok(Checkout::of(root));
         }
         if !self.is_this_repository(url) {
-            let remote = Remote::Git {
-                url: url.into(),
-                reference,
-            };
             return self.context.find_remote(&remote, site).map(Checkout::of);
         }
         if let Some(root) = self.own_revision(&reference) {

@@ -5,12 +5,14 @@ mod added;
 mod calls;
 mod chart;
 mod ignore;
+mod lookups;
 mod varying;
 
 use std::path::Path;
 
 pub use absent::Absent;
 pub use chart::{Chart, is_chart_file};
+pub use lookups::note_lookups;
 pub use varying::steady_output;
 
 use super::draft::BuildInputs;

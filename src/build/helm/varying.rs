@@ -6,7 +6,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::calls;
+use super::{calls, lookups};
 use crate::build::files::File;
 use crate::build::job::{Job, Stop};
 use crate::kube::Unknown;
@@ -48,6 +48,9 @@ pub fn steady_output(
             stream = mask_stream(&stream, &other);
         }
     }
+    if lookups::decide_placement(job, &stream, render) {
+        stream += lookups::RESTS_ON_LOOKUP;
+    }
     Ok(stream)
 }
 
@@ -70,7 +73,7 @@ fn variants(job: &Job) -> Vec<Job> {
     Vec::new()
 }
 
-fn has_call(job: &Job, is_wanted: impl Fn(&str) -> bool) -> bool {
+pub(super) fn has_call(job: &Job, is_wanted: impl Fn(&str) -> bool) -> bool {
     job.files.values().any(|file| {
         let text = str::from_utf8(&file.bytes).unwrap_or_default();
         text.contains("{{") && calls::calls_any(text, &is_wanted)
@@ -93,7 +96,7 @@ fn at_another_time(job: &Job) -> Job {
 }
 
 /// The job, with a change to each file that has `word` in it. Values and other files can be templates too.
-fn rewrite(job: &Job, word: &str, change: impl Fn(&str) -> String) -> Job {
+pub(super) fn rewrite(job: &Job, word: &str, change: impl Fn(&str) -> String) -> Job {
     let mut job = job.clone();
     for file in job.files.values_mut() {
         let text = str::from_utf8(&file.bytes).unwrap_or_default();

@@ -3,6 +3,7 @@
 
 mod fetch;
 mod item;
+mod stand_ins;
 mod store;
 pub mod url;
 
@@ -128,6 +129,7 @@ pub struct Remotes {
     wants: Mutex<BTreeSet<RemoteRef>>,
     /// By the folder of each copy that was handed out.
     used: Mutex<BTreeMap<PathBuf, FetchedSource>>,
+    stand_ins: Mutex<stand_ins::StandIns>,
 }
 
 impl Remotes {
@@ -136,6 +138,7 @@ impl Remotes {
             store: cache.map(Store::new),
             wants: Mutex::default(),
             used: Mutex::default(),
+            stand_ins: Mutex::default(),
         }
     }
 
@@ -198,6 +201,12 @@ impl Context {
     }
 
     pub fn stand_in_for(&self, remote: &Remote) -> Option<RootedPath> {
+        let local = self.nearest_stand_in(remote)?;
+        self.note_stand_in(remote, &local);
+        Some(local)
+    }
+
+    fn nearest_stand_in(&self, remote: &Remote) -> Option<RootedPath> {
         let address = remote.address();
         if let Some(local) = self.stand_in(&address) {
             return Some(local);

@@ -42,6 +42,7 @@ impl<'a> Twins<'a> {
     pub fn of(&self, side: Side, built: &'a Built) -> Option<&'a Built> {
         let in_target = self.by_target[side.other()].get(&key(built));
         let anywhere = self.lone[side.other()].get(built.build.name.as_str());
+        let anywhere = anywhere.filter(|twin| twin.build.is_left_over == built.build.is_left_over);
         in_target.or(anywhere).copied()
     }
 }
@@ -64,7 +65,9 @@ pub(super) fn compare(
             let build = &built.build;
             let unbuilt = UnseenBuild { files, side, built };
             let Some(twin) = twins.of(side, built) else {
-                unbuilt.add_lone(reasons);
+                if !build.is_left_over {
+                    unbuilt.add_lone(reasons);
+                }
                 continue;
             };
             let mut changed = unbuilt.changed_inputs(twin);

@@ -206,7 +206,7 @@ fn lost_in_new<'a>(
     gone: &[&Built],
     earlier: &Earlier,
 ) -> Vec<&'a BuildGap> {
-    if built.has_output() {
+    if built.has_output() || built.build.is_left_over {
         return Vec::new();
     }
     let takes_over = built.build.layers.iter().any(|layer| {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value as Json;
 
-use super::Reasons;
 use super::builds::BuildNames;
+use super::{NotComputed, Reasons};
 use crate::diff::{Gate, Side, Sides};
 use crate::kube::{Identity, ObjectId};
 use crate::lint::Project;
@@ -28,6 +28,17 @@ const TRANSPORT: [&str; 11] = [
     "certSecretRef",
     "proxySecretRef",
 ];
+
+impl NotComputed {
+    pub fn behind_stand_in(before: &str, after: &str) -> Self {
+        let why = "the same stand-in was judged for both; update it too, or take it out of `build.sources` and run `strew fetch`";
+        Self::new(
+            Gate::EFFECTS,
+            format!("the change from {before} to {after}"),
+            why,
+        )
+    }
+}
 
 /// Returns the builds that were not made from a changed source.
 pub(super) fn compare(projects: Sides<&Project>, reasons: &mut Reasons) -> BuildNames {

@@ -13,6 +13,7 @@ pub(super) fn of(impact: &Impact) -> Vec<Section> {
         not_computed(impact),
         silenced(impact),
         hub::access(impact),
+        hub::openings(impact),
         hub::credentials(impact),
         hub::reporters(impact),
         hub::lifetimes(impact),
@@ -25,6 +26,7 @@ pub(super) fn of(impact: &Impact) -> Vec<Section> {
         pods::spread(impact),
         pods::disruptions(impact),
         pods::workloads(impact),
+        pods::placement(impact),
     ]);
     sections.extend(findings(impact));
     sections.push(objects(impact));
@@ -89,7 +91,10 @@ fn silenced(impact: &Impact) -> Section {
             None => format!("{} ({file})", it.what),
         })
     });
-    let verdict = format!("{} to the checks", count(impact.silenced.len(), "change"));
+    let mut verdict = format!("{} to the checks", count(impact.silenced.len(), "change"));
+    if impact.hidden_findings > 0 {
+        verdict += &format!(", hiding {}", count(impact.hidden_findings, "finding"));
+    }
     Section::new("Silenced checks", verdict, items)
 }
 

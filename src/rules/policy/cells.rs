@@ -216,7 +216,10 @@ fn outside_namespace(model: &Model, findings: &mut Findings) {
         return;
     }
     for (id, object) in ours(model) {
-        if (object.namespace.as_ref()).is_some_and(|name| *name != hub.namespace) {
+        if model
+            .stated_namespace(id)
+            .is_some_and(|name| name != hub.namespace)
+        {
             let message = format!(
                 "the hub reads only `{}`, so it never sees {}",
                 hub.namespace,

@@ -4,6 +4,7 @@ mod argo;
 mod fetch;
 mod flux;
 mod flux_referee;
+mod gates;
 mod helm;
 mod kustomize;
 mod selection;

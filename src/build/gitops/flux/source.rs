@@ -161,7 +161,12 @@ fn without_git(
     path: &str,
 ) -> Result<RootedPath, BuildGap> {
     let url = source.and_then(|source| source.spec()["url"].str());
-    if let Some(root) = url.and_then(|url| estate.context.stand_in(url)) {
+    if let Some(source) = source
+        && let Some(root) = url.and_then(|url| estate.context.stand_in(url))
+    {
+        estate
+            .context
+            .note_stand_in(&in_registry(source, OciContent::Chart), &root);
         return Ok(root);
     }
     if estate.is_own_source(reference["name"].text()) {

@@ -1,0 +1,71 @@
+//! Whether placement rests on `lookup`, which finds nothing offline.
+
+use super::calls;
+use super::varying::{has_call, rewrite};
+use crate::build::draft::BuildInputs;
+use crate::build::job::{Job, Stop};
+use crate::gap::Reason;
+use crate::kube::placement::{self, Evidence};
+use crate::yaml::{Documents, Path};
+
+/// Ends a stream whose placement would be another on a cluster. So the cache keeps that fact with it.
+pub(super) const RESTS_ON_LOOKUP: &str = "\n# This rests on lookup.\n";
+
+/// An object with the fields that templates most often ask for. The call's own four arguments become two more.
+const FOUND: &str = "dict `data` (dict) `spec` (dict) `status` (dict) `metadata` (dict `labels` (dict) `annotations` (dict)) `items` (list (dict))";
+
+/// Takes that fact out of what Helm printed, and makes it a gap.
+pub fn note_lookups(draft: &mut BuildInputs, stream: String) -> String {
+    let Some(printed) = stream.strip_suffix(RESTS_ON_LOOKUP) else {
+        return stream;
+    };
+    let recipe = draft.recipe;
+    let message = format!(
+        "the placement of {} rests on `lookup`, which finds nothing offline",
+        recipe.name
+    );
+    let help = "let a value decide it, or accept this gap with a suppression comment";
+    draft.lack(Reason::NotOffline, message, help, &recipe.declared);
+    printed.into()
+}
+
+/// Renders a copy in which every lookup finds something.
+pub(super) fn decide_placement(
+    job: &Job,
+    stream: &str,
+    render: impl Fn(&Job) -> Result<String, Stop>,
+) -> bool {
+    if !has_call(job, |name| name == "lookup") {
+        return false;
+    }
+    let finding = rewrite(job, "lookup", |template| {
+        calls::replace(template, "lookup", FOUND)
+    });
+    match render(&finding) {
+        Ok(other) => placement_of(&other) != placement_of(stream),
+        // The chart wants more of what it finds, so all that is left to go by is where the calls stand.
+        Err(_) => job.files.values().any(|file| {
+            let text = file.text();
+            calls::calls_any(&text, |name| name == "lookup") && placement::is_named_in(&text)
+        }),
+    }
+}
+
+/// Each field with its value, in an order that does not depend on the objects' names, which may be random.
+fn placement_of(stream: &str) -> Vec<String> {
+    let mut found = Vec::new();
+    for root in Documents::new(stream).filter_map(|document| document.root.ok()) {
+        root["spec"].walk(&mut Path::default(), &mut |path, node| {
+            let field = placement::field(path.field());
+            let is_placement = field.is_some_and(|field| field.evidence >= Evidence::Placement);
+            if is_placement {
+                let mut value = node.data();
+                value.sort_all_objects();
+                found.push(format!("{path}: {value}"));
+            }
+            !is_placement
+        });
+    }
+    found.sort();
+    found
+}
