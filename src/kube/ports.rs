@@ -91,6 +91,8 @@ pub struct Volume {
     /// It may be a disk that moves from node to node. A local volume draws its Pods to its node instead, and a file
     /// share is mounted anywhere, whatever the mode says.
     pub is_attached: bool,
+    /// Its class is not in the input, but is named like one whose volumes are not attached. That is only a guess.
+    pub seems_detached: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,34 +106,40 @@ pub enum Access {
 
 impl Volume {
     pub fn read(object: Resource) -> Self {
-        /// Words in the names of storage classes whose volumes are not attached.
-        const NOT_ATTACHED: [&str; 9] = [
-            "local",
-            "hostpath",
-            "host-path",
-            "lvm",
-            "manual",
-            "nfs",
-            "efs",
-            "smb",
-            "file",
-        ];
         let spec = &object.root["spec"];
         let access = match spec["accessModes"].items() {
             [only] if only.text() == "ReadWriteOncePod" => Access::OnePod,
             [only] if only.text() == "ReadWriteOnce" => Access::OneNode,
             _ => Access::Many,
         };
-        let class = &spec["storageClassName"];
-        // The empty class asks for a volume that was made by hand, which is most often NFS or a host path.
-        let is_hand_made = class.str() == Some("");
         Self {
             at: object.id.at(path!["spec", "accessModes"]),
             access,
-            is_attached: !is_hand_made
-                && !NOT_ATTACHED.iter().any(|word| class.text().contains(word)),
+            is_attached: true,
+            seems_detached: spec["storageClassName"].str().is_some_and(suggests_no_disk),
         }
     }
+}
+
+/// Whether a storage class is named like a local volume or a file share.
+fn suggests_no_disk(class: &str) -> bool {
+    const STARTS: [&str; 12] = [
+        "local",
+        "host",
+        "lvm",
+        "topolvm",
+        "manual",
+        "nfs",
+        "efs",
+        "smb",
+        "cifs",
+        "file",
+        "azurefile",
+        "cephfs",
+    ];
+    let mut words = class.split(['-', '.']);
+    // The empty class asks for a volume that was made by hand, which is most often NFS or a host path.
+    class.is_empty() || words.any(|word| STARTS.iter().any(|start| word.starts_with(start)))
 }
 
 impl Claim {

@@ -11,8 +11,8 @@ rules! {
     /// Several replicas that mount one `ReadWriteOnce` or `ReadWriteOncePod` claim.
     ///
     /// Under `ReadWriteOnce` only those on one node start, which is a warning. Under `ReadWriteOncePod` only one does,
-    /// which is an error. Pods that are held to one node are left alone, as is a storage class whose name suggests a
-    /// local volume or a file share.
+    /// which is an error. Pods that are held to one node are left alone. It is a note if the name of the storage class
+    /// suggests a local volume or a file share, since those are mounted whatever the mode says.
     ///
     /// ```diff
     ///  kind: PersistentVolumeClaim
@@ -38,10 +38,10 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
     };
     for set in model.pods.iter().filter(is_judged) {
         if set.replicas > 1 {
-            let mut claims = set.claims.iter();
-            if let Some(claim) =
-                claims.find(|claim| is_contended(claim, set, model.machines_for(set)))
-            {
+            let claims = set.claims.iter().rev();
+            let contended =
+                claims.filter(|claim| is_contended(claim, set, model.machines_for(set)));
+            if let Some(claim) = contended.max_by_key(|claim| severity(claim)) {
                 shared(set, claim, findings);
             }
         } else if let Some(claim) = held_claim(set, model.machines_for(set)) {
@@ -50,21 +50,34 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
     }
 }
 
+fn severity(claim: &Claim) -> Severity {
+    match &claim.volume {
+        Some(volume) if volume.access == Access::OnePod => Severity::Error,
+        Some(volume) if volume.seems_detached => Severity::Note,
+        _ => Severity::Warning,
+    }
+}
+
+/// What a finding assumes, if it has reason to doubt it.
+fn assumption(claim: &Claim) -> &'static str {
+    match severity(claim) {
+        Severity::Note => ", unless the volume is local or a file share, as its class suggests",
+        _ => "",
+    }
+}
+
 fn shared(set: &PodSet, claim: &Claim, findings: &mut Findings) {
     let Some(volume) = &claim.volume else { return };
-    let (severity, mode, effect) = match volume.access {
-        Access::OnePod => (Severity::Error, "ReadWriteOncePod", "only one starts"),
-        _ => (
-            Severity::Warning,
-            "ReadWriteOnce",
-            "only those on one node start",
-        ),
+    let (mode, effect) = match volume.access {
+        Access::OnePod => ("ReadWriteOncePod", "only one starts"),
+        _ => ("ReadWriteOnce", "only those on one node start"),
     };
     let message = format!(
-        "{} of {} mount the `{mode}` claim `{}`, so {effect}",
+        "{} of {} mount the `{mode}` claim `{}`, so {effect}{}",
         count(set.replicas, "Pod"),
         set.describe(),
-        claim.name
+        claim.name,
+        assumption(claim)
     );
     let help = match set.controller {
         Controller::StatefulSet => "use `volumeClaimTemplates`, or a `ReadWriteMany` claim",
@@ -72,7 +85,7 @@ fn shared(set: &PodSet, claim: &Claim, findings: &mut Findings) {
     };
     findings
         .report(&SHARED, claim.at.clone(), message)
-        .severity(severity)
+        .severity(severity(claim))
         .related(&volume.at, "the claim's mode")
         .help(help);
 }
@@ -80,20 +93,15 @@ fn shared(set: &PodSet, claim: &Claim, findings: &mut Findings) {
 fn held(set: &PodSet, claim: &Claim, findings: &mut Findings) {
     let Some(volume) = &claim.volume else { return };
     let (name, held) = (set.describe(), &claim.name);
-    let (severity, message) = match volume.access {
-        Access::OnePod => (
-            Severity::Error,
-            format!(
-                "no rollout of {name} can finish: the old Pod holds the `ReadWriteOncePod` claim `{held}` until the new one is ready"
-            ),
+    let message = match volume.access {
+        Access::OnePod => format!(
+            "no rollout of {name} can finish: the old Pod holds the `ReadWriteOncePod` claim `{held}` until the new one is ready"
         ),
-        _ => (
-            Severity::Warning,
-            format!(
-                "a rollout of {name} hangs if the new Pod lands on another node: the old Pod holds the `ReadWriteOnce` claim `{held}` until it is ready"
-            ),
+        _ => format!(
+            "a rollout of {name} hangs if the new Pod lands on another node: the old Pod holds the `ReadWriteOnce` claim `{held}` until it is ready{}",
+            assumption(claim)
         ),
     };
     let help = rollout::own_remedy(set).unwrap_or_else(|| format!("set `{RECREATE_TEXT}`"));
-    rollout::report(set, &claim.at, message, help, severity, findings);
+    rollout::report(set, &claim.at, message, help, severity(claim), findings);
 }
