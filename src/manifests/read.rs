@@ -9,7 +9,7 @@ use super::{
 };
 use crate::deployed::kustomization::{FieldUse, Kustomization, value_of};
 use crate::gap::Reason;
-use crate::kube::{GENERATED_FROM, placement};
+use crate::kube::{GENERATED_FROM, Unknown, placement};
 use crate::systems::{Kind, Recognition, System, bindy, recognise, workloads};
 use crate::yaml::{self, Documents, Node, Problem, ProblemKind, Span, Text, Value};
 
@@ -287,6 +287,8 @@ impl DocumentReader<'_> {
             || (kind == Kind::ConfigMap && bindy::zones::mounted::may_be_mounted(&root))
             || crate::systems::argo_cd::ignores_replicas(&root)
             || meant.is_some()
+            || Unknown::marks(root["apiVersion"].text())
+            || Unknown::marks(root["kind"].text())
             || !pieces.is_empty()
             || root["apiVersion"].text().starts_with(bindy::GROUP)
             || lossy

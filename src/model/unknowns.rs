@@ -77,7 +77,7 @@ fn written_in(manifests: &Manifests, id: ObjectId) -> Vec<Unknown> {
     let may_have_any = text
         .get(object.root.span.range())
         .is_some_and(Unknown::marks);
-    if !may_have_any || !object.kind.definition().is_read {
+    if !may_have_any {
         return Vec::new();
     }
     Unknown::all_in(&object.root, &id.at(Path::default()))
@@ -135,6 +135,9 @@ impl<'a> Lookups<'a> {
         let makes_pods = object.kind.workload().is_some()
             || matches!(object.kind, Kind::Operated | Kind::Elasticsearch);
         match keys[..] {
+            // It may be any kind. Placement that was found by its shape has a gap already.
+            ["apiVersion" | "kind"] => object.pieces.is_empty(),
+            _ if !object.kind.definition().is_read => false,
             ["status", ..] | ["metadata", "annotations", ..] => false,
             // The schema's rules read every field.
             _ if object.kind.definition().schema.is_some() => true,

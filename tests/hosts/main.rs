@@ -16,6 +16,7 @@ mod action_base;
 mod action_builds;
 mod action_install;
 mod action_text;
+mod agreement;
 mod argo_cd;
 mod fix;
 mod helm;

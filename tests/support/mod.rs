@@ -6,10 +6,13 @@
     reason = "each test crate uses a part of this, and fails by panicking"
 )]
 
+pub mod agreement;
 pub mod deployed;
+pub mod generated;
 pub mod gitops;
 pub mod manual;
 pub mod programs;
+pub mod seeds;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
