@@ -102,15 +102,6 @@ fn term(number: &str, unit: &str) -> Option<u64> {
 impl fmt::Display for GoDuration {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let size = self.0.unsigned_abs();
-        let decimal = |amount: u64, unit: u64| {
-            let text = format!(
-                "{}.{:0width$}",
-                amount / unit,
-                amount % unit,
-                width = unit.ilog10() as usize
-            );
-            text.trim_end_matches('0').trim_end_matches('.').to_owned()
-        };
         let (minutes, seconds) = (size / (60 * SECOND), decimal(size % (60 * SECOND), SECOND));
         f.write_str(if self.0 < 0 { "-" } else { "" })?;
         match size {
@@ -122,6 +113,17 @@ impl fmt::Display for GoDuration {
             _ => write!(f, "{}h{}m{seconds}s", minutes / 60, minutes % 60),
         }
     }
+}
+
+/// `amount / unit`, with no zeros at the end.
+fn decimal(amount: u64, unit: u64) -> String {
+    let text = format!(
+        "{}.{:0width$}",
+        amount / unit,
+        amount % unit,
+        width = unit.ilog10() as usize
+    );
+    text.trim_end_matches('0').trim_end_matches('.').to_owned()
 }
 
 #[cfg(test)]

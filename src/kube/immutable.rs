@@ -114,16 +114,7 @@ fn claims(templates: &Json) -> Vec<Json> {
 
 /// Its `apiVersion` and `kind` are not stored.
 fn claim(template: &Json) -> Json {
-    let part = |name: &str, defaults: Json| {
-        let mut whole = defaults;
-        if let Some(Json::Object(written)) = stored(&template[name]) {
-            for (key, value) in written {
-                whole[key] = value;
-            }
-        }
-        whole
-    };
-    let mut spec = part("spec", json!({"volumeMode": "Filesystem"}));
+    let mut spec = with_defaults(&template["spec"], json!({"volumeMode": "Filesystem"}));
     for side in ["/resources/limits", "/resources/requests"] {
         let amounts = spec.pointer_mut(side).and_then(Json::as_object_mut);
         for amount in amounts.into_iter().flat_map(|it| it.values_mut()) {
@@ -132,9 +123,19 @@ fn claim(template: &Json) -> Json {
         }
     }
     json!({
-        "metadata": part("metadata", json!({})),
+        "metadata": with_defaults(&template["metadata"], json!({})),
         "spec": spec,
         "hasSelector": template["spec"]["selector"].is_object(),
-        "status": part("status", json!({"phase": "Pending"})),
+        "status": with_defaults(&template["status"], json!({"phase": "Pending"})),
     })
+}
+
+fn with_defaults(written: &Json, defaults: Json) -> Json {
+    let mut whole = defaults;
+    if let Some(Json::Object(written)) = stored(written) {
+        for (key, value) in written {
+            whole[key] = value;
+        }
+    }
+    whole
 }

@@ -177,19 +177,10 @@ impl Manifests {
     /// What is said of a template or a patch because it was not built does not hold once it is.
     fn forget_what_builds_settle(&mut self) {
         let troubles = std::mem::take(&mut self.troubles);
-        let still_holds = |trouble: &super::FileError| match &trouble.kind {
-            FileErrorKind::PolicyInTemplate(span)
-            | FileErrorKind::PolicyOperation(span, _)
-            | FileErrorKind::FileGap(_, span) => {
-                self.fate_of_text(trouble.file, *span) != BuildStatus::Built
-            }
-            _ => {
-                self.files[trouble.file].is_asked_for
-                    || !self.files[trouble.file].uses.is_empty()
-                    || self.files[trouble.file].build.is_some()
-            }
-        };
-        let kept = troubles.into_iter().filter(still_holds).collect();
+        let kept = troubles
+            .into_iter()
+            .filter(|trouble| still_holds(self, trouble))
+            .collect();
         self.troubles = kept;
     }
 
@@ -247,6 +238,22 @@ impl Manifests {
         match &site.text {
             Text::File(path) => self.file_at(path),
             Text::Output(build) => self.builds.get(build.0)?.stream,
+        }
+    }
+}
+
+/// Whether no build has settled it, and its file is of interest.
+fn still_holds(manifests: &Manifests, trouble: &super::FileError) -> bool {
+    match &trouble.kind {
+        FileErrorKind::PolicyInTemplate(span)
+        | FileErrorKind::PolicyOperation(span, _)
+        | FileErrorKind::FileGap(_, span) => {
+            manifests.fate_of_text(trouble.file, *span) != BuildStatus::Built
+        }
+        _ => {
+            manifests.files[trouble.file].is_asked_for
+                || !manifests.files[trouble.file].uses.is_empty()
+                || manifests.files[trouble.file].build.is_some()
         }
     }
 }

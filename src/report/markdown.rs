@@ -9,41 +9,8 @@ const TABLE_BYTES: usize = 900_000;
 
 /// Text that cannot become markup, a mention, a link or a second table cell. What is in backticks is shown as code.
 pub fn escape(text: &str) -> String {
-    let entities = |part: &str| -> String {
-        let plain = |c: char| c.is_alphanumeric() || " ,;'\"=/?%-+".contains(c) || !c.is_ascii();
-        // GitHub finds mentions, issue numbers and bare URLs after it resolves entities; a word joiner breaks them up.
-        let joiner = |c: char| if "@#".contains(c) { "&#8288;" } else { "" };
-        let escaped: String = part
-            .chars()
-            .map(|c| {
-                if plain(c) || ".:()".contains(c) {
-                    c.to_string()
-                } else {
-                    format!("&#{};{}", c as u32, joiner(c))
-                }
-            })
-            .collect();
-        escaped
-            .replace("://", ":&#8288;//")
-            .replace("www.", "www&#8288;.")
-    };
     let text = terminal::line(text);
     let balanced = text.matches('`').count().is_multiple_of(2);
-    // Code gets copied, so it holds no invisible character. It has no mentions, but bare URLs and addresses still link.
-    let copyable = |part: &str| {
-        let unlinked = entities(part)
-            .replace("&#8288;", "")
-            .replace("://", "&#58;//")
-            .replace("www.", "www&#46;");
-        if part
-            .split_once('@')
-            .is_some_and(|(_, rest)| rest.contains('.'))
-        {
-            unlinked.replace("&#64;", "&#64;<wbr>")
-        } else {
-            unlinked
-        }
-    };
     let code = |(at, part): (usize, &str)| {
         if at % 2 == 1 {
             format!("<code>{}</code>", copyable(part))
@@ -55,6 +22,42 @@ pub fn escape(text: &str) -> String {
         text.split('`').enumerate().map(code).collect()
     } else {
         entities(&text)
+    }
+}
+
+/// The text with an entity for each character that Markdown or GitHub would act on.
+fn entities(part: &str) -> String {
+    let plain = |c: char| c.is_alphanumeric() || " ,;'\"=/?%-+".contains(c) || !c.is_ascii();
+    // GitHub finds mentions, issue numbers and bare URLs after it resolves entities; a word joiner breaks them up.
+    let joiner = |c: char| if "@#".contains(c) { "&#8288;" } else { "" };
+    let escaped: String = part
+        .chars()
+        .map(|c| {
+            if plain(c) || ".:()".contains(c) {
+                c.to_string()
+            } else {
+                format!("&#{};{}", c as u32, joiner(c))
+            }
+        })
+        .collect();
+    escaped
+        .replace("://", ":&#8288;//")
+        .replace("www.", "www&#8288;.")
+}
+
+/// Code gets copied, so it holds no invisible character. It has no mentions, but bare URLs and addresses still link.
+fn copyable(part: &str) -> String {
+    let unlinked = entities(part)
+        .replace("&#8288;", "")
+        .replace("://", "&#58;//")
+        .replace("www.", "www&#46;");
+    if part
+        .split_once('@')
+        .is_some_and(|(_, rest)| rest.contains('.'))
+    {
+        unlinked.replace("&#64;", "&#64;<wbr>")
+    } else {
+        unlinked
     }
 }
 
@@ -71,16 +74,6 @@ pub fn findings(check: &Check) -> String {
     if !check.findings.is_empty() {
         out += "\n| Severity | Place | Finding | Rule |\n|---|---|---|---|\n";
     }
-    let row = |it: &Finding| {
-        let place = escape(&format!("{}:{}", it.region.repository_path, it.region.line));
-        format!(
-            "| {} | {place} | {}<br>{} | `{}` |\n",
-            it.severity.name(),
-            escape(&it.message),
-            escape(&format!("help: {}", it.help)),
-            it.rule.name
-        )
-    };
     for (shown, row) in check.gravest_first().into_iter().map(row).enumerate() {
         if out.len() + row.len() > TABLE_BYTES {
             return out
@@ -92,6 +85,20 @@ pub fn findings(check: &Check) -> String {
         out += &row;
     }
     out
+}
+
+fn row(finding: &Finding) -> String {
+    let place = escape(&format!(
+        "{}:{}",
+        finding.region.repository_path, finding.region.line
+    ));
+    format!(
+        "| {} | {place} | {}<br>{} | `{}` |\n",
+        finding.severity.name(),
+        escape(&finding.message),
+        escape(&format!("help: {}", finding.help)),
+        finding.rule.name
+    )
 }
 
 #[cfg(test)]

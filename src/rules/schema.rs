@@ -200,15 +200,6 @@ fn envelope(object: &Object, schema: &Schema) -> Vec<Violation> {
         .into_iter()
         .filter(|it| it.breach != ViolationKind::Null)
         .collect();
-    let mut add = |breach, path: Path, message: String, help: &str| {
-        found.push(Violation {
-            breach,
-            path,
-            message,
-            help: help.into(),
-            recased: None,
-        })
-    };
     let fields = ["apiVersion", "kind", "metadata", "spec", "status"];
     let fields = &fields[..if schema.status.is_some() { 5 } else { 4 }];
     let mut meant = Vec::new();
@@ -223,43 +214,43 @@ fn envelope(object: &Object, schema: &Schema) -> Vec<Violation> {
             "an object's own fields go under `spec`".into(),
             did_you_mean,
         );
-        add(
+        found.push(violation(
             ViolationKind::UnknownField,
             path![key],
             format!("`{key}` is not a known field"),
             &help,
-        );
+        ));
     }
     if root["spec"].is_null()
         && (root.entry("spec").is_some() || schema.requires_spec)
         && !meant.contains(&"spec")
     {
-        add(
+        found.push(violation(
             ViolationKind::MissingField,
             path!["spec"],
             "`spec` is required".into(),
             "add `spec`",
-        );
+        ));
     }
     match metadata["name"].str() {
         Some(name) if !label::is_subdomain(name) && !object.is_fragment() => {
-            add(
+            found.push(violation(
                 ViolationKind::Limit,
                 path!["metadata", "name"],
                 format!("`{name}` cannot name an object"),
                 "use lower-case letters, digits, `-` and `.`",
-            );
+            ));
         }
         None if metadata["name"].is_null()
             && (object.kind.system() == System::Bindy || metadata["generateName"].is_null())
             && !meant.contains(&"metadata") =>
         {
-            add(
+            found.push(violation(
                 ViolationKind::MissingField,
                 path!["metadata", "name"],
                 "`metadata.name` is required".into(),
                 "add `name`",
-            );
+            ));
         }
         _ => {}
     }
@@ -267,20 +258,20 @@ fn envelope(object: &Object, schema: &Schema) -> Vec<Violation> {
         .str()
         .filter(|name| !name.is_empty() && !label::is_dns_label(name))
     {
-        add(
+        found.push(violation(
             ViolationKind::Limit,
             path!["metadata", "namespace"],
             format!("`{name}` cannot name a namespace"),
             "use up to 63 lower-case letters, digits and `-`",
-        );
+        ));
     }
     if fields.contains(&"status") && !root["status"].is_null() && !root["status"].is_map() {
-        add(
+        found.push(violation(
             ViolationKind::WrongType,
             path!["status"],
             "`status` must be a map".into(),
             "remove it: controllers write it",
-        );
+        ));
     }
     found.extend(metadata_limits(metadata));
     found
@@ -289,15 +280,6 @@ fn envelope(object: &Object, schema: &Schema) -> Vec<Violation> {
 fn metadata_limits(metadata: &Node) -> Vec<Violation> {
     const MOST_ANNOTATION_BYTES: usize = 256 * 1024;
     let mut found = Vec::new();
-    let mut add = |path: Path, message: String, help: &str| {
-        found.push(Violation {
-            breach: ViolationKind::Limit,
-            path: path!["metadata"].join(&path),
-            message,
-            help: help.into(),
-            recased: None,
-        })
-    };
     for map in ["labels", "annotations"] {
         for entry in metadata[map].entries() {
             let fault = if map == "labels" {
@@ -306,11 +288,12 @@ fn metadata_limits(metadata: &Node) -> Vec<Violation> {
                 label::key_fault(&entry.key.to_lowercase())
             };
             if let Some(why) = fault {
-                add(
-                    path![map, entry.key.as_str()],
+                found.push(violation(
+                    ViolationKind::Limit,
+                    path!["metadata", map, entry.key.as_str()],
                     format!("`{}` is malformed under `{map}`", entry.key),
                     why,
-                );
+                ));
             }
         }
     }
@@ -320,22 +303,34 @@ fn metadata_limits(metadata: &Node) -> Vec<Violation> {
         .map(|it| it.key.len() + it.value.text().len())
         .sum();
     if size > MOST_ANNOTATION_BYTES {
-        add(
-            path!["annotations"],
+        found.push(violation(
+            ViolationKind::Limit,
+            path!["metadata", "annotations"],
             format!("the annotations hold {size} bytes"),
             "the most allowed is 256 KiB",
-        );
+        ));
     }
     for (index, name) in metadata["finalizers"].items().iter().enumerate() {
         if let Some(why) = name.str().and_then(label::key_fault) {
-            add(
-                path!["finalizers", index],
+            found.push(violation(
+                ViolationKind::Limit,
+                path!["metadata", "finalizers", index],
                 format!("`{}` cannot name a finalizer", name.text()),
                 why,
-            );
+            ));
         }
     }
     found
+}
+
+fn violation(breach: ViolationKind, path: Path, message: String, help: &str) -> Violation {
+    Violation {
+        breach,
+        path,
+        message,
+        help: help.into(),
+        recased: None,
+    }
 }
 
 fn version(findings: &mut Findings, id: ObjectId, object: &Object, options: &bindy::Options) {

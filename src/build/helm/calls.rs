@@ -34,30 +34,35 @@ pub fn replace(template: &str, function: &str, with: &str) -> String {
 
 /// Pipes each result of `function` through `filter`.
 pub fn pipe(template: &str, function: &str, filter: &str) -> String {
-    let in_action = |action: &Captures| {
-        // For each open parenthesis, and for the action itself, whether its current command is such a call.
-        let mut is_call = vec![false];
-        let in_token = |token: &Captures| {
-            let token = &token[0];
-            let ends_command = matches!(token, ")" | "|") || token.ends_with("}}");
-            let ends_call = ends_command && is_call.pop().unwrap_or_default();
-            match token {
-                "(" | "|" => is_call.push(false),
-                _ if token == function => {
-                    is_call.pop();
-                    is_call.push(true);
-                }
-                _ => {}
+    ACTION
+        .replace_all(template, |action: &Captures| {
+            pipe_in_action(&action[0], function, filter)
+        })
+        .into_owned()
+}
+
+fn pipe_in_action(action: &str, function: &str, filter: &str) -> String {
+    // For each open parenthesis, and for the action itself, whether its current command is such a call.
+    let mut is_call = vec![false];
+    let in_token = |token: &Captures| {
+        let token = &token[0];
+        let ends_command = matches!(token, ")" | "|") || token.ends_with("}}");
+        let ends_call = ends_command && is_call.pop().unwrap_or_default();
+        match token {
+            "(" | "|" => is_call.push(false),
+            _ if token == function => {
+                is_call.pop();
+                is_call.push(true);
             }
-            if ends_call {
-                format!("|{filter}{token}")
-            } else {
-                token.into()
-            }
-        };
-        TOKEN.replace_all(&action[0], in_token).into_owned()
+            _ => {}
+        }
+        if ends_call {
+            format!("|{filter}{token}")
+        } else {
+            token.into()
+        }
     };
-    ACTION.replace_all(template, in_action).into_owned()
+    TOKEN.replace_all(action, in_token).into_owned()
 }
 
 #[cfg(test)]

@@ -37,8 +37,18 @@ pub(super) fn of_change(scope: &Scope, sets: Sides<&Vec<&PodSet>>, key: &str) ->
 }
 
 fn of_set(manifests: Sides<&Manifests>, sets: Sides<&PodSet>, key: &str) -> Option<Cause> {
+    of_object(
+        manifests,
+        sets.map(|set| set.at.object),
+        key,
+        &sets.head.at.path,
+    )
+    .or_else(|| of_autoscaler(manifests, sets, key))
+}
+
+fn of_autoscaler(manifests: Sides<&Manifests>, sets: Sides<&PodSet>, key: &str) -> Option<Cause> {
     let least_at = sets.map(|set| set.autoscaler.as_ref().map(|scaler| &scaler.least_at));
-    let in_scaler = || match least_at.both() {
+    match least_at.both() {
         [Some(base), Some(head)] => of_object(
             manifests,
             Sides { base, head }.map(|at| at.object),
@@ -58,14 +68,7 @@ fn of_set(manifests: Sides<&Manifests>, sets: Sides<&PodSet>, key: &str) -> Opti
             "its autoscaler is removed".into(),
         )),
         [None, None] => None,
-    };
-    of_object(
-        manifests,
-        sets.map(|set| set.at.object),
-        key,
-        &sets.head.at.path,
-    )
-    .or_else(in_scaler)
+    }
 }
 
 /// Of the object's differences, the one that most likely moved the set that is written at `near`.

@@ -314,15 +314,6 @@ fn strangers(subject: &TermContext, selector: &Selector, findings: &mut Findings
     let TermContext {
         set, term, census, ..
     } = subject;
-    let is_stranger = |other: &&PodSet| {
-        let has_own_value = |it: &Term| other.labels.get(&it.key) == set.labels.get(&it.key);
-        let repels_back = |it: &PodTerm| it.direction == Direction::Away && it.selects(other, set);
-        selector.terms().iter().all(has_own_value)
-            && !other.terms.iter().any(repels_back)
-            && other.has_known_labels()
-            && !other.is_transient
-            && (set.title.is_none() || other.title != set.title)
-    };
     // A selector that names no value asks for a domain to itself.
     let names_a_value = selector.terms().iter().any(|it| it.test.values().is_some());
     if !names_a_value || subject.is_unwritten_or_stray(findings) {
@@ -330,7 +321,9 @@ fn strangers(subject: &TermContext, selector: &Selector, findings: &mut Findings
     }
     let selected = census.selected_by(subject.number, term).into_iter();
     let others = selected.map(|at| &census.sets[at]);
-    let strangers: Vec<_> = others.filter(is_stranger).collect();
+    let strangers: Vec<_> = others
+        .filter(|other| is_stranger(other, set, selector))
+        .collect();
     let Some(first) = strangers.first() else {
         return;
     };
@@ -368,6 +361,18 @@ fn strangers(subject: &TermContext, selector: &Selector, findings: &mut Findings
         .holds_back(is_grave.then_some(&set.at))
         .related(&first.labels_at, "these are selected too")
         .help(help);
+}
+
+/// Whether `other` is selected by a label that it merely shares with `set`, and does not repel it in turn.
+fn is_stranger(other: &PodSet, set: &PodSet, selector: &Selector) -> bool {
+    let has_own_value = |term: &Term| other.labels.get(&term.key) == set.labels.get(&term.key);
+    let repels_back =
+        |term: &PodTerm| term.direction == Direction::Away && term.selects(other, set);
+    selector.terms().iter().all(has_own_value)
+        && !other.terms.iter().any(repels_back)
+        && other.has_known_labels()
+        && !other.is_transient
+        && (set.title.is_none() || other.title != set.title)
 }
 
 fn outgrown(subject: &TermContext, model: &Model, findings: &mut Findings) {

@@ -112,30 +112,33 @@ fn in_selector<'a>(selector: &'a Node, at: &Location) -> Vec<Mention<'a>> {
 
 fn in_affinity<'a>(affinity: &'a Node, at: &Location) -> Vec<Mention<'a>> {
     let mut mentions = Vec::new();
-    let mut add = |term: &'a Node, at: Location, is_needed: bool| {
-        for (index, test) in term["matchExpressions"].items().iter().enumerate() {
-            let at = at.join(&path!["matchExpressions", index]);
-            let value = match test["values"].items() {
-                [only] => Some((only.text(), at.join(&path!["values", 0]))),
-                _ => None,
-            };
-            mentions.push(Mention {
-                key: test["key"].text(),
-                key_at: at.then("key"),
-                is_map_key: false,
-                value,
-                is_needed: is_needed && matches!(test["operator"].text(), "In" | "Exists"),
-            });
-        }
-    };
     let required = affinity[REQUIRED]["nodeSelectorTerms"].items();
     for (index, term) in required.iter().enumerate() {
         let at = at.join(&path![REQUIRED, "nodeSelectorTerms", index]);
-        add(term, at, required.len() == 1);
+        mentions.extend(in_term(term, &at, required.len() == 1));
     }
     for (index, term) in affinity[PREFERRED].items().iter().enumerate() {
         let at = at.join(&path![PREFERRED, index, "preference"]);
-        add(&term["preference"], at, false);
+        mentions.extend(in_term(&term["preference"], &at, false));
+    }
+    mentions
+}
+
+fn in_term<'a>(term: &'a Node, at: &Location, is_needed: bool) -> Vec<Mention<'a>> {
+    let mut mentions = Vec::new();
+    for (index, test) in term["matchExpressions"].items().iter().enumerate() {
+        let at = at.join(&path!["matchExpressions", index]);
+        let value = match test["values"].items() {
+            [only] => Some((only.text(), at.join(&path!["values", 0]))),
+            _ => None,
+        };
+        mentions.push(Mention {
+            key: test["key"].text(),
+            key_at: at.then("key"),
+            is_map_key: false,
+            value,
+            is_needed: is_needed && matches!(test["operator"].text(), "In" | "Exists"),
+        });
     }
     mentions
 }

@@ -55,18 +55,6 @@ impl Backend<'_> {
 
     /// Ports need not be declared, so the same program, started in the same way, is taken to serve the same ones.
     fn runs_the_server_of(&self, other: &Backend, number: i64) -> bool {
-        let program = |container: &Node| {
-            let image = container["image"].text();
-            let repository = image.split('@').next().unwrap_or(image);
-            let repository = repository
-                .rsplit_once(':')
-                .map_or(repository, |(name, _)| name);
-            (
-                repository.to_owned(),
-                container["command"].scalars(),
-                container["args"].scalars(),
-            )
-        };
         let serves = |container: &&Node| {
             let mut ports = container["ports"].items().iter();
             ports.any(|port| port["containerPort"].int() == Some(number))
@@ -80,6 +68,20 @@ impl Backend<'_> {
             .filter(serves)
             .any(|server| own.contains(&program(server)))
     }
+}
+
+/// A container's image without its version, its command and its arguments.
+fn program(container: &Node) -> (String, Vec<String>, Vec<String>) {
+    let image = container["image"].text();
+    let repository = image.split('@').next().unwrap_or(image);
+    let repository = repository
+        .rsplit_once(':')
+        .map_or(repository, |(name, _)| name);
+    (
+        repository.to_owned(),
+        container["command"].scalars(),
+        container["args"].scalars(),
+    )
 }
 
 pub(super) fn check<'a>(model: &'a Model, census: &SelectorIndex<'a>, findings: &mut Findings) {

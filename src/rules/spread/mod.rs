@@ -37,6 +37,16 @@ impl ConstraintContext<'_> {
         self.constraint.at.then("labelSelector")
     }
 
+    /// Whether `other` has a constraint on the same key that counts these Pods.
+    fn is_counted_by(&self, other: &PodSet) -> bool {
+        let on_key = other
+            .constraints
+            .iter()
+            .filter(|theirs| theirs.key == self.constraint.key);
+        let mut selectors = on_key.filter_map(|theirs| theirs.selector.as_ref());
+        selectors.any(|selector| !selector.is_empty() && selector.matches(&self.set.labels))
+    }
+
     /// What it counts, if that includes its own Pods.
     fn tally(&self) -> Option<&crate::spread::Tally> {
         self.census

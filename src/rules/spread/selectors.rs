@@ -448,22 +448,13 @@ fn strangers(subject: &ConstraintContext, findings: &mut Findings) {
         ..
     } = subject;
 
-    let counts_back = |other: &PodSet| {
-        other.constraints.iter().any(|theirs| {
-            theirs.key == constraint.key
-                && theirs
-                    .selector
-                    .as_ref()
-                    .is_some_and(|selector| !selector.is_empty() && selector.matches(&set.labels))
-        })
-    };
     let Some((tally, selector)) = subject.tally().zip(constraint.selector.as_ref()) else {
         return;
     };
     let others = tally.others.iter().map(|at| &census.sets[*at]);
     let strangers: Vec<_> = others
         .filter(|other| {
-            !counts_back(other)
+            !subject.is_counted_by(other)
                 && other.has_final_labels()
                 && (set.title.is_none() || other.title != set.title)
         })

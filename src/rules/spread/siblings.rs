@@ -148,22 +148,13 @@ fn hash_across_siblings(subject: &ConstraintContext, selector: &Selector, findin
             && (key == TEMPLATE_HASH || key == REVISION_HASH || set.revision_key() == Some(key))
     });
     if let Some(index) = hash.filter(|_| may_be_sibling(set) && !selector.is_empty()) {
-        let counts_back = |other: &&PodSet| {
-            other.constraints.iter().any(|it| {
-                it.key == constraint.key
-                    && it
-                        .selector
-                        .as_ref()
-                        .is_some_and(|it| it.matches(&set.labels))
-            })
-        };
         let matched = census
             .matching(subject.number, selector)
             .into_iter()
             .filter(|at| *at != subject.number);
         let siblings: Vec<_> = matched
             .map(|at| &census.sets[at])
-            .filter(counts_back)
+            .filter(|other| subject.is_counted_by(other))
             .collect();
         if siblings.iter().any(|sibling| sibling.replicas == 1) {
             let (at, key) = (
@@ -247,23 +238,24 @@ fn written_key<'a>(
 
 /// The text with its ordinals blanked: `ns-0`, `ns1` and `ns-b` are alike, but `api-v1` and `api-v2` are not.
 fn without_ordinals(text: &str) -> String {
-    let blank = |(word, before): (&str, &str)| {
-        let letters = word.trim_matches(|c: char| c.is_ascii_digit());
-        match letters.len() {
-            // A version, a pull request, or a name such as `s3`.
-            _ if before == "pr" || word.starts_with("pr") && letters == "pr" => word.to_owned(),
-            _ if word.len() > 1 && word.starts_with('v') && letters == "v" => word.to_owned(),
-            1 if word.len() > 1 && word.starts_with(letters) => letters.to_owned(),
-            0 | 1 => String::new(),
-            _ => letters.to_owned(),
-        }
-    };
     let words = || text.split(['-', '.', '_', '/']);
     words()
         .zip([""].into_iter().chain(words()))
-        .map(blank)
+        .map(|(word, before)| word_without_ordinal(word, before))
         .collect::<Vec<_>>()
         .join("-")
+}
+
+fn word_without_ordinal(word: &str, before: &str) -> String {
+    let letters = word.trim_matches(|c: char| c.is_ascii_digit());
+    match letters.len() {
+        // A version, a pull request, or a name such as `s3`.
+        _ if before == "pr" || word.starts_with("pr") && letters == "pr" => word.to_owned(),
+        _ if word.len() > 1 && word.starts_with('v') && letters == "v" => word.to_owned(),
+        1 if word.len() > 1 && word.starts_with(letters) => letters.to_owned(),
+        0 | 1 => String::new(),
+        _ => letters.to_owned(),
+    }
 }
 
 type Marks<'a> = Vec<(&'a String, &'a String)>;

@@ -9,7 +9,7 @@ use crate::kube::{
     Test,
 };
 use crate::systems::workloads::size;
-use crate::yaml::{Path, path};
+use crate::yaml::{Node, Path, path};
 
 const GROUP: &str = "kafka.strimzi.io";
 const CLUSTER: &str = "strimzi.io/cluster";
@@ -192,28 +192,10 @@ fn report_hidden_rules(draft: &PodSetBuilder, kafka: Resource, made: &mut Made) 
         return;
     };
     let own = &draft.root()["spec"]["template"]["pod"];
-    let keeps_apart = |part: Part| matches!(part, Part::Constraints | Part::PodAntiAffinity);
-    let is_lost = |field: &Field| {
-        if field.node.items().is_empty() && field.node.entries().is_empty() {
-            return false;
-        }
-        if !keeps_apart(field.part) {
-            return draft.fields.is_empty();
-        }
-        let node_rules = NodeRules::read(own);
-        let is_pinned = |key: &str| {
-            node_rules
-                .values(key)
-                .is_some_and(|domains| domains.len() == 1)
-        };
-        let constraints = field.node.items();
-        let is_moot = !constraints.is_empty()
-            && constraints
-                .iter()
-                .all(|it| is_pinned(it["topologyKey"].text()));
-        !is_moot && !draft.fields.iter().any(|own| keeps_apart(own.part))
-    };
-    if let Some(lost) = Field::all_in(shared, &shared_at).into_iter().find(is_lost) {
+    if let Some(lost) = Field::all_in(shared, &shared_at)
+        .into_iter()
+        .find(|field| is_lost(field, draft, own))
+    {
         let fault = OperatorFault::Hides {
             owner: format!("Kafka/{}", kafka.name),
             part: lost.part,
@@ -222,6 +204,32 @@ fn report_hidden_rules(draft: &PodSetBuilder, kafka: Resource, made: &mut Made) 
         made.faults.push((draft.set.at.clone(), fault));
     }
     made.settled.push(shared_at);
+}
+
+fn keeps_apart(part: Part) -> bool {
+    matches!(part, Part::Constraints | Part::PodAntiAffinity)
+}
+
+/// Whether a pool's own template, `own`, hides this field of the shared one and puts nothing like it in its place.
+fn is_lost(field: &Field, draft: &PodSetBuilder, own: &Node) -> bool {
+    if field.node.items().is_empty() && field.node.entries().is_empty() {
+        return false;
+    }
+    if !keeps_apart(field.part) {
+        return draft.fields.is_empty();
+    }
+    let node_rules = NodeRules::read(own);
+    let is_pinned = |key: &str| {
+        node_rules
+            .values(key)
+            .is_some_and(|domains| domains.len() == 1)
+    };
+    let constraints = field.node.items();
+    let is_moot = !constraints.is_empty()
+        && constraints
+            .iter()
+            .all(|it| is_pinned(it["topologyKey"].text()));
+    !is_moot && !draft.fields.iter().any(|own| keeps_apart(own.part))
 }
 
 fn refuse_own_prefix(draft: &PodSetBuilder, made: &mut Made) {
