@@ -1,5 +1,6 @@
 //! `strew.yaml`.
 
+mod generation;
 mod require;
 
 mod node_groups;
@@ -22,6 +23,7 @@ use crate::wording::did_you_mean;
 use crate::yaml::{self, path};
 use crate::{schema, wording};
 
+pub use generation::Generation;
 pub use require::Requirement;
 
 /// strew's configuration. Every key is optional.
@@ -87,6 +89,8 @@ pub struct Overrides {
     pub no_service_account: bool,
     pub compile_zones: bool,
     pub lower_zone_awareness: bool,
+    /// kustomize has started strew as its function.
+    pub is_function: bool,
 }
 
 impl Overrides {
@@ -95,6 +99,7 @@ impl Overrides {
         config.bindy.sidecar &= !self.no_sidecar;
         config.bindy.service_account &= !self.no_service_account;
         config.bindy.compile_zones |= self.compile_zones;
+        config.bindy.is_function |= self.is_function;
         config.eck.lower |= self.lower_zone_awareness;
         config
     }

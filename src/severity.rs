@@ -24,6 +24,24 @@ pub enum Level {
     Ignore,
 }
 
+/// The least severity that fails a command.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum FailOn {
+    Error,
+    Warning,
+    Never,
+}
+
+impl FailOn {
+    pub fn is_met_by(self, severity: Severity) -> bool {
+        match self {
+            Self::Error => severity == Severity::Error,
+            Self::Warning => severity >= Severity::Warning,
+            Self::Never => false,
+        }
+    }
+}
+
 impl Severity {
     pub fn name(self) -> &'static str {
         match self {

@@ -11,6 +11,7 @@ use super::job::{Job, Stop, Tool};
 use super::recipe::{BuildSpec, Overrides};
 use super::remote::Remote;
 use super::secrets::Secrets;
+use crate::deployed::function::FunctionRun;
 use crate::deployed::{BuildGap, FetchedSource, Layer, Role, SourceSpan, Text};
 use crate::gap::Reason;
 
@@ -24,6 +25,7 @@ pub struct BuildInputs<'a> {
     pub reads: BTreeSet<PathBuf>,
     pub layers: Vec<Layer>,
     pub missing: Vec<BuildGap>,
+    pub functions: Vec<FunctionRun>,
     pub fetched: Vec<FetchedSource>,
     /// Dependencies of charts, which are missing unless they turn out to be turned off.
     pub absent: Vec<Absent>,
@@ -48,6 +50,7 @@ impl<'a> BuildInputs<'a> {
             layers: recipe.layers.clone(),
             missing: recipe.missing.clone(),
             fetched: Vec::new(),
+            functions: Vec::new(),
             absent: Vec::new(),
             secrets: Secrets::default(),
             is_relevant: false,

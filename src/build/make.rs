@@ -112,6 +112,8 @@ fn finish(mut draft: BuildInputs, output: Output) -> Build {
         missing: draft.missing,
         stray_files: recipe.stray_files.clone(),
         is_left_over: false,
+        functions: draft.functions,
+        is_function_input: recipe.function_input.is_some(),
         fetched: draft.fetched,
     }
 }

@@ -6,6 +6,7 @@
 mod cache;
 mod discover;
 mod draft;
+mod function;
 mod gitops;
 mod globs;
 mod helm;
@@ -31,6 +32,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+pub use function::Function;
 pub use recipe::Overrides;
 pub use remote::{AllowedHosts, Fetched, Fetcher, RemoteRef};
 
@@ -57,6 +59,9 @@ pub struct Options {
     pub kinds: BTreeSet<String>,
     /// Make even those, since their objects are to be printed.
     pub wants_every_kind: bool,
+    pub function: Function,
+    /// Yield what a function generates even where nothing follows it, since that is to be printed.
+    pub expands_every_function: bool,
     /// Make only the builds of these targets, and those that they may rest on.
     pub only_targets: Option<BTreeSet<String>>,
     /// The revisions that the user named, such as the base of a `diff`.
@@ -127,7 +132,8 @@ impl Builder {
         self.context.top = RootedPath::top(&top(&self.context, scope.starts));
         self.context.has_gitops = !scope.declaring.is_empty();
         self.context.has_remote_flux = selection::has_remote_flux(&self.context, scope);
-        let (recipes, builds) = discover::discover(&self.context, scope);
+        let (mut recipes, mut builds) = discover::discover(&self.context, scope);
+        function::add_inputs(&self.context, &mut recipes, &mut builds);
         self.recipes = recipes;
         builds
     }

@@ -25,6 +25,8 @@ pub struct BuildSpec {
     pub sources: Vec<Source>,
     /// What is then done to the objects, in order.
     pub steps: Vec<Step>,
+    /// End with what this use of strew's function is given, counted from 0.
+    pub function_input: Option<usize>,
     /// Layers that come before those of the sources, such as a generator's element.
     pub layers: Vec<Layer>,
     /// Files that were read to make the recipe.
@@ -55,6 +57,7 @@ impl BuildSpec {
             is_namespace_assumed: false,
             sources: Vec::new(),
             steps: Vec::new(),
+            function_input: None,
             layers: Vec::new(),
             reads: Vec::new(),
             missing: Vec::new(),

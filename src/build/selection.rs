@@ -14,7 +14,8 @@ const ARGO_SECRET_LABEL: &str = "argocd.argoproj.io/secret-type";
 impl Context {
     pub(super) fn is_asked_for(&self, recipe: &BuildSpec) -> bool {
         let targets = self.options.only_targets.as_ref();
-        targets.is_none_or(|targets| targets.contains(&recipe.target))
+        recipe.function_input.is_some()
+            || targets.is_none_or(|targets| targets.contains(&recipe.target))
     }
 
     pub(super) fn may_serve_other_targets(&self, job: &Job) -> bool {

@@ -39,6 +39,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Outcome> {
     let request = Request {
         keep: Keep::Documents,
+        expands_every_function: true,
         ..args.input.request()
     };
     let project = request.load(&args.input.revision())?.project;
@@ -63,13 +64,7 @@ fn only_target(project: &Project) -> Result<TargetSpec<'_>> {
         .filter(|division| !division.builds.is_empty() || !division.loose.is_empty())
         .partition(|division| division.name.is_some());
     if named.len() > 1 {
-        let help = if named.len() > MOST_NAMED {
-            "pass `--target`; `strew targets` lists them".into()
-        } else {
-            let names = code_list(named.iter().filter_map(|target| target.name));
-            format!("pass `--target` with one of {names}")
-        };
-        return Err(Failure::new(format!("there are {} targets", named.len())).help(help));
+        return Err(several_targets(&named));
     }
     let rest = rest.pop().unwrap_or_default();
     let Some(target) = named.pop() else {
@@ -81,6 +76,16 @@ fn only_target(project: &Project) -> Result<TargetSpec<'_>> {
         console::inform(&format!("note: left out {objects} outside the target\n"));
     }
     Ok(target)
+}
+
+pub fn several_targets(targets: &[TargetSpec]) -> Failure {
+    let help = if targets.len() > MOST_NAMED {
+        "pass `--target`; `strew targets` lists them".into()
+    } else {
+        let names = code_list(targets.iter().filter_map(|target| target.name));
+        format!("pass `--target` with one of {names}")
+    };
+    Failure::new(format!("there are {} targets", targets.len())).help(help)
 }
 
 fn deployed_objects(project: &Project, target: &TargetSpec) -> Vec<ObjectId> {

@@ -94,6 +94,7 @@ impl Overrides {
                 no_service_account: self.no_service_account,
                 compile_zones: self.compile_zones,
                 lower_zone_awareness: self.lower_zone_awareness,
+                is_function: false,
             },
             ..Request::default()
         }

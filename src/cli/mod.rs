@@ -17,6 +17,7 @@ mod place;
 mod policy;
 mod post_render;
 mod render;
+mod render_target;
 mod schema;
 mod selection;
 mod spread;
@@ -29,7 +30,7 @@ use std::process::ExitCode;
 use clap::{ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::failure::Result;
-use crate::rules::Severity;
+use crate::severity::FailOn;
 
 /// An offline manifest generator and linter for Kubernetes placement
 #[derive(Parser)]
@@ -111,23 +112,6 @@ impl Outcome {
             Self::Objection
         } else {
             Self::Fine
-        }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum FailOn {
-    Error,
-    Warning,
-    Never,
-}
-
-impl FailOn {
-    fn is_met_by(self, severity: Severity) -> bool {
-        match self {
-            Self::Error => severity == Severity::Error,
-            Self::Warning => severity >= Severity::Warning,
-            Self::Never => false,
         }
     }
 }

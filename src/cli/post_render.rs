@@ -5,24 +5,21 @@
 use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use clap::ValueEnum;
 use serde_json::{Value as Json, json};
 
-use super::input::{self, Overrides};
+use super::input::Overrides;
 use super::{FailOn, Outcome, console, write};
-use crate::config::Config;
 use crate::failure::{Failure, Result};
 use crate::lint::{self, Project, Purpose};
-use crate::manifests::Keep;
 use crate::model::Model;
 use crate::render;
 use crate::report::json;
 use crate::rules::{Finding, Severity};
 use crate::source::{Input, Revision};
 use crate::systems::System;
+use crate::systems::bindy::Generated;
 use crate::systems::{Recognition, recognise};
-use crate::wording::code_list;
-use crate::workspace::{self, Listing, Opened, Request, configuration};
+use crate::workspace::{self, FunctionSettings, configuration};
 use crate::yaml::{self, Documents, Node};
 
 #[derive(clap::Args, Default)]
@@ -98,15 +95,22 @@ struct Answer {
     output: Option<Vec<u8>>,
 }
 
-fn answer(mut args: Args, mut input: Input) -> Result<Answer> {
+fn answer(args: Args, mut input: Input) -> Result<Answer> {
     let tree = workspace::open_tree(Path::new("."), &Revision::WorkTree)?;
-    let mut config = match &args.overrides.config {
-        Some(file) => configuration::load(&tree, file)?,
-        None => configuration::find(&tree)?,
+    let mut settings = FunctionSettings {
+        overrides: args.overrides.request().overrides,
+        namespace: args.overrides.namespace,
+        fail_on: args.fail_on,
+        config: match &args.overrides.config {
+            Some(file) => configuration::load(&tree, file)?,
+            None => configuration::find(&tree)?,
+        },
+        is_config_named: args.overrides.config.is_some(),
     };
     let mut list = resource_list(&input);
     if let Some(list) = &mut list {
         let own = list["functionConfig"].clone();
+        settings.configure(&own, &tree.cwd)?;
         if matches!(recognise(&own), Some(Recognition::Is(kind)) if kind.system() == System::Bindy)
             && list["items"].items().is_empty()
         {
@@ -117,35 +121,14 @@ fn answer(mut args: Args, mut input: Input) -> Result<Answer> {
             return Err(Failure::new(
                 "the ResourceList on standard input has no list of `items`",
             ));
-        } else if own["kind"].text() == "ConfigMap"
-            && let Some(given) = args.configure(&own["data"], &tree.cwd)?
-            && args.overrides.config.is_none()
-        {
-            config = configuration::overlay(config, given)?;
         }
     }
-    let request = Request {
-        keep: Keep::Documents,
-        ..args.overrides.request()
-    };
-    let opened = Opened {
-        config: request.overrides.apply(config),
-        tree,
-    };
-    let (fail_on, original) = (
-        args.fail_on.unwrap_or(FailOn::Error),
-        input.bytes().to_vec(),
-    );
-    let project = request.read(opened, Listing::of_stream(input))?.project;
+    let (fail_on, original) = (settings.fail_on(), input.bytes().to_vec());
+    let project = settings.read(tree, input)?;
     let model = project.whole();
     let findings = lint::run(&project, Purpose::PostRender(&model)).findings;
     let colour = args.report.is_none() && console::has_colour(&std::io::stderr());
-    let (remarks, stopped) = super::render::verdict(
-        &project,
-        &findings,
-        |severity| fail_on.is_met_by(severity),
-        colour,
-    );
+    let (remarks, stopped) = super::render::verdict(&project, &findings, fail_on, colour);
     if stopped {
         return Ok(Answer {
             remarks,
@@ -163,16 +146,14 @@ fn answer(mut args: Args, mut input: Input) -> Result<Answer> {
         as_filter(&model, original)
     };
     Ok(Answer {
-        remarks: remarks + &super::render::secrets(&model),
+        remarks: remarks + &super::render::secrets(&model) + &shared_account(&model),
         output: Some(output),
     })
 }
 
 fn as_function(model: &Model, results: Json) -> Vec<u8> {
-    let replaced = render::replacements(model, |mut made, parent| {
-        render::adopt(&mut made, parent);
-        render::inherit_labels(&mut made, parent);
-        render::function::item(&made)
+    let replaced = render::replacements(model, |made, parent| {
+        render::function::item(&render::for_kustomize(made, parent))
     });
     render::function::resource_list(model.manifests(), replaced, results).into()
 }
@@ -188,70 +169,18 @@ fn as_filter(model: &Model, original: Vec<u8>) -> Vec<u8> {
     render::stream::splice(model.manifests(), replaced, &original)
 }
 
-impl Args {
-    /// Takes the flags that were not given from a ConfigMap's data, and returns the `strew.yaml` in it.
-    fn configure(&mut self, data: &Node, cwd: &Path) -> Result<Option<Config>> {
-        const KEYS: [&str; 8] = [
-            "bindy",
-            "namespace",
-            "fail-on",
-            "no-sidecar",
-            "no-service-account",
-            "lower-zone-awareness",
-            "compile-zones",
-            Config::FILE,
-        ];
-        let (mut config, flags) = (None, &mut self.overrides);
-        for (key, value) in data
-            .entries()
-            .iter()
-            .map(|entry| (entry.key.as_str(), entry.value.scalar().unwrap_or_default()))
-        {
-            let invalid = |why: String| {
-                Failure::new(format!("`{key}` in the function's configuration: {why}"))
-            };
-            let truth = || {
-                value
-                    .parse::<bool>()
-                    .map_err(|_| invalid("it must be \"true\" or \"false\"".into()))
-            };
-            match key {
-                "bindy" => {
-                    flags.bindy = flags
-                        .bindy
-                        .or(Some(ValueEnum::from_str(&value, false).map_err(invalid)?))
-                }
-                "namespace" => {
-                    flags.namespace = flags
-                        .namespace
-                        .take()
-                        .or(Some(input::namespace(&value).map_err(invalid)?))
-                }
-                "fail-on" => {
-                    self.fail_on = self
-                        .fail_on
-                        .or(Some(ValueEnum::from_str(&value, false).map_err(invalid)?))
-                }
-                "no-sidecar" => flags.no_sidecar |= truth()?,
-                "no-service-account" => flags.no_service_account |= truth()?,
-                "compile-zones" => flags.compile_zones |= truth()?,
-                "lower-zone-awareness" => flags.lower_zone_awareness |= truth()?,
-                Config::FILE => {
-                    config = Some(configuration::parse(
-                        "the function's strew.yaml",
-                        &value,
-                        vec![cwd.into()],
-                    )?)
-                }
-                _ => {
-                    return Err(invalid("there is no such key".into()).help(format!(
-                        "the keys are {}",
-                        code_list(&KEYS[..6]) + ", `compile-zones` and `strew.yaml`"
-                    )));
-                }
-            }
-        }
-        Ok(config)
+/// A second release with nameservers in the namespace would bring the same one, and Helm refuses that.
+fn shared_account(model: &Model) -> String {
+    let manifests = model.manifests();
+    let is_from_helm = manifests
+        .ids()
+        .any(|id| manifests.helm_source(id).is_some());
+    let is_account = |made: Generated| made.root["kind"].text() == "ServiceAccount";
+    if is_from_helm && model.config.bindy.generates() && model.generate(is_account).contains(&true)
+    {
+        "This release owns the ServiceAccount `bind9`: give any other in its namespace `--no-service-account`\n".into()
+    } else {
+        String::new()
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 
 use super::folder::{Files, Folder};
-use super::{Outcome, check, console, input};
+use super::{FailOn, Outcome, check, console, input, render_target};
 use crate::failure::{Failure, Result};
 use crate::lint::{self, Project, Purpose};
 use crate::manifests::HEADER;
@@ -56,13 +56,13 @@ pub fn run(args: &Args) -> Result<Outcome> {
     } else {
         Keep::Ours
     };
-    let Workspace { tree, project, .. } = args.input.load_as_written(keep)?;
-    let model = project.whole();
+    let Workspace { tree, project, .. } = render_target::load(&args.input, keep)?;
+    let model = render_target::model(&project, keep)?;
     let findings = lint::run(&project, Purpose::Render(&model)).findings;
     let (text, stopped) = verdict(
         &project,
         &findings,
-        |_| false,
+        FailOn::Never,
         console::has_colour(&std::io::stderr()),
     );
     console::remark(&text);
@@ -70,6 +70,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
         return Ok(Outcome::Objection);
     }
 
+    render_target::demand_functions_pass(&model)?;
     // As after a build that failed earlier in the pipe, or a wrong path.
     if args.out.is_some() && project.manifests.read == 0 {
         let input = if args.input.request().has_stdin() {
@@ -100,7 +101,7 @@ fn warn_of_patches(args: &Args, project: &Project, model: &Model) {
         if args.all || project.renders(&project.manifests[*patch]) {
             let place = line(&project.manifests.cite(&patch.at(yaml::Path::default())));
             console::remark(&format!(
-                "warning: the kustomize patch at {place} is not applied; render what kustomize builds\n"
+                "warning: the kustomize patch at {place} is not applied; render its overlay, without `--no-build`\n"
             ));
         }
     }
@@ -129,11 +130,11 @@ fn printed(args: &Args, model: &Model) -> String {
     }
 }
 
-/// The findings as text, and whether they stop the output: those that always do, and those for which `fails` holds.
+/// The findings as text, and whether they stop the output: those that always do, and those that meet `fail_on`.
 pub fn verdict(
     project: &Project,
     findings: &[Finding],
-    fails: impl Fn(Severity) -> bool,
+    fail_on: FailOn,
     colour: bool,
 ) -> (String, bool) {
     let shown: Vec<_> = findings
@@ -142,7 +143,7 @@ pub fn verdict(
         .collect();
     let stopping = shown
         .iter()
-        .filter(|finding| finding.stops_render || fails(finding.severity))
+        .filter(|finding| finding.stops_output(fail_on))
         .count();
     let last = if stopping > 0 {
         format!(

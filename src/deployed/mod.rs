@@ -1,5 +1,6 @@
 //! What a repository deploys, as plain data: `build` makes it, and `manifests` reads and traces it.
 
+pub mod function;
 pub mod kustomization;
 pub mod settings;
 
@@ -10,6 +11,7 @@ use serde::Serialize;
 
 use crate::gap::Reason;
 use crate::yaml::Span;
+use function::{FunctionOutcome, FunctionRun};
 
 /// A build's position among those of one revision. A build comes after the one whose output declares it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -45,6 +47,18 @@ pub struct Build {
     pub is_left_over: bool,
     /// The remote copies that it reads.
     pub fetched: Vec<FetchedSource>,
+    /// Each use of strew's own function, in order.
+    pub functions: Vec<FunctionRun>,
+    /// It is not deployed: it is what a function is given within another build.
+    pub is_function_input: bool,
+}
+
+impl Build {
+    /// Whether its output has objects that strew's function generated.
+    pub fn is_expanded(&self) -> bool {
+        let mut runs = self.functions.iter();
+        runs.any(|run| run.outcome == FunctionOutcome::Expanded)
+    }
 }
 
 /// A copy that `strew fetch` made, and what its range, tag or branch stood for then.

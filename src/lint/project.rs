@@ -1,10 +1,12 @@
 //! One revision's objects, with its configuration.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use crate::config::Config;
+use crate::config::{Config, Generation};
+use crate::deployed::BuildId;
 use crate::kube::ClusterNode;
-use crate::manifests::{Manifests, Target};
+use crate::manifests::{Manifests, Provenance, Target};
 use crate::model::Model;
 use crate::systems::Kind;
 
@@ -13,6 +15,8 @@ pub struct Project {
     pub root: Option<PathBuf>,
     pub config: Config,
     pub manifests: Manifests,
+    /// For the builds that list strew's function.
+    pub generations: BTreeMap<BuildId, Generation>,
     /// From a file of their own.
     pub machines: Vec<ClusterNode>,
     /// The one target that is judged, if one was asked for.
@@ -23,7 +27,22 @@ pub struct Project {
 
 impl Project {
     pub fn model<'a>(&'a self, target: Target<'a>) -> Model<'a> {
-        Model::new(target, &self.config, &self.machines)
+        let generation = self.generation_of(&target);
+        let config = generation.map_or(&self.config, |own| own.over(&self.config));
+        Model::new(target, config, &self.machines)
+    }
+
+    /// That of the first function which a build of the target lists.
+    fn generation_of(&self, target: &Target) -> Option<&Generation> {
+        if self.generations.is_empty() {
+            return None;
+        }
+        target
+            .objects()
+            .find_map(|(_, object)| match object.provenance {
+                Provenance::Built(build) => self.generations.get(&build),
+                Provenance::Written | Provenance::Fragment => None,
+            })
     }
 
     /// Whether any target has nodes to judge by.

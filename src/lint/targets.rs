@@ -24,7 +24,8 @@ pub struct TargetSpec<'a> {
 }
 
 impl Project {
-    /// The declared targets, then those of the builds, and last whatever is in none. With `--target`, only that one.
+    /// The declared targets, then those of the builds, and last whatever is in none. With `--target`, only that one,
+    /// and what its functions are given.
     pub fn divisions(&self) -> Vec<TargetSpec<'_>> {
         let Some(name) = &self.target else {
             let declared = self.config.targets.iter();
@@ -44,9 +45,19 @@ impl Project {
             // Nothing else was read.
             only.is_declared = true;
             only.builds = self.build_ids().collect();
+            only.builds
+                .retain(|id| !self.manifests[*id].build.is_function_input);
             only.loose.clone_from(&self.manifests.loose);
         }
-        vec![only]
+        let inputs = self
+            .build_ids()
+            .filter(|id| self.manifests[*id].build.is_function_input);
+        let inputs = inputs.map(|id| TargetSpec {
+            name: Some(&self.manifests[id].build.target),
+            builds: vec![id],
+            ..TargetSpec::default()
+        });
+        [only].into_iter().chain(inputs).collect()
     }
 
     /// Whether `--target` names the target of some builds, and not one in the configuration.
@@ -110,7 +121,7 @@ impl Project {
             let holds_parent = built
                 .parent
                 .is_some_and(|parent| builds.binary_search(&parent).is_ok());
-            if holds_parent || globs.holds(&built.build.root) {
+            if (holds_parent || globs.holds(&built.build.root)) && !built.build.is_function_input {
                 builds.push(id);
             }
         }

@@ -30,11 +30,14 @@ pub fn adopt(made: &mut Node, parent: &Object) {
     }
 }
 
-/// kustomize has already labelled the parent, and will not label what replaces it. No selector or Pod gets these.
-pub fn inherit_labels(made: &mut Node, parent: &Object) {
+/// For a function: kustomize has already labelled the parent, and will not label what replaces it. No selector or Pod gets
+/// those labels.
+pub fn for_kustomize(mut made: Node, parent: &Object) -> Node {
+    adopt(&mut made, parent);
     for label in parent.root["metadata"]["labels"].entries() {
         if made["metadata"]["labels"].entry(&label.key).is_none() {
             *made.slot("metadata").slot("labels").slot(&label.key) = label.value.clone();
         }
     }
+    made
 }

@@ -9,11 +9,11 @@ pub mod stream;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use file_names::{FileName, file_names};
-pub use host::{adopt, inherit_labels};
+pub use host::{adopt, for_kustomize};
 pub use secrets::{Secrets, secrets};
 
 use crate::kube::ObjectId;
-use crate::manifests::{File, Object};
+use crate::manifests::{File, Object, Provenance};
 use crate::model::Model;
 use crate::systems::Kind;
 use crate::systems::eck::Awareness;
@@ -22,13 +22,19 @@ use crate::yaml::{self, Node};
 /// For each object that does not pass through, what stands in its place.
 pub type Replacements<T> = BTreeMap<ObjectId, Vec<T>>;
 
-/// `finish` gets each new object with the one that it comes from.
+/// `finish` gets each new object with the one that it comes from. What comes of a built object is as a post-renderer gives it.
 pub fn replacements<T: Send>(
     model: &Model,
     finish: impl Fn(Node, &Object) -> T + Sync,
 ) -> Replacements<T> {
     let manifests = model.manifests();
     let mut replaced = Replacements::new();
+    let finish = |mut made: Node, parent: &Object| {
+        if matches!(parent.provenance, Provenance::Built(_)) {
+            adopt(&mut made, parent);
+        }
+        finish(made, parent)
+    };
     if model.config.bindy.generates() {
         // Earlier output of the same objects is not in the view, and makes way for the new.
         let members: BTreeSet<_> = model.target.members.iter().map(|(id, _)| *id).collect();
@@ -54,7 +60,22 @@ pub fn replacements<T: Send>(
             vec![finish(search.spec.lowered.clone(), &manifests[search.id])],
         );
     }
+    for (id, object) in model.target.objects() {
+        if is_functions_output(model, object) {
+            let output = || vec![finish(object.root.clone(), object)];
+            replaced.entry(id).or_insert_with(output);
+        }
+    }
     replaced
+}
+
+/// Whether strew's function made it, within the build that yields it.
+fn is_functions_output(model: &Model, object: &Object) -> bool {
+    let Provenance::Built(build) = object.provenance else {
+        return false;
+    };
+    let is_lowered = object.kind == Kind::Elasticsearch && model.config.eck.lower;
+    model.manifests()[build].build.is_expanded() && (object.generated_from.is_some() || is_lowered)
 }
 
 /// The output in order. With `kept`, the objects that pass through are in it too.

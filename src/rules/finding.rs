@@ -4,6 +4,7 @@ use super::{Rule, Severity};
 use crate::kube::{Location, ObjectId};
 use crate::manifests::{Anchor, FixAt, Manifests, Precision};
 use crate::schema::ViolationKind;
+use crate::severity::FailOn;
 use crate::yaml::{Change, Path, Span};
 
 #[derive(Clone, Debug)]
@@ -52,6 +53,14 @@ pub struct Links {
     pub unless_held_back: Vec<Location>,
     /// Its rule has weighed the unknown values itself.
     pub despite_unknowns: bool,
+}
+
+impl Finding {
+    /// Whether `render` and `post-render` print nothing because of it.
+    pub fn stops_output(&self, fail_on: FailOn) -> bool {
+        let is_shown = !self.suppressed && self.severity > Severity::Note;
+        is_shown && (self.stops_render || fail_on.is_met_by(self.severity))
+    }
 }
 
 impl Links {

@@ -5,6 +5,7 @@ mod comparison;
 pub mod configuration;
 mod files;
 mod fix;
+mod function;
 mod listing;
 mod marking;
 pub mod nodes;
@@ -14,6 +15,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 pub use comparison::Loosened;
+pub use function::FunctionSettings;
 pub use listing::Listing;
 
 use crate::build::{self, Builder, Scope};
@@ -41,6 +43,8 @@ pub struct Request {
     pub namespace: Option<String>,
     pub keep: Keep,
     pub building: Building,
+    /// Have builds yield what strew's function generates, even where nothing follows it.
+    pub expands_every_function: bool,
     pub allow_empty: bool,
 }
 
@@ -159,7 +163,7 @@ impl Request {
                 starts: &listing.starts,
                 declaring: &declaring,
             };
-            let mut options = self.build_options(&config);
+            let mut options = self.build_options(&tree, &config);
             options.only_targets = match &self.target {
                 Some(name) if !is_narrowed => Some(BTreeSet::from([name.clone()])),
                 _ => self.only_targets.clone(),
@@ -170,6 +174,7 @@ impl Request {
         manifests.settle_secrets();
         let project = Project {
             root: tree.root.clone(),
+            generations: function::generations(&manifests, &tree, &config, &self.overrides),
             machines: nodes::configured(&tree, &config)?,
             config,
             manifests,
@@ -185,11 +190,13 @@ impl Request {
         })
     }
 
-    fn build_options(&self, config: &Config) -> build::Options {
+    fn build_options(&self, tree: &Tree, config: &Config) -> build::Options {
         let mut options = build::Options::from_environment(config.build.clone());
         options.settings.enabled &= self.building != Building::WithoutPrograms;
         options.namespace.clone_from(&self.namespace);
         options.wants_every_kind = self.keep == Keep::Documents;
+        options.function = function::for_builds(tree, config);
+        options.expands_every_function = self.expands_every_function;
         options.no_cache = self.building == Building::Afresh;
         let judged = Kind::ALL.iter().filter(|kind| kind.is_worth_building());
         options.kinds = judged.map(|kind| kind.name().into()).collect();

@@ -38,7 +38,10 @@ impl Request {
         };
         listing.sort();
         let files = Files::read(&opened.tree, &listing, Reading::default(), false)?;
-        let mut builder = Builder::new(&opened.tree, self.build_options(&opened.config));
+        let mut builder = Builder::new(
+            &opened.tree,
+            self.build_options(&opened.tree, &opened.config),
+        );
         let builds = builder.build(&Scope {
             inputs: &listing.inputs,
             starts: &listing.starts,

@@ -5,6 +5,7 @@
 
 mod charts;
 mod fields;
+mod function;
 mod partial;
 mod plugins;
 mod references;
@@ -40,6 +41,8 @@ pub struct Plan {
     resources: ManifestFiles,
     /// Some kustomization does more than list resources.
     has_edits: bool,
+    /// One for each use of strew's own function, in the order in which they run.
+    stages: Vec<function::FunctionStage>,
 }
 
 impl Plan {
@@ -70,7 +73,7 @@ impl Plan {
         if self.resources.is_empty() && self.charts.is_empty() && !draft.missing.is_empty() {
             return None;
         }
-        draft.run(&self.job)
+        self.run_in_stages(draft)
     }
 
     pub fn post_render(mut self, draft: &mut BuildInputs, stream: String) -> Option<String> {
@@ -156,6 +159,10 @@ struct Gathering<'a, 'b> {
     /// The folders being gathered, outermost first, each with the namespace that it sets.
     parents: Vec<(PathBuf, Option<String>)>,
     visits: usize,
+    /// The folder of the copy that stands for the current kustomization once strew's function has run.
+    wrapper: Option<PathBuf>,
+    /// Those that Components list.
+    waiting_functions: Vec<plugins::Plugin>,
 }
 
 impl<'a, 'b> Gathering<'a, 'b> {
@@ -165,6 +172,7 @@ impl<'a, 'b> Gathering<'a, 'b> {
             charts: Vec::new(),
             resources: Vec::new(),
             has_edits: false,
+            stages: Vec::new(),
         };
         Self {
             draft,
@@ -172,6 +180,8 @@ impl<'a, 'b> Gathering<'a, 'b> {
             bounds: vec![start.bound.clone()],
             parents: Vec::new(),
             visits: 0,
+            wrapper: None,
+            waiting_functions: Vec::new(),
         }
     }
 
@@ -224,7 +234,7 @@ impl<'a, 'b> Gathering<'a, 'b> {
         let fields = self.vet(&home, parts);
         self.parents.pop();
         self.write(&home, &fields);
-        home.copy
+        self.wrapper.take().unwrap_or(home.copy)
     }
 
     fn may_enter(&mut self, folder: &RootedPath, site: &SourceSpan) -> bool {

@@ -193,12 +193,6 @@ impl Gathering<'_, '_> {
 
     fn leave_out(&mut self, fields: &Node, text: &Text) -> bool {
         let kind = fields["kind"].text();
-        // strew's own function checks and renders, and the command that is running does both.
-        let function = fields["metadata"]["annotations"]["config.kubernetes.io/function"].text();
-        let function = yaml::parse_one(function).unwrap_or_default();
-        if function["exec"]["path"].text().rsplit('/').next() == Some("strew") {
-            return false;
-        }
         let message = format!(
             "{} was built without the plugin `{kind}`",
             self.draft.recipe.name

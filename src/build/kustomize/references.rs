@@ -10,6 +10,7 @@ use super::fields::{is_field, retain_items, value_of, values_of_mut};
 use super::{Gathering, Home, Part, site_in};
 use crate::build::files::{File, Found, RootedPath};
 use crate::build::remote::{self, Remote};
+use crate::deployed::kustomization::Kustomization;
 use crate::deployed::{Role, SourceSpan, Text};
 use crate::paths::relative;
 use crate::source;
@@ -52,14 +53,18 @@ impl Gathering<'_, '_> {
                 self.generator(home, generator, kind, text)
             });
         }
-        let mut charts = Vec::new();
+        let (mut charts, mut functions) = (Vec::new(), Vec::new());
         retain_items(&mut part.fields, "generators", |entry| {
             let mut plugins = self.read_plugins(home, entry, text).unwrap_or_default();
             charts.extend(plugins.extract_if(.., |plugin| plugin.renders_a_chart()));
+            functions.extend(plugins.extract_if(.., |plugin| plugin.is_strew()));
             self.keep_plugins(home, entry, plugins)
         });
         for chart in charts {
             self.chart_generator(home, part, &chart);
+        }
+        for function in functions {
+            self.function_as_generator(home, part, function);
         }
     }
 
@@ -90,9 +95,12 @@ impl Gathering<'_, '_> {
     }
 
     pub(super) fn transformers(&mut self, home: &Home, part: &mut Part) {
+        self.functions_of_components(home, part);
+        let is_component = Kustomization::new(&part.fields).is_component();
         let text = &part.site.text;
         retain_items(&mut part.fields, "transformers", |entry| {
             let plugins = self.read_plugins(home, entry, text).unwrap_or_default();
+            let plugins = self.before_function(home, is_component, plugins);
             self.keep_plugins(home, entry, plugins)
         });
         // A validator changes no object.

@@ -10,6 +10,9 @@ use crate::yaml::{Change, Path, Span, parse_one, path};
 impl Tracer<'_> {
     /// The one function that turns a location into a line.
     pub fn locate(&self, anchor: &Anchor) -> ResolvedSpan {
+        if let Some(line) = self.embedded_line(anchor) {
+            return line;
+        }
         let (file, span) = self.judged_text(anchor);
         let Some(build) = self.files[file].build else {
             return ResolvedSpan {

@@ -5,6 +5,7 @@
 
 mod arrival;
 mod candidates;
+mod embedded;
 mod lines;
 mod locate;
 mod outline;

@@ -128,7 +128,10 @@ fn judge(
         reference.name,
         reference.at.clone(),
     );
-    if let Some(renamed) = config_maps.renamed(fleet.namespace, name, fleet.name) {
+    if let [Resource { name: renamed, .. }, ..] =
+        config_maps.renamed(fleet.namespace, name, fleet.name)[..]
+        && !input.options.is_function
+    {
         let message = format!(
             "the Pod does not start: ConfigMap/{name} is renamed to {renamed}, but not here"
         );

@@ -7,12 +7,16 @@ use crate::systems::{Kind, System, bindy};
 use crate::yaml::path;
 
 rules! {
-    /// A stream for `post-render` with a kind that only the Bindy operator serves, and no mode stated.
+    /// A deployment with a sign of the Bindy operator, and no mode stated.
     ///
-    /// With the operator installed, replacing a Bind9Cluster in a release deletes it, and its nameservers with it. Say
+    /// With the operator installed, replacing a Bind9Cluster in a release deletes it, and its nameservers with it. The signs
+    /// are a kind that only the operator serves, such as DNSZone, its CRD, the operator's finalizer, and its Deployment. Say
     /// `--bindy operator` to keep the objects, or `--compile-zones` or `--bindy generate` if the operator does not run.
+    /// `check` reports this for nameservers in a whole target or on standard input.
     UNSTATED = "bindy-mode-unstated", Error, stops_render;
 }
+
+const OPERATOR_IMAGE: &str = "firestoned/bindy";
 
 /// Goes by the kind's name, since a local configuration of kustomize's is read as no kind.
 fn is_for_operator(object: &Object) -> bool {
@@ -23,21 +27,57 @@ fn is_for_operator(object: &Object) -> bool {
         && !Kind::ALL.iter().any(stands_for_nameservers)
 }
 
+fn runs_operator(deployment: &Object) -> bool {
+    let containers = deployment.root["spec"]["template"]["spec"]["containers"].items();
+    containers.iter().any(|container| {
+        let after_name = container["image"].text().split_once(OPERATOR_IMAGE);
+        after_name.is_some_and(|(_, rest)| rest.is_empty() || rest.starts_with([':', '@']))
+    })
+}
+
+fn has_operators_finalizer(object: &Object) -> bool {
+    let finalizers = object.root["metadata"]["finalizers"].items();
+    finalizers
+        .iter()
+        .any(|name| name.text().contains(bindy::GROUP))
+}
+
+/// What the object says of the operator, as the start of a sentence.
+fn sign_of_operator(object: &Object) -> Option<String> {
+    let is_zone_crd = object.kind_name == "CustomResourceDefinition"
+        && object.name.strip_prefix("dnszones.") == Some(bindy::GROUP);
+    if is_for_operator(object) {
+        Some(format!(
+            "only the Bindy operator serves {}",
+            object.kind_name
+        ))
+    } else if is_zone_crd {
+        Some("only the Bindy operator needs this CRD".into())
+    } else if object.kind == Kind::Deployment && runs_operator(object) {
+        Some("this Deployment runs the Bindy operator".into())
+    } else if has_operators_finalizer(object) {
+        Some("this object has the finalizer of the Bindy operator".into())
+    } else {
+        None
+    }
+}
+
 pub fn guard_operator(model: &Model) -> Vec<Finding> {
-    let mut findings = Findings::new(model.manifests(), None);
-    let mut objects = model.target.objects();
-    let for_operator = objects.find(|(_, object)| is_for_operator(object));
-    if let Some((id, _)) = for_operator
-        && model.config.bindy.mode.is_none()
-        && !model.config.bindy.compile_zones
-    {
-        let message = format!(
-            "only the Bindy operator serves {}, and under it replacing a Bind9Cluster deletes its nameservers",
-            model.manifests()[id].kind_name
-        );
+    let options = &model.config.bindy;
+    if options.mode.is_some() || options.compile_zones {
+        return Vec::new();
+    }
+    let mut findings = Findings::new(model.manifests(), model.target.name);
+    let has_nameservers = !model.bindy.clusters.is_empty() || !model.bindy.instances.is_empty();
+    let mut signs = (model.target.objects())
+        .filter(|(_, object)| has_nameservers || is_for_operator(object))
+        .filter_map(|(id, object)| Some((id, sign_of_operator(object)?)));
+    if let Some((id, sign)) = signs.next() {
+        let message =
+            format!("{sign}, and under it replacing a Bind9Cluster deletes its nameservers");
         findings
             .report(&UNSTATED, id.at(path!["kind"]), message)
-            .help("pass `--bindy operator` to keep Bindy objects; with no operator, `--compile-zones` to serve the zones too, or `--bindy generate`");
+            .help("pass `--bindy operator` to keep Bindy objects; with no operator, `--compile-zones` to serve the zones too, or `--bindy generate`; strew.yaml can say each");
     }
     findings.into_vec()
 }

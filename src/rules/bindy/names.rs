@@ -11,7 +11,9 @@ use crate::rules::Findings;
 use crate::systems::Kind;
 use crate::systems::System;
 use crate::systems::bindy::spec::{ClusterSpec, InstanceSpec, Role};
-use crate::systems::bindy::{CLUSTER_LABEL, Fleet, MANAGED_BY_LABEL, ROLE_LABEL, names};
+use crate::systems::bindy::{
+    CLUSTER_LABEL, Fleet, MANAGED_BY_LABEL, ROLE_LABEL, TEACH_KUSTOMIZE, names,
+};
 use crate::wording::{did_you_mean, nearest};
 use crate::yaml::path;
 
@@ -192,6 +194,14 @@ fn unresolved(instance: &Located<InstanceSpec>, model: &Model, findings: &mut Fi
             None => "no namespace".into(),
         };
         format!("Bind9Cluster/{wanted} is in {home}; a cluster serves only its own")
+    } else if let Some(renamed) = clusters
+        .iter()
+        .find(|cluster| cluster.name.contains(wanted))
+    {
+        format!(
+            "write `{}`; if kustomize renames the cluster, {TEACH_KUSTOMIZE}",
+            renamed.name
+        )
     } else if let Some(near) = nearest(wanted, clusters.iter().map(|it| it.name.as_str())) {
         did_you_mean(near)
     } else {

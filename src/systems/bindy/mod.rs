@@ -35,7 +35,6 @@ pub const PREFIX: &str = "bindy-";
 /// Shared by the Pods of a role, so that spread constraints count only those of one rollout.
 pub const REVISION_LABEL: &str = "strew.dev/revision";
 /// The end of the help for a reference that kustomize did not rename.
-pub const TEACH_KUSTOMIZE: &str =
-    "list the output of `strew schema --format kustomize` under `configurations`";
+pub const TEACH_KUSTOMIZE: &str = "list the output of `strew schema --format kustomize` under `configurations`, unless strew runs as its function";
 /// Changing this annotation on a Bindy object restarts its Pods.
 pub const RESTART: &str = "strew.dev/restart";

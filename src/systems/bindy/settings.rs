@@ -50,6 +50,8 @@ pub struct Options {
     pub service_account: bool,
     pub compile_zones: bool,
     pub operator_namespace: String,
+    /// strew runs as a kustomize function, after which kustomize makes the Pods follow renamed ConfigMaps.
+    pub is_function: bool,
     serving: Serving,
 }
 
@@ -81,6 +83,7 @@ impl Default for Options {
             service_account: true,
             compile_zones: false,
             operator_namespace: "bindy-system".into(),
+            is_function: false,
             serving: Serving::DEFAULT,
         }
     }
@@ -155,6 +158,7 @@ impl BindySettings {
             service_account: self.service_account.unwrap_or(default.service_account),
             compile_zones: self.compile_zones.unwrap_or(default.compile_zones),
             operator_namespace,
+            is_function: false,
             serving: Serving {
                 resources: self.resources,
                 shutdown_seconds,

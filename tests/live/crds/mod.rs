@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::harness::{ControlPlane, assert_none, errors, eventually, merged, path, yaml};
-use crate::support::{Sandbox, each, text};
+use crate::support::{Sandbox, each, project, text};
 use case::{Case, KINDS, NAMESPACE, exemplar};
 
 fn printed() -> String {
@@ -223,4 +223,47 @@ fn an_invalid_object_stored_before_the_limits_can_be_deleted() {
         }
     }
     assert_none(&stuck);
+}
+
+/// The arguments of kubectl in the manual's command.
+fn manuals_install() -> String {
+    let manual = std::fs::read_to_string(project("docs/bindy.md")).unwrap();
+    let (_, rest) = manual.split_once("strew schema | kubectl ").unwrap();
+    rest.lines().next().unwrap().into()
+}
+
+#[test]
+fn the_manuals_command_fails_where_upstreams_crds_are_installed() {
+    let plane = ControlPlane::start();
+    let mut upstream = definitions();
+    for crd in &mut upstream {
+        let schema = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+        schema["properties"]["spec"]["properties"]["newer"] = json!({"type": "string"});
+    }
+    let ways = [
+        "apply",
+        "apply --server-side",
+        "create",
+        "create --field-manager helm",
+    ];
+    let (installed, others) = upstream.split_at(ways.len());
+    for (crd, way) in installed.iter().zip(ways) {
+        let arguments = format!("{way} --filename -");
+        plane.kubectl(&arguments, &crd.to_string()).expect(0);
+    }
+
+    let refused = plane.kubectl(&manuals_install(), &printed()).expect(1);
+    assert_eq!(refused.stderr.matches("Apply failed").count(), ways.len());
+    for crd in installed {
+        assert!(plane.get(&path(crd)).to_string().contains("\"newer\""));
+        plane.delete(&path(crd));
+        eventually("the CRD is gone", || {
+            (!plane.exists(&path(crd))).then_some(())
+        });
+    }
+    assert!(others.iter().all(|crd| plane.exists(&path(crd))));
+    // Where they are not, it installs, and upgrades what it installed.
+    let older = printed().replace("Has no effect", "Is idle");
+    plane.kubectl(&manuals_install(), &older).expect(0);
+    plane.kubectl(&manuals_install(), &printed()).expect(0);
 }

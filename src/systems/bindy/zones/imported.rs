@@ -53,13 +53,9 @@ fn find<'a>(
     };
     let namespace = zone.namespace.as_deref();
     let exact = config_maps.named(namespace, zone.visibility, name);
-    let Some(map) = exact.or_else(|| config_maps.hashed(namespace, name)) else {
-        let help = match config_maps.renamed(namespace, name, &zone.name) {
-            Some(renamed) => format!(
-                "kustomize renames it to `{renamed}`, and not here: write that, less any hash"
-            ),
-            None => "add it to the input, in the zone's namespace".into(),
-        };
+    let renamed = config_maps.renamed(namespace, name, &zone.name);
+    let ((Some(map), _) | (None, &[map])) = (exact, &renamed[..]) else {
+        let help = "add it to the input, in the zone's namespace".into();
         return Err((format!("there is no ConfigMap/{name} in the input"), help));
     };
     if map.root.is_null() {

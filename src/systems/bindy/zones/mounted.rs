@@ -68,43 +68,22 @@ impl<'a> ConfigMaps<'a> {
         }
     }
 
-    fn in_namespace(&self, namespace: Option<&str>) -> impl Iterator<Item = Resource<'a>> {
+    /// What kustomize seems to have made of a ConfigMap that is not there: the same name with a hash, or with a prefix
+    /// and a suffix that `asker`, the name of the object that refers to it, has too. They are in the order of their names.
+    pub fn renamed(&self, namespace: Option<&str>, name: &str, asker: &str) -> Vec<Resource<'a>> {
         let by_name = self.0.get(namespace.unwrap_or_default());
-        by_name
-            .into_iter()
-            .flat_map(|maps| maps.values())
-            .flatten()
-            .copied()
-    }
-
-    /// The only one whose name is this one with the hash that kustomize's generator adds.
-    pub fn hashed(&self, namespace: Option<&str>, name: &str) -> Option<Resource<'a>> {
-        let mut maps = self
-            .in_namespace(namespace)
-            .filter(|map| without_hash(map.name) == Some(name));
-        maps.next().filter(|_| maps.next().is_none())
-    }
-
-    /// The name of one that kustomize seems to have made of this one, which is not there: with a hash, or with a prefix and a suffix that
-    /// `asker`, the name of the object that refers to it, has too.
-    pub fn renamed(&self, namespace: Option<&str>, name: &str, asker: &str) -> Option<&'a str> {
-        let is_renamed = |other: &&str| {
-            let affixes = without_hash(other).unwrap_or(other).split_once(name);
+        let Some(by_name) = by_name.filter(|maps| !maps.contains_key(name)) else {
+            return Vec::new();
+        };
+        let mut maps: Vec<_> = by_name.values().flatten().copied().collect();
+        maps.retain(|map| {
+            let affixes = without_hash(map.name).unwrap_or(map.name).split_once(name);
             affixes.is_some_and(|(prefix, suffix)| {
                 asker.starts_with(prefix) && asker.ends_with(suffix)
             })
-        };
-        if self
-            .0
-            .get(namespace.unwrap_or_default())?
-            .contains_key(name)
-        {
-            return None;
-        }
-        self.in_namespace(namespace)
-            .map(|map| map.name)
-            .filter(is_renamed)
-            .min()
+        });
+        maps.sort_by_key(|map| map.name);
+        maps
     }
 
     pub fn key(&self, fleet: &Fleet, name: &str, key: &str) -> Found<'a> {
