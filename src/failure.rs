@@ -9,6 +9,8 @@ use crate::yaml::{Lines, Span};
 pub struct Failure {
     pub message: String,
     pub help: Option<String>,
+    /// The file's name, and the line from 1.
+    pub place: Option<(String, usize)>,
 }
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
@@ -18,6 +20,7 @@ impl Failure {
         Self {
             message: message.into(),
             help: None,
+            place: None,
         }
     }
 
@@ -29,7 +32,10 @@ impl Failure {
     /// "FILE:LINE:COLUMN: cause"
     pub fn at(name: &str, text: &str, span: Span, cause: impl Display) -> Self {
         let (line, column) = Lines::new(text).position(text, span.start as usize);
-        Self::new(format!("{name}:{line}:{column}: {cause}"))
+        Self {
+            place: Some((name.into(), line)),
+            ..Self::new(format!("{name}:{line}:{column}: {cause}"))
+        }
     }
 
     pub fn help(self, help: impl Into<String>) -> Self {

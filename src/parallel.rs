@@ -51,3 +51,8 @@ pub fn in_shares<T: Sync>(items: &[T]) -> impl IndexedParallelIterator<Item = &T
 pub fn discard(value: impl Send + 'static) {
     rayon::spawn(move || drop(value));
 }
+
+/// Frees what was discarded and no other thread has taken. With one thread, nothing else ever would.
+pub fn finish_discards() {
+    while rayon::yield_local() == Some(rayon::Yield::Executed) {}
+}

@@ -20,6 +20,7 @@ mod render;
 mod render_target;
 mod schema;
 mod selection;
+mod server;
 mod spread;
 mod targets;
 mod verdict;
@@ -78,6 +79,8 @@ enum Command {
     Build(build::Args),
     /// Put the remote charts and bases that builds need into the cache
     Fetch(fetch::Args),
+    /// Check as you type: a language server for editors
+    Server(server::Args),
     /// List the rules, or explain one
     Explain(explain::Args),
     /// Print a completion script for a shell
@@ -161,6 +164,7 @@ fn run(cli: Cli) -> Result<Outcome> {
         Some(Command::Build(args)) => build::run(&args),
         Some(Command::Targets(args)) => targets::run(&args),
         Some(Command::Fetch(args)) => fetch::run(&args),
+        Some(Command::Server(args)) => server::run(&args),
         Some(Command::Explain(args)) => explain::run(&args),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

@@ -19,7 +19,7 @@ use crate::yaml::{self, MAX_FILE_BYTES, Problem, ProblemKind, Span};
 
 const GENERATED: &str = "strew generated it";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ParsedFile {
     pub(super) file: Option<Box<File>>,
     pub(super) objects: Vec<Object>,

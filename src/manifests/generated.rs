@@ -19,6 +19,7 @@ pub fn is_generated(bytes: &[u8]) -> bool {
 }
 
 /// The object that a rendered file stands for: the parent of the one in it, or that one itself if it was passed through.
+#[derive(Clone)]
 pub struct RenderedFrom {
     kind: String,
     name: String,

@@ -66,7 +66,7 @@ pub struct Manifests {
     folders: FxHashMap<OsString, usize>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct File {
     pub name: String,
     /// Absolute; empty for standard input and for a build's stream.
@@ -143,6 +143,7 @@ pub struct FileError {
     pub kind: FileErrorKind,
 }
 
+#[derive(Clone)]
 pub enum FileErrorKind {
     Yaml(Problem),
     NotAnObject(Span),

@@ -5,6 +5,7 @@
 mod answers;
 pub mod coverage;
 pub mod diff;
+pub mod editor;
 pub mod excerpt;
 pub mod github;
 pub mod json;

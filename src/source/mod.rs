@@ -19,7 +19,7 @@ use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use crate::paths::{has_extension, is_kustomization, normalise, show};
-pub use disk::repository_root;
+pub use disk::{absolute, repository_root};
 pub use named::{read_named, refuse_committed_link};
 pub use program::Program;
 pub use refs::{Refs, remote_urls};

@@ -133,12 +133,22 @@ impl Tree {
         })
     }
 
-    /// The files as they would be with these texts, as after `--fix`.
+    /// The files as they would be with these texts, as after `--fix` or once an editor saves them.
     pub fn with_texts(&self, texts: HashMap<PathBuf, String>) -> Self {
         Self {
             texts: Arc::new(texts),
             ..self.clone()
         }
+    }
+
+    pub fn texts(&self) -> &HashMap<PathBuf, String> {
+        &self.texts
+    }
+
+    /// The files that have a text and are not on the disk, relative to a folder that they are below.
+    fn only_texts<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = &'a Path> {
+        let absent = self.texts.keys().filter(|path| !path.exists());
+        absent.filter_map(move |path| path.strip_prefix(folder).ok())
     }
 
     /// The files on the disk of the repository that holds `folder`, whichever revision this is.
@@ -215,7 +225,9 @@ impl Tree {
     }
 
     pub fn is_file(&self, path: &Path) -> bool {
-        self.is_stored(path) || (!self.is_from_git(path) && path.is_file())
+        self.is_stored(path)
+            || self.texts.contains_key(path)
+            || (!self.is_from_git(path) && path.is_file())
     }
 
     /// `None` if nothing is there, or a device or a pipe is.
@@ -224,7 +236,10 @@ impl Tree {
         if stored.is_some() || self.is_from_git(path) {
             return stored;
         }
-        match fs::symlink_metadata(path).ok()?.file_type() {
+        let Ok(found) = fs::symlink_metadata(path) else {
+            return self.texts.contains_key(path).then_some(Entry::File);
+        };
+        match found.file_type() {
             found if found.is_file() => Some(Entry::File),
             found if found.is_dir() => Some(Entry::Folder),
             _ => fs::read_link(path).ok().map(Entry::Link),
@@ -243,6 +258,10 @@ impl Tree {
         if let (false, Ok(entries)) = (self.is_from_git(folder), fs::read_dir(folder)) {
             names.extend(entries.flatten().map(|entry| entry.file_name()));
         }
+        names.extend(
+            self.only_texts(folder)
+                .filter_map(|below| Some(below.iter().next()?.into())),
+        );
         names.sort();
         names.dedup();
         names
@@ -256,7 +275,7 @@ impl Tree {
             .filter(|part| *part != Component::CurDir)
             .collect();
         let named = || Ok(Some(vec![Input::file(&shown, start.clone(), true)]));
-        let listing = match self.revision() {
+        let mut listing = match self.revision() {
             Some(_) if !self.is_from_git(&start) => {
                 return Err(Failure::new(format!(
                     "{} is outside the git repository",
@@ -275,6 +294,8 @@ impl Tree {
                 Err(error) => return Err(Failure::io("read", given, error)),
             },
         };
+        let unsaved = self.only_texts(&start).filter(|below| is_manifest(below));
+        listing.files.extend(unsaved.map(Path::to_owned));
         let input = |below: &PathBuf| Input::file(&shown.join(below), start.join(below), false);
         let repositories = listing.repositories.iter().map(|below| Input {
             is_repository: true,

@@ -44,9 +44,17 @@ impl<'a> Files<'a> {
         };
         files.add_kustomizations(&kustomizations_around(tree, listing)?)?;
         let is_counted = |target: &Path| !links_count && listing.holds(target);
-        files.digests = tree.read_each(&listing.inputs, &is_counted, |input, content| {
-            files.digest(input, content, true, None)
-        })?;
+        let parse = |inputs: &[Input]| {
+            tree.read_each(inputs, &is_counted, |input, content| {
+                files.digest(input, content, true, None)
+            })
+        };
+        files.digests = match &listing.parsed {
+            Some(parsed) => {
+                parsed.get_or_parse(tree, &listing.inputs, &files.kustomizations, parse)?
+            }
+            None => parse(&listing.inputs)?,
+        };
         Ok(files)
     }
 

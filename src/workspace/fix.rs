@@ -121,7 +121,7 @@ impl Request {
 
 impl Workspace {
     fn reopen(&self, rewrites: &[Rewrite]) -> Opened {
-        let mut texts = HashMap::new();
+        let mut texts = self.tree.texts().clone();
         for (file, text) in rewrites {
             // A build reads through a link to its target.
             texts.extend(fs::canonicalize(&file.path).map(|target| (target, text.clone())));

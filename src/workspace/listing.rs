@@ -1,9 +1,11 @@
 //! The files that a command is asked about.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::parsed::ParsedFiles;
 use super::{Opened, Request, is_stdin};
 use crate::config::{Config, Globs};
 use crate::failure::{Failure, Result};
@@ -22,6 +24,8 @@ pub struct Listing {
     pub(super) is_narrowed: bool,
     /// The paths that were given and do not exist.
     pub missing: Vec<PathBuf>,
+    /// For one that is read many times.
+    pub(super) parsed: Option<Arc<ParsedFiles>>,
 }
 
 impl Listing {

@@ -3,18 +3,21 @@
 mod changed;
 mod comparison;
 pub mod configuration;
+mod editing;
 mod files;
 mod fix;
 mod function;
 mod listing;
 mod marking;
 pub mod nodes;
+mod parsed;
 mod wants;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 pub use comparison::Loosened;
+pub use editing::EditedTree;
 pub use function::FunctionSettings;
 pub use listing::Listing;
 
@@ -91,11 +94,20 @@ impl Request {
     }
 
     pub fn open(&self, revision: &Revision) -> Result<Opened> {
+        self.open_with_texts(revision, HashMap::new())
+    }
+
+    fn open_with_texts(
+        &self,
+        revision: &Revision,
+        texts: HashMap<PathBuf, String>,
+    ) -> Result<Opened> {
         for path in &self.paths {
             refuse_committed_link(path)?;
         }
         let first = self.paths.iter().find(|path| !is_stdin(path));
-        let tree = open_tree(first.map_or(Path::new("."), PathBuf::as_path), revision)?;
+        let tree =
+            open_tree(first.map_or(Path::new("."), PathBuf::as_path), revision)?.with_texts(texts);
         let config = match &self.config {
             Some(file) => configuration::load(&tree, file)?,
             None => configuration::find(&tree)?,

@@ -3,7 +3,7 @@
 use super::{Node, Path, Span, Step};
 
 /// Where each line of a text starts. LF, CRLF and a lone CR all end a line, as in editors.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Lines(Vec<u32>);
 
 impl Lines {

@@ -5,6 +5,10 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+#[path = "../support/editor.rs"]
+#[allow(dead_code)]
+mod editor;
+
 mod argo;
 mod config;
 mod coverage;
@@ -44,6 +48,7 @@ mod rules;
 mod runs;
 mod samples;
 #[cfg(unix)]
+mod server;
 mod sizes;
 mod spread;
 mod walk;
