@@ -10,8 +10,10 @@ use super::{Impact, Scope, Sides};
 use crate::kube::ObjectId;
 use crate::model::Model;
 use crate::systems::System;
-use crate::systems::bindy::dns::{Name, Rtype, Zone, distinct};
-use crate::systems::bindy::zones::{ServerId, WrittenZone};
+use crate::systems::bindy::dns::{Lookup, Name, Record, Rtype, Zone, distinct, name, type_name};
+use crate::systems::bindy::spec::Signing;
+use crate::systems::bindy::zones::{DnsZone, Policy, ServerId, WrittenZone};
+use crate::systems::bindy::{Fleet, Server};
 
 /// The records of one name and type.
 #[derive(Serialize, JsonSchema)]
@@ -28,6 +30,54 @@ pub struct AnswerChange {
     pub after: Option<Answer>,
     /// The servers whose answer changes, if they are not all of the zone's.
     pub only_on: Vec<String>,
+    /// Whether the question now goes unanswered: no alias, wildcard or delegation takes the records' place.
+    pub is_lost: bool,
+}
+
+/// A zone whose signing starts, stops, or goes on with other keys.
+#[derive(PartialEq, Serialize, JsonSchema)]
+pub struct SigningChange {
+    pub target: Option<String>,
+    pub zone: String,
+    /// Null if it was not signed.
+    pub before: Option<ZoneKeys>,
+    pub after: Option<ZoneKeys>,
+}
+
+#[derive(Clone, PartialEq, Serialize, JsonSchema)]
+pub struct ZoneKeys {
+    /// As `NAMESPACE/NAME`. Null if each Pod makes its own keys.
+    pub secret: Option<String>,
+    /// Its number. Null under a policy that strew does not generate.
+    pub algorithm: Option<u8>,
+}
+
+impl ZoneKeys {
+    fn of(fleet: &Fleet, server: &Server, signing: Option<&Signing>) -> Self {
+        let in_namespace = |name| format!("{}/{name}", fleet.namespace.unwrap_or_default());
+        Self {
+            secret: server.key_secret().map(in_namespace),
+            algorithm: signing.and_then(Signing::algorithm_number),
+        }
+    }
+
+    fn of_written(zone: &WrittenZone, fleets: &[Fleet]) -> Option<Self> {
+        let (policy, (fleet, server)) = (zone.policy()?, zone.servers[0].of(fleets));
+        let signing = fleet
+            .signing()
+            .filter(|signing| signing.policy_name() == policy);
+        Some(Self::of(fleet, server, signing))
+    }
+
+    /// Servers that disagree on the keys are a finding, so the first stands for all.
+    fn of_declared(zone: &DnsZone, fleets: &[Fleet]) -> Option<Self> {
+        let (fleet, server) = zone.servers().next()?.of(fleets);
+        match zone.policy_on(fleet) {
+            Policy::Unsigned => None,
+            Policy::Signed(signing) => Some(Self::of(fleet, server, Some(signing))),
+            Policy::Undefined(_) => Some(Self::of(fleet, server, None)),
+        }
+    }
 }
 
 #[derive(Clone, PartialEq, Serialize, JsonSchema)]
@@ -70,6 +120,7 @@ struct Served<'a> {
     contents: Option<&'a Zone>,
     written: Option<&'a WrittenZone>,
     is_transferred: bool,
+    keys: Option<ZoneKeys>,
 }
 
 /// One side of a scope.
@@ -106,6 +157,7 @@ impl<'a> Side<'a> {
                 contents: zone.contents.as_ref(),
                 written: Some(zone),
                 is_transferred: zone.allows_transfers(&fleets[zone.servers[0].fleet]),
+                keys: ZoneKeys::of_written(zone, &fleets),
             };
             side.add(
                 &zone.apex,
@@ -135,6 +187,7 @@ impl<'a> Side<'a> {
                 // The operator raises the serial itself.
                 is_transferred: options.compiles()
                     && zone.servers().any(|id| fleets[id.fleet].allows_transfers()),
+                keys: ZoneKeys::of_declared(zone, &fleets),
             };
             side.add(&contents.apex, served, servers);
         }
@@ -285,6 +338,7 @@ impl ZoneChange<'_> {
             let why = "its file is not in the input, or has lines that strew does not read";
             impact.cannot(format!("all the answers of the zone {}", self.apex), why);
         }
+        self.signing(impact);
         if has_changed {
             self.serial(impact);
         }
@@ -295,9 +349,11 @@ impl ZoneChange<'_> {
 
     /// Returns whether any differs.
     fn answers(&self, impact: &mut Impact) -> bool {
-        let Sides { base, head } = self
-            .zones
-            .map(|zone| answers_of(zone.and_then(|it| it.contents)));
+        let zones = self.zones.map(|zone| zone?.contents);
+        let Sides { mut base, head } = zones.map(answers_of);
+        if let [Some(before), Some(after)] = zones.both() {
+            base.extend(answered_by_wildcard(before, after));
+        }
         let mut only_on = Vec::new();
         if !self.is_on_all {
             only_on.extend(self.servers.iter().map(|server| server.name.clone()));
@@ -306,20 +362,37 @@ impl ZoneChange<'_> {
         let mut has_changed = false;
         for question in questions {
             let (before, after) = (base.get(question), head.get(question));
+            let is_answered = |zone: &Zone| answers(zone, &question.0, question.1);
             if before != after {
                 has_changed = true;
                 impact.answers.push(AnswerChange {
                     target: self.target.clone(),
                     zone: self.apex.to_string(),
                     name: question.0.fmt_with_dot().to_string(),
-                    rtype: question.1.to_string(),
+                    rtype: type_name(question.1),
                     before: before.cloned(),
                     after: after.cloned(),
                     only_on: only_on.clone(),
+                    is_lost: after.is_none() && !zones.head.is_some_and(is_answered),
                 });
             }
         }
         has_changed
+    }
+
+    fn signing(&self, impact: &mut Impact) {
+        let [Some(before), Some(after)] = self.zones.both() else {
+            return;
+        };
+        let change = SigningChange {
+            target: self.target.clone(),
+            zone: self.apex.to_string(),
+            before: before.keys.clone(),
+            after: after.keys.clone(),
+        };
+        if before.keys != after.keys && impact.signing.iter().all(|known| known.effect != change) {
+            impact.signing.push(change);
+        }
     }
 
     fn serial(&self, impact: &mut Impact) {
@@ -369,21 +442,58 @@ impl ZoneChange<'_> {
     }
 }
 
-fn answers_of(zone: Option<&Zone>) -> BTreeMap<(&Name, Rtype), Answer> {
-    let mut answers = BTreeMap::new();
-    for set in zone.into_iter().flat_map(Zone::sets) {
-        let data = distinct(set)
-            .map(|record| record.data.to_string())
-            .collect();
-        answers.insert(
-            (&set[0].owner, set[0].rtype()),
-            Answer {
-                ttl: set[0].ttl,
-                data,
-            },
-        );
+type Answers = BTreeMap<(Name, Rtype), Answer>;
+
+impl Answer {
+    fn of(set: &[Record]) -> Self {
+        Self {
+            ttl: set[0].ttl,
+            data: distinct(set)
+                .map(|record| record.data.to_string())
+                .collect(),
+        }
     }
-    answers
+}
+
+fn answers_of(zone: Option<&Zone>) -> Answers {
+    let sets = zone.into_iter().flat_map(Zone::sets);
+    sets.map(|set| ((set[0].owner.clone(), set[0].rtype()), Answer::of(set)))
+        .collect()
+}
+
+/// What a wildcard answered for the hosts that exist only after the change, which takes them out of its reach.
+fn answered_by_wildcard(before: &Zone, after: &Zone) -> Answers {
+    let mut hidden = Answers::new();
+    for node in after
+        .nodes()
+        .filter(|node| before.at(&node[0].owner).is_empty())
+    {
+        let names = name::lineage(&node[0].owner).take_while(|above| before.holds(above));
+        for host in names.filter(|host| name::is_host(host) && before.at(host).is_empty()) {
+            let Lookup::Found(records) = before.look_up(&host) else {
+                continue;
+            };
+            for set in records.chunk_by(|a, b| a.rtype() == b.rtype()) {
+                hidden.insert((host.clone(), set[0].rtype()), Answer::of(set));
+            }
+        }
+    }
+    hidden
+}
+
+/// Whether a client that asks gets records, or is sent on.
+fn answers(zone: &Zone, name: &Name, rtype: Rtype) -> bool {
+    let serves = |record: &Record| {
+        record.rtype() == rtype
+            || record.rtype() == Rtype::CNAME
+            || (rtype == Rtype::CNAME && record.is_address())
+    };
+    match zone.look_up(name) {
+        Lookup::Found(records) => records.iter().any(serves),
+        // The DS records of a delegation are this zone's to answer.
+        Lookup::Referred => rtype != Rtype::DS,
+        Lookup::Nothing => false,
+    }
 }
 
 impl std::fmt::Display for Answer {

@@ -14,6 +14,8 @@ pub enum Gate {
     Restarts,
     /// A workload's spread, budget or rollout gets weaker
     Weaker,
+    /// A DNS answer disappears, or a signed zone loses or changes its keys
+    Dns,
     /// The API server refuses an update
     Refused,
     /// Anything is not computed, even what cannot have one of the other effects
@@ -25,10 +27,16 @@ pub(super) type Gates = BTreeSet<Gate>;
 
 impl Gate {
     /// For content of which nothing is known.
-    pub(super) const EFFECTS: &[Self] =
-        &[Self::Access, Self::Restarts, Self::Weaker, Self::Refused];
+    pub(super) const EFFECTS: &[Self] = &[
+        Self::Access,
+        Self::Restarts,
+        Self::Weaker,
+        Self::Dns,
+        Self::Refused,
+    ];
     pub(super) const OF_PODS: &[Self] = &[Self::Weaker, Self::Refused];
-    pub(super) const OF_NAMESERVERS: &[Self] = &[Self::Restarts, Self::Weaker, Self::Refused];
+    pub(super) const OF_NAMESERVERS: &[Self] =
+        &[Self::Restarts, Self::Weaker, Self::Dns, Self::Refused];
     pub(super) const OF_NODE_SETS: &[Self] = &[Self::Restarts, Self::Weaker];
 
     /// For text that could not be built or parsed. Any may hold Pods.
@@ -64,6 +72,7 @@ impl Impact {
             Gate::Access => self.widens_access(),
             Gate::Restarts => !self.restarts.is_empty(),
             Gate::Weaker => self.weakens(),
+            Gate::Dns => self.loses_answers(),
             Gate::Refused => !self.refused.is_empty(),
             Gate::NotComputed => false,
         }
@@ -85,6 +94,11 @@ impl Impact {
         of_spread
             .chain(of_disruptions)
             .any(|change| change == Strength::Weaker)
+    }
+
+    fn loses_answers(&self) -> bool {
+        self.answers.iter().any(|answer| answer.is_lost)
+            || self.signing.iter().any(|change| change.before.is_some())
     }
 
     fn widens_access(&self) -> bool {

@@ -184,6 +184,12 @@ fn update(named: &Named, specs: Sides<&Json>, impact: &mut Impact) {
 }
 
 fn removal(scope: &Scope, named: &Named, impact: &mut Impact) {
+    if named.kind == Kind::Deployment.name() && scope.models.head.config.bindy.generates() {
+        impact.unpruned.push(Effect {
+            object: named.clone(),
+            why: "it answers from its old zones until it is deleted; `kubectl apply` does that only with `--prune`".into(),
+        });
+    }
     if named.kind != Kind::Service.name() {
         return;
     }

@@ -30,7 +30,7 @@ pub use access::{
     AccessChange, ChoiceChange, CredentialChange, Direction, Lifetime, Move, Opening,
     ReporterChange,
 };
-pub use answers::{AnswerChange, NotLoaded, StaleSerial};
+pub use answers::{AnswerChange, NotLoaded, SigningChange, StaleSerial};
 pub use cause::Cause;
 pub use gate::Gate;
 pub use generated::{Change, ObjectChange};
@@ -77,10 +77,14 @@ pub struct Impact {
     pub restarts: Effects<Effect>,
     /// Generated Services that disappear, or lose their external address.
     pub addresses: Effects<Effect>,
+    /// Nameservers that are no longer generated, and answer from their old zones until they are deleted.
+    pub unpruned: Effects<Effect>,
     /// Changes that the API server refuses.
     pub refused: Effects<Effect>,
     /// The DNS answers that differ.
     pub answers: Effects<AnswerChange>,
+    /// Zones whose signing starts, stops, or goes on with other keys.
+    pub signing: Effects<SigningChange>,
     pub serials: Effects<StaleSerial>,
     pub not_loaded: Effects<NotLoaded>,
     pub spread: Effects<SpreadChange>,
@@ -185,6 +189,8 @@ impl Impact {
         self.addresses.share(built);
         self.refused.share(built);
         self.answers.share(built);
+        self.signing.share(built);
+        self.unpruned.share(built);
         self.serials.share(built);
         self.not_loaded.share(built);
         self.spread.share(built);

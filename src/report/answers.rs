@@ -2,7 +2,7 @@
 //!
 //! `within` names the targets, as in ` in prod`.
 
-use crate::diff::{AnswerChange, NotLoaded, StaleSerial};
+use crate::diff::{AnswerChange, NotLoaded, SigningChange, StaleSerial};
 use crate::wording::list;
 
 pub(super) fn answer(change: &AnswerChange, within: &str) -> (String, String) {
@@ -37,6 +37,29 @@ pub(super) fn not_loaded(zone: &NotLoaded, within: &str) -> (String, String) {
     let (name, servers) = (&zone.zone, list(&zone.servers));
     (
         format!("{name}{within} changes, but {servers} will not restart to read it"),
-        "change the annotation `strew.dev/restart` too, or compile the zone from a DNSZone".into(),
+        "change the annotation `strew.dev/restart` too, since `kubectl rollout restart` can undo the spread; or compile the file in with `strew.dev/zone-file`".into(),
+    )
+}
+
+pub(super) fn signing(change: &SigningChange, within: &str) -> (String, String) {
+    const FAILS: &str =
+        "its answers fail validation while the parent's DS record names the old key";
+    let (what, consequence) = match (&change.before, &change.after) {
+        (None, _) => (
+            "is now signed",
+            "give the parent its DS record once all servers sign",
+        ),
+        (_, None) => ("is no longer signed", FAILS),
+        (Some(before), Some(after)) if before.algorithm != after.algorithm => {
+            ("is signed with another algorithm", FAILS)
+        }
+        _ => (
+            "is signed with the keys of another Secret",
+            "its answers fail validation unless that holds the key which the parent's DS record names",
+        ),
+    };
+    (
+        format!("{}{within} {what}", change.zone),
+        consequence.into(),
     )
 }

@@ -98,7 +98,7 @@ fn silenced(impact: &Impact) -> Section {
     Section::new("Silenced checks", verdict, items)
 }
 
-fn dns(impact: &Impact) -> [Section; 3] {
+fn dns(impact: &Impact) -> [Section; 4] {
     fn items<T>(all: &Effects<T>, describe: fn(&T, &str) -> (String, String)) -> Vec<Item> {
         let described = all.iter().map(|it| describe(it, &within(&it.targets)));
         described
@@ -106,6 +106,11 @@ fn dns(impact: &Impact) -> [Section; 3] {
             .collect()
     }
     [
+        Section::new(
+            "Signing",
+            format!("{} of signing", count(impact.signing.len(), "change")),
+            items(&impact.signing, answers::signing),
+        ),
         Section::new(
             "Serials that must rise",
             format!("{} not raised", count(impact.serials.len(), "serial")),
@@ -125,7 +130,7 @@ fn dns(impact: &Impact) -> [Section; 3] {
 }
 
 /// What happens when the objects are applied.
-fn applying(impact: &Impact) -> [Section; 3] {
+fn applying(impact: &Impact) -> [Section; 4] {
     fn items(all: &Effects<Effect>, lead: &str) -> Vec<Item> {
         let one = |group: Vec<&Shared<Effect>>| {
             let names = group
@@ -153,6 +158,11 @@ fn applying(impact: &Impact) -> [Section; 3] {
             "Addresses that disappear",
             format!("{} lost", count(impact.addresses.len(), "Service")),
             items(&impact.addresses, ""),
+        ),
+        Section::new(
+            "Nameservers to prune",
+            format!("{} to prune", count(impact.unpruned.len(), "nameserver")),
+            items(&impact.unpruned, ""),
         ),
     ]
 }
