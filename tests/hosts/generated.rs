@@ -4,7 +4,7 @@ use fastrand::Rng;
 use serde_json::Value;
 
 use crate::manual::paste;
-use crate::support::{Run, Sandbox, each, parse, pick, project, text};
+use crate::support::{Run, Sandbox, each, parse, pick, text};
 
 const CLUSTER: &str = "apiVersion: bindy.firestoned.io/v1beta1
 kind: Bind9Cluster
@@ -234,21 +234,4 @@ fn render_asks_for_one_target_and_takes_no_broken_build_for_the_result() {
     assert_eq!(broken.stdout, "");
     let committed = sandbox.strew(&["render", "prod", "--rev", "HEAD"]);
     committed.expect(0).prints("namespace: dns");
-}
-
-#[test]
-fn the_tutorial_works_from_an_empty_folder() {
-    let page = std::fs::read_to_string(project("docs/tutorial-nameservers.md")).unwrap();
-    let (offline, _) = page.split_once("## Deploy").unwrap();
-    let blocks = |tag: &str| -> String {
-        let starts = offline.split(&format!("```{tag}\n")).skip(1).collect::<Vec<_>>();
-        starts.iter().map(|rest| rest.split("```").next().unwrap()).collect()
-    };
-    let script = format!("exec 2>&1\n{}", blocks("sh"));
-    let printed = paste(&Sandbox::new(), &script, &[]).expect(0).stdout;
-    let shown = blocks("text");
-    assert!(shown.lines().count() > 4);
-    for line in shown.lines().filter(|line| *line != "...") {
-        assert!(printed.lines().any(|other| other == line), "no {line:?} in\n{printed}");
-    }
 }

@@ -19,6 +19,7 @@ mod action_text;
 mod agreement;
 mod argo_cd;
 mod fix;
+mod generated;
 mod helm;
 mod install;
 mod kustomize;

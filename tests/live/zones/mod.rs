@@ -4,6 +4,7 @@ mod admission;
 mod answers;
 mod keys;
 mod other_types;
+mod platform;
 mod refusals;
 mod rollover;
 mod serving;
