@@ -1,5 +1,7 @@
 //! Why placement in the input was not judged. Whoever meets such placement names one of these, and `lint` counts them.
 
+use std::path::PathBuf;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -73,4 +75,23 @@ impl Reason {
             Self::Unread => "not read",
         }
     }
+}
+
+/// An entry of strew.yaml that closes a gap.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Setting {
+    /// A stand-in for the source with this address, or with this kind and name.
+    Source(String),
+    /// The files at hand, for every revision of this address.
+    OwnSource(String),
+    Variable(String),
+    /// A release with this file of values.
+    Release(PathBuf),
+    Cluster,
+    /// The rows of the plugin generator with this ConfigMap.
+    Generator(String),
+    Operator {
+        group: String,
+        kind: String,
+    },
 }

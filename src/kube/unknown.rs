@@ -22,6 +22,14 @@ impl Unknown {
         format!("{OPENING}{name}}}")
     }
 
+    /// The names of the values that a text lacks.
+    pub fn names_in(text: &str) -> impl Iterator<Item = &str> {
+        let starts = text.split(OPENING).skip(1);
+        let is_past_name = |letter: char| !letter.is_alphanumeric() && letter != '_';
+        let names = starts.filter_map(move |rest| rest.split(is_past_name).next());
+        names.filter(|name| !name.is_empty())
+    }
+
     /// Whether some part of this text is not known.
     pub fn marks(text: &str) -> bool {
         text.contains(OPENING)

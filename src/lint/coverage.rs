@@ -1,9 +1,11 @@
 //! How much placement the rules judged, and the places that they did not.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{gaps, zone_gaps};
-use crate::gap::Reason;
+use super::{Project, gaps, zone_gaps};
+use crate::gap::{Reason, Setting};
 use crate::kube::placement::{self, Bearing};
 use crate::kube::{Location, ObjectId, Part, PodSet};
 use crate::manifests::{Anchor, Manifests, Object, ResolvedSpan, Target};
@@ -36,6 +38,25 @@ pub struct Gap {
     pub target: Option<String>,
     /// The predictions that it makes unsure.
     pub subjects: Vec<Subject>,
+    /// What would close it, if strew.yaml can.
+    pub settings: Vec<Setting>,
+    /// It lies only in targets that nothing deploys.
+    pub is_left_over: bool,
+}
+
+impl Gap {
+    pub(super) fn closed_by(self, settings: impl IntoIterator<Item = Setting>) -> Self {
+        let settings = settings.into_iter().collect();
+        Self { settings, ..self }
+    }
+
+    fn lies_only_in(&self, targets: &BTreeSet<&str>, manifests: &Manifests) -> bool {
+        if let Some(target) = &self.target {
+            return targets.contains(target.as_str());
+        }
+        let mut readers = manifests.builds_reading(self.place.file).peekable();
+        readers.peek().is_some() && readers.all(|built| targets.contains(&*built.build.target))
+    }
 }
 
 /// What a prediction is about.
@@ -147,16 +168,27 @@ impl Coverage {
     }
 
     /// Gives each gap its line, and keeps one of those that several targets share.
-    pub(super) fn located(self, manifests: &Manifests) -> Self {
+    pub(super) fn located(self, project: &Project) -> Self {
+        let manifests = &project.manifests;
+        let left_over = project.left_over_targets();
         let mut gaps = Vec::<Gap>::new();
         let mut seen = FxHashMap::default();
         for mut gap in self.gaps {
             gap.place = manifests.locate(&gap.anchor);
+            gap.is_left_over = gap.lies_only_in(&left_over, manifests);
+            // Nothing deploys it, so it hides no Pod.
+            if gap.reason == Reason::Unused {
+                gap.subjects.retain(|subject| *subject != Subject::Pods);
+            }
             let key = (gap.place.file, gap.place.span, gap.message.clone());
             let first = *seen.entry(key).or_insert(gaps.len());
             match gaps.get_mut(first) {
-                Some(first) if first.target != gap.target => first.target = None,
-                Some(_) => {}
+                Some(first) => {
+                    first.is_left_over &= gap.is_left_over;
+                    first
+                        .target
+                        .take_if(|target| Some(&*target) != gap.target.as_ref());
+                }
                 None => gaps.push(gap),
             }
         }

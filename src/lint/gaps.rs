@@ -1,15 +1,15 @@
 //! For each way in which placement escapes the rules, the gap that says so and how to close it.
 
 use super::coverage::{Gap, Subject};
-use crate::deployed::{BuildId, SourceSpan};
-use crate::gap::Reason;
+use crate::deployed::{BuildGap, BuildId, SourceSpan};
+use crate::gap::{Reason, Setting};
 use crate::kube::{Location, ObjectId, PodSet, PodUnknown, Unknown, placement};
 use crate::manifests::{
     Anchor, BuildStatus, Built, FileError, FileErrorKind, Manifests, Mentions, Object,
     PlacementSnippet, ResolvedSpan,
 };
 use crate::model::Model;
-use crate::systems::Kind;
+use crate::systems::{Kind, workloads};
 use crate::yaml::{ProblemKind, Span, path};
 
 const NAME_THE_FOLDER: &str = "name the folder that holds all of it, so that it is built";
@@ -17,6 +17,8 @@ const GIVE_THE_VALUE: &str = "give the value under `build.variables` in strew.ya
 
 pub(super) fn gap(reason: Reason, anchor: Anchor, message: String, help: &str) -> Gap {
     Gap {
+        settings: Vec::new(),
+        is_left_over: false,
         reason,
         message,
         help: help.into(),
@@ -112,15 +114,22 @@ pub(super) fn of_build(manifests: &Manifests, built: &Built) -> Vec<Gap> {
             target: Some(build.target.clone()),
             subjects: subjects.clone(),
             within: Some(built.declaration.clone()),
-            ..gap(
-                missing.reason,
-                anchor,
-                missing.message.clone(),
-                &missing.help,
-            )
+            ..of_missing(missing, anchor, missing.message.clone())
         });
     }
     gaps
+}
+
+fn of_missing(missing: &BuildGap, anchor: Anchor, message: String) -> Gap {
+    let found = gap(missing.reason, anchor, message, &missing.help);
+    match missing.reason {
+        Reason::Placeholder => found.closed_by(variables_in(&missing.message)),
+        _ => found,
+    }
+}
+
+fn variables_in(text: &str) -> impl Iterator<Item = Setting> {
+    Unknown::names_in(text).map(|name| Setting::Variable(name.into()))
 }
 
 /// For `what`, which only a build that failed could have shown.
@@ -133,7 +142,7 @@ fn in_unbuilt(manifests: &Manifests, build: BuildId, anchor: Anchor, what: &str)
     match built.build.missing.first() {
         Some(missing) => Gap {
             within: manifests.anchor_of(&missing.site),
-            ..gap(missing.reason, anchor, message, &missing.help)
+            ..of_missing(missing, anchor, message)
         },
         None => gap(Reason::NotBuilt, anchor, message, NAME_THE_FOLDER),
     }
@@ -213,6 +222,8 @@ pub(super) fn of_rule(model: &Model, set: &PodSet, at: &Location) -> Option<Gap>
         message,
         GIVE_THE_VALUE,
     );
+    let unknowns = model.unknowns.of(at.object).iter();
+    let found = found.closed_by(unknowns.flat_map(|unknown| variables_in(&unknown.written)));
     Some(Gap {
         object: Some(at.object),
         subjects: vec![Subject::Pods],
@@ -222,6 +233,10 @@ pub(super) fn of_rule(model: &Model, set: &PodSet, at: &Location) -> Option<Gap>
 
 /// What the set's operator knows and the input does not show, and how to show it.
 fn unseen_by_operator(set: &PodSet) -> Option<(&'static str, &'static str)> {
+    if set.hidden_by() == Some(workloads::APPLIED_IN_PART) {
+        let help = "write its selector, its Pods' labels and its replicas too, or accept this gap with a suppression comment";
+        return Some((workloads::APPLIED_IN_PART, help));
+    }
     if let Some(cause) = set.hidden_by() {
         let help = "check it together with what it refers to, and write placement in its own fields and not in a patch";
         return Some((cause, help));
@@ -248,6 +263,7 @@ pub(super) fn of_unknown(object: &Object, unknown: &Unknown) -> Gap {
         object: Some(unknown.at.object),
         subjects: Vec::from_iter(bears_on_prediction.then_some(subject)),
         ..gap(Reason::Placeholder, anchor, message, GIVE_THE_VALUE)
+            .closed_by(variables_in(&unknown.written))
     }
 }
 
@@ -312,7 +328,8 @@ fn in_fragment(manifests: &Manifests, id: ObjectId, anchor: Anchor, what: &str) 
             anchor,
             format!("{what} is in values that no build reads"),
             "list the chart and its values under `build.releases` in strew.yaml, or the file under `exclude`",
-        ),
+        )
+        .closed_by([Setting::Release(manifests.files[object.file].path.clone())]),
     }
 }
 
@@ -346,7 +363,12 @@ fn in_other_kind(object: &Object, anchor: Anchor, what: &str) -> Gap {
                 known.name()
             )
         }
-        None => "describe the kind under `operators` in strew.yaml".into(),
+        None => {
+            let help = "describe the kind under `operators` in strew.yaml";
+            let (group, kind) = (group.into(), kind.to_string());
+            return gap(Reason::UnknownKind, anchor, message, help)
+                .closed_by([Setting::Operator { group, kind }]);
+        }
     };
     gap(Reason::UnknownKind, anchor, message, &help)
 }

@@ -5,6 +5,7 @@ mod explains;
 pub mod fix;
 mod gaps;
 mod hub;
+mod left_over;
 mod policies;
 mod project;
 mod reach;
@@ -14,6 +15,7 @@ pub mod suppress;
 mod targets;
 mod triage;
 mod unknowns;
+mod unrendered;
 mod zone_gaps;
 
 pub use coverage::{Coverage, Gap, Subject};

@@ -1,12 +1,14 @@
 //! Findings and gaps as plain data, with names and lines. JSON prints these as they are, so no field may be renamed.
 
+use std::path::Path;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Project;
-use crate::gap::Reason;
+use crate::gap::{Reason, Setting};
 use crate::manifests::Precision;
-use crate::paths::show;
+use crate::paths::{relative, show};
 use crate::rules::{self, Rule, Severity};
 
 /// The version of the result formats.
@@ -96,6 +98,7 @@ pub struct Coverage {
 
 /// Placement that no rule judged, or a deployment that could not be built.
 #[derive(Clone, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Gap {
     pub reason: Reason,
     pub message: String,
@@ -105,6 +108,10 @@ pub struct Gap {
     pub region: Region,
     /// Null if it lies in no target, or in several.
     pub target: Option<String>,
+    /// It lies in what none of Flux, Argo CD and helmfile deploys, though they deploy the rest.
+    pub left_over: bool,
+    #[serde(skip)]
+    pub settings: Vec<Setting>,
 }
 
 impl Coverage {
@@ -115,12 +122,30 @@ impl Coverage {
             help: gap.help.clone(),
             region: Region::new(project, gap.place.file, gap.place.span),
             target: gap.target.clone(),
+            left_over: gap.is_left_over,
+            settings: Vec::from_iter(
+                gap.settings
+                    .iter()
+                    .map(|setting| as_written(project, setting)),
+            ),
         });
         Self {
             judged: coverage.judged,
             gaps: gaps.collect(),
             accepted: coverage.accepted.len(),
         }
+    }
+}
+
+/// With its path as strew.yaml would have it: from that file's folder, or else from the top of the repository.
+fn as_written(project: &Project, setting: &Setting) -> Setting {
+    let file = project.config.build.file.as_deref();
+    match (
+        setting,
+        file.and_then(Path::parent).or(project.root.as_deref()),
+    ) {
+        (Setting::Release(values), Some(folder)) => Setting::Release(relative(values, folder)),
+        _ => setting.clone(),
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::coverage::{self, Coverage, Subject};
 use super::triage::{Suppression, triage};
 use super::unknowns::rests_on_unknown;
-use super::{Project, gaps, policies, suppress};
+use super::{Project, gaps, policies, suppress, unrendered};
 use crate::kube::ObjectId;
 use crate::manifests::{Anchor, Object};
 use crate::model::Model;
@@ -60,6 +60,7 @@ pub fn examine(project: &Project, purpose: Purpose) -> RawFindings {
             all.add(policies::run_tests(project, &hub_parts));
             if !project.selects_builds() {
                 all.findings.extend(rules::check_builds(&project.manifests));
+                all.coverage.gaps.extend(unrendered::gaps(project));
             }
         }
         Purpose::Render(model) => all
@@ -177,7 +178,7 @@ impl RawFindings {
         suppression: Suppression,
     ) -> LintResult {
         let manifests = &project.manifests;
-        let mut coverage = self.coverage.located(manifests);
+        let mut coverage = self.coverage.located(project);
         let mut directives = suppress::Directives::new(manifests);
         if suppression != Suppression::Ignored {
             coverage.accept(|gap| directives.accepts(gap));

@@ -29,6 +29,9 @@ pub fn pod_sets(target: &Target) -> Vec<PodSet> {
         if object.unbuilt {
             set.doubt(PodUnknown::Unbuilt);
         }
+        if workloads::is_applied_in_part(object.kind, &object.root, target.name.is_some()) {
+            set.doubt(PodUnknown::Hidden(workloads::APPLIED_IN_PART));
+        }
         companions.scale(&mut set, &object.kind_name);
         companions.find_claims(&mut set);
         Some(set)

@@ -4,7 +4,6 @@ use super::json::{Check, Finding, Region, Summary};
 use super::terminal::line;
 use crate::lint::result::Gap;
 use crate::rules::Severity;
-use crate::wording::count;
 
 /// GitHub shows this many of each level for one step, and drops the rest unseen.
 const MOST_PER_LEVEL: usize = 10;
@@ -54,11 +53,7 @@ pub fn counts(check: &Check) -> String {
 /// One notice stands for all the gaps that have one reason.
 fn gap_annotation(alike: &[&Gap]) -> String {
     let first = alike[0];
-    let title = format!(
-        "Not judged: {} ({})",
-        count(alike.len(), "place"),
-        first.reason.phrase()
-    );
+    let title = super::coverage::heading(alike);
     command("notice", &first.region, &title, &first.message, &first.help)
 }
 

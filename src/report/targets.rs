@@ -26,6 +26,8 @@ struct Target {
     name: Option<String>,
     /// Whether it is listed under `targets` in the configuration.
     declared: bool,
+    /// None of Flux, Argo CD and helmfile deploys it, though they deploy other targets.
+    left_over: bool,
     builds: Vec<Build>,
     /// How many objects are judged as they are written, since no build yields them.
     loose_objects: usize,
@@ -76,12 +78,10 @@ impl Targets {
     }
 
     pub fn text(&self) -> String {
-        let named = self.targets.iter().filter(|target| target.name.is_some());
-        let builds: Vec<_> = self
-            .targets
-            .iter()
-            .flat_map(|target| &target.builds)
-            .collect();
+        let (left_over, deployed): (Vec<_>, Vec<_>) =
+            self.targets.iter().partition(|target| target.left_over);
+        let named = deployed.iter().filter(|target| target.name.is_some());
+        let builds: Vec<_> = deployed.iter().flat_map(|target| &target.builds).collect();
         let mut summary = format!(
             "{} with {}",
             count(named.count(), "target"),
@@ -95,11 +95,15 @@ impl Targets {
             0 => {}
             incomplete => summary += &format!(", {incomplete} incomplete"),
         }
-        let sections: String = self
-            .targets
-            .iter()
-            .map(|target| target.text() + "\n")
-            .collect();
+        let mut sections: String = deployed.iter().map(|target| target.text() + "\n").collect();
+        if let Some(first) = left_over.first() {
+            sections += &terminal::line(&format!(
+                "Left over: {} that no cluster deploys, such as {}. `--format json` lists them.",
+                count(left_over.len(), "target"),
+                first.name.as_deref().unwrap_or_default()
+            ));
+            sections += "\n\n";
+        }
         format!("{sections}{summary}.\n")
     }
 }
@@ -113,6 +117,7 @@ impl Target {
         Self {
             name: division.name.map(String::from),
             declared: division.is_declared,
+            left_over: project.target.is_none() && division.is_left_over(&project.manifests),
             builds: builds.collect(),
             loose_objects: division.loose.len(),
         }
@@ -179,6 +184,8 @@ impl Build {
                     .unwrap_or(&built.declaration),
             ),
             target: Some(build.target.clone()),
+            left_over: build.is_left_over,
+            settings: Vec::new(),
         };
         Self {
             name: build.name.clone(),

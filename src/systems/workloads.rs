@@ -163,6 +163,17 @@ pub fn autoscaler(kind: Kind, object: Resource) -> Option<Autoscaler> {
     })
 }
 
+pub const APPLIED_IN_PART: &str = "labels and replicas that only the cluster has";
+
+/// Whether a server-side apply merges it into a workload that the cluster came with. Flux applies everything so.
+pub fn is_applied_in_part(kind: Kind, root: &Node, is_in_a_target: bool) -> bool {
+    let annotations = &root["metadata"]["annotations"];
+    let argo_options = annotations["argocd.argoproj.io/sync-options"].text();
+    let says_so = !annotations["kustomize.toolkit.fluxcd.io/ssa"].is_null()
+        || argo_options.contains("ServerSideApply=true");
+    (says_so || is_in_a_target) && is_only_a_part(kind, root)
+}
+
 /// Whether it lacks both the selector and the Pod labels that its kind needs, and so can only be a patch.
 pub fn is_only_a_part(kind: Kind, root: &Node) -> bool {
     use Kind::{DaemonSet, Deployment, ReplicaSet, StatefulSet};

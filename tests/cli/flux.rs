@@ -435,3 +435,87 @@ fn only_a_static_provider_gives_inputs_offline() {
     assert!(pods_by_workload(&sandbox).is_empty());
     assert!(sandbox.gap_reasons().contains(&"not-offline".into()));
 }
+
+fn left_over(sandbox: &Sandbox) -> Vec<String> {
+    let result = sandbox.json(&["targets"]);
+    let targets = each(&result["targets"]).filter(|target| target["leftOver"] == true);
+    targets.map(|target| text(&target["name"]).into()).collect()
+}
+
+/// A cluster that lists one of two applications, beside an archive and a kustomization that nothing names.
+fn cluster_with_left_overs() -> Sandbox {
+    let sandbox = cluster("");
+    sandbox.write("apps/kustomization.yaml", "resources: [web.yaml]\n");
+    let remote = helm_release("db", "chartRef: {kind: OCIRepository, name: absent}");
+    sandbox.write("apps/db/release.yaml", &remote);
+    sandbox.write(".archive/db/release.yaml", remote.replace("db", "old"));
+    sandbox.write("spare/kustomization.yaml", "resources: [cart.yaml]\n");
+    sandbox.write("spare/cart.yaml", deployment("cart", "catr"));
+    sandbox
+}
+
+#[test]
+fn what_no_cluster_reaches_is_checked_and_set_apart() {
+    let sandbox = cluster_with_left_overs();
+    assert_eq!(left_over(&sandbox), [".archive/db", "apps/db", "spare"]);
+    let listed = sandbox.strew(&["targets"]).prints("Left over: 3 targets");
+    listed.prints("1 target with 2 builds.");
+    let checked = sandbox
+        .strew(&["check"])
+        .expect(1)
+        .prints("spare/cart.yaml");
+    let checked = checked.prints("Left over: 2 places not judged");
+    assert!(!checked.stdout.contains("Not judged"), "{}", checked.stdout);
+    sandbox
+        .strew(&["check", "--pedantic"])
+        .prints("apps/db/release.yaml:6");
+
+    sandbox.write("strew.yaml", "targets: {mine: [spare]}\n");
+    assert_eq!(left_over(&sandbox), [".archive/db", "apps/db"]);
+}
+
+#[test]
+fn nothing_is_left_over_where_no_controller_says_what_is_deployed() {
+    let sandbox = cluster_with_left_overs();
+    sandbox.write(
+        "apps/kustomization.yaml",
+        "resources: [web.yaml]\nnamespace: needs-kustomize\n",
+    );
+    assert_eq!(left_over(&sandbox), [".archive/db"]);
+    std::fs::remove_dir_all(sandbox.path("clusters")).unwrap();
+    assert!(left_over(&sandbox).is_empty());
+}
+
+#[test]
+fn part_of_a_workload_is_a_gap_and_no_fault() {
+    let sandbox = cluster("");
+    sandbox.edit(
+        "apps/web.yaml",
+        "  selector:\n    matchLabels:\n      app: web\n",
+        "",
+    );
+    sandbox.edit(
+        "apps/web.yaml",
+        "    metadata:\n      labels:\n        app: web\n",
+        "",
+    );
+    assert_eq!(sandbox.findings(&[]), [""; 0]);
+    assert_eq!(sandbox.gap_reasons(), ["not-offline"]);
+}
+
+#[test]
+fn gaps_come_with_the_settings_that_close_them() {
+    let sandbox = cluster("");
+    sandbox.write(
+        "apps/web.yaml",
+        deployment("web", "${APP}") + "---\n" + &deployment("db", "${DB}"),
+    );
+    let lines = "    build:\n      variables:\n        APP: VALUE\n        DB: VALUE\n";
+    sandbox
+        .strew(&["check"])
+        .prints("Not judged: 2 places")
+        .prints(lines);
+    sandbox
+        .strew(&["check", "--format=markdown"])
+        .prints("```yaml\nbuild:\n  variables:\n    APP: VALUE\n");
+}
