@@ -150,7 +150,7 @@ impl<'a> Model<'a> {
             }
         }
         let machines = if machines.is_empty() {
-            self::machines(&target)
+            self::machines(&target, |node| !is_node_patch(node))
         } else {
             machines.to_vec()
         };
@@ -221,11 +221,19 @@ fn is_beside_others(node: &Object) -> bool {
     is_built || node.annotation("kwok.x-k8s.io/node").is_some()
 }
 
+/// Whether it only adds to a node that the cluster has. A kubelet gives every real one a status and its hostname.
+pub fn is_node_patch(node: &Object) -> bool {
+    let hostname = &node.root["metadata"]["labels"]["kubernetes.io/hostname"];
+    node.root["status"].is_null() && hostname.is_null()
+}
+
 /// A kind or k3d configuration, or a patch, can say `kind: Node` too; a real one has a name.
-pub fn machines(target: &Target) -> Vec<ClusterNode> {
+pub fn machines(target: &Target, counts: fn(&Object) -> bool) -> Vec<ClusterNode> {
     let read = target
         .of_kind(Kind::Node)
-        .filter(|(id, _)| !is_beside_others(&target.manifests[*id]))
+        .filter(|(id, _)| {
+            counts(&target.manifests[*id]) && !is_beside_others(&target.manifests[*id])
+        })
         .map(|(id, _)| ClusterNode::read(&target.manifests[id].root));
     read.filter(|machine| !machine.name.is_empty())
         .map(|machine| (machine.name.clone(), machine))

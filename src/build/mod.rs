@@ -64,8 +64,6 @@ pub struct Options {
     pub expands_every_function: bool,
     /// Make only the builds of these targets, and those that they may rest on.
     pub only_targets: Option<BTreeSet<String>>,
-    /// The revisions that the user named, such as the base of a `diff`.
-    pub compared_revisions: Vec<String>,
     /// For one run of a program, in place of the usual.
     pub time_limit: Option<Duration>,
     /// Show a progress bar, if standard error is a terminal.

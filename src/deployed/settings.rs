@@ -81,6 +81,8 @@ pub struct Options {
     pub generators: BTreeMap<String, Vec<StatedRow>>,
     /// The configuration file, if there is one.
     pub file: Option<PathBuf>,
+    /// The revision that the command compares with. It comes from the command line, and from no file.
+    pub base_revision: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -140,6 +142,7 @@ impl Default for Options {
             clusters: Vec::new(),
             generators: BTreeMap::new(),
             file: None,
+            base_revision: None,
         }
     }
 }
@@ -189,6 +192,7 @@ impl BuildSettings {
             clusters: clusters(self.clusters.unwrap_or_default(), &file, section)?,
             generators: generators(&file, section),
             file: Some(file),
+            base_revision: None,
         })
     }
 }

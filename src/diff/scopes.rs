@@ -111,7 +111,7 @@ fn pair<'a>(
 
     // What is left over has not come to any cluster, nor gone from one.
     for side in Side::BOTH {
-        lone[side].retain(|_, division| !is_left_over(manifests[side], division));
+        lone[side].retain(|_, division| !division.is_left_over(manifests[side]));
     }
     let mut lone = lone.map(|left| Vec::from_iter(left.into_values().map(Some)));
     for positions in by_likeness(manifests, lone.each()) {
@@ -139,11 +139,6 @@ fn pair<'a>(
     }
     pairs.push(rest);
     pairs
-}
-
-fn is_left_over(manifests: &Manifests, division: &TargetSpec) -> bool {
-    let mut builds = division.builds.iter();
-    !division.is_declared && builds.all(|id| manifests[*id].build.is_left_over)
 }
 
 fn beside_nothing(side: Side, division: TargetSpec) -> Sides<TargetSpec> {

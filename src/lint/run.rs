@@ -111,17 +111,13 @@ fn of_files(project: &Project) -> RawFindings {
     coverage
         .gaps
         .extend(troubles().filter_map(|trouble| gaps::of_trouble(manifests, trouble)));
-    for built in manifests
-        .builds
-        .iter()
-        .filter(|built| is_wanted(&built.build.target))
-    {
+    let builds = (manifests.builds.iter()).filter(|built| is_wanted(&built.build.target));
+    for built in builds.clone() {
         coverage.gaps.extend(gaps::of_build(manifests, built));
     }
-    RawFindings {
-        findings: rules::check_files(manifests, troubles()),
-        coverage,
-    }
+    let mut findings = rules::check_files(manifests, troubles());
+    findings.extend(rules::check_stray_files(manifests, builds));
+    RawFindings { findings, coverage }
 }
 
 impl RawFindings {

@@ -36,6 +36,7 @@ mod eck;
 mod files;
 mod finding;
 mod near_miss;
+mod node_patches;
 mod operators;
 mod outages;
 mod pieces;
@@ -43,6 +44,7 @@ mod policy;
 mod refused;
 mod schema;
 mod spread;
+mod stray_files;
 pub mod suppression;
 
 pub use crate::severity::{Level, Severity};
@@ -51,6 +53,7 @@ pub use builds::check as check_builds;
 pub use files::check as check_files;
 pub use finding::{Finding, FindingBuilder, Findings};
 pub use policy::run_tests as check_policy_tests;
+pub use stray_files::check as check_stray_files;
 
 use crate::model::Model;
 use crate::parallel;
@@ -89,6 +92,8 @@ pub fn all() -> impl Iterator<Item = &'static Rule> {
         suppression::RULES,
         schema::RULES,
         builds::RULES,
+        stray_files::RULES,
+        node_patches::RULES,
     ];
     general
         .into_iter()
@@ -132,6 +137,7 @@ pub fn check(model: &Model) -> Vec<Finding> {
         policy::check,
         operators::check,
         pieces::check,
+        node_patches::check,
     ];
     let size = model.target.members.len();
     let (of_pods, mut findings) =

@@ -46,8 +46,8 @@ pub struct Refs {
 }
 
 impl Refs {
-    /// `compared` are the revisions that the user named, such as the base of a `diff`.
-    pub fn read(root: Option<&Path>, compared: &[String]) -> Self {
+    /// `base` is the revision that the user compares with, as in a `diff`.
+    pub fn read(root: Option<&Path>, base: Option<&str>) -> Self {
         let mut refs = Self::default();
         let format = "--format=%(refname) %(symref) %(HEAD)";
         let listed = root.map(|root| lines(root, &["for-each-ref", format, LOCAL, REMOTE, TAGS]));
@@ -69,7 +69,7 @@ impl Refs {
         let bases = BASE_VARIABLES.iter().flat_map(std::env::var);
         refs.current
             .extend(bases.map(|base| base.trim_start_matches(LOCAL).into()));
-        for name in compared {
+        if let Some(name) = base {
             let spellings = ["", LOCAL, REMOTE].map(|prefix| format!("{prefix}{name}"));
             let known = spellings.iter().find(|whole| refs.names.contains(*whole));
             refs.current

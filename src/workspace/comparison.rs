@@ -61,7 +61,8 @@ impl Head {
 impl Request {
     /// A path need be on only one side.
     pub fn load_both(&self, before: &Revision, after: &Revision) -> Result<(Workspace, Head)> {
-        let (base, head) = (self.open_base(before)?, self.open(after)?);
+        let base = self.open_base(before)?;
+        let head = self.open_after(&base.config, after)?;
         let configs = [&base.config, &head.config];
         let old = Listing::new(&base, self, &self.paths, &configs)?;
         let new = Listing::new(&head, self, &self.paths, &configs)?;
@@ -109,7 +110,8 @@ impl Request {
 
     /// As `load`, for a revision that is a change to `base`.
     pub fn load_since(&self, base: &Workspace, now: &Revision) -> Result<Head> {
-        let (opened, earlier) = (self.open(now)?, &base.project.config);
+        let earlier = &base.project.config;
+        let opened = self.open_after(earlier, now)?;
         let mut listing = self.list(&opened, now)?;
         if opened.config.exclude.patterns != earlier.exclude.patterns {
             listing = Listing::new(&opened, self, &self.paths, &[earlier, &opened.config])?;
@@ -120,9 +122,19 @@ impl Request {
         Ok(head)
     }
 
+    /// On both sides, a source that follows the base's branch gets that side's files.
+    fn open_after(&self, base: &Config, revision: &Revision) -> Result<Opened> {
+        let mut opened = self.open(revision)?;
+        opened.config.build.base_revision = base.build.base_revision.clone();
+        Ok(opened)
+    }
+
     /// A file that `--config` names serves both sides, but a change can edit it like any other.
     fn open_base(&self, revision: &Revision) -> Result<Opened> {
         let mut opened = self.open(revision)?;
+        if let Revision::Commit(name) = revision {
+            opened.config.build.base_revision = Some(name.clone());
+        }
         let Some(file) = &self.config else {
             return Ok(opened);
         };

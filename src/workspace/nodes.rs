@@ -75,7 +75,10 @@ fn parse(tree: &Tree, path: &Path, inputs: Vec<Input>) -> Result<Vec<ClusterNode
         let file = &manifests.files[place.file];
         return Err(Failure::at(&file.name, &file.text, place.span, finding.message).help(TRIM));
     }
-    let machines = model::machines(&Target::new(&manifests, None, manifests.ids(), true));
+    let machines = model::machines(
+        &Target::new(&manifests, None, manifests.ids(), true),
+        |_| true,
+    );
     if machines.is_empty() {
         return Err(Failure::new(format!("{} holds no Node", path.display()))
             .help("save them with `kubectl get nodes -o yaml`"));

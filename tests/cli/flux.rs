@@ -519,3 +519,31 @@ fn gaps_come_with_the_settings_that_close_them() {
         .strew(&["check", "--format=markdown"])
         .prints("```yaml\nbuild:\n  variables:\n    APP: VALUE\n");
 }
+
+#[test]
+fn the_branch_that_diff_compares_with_is_taken_for_the_base() {
+    let sandbox = cluster("");
+    sandbox.edit(
+        "clusters/prod/sync.yaml",
+        "  url:",
+        "  ref: {branch: stable}\n  url:",
+    );
+    sandbox.commit();
+    sandbox.git(&["branch", "stable"]);
+    sandbox.edit("apps/web.yaml", "replicas: 3", "replicas: 1");
+    let impact = sandbox.json(&["diff", "stable"]);
+    assert_eq!(impact["spread"][0]["target"], "clusters/prod");
+}
+
+#[test]
+fn a_file_that_is_no_object_is_an_error_in_a_bare_folder_until_the_source_ignores_it() {
+    let sandbox = cluster("");
+    sandbox.write("apps/settings.yaml", "# Ours.\ncolour: blue\n");
+    assert_eq!(
+        sandbox.findings(&[]),
+        ["build-stray-file apps/settings.yaml:2"]
+    );
+    assert_eq!(sandbox.gap_reasons(), ["build-failed"]);
+    sandbox.write(".sourceignore", "settings.yaml\n");
+    sandbox.strew(&["check", "--fail-on-gaps"]).expect(0);
+}

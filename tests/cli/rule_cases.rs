@@ -19,6 +19,7 @@ use crate::support::{Sandbox, project};
 const TESTED_ELSEWHERE: &[(&str, &str)] = &[
     ("bindy-config-map-size", "tests/cli/zones.rs"),
     ("build-setting-reaches-no-pod", "tests/hosts/tracing.rs"),
+    ("build-stray-file", "tests/cli/flux.rs"),
     ("dns-record-set-too-large", "tests/cli/zones.rs"),
     ("dns-too-large-to-apply", "tests/cli/zones.rs"),
     ("yaml-stray-link", "tests/cli/robustness.rs"),

@@ -8,6 +8,7 @@ use crate::support::{Sandbox, each, text};
 const WITHOUT_EXAMPLE: &[&str] = &[
     "yaml-stray-link",
     "build-setting-reaches-no-pod",
+    "build-stray-file",
     "bindy-mode-unstated",
     "bindy-config-map-size",
     "dns-record-set-too-large",

@@ -165,7 +165,8 @@ impl<'a> Resolver<'a> {
     fn own_revision(&self, reference: &Reference) -> Option<RootedPath> {
         let Context { files, options, .. } = self.context;
         let root = files.tree.root.as_deref();
-        let refs = (self.refs).get_or_init(|| Refs::read(root, &options.compared_revisions));
+        let base = options.settings.base_revision.as_deref();
+        let refs = self.refs.get_or_init(|| Refs::read(root, base));
         match reference {
             Reference::Name(name) if refs.is_work_tree(name) => Some(self.context.top.clone()),
             Reference::Name(name) => {

@@ -117,3 +117,26 @@ fn what_flux_cannot_build_is_not_judged_as_deployed() {
         .strew(&["check"])
         .prints("Flux renders no `helmCharts`");
 }
+
+#[test]
+fn a_file_is_stray_just_where_flux_refuses_it() {
+    let sandbox = cluster("");
+    for content in [
+        "# a comment",
+        "{}",
+        "[]",
+        "colour: blue",
+        "- a",
+        "hello",
+        "kind: Thing",
+        "kind: Thing\nmetadata: {name: a}",
+        "apiVersion: v1\nmetadata: {name: a}",
+        "apiVersion: v1\nkind: List\nitems: []",
+        "apiVersion: v1\nkind: List\nitems: [{a: b}]",
+    ] {
+        sandbox.write("apps/other.yaml", content);
+        let theirs = flux_build(&sandbox).stderr.contains("failed to decode");
+        let ours = sandbox.findings(&[]) == ["build-stray-file apps/other.yaml:1"];
+        assert_eq!(ours, theirs, "{content}");
+    }
+}

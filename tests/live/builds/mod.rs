@@ -9,6 +9,7 @@ mod helm;
 mod kustomize;
 mod selection;
 mod servers;
+mod unrendered;
 mod untrusted;
 
 use crate::support::{Sandbox, each, programs, text};
