@@ -25,6 +25,9 @@ fn api_version(kind: &str) -> &'static str {
         "Deployment" | "StatefulSet" | "DaemonSet" => "apps/v1",
         "PodDisruptionBudget" => "policy/v1",
         "HorizontalPodAutoscaler" => "autoscaling/v2",
+        "ScaledObject" => "keda.sh/v1alpha1",
+        "PriorityClass" => "scheduling.k8s.io/v1",
+        "ValidatingWebhookConfiguration" => "admissionregistration.k8s.io/v1",
         _ if kind == "DNSZone" || kind.ends_with("Record") => "bindy.firestoned.io/v1beta1",
         _ => "v1",
     }

@@ -221,7 +221,15 @@ fn unscalable(scaler: &Scaler, findings: &mut Findings) -> bool {
 
 fn missing(scaler: &Scaler, model: &Model, findings: &mut Findings) {
     let ScaleTarget { kind, name, .. } = scaler.target;
-    if name.is_empty() {
+    // Objects of other kinds are not read, so nothing shows that one is missing.
+    let group = scaler
+        .target
+        .api_version
+        .split('/')
+        .next()
+        .unwrap_or_default();
+    let is_read = matches!(group, "" | "apps") || model.config.operators.describes(group, kind);
+    if name.is_empty() || !is_read {
         return;
     }
     let message = format!(
