@@ -90,7 +90,8 @@ impl<'a> Evidence<'a> {
         let (is_deployer, may_deploy_any) = match (recipe.declarer, &recipe.start) {
             (Some(kind), _) => (kind.deploys_folders(), kind.deploys_folders()),
             (None, Some(start)) => (false, start.kind == StartKind::ByHand),
-            (None, None) => (true, false),
+            // One with no source is a state of helmfile that could not be loaded.
+            (None, None) => (true, recipe.sources.is_empty()),
         };
         self.has_deployer |= is_deployer && !build.reads.is_empty();
         let is_remote = |reason| matches!(reason, Reason::NotFetched | Reason::NotOffline);

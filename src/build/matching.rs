@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::Context;
-use super::files::RootedPath;
+use super::files::{RootedPath, Unreadable};
 use super::globs::{GlobDialect, GoGlob};
 use crate::paths::show;
 
@@ -52,19 +52,20 @@ impl Context {
         from: &RootedPath,
         pattern: &str,
         dialect: GlobDialect,
-    ) -> Vec<String> {
+    ) -> Result<Vec<String>, Unreadable> {
         let literal = pattern.split(MARKS).next().unwrap_or_default();
         let (folder, rest) = pattern.split_at(literal.rfind('/').map_or(0, |at| at + 1));
         let rest = if rest.is_empty() { "*" } else { rest };
         let Some(glob) = GoGlob::new(rest, dialect) else {
-            return Vec::new();
+            return Err(Unreadable::Other("is no glob".into()));
         };
-        let mut names = self.files.below(&from.join(folder)).unwrap_or_default();
+        let mut names = match self.files.below(&from.join(folder)) {
+            Err(Unreadable::Absent) => Vec::new(),
+            names => names?,
+        };
         names.retain(|name| glob.is_match(&show(name)));
         names.sort_by(|left, right| (left.parent(), left).cmp(&(right.parent(), right)));
-        let names = names.iter();
-        names
-            .map(|name| format!("{folder}{}", show(name)))
-            .collect()
+        let names = names.iter().map(|name| format!("{folder}{}", show(name)));
+        Ok(names.collect())
     }
 }

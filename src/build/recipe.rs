@@ -129,8 +129,6 @@ pub struct Release {
     pub api_versions: Vec<String>,
     /// Dependencies that the chart itself does not list.
     pub subcharts: Vec<Subchart>,
-    /// Templates that stand in the place of a chart.
-    pub templates: Vec<RootedPath>,
 }
 
 #[derive(Clone, Debug)]
@@ -153,7 +151,6 @@ impl Release {
             kube_version: None,
             api_versions: Vec::new(),
             subcharts: Vec::new(),
-            templates: Vec::new(),
         }
     }
 

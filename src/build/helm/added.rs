@@ -1,4 +1,4 @@
-//! What helmfile adds to a chart: more subcharts, or a `Chart.yaml` for a folder of templates.
+//! The subcharts that helmfile's `dependencies` add to a chart.
 
 use std::path::Path;
 
@@ -6,33 +6,12 @@ use serde_json::json;
 
 use super::chart::{self, Chart};
 use crate::build::draft::BuildInputs;
-use crate::build::files::{File, RootedPath};
+use crate::build::files::File;
 use crate::build::first_document;
 use crate::build::job::Job;
 use crate::build::recipe::Subchart;
-use crate::deployed::{Role, SourceSpan};
+use crate::deployed::SourceSpan;
 use crate::yaml;
-
-/// Makes a chart of templates alone, and gives its name in the job.
-pub fn chart_of(
-    draft: &mut BuildInputs,
-    job: &mut Job,
-    templates: &[RootedPath],
-    site: &SourceSpan,
-) -> String {
-    let folder = Path::new(chart::FOLDER);
-    let about = json!({"apiVersion": "v2", "name": "manifests", "version": "0.0.0"});
-    job.files
-        .insert(folder.join("Chart.yaml"), File::new(about.to_string()));
-    for place in templates {
-        if let Some((path, file)) = draft.read(place, site) {
-            draft.add_file_layer(Role::Template, &path, &file);
-            let name = path.strip_prefix(&place.bound).unwrap_or(&path);
-            job.files.insert(folder.join("templates").join(name), file);
-        }
-    }
-    chart::FOLDER.into()
-}
 
 /// Copies the subcharts into the job's chart, and lists them as its dependencies.
 pub fn add_subcharts(

@@ -83,9 +83,6 @@ fn copy_chart(
     release: &Release,
     site: &SourceSpan,
 ) -> Option<String> {
-    if !release.templates.is_empty() {
-        return Some(added::chart_of(draft, job, &release.templates, site));
-    }
     let name = chart::copy(
         draft,
         job,

@@ -141,8 +141,13 @@ impl Environment {
             environment: self.name.clone(),
             kube_context: self.kube_context.clone(),
             values: self.merged().data(),
-            is_partial: self.is_partial,
-            ..TemplateData::default()
+            missing_key: if self.is_partial {
+                MissingKey::Unknown
+            } else {
+                MissingKey::Error
+            },
+            overrides: Default::default(),
+            release: None,
         }
     }
 }
@@ -195,14 +200,14 @@ pub fn tolerates_missing_files(levels: &[&Fields]) -> bool {
 }
 
 /// What `.` is in a template.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct TemplateData {
     environment: String,
     kube_context: String,
     pub values: Json,
-    is_partial: bool,
-    /// The state's own `namespace`.
-    pub namespace: String,
+    pub missing_key: MissingKey,
+    /// The state's own `namespace`, `kubeContext` and `chart`, which only a release sees.
+    pub overrides: [String; 3],
     pub release: Option<ReleaseData>,
 }
 
@@ -217,14 +222,6 @@ pub struct ReleaseData {
 }
 
 impl TemplateData {
-    pub fn missing_key(&self) -> MissingKey {
-        if self.is_partial {
-            MissingKey::Unknown
-        } else {
-            MissingKey::Error
-        }
-    }
-
     /// A new one each time, since a template can change it.
     pub fn go_value(&self) -> Value {
         let values = match &self.values {
@@ -236,14 +233,19 @@ impl TemplateData {
             ("KubeContext", self.kube_context.as_str().into()),
             ("Values", values.clone()),
         ];
+        let [namespace, kube_context, chart] = &self.overrides;
         let mut fields = vec![
             ("Environment", Value::map(MapType::Struct, environment)),
-            ("Namespace", self.namespace.as_str().into()),
+            ("Namespace", namespace.as_str().into()),
             ("StateValues", values.clone()),
             ("Values", values),
         ];
         if let Some(release) = &self.release {
-            fields.push(("Release", release.go_value()));
+            fields.extend([
+                ("Release", release.go_value()),
+                ("KubeContext", kube_context.as_str().into()),
+                ("Chart", chart.as_str().into()),
+            ]);
         }
         Value::map(MapType::Struct, fields)
     }

@@ -203,7 +203,7 @@ impl<'a> Reader<'a> {
         let dialect = HelmfileDialect {
             context: self.context,
             folder,
-            missing_key: data.missing_key(),
+            missing_key: data.missing_key,
             reads: RefCell::default(),
         };
         let mut engine = Engine::new(&dialect);

@@ -15,6 +15,7 @@ use crate::build::template::unknown;
 use crate::deployed::{BuildGap, Layer, Role, SourceSpan, Text};
 use crate::gap::Reason;
 use crate::paths::has_extension;
+use crate::yaml;
 
 pub const STATE: &str = "a helmfile state";
 const RELEASE: &str = "a helmfile release";
@@ -187,7 +188,10 @@ fn of_release(mut reader: Reader, release: &HelmfileRelease) -> BuildSpec {
                 edits: Vec::new(),
             }));
         }
-        Some(folder) => add_manifests(context, &folder, helm, &mut recipe),
+        Some(folder) => {
+            let added = add_manifests(&mut reader, release, &folder, &mut recipe);
+            recipe.missing.extend(added.err());
+        }
         None => recipe.sources.push(Source::Release(helm)),
     }
     note_what_only_helmfile_runs(&mut reader, release);
@@ -249,29 +253,38 @@ fn plain_folder(context: &Context, chart: &RootedPath) -> Option<RootedPath> {
     (!context.files.is_file(&folder.join("Chart.yaml"))).then_some(folder)
 }
 
-/// helmfile makes a chart of a folder of manifests, in which only the `.gotmpl` files are templates.
+/// Only the `.gotmpl` files are rendered, and with what a file of values would see.
 fn add_manifests(
-    context: &Context,
+    reader: &mut Reader,
+    release: &HelmfileRelease,
     folder: &RootedPath,
-    mut helm: Release,
     recipe: &mut BuildSpec,
-) {
-    let names = context.files.below(folder).unwrap_or_else(|cause| {
-        let cause = format!("{} {cause}", context.show(&folder.path));
-        recipe.missing.push(refused(&recipe.declared, cause));
-        Vec::new()
-    });
-    let with_extension = |extensions: &[&str]| {
-        let names = names.iter().filter(|name| has_extension(name, extensions));
-        Vec::from_iter(names.map(|name| folder.join(name)))
-    };
+) -> Result<(), BuildGap> {
+    let context = reader.context;
+    let names = (context.files.below(folder)).map_err(|cause| {
+        refused(
+            &release.site,
+            format!("{} {cause}", context.show(&folder.path)),
+        )
+    })?;
+    let mut stream = String::new();
+    for name in names.iter().filter(|name| has_extension(name, &["gotmpl"])) {
+        let file = reader.read(&folder.join(name), &release.site)?;
+        for object in release.maps_in(reader, &file)? {
+            stream += &format!("---\n{}", yaml::write(&object.node));
+            recipe.layers.push(object.layer(Role::Element));
+        }
+    }
+    let plain = names
+        .iter()
+        .filter(|name| has_extension(name, &["yaml", "yml"]));
     recipe
         .sources
-        .push(Source::Files(with_extension(&["yaml", "yml"])));
-    (helm.chart, helm.templates) = (None, with_extension(&["gotmpl"]));
-    if !helm.templates.is_empty() {
-        recipe.sources.push(Source::Release(helm));
+        .push(Source::Files(plain.map(|name| folder.join(name)).collect()));
+    if !stream.is_empty() {
+        recipe.sources.push(Source::Rendered(stream));
     }
+    Ok(())
 }
 
 fn note_what_only_helmfile_runs(reader: &mut Reader, release: &HelmfileRelease) {

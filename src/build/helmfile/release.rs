@@ -6,6 +6,7 @@ use super::reader::Reader;
 use super::state::{State, note_unknown_fields};
 use super::{refused, unknowns};
 use crate::build::recipe::SourcedNode;
+use crate::build::template::MissingKey;
 use crate::deployed::{BuildGap, SourceSpan};
 use crate::yaml::Node;
 
@@ -45,7 +46,7 @@ impl<'a> HelmfileRelease<'a> {
     ) -> Result<Self, BuildGap> {
         let mut inheritance = Inheritance {
             reader,
-            templates: state.fields.inner("templates"),
+            templates: &state.templates,
             count: 0,
         };
         let fields = inheritance.release(entry, &state.fields)?;
@@ -56,7 +57,8 @@ impl<'a> HelmfileRelease<'a> {
             about: ReleaseData::default(),
             data: data.clone(),
         };
-        release.data.namespace = state.fields.text("namespace");
+        release.data.overrides =
+            ["namespace", "kubeContext", "chart"].map(|field| state.fields.text(field));
         release.settle_names(reader)?;
         Ok(release)
     }
@@ -195,6 +197,9 @@ impl<'a> HelmfileRelease<'a> {
             .or(holder["enabled"].as_str())
             .unwrap_or_default();
         unknowns::require_known(text, "whether this release is deployed", site)?;
+        if holder.is_null() && self.data.missing_key == MissingKey::Unknown {
+            return Err(unknowns::gap(way, "whether this release is deployed", site));
+        }
         if !holder.is_object() {
             return Err(refused(site, format!("the environment has no map `{way}`")));
         }
@@ -237,7 +242,7 @@ fn first_stated<const N: usize>(texts: [String; N]) -> String {
 
 struct Inheritance<'a, 'b> {
     reader: &'a mut Reader<'b>,
-    templates: Fields,
+    templates: &'a Fields,
     count: usize,
 }
 
@@ -289,9 +294,9 @@ impl Inheritance<'_, '_> {
                 "its templates inherit from each other in a cycle",
             ));
         }
-        let template = self.templates.last(name).cloned();
+        let template = self.templates.last(name);
         self.with_parents(
-            &template.ok_or_else(|| refused(site, format!("there is no template `{name}`")))?,
+            template.ok_or_else(|| refused(site, format!("there is no template `{name}`")))?,
         )
     }
 }

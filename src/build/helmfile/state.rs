@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::PathBuf;
 
-use super::environment::{Environment, tolerates_missing_files};
+use super::environment::{Environment, TemplateData, tolerates_missing_files};
 use super::fields::{Fields, boolean};
 use super::reader::{self, Content, Reader, TextFile};
 use super::starts::environments_in;
@@ -12,6 +12,7 @@ use super::{DEFAULT, lacks, refused};
 use crate::build::Context;
 use crate::build::files::RootedPath;
 use crate::build::recipe::SourcedNode;
+use crate::build::template::MissingKey;
 use crate::deployed::{BuildGap, SourceSpan};
 use crate::gap::Reason;
 
@@ -30,6 +31,7 @@ pub struct State {
     /// The file, or the entry that nests it if the file is not the user's.
     pub site: SourceSpan,
     pub fields: Fields,
+    pub templates: Fields,
     pub environment: Environment,
     /// A release is deployed if it has the labels of one of these, or there are none.
     pub selectors: Vec<String>,
@@ -236,6 +238,7 @@ impl<'a> StateReading<'a> {
             },
             file,
             folder: self.folder.clone(),
+            templates: parts.fields.inner("templates"),
             fields: parts.fields,
             environment,
             selectors: nesting.selectors.clone(),
@@ -254,27 +257,72 @@ impl<'a> StateReading<'a> {
     ) -> Result<Parts, BuildGap> {
         let file = self.reader.read(place, site)?;
         self.declared.extend(environments_in(&file.text));
-        let is_template = file.is_template() || is_old_template(&file);
+        let is_old = !file.is_template() && parses_only_if_rendered(&file);
         let mut all = Parts::default();
         for range in parts_of(&file.text) {
-            let maps = if is_template {
-                let data = environment.data();
-                (self.reader).render_part(&file, range, &self.folder, Content::State, &data)?
+            let maps = if is_old {
+                self.render_twice(&file, range, environment, may_have_bases)?
+            } else if file.is_template() {
+                self.render(&file, range, &environment.data())?
             } else {
                 reader::parse(&file, range, Content::State)?
             };
-            let own = self.part(&maps);
-            let mut part = self.bases(&own, environment, may_have_bases)?;
-            part.append(own);
-            let declared = part
-                .environments
-                .get(&environment.name)
-                .cloned()
-                .unwrap_or_default();
-            environment.add(&mut self.reader, &part.fields, &declared, &self.folder);
-            all.overlay(part);
+            all.overlay(self.take_in(&maps, environment, may_have_bases)?);
         }
         Ok(all)
+    }
+
+    fn render(
+        &mut self,
+        file: &TextFile,
+        part: Range<usize>,
+        data: &TemplateData,
+    ) -> Result<Vec<SourcedNode>, BuildGap> {
+        self.reader
+            .render_part(file, part, &self.folder, Content::State, data)
+    }
+
+    /// Before version 1 every state was rendered, and a part saw its own values: a first pass forgave missing keys, and
+    /// served only to find those.
+    fn render_twice(
+        &mut self,
+        file: &TextFile,
+        part: Range<usize>,
+        environment: &Environment,
+        may_have_bases: bool,
+    ) -> Result<Vec<SourcedNode>, BuildGap> {
+        let length = file.text[part.clone()]
+            .find("\nreleases:")
+            .unwrap_or(part.len());
+        let mut first_pass = Self::new(self.reader.context, &file.place);
+        first_pass.folder = self.folder.clone();
+        let mut data = environment.data();
+        data.missing_key = MissingKey::Zero;
+        let mut own = environment.clone();
+        if let Ok(maps) = first_pass.render(file, part.start..part.start + length, &data) {
+            first_pass.take_in(&maps, &mut own, may_have_bases)?;
+        }
+        self.render(file, part, &own.data())
+            .map_err(|gap| own.blocker.unwrap_or(gap))
+    }
+
+    /// Loads a part's bases, and adds the values of both to the environment.
+    fn take_in(
+        &mut self,
+        maps: &[SourcedNode],
+        environment: &mut Environment,
+        may_have_bases: bool,
+    ) -> Result<Parts, BuildGap> {
+        let own = self.part(maps);
+        let mut part = self.bases(&own, environment, may_have_bases)?;
+        part.append(own);
+        let declared = part
+            .environments
+            .get(&environment.name)
+            .cloned()
+            .unwrap_or_default();
+        environment.add(&mut self.reader, &part.fields, &declared, &self.folder);
+        Ok(part)
     }
 
     fn part(&mut self, maps: &[SourcedNode]) -> Parts {
@@ -327,8 +375,7 @@ fn parts_of(text: &str) -> Vec<Range<usize>> {
     parts
 }
 
-/// Before version 1 every state was rendered, whatever its name.
-fn is_old_template(file: &TextFile) -> bool {
+fn parses_only_if_rendered(file: &TextFile) -> bool {
     file.text.contains("{{") && reader::parse(file, file.whole(), Content::State).is_err()
 }
 

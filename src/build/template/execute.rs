@@ -321,6 +321,13 @@ impl Execution<'_> {
             if matches!(name, "and" | "or") && value.truth() != Some(name == "and") {
                 return Ok(value);
             }
+            // A field that holds nil has a type, and it is not that of a map.
+            let is_typed_nil = value == Value::Nil
+                && !operand.fields.is_empty()
+                && self.dialect.missing_key() != MissingKey::Invalid;
+            if is_typed_nil && functions::wants_map(name, arguments.len()) {
+                return Err(format!("`{name}` is given nil for a map"));
+            }
             arguments.push(value);
         }
         arguments.extend(piped);

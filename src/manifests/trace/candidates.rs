@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::outline::{Field, Outline};
+use super::outline::{Field, Form, Outline};
 use super::{FieldId, Tracer};
 use crate::deployed::{BuildId, Role};
 use crate::kube::Unknown;
@@ -224,7 +224,8 @@ impl<'a> Question<'a> {
             Role::Patch if shared == self.depth => Some(Fit::Field),
             // A replacement copies from any object, though most often from a ConfigMap.
             Role::Resources => (self.kind_of(source.spot) == "ConfigMap").then_some(Fit::Value),
-            Role::Patch => None,
+            // A template is read by lines, which do not show where a JSON patch's pointer leads.
+            Role::Patch => (self.tracer.field(source.spot).form == Form::Bytes).then_some(by_key),
             Role::Template => {
                 (shared > 0 && self.may_be_template(source.spot)).then_some(Fit::Field)
             }

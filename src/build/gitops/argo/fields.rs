@@ -1,10 +1,10 @@
-//! The fields of an Application that strew knows. No Argo CD referees strew, so any other is a gap.
+//! The fields of an Application and of a generator that strew knows. No Argo CD referees strew, so any other is a gap.
 
 use super::sources_of;
 use crate::build::gitops::object::Object;
 use crate::deployed::{BuildGap, SourceSpan};
 use crate::gap::Reason;
-use crate::yaml::Node;
+use crate::yaml::{Entry, Node};
 
 const SPEC: &str = "source sources sourceHydrator destination project syncPolicy ignoreDifferences info revisionHistoryLimit";
 const DESTINATION: &str = "server name namespace";
@@ -28,25 +28,43 @@ pub fn unknown_fields(application: &Object) -> Vec<BuildGap> {
             (&source["directory"], DIRECTORY),
         ]);
     }
-    let mut gaps = Vec::new();
-    for (map, known) in maps {
-        for entry in map.entries() {
-            if known.split(' ').any(|field| field == entry.key) {
-                continue;
-            }
-            gaps.push(BuildGap {
-                reason: Reason::NotOffline,
-                message: format!(
-                    "strew does not know what `{}` does here in an Application, and built it without",
-                    entry.key
-                ),
-                help: "mend the field's name or place, or accept this gap with a suppression comment".into(),
-                site: SourceSpan {
-                    text: application.text.clone(),
-                    span: entry.key_span,
-                },
-            });
+    let gaps = maps
+        .into_iter()
+        .flat_map(|(map, known)| beyond(application, map, known));
+    gaps.collect()
+}
+
+/// `generator` is its kind, with its fields.
+pub fn unknown_generator_fields(set: &Object, generator: &Entry) -> Vec<BuildGap> {
+    let known = match generator.key.as_str() {
+        "list" => "elements elementsYaml template",
+        "git" => {
+            "repoURL revision directories files pathParamPrefix requeueAfterSeconds values template"
         }
-    }
-    gaps
+        "clusters" => "selector flatList values template",
+        "plugin" => "configMapRef input requeueAfterSeconds values template",
+        "matrix" | "merge" => "generators mergeKeys template",
+        _ => return Vec::new(),
+    };
+    beyond(set, &generator.value, known)
+}
+
+/// `known` has the fields, with spaces between them.
+fn beyond(object: &Object, map: &Node, known: &str) -> Vec<BuildGap> {
+    let entries = map.entries().iter();
+    let unknown = entries.filter(|entry| !known.split(' ').any(|field| field == entry.key));
+    let gaps = unknown.map(|entry| BuildGap {
+        reason: Reason::NotOffline,
+        message: format!(
+            "strew knows no field `{}` here, and went on without it",
+            entry.key
+        ),
+        help: "mend the field's name or place, or accept this gap with a suppression comment"
+            .into(),
+        site: SourceSpan {
+            text: object.text.clone(),
+            span: entry.key_span,
+        },
+    });
+    gaps.collect()
 }

@@ -146,7 +146,10 @@ impl Helm<'_> {
         }
         let mut names = Vec::new();
         if is_glob(&path) {
-            names = (self.estate.context).files_matching(&start, &path, GlobDialect::Doublestar);
+            match (self.estate.context).files_matching(&start, &path, GlobDialect::Doublestar) {
+                Ok(found) => names = found,
+                Err(cause) => self.refuse(format!("{path} {cause}"), "correct the pattern"),
+            }
         }
         if names.is_empty() {
             names.push(path);

@@ -20,9 +20,11 @@ pub use set::application_set;
 use super::estate::Resolver;
 use super::object::{Kind, Object, stated};
 use crate::build::files::RootedPath;
-use crate::build::recipe::BuildSpec;
+use crate::build::recipe::{BuildSpec, Step};
 use crate::yaml::Node;
 use clusters::ArgoCluster;
+
+const HOOK: &str = "argocd.argoproj.io/hook";
 
 pub fn application(estate: &Resolver, object: &Object) -> BuildSpec {
     application_among(estate, object, &clusters::known_to(estate, object))
@@ -38,7 +40,15 @@ fn application_among(estate: &Resolver, object: &Object, known: &[ArgoCluster]) 
         source::add(estate, object, written, &mut recipe);
     }
     recipe.missing.extend(fields::unknown_fields(object));
+    recipe.steps.push(Step::LeaveOut {
+        word: HOOK,
+        is_left_out: is_skipped,
+    });
     recipe
+}
+
+fn is_skipped(object: &Node) -> bool {
+    object["metadata"]["annotations"][HOOK].text().trim() == "Skip"
 }
 
 /// Those in the spec of an Application.

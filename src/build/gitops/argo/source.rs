@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{helm, kustomize};
-use crate::build::files::{File, RootedPath};
+use crate::build::files::{File, RootedPath, Unreadable};
 use crate::build::gitops::estate::{Checkout, Resolver};
 use crate::build::gitops::object::{Object, stated};
 use crate::build::globs::{GlobDialect, GoGlob};
@@ -218,8 +218,16 @@ fn add_overrides(
         ".argocd-source.yaml".into(),
         format!(".argocd-source-{}.yaml", object.name()),
     ] {
-        let Ok((path, file)) = estate.context.files.read(&folder.join(&name)) else {
-            continue;
+        let (path, file) = match estate.context.files.read(&folder.join(&name)) {
+            Ok(found) => found,
+            Err(Unreadable::Absent) => continue,
+            Err(cause) => {
+                let (message, help) =
+                    (format!("{name} {cause}"), "make it an ordinary file in git");
+                let missing = object.lacks(Reason::Unread, settings.written(), message, help);
+                recipe.missing.push(missing);
+                continue;
+            }
         };
         if estate.context.is_of_revision(&path) {
             recipe.reads.push(path.clone());

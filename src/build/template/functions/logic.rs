@@ -3,7 +3,8 @@
 use std::cmp::Ordering;
 
 use super::Called;
-use crate::build::template::Value::{self, Bool, Float, Int, Int64, Nil, Str};
+use crate::build::template::MapType;
+use crate::build::template::Value::{self, Bool, Float, Int, Int64, List, Nil, Str};
 use crate::build::versions::{VersionRange, loose_version};
 
 pub const NAMES: &str = "and or not eq ne lt le gt ge empty default coalesce ternary all any fail deepEqual kindOf kindIs semverCompare";
@@ -34,6 +35,11 @@ pub fn call(name: &str, arguments: &[Value]) -> Called {
         ("deepEqual", [left, right]) => Bool(left == right),
         ("kindOf", [value]) => value.kind().into(),
         ("kindIs", [Str(kind), value]) => Bool(**kind == *value.kind()),
+        ("typeOf", [value]) => return Ok(type_of(value).map(Value::from)),
+        ("typeIs", [Str(name), List(_)]) if !name.starts_with("[]") => Bool(false),
+        ("typeIs", [Str(name), value]) => {
+            return Ok(type_of(value).map(|found| Bool(found == &**name)));
+        }
         ("semverCompare", [Str(range), Str(version)]) => {
             let range = VersionRange::parse(range).ok_or("`semverCompare` is given no range")?;
             let version = loose_version(version).ok_or("`semverCompare` is given no version")?;
@@ -41,6 +47,20 @@ pub fn call(name: &str, arguments: &[Value]) -> Called {
         }
         _ => return Ok(None),
     }))
+}
+
+/// `None` for a list or a struct, whose Go types strew does not keep.
+fn type_of(value: &Value) -> Option<&'static str> {
+    match value {
+        Nil => Some("<nil>"),
+        List(_) => None,
+        Value::Map(map) => match map.go_type {
+            MapType::OfAny => Some("map[string]interface {}"),
+            MapType::OfStrings => Some("map[string]string"),
+            MapType::Struct => None,
+        },
+        scalar => Some(scalar.kind()),
+    }
 }
 
 fn equals_any(left: &Value, others: &[Value]) -> Result<bool, String> {

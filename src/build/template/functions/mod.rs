@@ -72,8 +72,22 @@ pub fn looks(name: &str) -> Looks {
         | "trim" | "cat" | "join" | "print" | "printf" => Looks::Nowhere,
         "not" | "empty" | "len" | "index" | "get" | "sprigGet" | "getOrNil" | "dig" | "hasKey"
         | "keys" | "values" | "pick" | "omit" | "unset" | "first" | "last" | "rest" | "initial"
-        | "reverse" | "slice" | "kindIs" | "kindOf" | "include" | "tpl" => Looks::AtKeys,
+        | "reverse" | "slice" | "kindIs" | "kindOf" | "typeIs" | "typeOf" | "include" | "tpl" => {
+            Looks::AtKeys
+        }
         _ => Looks::Everywhere,
+    }
+}
+
+/// Whether Go declares the argument at this position as a map.
+pub fn wants_map(name: &str, position: usize) -> bool {
+    match plain_name(name).as_str() {
+        "keys" | "merge" | "mergeOverwrite" => true,
+        "get" | "sprigGet" | "hasKey" | "values" | "pick" | "omit" | "set" | "unset" => {
+            position == 0
+        }
+        "pluck" => position > 0,
+        _ => false,
     }
 }
 

@@ -13,7 +13,7 @@ use crate::build::gitops::argo::source;
 use crate::build::gitops::argo::template::Syntax;
 use crate::build::gitops::object::stated;
 use crate::build::globs::{GlobDialect, GoGlob};
-use crate::deployed::{SourceSpan, Text};
+use crate::deployed::{BuildGap, SourceSpan, Text};
 use crate::paths::show;
 use crate::yaml::Node;
 
@@ -28,7 +28,7 @@ impl Generators<'_> {
         }
         // Argo CD reads `files` only where there are no `directories`.
         if fields["directories"].items().is_empty() {
-            for name in self.files(root, &fields["files"]) {
+            for name in self.files(root, &fields["files"])? {
                 rows.extend(self.rows_of_file(fields, root, &name)?);
             }
         }
@@ -54,18 +54,21 @@ impl Generators<'_> {
         folders
     }
 
-    fn files(&self, root: &RootedPath, entries: &Node) -> BTreeSet<String> {
+    fn files(&self, root: &RootedPath, entries: &Node) -> Result<BTreeSet<String>, BuildGap> {
         let context = self.estate.context;
         let mut names = BTreeSet::new();
         for pattern in patterns(entries, false) {
             let pattern = pattern.trim_start_matches("./");
-            names.extend(context.files_matching(root, pattern, GlobDialect::GitPathspec));
+            let found = context.files_matching(root, pattern, GlobDialect::GitPathspec);
+            names.extend(
+                found.map_err(|cause| self.refused(entries, &format!("{pattern} {cause}")))?,
+            );
         }
         for pattern in patterns(entries, true) {
             let pattern = pattern.trim_start_matches("./");
             names.retain(|name| !is_match(pattern, GlobDialect::GitPathspec, name));
         }
-        names
+        Ok(names)
     }
 
     fn rows_of_file(&self, fields: &Node, root: &RootedPath, name: &str) -> Rows {

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::{Value as Json, json};
 
+use super::fields::unknown_generator_fields;
 use super::row::{Row, flatten};
 use super::template::{Syntax, refusal};
 use crate::build::first_document;
@@ -46,30 +47,39 @@ impl<'a> Generators<'a> {
     }
 
     pub fn rows(&mut self, generator: &Node) -> Rows {
-        let mut entries = generator.entries().iter();
-        let Some(entry) = entries.find(|entry| entry.key != "selector") else {
+        let mut kinds = Vec::from_iter(generator.entries());
+        kinds.retain(|entry| entry.key != "selector" && !entry.value.is_null());
+        if kinds.is_empty() {
             return Err(self.refused(generator, "a generator is empty"));
-        };
-        let fields = &entry.value;
-        let mut rows = match entry.key.as_str() {
-            "list" => self.list(fields)?,
-            "git" => self.git(fields)?,
-            "clusters" => self.clusters(generator, fields)?,
-            "plugin" => self.plugin(generator, fields)?,
-            "matrix" => self.nested(fields, Self::matrix)?,
-            "merge" => self.nested(fields, Self::merge)?,
-            other => {
-                let message =
-                    format!("the rows of a `{other}` generator are known only to Argo CD");
-                let help = "list the releases under `build.releases`, and accept this gap with a suppression comment";
-                return Err(self.set.lacks(Reason::NotOffline, generator, message, help));
-            }
-        };
+        }
+        let mut rows = Vec::new();
+        for entry in kinds {
+            self.doubts
+                .extend(unknown_generator_fields(self.set, entry));
+            rows.extend(self.rows_of_kind(generator, &entry.key, &entry.value)?);
+        }
         let terms = self.terms_of(&generator["selector"])?;
         if !terms.is_empty() {
             rows.retain(|row| all_hold(&terms, &flatten(&row.parameters)));
         }
         Ok(rows)
+    }
+
+    fn rows_of_kind(&mut self, generator: &Node, kind: &str, fields: &Node) -> Rows {
+        match kind {
+            "list" => self.list(fields),
+            "git" => self.git(fields),
+            "clusters" => self.clusters(generator, fields),
+            "plugin" => self.plugin(generator, fields),
+            "matrix" => self.nested(fields, Self::matrix),
+            "merge" => self.nested(fields, Self::merge),
+            other => {
+                let message =
+                    format!("the rows of a `{other}` generator are known only to Argo CD");
+                let help = "list the releases under `build.releases`, and accept this gap with a suppression comment";
+                Err(self.set.lacks(Reason::NotOffline, generator, message, help))
+            }
+        }
     }
 
     fn refused(&self, at: &Node, cause: &str) -> BuildGap {
