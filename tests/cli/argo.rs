@@ -205,3 +205,132 @@ fn a_generator_or_a_function_that_needs_argo_cd_is_a_gap_and_the_other_rows_are_
     let patched = format!("{list}\ntemplatePatch: 'metadata: {{name: {{{{ .env | upper }}}}}}'");
     assert_eq!(generated(&sandbox, "any", &patched), ["EU"]);
 }
+
+fn cluster_secret(name: &str, env: &str) -> String {
+    format!(
+        "---\napiVersion: v1\nkind: Secret\nmetadata:\n  name: {env}\n  labels: {{argocd.argoproj.io/secret-type: cluster, env: {env}}}\n\
+         stringData: {{name: '{name}', server: 'https://{env}.example'}}\n"
+    )
+}
+
+#[test]
+fn clusters_come_from_secrets_and_settings_and_name_their_targets() {
+    let sandbox = repository();
+    let all = "generators: [{clusters: {}}]";
+    let prod = "generators: [{clusters: {selector: {matchLabels: {env: prod}}}}]";
+    let gap = "ApplicationSet/ops/set: unbuilt, not-offline set.yaml:6";
+    assert_eq!(generated(&sandbox, "{{name}}", all), ["in-cluster", gap]);
+
+    sandbox.write(
+        "clusters.yaml",
+        cluster_secret("West", "prod") + &cluster_secret("lab", "test"),
+    );
+    assert_eq!(
+        generated(&sandbox, "{{nameNormalized}}", all),
+        ["west", "lab", "in-cluster"]
+    );
+    let flat = "goTemplate: true\ngenerators: [{clusters: {flatList: true}}]";
+    assert_eq!(generated(&sandbox, "n{{ len .clusters }}", flat), ["n3"]);
+    let far = application("far", &folder("web", ""));
+    sandbox.write(
+        "set.yaml",
+        far.replace("name: in-cluster", "server: 'https://prod.example/'"),
+    );
+    assert_eq!(sandbox.builds_by_target(), ["West: Application/ops/far"]);
+
+    sandbox.write(
+        "clusters.yaml",
+        cluster_secret("ENC[AES256_GCM,data:YQ==]", "prod"),
+    );
+    assert_eq!(generated(&sandbox, "{{name}}", prod), [gap]);
+    sandbox.write(
+        "strew.yaml",
+        "build: {clusters: [{name: east, labels: {env: prod}}, {name: lab}]}\n",
+    );
+    assert_eq!(
+        generated(&sandbox, "{{name}}-{{metadata.labels.env}}", prod),
+        ["east-prod"]
+    );
+}
+
+#[test]
+fn a_plugin_has_the_rows_that_the_settings_give_it() {
+    let sandbox = repository();
+    let plugin = "goTemplate: true\ngenerators: [{plugin: {configMapRef: {name: tenants}, input: {parameters: {tier: gold}}}}]";
+    let name = "{{ .site.name }}-{{ .generator.input.parameters.tier }}";
+    assert_eq!(
+        generated(&sandbox, name, plugin),
+        ["ApplicationSet/ops/set: unbuilt, not-offline set.yaml:7"]
+    );
+    sandbox.write(
+        "strew.yaml",
+        "build: {generators: {tenants: [{site: {name: shop}}]}}\n",
+    );
+    assert_eq!(generated(&sandbox, name, plugin), ["shop-gold"]);
+}
+
+#[test]
+fn a_chart_of_rows_that_are_not_known_is_not_built_with_its_defaults() {
+    let sandbox = repository();
+    sandbox.chart("charts/cache", "");
+    for path in ["charts/cache", "'charts/{{name}}'", "'{{path}}'"] {
+        let generators = format!(
+            "[{{matrix: {{generators: [{}, {{scmProvider: {{}}}}]}}}}]",
+            git("directories: [{path: charts/*}]")
+        );
+        let spec = format!(
+            "generators: {generators}\ntemplate: {{spec: {{{}}}}}",
+            folder(path, "")
+        );
+        sandbox.write("set.yaml", application_set("set", &spec));
+        assert_eq!(
+            sandbox.builds(&[]),
+            ["ApplicationSet/ops/set: unbuilt, not-offline set.yaml:6"],
+            "{path}"
+        );
+    }
+}
+
+#[test]
+fn an_unknown_field_or_a_refused_generator_is_a_gap() {
+    let sandbox = repository();
+    let twice = "{list: {elements: [{env: eu}, {env: eu}]}}";
+    for (generator, reason) in [
+        (git("directory: [{path: web}]"), "not-offline"),
+        ("{list: {elements: [{env: 3}]}}".into(), "build-failed"),
+        (
+            format!("{{merge: {{mergeKeys: [env], generators: [{twice}, {twice}]}}}}"),
+            "build-failed",
+        ),
+    ] {
+        let builds = generated(&sandbox, "{{env}}", &format!("generators: [{generator}]"));
+        assert_eq!(
+            builds,
+            [format!(
+                "ApplicationSet/ops/set: unbuilt, {reason} set.yaml:6"
+            )]
+        );
+    }
+    sandbox.write(
+        "set.yaml",
+        application("web", &folder("web", "directory: {recursive: true}")),
+    );
+    assert_eq!(
+        sandbox.builds(&[]),
+        ["Application/ops/web: as-written, not-offline set.yaml:7"]
+    );
+}
+
+#[test]
+fn an_object_that_argo_cd_skips_is_not_deployed() {
+    let sandbox = repository();
+    let annotated = "metadata:\n  annotations: {argocd.argoproj.io/hook: Skip}\n";
+    sandbox.write(
+        "web/old.yaml",
+        deployment("old", "old").replacen("metadata:\n", annotated, 1),
+    );
+    sandbox.write("app.yaml", application("web", &folder("web", "")));
+    sandbox
+        .strew(&["targets"])
+        .prints("Application/ops/web  1 object ");
+}

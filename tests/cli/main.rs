@@ -24,6 +24,7 @@ mod fix_files;
 mod flux;
 mod gates;
 mod git;
+mod helmfile;
 mod layers;
 mod manners;
 mod manual;
