@@ -25,8 +25,13 @@ inputs:
   fetch:
     description: If true, first download the remote charts and bases that the builds need, with `strew fetch`.
     default: "false"
+  hosts:
+    description: >-
+      The hosts that fetching may ask, with commas or line breaks between them.
+      Without it, a pull request may ask those that its base needs, and other events any.
+    default: ""
   cache:
-    description: If true, keep builds and fetched sources in GitHub's cache between runs.
+    description: If true, keep builds, encrypted, and what was fetched without credentials in GitHub's cache between runs.
     default: "true"
   no-suppress:
     description: If true, ignore suppression comments and annotations.
@@ -107,6 +112,7 @@ runs:
         STREW_FAIL_ON_GAPS: ${{ inputs.fail-on-gaps }}
         STREW_FAIL_ON_DIFF: ${{ inputs.fail-on-diff }}
         STREW_FETCH: ${{ inputs.fetch }}
+        STREW_HOSTS: ${{ inputs.hosts }}
         STREW_KEEP_CACHE: ${{ inputs.cache }}
         STREW_NO_SUPPRESS: ${{ inputs.no-suppress }}
         STREW_ONLY_NEW: ${{ inputs.only-new }}

@@ -96,7 +96,7 @@ read_inputs() {
 
   split "$STREW_PATHS"
   [[ ${lines[*]:-.} != . ]] || lines=("$(only_checkout)")
-  checkout=$(folder_of "${lines[0]}")
+  checkout=$(top_of "${lines[0]}")
   sources=(-- "${lines[@]}")
   [[ -z $STREW_CONFIG ]] || sources=("--config=$STREW_CONFIG" "${sources[@]}")
 }
@@ -107,15 +107,17 @@ only_checkout() {
   if [[ ! -e .git && ${#found[@]} == 1 && -e ${found[0]} ]]; then echo "${found[0]%/.git}"; else echo .; fi
 }
 
-# The nearest folder at or above a path. The repository that holds it is the one that strew compares.
-folder_of() {
+# The top of the repository that holds a path, which is the one that strew compares. Anywhere below it, git would take
+# a committed folder with HEAD, objects and refs for a repository, and obey its configuration.
+top_of() {
   local folder=$1
-  while [[ ! -d $folder ]]; do folder=$(dirname -- "$folder"); done
+  [[ $folder == /* ]] || folder=$PWD/$folder
+  while [[ ! -e $folder/.git && $folder != / ]]; do folder=$(dirname -- "$folder"); done
   echo "$folder"
 }
 
 git() {
-  command git -C "$checkout" "$@"
+  command git -C "$checkout" -c safe.bareRepository=explicit "$@"
 }
 
 # The commit that the checkout is a change to, if the event has one.
@@ -183,6 +185,23 @@ fetch_sources() {
   ((status == 0)) || tell warning "\`strew fetch\` could not get all that $1 needs. The log says why."
 }
 
+# A change must not turn the job's credentials on a host of its choosing.
+fetch_all_sources() {
+  local hosts=() trusted=$base
+  split "${STREW_HOSTS//,/$'\n'}"
+  if ((${#lines[@]})); then
+    hosts=("${lines[@]/#/--hosts=}")
+  elif [[ $GITHUB_EVENT_NAME =~ ^(pull_request|pull_request_target|merge_group)$ ]]; then
+    if [[ -z $trusted && $STREW_BASE =~ ^[0-9a-f]{40,64}$ ]] && fetch_commit "$STREW_BASE"; then trusted=$STREW_BASE; fi
+    # The first fetches for that commit too, and the second allows no host.
+    if [[ -n $trusted ]]; then hosts=("--hosts-of=$trusted"); else hosts=(--hosts=); fi
+    fetch_sources "the checkout" "${hosts[@]}"
+    return
+  fi
+  fetch_sources "the checkout" ${hosts[@]+"${hosts[@]}"}
+  [[ -z $base ]] || fetch_sources "the base commit" "--rev=$base" ${hosts[@]+"${hosts[@]}"}
+}
+
 describe_change() {
   local status=0
   strew diff --format=markdown ${gates[@]+"${gates[@]}"} "$base" "${sources[@]}" \
@@ -202,7 +221,18 @@ describe_change() {
   fi
 }
 
+# Whether a path passes through a link in the workspace, where a commit can put one.
+has_link() {
+  local path=${1#"$GITHUB_WORKSPACE"/}
+  while [[ $path != . && $path != /* ]]; do
+    [[ ! -L $path ]] || return 0
+    path=$(dirname -- "$path")
+  done
+  return 1
+}
+
 write_sarif() {
+  ! has_link "$STREW_SARIF_FILE" || stop "The input sarif-file leads through a link, so nothing was written there."
   { mkdir -p -- "$(dirname -- "$STREW_SARIF_FILE")" && cat "$scratch/sarif" >"$STREW_SARIF_FILE"; } 2>"$scratch/said" ||
     stop "The SARIF file could not be written." "$scratch/said"
 }
@@ -266,10 +296,7 @@ base=
 if [[ $GITHUB_EVENT_NAME == pull_request || $STREW_ONLY_NEW == true || ${#gates[@]} != 0 ]] || is_proposed_change; then
   find_base
 fi
-if [[ $STREW_FETCH == true ]]; then
-  fetch_sources "the checkout"
-  [[ -z $base ]] || fetch_sources "the base commit" "--rev=$base"
-fi
+[[ $STREW_FETCH == false ]] || fetch_all_sources
 [[ -z $base ]] || describe_change
 report_findings
 if [[ -n $base && $STREW_ONLY_NEW == false && $checked == 0 ]] && is_proposed_change; then

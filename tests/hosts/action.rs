@@ -225,7 +225,8 @@ fn the_scanning_workflow_uploads_old_findings_too_even_when_it_fails() {
         &repository,
         serde_yaml::from_str(&snippet("# .github/workflows/scan.yml\n")).unwrap(),
     );
-    let job = Job::of(command.args(runner.serving("github/codeql-action@v4", "codeql"))).fails();
+    let uploader = "github/codeql-action@8aad20d150bbac5944a9f9d289da16a4b0d87c1e";
+    let job = Job::of(command.args(runner.serving(uploader, "codeql"))).fails();
     assert_eq!(job.annotations("error"), ["policy-issuer-only new.yaml:7"]);
     assert_eq!(
         runner.home.read("uploaded"),

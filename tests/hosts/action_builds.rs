@@ -75,3 +75,38 @@ fn a_runner_with_no_cache_service_still_gets_its_verdict() {
     assert_eq!(job.output("errors"), "1");
     assert_eq!(runner.litter(), "");
 }
+
+#[test]
+fn a_pull_request_fetches_from_a_new_host_only_if_the_workflow_lists_it() {
+    let repository = Sandbox::repository(&[("notes.txt", "")]);
+    let base = repository.git(&["rev-parse", "HEAD"]);
+    repository.write("shop/kustomization.yaml", remote("new.yaml"));
+    repository.commit();
+    let event = json!({"pull_request": {"base": {"sha": base.trim()}}});
+    let runner = Runner::on("pull_request", event);
+    let faulty = std::fs::read_to_string(project(NO_SELECTOR)).unwrap();
+    runner.home.write("served/new.yaml", faulty);
+    let run = |inputs| Job::of(&mut runner.command(&repository, workflow(inputs)));
+
+    assert_eq!(run(json!({"fetch": true})).output("gaps"), "1");
+    assert!(!runner.home.path("served.log").exists());
+    let job = run(json!({"fetch": true, "hosts": "charts.example, 127.0.0.1"}));
+    assert_eq!((job.output("gaps"), job.output("errors")), ("0", "1"));
+}
+
+#[test]
+fn the_sarif_file_is_not_written_through_a_committed_link() {
+    let repository = Sandbox::repository(&[]);
+    repository.write("app.yaml", std::fs::read(project(NO_SELECTOR)).unwrap());
+    std::os::unix::fs::symlink(repository.outside(""), repository.path("reports")).unwrap();
+    repository.commit();
+    let runner = Runner::on_push();
+    let inputs = json!({"fail-on": "never", "sarif-file": "reports/strew.sarif"});
+    let job = Job::of(&mut runner.command(&repository, workflow(inputs))).fails();
+    assert!(
+        job.summary().contains("leads through a link"),
+        "{}",
+        job.text
+    );
+    assert!(!repository.outside("strew.sarif").exists());
+}
