@@ -1,5 +1,7 @@
 //! `strew fetch`, against servers that each test starts.
 
+mod secure;
+
 use super::servers::{Web, git_server, registry};
 use super::{NEWER, faulty, sandbox, sandboxes};
 use crate::support::deployed::deployment;
@@ -18,7 +20,14 @@ fn as_user(sandbox: &Sandbox, program: &str, arguments: &[&str]) -> Run {
     ] {
         command.env(name, sandbox.outside("home"));
     }
+    if sandbox.outside("ca.pem").exists() {
+        command.envs(
+            ["SSL_CERT_FILE", "GIT_SSL_CAINFO"].map(|name| (name, sandbox.outside("ca.pem"))),
+        );
+    }
+    let ssh = format!("ssh -F {}", sandbox.outside("ssh_config").display());
     command
+        .env("GIT_SSH_COMMAND", ssh)
         .env("NO_PROXY", "127.0.0.1")
         .env("no_proxy", "127.0.0.1");
     run(command.args(arguments), "")
@@ -94,7 +103,7 @@ fn only_fetch_asks_a_chart_repository_and_it_asks_again_only_for_a_range() {
 }
 
 #[test]
-fn a_failure_is_named_the_rest_is_fetched_and_helms_credentials_are_used() {
+fn a_failure_is_named_the_rest_is_fetched_and_no_password_goes_over_plain_http() {
     for sandbox in sandboxes() {
         let maker = super::sandbox(NEWER);
         let web = Web::start(&maker.path("served"));
@@ -125,8 +134,12 @@ fn a_failure_is_named_the_rest_is_fetched_and_helms_credentials_are_used() {
             "--password=word",
         ];
         as_user(&sandbox, "helm", &add).expect(0);
-        fetch(&sandbox, &[]).expect(0);
-        assert_eq!(faulty(&sandbox, &[]), ["shop/db"]);
+        web.asked();
+        fetch(&sandbox, &[])
+            .expect(1)
+            .says("no password is sent over plain HTTP");
+        assert!(!web.asked().concat().contains("as user"));
+        assert_eq!(super::faulty_despite_gaps(&sandbox, &[]), ["shop/db"]);
     }
 }
 
@@ -241,7 +254,7 @@ fn a_base_comes_from_git_by_branch_tag_or_commit_and_a_damaged_copy_is_a_gap() {
         assert_eq!(faulty(&sandbox, &[]).len(), faults, "{reference}");
     }
 
-    for found in walkdir::WalkDir::new(sandbox.outside("cache/remote"))
+    for found in walkdir::WalkDir::new(sandbox.outside("cache"))
         .into_iter()
         .flatten()
     {

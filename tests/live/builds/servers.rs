@@ -1,60 +1,15 @@
-//! A web server, an OCI registry and a git server, each on loopback.
+//! A web server, an OCI registry, and servers for git's own protocol and for SSH, each on loopback.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::{TcpListener, TcpStream};
+mod web;
+
+use std::net::TcpStream;
 use std::path::Path;
 use std::process::Command;
-use std::sync::{Arc, Mutex};
+
+pub use web::Web;
 
 use crate::harness::{Daemon, free_port};
-use crate::support::Sandbox;
-
-/// `user:word`, as the header `Authorization` has it.
-const CREDENTIALS: &str = "Basic dXNlcjp3b3Jk";
-
-/// Serves a folder. What is under `/private` needs the password `word` of `user`.
-pub struct Web {
-    pub url: String,
-    asked: Arc<Mutex<Vec<String>>>,
-}
-
-impl Web {
-    pub fn start(folder: &Path) -> Self {
-        let socket = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://{}", socket.local_addr().unwrap());
-        let asked = Arc::new(Mutex::new(Vec::new()));
-        let (log, folder) = (asked.clone(), folder.to_owned());
-        std::thread::spawn(move || {
-            for mut stream in socket.incoming().flatten() {
-                let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-                let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-                let path = head
-                    .first()
-                    .and_then(|line| line.split(' ').nth(1))
-                    .unwrap_or("/");
-                log.lock().unwrap().push(path.into());
-                let is_allowed = !path.starts_with("/private")
-                    || head.iter().any(|it| it.ends_with(CREDENTIALS));
-                let (status, body) = match std::fs::read(folder.join(&path[1..])) {
-                    _ if !is_allowed => ("401 Unauthorized", Vec::new()),
-                    Ok(body) => ("200 OK", body),
-                    Err(_) => ("404 Not Found", Vec::new()),
-                };
-                let head = format!(
-                    "HTTP/1.1 {status}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n",
-                    body.len()
-                );
-                let _ = stream.write_all(&[head.as_bytes(), &body].concat());
-            }
-        });
-        Self { url, asked }
-    }
-
-    /// The paths that were asked for since the last call.
-    pub fn asked(&self) -> Vec<String> {
-        std::mem::take(&mut self.asked.lock().unwrap())
-    }
-}
+use crate::support::{Sandbox, programs, run};
 
 fn listening(command: &mut Command, sandbox: &Sandbox, port: u16) -> Daemon {
     let mut daemon = Daemon::start(command, sandbox.outside(&format!("{port}.log")));
@@ -96,5 +51,42 @@ pub fn git_server(sandbox: &Sandbox) -> (Daemon, String) {
     (
         listening(&mut command, sandbox, port),
         format!("git://127.0.0.1:{port}/app.git"),
+    )
+}
+
+/// OpenSSH, and its address. It admits the user `git`, with the key that the settings `ssh_config` name.
+pub fn ssh_server(sandbox: &Sandbox) -> (Daemon, String) {
+    // The account exists only in the server's own namespaces, where it is not root, so it needs no other account.
+    const START: &str = r#"mount --bind passwd /etc/passwd &&
+        exec unshare --user --map-user=1000 --map-group=1000 "$0" -D -e -f "$PWD/sshd_config""#;
+    let (port, top) = (free_port(), sandbox.outside(""));
+    let folder = top.display();
+    let mut keygen = Command::new("ssh-keygen");
+    keygen.args(["-q", "-t", "ed25519", "-N", "", "-f", "key"]);
+    run(keygen.current_dir(&top), "").expect(0);
+    let git = programs::installed("git");
+    let path = git.parent().unwrap().display();
+    let server = format!(
+        "ListenAddress 127.0.0.1:{port}\nHostKey {folder}/key\nAuthorizedKeysFile {folder}/key.pub\n\
+        StrictModes no\nPidFile none\nSetEnv PATH={path}\n"
+    );
+    let client = format!(
+        "IdentityFile {folder}/key\nUserKnownHostsFile {folder}/known_hosts\nIdentityAgent none\n"
+    );
+    let key = std::fs::read_to_string(top.join("key.pub")).unwrap();
+    for (name, text) in [
+        ("passwd", format!("git::1000:1000::{folder}:/bin/sh\n")),
+        ("known_hosts", format!("[127.0.0.1]:{port} {key}")),
+        ("sshd_config", server),
+        ("ssh_config", client),
+    ] {
+        std::fs::write(top.join(name), text).unwrap();
+    }
+    let mut command = Command::new("unshare");
+    command.args(["--map-root-user", "--mount", "sh", "-c", START]);
+    command.arg(programs::installed("sshd")).current_dir(&top);
+    (
+        listening(&mut command, sandbox, port),
+        format!("127.0.0.1:{port}"),
     )
 }

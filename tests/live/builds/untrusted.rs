@@ -2,6 +2,8 @@
 //!
 //! strew is given no `unshare` here, so that it is the vetting that is tested, and not the empty network.
 
+mod secrets;
+
 use std::io::{Read, Write};
 use std::net::TcpListener;
 use std::sync::Arc;
