@@ -1,17 +1,21 @@
 //! `--out`: a folder that holds exactly one command's files, beside any of the user's own.
 
-use std::collections::BTreeMap;
+mod prune;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
 
-use super::write::Batch;
+pub use prune::{Pruning, unseen_in};
+
+use super::write::{self, Batch};
 use super::{Outcome, console};
 use crate::failure::{Failure, Result};
 use crate::interrupt::Delay;
 use crate::manifests::{HEADER, is_generated};
 use crate::secrets;
-use crate::source::{Content, Tree, show};
+use crate::source::{Content, Tree, refuse_committed_link, show};
 use crate::wording::count;
 
 /// Texts by file name.
@@ -22,6 +26,8 @@ pub struct Folder<'a> {
     pub wanted: Files,
     /// Whether this command could have written a file of this name. Another command's files are left alone.
     pub owns: fn(&str) -> bool,
+    /// Without it, every file that is not wanted is known to be of no more use.
+    pub pruning: Option<Pruning<'a>>,
 }
 
 /// JSON has no comments, so there the mark is the first member.
@@ -33,6 +39,18 @@ fn is_ours(text: &str) -> bool {
             .lines()
             .nth(1)
             .is_some_and(|line| line.trim() == format!("\"{}\": \"{}\",", JSON_MARK.0, JSON_MARK.1))
+}
+
+/// How a folder differs from what is wanted.
+struct Drift {
+    /// The files to write or remove.
+    names: Vec<String>,
+    /// Those that are not wanted, but whose objects may still exist.
+    kept: BTreeSet<String>,
+}
+
+fn holds_secret(text: &str) -> bool {
+    !secrets::values_in(text).is_empty()
 }
 
 pub fn unified(name: &str, old: Option<&String>, new: Option<&String>) -> String {
@@ -64,6 +82,7 @@ impl Folder<'_> {
     /// The generated files on the disk. Fails if something else stands where a file is wanted.
     #[expect(clippy::disallowed_methods, reason = "only regular files are read")]
     fn on_disk(&self) -> Result<Files> {
+        refuse_committed_link(self.path)?;
         let entries = match fs::read_dir(self.path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Files::new()),
             listed => listed
@@ -121,24 +140,67 @@ impl Folder<'_> {
         Ok(read.into_iter().flatten().collect())
     }
 
-    fn drift(&self, present: &Files) -> Vec<String> {
-        let names: std::collections::BTreeSet<_> =
-            present.keys().chain(self.wanted.keys()).collect();
-        names
-            .into_iter()
-            .filter(|name| present.get(*name) != self.wanted.get(*name))
-            .cloned()
-            .collect()
+    fn drift(&self, present: &Files) -> Drift {
+        let mut unwanted = present.clone();
+        unwanted.retain(|name, _| !self.wanted.contains_key(name));
+        let kept = match &self.pruning {
+            Some(pruning) => pruning.uncertain(&unwanted),
+            None => BTreeSet::new(),
+        };
+        let mut names = BTreeSet::from_iter(present.keys().chain(self.wanted.keys()));
+        names.retain(|name| present.get(*name) != self.wanted.get(*name) && !kept.contains(*name));
+        Drift {
+            names: names.into_iter().cloned().collect(),
+            kept,
+        }
+    }
+
+    fn say_kept(&self, kept: &BTreeSet<String>) {
+        if let Some(first) = kept.first() {
+            console::remark(&format!(
+                "warning: left {} that this run cannot account for, such as {}\n  \
+                help: render all that the folder was rendered from, or delete what is gone\n",
+                count(kept.len(), "file"),
+                crate::report::terminal::line(&show(&self.path.join(first)))
+            ));
+        }
+    }
+
+    fn stage(&self, changed: &[&String], record: Option<String>) -> Result<Batch> {
+        fs::create_dir_all(self.path).map_err(|error| Failure::io("create", self.path, error))?;
+        let mut batch = Batch::new();
+        for name in changed {
+            let (path, text) = (self.path.join(name), &self.wanted[*name]);
+            if holds_secret(text) {
+                batch.stage_private(&path, text.as_bytes())?;
+            } else {
+                batch.stage(&path, text.as_bytes())?;
+            }
+        }
+        if let Some(record) = record {
+            batch.stage(&self.path.join(prune::RECORD), record.as_bytes())?;
+        }
+        Ok(batch)
+    }
+
+    /// git keeps no such mode, so a file that needs no writing may still need this.
+    fn protect_secrets(&self) -> Result<()> {
+        for (name, _) in self.wanted.iter().filter(|(_, text)| holds_secret(text)) {
+            let path = self.path.join(name);
+            write::make_private(&path).map_err(|error| Failure::io("protect", &path, error))?;
+        }
+        Ok(())
     }
 
     pub fn is_current(&self, tree: &Tree) -> Result<bool> {
-        Ok(self.drift(&self.in_tree(tree)?).is_empty())
+        Ok(self.drift(&self.in_tree(tree)?).names.is_empty())
     }
 
     /// Shows how the folder in `tree` differs from what is wanted.
     pub fn check(&self, tree: &Tree) -> Result<Outcome> {
         let present = self.in_tree(tree)?;
-        let drift = self.drift(&present);
+        let Drift { names: drift, kept } = self.drift(&present);
+        self.say_kept(&kept);
         console::show_diff(
             &drift
                 .iter()
@@ -161,7 +223,10 @@ impl Folder<'_> {
     }
 
     pub fn write(&self) -> Result<()> {
-        let drift = self.drift(&self.on_disk()?);
+        let Drift { names: drift, kept } = self.drift(&self.on_disk()?);
+        let pruning = self.pruning.as_ref();
+        let record =
+            pruning.and_then(|pruning| pruning.record(!drift.is_empty(), !kept.is_empty()));
         let (changed, stale): (Vec<_>, Vec<_>) = drift
             .iter()
             .partition(|name| self.wanted.contains_key(*name));
@@ -172,22 +237,15 @@ impl Folder<'_> {
             .collect();
         // Ctrl-C leaves the folder as it was, or as it should be.
         let delay = Delay::begin();
-        let stage = || {
-            fs::create_dir_all(self.path)
-                .map_err(|error| Failure::io("create", self.path, error))?;
-            let mut batch = Batch::new();
-            changed.iter().try_for_each(|name| {
-                batch.stage(&self.path.join(name), self.wanted[*name].as_bytes())
-            })?;
-            Ok(batch)
-        };
-        stage()
+        self.stage(&changed, record)
             .inspect_err(|_: &Failure| made.iter().for_each(|folder| drop(fs::remove_dir(folder))))?
             .commit()?;
         for path in stale.iter().map(|name| self.path.join(name)) {
             fs::remove_file(&path).map_err(|error| Failure::io("remove", &path, error))?;
         }
+        self.protect_secrets()?;
         drop(delay);
+        self.say_kept(&kept);
         let folder = crate::report::terminal::line(&show(self.path));
         console::inform(&format!(
             "{folder}: wrote {}, removed {}, kept {}\n",

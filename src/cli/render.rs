@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
-use super::folder::{Files, Folder};
+use super::folder::{Files, Folder, Pruning};
 use super::{FailOn, Outcome, check, console, input, render_target};
 use crate::failure::{Failure, Result};
 use crate::lint::{self, Project, Purpose};
@@ -15,7 +15,6 @@ use crate::model::Model;
 use crate::render::{self, FileName, in_order, replacements};
 use crate::report::terminal::line;
 use crate::rules::{Finding, Severity};
-use crate::source::Tree;
 use crate::wording::count;
 use crate::workspace::Workspace;
 use crate::yaml;
@@ -30,7 +29,7 @@ pub struct Args {
     /// JSON is one List
     #[arg(long, default_value = "yaml")]
     format: Format,
-    /// Write a file per object here, and remove those generated earlier that are no longer needed
+    /// Write a file per object here, and remove those generated earlier whose objects are gone
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// With --out, show how the folder differs and write nothing
@@ -56,7 +55,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     } else {
         Keep::Ours
     };
-    let Workspace { tree, project, .. } = render_target::load(&args.input, keep)?;
+    let (Workspace { tree, project, .. }, unseen) = render_target::load(&args.input, keep)?;
     let model = render_target::model(&project, keep)?;
     let findings = lint::run(&project, Purpose::Render(&model)).findings;
     let (text, stopped) = verdict(
@@ -71,6 +70,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     }
 
     render_target::demand_functions_pass(&model)?;
+    render_target::demand_no_secret_values(&project, &model)?;
     // As after a build that failed earlier in the pipe, or a wrong path.
     if args.out.is_some() && project.manifests.read == 0 {
         let input = if args.input.request().has_stdin() {
@@ -84,7 +84,18 @@ pub fn run(args: &Args) -> Result<Outcome> {
     }
     warn_of_patches(args, &project, &model);
     let outcome = match &args.out {
-        Some(folder) => write_folder(args, &tree, folder, files(args, &model, folder)?)?,
+        Some(folder) => {
+            let pruning = Pruning {
+                request: &args.input.request(),
+                revision: &args.input.revision(),
+                tree: &tree,
+                manifests: &project.manifests,
+                folder: &tree.absolute(folder),
+                all: args.all,
+                unseen: &unseen,
+            };
+            write_folder(args, folder, files(args, &model, folder)?, pruning)?
+        }
         None => {
             console::emit(printed(args, &model))?;
             Outcome::Fine
@@ -220,11 +231,13 @@ fn files(args: &Args, model: &Model, folder: &Path) -> Result<Files> {
     Ok(files)
 }
 
-fn write_folder(args: &Args, tree: &Tree, path: &Path, wanted: Files) -> Result<Outcome> {
+fn write_folder(args: &Args, path: &Path, wanted: Files, pruning: Pruning) -> Result<Outcome> {
+    let tree = pruning.tree;
     let folder = Folder {
         path,
         wanted,
         owns: |name| name.ends_with(".yaml") && name.matches('_').count() >= 2,
+        pruning: Some(pruning),
     };
     if args.check {
         return folder.check(tree);

@@ -1,5 +1,8 @@
 //! What `strew render` renders: the one target whose builds yield something to generate from, or else what is written.
 
+use std::collections::BTreeSet;
+
+use super::folder::unseen_in;
 use super::{build, console, input};
 use crate::deployed::function::FunctionOutcome;
 use crate::failure::{Failure, Result};
@@ -8,21 +11,30 @@ use crate::lint::{Project, TargetSpec};
 use crate::manifests::{Built, Keep, Provenance, Target};
 use crate::model::Model;
 use crate::report::terminal::line;
+use crate::secrets;
 use crate::systems::System;
 use crate::wording::count;
 use crate::workspace::{Request, Workspace};
 
-/// It has builds only if one of their targets is to be rendered.
-pub fn load(input: &input::Args, keep: Keep) -> Result<Workspace> {
+/// It has builds only if one of their targets is to be rendered. With it come the builds and files that were not seen whole.
+pub fn load(input: &input::Args, keep: Keep) -> Result<(Workspace, BTreeSet<String>)> {
     let request = Request {
         keep,
         expands_every_function: true,
         ..input.request()
     };
-    if input.settings.no_build || request.has_stdin() {
-        return input.load_as_written(keep);
-    }
-    let workspace = request.load(&input.revision())?;
+    let workspace = if input.settings.no_build || request.has_stdin() {
+        input.load_as_written(keep)?
+    } else {
+        request.load(&input.revision())?
+    };
+    let unseen = unseen_in(&workspace.project.manifests);
+    Ok((settle(input, request, workspace)?, unseen))
+}
+
+/// The workspace itself, or the same files read in the way that its builds call for.
+fn settle(input: &input::Args, request: Request, workspace: Workspace) -> Result<Workspace> {
+    let keep = request.keep;
     let project = &workspace.project;
     if project.manifests.builds.is_empty() {
         return Ok(workspace);
@@ -140,6 +152,20 @@ pub fn demand_functions_pass(model: &Model) -> Result<()> {
         {
             let message = format!("strew's function fails the build: {}", line(reason));
             return Err(Failure::new(message).help("`strew check` shows where"));
+        }
+    }
+    Ok(())
+}
+
+/// Generated objects are committed and shown, so none may get a value that a build took from a Secret.
+pub fn demand_no_secret_values(project: &Project, model: &Model) -> Result<()> {
+    for (_, object) in model.target.objects() {
+        let is_built = matches!(object.provenance, Provenance::Built(_));
+        let is_rendered = project.renders(object) || object.generated_from.is_some();
+        if is_built && is_rendered && secrets::holds_value(&crate::yaml::write(&object.root)) {
+            let message = format!("{} is built with a value from a Secret", object.title());
+            return Err(Failure::new(message)
+                .help("refer to the Secret instead, or take the value from a ConfigMap"));
         }
     }
     Ok(())

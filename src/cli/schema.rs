@@ -60,16 +60,19 @@ pub fn run(args: &Args) -> Result<Outcome> {
                 .map(|(name, text)| (name, format!("{HEADER}\n{text}")))
                 .collect(),
             owns: |name| name.ends_with(".io.yaml") && !name.contains('_'),
+            pruning: None,
         },
         Format::JsonSchema => Folder {
             path,
             wanted: json_files(),
             owns: |name| name.ends_with(".json"),
+            pruning: None,
         },
         Format::Kustomize => Folder {
             path,
             wanted: [(REFERENCES_FILE.into(), references())].into(),
             owns: |name| name == REFERENCES_FILE,
+            pruning: None,
         },
     };
     if args.check {

@@ -25,6 +25,13 @@ enum Staged {
     InPlace(Vec<u8>),
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Care {
+    Usual,
+    OnlyCopy,
+    Private,
+}
+
 impl Batch {
     pub fn new() -> Self {
         Self {
@@ -35,32 +42,29 @@ impl Batch {
 
     /// For a file that can be made again, such as a report. It is never written through a link.
     pub fn stage(&mut self, path: &Path, bytes: &[u8]) -> Result<()> {
-        refuse_committed_link(path)?;
-        if path.is_symlink() {
-            let failure = Failure::io("write", path, "it is a link");
-            return Err(failure.help("remove it, or name the file that it leads to"));
-        }
-        self.add(path, bytes, |_| Ok(()))
+        refuse_link(path)?;
+        self.add(path, bytes, Care::Usual)
+    }
+
+    /// The same, for a file that only its owner may read.
+    pub fn stage_private(&mut self, path: &Path, bytes: &[u8]) -> Result<()> {
+        refuse_link(path)?;
+        self.add(path, bytes, Care::Private)
     }
 
     /// The new bytes reach the disk before the old ones go.
     pub fn stage_only_copy(&mut self, path: &Path, bytes: &[u8]) -> Result<()> {
-        self.add(path, bytes, File::sync_all)
+        self.add(path, bytes, Care::OnlyCopy)
     }
 
-    fn add(
-        &mut self,
-        path: &Path,
-        bytes: &[u8],
-        finish: fn(&File) -> io::Result<()>,
-    ) -> Result<()> {
+    fn add(&mut self, path: &Path, bytes: &[u8], care: Care) -> Result<()> {
         if self.delay.is_interrupted() {
             return Err(Failure::new("interrupted, so nothing was written"));
         }
         // Through a symbolic link, it is the target that is replaced.
         let target = fs::canonicalize(path).unwrap_or_else(|_| path.into());
         let staged =
-            stage(&target, bytes, finish).map_err(|error| Failure::io("write", path, error))?;
+            stage(&target, bytes, care).map_err(|error| Failure::io("write", path, error))?;
         self.staged.push((target, staged));
         Ok(())
     }
@@ -80,7 +84,26 @@ impl Batch {
     }
 }
 
-fn stage(path: &Path, bytes: &[u8], finish: fn(&File) -> io::Result<()>) -> io::Result<Staged> {
+fn refuse_link(path: &Path) -> Result<()> {
+    refuse_committed_link(path)?;
+    if path.is_symlink() {
+        let failure = Failure::io("write", path, "it is a link");
+        return Err(failure.help("remove it, or name the file that it leads to"));
+    }
+    Ok(())
+}
+
+#[cfg(unix)]
+pub fn make_private(path: &Path) -> io::Result<()> {
+    fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o600))
+}
+
+#[cfg(not(unix))]
+pub fn make_private(_: &Path) -> io::Result<()> {
+    Ok(())
+}
+
+fn stage(path: &Path, bytes: &[u8], care: Care) -> io::Result<Staged> {
     let old = fs::metadata(path).ok();
     if old.as_ref().is_some_and(Metadata::is_dir) {
         return Err(io::ErrorKind::IsADirectory.into());
@@ -106,8 +129,13 @@ fn stage(path: &Path, bytes: &[u8], finish: fn(&File) -> io::Result<()>) -> io::
         }
         new.as_file().set_permissions(old.permissions())?;
     }
+    if care == Care::Private {
+        make_private(new.path())?;
+    }
     new.write_all(bytes)?;
-    finish(new.as_file())?;
+    if care == Care::OnlyCopy {
+        new.as_file().sync_all()?;
+    }
     Ok(Staged::Beside(new.into_temp_path()))
 }
 

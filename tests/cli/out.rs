@@ -4,6 +4,7 @@ use crate::objects::{cluster, example};
 use crate::support::Sandbox;
 
 const OUT: [&str; 3] = ["render", "--out", "rendered"];
+const RECORD: &str = ".strew-sources";
 const CHECK: [&str; 4] = ["render", "--out", "rendered", "--check"];
 
 fn rendered() -> Sandbox {
@@ -32,7 +33,7 @@ fn stale_files_are_pruned_and_the_users_own_are_kept() {
         "serviceaccount_bind9",
     ];
     assert_eq!(
-        sandbox.list("rendered"),
+        sandbox.list("rendered")[1..],
         names.map(|name| format!("dns_{name}.yaml"))
     );
     assert!(
@@ -91,7 +92,7 @@ fn a_name_cannot_lead_out_of_the_folder() {
     sandbox
         .strew(&["render", "--all", "--out", "a/b"])
         .expect(0);
-    assert_eq!(sandbox.list("a/b"), ["..%2f.._secret_x.yaml"]);
+    assert_eq!(sandbox.list("a/b"), ["..%2f.._secret_x.yaml", RECORD]);
     assert_eq!(sandbox.list("."), ["a", "in.yaml"]);
 }
 
@@ -147,8 +148,81 @@ fn namesakes_of_two_groups_get_a_file_each() {
     assert_eq!(
         sandbox.list("out"),
         [
+            RECORD,
             "shop_service.serving.knative.dev_front.yaml",
             "shop_service_front.yaml"
         ]
     );
+}
+
+/// Two folders with a cluster each, rendered into `out`.
+fn rendered_from_two(has_record: bool) -> Sandbox {
+    let sandbox = Sandbox::repository(&[
+        ("a/dns.yaml", &cluster("edge", "{primary: {replicas: 2}}")),
+        ("b/dns.yaml", &cluster("core", "{primary: {replicas: 2}}")),
+    ]);
+    sandbox.strew(&["render", "a", "b", "--out=out"]).expect(0);
+    if !has_record {
+        std::fs::remove_file(sandbox.path("out").join(RECORD)).unwrap();
+    }
+    sandbox
+}
+
+fn has_file(sandbox: &Sandbox, part: &str) -> bool {
+    sandbox.list("out").iter().any(|name| name.contains(part))
+}
+
+#[test]
+fn a_narrower_run_removes_only_what_it_knows_to_be_gone() {
+    for has_record in [true, false] {
+        let sandbox = rendered_from_two(has_record);
+        sandbox.edit("a/dns.yaml", "replicas: 2", "replicas: 1");
+        sandbox
+            .strew(&["render", "a", "--out=out"])
+            .expect(0)
+            .remarks("cannot account for");
+        assert!(has_file(&sandbox, "core-primary-1") && !has_file(&sandbox, "edge-primary-1"));
+
+        sandbox.write("b/dns.yaml", "# Retired.\n");
+        sandbox.strew(&["render", "a", "b", "--out=out"]).expect(0);
+        assert!(has_file(&sandbox, "edge") && !has_file(&sandbox, "core"));
+    }
+}
+
+#[test]
+fn a_namesake_elsewhere_does_not_keep_the_files_of_a_deleted_object() {
+    let sandbox = rendered_from_two(true);
+    sandbox.write("staging/dns.yaml", sandbox.read("b/dns.yaml"));
+    std::fs::remove_dir_all(sandbox.path("b")).unwrap();
+    sandbox.strew(&["render", "a", "--out=out"]).expect(0);
+    assert!(!has_file(&sandbox, "core"));
+}
+
+#[test]
+fn a_file_that_cannot_be_read_keeps_its_objects_files() {
+    for has_record in [true, false] {
+        let sandbox = rendered_from_two(has_record);
+        sandbox.write("b/dns.yaml", b"\0GITCRYPT\0");
+        sandbox
+            .strew(&["render", "a", "b", "--out=out"])
+            .remarks("cannot account for");
+        assert!(has_file(&sandbox, "core"));
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_secret_is_for_its_owner_alone_and_its_drift_shows_no_value() {
+    use std::os::unix::fs::PermissionsExt;
+    let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: db}\nstringData: {word: walrus}\n";
+    let sandbox = Sandbox::with(&[("db.yaml", secret)]);
+    sandbox.strew(&["render", "--all", "--out=out"]).expect(0);
+    assert!(sandbox.read("out/_secret_db.yaml").contains("walrus"));
+    let about = sandbox.path("out/_secret_db.yaml").metadata().unwrap();
+    assert_eq!(about.permissions().mode() & 0o777, 0o600);
+
+    sandbox.edit("db.yaml", "walrus", "marlin");
+    let drift = sandbox.strew(&["render", "--all", "--out=out", "--check"]);
+    let drift = drift.expect(1).prints("_secret_db.yaml").stdout;
+    assert!(!drift.contains("walrus") && !drift.contains("marlin"));
 }

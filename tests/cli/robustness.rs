@@ -1,5 +1,7 @@
 //! Hostile files and a hostile machine.
 
+mod safety;
+
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::os::unix::process::CommandExt;
 

@@ -25,6 +25,7 @@ use super::make::ManifestFiles;
 use super::recipe::{self, SourcedNode};
 use crate::deployed::kustomization::{FieldUse, Kustomization};
 use crate::deployed::{Role, SourceSpan, Text};
+use crate::paths::KUSTOMIZATION_NAMES;
 use crate::source;
 use crate::yaml::{self, Node};
 use fields::{is_empty, is_field, value_of};
@@ -274,6 +275,15 @@ impl<'a, 'b> Gathering<'a, 'b> {
         };
         let (path, file) = self.draft.read(&place, site)?;
         let site = SourceSpan::file(&path);
+        let names = KUSTOMIZATION_NAMES.iter();
+        let files = &self.draft.context.files;
+        let present = Vec::from_iter(names.filter(|name| files.is_file(&folder.join(name))));
+        if let [first, second, ..] = present[..] {
+            let name = self.draft.context.show(&folder.path);
+            let cause =
+                format!("{name} has both a {first} and a {second}, which kustomize refuses");
+            self.draft.refuse(cause, "merge them into one", &site);
+        }
         let cause = match first_document(&file.text()) {
             Ok(mut fields) if fields.is_map() || fields.is_null() => {
                 self.draft.overrides.replace_in(&site.text, &mut fields);

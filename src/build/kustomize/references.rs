@@ -12,10 +12,11 @@ use crate::build::files::{File, Found, RootedPath};
 use crate::build::remote::{self, Remote};
 use crate::deployed::kustomization::Kustomization;
 use crate::deployed::{Role, SourceSpan, Text};
+use crate::gap::Reason;
 use crate::paths::relative;
 use crate::source;
 use crate::wording::hex;
-use crate::yaml::{Node, Value};
+use crate::yaml::{Documents, Node, Value};
 
 impl Gathering<'_, '_> {
     pub(super) fn resources(&mut self, home: &Home, part: &mut Part) {
@@ -118,11 +119,32 @@ impl Gathering<'_, '_> {
             Found::File(place) => {
                 let (path, file) = self.draft.read(&place, &site)?;
                 self.draft.add_file_layer(Role::Resources, &path, &file);
+                self.note_dropped_documents(&path, &file);
                 *entry = self.put(home, &place, file.clone());
                 self.plan.resources.push((path, file));
             }
         }
         Some(())
+    }
+
+    /// kustomize reads only the first document of a UTF-16 file, and says nothing.
+    fn note_dropped_documents(&mut self, path: &Path, file: &File) {
+        if !matches!(file.bytes[..], [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]) {
+            return;
+        }
+        let text = file.text();
+        let mut documents = Documents::new(&text).skip(1);
+        if documents.any(|document| !document.root.is_ok_and(|root| root.is_null())) {
+            let name = self.draft.context.show(path);
+            let message =
+                format!("{name} is UTF-16, of which kustomize reads only the first document");
+            self.draft.lack(
+                Reason::Unread,
+                message,
+                "save it as UTF-8",
+                &SourceSpan::file(path),
+            );
+        }
     }
 
     /// A mapping with a `path`, or with the patch itself.
@@ -230,6 +252,9 @@ impl Gathering<'_, '_> {
         let (path, file) = self.draft.read(&place, site)?;
         if let Some(role) = role {
             self.draft.add_file_layer(role, &path, &file);
+        }
+        if role == Some(Role::Patch) {
+            self.note_dropped_documents(&path, &file);
         }
         Some((self.put(home, &place, file.clone()), file))
     }
