@@ -20,7 +20,7 @@ inputs:
   fail-on-diff:
     description: >-
       The effects of a change that fail the step, with commas between them.
-      Any of access, restarts, weaker, refused and not-computed.
+      Any of access, restarts, weaker, refused, dns and not-computed.
     default: ""
   fetch:
     description: If true, first download the remote charts and bases that the builds need, with `strew fetch`.

@@ -89,8 +89,8 @@ read_inputs() {
   gates=()
   split "${STREW_FAIL_ON_DIFF//,/$'\n'}"
   for effect in ${lines[@]+"${lines[@]}"}; do
-    [[ $effect =~ ^(access|restarts|weaker|refused|not-computed)$ ]] ||
-      stop "The input fail-on-diff takes access, restarts, weaker, refused and not-computed."
+    [[ $effect =~ ^(access|restarts|weaker|refused|dns|not-computed)$ ]] ||
+      stop "The input fail-on-diff takes access, restarts, weaker, refused, dns and not-computed."
     gates+=("--fail-on=$effect")
   done
 
