@@ -73,3 +73,11 @@ pub fn relative(path: &Path, from: &Path) -> PathBuf {
     }
     path.into()
 }
+
+/// Terraform or Jsonnet of the repository's own. strew runs neither, and only looks for placement in them.
+pub fn is_foreign_code(path: &Path) -> bool {
+    has_extension(
+        path,
+        &["tf", "tofu", "tfvars", "tftpl", "jsonnet", "libsonnet"],
+    ) && !(path.iter()).any(|name| name == "vendor" || name == ".terraform")
+}

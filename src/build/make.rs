@@ -194,7 +194,9 @@ fn write_as_text(node: &mut Node) {
 fn as_written(context: &Context, plans: &[Plan], steps: &[StepPlan]) -> Option<Vec<PathBuf>> {
     let files = match plans {
         [Plan::Files(files)] => files,
-        [Plan::Kustomize(plan)] => plan.only_lists()?,
+        [Plan::Kustomize(plan)] => plan
+            .only_lists()
+            .filter(|files| !may_hold_no_object(files))?,
         _ => return None,
     };
     let changes_nothing = |step: &StepPlan| match step {
@@ -209,6 +211,17 @@ fn as_written(context: &Context, plans: &[Plan], steps: &[StepPlan]) -> Option<V
         return None;
     }
     Some(files.iter().map(|(path, _)| path.clone()).collect())
+}
+
+/// kustomize refuses such a resource, and so is run to say that.
+fn may_hold_no_object(files: &ManifestFiles) -> bool {
+    files.iter().any(|(_, file)| {
+        file.text().split("\n---").any(|document| {
+            let mut lines = document.lines().map(str::trim_start);
+            !document.contains("kind")
+                && lines.any(|line| line.contains(": ") && !line.starts_with('#'))
+        })
+    })
 }
 
 fn run(draft: &mut BuildInputs, plans: Vec<Plan>, steps: Vec<StepPlan>) -> Option<String> {

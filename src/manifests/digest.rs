@@ -13,7 +13,7 @@ use super::{
 };
 use crate::deployed::{Build, BuildId};
 use crate::kube::placement;
-use crate::paths::{has_extension, is_kustomization};
+use crate::paths::{has_extension, is_foreign_code, is_kustomization};
 use crate::systems::Kind;
 use crate::yaml::{self, MAX_FILE_BYTES, Problem, ProblemKind, Span};
 
@@ -157,12 +157,16 @@ impl ParsedFile {
             };
         }
         let (text, encoding) = yaml::decode(bytes);
-        if origin.is_data(&text) {
+        if !is_foreign_code(origin.path) && origin.is_data(&text) {
             return Self::new(origin)
                 .skipped(origin, "it is large, and holds no Kubernetes object");
         }
         let mut reader = origin.reader(&text, reading);
-        if (origin.is_template && !origin.named) || origin.need == Some(Retention::Template) {
+        let is_code = is_foreign_code(origin.path);
+        if is_code {
+            reader.foreign_code();
+        } else if (origin.is_template && !origin.named) || origin.need == Some(Retention::Template)
+        {
             reader.template();
         } else {
             reader.documents();
@@ -172,7 +176,7 @@ impl ParsedFile {
             comments,
             ..
         } = reader;
-        found.may_declare = (origin.may_declare)(&text);
+        found.may_declare = !is_code && (origin.may_declare)(&text);
         found.objects.shrink_to_fit();
         if !found.counts {
             found = found.skipped(

@@ -72,6 +72,31 @@ impl DocumentReader<'_> {
         self.comments = comments::find(self.text, Span::new(0, self.text.len()), &Node::default());
     }
 
+    /// Terraform and Jsonnet have comments after `#`, after `//`, and between `/*` and `*/`.
+    pub fn foreign_code(&mut self) {
+        let (mut start, mut is_in_comment) = (0, false);
+        for line in self.text.split_inclusive('\n') {
+            is_in_comment |= line.trim_start().starts_with("/*");
+            let is_comment = is_in_comment || line.trim_start().starts_with("//");
+            if let Some(at) = placement::first_rule_in(line).filter(|_| !is_comment) {
+                let unseen = FileGap {
+                    reason: Reason::Unused,
+                    message: "this file holds placement, and strew runs neither Terraform nor Jsonnet".into(),
+                    help: "pipe what it yields to `strew check -`, or list its release under `build.releases`; then `exclude` it".into(),
+                };
+                self.trouble(FileErrorKind::FileGap(
+                    unseen,
+                    Span::new(start + at, start + at),
+                ));
+                self.comments =
+                    comments::find(self.text, Span::new(0, self.text.len()), &Node::default());
+                return;
+            }
+            is_in_comment &= !line.contains("*/");
+            start += line.len();
+        }
+    }
+
     fn unparsable(&mut self, problem: Problem) {
         if self.found.troubles.len() < Self::MOST_ERRORS
             || !self.found.troubles.iter().any(is_unparsable)

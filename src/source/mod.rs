@@ -46,5 +46,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Whether a folder walk reads this file.
 fn is_manifest(path: &Path) -> bool {
-    has_extension(path, &["yaml", "yml", "json", "gotmpl"]) || is_kustomization(path)
+    has_extension(path, &["yaml", "yml", "json", "gotmpl"])
+        || crate::paths::is_foreign_code(path)
+        || is_kustomization(path)
 }

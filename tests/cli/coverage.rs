@@ -322,3 +322,18 @@ fn a_stream_names_the_template_or_file_that_an_object_came_from() {
         json!({"config.kubernetes.io/origin": "path: ../base/web.yaml\n"});
     assert_eq!(origin(annotated.to_string()), "../base/web.yaml");
 }
+
+#[test]
+fn placement_in_terraform_or_jsonnet_is_a_gap_but_not_in_a_comment() {
+    let rule = "topology_key = \"zone\"\n";
+    let comments = format!("# {rule}// {rule}/*\n{rule}*/\n");
+    let sandbox = Sandbox::with(&[
+        ("comments.tf", &comments),
+        ("main.tf", &format!("{comments}{rule}")),
+        ("main.jsonnet", "{ topologyKey: 'zone' }\n"),
+        ("vendor/lib.libsonnet", "{ topologyKey: 'zone' }\n"),
+    ]);
+    let listed = sandbox.strew(&["check", "--pedantic"]).expect(0);
+    let listed = listed.prints("Not judged: 2 places");
+    listed.prints("main.tf:6").prints("main.jsonnet:1");
+}

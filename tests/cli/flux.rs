@@ -547,3 +547,28 @@ fn a_file_that_is_no_object_is_an_error_in_a_bare_folder_until_the_source_ignore
     sandbox.write(".sourceignore", "settings.yaml\n");
     sandbox.strew(&["check", "--fail-on-gaps"]).expect(0);
 }
+
+#[test]
+fn two_releases_of_one_name_that_differ_are_both_followed() {
+    let sandbox = cluster("");
+    for (file, source) in [("a", "first"), ("b", "first"), ("c", "second")] {
+        let spec = format!("chartRef: {{kind: OCIRepository, name: {source}}}");
+        sandbox.write(&format!("apps/{file}.yaml"), helm_release("db", &spec));
+    }
+    let mut builds = sandbox.builds_by_target();
+    builds.retain(|build| build.contains("HelmRelease"));
+    assert_eq!(builds.len(), 2, "{builds:?}");
+}
+
+#[test]
+fn a_kustomization_that_lists_what_is_no_object_is_not_taken_as_written() {
+    let sandbox = cluster("");
+    sandbox.write(
+        "apps/kustomization.yaml",
+        "resources: [web.yaml, values.yaml]\n",
+    );
+    sandbox.write("apps/values.yaml", "# Later: more.\n");
+    assert!(sandbox.gap_reasons().is_empty());
+    sandbox.write("apps/values.yaml", "colour: blue\n");
+    assert!(sandbox.gap_reasons().contains(&"program-missing".into()));
+}

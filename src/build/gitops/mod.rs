@@ -59,8 +59,9 @@ pub struct Gitops<'a> {
     reads: HashSet<PathBuf>,
     /// Objects whose recipes are still to be made.
     waiting: Vec<Object>,
-    /// The cluster and title of each object that was taken. A cluster has one of each, so cycles end here.
-    taken: HashSet<(String, String)>,
+    /// The cluster and title of each object that was taken. A cluster has one of each, so cycles end here. Two
+    /// releases of one name that differ take turns in the cluster, so their specs are told apart too.
+    taken: HashSet<[String; 3]>,
     /// By the target and name of each recipe.
     issued: HashMap<(String, String), Issued>,
     /// By chart or folder, how many of its builds follow from two earlier ones of its own.
@@ -225,10 +226,12 @@ impl<'a> Gitops<'a> {
         if object.kind == Kind::HelmRelease && object.lineage.depth == 0 {
             variables::substitute_defaults(self.estate.context, Arc::make_mut(&mut object.root));
         }
-        if self
-            .taken
-            .insert((object.lineage.cluster.clone(), object.title()))
-        {
+        let variant = match object.kind {
+            Kind::HelmRelease => object.spec().data().to_string(),
+            _ => String::new(),
+        };
+        let key = [object.lineage.cluster.clone(), object.title(), variant];
+        if self.taken.insert(key) {
             self.waiting.push(object);
         }
     }
