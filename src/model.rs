@@ -1,11 +1,19 @@
 //! What the objects of one view mean: each system's typed form, and the Pods of them all.
 
+mod admission;
+mod assumptions;
+mod drill;
 mod hub;
 mod nameservers;
+mod needs;
 mod operators;
+mod owners;
 mod quorums;
+mod scoped;
+mod snapshot;
 mod topology;
 mod unknowns;
+mod volumes;
 mod workloads;
 
 use std::collections::BTreeMap;
@@ -19,16 +27,19 @@ pub use quorums::{MAJORITY, QUORUM_ANNOTATION};
 use crate::config::Config;
 use crate::kube::Located;
 use crate::kube::PodUnknown;
-use crate::kube::{Budget, ClusterNode, FolderScope, Location, ObjectId, PodSet};
+use crate::kube::{Budget, ClusterNode, FolderScope, Location, ObjectId, PodSet, QuotaLine};
 use crate::manifests::{Manifests, Object, Provenance, Target};
 use crate::parallel::both;
-use crate::spread::Quorum;
+use crate::spread::{Quorum, Snapshot};
 use crate::systems::Kind;
 use crate::systems::bindy;
 use crate::systems::cellcast::Registry;
 use crate::systems::eck::{self, Elasticsearch};
 use crate::systems::karpenter::Pools;
 use crate::systems::operators::OperatorFault;
+
+pub use assumptions::assumptions;
+pub use drill::{Drill, LostQuorum};
 
 pub struct Model<'a> {
     pub target: Target<'a>,
@@ -45,9 +56,11 @@ pub struct Model<'a> {
     pub budgets: Vec<Budget>,
     pub quorums: Vec<Quorum>,
     pub unknowns: unknowns::Unknowns,
-    /// Only `topology.rs` reads these two.
+    /// Only `topology.rs` reads these four.
     machines: Vec<ClusterNode>,
     pools: Pools,
+    quotas: Vec<QuotaLine>,
+    snapshot: Option<Snapshot>,
     /// What operators will not do as it is written.
     pub operator_faults: Vec<(Location, OperatorFault)>,
     /// Placement that an operator is known to drop.
@@ -169,11 +182,14 @@ impl<'a> Model<'a> {
             unknowns: unknowns::Unknowns::default(),
             machines,
             pools: Pools::default(),
+            quotas: Vec::new(),
+            snapshot: None,
             operator_faults: operated.faults,
             settled: operated.settled,
         };
         model.add_unknowns();
         model.add_pools();
+        model.add_needs();
         model.add_declared_quorums();
         model
     }

@@ -1,18 +1,20 @@
 //! `strew spread`
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use rayon::prelude::*;
 
-use super::{Outcome, TextOrJson, console, input};
+use super::{Outcome, console, input};
 use crate::failure::{Failure, Result};
-use crate::kube::{Selector, ZONE, label};
+use crate::kube::{PodSet, Selector, ZONE, label};
 use crate::lint::Subject;
-use crate::model::Model;
+use crate::model::{self, Model};
 use crate::report::{self, json};
 use crate::source::Revision;
-use crate::spread::{Basis, Group, SelectorIndex, WorstCase};
+use crate::spread::{Group, SelectorIndex, WorstCase};
+use crate::wording::code_list;
 use crate::workspace::{nodes, open_tree};
 
 #[derive(clap::Args)]
@@ -28,18 +30,35 @@ pub struct Args {
     /// The node label whose values are the domains
     #[arg(long, default_value = ZONE, value_name = "LABEL", value_parser = key)]
     key: String,
+    /// Drill the loss of this domain: who outlives it, who comes back, and why the rest do not
+    #[arg(long, value_name = "ZONE", value_parser = zone)]
+    lose: Option<String>,
     /// Treat the Pods that this matches as one group, and show only that
     #[arg(long, short = 'l', value_name = "LABELS")]
     selector: Option<Selector>,
     /// Exit 1 unless this many Pods of each group outlive the loss of any one domain
     #[arg(long, value_name = "N")]
     survive: Option<usize>,
-    /// Draw every group, however many there are
+    /// Draw every group and list every workload, however many there are
     #[arg(long)]
     full: bool,
     /// How to print the result
     #[arg(long, default_value = "text")]
-    format: TextOrJson,
+    format: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Markdown,
+}
+
+impl Args {
+    fn shows(&self, set: &PodSet) -> bool {
+        let selector = self.selector.as_ref();
+        selector.is_none_or(|selector| selector.matches(&set.labels))
+    }
 }
 
 fn zone(text: &str) -> Result<String, &'static str> {
@@ -63,12 +82,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
         .par_iter()
         .map(|division| project.model(project.cluster_of(division)))
         .collect();
-    let bases = bases(&models, &args.key);
-    let is_guessed = |model: &Model| model.topology(&[], &args.key).is_guessed();
-    if bases.contains(&Basis::NodeRules)
-        || bases.contains(&Basis::Assumed)
-        || models.iter().all(is_guessed)
-    {
+    if !knows_nodes(&models, &args.key) {
         return Err(Failure::new("the nodes are not known")
             .help("pass `--zones a,b,c`, or `--nodes FILE` with the output of `kubectl get nodes -o yaml`"));
     }
@@ -77,26 +91,42 @@ pub fn run(args: &Args) -> Result<Outcome> {
         topology_key: args.key.clone(),
         groups: Vec::new(),
         quorums: Vec::new(),
-        assumptions: assumptions(&bases),
+        drill: None,
+        drills: Vec::new(),
+        assumptions: model::assumptions(&models, &args.key),
         coverage: input::prepare(&project, &models, Subject::Pods)?,
     };
-    for model in &models {
-        add_target(args, model, &mut result);
+    add_drills(args, &models, &mut result)?;
+    if args.lose.is_none() || args.survive.is_some() {
+        for model in &models {
+            add_target(args, model, &mut result);
+        }
     }
-    if let Some(selector) = args.selector.as_ref().filter(|_| result.groups.is_empty()) {
+    if let Some(lost) = &args.lose {
+        keep_outages_of(lost, &mut result);
+    }
+    let is_empty =
+        result.groups.is_empty() && result.drills.iter().all(|drill| drill.workloads.is_empty());
+    if let Some(selector) = args.selector.as_ref().filter(|_| is_empty) {
         return Err(Failure::new(format!("no Pod matches `{selector}`")));
     }
     match args.format {
-        TextOrJson::Text => {
+        Format::Text => {
             let gaps = report::coverage::text(&result.coverage, false);
             console::show(&(report::spread::text(&result, args.survive, args.full) + &gaps))
         }
-        TextOrJson::Json => console::emit(report::pretty(&result)),
+        Format::Json => console::emit(report::pretty(&result)),
+        Format::Markdown => {
+            console::emit(report::spread::markdown(&result, args.survive, args.full))
+        }
     }?;
     let Some(wanted) = args.survive else {
         return Ok(Outcome::Fine);
     };
-    if models.iter().all(|model| model.pods.is_empty()) && !args.input.allow_empty {
+    if models.iter().all(|model| model.pods.is_empty())
+        && result.groups.is_empty()
+        && !args.input.allow_empty
+    {
         console::remark("error: this cannot pass, since strew read no workload\n");
         return Ok(Outcome::Objection);
     }
@@ -115,15 +145,9 @@ fn add_target(args: &Args, model: &Model, result: &mut json::Spread) {
             .filter(|members| WorstCase::is_of_interest(&census, members))
             .collect(),
     };
-    let is_shown = |at: &usize| {
-        args.selector
-            .as_ref()
-            .is_none_or(|selector| selector.matches(&model.pods[*at].labels))
-    };
-    let quorums = model
-        .quorums
-        .iter()
-        .filter(|quorum| quorum.voters.iter().any(is_shown));
+    let quorums = model.quorums.iter();
+    let quorums =
+        quorums.filter(|quorum| quorum.voters.iter().any(|at| args.shows(&model.pods[*at])));
     result.groups.par_extend(groups.par_iter().map(|members| {
         let topology = model.topology(&model.sets(members), &args.key);
         Group {
@@ -131,6 +155,14 @@ fn add_target(args: &Args, model: &Model, result: &mut json::Spread) {
             ..topology.worst_case(&census).group(members, &evictions)
         }
     }));
+    let topology = model.topology(&[], &args.key);
+    for mut group in topology
+        .worst_case(&census)
+        .ownerless_groups(|set| args.shows(set))
+    {
+        group.target = model.target.name.map(String::from);
+        result.groups.push(group);
+    }
     for quorum in quorums {
         let topology = model.topology(&model.sets(&quorum.voters), &args.key);
         result
@@ -139,18 +171,70 @@ fn add_target(args: &Args, model: &Model, result: &mut json::Spread) {
     }
 }
 
-/// What the nodes of each Pod set rest on.
-fn bases(models: &[Model], key: &str) -> Vec<Basis> {
-    let mut bases = Vec::new();
+fn knows_nodes(models: &[Model], key: &str) -> bool {
+    let is_any_guessed = models.iter().any(|model| {
+        let mut sets = model.pods.iter();
+        sets.any(|set| model.topology(&[set], key).is_guessed())
+    });
+    !is_any_guessed
+        && !models
+            .iter()
+            .all(|model| model.topology(&[], key).is_guessed())
+}
+
+/// The loss that is asked for, or else that of each domain of a snapshot.
+fn add_drills(args: &Args, models: &[Model], result: &mut json::Spread) -> Result<()> {
+    let mut known = BTreeSet::new();
     for model in models {
-        bases.extend(
-            model
-                .pods
-                .iter()
-                .map(|set| model.topology(&[set], key).basis()),
-        );
+        let topology = model.topology(&[], &args.key);
+        let mut domains = topology.domains();
+        known.extend(domains.iter().map(|domain| domain.to_string()));
+        match args.lose.as_deref() {
+            Some(lost) if domains.contains(&lost) || model.may_have_nodes_in(&args.key, lost) => {
+                domains = vec![lost]
+            }
+            None if topology.snapshot().is_some() => {}
+            _ => continue,
+        }
+        result
+            .drills
+            .extend(model.drills(&args.key, &domains, |set| args.shows(set)));
     }
-    bases
+    result
+        .drills
+        .sort_by_cached_key(|drill| Reverse(drill.harm()));
+    let Some(lost) = &args.lose else {
+        return Ok(());
+    };
+    if result.drills.is_empty() {
+        let help = match known.is_empty() {
+            true => "no node has that label; name another with `--key`".into(),
+            false => format!("the domains are {}", code_list(known)),
+        };
+        return Err(Failure::new(format!("no node has `{}: {lost}`", args.key)).help(help));
+    }
+    let mut worst = BTreeMap::new();
+    for (id, recovery) in result.drills.iter().flat_map(|drill| &drill.workloads) {
+        let known = worst.entry(id.clone()).or_insert_with(|| recovery.clone());
+        if (recovery.recovered, recovery.survivors) < (known.recovered, known.survivors) {
+            known.clone_from(recovery);
+        }
+    }
+    result.drill = Some(worst);
+    Ok(())
+}
+
+/// A group whose pool may have put it anywhere keeps all of its outages.
+fn keep_outages_of(lost: &str, result: &mut json::Spread) {
+    for outages in result
+        .groups
+        .iter_mut()
+        .map(|group| &mut group.bounds.outages)
+    {
+        if outages.iter().any(|outage| outage.domain == lost) {
+            outages.retain(|outage| outage.domain == lost);
+        }
+    }
 }
 
 /// One group for each namespace.
@@ -165,24 +249,4 @@ fn selected(model: &Model, selector: &Selector) -> Vec<Vec<usize>> {
         groups.entry(&set.namespace).or_default().push(at);
     }
     groups.into_values().collect()
-}
-
-fn assumptions(bases: &[Basis]) -> Vec<String> {
-    let assumes_zones = bases.iter().any(|basis| *basis != Basis::Nodes);
-    let has_pools = bases.contains(&Basis::OnDemand);
-    let always = [
-        "Node capacity is not modelled, and neither is scoring: a soft rule guarantees nothing.",
-        "The bounds are for Pods placed afresh, not after a rollout. A lost domain's nodes stay, tainted.",
-    ];
-    let zones = assumes_zones
-        .then_some("Each domain is assumed to have enough nodes of every kind, so rules on other labels do not bind.");
-    let pools = has_pools.then_some(
-        "A NodePool's nodes may all be in one domain. Another is sure only if it has a listed node, or if `minDomains`, anti-affinity or node rules force it.",
-    );
-    always
-        .into_iter()
-        .chain(zones)
-        .chain(pools)
-        .map(String::from)
-        .collect()
 }

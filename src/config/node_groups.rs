@@ -1,9 +1,11 @@
 //! `nodeGroups`: the nodes in a few lines, for those who have no dump of them to commit.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::kube::{ClusterNode, HOSTNAME, Labels, Taint, ZONE, label};
+use crate::kube::{ClusterNode, HOSTNAME, Labels, Resources, Taint, ZONE, label, resources};
 use crate::yaml::{Path, path};
 
 /// The most nodes that Kubernetes supports.
@@ -17,11 +19,24 @@ pub struct NodeGroup {
     /// How many nodes it has in all. They are dealt to its zones in turn. By default, one for each zone.
     #[schemars(range(min = 1, max = MOST_NODES))]
     count: Option<usize>,
+    /// The most nodes that an autoscaler may give it. Pods are then judged on so many.
+    #[schemars(range(min = 1, max = MOST_NODES))]
+    max: Option<usize>,
+    /// What one node has for Pods, as in a Node's `status`: `{cpu: 3900m, memory: 14Gi, pods: 110}`.
+    allocatable: Option<BTreeMap<String, WrittenQuantity>>,
     zones: Option<Vec<String>>,
     /// Every label that a Pod selects. The host name and the zone are added, and by default Linux on amd64.
     labels: Option<Labels>,
     /// Each as `key=value:Effect` or `key:Effect`.
     taints: Option<Vec<String>>,
+}
+
+/// A quantity, such as `4`, `3900m` or `14Gi`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged)]
+enum WrittenQuantity {
+    Number(f64),
+    Text(String),
 }
 
 /// A mistake comes with its path below `nodeGroups`.
@@ -66,6 +81,14 @@ impl NodeGroup {
             );
             return Err((path!["count"], cause));
         }
+        let most = self.max.unwrap_or(count);
+        if most < count {
+            return Err((
+                path!["max"],
+                format!("`max` must be at least the count, {count}"),
+            ));
+        }
+        let allocatable = self.allocatable()?;
         let machine = |index: usize| {
             let name = format!("{}-{}", self.name, index + 1);
             let mut labels = labels.clone();
@@ -77,9 +100,33 @@ impl NodeGroup {
                 name,
                 labels,
                 taints: taints.clone(),
+                allocatable: allocatable.clone(),
+                is_down: false,
+                is_yet_to_come: index >= count,
             }
         };
-        Ok((0..count).map(machine).collect())
+        Ok((0..most).map(machine).collect())
+    }
+
+    fn allocatable(&self) -> Result<Resources, (Path, String)> {
+        let mut allocatable = Resources::default();
+        for (name, written) in self.allocatable.iter().flatten() {
+            let at = path!["allocatable", name.as_str()];
+            if !resources::is_resource(name) && name != resources::PODS {
+                return Err((
+                    at,
+                    format!("`{name}` is not a resource, as `cpu`, `memory` and `pods` are"),
+                ));
+            }
+            let text = match written {
+                WrittenQuantity::Number(number) => number.to_string(),
+                WrittenQuantity::Text(text) => text.clone(),
+            };
+            let amount = resources::amount(name, &text);
+            let cause = format!("`{text}` is not a quantity, as `3900m` and `14Gi` are");
+            allocatable.set(name, amount.ok_or((at, cause))?);
+        }
+        Ok(allocatable)
     }
 
     fn zones(&self) -> Result<&[String], (Path, String)> {

@@ -23,6 +23,11 @@ pub struct RequireSettings {
     /// So many Pods must outlive the loss of any one domain.
     #[schemars(range(min = 1))]
     survive: Option<u32>,
+    /// So many Pods must run again once that loss has settled, with nobody stepping in.
+    #[schemars(range(min = 1))]
+    recover: Option<u32>,
+    /// From two replicas up, a PodDisruptionBudget that keeps a Pod running through a drain.
+    budget: Option<bool>,
     /// From two replicas up, a working rule that is at least so strong.
     spread: Option<Strength>,
     /// The node label whose values are the domains; `topology.kubernetes.io/zone` by default.
@@ -39,11 +44,13 @@ enum Strength {
 #[derive(Clone)]
 pub struct Requirement {
     /// In the list, for messages.
-    pub position: usize,
+    position: usize,
     targets: Option<Globs>,
     namespaces: Option<Vec<String>>,
-    selector: Selector,
+    pub selector: Selector,
     pub survive: Option<usize>,
+    pub recover: Option<usize>,
+    pub budget: bool,
     pub spread: Option<Enforcement>,
     pub key: String,
 }
@@ -59,8 +66,12 @@ impl RequireSettings {
         targets: Option<Globs>,
     ) -> Result<Requirement, SettingError> {
         let at = path!["require", position];
-        if self.survive.is_none() && self.spread.is_none() {
-            return Err((at, "a requirement needs `survive` or `spread`".into()));
+        if self.survive.or(self.recover).is_none() && self.spread.is_none() && self.budget.is_none()
+        {
+            return Err((
+                at,
+                "a requirement needs `survive`, `recover`, `spread` or `budget`".into(),
+            ));
         }
         let selector = self.selector.map(|text| text.parse()).transpose();
         let key = self.key.unwrap_or_else(|| ZONE.into());
@@ -75,6 +86,8 @@ impl RequireSettings {
                 .map_err(|why| (at.then("selector"), why))?
                 .unwrap_or_default(),
             survive: self.survive.map(|pods| pods as usize),
+            recover: self.recover.map(|pods| pods as usize),
+            budget: self.budget.unwrap_or_default(),
             spread: self.spread.map(|strength| match strength {
                 Strength::Soft => Enforcement::Soft,
                 Strength::Hard => Enforcement::Hard,
@@ -85,6 +98,11 @@ impl RequireSettings {
 }
 
 impl Requirement {
+    /// For a finding about it.
+    pub fn label(&self) -> String {
+        format!("`require[{}]` in the configuration", self.position)
+    }
+
     pub fn covers_pods(&self, set: &PodSet) -> bool {
         let is_listed = |names: &Vec<String>| {
             set.namespace

@@ -1,9 +1,11 @@
 //! Pod affinity and anti-affinity terms, required and preferred.
 
+use std::collections::BTreeMap;
+
 use super::{LabelSelector, Labels, Location, PREFERRED, PodSet, REQUIRED, Selector, Test, label};
 use crate::yaml::{Node, path};
 
-/// The label that the API server gives every namespace. No other label of a namespace is known here.
+/// The label that the API server gives every namespace.
 const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -35,6 +37,10 @@ pub struct PodTerm {
 pub struct Namespaces {
     pub listed: Vec<String>,
     pub selector: Option<Selector>,
+    /// The Namespaces of the input, each with whether `selector` matches it.
+    known: BTreeMap<String, bool>,
+    /// No Pod of the input is in any other.
+    knows_all: bool,
 }
 
 impl Namespaces {
@@ -49,7 +55,7 @@ impl Namespaces {
     /// Whether it picks namespaces by labels that are not known.
     pub fn needs_labels(&self) -> bool {
         let mut terms = self.selector.iter().flat_map(Selector::terms);
-        terms.any(|term| term.key != NAMESPACE_NAME)
+        !self.knows_all && terms.any(|term| term.key != NAMESPACE_NAME)
     }
 
     /// Whether a term of a Pod in `own` looks into `other`. What cannot be known is taken to be so.
@@ -60,8 +66,27 @@ impl Namespaces {
         let Some(other) = other else { return true };
         self.listed.iter().any(|name| name == other)
             || self.selector.as_ref().is_some_and(|selector| {
-                self.needs_labels() || selector.matches(&label::from([(NAMESPACE_NAME, other)]))
+                self.known.get(other).copied().unwrap_or_else(|| {
+                    self.needs_labels() || selector.matches(&label::from([(NAMESPACE_NAME, other)]))
+                })
             })
+    }
+
+    /// Takes in the labels of some namespaces, which may be all that matter.
+    pub fn resolve<'a>(
+        &mut self,
+        namespaces: impl Iterator<Item = (&'a str, &'a Labels)>,
+        are_all: bool,
+    ) {
+        let Some(selector) = self.selector.as_ref().filter(|_| self.needs_labels()) else {
+            return;
+        };
+        for (name, labels) in namespaces {
+            let mut labels = labels.clone();
+            labels.insert(NAMESPACE_NAME.into(), name.into());
+            self.known.insert(name.into(), selector.matches(&labels));
+        }
+        self.knows_all = are_all;
     }
 }
 
@@ -108,6 +133,7 @@ impl PodTerm {
             namespaces: Namespaces {
                 listed: term["namespaces"].scalars(),
                 selector: read_selector(&term["namespaceSelector"]),
+                ..Namespaces::default()
             },
         };
         term.for_labels(labels)

@@ -1,5 +1,6 @@
 //! What the API server refuses in a container's resources, variables and mounts, and in a volume's source.
 
+use super::resources::is_resource;
 use super::{Refusal, quantity};
 use crate::yaml::{Node, Path, path};
 
@@ -21,10 +22,7 @@ pub fn resource_refusals(block: &Node) -> Vec<Refusal> {
 fn resource_fault(name: &str, text: &str, limit: &Node) -> Option<(String, &'static str)> {
     /// Two spellings of one size, such as `1` and `1000m`, may differ by this much in floating point.
     const ROUNDING: f64 = 1e-12;
-    let is_known = matches!(name, "cpu" | "memory" | "ephemeral-storage")
-        || name.starts_with("hugepages-")
-        || name.contains('/');
-    if !is_known {
+    if !is_resource(name) {
         return Some((
             format!("`{name}` is not a resource"),
             "use `cpu`, `memory` or `ephemeral-storage`",

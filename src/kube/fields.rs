@@ -130,7 +130,7 @@ impl PodSet {
         } else if term.direction == Direction::Toward {
             Some("required Pod affinity")
         } else if namespaces.needs_labels() {
-            Some("anti-affinity with a `namespaceSelector`")
+            Some(PodUnknown::NAMESPACE_LABELS.cause())
         } else if self.namespace.is_none() && !namespaces.is_own() && !namespaces.is_all() {
             Some("anti-affinity that lists namespaces, in a workload that names none")
         } else {

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use super::label::{self, Labels};
-use super::{HOSTNAME, REQUIRED, Test, Unknown};
+use super::{HOSTNAME, REQUIRED, Resources, Test, Unknown};
 use crate::yaml::Node;
 
 /// A Kubernetes Node. (`Node` is the YAML tree.)
@@ -18,6 +18,12 @@ pub struct ClusterNode {
     pub labels: Labels,
     /// Only those that keep Pods away.
     pub taints: Vec<Taint>,
+    /// Empty if its size is not known.
+    pub allocatable: Resources,
+    /// A dump shows that it is not ready.
+    pub is_down: bool,
+    /// An autoscaler may add it.
+    pub is_yet_to_come: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -70,10 +76,16 @@ impl ClusterNode {
             // The node controller gives every cordoned node this taint.
             taints.push(Taint::no_schedule("node.kubernetes.io/unschedulable"));
         }
+        let mut conditions = root["status"]["conditions"].items().iter();
+        let ready = conditions.find(|condition| condition["type"].text() == "Ready");
         Self {
             name: root["metadata"]["name"].text().into(),
             labels: label::read(&root["metadata"]["labels"]),
             taints,
+            allocatable: Resources::read(&root["status"]["allocatable"]),
+            is_down: ready
+                .is_some_and(|ready| matches!(ready["status"].text(), "False" | "Unknown")),
+            is_yet_to_come: false,
         }
     }
 }
@@ -281,6 +293,36 @@ impl NodeRules {
             tolerations: tolerations.items().iter().map(Toleration::read).collect(),
             is_bound: false,
         }
+    }
+
+    /// From the `nodeSelectorTerms` of a volume.
+    pub fn of_terms(written: &[Node]) -> Self {
+        Self {
+            terms: written.iter().map(NodeTerm::read).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// From alternatives that each list, for some labels, the values that they allow.
+    pub fn of_listed_values(terms: impl IntoIterator<Item = Vec<(String, Vec<String>)>>) -> Self {
+        let terms = terms.into_iter().map(|listed| {
+            let tests = listed.into_iter().map(|(key, values)| {
+                (key, NodeTest::Label(Test::In(values.into_iter().collect())))
+            });
+            NodeTerm {
+                labels: tests.collect(),
+                names: Vec::new(),
+            }
+        });
+        Self {
+            terms: terms.collect(),
+            ..Self::default()
+        }
+    }
+
+    /// Whether this one written toleration covers the taint.
+    pub fn is_tolerated_by(toleration: &Node, taint: &Taint) -> bool {
+        Toleration::read(toleration).tolerates(taint)
     }
 
     /// Adds the tolerations that the DaemonSet controller gives its Pods.

@@ -76,3 +76,8 @@ impl<T> Located<T> {
         }
     }
 }
+
+/// `Kind/namespace/name`
+pub fn workload_id(kind: &str, namespace: Option<&str>, name: &str) -> String {
+    format!("{kind}/{}/{name}", namespace.unwrap_or("default"))
+}

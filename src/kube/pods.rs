@@ -3,7 +3,7 @@
 use super::label::{self, Labels};
 use super::{
     Autoscaler, COMPLETION_INDEX, Claim, Direction, Field, FolderScope, HostPort, LabelSelector,
-    Location, NodeRules, OperatorManaged, POD_INDEX, POD_NAME, Part, PodTerm, REVISION_HASH,
+    Location, Needs, NodeRules, OperatorManaged, POD_INDEX, POD_NAME, Part, PodTerm, REVISION_HASH,
     Rollout, Selector, TEMPLATE_HASH, Test,
 };
 use crate::yaml::Node;
@@ -59,6 +59,9 @@ pub enum PodUnknown {
 }
 
 impl PodUnknown {
+    /// It holds until the input shows the labels of every namespace.
+    pub const NAMESPACE_LABELS: Self = Self::Unmodelled("anti-affinity with a `namespaceSelector`");
+
     /// Why the bounds of such a set are not exact.
     pub fn cause(self) -> &'static str {
         match self {
@@ -106,6 +109,9 @@ pub struct PodSet {
     pub terms: Vec<PodTerm>,
     pub host_ports: Vec<HostPort>,
     pub claims: Vec<Claim>,
+    pub needs: Needs,
+    /// In a snapshot, the positions of the workloads that are its real Pods.
+    pub observed: Vec<usize>,
     /// Where each of its placement fields is written.
     pub written: Vec<(Part, Location)>,
     pub doubts: Vec<PodUnknown>,

@@ -1,8 +1,8 @@
 //! A target's NodePools, and which nodes each Pod set may be judged on.
 
 use super::Model;
-use crate::kube::{ClusterNode, FolderScope, ObjectId, PodSet, PodUnknown};
-use crate::spread::{DomainLimit, Evictions, Inventory, SelectorIndex, Topology};
+use crate::kube::{ClusterNode, FolderScope, ObjectId, PodSet, PodUnknown, QuotaLine};
+use crate::spread::{Basis, DomainLimit, Evictions, Inventory, SelectorIndex, Topology};
 use crate::systems::Kind;
 use crate::systems::karpenter::{self, Pools};
 
@@ -37,6 +37,8 @@ impl Model<'_> {
             pools: &self.pools.all,
             zones: self.config.zones.as_slice(),
             domains: &self.config.domains,
+            quotas: &self.quotas,
+            snapshot: self.snapshot.as_ref(),
         }
     }
 
@@ -64,6 +66,18 @@ impl Model<'_> {
     /// The nodes that exist today. They show which labels are in use, but a pool may add more: judge no Pod on them.
     pub fn listed_nodes(&self) -> &[ClusterNode] {
         &self.machines
+    }
+
+    /// Whether a NodePool may make a node on which the label `key` has this value.
+    pub fn may_have_nodes_in(&self, key: &str, domain: &str) -> bool {
+        let mut offered = self.pools.all.iter().map(|pool| pool.values(key));
+        self.topology(&[], key).basis() == Basis::OnDemand
+            && offered.any(|values| values.is_none_or(|values| values.contains(domain)))
+    }
+
+    /// The lines of the quotas, to which the Pod sets' charges refer.
+    pub fn quotas(&self) -> &[QuotaLine] {
+        &self.quotas
     }
 
     /// For the rules about the pools themselves.

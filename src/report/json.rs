@@ -1,12 +1,15 @@
 //! The JSON results. Fields may be added, but never renamed or removed; the schemas under `schemas/` derive from these.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::lint::Project;
 pub use crate::lint::result::{Coverage, Finding, Region, Version};
+use crate::model::Drill;
 use crate::rules::{self, Severity};
-use crate::spread::{Group, QuorumBounds};
+use crate::spread::{Group, QuorumBounds, Recovery};
 use crate::systems::cellcast::status::Status;
 use crate::systems::cellcast::{AccessTable, Decision, Difference};
 use crate::wording::count;
@@ -140,6 +143,12 @@ pub struct Spread {
     pub groups: Vec<Group>,
     /// For each cluster whose Pods vote, whether a majority outlives a domain.
     pub quorums: Vec<QuorumBounds>,
+    /// With `--lose`: what that does to each workload, by `Kind/namespace/name`. Of several targets, the worst.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drill: Option<BTreeMap<String, Recovery>>,
+    /// The loss of that domain, or for a snapshot of each in turn, worst first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub drills: Vec<Drill>,
     /// What the bounds take for granted.
     pub assumptions: Vec<String>,
     pub coverage: Coverage,

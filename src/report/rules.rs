@@ -44,6 +44,13 @@ Node selectors, node affinity and tolerations choose the nodes on which a Pod ma
 the Pod Pending. The rules that compare them with real nodes speak only when strew is told of the nodes.",
     },
     Family {
+        title: "Quotas and volumes",
+        prefixes: &["quota", "limit", "volume"],
+        introduction: "\
+A quota or a limit range can keep a Pod from being made at all, and a volume can keep it from the nodes that its own
+rules allow. These rules speak only where the quota, the range, the volume or its class is in the input.",
+    },
+    Family {
         title: "Rollouts",
         prefixes: &["rollout"],
         introduction: "\

@@ -1,63 +1,155 @@
 //! The worst case, drawn with the domains side by side.
 
+mod drill;
+
 use std::cmp::Reverse;
 
 use super::json::Spread;
+use super::markdown::escape;
 use super::terminal::{line, row, table};
 use crate::spread::{Enforcement, Group, Outage, Progress, QuorumBounds};
 use crate::wording::{count, list};
 
+const NO_GROUP: &str = "No workload has several Pods or a spread rule.\n\n";
 const MOST_COLUMNS: usize = 8;
 /// About a screenful.
 const MOST_DRAWN: usize = 5;
 
 pub fn text(spread: &Spread, survive: Option<usize>, full: bool) -> String {
     let mut out = String::new();
-    if spread.groups.is_empty() {
-        out += "No workload has several Pods or a spread rule.\n\n";
+    if spread.groups.is_empty() && spread.drills.is_empty() {
+        out += NO_GROUP;
     } else if full || spread.groups.len() <= MOST_DRAWN {
         for each in &spread.groups {
             out += &group(each, &spread.topology_key, survive);
         }
     } else {
-        out += &summary(spread, survive);
+        let (rows, totals) = (table(&summary(spread, survive)), totals(spread, survive));
+        out += &format!("{rows}\n{} `--full` draws each group.\n\n", line(&totals));
     }
-    out.extend(spread.quorums.iter().map(quorum));
-    out.extend(spread.assumptions.iter().map(|it| line(it) + "\n"));
+    for quorum in &spread.quorums {
+        let (name, verdict) = quorum_verdict(quorum);
+        out += &format!("{name}\n  {verdict}\n\n");
+    }
+    out.extend(spread.drills.iter().map(|each| drill::text(each, full)));
+    out.extend(
+        spread
+            .assumptions
+            .iter()
+            .map(|assumption| line(assumption) + "\n"),
+    );
     out
 }
 
-/// One line for each group.
-fn summary(spread: &Spread, survive: Option<usize>) -> String {
-    let has_targets = spread.groups.iter().any(|group| group.target.is_some());
+/// For a job's summary, which is dropped whole if it is too long.
+pub fn markdown(spread: &Spread, survive: Option<usize>, full: bool) -> String {
+    const MOST_ROWS: usize = 200;
+    let mut out = "### strew spread\n\n".to_owned();
+    if !spread.groups.is_empty() {
+        let mut rows = summary(spread, survive);
+        let rest = if full {
+            0
+        } else {
+            spread.groups.len().saturating_sub(MOST_ROWS)
+        };
+        rows.truncate(rows.len() - rest);
+        out += &format!(
+            "{}\n\n{}",
+            escape(&totals(spread, survive)),
+            markdown_table(&rows)
+        );
+        if rest > 0 {
+            out += &format!(
+                "And {}, no worse. `--full` lists all.\n\n",
+                count(rest, "more group")
+            );
+        }
+    } else if spread.drills.is_empty() {
+        out += NO_GROUP;
+    }
+    for quorum in &spread.quorums {
+        let (name, verdict) = quorum_verdict(quorum);
+        out += &format!("**{}**: {}\n\n", escape(&name), escape(&verdict));
+    }
+    out.extend(spread.drills.iter().map(|each| drill::markdown(each, full)));
+    out.extend(
+        spread
+            .assumptions
+            .iter()
+            .map(|assumption| format!("- {}\n", escape(assumption))),
+    );
+    out + &super::coverage::markdown(&spread.coverage)
+}
+
+/// The first row is the heading.
+fn markdown_table(rows: &[Vec<String>]) -> String {
+    let mut out = String::new();
+    for (at, row) in rows.iter().enumerate() {
+        let cells: Vec<_> = row.iter().map(|cell| escape(cell)).collect();
+        out += &format!("| {} |\n", cells.join(" | "));
+        if at == 0 {
+            out += &format!("|{}\n", "---|".repeat(row.len()));
+        }
+    }
+    out + "\n"
+}
+
+/// A heading, and one row for each group, worst first.
+fn summary(spread: &Spread, survive: Option<usize>) -> Vec<Vec<String>> {
+    let mut groups = Vec::from_iter(&spread.groups);
+    groups.sort_by_key(|group| {
+        (
+            group.survivors(),
+            group.bounds.recovered(),
+            Reverse(group.pods),
+        )
+    });
     let mut rows = vec![row![
         "target",
         "workload",
         "Pods",
         "rule",
         "sure survivors",
+        "run again",
         ""
     ]];
-    for group in &spread.groups {
+    for group in groups {
         rows.push(row![
             group.target.as_deref().unwrap_or("-"),
             title(&group.namespace, &list(&group.workloads)),
             group.pods,
             group.enforcement.name(),
             group.survivors(),
+            group.bounds.recovered(),
             remarks(group, survive).join("; ")
         ]);
     }
-    if !has_targets {
+    if spread.groups.iter().all(|group| group.target.is_none()) {
         for row in &mut rows {
             row.remove(0);
         }
     }
-    format!(
-        "{}\nThe survivors outlive the loss of any one domain of {}. `--full` draws each group.\n\n",
-        table(&rows),
-        line(&spread.topology_key)
-    )
+    rows
+}
+
+fn totals(spread: &Spread, survive: Option<usize>) -> String {
+    let groups = &spread.groups;
+    let mut out = format!(
+        "{} of {}. If any one domain of {} is lost, {} can have no survivor, and {} may not get every Pod back.",
+        count(groups.len(), "group"),
+        count(groups.iter().map(|group| group.pods).sum(), "Pod"),
+        spread.topology_key,
+        groups.iter().filter(|group| group.survivors() == 0).count(),
+        groups
+            .iter()
+            .filter(|group| group.bounds.recovered() < group.pods)
+            .count(),
+    );
+    if let Some(wanted) = survive {
+        let failing = groups.iter().filter(|group| group.survivors() < wanted);
+        out += &format!(" Short of `--survive {wanted}`: {}.", failing.count());
+    }
+    out
 }
 
 /// What is amiss with a group, in a few words each.
@@ -71,6 +163,7 @@ fn remarks(group: &Group, survive: Option<usize>) -> Vec<String> {
     } else if group.bounds.pending.max > 0 {
         remarks.push(format!("up to {} Pending", group.bounds.pending.max));
     }
+    remarks.extend(group.bounds.limits.iter().cloned());
     for (what, progress) in [("rollout", group.rollout), ("drain", group.drain)] {
         if let Some(progress @ (Progress::MayHang | Progress::Hangs)) = progress {
             remarks.push(format!("{what} {}", progress.words()));
@@ -87,7 +180,7 @@ fn title(namespace: &str, names: &str) -> String {
     })
 }
 
-fn group(group: &Group, key: &str, survive: Option<usize>) -> String {
+pub(super) fn group(group: &Group, key: &str, survive: Option<usize>) -> String {
     let mut out = verdicts(group, key);
     out += &match group.bounds.outages.is_empty() {
         true => "  No node has this label.\n".into(),
@@ -124,10 +217,17 @@ fn verdicts(group: &Group, key: &str) -> String {
         count(group.pods, "Pod"),
         line(key)
     );
+    let most = if bounds.is_observed { "Now" } else { "Up to" };
     out += &format!(
-        "  Up to {} in one domain; {pending}.\n",
+        "  {most} {} in one domain; {pending}.\n",
         bounds.most_in_one_domain
     );
+    if bounds.refused > 0 {
+        out += &format!("  {} may never be made.\n", count(bounds.refused, "Pod"));
+    }
+    for limit in &bounds.limits {
+        out += &format!("  Held back: {}.\n", line(limit));
+    }
     let mut moves = Vec::new();
     for (what, progress) in [("A rollout", group.rollout), ("A drain", group.drain)] {
         if let Some(progress) = progress {
@@ -172,13 +272,21 @@ fn drawing(group: &Group) -> String {
     let mut rows = vec![cells("", &|outage| outage.domain.clone())];
     if !bounds.worst_case.is_empty() {
         let drawn = |outage: &Outage| held(outage).map(draw).unwrap_or_default();
-        rows.push(cells("worst case", &drawn));
+        let head = if bounds.is_observed {
+            "now"
+        } else {
+            "worst case"
+        };
+        rows.push(cells(head, &drawn));
     }
     rows.push(cells("if lost, survivors", &|outage| {
         outage.survivors.to_string()
     }));
     rows.push(cells("then left Pending", &|outage| {
         outage.pending.to_string()
+    }));
+    rows.push(cells("running again", &|outage| {
+        outage.recovered.to_string()
     }));
     if bounds.outages.len() > MOST_COLUMNS {
         let more = bounds.outages.len() - MOST_COLUMNS;
@@ -187,7 +295,8 @@ fn drawing(group: &Group) -> String {
     table(&rows)
 }
 
-fn quorum(quorum: &QuorumBounds) -> String {
+/// The cluster's name, and a sentence on its quorum.
+fn quorum_verdict(quorum: &QuorumBounds) -> (String, String) {
     let verdict = match quorum.survives {
         true => "outlives the loss of any one domain".into(),
         false if quorum.lost_with.is_empty() => "cannot be judged, as no node has the label".into(),
@@ -197,10 +306,9 @@ fn quorum(quorum: &QuorumBounds) -> String {
             line(&list(&quorum.lost_with))
         ),
     };
-    format!(
-        "{}\n  A quorum, {} of {}, {verdict}.\n\n",
+    let voters = count(quorum.masters, &quorum.voter);
+    (
         title(&quorum.namespace, &quorum.cluster),
-        quorum.needed,
-        count(quorum.masters, &quorum.voter)
+        format!("A quorum, {} of {voters}, {verdict}.", quorum.needed),
     )
 }

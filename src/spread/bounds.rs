@@ -1,6 +1,6 @@
 //! From end states to the numbers that matter. Components cannot affect each other, so their worst cases add up.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -21,6 +21,14 @@ pub struct Bounds {
     /// Why they are not exact.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inexact_because: Option<&'static str>,
+    /// They are for the one placement that a snapshot shows.
+    #[serde(rename = "observed")]
+    pub is_observed: bool,
+    /// The most Pods that a quota or a limit range keeps from being made. They are not among the Pending.
+    pub refused: usize,
+    /// What holds Pods back, besides their own rules.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub limits: Vec<String>,
     pub pending: Pending,
     pub most_in_one_domain: usize,
     pub outages: Vec<Outage>,
@@ -34,13 +42,21 @@ pub struct Pending {
     pub max: usize,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Outage {
     pub domain: String,
     /// The fewest Pods that still run when it is lost.
     pub survivors: usize,
     /// The most Pods that find no working node once the scheduler has placed what replacements it can.
     pub pending: usize,
+    /// The fewest Pods that run once all has settled, with nobody stepping in.
+    pub recovered: usize,
+    /// Why the rest do not.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reasons: Vec<String>,
+    /// The most Pods that the domain can hold.
+    #[serde(skip)]
+    pub(super) most_held: usize,
 }
 
 impl Bounds {
@@ -50,7 +66,13 @@ impl Bounds {
         each.min().unwrap_or(0)
     }
 
-    /// For the sets in focus. Without `losses`, the outages' `pending` is only safe.
+    /// The fewest Pods that run again after the loss of any one domain.
+    pub fn recovered(&self) -> usize {
+        let each = self.outages.iter().map(|outage| outage.recovered);
+        each.min().unwrap_or(0)
+    }
+
+    /// For the sets in focus, by their rules alone. Without `losses`, the outages' `pending` is only safe.
     pub(super) fn of(scene: &SearchInput, key: &str, losses: bool) -> Self {
         let unmodelled = scene.inexact_because();
         let problem = Problem::new(scene, key, unmodelled.is_none());
@@ -66,8 +88,7 @@ impl Bounds {
             .iter()
             .map(|domain| Outage {
                 domain: domain.clone(),
-                survivors: 0,
-                pending: 0,
+                ..Outage::default()
             })
             .collect();
         let mut bounds = Self {
@@ -94,6 +115,7 @@ impl Bounds {
                     (held, survivors, pending.unwrap_or(part.pods() - survivors))
                 });
                 most[domain] += held;
+                bounds.outages[domain].most_held += held;
                 bounds.outages[domain].survivors += survivors;
                 bounds.outages[domain].pending += pending;
             }
@@ -112,6 +134,18 @@ impl Bounds {
         }
         bounds
     }
+}
+
+/// The fewest Pods in focus that outlive one of so many domains, over these end states.
+pub(super) fn survivors_among(layout: Layout, ends: Vec<State>, domains: usize) -> usize {
+    let part = Part {
+        layout,
+        scale: 1,
+        ends: Some(ends),
+    };
+    let targets = BTreeSet::from_iter(part.targets(domains));
+    let each = targets.into_iter().map(|target| part.before_loss(target).1);
+    each.min().unwrap_or(0)
 }
 
 /// One component, searched.

@@ -5,7 +5,8 @@ use std::sync::OnceLock;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::kube::{FolderScope, HOSTNAME, LabelIndex, PodSet, PodTerm, Selector};
+use super::drill::FreshCluster;
+use crate::kube::{ClusterNode, FolderScope, HOSTNAME, LabelIndex, PodSet, PodTerm, Selector};
 
 pub struct SelectorIndex<'a> {
     pub sets: &'a [PodSet],
@@ -19,6 +20,7 @@ pub struct SelectorIndex<'a> {
     repelled: OnceLock<Vec<BTreeSet<(usize, &'a str)>>>,
     /// The sets that bind each host port number.
     binders: OnceLock<FxHashMap<i64, Vec<usize>>>,
+    fresh: OnceLock<FreshCluster>,
 }
 
 /// The objects that a selector without namespaces is sure to see.
@@ -72,6 +74,7 @@ impl<'a> SelectorIndex<'a> {
             tally_of: Vec::new(),
             repelled: OnceLock::new(),
             binders: OnceLock::new(),
+            fresh: OnceLock::new(),
         };
         census.count_constraints();
         census
@@ -236,6 +239,28 @@ impl<'a> SelectorIndex<'a> {
             }
         }
         found.into_iter().collect()
+    }
+
+    /// The sets that the set's own filters look at, ascending, with the set itself.
+    pub(super) fn neighbours(&self, at: usize) -> Vec<usize> {
+        let set = &self.sets[at];
+        let mut found = BTreeSet::from([at]);
+        for (index, constraint) in set.constraints.iter().enumerate() {
+            if let Some(tally) = self.tally(at, index).filter(|_| constraint.hard) {
+                found.extend(&tally.counted);
+            }
+        }
+        found.extend(self.repelled(at).iter().map(|(other, _)| other));
+        found.extend(self.port_rivals(at));
+        for term in set.required_affinities() {
+            found.extend(self.selected_by(at, term));
+        }
+        found.into_iter().collect()
+    }
+
+    /// All the sets, waiting for room on these nodes, which must be the same at each call.
+    pub(super) fn fresh_cluster(&self, nodes: &[ClusterNode]) -> &FreshCluster {
+        self.fresh.get_or_init(|| FreshCluster::new(self, nodes))
     }
 
     /// The sets whose Pods count or repel each other, or are generated as siblings.

@@ -221,7 +221,7 @@ impl WorstCase<'_, '_> {
             key: HOSTNAME,
             ..*self
         };
-        let bounds = by_host.bounds(members, true);
+        let bounds = by_host.bounds_by_rules(members, true);
         match bounds.outages.iter().any(|outage| outage.pending > allowed) {
             false => Progress::Ends,
             true if bounds.exact => Progress::MayHang,

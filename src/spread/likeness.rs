@@ -41,7 +41,7 @@ impl<'a> SearchKey<'a> {
     /// For the set `at` of `group`. `None` if it is like no other.
     pub fn of(census: &SelectorIndex<'a>, at: usize, group: &[usize]) -> Option<Self> {
         let set = &census.sets[at];
-        if !set.doubts.is_empty() || tells_pods_apart(set) {
+        if !set.doubts.is_empty() || tells_pods_apart(set) || set.needs.storage.confines() {
             return None;
         }
         let is_alone = group.len() == 1 && census.closure(group, None).len() == 1;

@@ -1,12 +1,15 @@
 //! Who counts whom, and the worst that the scheduler's filters allow. Sees only Pod sets, budgets and nodes.
 //!
-//! Scoring is not imitated, and node capacity is not modelled. A bound is exact or says that it is not.
+//! Scoring is not imitated. Room and quotas are bounds beside the search, and no part of it. A bound is exact or says that it is not.
 
 mod bounds;
 mod census;
+mod drill;
 mod eviction;
 mod layout;
 mod likeness;
+mod limits;
+mod observed;
 mod pools;
 mod problem;
 mod quorum;
@@ -18,8 +21,13 @@ mod worst_case;
 
 pub use bounds::{Bounds, Outage};
 pub use census::{SelectorIndex, Tally};
+pub use drill::{
+    Cohort, DomainLoad, Drift, Load, ObservedPod, ObservedWorkload, PodState, Recovery,
+    Replacement, Shortage, Snapshot, Usage,
+};
 pub use eviction::{Allowance, Cover, Evictions};
 pub use likeness::SearchKey;
+pub use limits::SurgeLimit;
 pub use problem::counted_domains;
 pub use quorum::{Quorum, QuorumBounds};
 pub use rollout::Progress;

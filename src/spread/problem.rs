@@ -7,10 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::census::Partition;
 use super::scene::SearchInput;
-use crate::kube::{ClusterNode, Constraint, Controller, NodeRules, PodSet, Selector, Taint};
-
-/// What a lost domain's nodes are tainted with. They stay in the cluster.
-const LOST: &str = "node.kubernetes.io/unreachable";
+use crate::kube::{
+    ClusterNode, Constraint, Controller, NodeRules, PodSet, Selector, Taint, UNREACHABLE,
+};
 
 pub(super) struct Problem {
     pub classes: Vec<Class>,
@@ -29,6 +28,8 @@ pub(super) enum Role {
     Focus,
     /// A rollout replaces these with those in focus.
     Outgoing,
+    /// These stay while those in focus are replaced, and count with them afterwards.
+    Sibling,
     /// These only get in the way.
     Bystander,
 }
@@ -70,6 +71,22 @@ pub(super) struct Check {
     pub min_domains: usize,
 }
 
+impl Check {
+    pub fn is_exclusion(self) -> bool {
+        self.min_domains == usize::MAX
+    }
+
+    /// `least` is the least count of the `domains` that take part.
+    pub fn floor(self, domains: usize, least: usize) -> usize {
+        if domains < self.min_domains { 0 } else { least }
+    }
+
+    /// How many counted Pods may still enter a domain that holds `count`.
+    pub fn headroom(self, count: usize, floor: usize) -> usize {
+        (self.slack + 1 + floor).saturating_sub(count)
+    }
+}
+
 /// Numbers values in the order in which they are first seen.
 pub(super) struct Interner<T>(FxHashMap<T, usize>, pub Vec<T>);
 
@@ -88,7 +105,7 @@ impl<T: Clone + Eq + Hash> Interner<T> {
 
 /// What divides the nodes into domains.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Key<'a> {
+pub(super) enum Key<'a> {
     Label(&'a str),
     /// Each node is a domain, as for host ports.
     Node,
@@ -100,6 +117,7 @@ struct Filter<'a> {
     labelled: Vec<&'a str>,
     selected_by: Option<&'a NodeRules>,
     tolerated_by: Option<&'a NodeRules>,
+    reached_by_volumes: Vec<&'a NodeRules>,
 }
 
 impl Filter<'_> {
@@ -108,23 +126,28 @@ impl Filter<'_> {
         keys.all(|key| machine.labels.contains_key(*key))
             && self.selected_by.is_none_or(|rules| rules.selects(machine))
             && (self.tolerated_by).is_none_or(|rules| rules.tolerates_all(machine))
+            && (self.reached_by_volumes.iter()).all(|reach| reach.selects(machine))
     }
 }
 
-struct Builder<'a> {
-    sets: Vec<&'a PodSet>,
+/// The sets of nodes and the topology keys that classes refer to, each worked out once.
+pub(super) struct NodeTable<'a> {
     machines: &'a [ClusterNode],
-    keys: Interner<Key<'a>>,
-    counters: Interner<Counter>,
-    masks: Interner<Vec<bool>>,
+    pub keys: Interner<Key<'a>>,
+    pub masks: Interner<Vec<bool>>,
     filters: FxHashMap<Filter<'a>, usize>,
-    /// Which sets a selector counts from a namespace.
-    counted: FxHashMap<(&'a Option<String>, &'a Option<Selector>), Vec<bool>>,
-    /// The keys of every set's required anti-affinities, unless those are left out.
-    apart_keys: BTreeSet<&'a str>,
 }
 
-impl<'a> Builder<'a> {
+impl<'a> NodeTable<'a> {
+    pub fn new(machines: &'a [ClusterNode]) -> Self {
+        Self {
+            machines,
+            keys: Interner::new(),
+            masks: Interner::new(),
+            filters: FxHashMap::default(),
+        }
+    }
+
     fn mask(&mut self, filter: Filter<'a>) -> usize {
         *self.filters.entry(filter).or_insert_with_key(|filter| {
             let passing = self.machines.iter().map(|machine| filter.passes(machine));
@@ -132,7 +155,65 @@ impl<'a> Builder<'a> {
         })
     }
 
-    fn class(&mut self, at: usize, role: Role) -> Class {
+    /// Counts Pods on every node that has the key.
+    pub fn counter(&mut self, key: Key<'a>, counts: Vec<bool>) -> Counter {
+        let mut filter = Filter::default();
+        if let Key::Label(label) = key {
+            filter.labelled.push(label);
+        }
+        Counter {
+            key: self.keys.number(key),
+            counts,
+            nodes: self.mask(filter),
+            drops_lost: false,
+        }
+    }
+
+    /// The values that the nodes have for a label, in order.
+    fn values(&self, label: &str) -> Vec<&'a str> {
+        Vec::from_iter(ClusterNode::domains(self.machines.iter(), label))
+    }
+
+    pub fn domain_of_each_node(&self, key: Key) -> Vec<Option<u32>> {
+        let Key::Label(label) = key else {
+            return (0..self.machines.len() as u32).map(Some).collect();
+        };
+        let values = self.values(label);
+        let own = self
+            .machines
+            .iter()
+            .map(|machine| machine.labels.get(label));
+        own.map(|value| Some(values.binary_search(&value?.as_str()).ok()? as u32))
+            .collect()
+    }
+}
+
+/// Turns the rules of Pod sets into classes. This is the one place that knows what the scheduler's filters ask.
+pub(super) struct ClassBuilder<'a, 't> {
+    sets: Vec<&'a PodSet>,
+    table: &'t mut NodeTable<'a>,
+    pub counters: Interner<Counter>,
+    /// Which sets a selector counts from a namespace.
+    counted: FxHashMap<(&'a Option<String>, &'a Option<Selector>), Vec<bool>>,
+    /// The keys of every set's required anti-affinities, unless those are left out.
+    apart_keys: BTreeSet<&'a str>,
+}
+
+impl<'a, 't> ClassBuilder<'a, 't> {
+    /// Anti-affinity is left out unless `apart`.
+    pub fn new(sets: Vec<&'a PodSet>, table: &'t mut NodeTable<'a>, apart: bool) -> Self {
+        let terms = sets.iter().flat_map(|set| set.anti_affinities());
+        let apart_keys = terms.filter(|_| apart).map(|term| term.key.as_str());
+        Self {
+            apart_keys: apart_keys.collect(),
+            sets,
+            table,
+            counters: Interner::new(),
+            counted: FxHashMap::default(),
+        }
+    }
+
+    pub fn class(&mut self, at: usize, role: Role) -> Class {
         let set = self.sets[at];
         let mut checks = Vec::new();
         for constraint in set.hard_constraints() {
@@ -156,10 +237,11 @@ impl<'a> Builder<'a> {
         Class {
             pods: set.replicas,
             role,
-            fits: self.mask(Filter {
+            fits: self.table.mask(Filter {
                 labelled: hard_keys(set),
                 selected_by: Some(&set.node_rules),
                 tolerated_by: Some(&set.node_rules),
+                reached_by_volumes: set.needs.storage.limits().collect(),
             }),
             outlasts: outlasts(set),
             checks,
@@ -188,9 +270,9 @@ impl<'a> Builder<'a> {
             return None;
         }
         let counter = Counter {
-            key: self.keys.number(Key::Label(&constraint.key)),
+            key: self.table.keys.number(Key::Label(&constraint.key)),
             counts,
-            nodes: self.mask(taking_part(set, constraint)),
+            nodes: self.table.mask(taking_part(set, constraint)),
             drops_lost: constraint.honours_taints && !outlasts(set),
         };
         Some(Check {
@@ -205,37 +287,12 @@ impl<'a> Builder<'a> {
         if !self.binds(at, &counts, 0) {
             return None;
         }
-        let mut filter = Filter::default();
-        if let Key::Label(label) = key {
-            filter.labelled.push(label);
-        }
-        let counter = Counter {
-            key: self.keys.number(key),
-            counts,
-            nodes: self.mask(filter),
-            drops_lost: false,
-        };
+        let counter = self.table.counter(key, counts);
         Some(Check {
             counter: self.counters.number(counter),
             slack: 0,
             min_domains: usize::MAX,
         })
-    }
-
-    /// The values that the nodes have for a label, in order.
-    fn values(&self, label: &str) -> Vec<&'a String> {
-        let values = self.machines.iter().filter_map(|it| it.labels.get(label));
-        Vec::from_iter(values.collect::<BTreeSet<_>>())
-    }
-
-    fn domain_of_each_node(&self, key: Key) -> Vec<Option<u32>> {
-        let Key::Label(label) = key else {
-            return (0..self.machines.len() as u32).map(Some).collect();
-        };
-        let values = self.values(label);
-        let domain = |machine: &ClusterNode| values.binary_search(&machine.labels.get(label)?).ok();
-        let domains = self.machines.iter().map(domain);
-        domains.map(|domain| Some(domain? as u32)).collect()
     }
 }
 
@@ -245,7 +302,7 @@ fn hard_keys(set: &PodSet) -> Vec<&str> {
 }
 
 fn outlasts(set: &PodSet) -> bool {
-    set.node_rules.tolerates(&Taint::no_schedule(LOST))
+    set.node_rules.tolerates(&Taint::no_schedule(UNREACHABLE))
 }
 
 fn taking_part<'a>(set: &'a PodSet, constraint: &Constraint) -> Filter<'a> {
@@ -253,7 +310,23 @@ fn taking_part<'a>(set: &'a PodSet, constraint: &Constraint) -> Filter<'a> {
         labelled: hard_keys(set),
         selected_by: constraint.honours_affinity.then_some(&set.node_rules),
         tolerated_by: constraint.honours_taints.then_some(&set.node_rules),
+        // A domain that a volume rules out still counts.
+        reached_by_volumes: Vec::new(),
     }
+}
+
+/// For each node, whether a constraint counts its Pods.
+pub(super) fn counted_nodes(
+    set: &PodSet,
+    constraint: &Constraint,
+    machines: &[ClusterNode],
+) -> Vec<bool> {
+    let mut filter = taking_part(set, constraint);
+    filter.labelled.push(&constraint.key);
+    machines
+        .iter()
+        .map(|machine| filter.passes(machine))
+        .collect()
 }
 
 /// The domains whose counts a hard constraint compares.
@@ -270,30 +343,20 @@ pub fn counted_domains<'a>(
 impl Problem {
     /// Anti-affinity is left out unless `apart`.
     pub fn new(scene: &SearchInput, key: &str, apart: bool) -> Self {
-        let mut builder = Builder {
-            sets: scene.sets.iter().map(|(set, _)| set.as_ref()).collect(),
-            machines: &scene.machines,
-            keys: Interner::new(),
-            counters: Interner::new(),
-            masks: Interner::new(),
-            filters: FxHashMap::default(),
-            counted: FxHashMap::default(),
-            apart_keys: BTreeSet::new(),
-        };
-        builder.keys.number(Key::Label(key));
-        if apart {
-            let terms = builder.sets.iter().flat_map(|set| set.anti_affinities());
-            builder.apart_keys = terms.map(|term| term.key.as_str()).collect();
-        }
+        let mut table = NodeTable::new(&scene.machines);
+        table.keys.number(Key::Label(key));
+        let sets = scene.sets.iter().map(|(set, _)| set.as_ref()).collect();
+        let mut builder = ClassBuilder::new(sets, &mut table, apart);
         let roles = scene.sets.iter().map(|(_, role)| *role).enumerate();
         let classes = roles.map(|(at, role)| builder.class(at, role)).collect();
-        let keys = builder.keys.1.iter();
+        let counters = builder.counters.1;
+        let keys = table.keys.1.iter();
         let problem = Self {
             classes,
-            keys: keys.map(|key| builder.domain_of_each_node(*key)).collect(),
-            domains: builder.values(key).into_iter().cloned().collect(),
-            counters: builder.counters.1,
-            masks: builder.masks.1,
+            keys: keys.map(|key| table.domain_of_each_node(*key)).collect(),
+            domains: table.values(key).into_iter().map(String::from).collect(),
+            counters,
+            masks: table.masks.1,
         };
         problem.merged()
     }

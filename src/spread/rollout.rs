@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::bounds::survivors_among;
 use super::layout::Layout;
 use super::problem::{Problem, Role};
 use super::search::{Effort, State, Turnover};
@@ -133,31 +134,88 @@ impl WorstCase<'_, '_> {
         if set.controller == Controller::DaemonSet {
             return surge_block(set).map_or(Progress::Ends, |_| Progress::Hangs);
         }
-        let mut cast = self.cast(&[at]);
-        cast.retain(|(_, role)| *role == Role::Bystander);
-        cast.push((Cow::Owned(set.previous_revision()), Role::Outgoing));
-        cast.push((Cow::Owned(set.clone()), Role::Focus));
-        let sets = cast.len();
-        let scene = self.scene(cast);
-        // Pods that are told apart would each have to be replaced in their turn.
-        if scene.inexact_because().is_some() || scene.sets.len() != sets {
+        let Some(problem) = self.rollout_problem(at, set, &[at]) else {
             return Progress::Unknown;
-        }
-        let problem = Problem::new(&scene, self.key, true);
-        match search(&problem, rollout.strategy, set.replicas) {
+        };
+        match progress(&problem, rollout.strategy, set.replicas) {
             Some(progress) if progress == Progress::Ends || !self.may_gain_domains => progress,
             _ => Progress::Unknown,
         }
     }
+
+    /// The fewest of the members' Pods that outlive a domain once the set `at` has been rolled out. `None` if that cannot
+    /// be searched.
+    pub fn survivors_after_rollout(&self, at: usize, members: &[usize]) -> Option<usize> {
+        let set = &self.census.sets[at];
+        let problem = self.rollout_problem(at, set, members)?;
+        let layout = rollout_layout(&problem)?;
+        let (mut layout, mut ends) =
+            rollout_ends(layout, set.rollout.as_ref()?.strategy, set.replicas)?;
+        ends.retain(|end| layout.is_rolled_out(end));
+        let mut counted = 0;
+        for class in layout
+            .classes
+            .iter_mut()
+            .filter(|class| matches!(class.role, Role::Focus | Role::Sibling))
+        {
+            class.role = Role::Focus;
+            counted += class.pods;
+        }
+        // Siblings that no hard rule ties to it are no part of this search.
+        let pods: usize = members
+            .iter()
+            .map(|at| self.census.sets[*at].replicas)
+            .sum();
+        (counted == pods && !ends.is_empty())
+            .then(|| survivors_among(layout, ends, problem.domains.len()))
+    }
+
+    /// `set` takes the place of the set `at`, which is one of `members`.
+    fn rollout_problem(&self, at: usize, set: &PodSet, members: &[usize]) -> Option<Problem> {
+        let mut cast = self.cast(members);
+        cast.retain(|(other, _)| !std::ptr::eq(other.as_ref(), &self.census.sets[at]));
+        for (_, role) in cast.iter_mut().filter(|(_, role)| *role == Role::Focus) {
+            *role = Role::Sibling;
+        }
+        let mut new = set.clone();
+        // Each such Pod comes back to where it was.
+        new.needs.storage.reach_by_ordinal.clear();
+        cast.push((Cow::Owned(new.previous_revision()), Role::Outgoing));
+        cast.push((Cow::Owned(new), Role::Focus));
+        let sets = cast.len();
+        let scene = self.scene(cast);
+        // Pods that are told apart would each have to be replaced in their turn.
+        let is_exact = scene.inexact_because().is_none() && scene.sets.len() == sets;
+        is_exact.then(|| Problem::new(&scene, self.key, true))
+    }
 }
 
-/// `None` if the effort runs out, or if the old Pods never all ran.
-fn search(problem: &Problem, strategy: Strategy, replicas: usize) -> Option<Progress> {
+fn rollout_layout(problem: &Problem) -> Option<Layout> {
     let component = problem.components().into_iter().next()?;
-    let mut layout = Layout::new(problem, &component);
+    Some(Layout::new(problem, &component))
+}
+
+fn progress(problem: &Problem, strategy: Strategy, replicas: usize) -> Option<Progress> {
+    let layout = rollout_layout(problem)?;
     if layout.classes.iter().all(|class| class.checks.is_empty()) {
         return Some(Progress::Ends);
     }
+    let (layout, ends) = rollout_ends(layout, strategy, replicas)?;
+    Some(
+        match ends.iter().filter(|end| layout.is_rolled_out(end)).count() {
+            0 => Progress::Hangs,
+            done if done < ends.len() => Progress::MayHang,
+            _ => Progress::Ends,
+        },
+    )
+}
+
+/// `None` if the effort runs out, or if the old Pods never all ran.
+fn rollout_ends(
+    mut layout: Layout,
+    strategy: Strategy,
+    replicas: usize,
+) -> Option<(Layout, Vec<State>)> {
     let class = |role: Role| layout.classes.iter().position(|class| class.role == role);
     let (old, new) = (class(Role::Outgoing)?, class(Role::Focus)?);
     let mut effort = Effort(EFFORT);
@@ -170,18 +228,19 @@ fn search(problem: &Problem, strategy: Strategy, replicas: usize) -> Option<Prog
         return None;
     }
 
-    let pace = strategy.pace(replicas);
     layout.turnover = Some(Turnover {
         old,
         new,
         replicas,
-        pace,
+        pace: strategy.pace(replicas),
     });
     let ends = layout.end_states(starts, &mut effort)?;
-    let is_done = |end: &&State| layout.waiting(end)[new] == pace.kept;
-    Some(match ends.iter().filter(is_done).count() {
-        0 => Progress::Hangs,
-        done if done < ends.len() => Progress::MayHang,
-        _ => Progress::Ends,
-    })
+    Some((layout, ends))
+}
+
+impl Layout {
+    fn is_rolled_out(&self, end: &State) -> bool {
+        self.turnover
+            .is_some_and(|turnover| self.waiting(end)[turnover.new] == turnover.pace.kept)
+    }
 }

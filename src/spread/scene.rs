@@ -37,7 +37,10 @@ impl<'a> WorstCase<'a, '_> {
     }
 
     pub(super) fn scene(&self, mut sets: Vec<(Cow<'a, PodSet>, Role)>) -> SearchInput<'a> {
-        if sets.iter().any(|(set, _)| tells_pods_apart(set)) {
+        if sets
+            .iter()
+            .any(|(set, _)| tells_pods_apart(set) || set.needs.storage.differs_by_pod())
+        {
             let mut pods = Vec::new();
             for (set, role) in &sets {
                 pods.extend(
@@ -90,6 +93,7 @@ fn keep_rules_on(key: &str, set: &mut PodSet) {
     // Named domains have as many nodes as are needed, so more change nothing.
     set.doubts.retain(|doubt| *doubt != PodUnknown::MoreNodes);
     set.node_rules = set.node_rules.only(key);
+    set.needs.storage.keep_tests_on(key);
     set.constraints.retain(|constraint| constraint.key == key);
     set.terms.retain(|term| term.key == key);
     if key != HOSTNAME {
@@ -119,9 +123,14 @@ fn each_pod(set: &PodSet) -> Vec<PodSet> {
             ..set.clone()
         }];
     }
-    let pod = |index: usize| PodSet {
-        replicas: 1,
-        ..set.relabelled(set.labels_of_pod(index))
-    };
-    (0..set.replicas).map(pod).collect()
+    (0..set.replicas)
+        .map(|ordinal| one_pod(set, ordinal))
+        .collect()
+}
+
+fn one_pod(set: &PodSet, ordinal: usize) -> PodSet {
+    let mut pod = set.relabelled(set.labels_of_pod(ordinal));
+    pod.replicas = 1;
+    pod.needs.storage = set.needs.storage.of_ordinal(ordinal);
+    pod
 }

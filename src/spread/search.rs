@@ -22,7 +22,7 @@ pub(super) struct Row<'a> {
 pub(super) struct Effort(pub usize);
 
 impl Effort {
-    fn spend(&mut self, work: usize) -> Option<()> {
+    pub fn spend(&mut self, work: usize) -> Option<()> {
         self.0 = self.0.saturating_sub(work);
         (self.0 > 0).then_some(())
     }
@@ -277,12 +277,7 @@ impl Layout {
                 }
                 Some(domain) => counts.by_domain[domain as usize],
             };
-            here <= check.slack
-                + if counts.domains < check.min_domains {
-                    0
-                } else {
-                    counts.floor
-                }
+            check.headroom(here, check.floor(counts.domains, counts.floor)) > 0
         };
         block.unit.fits[class]
             && (!block.lost || self.classes[class].outlasts)

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 
 use super::pools::sure_domains;
 use super::worst_case::Cluster;
-use super::{SelectorIndex, WorstCase};
-use crate::kube::{ClusterNode, HOSTNAME, NodePool, PodSet, ZONE};
+use super::{SelectorIndex, Snapshot, WorstCase};
+use crate::kube::{ClusterNode, HOSTNAME, NodePool, PodSet, QuotaLine, ZONE};
 
 /// All that one target says of its nodes.
 #[derive(Clone, Copy)]
@@ -17,6 +17,8 @@ pub struct Inventory<'a> {
     pub zones: &'a [String],
     /// The domains of whichever key is asked about. They win over all else.
     pub domains: &'a [String],
+    pub quotas: &'a [QuotaLine],
+    pub snapshot: Option<&'a Snapshot>,
 }
 
 /// Where a topology comes from, and so how far it can be trusted.
@@ -40,6 +42,8 @@ pub struct Topology<'a> {
     basis: Basis,
     nodes: &'a [ClusterNode],
     domains: Cow<'a, [String]>,
+    quotas: &'a [QuotaLine],
+    snapshot: Option<&'a Snapshot>,
 }
 
 /// The most domains of a key that a set's Pods can use.
@@ -47,6 +51,7 @@ pub struct DomainLimit<'a> {
     key: &'a str,
     names: Vec<String>,
     source: LimitSource,
+    quotas: &'a [QuotaLine],
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -73,6 +78,9 @@ impl<'a> Inventory<'a> {
             basis,
             nodes: self.nodes,
             domains,
+            quotas: self.quotas,
+            // Domains that the user names stand for another cluster.
+            snapshot: self.snapshot.filter(|_| self.domains.is_empty()),
         }
     }
 
@@ -128,7 +136,12 @@ impl<'a> Inventory<'a> {
             return None;
         };
         let names: Vec<_> = names.into_iter().map(String::from).collect();
-        (!names.is_empty()).then_some(DomainLimit { key, names, source })
+        (!names.is_empty()).then_some(DomainLimit {
+            key,
+            names,
+            source,
+            quotas: self.quotas,
+        })
     }
 }
 
@@ -161,7 +174,28 @@ impl<'a> Topology<'a> {
             },
             key: self.key,
             may_gain_domains: self.basis == Basis::OnDemand,
+            quotas: self.quotas,
+            snapshot: self.snapshot,
         }
+    }
+
+    /// The values of the key that the nodes have, or that stand in for the nodes.
+    pub fn domains(&self) -> Vec<&str> {
+        match self.nodes() {
+            Some(nodes) => Vec::from_iter(ClusterNode::domains(nodes.iter(), self.key)),
+            None => self.domains.iter().map(String::as_str).collect(),
+        }
+    }
+
+    /// The cluster as it is, if the input is a dump of it.
+    pub fn snapshot(&self) -> Option<&'a Snapshot> {
+        self.snapshot
+    }
+
+    /// Whether a Pod that its rules admit is taken to have room.
+    pub fn assumes_room(&self) -> bool {
+        let nodes = self.nodes().or(self.snapshot.map(|_| self.nodes));
+        nodes.is_none_or(|nodes| nodes.iter().any(|node| node.allocatable.is_empty()))
     }
 }
 
@@ -185,6 +219,8 @@ impl DomainLimit<'_> {
             cluster: Cluster::Zones(&self.names),
             key: self.key,
             may_gain_domains: false,
+            quotas: self.quotas,
+            snapshot: None,
         }
     }
 }

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Bounds, Evictions, Progress, SelectorIndex};
-use crate::kube::{ClusterNode, Controller, Direction, PodSet};
+use super::{Bounds, Evictions, Progress, SelectorIndex, Snapshot};
+use crate::kube::{ClusterNode, Controller, Direction, PodSet, QuotaLine};
 
 #[derive(Clone, Copy)]
 pub(super) enum Cluster<'a> {
@@ -21,6 +21,9 @@ pub struct WorstCase<'a, 's> {
     pub(super) key: &'a str,
     /// A Pod that has no room in these domains may get a node in another.
     pub(super) may_gain_domains: bool,
+    /// What the sets' charges refer to.
+    pub(super) quotas: &'a [QuotaLine],
+    pub(super) snapshot: Option<&'a Snapshot>,
 }
 
 /// What holds a group's Pods apart on the key asked about. A soft rule guarantees nothing.
@@ -90,7 +93,14 @@ impl WorstCase<'_, '_> {
             pods: sets().map(|set| set.replicas).sum(),
             enforcement: self.enforcement(members),
             bounds: self.bounds(members, true),
-            rollout: self.rollout_of_group(members),
+            rollout: self.rollout_of_group(members).map(|by_rules| {
+                let rolled = members
+                    .iter()
+                    .filter(|at| self.census.sets[**at].rollout.is_some());
+                rolled
+                    .map(|at| self.surge(*at).0)
+                    .fold(by_rules, Progress::max)
+            }),
             drain: self.drain(members, evictions),
         }
     }
@@ -120,8 +130,30 @@ impl WorstCase<'_, '_> {
         strongest
     }
 
-    /// `members` must be ascending. Without `losses`, the outages' `pending` is only safe.
-    pub fn bounds(&self, members: &[usize], losses: bool) -> Bounds {
+    /// The fewest of the members' Pods that outlive a domain once the set `at` has been at its autoscaler's maximum, and
+    /// has shrunk again. A ReplicaSet removes Pods with no regard to their domains.
+    pub fn survivors_after_scale_down(&self, at: usize, members: &[usize]) -> usize {
+        let set = &self.census.sets[at];
+        let mut cast = self.cast(members);
+        for (grown, _) in cast
+            .iter_mut()
+            .filter(|(other, _)| std::ptr::eq(other.as_ref(), set))
+        {
+            grown.to_mut().replicas = set.peak_pods();
+        }
+        let at_peak = Bounds::of(&self.scene(cast), self.key, false);
+        let pods: usize = members
+            .iter()
+            .map(|at| self.census.sets[*at].replicas)
+            .sum();
+        let others = at_peak
+            .survivors()
+            .saturating_sub(set.peak_pods() - set.replicas);
+        others.max(pods.saturating_sub(at_peak.most_in_one_domain))
+    }
+
+    /// As `bounds`, but with room and quota for every Pod, and with no regard to where Pods are now.
+    pub fn bounds_by_rules(&self, members: &[usize], losses: bool) -> Bounds {
         Bounds::of(&self.scene(self.cast(members)), self.key, losses)
     }
 }

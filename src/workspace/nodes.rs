@@ -12,7 +12,7 @@ use crate::source::files::{Found, Unreadable};
 use crate::source::{self, Input, Tree, refuse_committed_link};
 use crate::{model, rules};
 
-const TRIM: &str = "save the nodes with `kubectl get nodes -o json | jq 'del(.items[].status)'`";
+const SAVE: &str = "save the nodes with `kubectl get nodes -o yaml`";
 
 /// The Node objects in a file or folder that the user names.
 pub fn read(tree: &Tree, path: &Path) -> Result<Vec<ClusterNode>> {
@@ -73,7 +73,7 @@ fn parse(tree: &Tree, path: &Path, inputs: Vec<Input>) -> Result<Vec<ClusterNode
     if let Some(finding) = findings.into_iter().find(|finding| finding.is_fatal()) {
         let place = manifests.locate(&finding.anchor);
         let file = &manifests.files[place.file];
-        return Err(Failure::at(&file.name, &file.text, place.span, finding.message).help(TRIM));
+        return Err(Failure::at(&file.name, &file.text, place.span, finding.message).help(SAVE));
     }
     let machines = model::machines(
         &Target::new(&manifests, None, manifests.ids(), true),

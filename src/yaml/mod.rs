@@ -12,6 +12,7 @@ mod node;
 mod path;
 mod scalar;
 mod shortcut;
+mod size;
 mod stream;
 mod write;
 mod write_json;
@@ -25,12 +26,15 @@ pub use merge::Null;
 pub use node::{Entry, Node, Span, Text, Value};
 pub(crate) use path::path;
 pub use path::{Path, Step};
+pub use size::size_limit;
 pub use stream::{Document, Documents, Problem, ProblemKind, parse_one};
 pub use write::write;
 pub use write_json::write_json;
 
 /// The largest file that is read.
 pub const MAX_FILE_BYTES: usize = 64 << 20;
+/// The largest dump of a cluster. An offset into it, decoded, must fit a `Span`.
+pub const MAX_DUMP_BYTES: usize = 1536 << 20;
 /// The deepest nesting of lists and maps.
 pub const MAX_DEPTH: usize = 256;
 /// How many nodes the anchors and aliases of one file may copy.

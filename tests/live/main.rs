@@ -18,6 +18,7 @@ mod constraints;
 mod crds;
 mod diff;
 mod disruption;
+mod drill;
 mod elasticsearch;
 mod immutable;
 mod named;

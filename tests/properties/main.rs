@@ -11,6 +11,7 @@ mod fix;
 mod hub;
 mod layout;
 mod lowering;
+mod room;
 mod scheduler;
 mod spread;
 mod subtraction;

@@ -9,6 +9,8 @@ pub struct Node {
     pub labels: Labels,
     /// The keys of its `NoSchedule` taints.
     pub taints: Vec<&'static str>,
+    /// CPUs and gibibytes. `None` if that is not known.
+    pub room: Option<[usize; 2]>,
 }
 
 #[derive(Clone)]
@@ -25,6 +27,8 @@ pub struct Constraint {
 
 pub struct Workload {
     pub replicas: usize,
+    /// CPUs and gibibytes.
+    pub size: [usize; 2],
     pub labels: Labels,
     pub node_selector: Labels,
     /// A label's value that required node affinity rules out.
@@ -127,6 +131,15 @@ impl Cluster<'_> {
         })
     }
 
+    fn has_room(&self, state: &State, pod: &Workload, node: usize) -> bool {
+        let mut resources = self.nodes[node].room.into_iter().flatten().enumerate();
+        resources.all(|(resource, room)| {
+            let pods = self.workloads.iter().zip(state);
+            let taken = pods.map(|(other, pods)| other.size[resource] * pods[node]);
+            taken.sum::<usize>() + pod.size[resource] <= room
+        })
+    }
+
     fn admits(&self, state: &State, pod: &Workload, node: &Node) -> bool {
         pod.selects(node)
             && pod.tolerates(node)
@@ -144,9 +157,11 @@ impl Cluster<'_> {
             let mut stuck = true;
             for (at, pod) in self.workloads.iter().enumerate() {
                 let waits = state[at].iter().sum::<usize>() < pod.replicas;
-                for node in (0..self.nodes.len())
-                    .filter(|node| waits && self.admits(&state, pod, &self.nodes[*node]))
-                {
+                for node in (0..self.nodes.len()).filter(|node| {
+                    waits
+                        && self.has_room(&state, pod, *node)
+                        && self.admits(&state, pod, &self.nodes[*node])
+                }) {
                     let mut next = state.clone();
                     next[at][node] += 1;
                     stuck = false;

@@ -9,16 +9,16 @@ use crate::scheduler::{Cluster, Constraint, Labels, Node, State, Workload};
 use crate::support::{Sandbox, each, pick};
 use crate::{cases, one_in, stream};
 
-const ZONE: &str = "topology.kubernetes.io/zone";
-const HOST: &str = "kubernetes.io/hostname";
+pub const ZONE: &str = "topology.kubernetes.io/zone";
+pub const HOST: &str = "kubernetes.io/hostname";
 const CORDON: &str = "node.kubernetes.io/unschedulable";
-const LOST: &str = "node.kubernetes.io/unreachable";
+pub const LOST: &str = "node.kubernetes.io/unreachable";
 
 fn label(key: &'static str, value: &str) -> Labels {
     Labels::from([(key, value.into())])
 }
 
-fn node(random: &mut Rng, index: usize) -> Node {
+pub fn node(random: &mut Rng, index: usize) -> Node {
     let mut labels = label(HOST, &format!("n{index}"));
     labels.extend(
         (index == 0 || !one_in(random, 8)).then(|| (ZONE, pick(random, &["a", "b", "c"]).into())),
@@ -31,6 +31,7 @@ fn node(random: &mut Rng, index: usize) -> Node {
             .into_iter()
             .filter(|_| one_in(random, 8))
             .collect(),
+        room: None,
     }
 }
 
@@ -60,7 +61,7 @@ fn constraint(random: &mut Rng, key: &'static str) -> Constraint {
     }
 }
 
-fn workloads(random: &mut Rng) -> Vec<Workload> {
+pub fn workloads(random: &mut Rng) -> Vec<Workload> {
     let (count, mut constraints) = (random.usize(1..4), Vec::new());
     let workload = |index: usize| {
         // Siblings often have the same rules, which is what the search's symmetry rests on.
@@ -93,6 +94,7 @@ fn workloads(random: &mut Rng) -> Vec<Workload> {
         ];
         Workload {
             replicas: random.usize(1..=[6, 3, 2][count - 1]),
+            size: [0, 0],
             labels: labels.map(|(key, value)| (key, value.into())).into(),
             node_selector: if one_in(random, 5) {
                 label("disk", "ssd")
@@ -112,17 +114,22 @@ fn workloads(random: &mut Rng) -> Vec<Workload> {
     (0..count).map(workload).collect()
 }
 
-fn node_object(node: &Node) -> Value {
+fn amounts([cpus, gibibytes]: [usize; 2]) -> Value {
+    json!({"cpu": cpus, "memory": format!("{gibibytes}Gi")})
+}
+
+pub fn node_object(node: &Node) -> Value {
     let taints = Vec::from_iter(
         node.taints
             .iter()
             .map(|key| json!({"key": key, "effect": "NoSchedule"})),
     );
     json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": node.labels[HOST], "labels": node.labels},
-        "spec": {"taints": taints, "unschedulable": node.taints.contains(&CORDON)}})
+        "spec": {"taints": taints, "unschedulable": node.taints.contains(&CORDON)},
+        "status": {"allocatable": node.room.map(amounts)}})
 }
 
-fn deployment(namespace: usize, index: usize, workload: &Workload) -> Value {
+pub fn deployment(namespace: usize, index: usize, workload: &Workload) -> Value {
     let policy = |honours: bool| if honours { "Honor" } else { "Ignore" };
     let constraint = |it: &Constraint| {
         json!({"topologyKey": it.key, "maxSkew": it.max_skew, "minDomains": it.min_domains,
@@ -140,9 +147,9 @@ fn deployment(namespace: usize, index: usize, workload: &Workload) -> Value {
         required(json!([{"topologyKey": key, "labelSelector": {"matchLabels": labels}}]))
     };
     let pod = json!({
-        "containers": [{"name": "main", "image": "main"}],
+        "containers": [{"name": "main", "image": "main", "resources": {"requests": amounts(workload.size)}}],
         "nodeSelector": workload.node_selector,
-        "tolerations": Vec::from_iter(workload.tolerates.iter().map(|key| json!({"key": key, "operator": "Exists"}))),
+        "tolerations": Vec::from_iter(workload.tolerates.iter().map(|key| json!({"key": key, "operator": "Exists", "effect": "NoSchedule"}))),
         "topologySpreadConstraints": Vec::from_iter(workload.constraints.iter().map(constraint)),
         "affinity": {"nodeAffinity": workload.avoids.as_ref().map(avoid), "podAntiAffinity": workload.repels.as_ref().map(repel)},
     });
@@ -151,7 +158,7 @@ fn deployment(namespace: usize, index: usize, workload: &Workload) -> Value {
             "template": {"metadata": {"labels": workload.labels}, "spec": pod}}})
 }
 
-fn brute_force(nodes: &[Node], workloads: &[Workload], key: &str) -> Value {
+pub fn brute_force(nodes: &[Node], workloads: &[Workload], key: &str) -> Value {
     let in_focus = || {
         workloads
             .iter()
@@ -212,6 +219,16 @@ fn brute_force(nodes: &[Node], workloads: &[Workload], key: &str) -> Value {
     json!({"exact": true, "pending": {"min": pending().min(), "max": pending().max()}, "mostInOneDomain": most, "outages": outages})
 }
 
+/// Without what controllers add to the scheduler's part.
+fn placement_only(group: &Value) -> Value {
+    let mut group = group.clone();
+    for outage in group["outages"].as_array_mut().unwrap() {
+        let outage = outage.as_object_mut().unwrap();
+        outage.retain(|field, _| !matches!(field.as_str(), "recovered" | "reasons"));
+    }
+    group
+}
+
 #[test]
 fn bounds_equal_brute_force_outages_included() {
     let (mut waiting, mut order_matters) = (0, 0);
@@ -242,7 +259,7 @@ fn bounds_equal_brute_force_outages_included() {
         ];
         let result = Sandbox::new().pipe(&arguments, input).expect(0).json();
         assert_eq!(each(&result["groups"]).count(), 10);
-        for (namespace, group) in each(&result["groups"]).enumerate() {
+        for (namespace, group) in each(&result["groups"]).map(placement_only).enumerate() {
             let expected = brute_force(&nodes, &namespaces[namespace], key);
             for (field, value) in expected.as_object().unwrap() {
                 assert_eq!(
@@ -308,7 +325,7 @@ fn a_hundred_pods_on_five_thousand_nodes_are_answered_exactly() {
         [&json!(true), &json!(34)]
     );
     assert_eq!(
-        group["outages"][0],
+        placement_only(group)["outages"][0],
         json!({"domain": "z0", "survivors": 66, "pending": 34})
     );
 }

@@ -251,8 +251,12 @@ fn more_pending(before: &Model, after: &Model, changed: &FxHashSet<ObjectId>) ->
         if topology.nodes().is_none() {
             continue;
         }
-        let [was, is] = [&censuses.0, &censuses.1]
-            .map(|census| topology.worst_case(census).bounds(&members, false).pending);
+        let [was, is] = [&censuses.0, &censuses.1].map(|census| {
+            topology
+                .worst_case(census)
+                .bounds_by_rules(&members, false)
+                .pending
+        });
         if is.max > was.max || is.min > was.min {
             stranded.extend(owners);
         }

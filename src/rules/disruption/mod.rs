@@ -3,20 +3,25 @@
 mod affinity;
 mod budget;
 mod claims;
+mod drift;
+mod erosion;
 mod node_fit;
 mod node_keys;
 mod node_pools;
+mod quotas;
 mod requirement;
 mod rewritten;
 mod rollout;
+mod room;
 mod service;
+mod volumes;
 
 use super::domains::{describe_limit, domain_noun, limit_severity};
 use super::{Findings, Rule, near_miss};
 use crate::model::Model;
 use crate::spread::SelectorIndex;
 
-pub(super) fn families() -> [&'static [&'static Rule]; 10] {
+pub(super) fn families() -> [&'static [&'static Rule]; 14] {
     [
         requirement::RULES,
         affinity::RULES,
@@ -26,6 +31,10 @@ pub(super) fn families() -> [&'static [&'static Rule]; 10] {
         node_pools::RULES,
         rollout::RULES,
         claims::RULES,
+        room::RULES,
+        quotas::RULES,
+        volumes::RULES,
+        drift::RULES,
         budget::RULES,
         service::RULES,
     ]
@@ -45,12 +54,16 @@ pub(super) fn check_placement<'a>(
         node_keys::check(set, model.listed_nodes(), findings);
     }
     node_pools::check(model, findings);
+    quotas::check(model, findings);
+    volumes::check(model, findings);
+    room::check(model, census, findings);
     rollout::check(model, census, findings);
 }
 
 /// The rules about claims, budgets, Services and requirements.
 pub(super) fn check<'a>(model: &'a Model, census: &'a SelectorIndex<'a>, findings: &mut Findings) {
     claims::check(model, findings);
+    drift::check(model, findings);
     budget::check(model, census, findings);
     service::check(model, census, findings);
     requirement::check(model, census, findings);

@@ -1,23 +1,28 @@
 //! What the configuration requires of workloads, and quorums that one domain can take with it.
 
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
 
-use super::domain_noun;
+use super::{domain_noun, erosion};
 use crate::config::Requirement;
 use crate::kube::{Controller, Location, Part, PodSet, PodUnknown, ZONE};
 use crate::model::Model;
 use crate::rules::spread::own_selector;
 use crate::rules::{Findings, Severity};
-use crate::spread::{Basis, Enforcement, Quorum, SearchKey, SelectorIndex, Topology};
+use crate::spread::{
+    Allowance, Basis, Bounds, Enforcement, Evictions, Quorum, SearchKey, SelectorIndex, Topology,
+};
 use crate::wording::{count, list};
 use crate::yaml::{Node, path};
 
 rules! {
     /// A workload that falls short of `require` in `strew.yaml`.
     ///
-    /// `survive` asks that so many Pods outlive the loss of any one zone, on the known nodes or else in `zones`. `spread`
-    /// asks for a working rule, soft or hard, from two replicas up. Jobs, DaemonSets and bare Pods are not held to
-    /// either. Where the bounds are not exact, this is a warning.
+    /// `survive` asks that so many Pods outlive the loss of any one zone, on the known nodes or else in `zones`. `recover`
+    /// asks that so many run again afterwards. From two replicas up, `spread` asks for a working rule, soft or hard, and
+    /// `budget` for a PodDisruptionBudget. Jobs, DaemonSets and bare Pods are held to none. It is a warning where the
+    /// bounds are not exact, and where `survive` holds at first but a rollout or a scale-down can undo it.
     ///
     /// ```diff
     ///  # file: strew.yaml
@@ -72,17 +77,98 @@ pub(super) fn check<'a>(model: &'a Model, census: &'a SelectorIndex<'a>, finding
         census,
         survivors: FxHashMap::default(),
     };
+    let evictions = model.evictions(census);
     for group in census.groups() {
+        let mut asked = Vec::new();
         for requirement in &model.config.require {
             let mut members = group.clone();
             members.retain(|at| applies(requirement, &census.sets[*at], model));
-            if !members.is_empty()
-                && let Some(shortfall) = judge.shortfall(requirement, &members, &group)
-            {
-                report(requirement, &shortfall, &members, census, findings);
-                break;
+            if !members.is_empty() {
+                asked.push((requirement, members));
             }
         }
+        let unmet = asked.iter().find_map(|(requirement, members)| {
+            Some((
+                requirement,
+                members,
+                judge.shortfall(requirement, members, &group)?,
+            ))
+        });
+        match unmet {
+            Some((requirement, members, shortfall)) => {
+                report(requirement, &shortfall, members, census, findings)
+            }
+            None => erosion::check(model, census, &asked, findings),
+        }
+        if let Some((requirement, members)) =
+            asked.iter().find(|(requirement, _)| requirement.budget)
+        {
+            check_budget(requirement, members, &evictions, findings);
+        }
+    }
+}
+
+fn check_budget(
+    requirement: &Requirement,
+    members: &[usize],
+    evictions: &Evictions,
+    findings: &mut Findings,
+) {
+    let sets = || members.iter().map(|at| &evictions.sets[*at]);
+    if members.len() == 1 && sets().all(PodSet::is_single) {
+        return;
+    }
+    let unguarded = members.iter().find(|at| {
+        let mut allowances = evictions
+            .budgets_of(**at)
+            .map(|cover| evictions.allowance(cover));
+        allowances.all(|allowance| {
+            matches!(
+                allowance,
+                Allowance::Counted {
+                    ready: 2..,
+                    needed: 0
+                }
+            )
+        })
+    });
+    let Some(&at) = unguarded else { return };
+    let set = &evictions.sets[at];
+    let (place, cause, help) = match evictions.budgets_of(at).next() {
+        Some(cover) => (
+            cover.budget.at.clone(),
+            format!(
+                "{} lets all of its Pods go at once",
+                cover.budget.describe()
+            ),
+            "set `maxUnavailable: 1`",
+        ),
+        None => (
+            name_at(set),
+            "none selects its Pods".into(),
+            "add one with `maxUnavailable: 1` and the workload's selector",
+        ),
+    };
+    let message = format!(
+        "{} must have a PodDisruptionBudget, but {cause}",
+        set.describe()
+    );
+    findings
+        .report(&UNMET, place, message)
+        .severity(if set.has_known_labels() {
+            Severity::Error
+        } else {
+            Severity::Warning
+        })
+        .despite_unknowns()
+        .label(requirement.label())
+        .help(help);
+}
+
+fn name_at(set: &PodSet) -> Location {
+    match &set.operator {
+        Some(_) => set.labels_at.clone(),
+        None => set.at.object.at(path!["metadata", "name"]),
     }
 }
 
@@ -103,17 +189,16 @@ struct Shortfall {
     /// The fewest Pods that would do under that rule, if there are too few.
     pods: Option<usize>,
     is_certain: bool,
+    /// The text names a cause that lies outside the spread rule.
+    is_held_back: bool,
     basis: Basis,
 }
-
-/// The sure survivors, why that number may be too low, and how many domains there are.
-type Survival = (usize, Option<&'static str>, usize);
 
 struct RequirementChecker<'a> {
     model: &'a Model<'a>,
     census: &'a SelectorIndex<'a>,
     /// For lone workloads, by key.
-    survivors: FxHashMap<(&'a str, SearchKey<'a>), Survival>,
+    survivors: FxHashMap<(&'a str, SearchKey<'a>), Rc<Bounds>>,
 }
 
 impl<'a> RequirementChecker<'a> {
@@ -136,12 +221,22 @@ impl<'a> RequirementChecker<'a> {
             Enforcement::Hard => "a hard rule",
         };
         if let Some(wanted) = requirement.survive {
-            let (survivors, inexact, zones) = self.survival(&topology, key, members, group);
+            let bounds = self.survival(&topology, key, members, group);
+            let (survivors, inexact, zones) = (
+                bounds.survivors(),
+                bounds.inexact_because,
+                bounds.outages.len(),
+            );
             if survivors < wanted {
                 let needed = pods_to_survive(wanted, zones);
                 let mut text = format!(
-                    "must keep {} when a {noun} is lost, but the worst case leaves {survivors}, with {} under {rule}",
+                    "must keep {} when a {noun} is lost, but {} leaves {survivors}, with {} under {rule}",
                     count(wanted, "Pod"),
+                    if bounds.is_observed {
+                        "its present placement"
+                    } else {
+                        "the worst case"
+                    },
                     count(pods, "Pod"),
                 );
                 if basis == Basis::Assumed {
@@ -150,8 +245,12 @@ impl<'a> RequirementChecker<'a> {
                 if let Some(cause) = inexact {
                     text += &format!(", and the bounds are not exact ({cause})");
                 }
+                if !bounds.limits.is_empty() {
+                    text += &format!(": {}", bounds.limits.join("; "));
+                }
                 return Some(Shortfall {
                     text,
+                    is_held_back: !bounds.limits.is_empty() || bounds.is_observed,
                     enforcement,
                     wanted: Enforcement::Hard,
                     pods: needed.filter(|needed| *needed > pods),
@@ -160,6 +259,11 @@ impl<'a> RequirementChecker<'a> {
                     basis,
                 });
             }
+        }
+        if let Some(wanted) = requirement.recover
+            && let Some(shortfall) = self.unrecovered(&topology, noun, wanted, members)
+        {
+            return Some(shortfall);
         }
         let has_several = pods > 1 || sets.iter().any(|set| set.autoscaler.is_some());
         let wanted = requirement
@@ -174,7 +278,50 @@ impl<'a> RequirementChecker<'a> {
             wanted,
             pods: None,
             is_certain: has_known_rules,
+            is_held_back: false,
             basis,
+        })
+    }
+
+    fn unrecovered(
+        &self,
+        topology: &Topology,
+        noun: &str,
+        wanted: usize,
+        members: &[usize],
+    ) -> Option<Shortfall> {
+        let worst_case = topology.worst_case(self.census);
+        let bounds = worst_case.bounds(members, true);
+        let recovered = bounds.recovered();
+        if recovered >= wanted {
+            return None;
+        }
+        let mut text = format!(
+            "must have {} running again after a {noun} is lost, but is sure of {recovered}",
+            count(wanted, "Pod")
+        );
+        let worst = bounds
+            .outages
+            .iter()
+            .find(|outage| outage.recovered == recovered);
+        if let Some(outage) = worst.filter(|outage| !outage.reasons.is_empty()) {
+            text += &format!(": {}", outage.reasons.join("; "));
+        }
+        if let Some(cause) = bounds.inexact_because {
+            text += &format!(", and the bounds are not exact ({cause})");
+        }
+        let pods: usize = members
+            .iter()
+            .map(|at| self.census.sets[*at].replicas)
+            .sum();
+        Some(Shortfall {
+            text,
+            enforcement: worst_case.enforcement(members),
+            wanted: Enforcement::None,
+            pods: (pods < wanted).then_some(wanted),
+            is_certain: bounds.exact,
+            is_held_back: true,
+            basis: topology.basis(),
         })
     }
 
@@ -184,19 +331,18 @@ impl<'a> RequirementChecker<'a> {
         key: &'a str,
         members: &[usize],
         group: &[usize],
-    ) -> Survival {
-        let search = || {
-            let bounds = topology.worst_case(self.census).bounds(members, false);
-            (
-                bounds.survivors(),
-                bounds.inexact_because,
-                bounds.outages.len(),
-            )
-        };
+    ) -> Rc<Bounds> {
+        let search = || Rc::new(topology.worst_case(self.census).bounds(members, false));
+        let set = &self.census.sets[group[0]];
         // Alike sets in different folders may see different pools.
-        let is_shared = group.len() == 1 && topology.basis() != Basis::OnDemand;
+        let is_shared =
+            group.len() == 1 && topology.basis() != Basis::OnDemand && set.needs_only_a_place();
         match SearchKey::of(self.census, group[0], group).filter(|_| is_shared) {
-            Some(likeness) => *self.survivors.entry((key, likeness)).or_insert_with(search),
+            Some(likeness) => self
+                .survivors
+                .entry((key, likeness))
+                .or_insert_with(search)
+                .clone(),
             None => search(),
         }
     }
@@ -230,10 +376,7 @@ fn report(
             } else {
                 Severity::Warning
             })
-            .label(format!(
-                "`require[{}]` in the configuration",
-                requirement.position
-            ))
+            .label(requirement.label())
             .help(help);
     }
 }
@@ -255,10 +398,7 @@ fn advice(
         Enforcement::Hard => "DoNotSchedule",
         _ => "ScheduleAnyway",
     };
-    let mut at = match &set.operator {
-        Some(_) => set.labels_at.clone(),
-        None => set.at.object.at(path!["metadata", "name"]),
-    };
+    let mut at = name_at(set);
     let mut steps = Vec::new();
     if let Some(pods) = shortfall.pods {
         steps.push(format!("run at least {}", count(pods, "Pod")));
@@ -276,16 +416,25 @@ fn advice(
         None if shortfall.enforcement < shortfall.wanted => {
             steps.push(new_rule(set, key, action, findings))
         }
-        Some(constraint) if constraint.min_domains < 3 && shortfall.basis == Basis::OnDemand => {
+        Some(constraint)
+            if !shortfall.is_held_back
+                && constraint.min_domains < 3
+                && shortfall.basis == Basis::OnDemand =>
+        {
             at = constraint.at.clone();
             steps.push(
                 "set `minDomains: 3`, since a NodePool's nodes may otherwise all be in one domain"
                     .into(),
             );
         }
-        Some(constraint) if steps.is_empty() && constraint.max_skew > 1 => {
+        Some(constraint)
+            if steps.is_empty() && !shortfall.is_held_back && constraint.max_skew > 1 =>
+        {
             at = constraint.at.then("maxSkew");
             steps.push("set `maxSkew: 1`".into());
+        }
+        _ if steps.is_empty() && shortfall.is_held_back => {
+            steps.push("remove what holds it back; `strew spread` shows the worst case".into())
         }
         _ if steps.is_empty() => {
             steps.push("let it use more domains; `strew spread` shows the worst case".into())

@@ -43,7 +43,7 @@ rules! {
     /// Hard rules that leave Pods Pending on the known nodes.
     ///
     /// Most often a domain whose nodes are tainted, cordoned or not selected still counts as empty, and holds the
-    /// others back. An anti-affinity or a host port can also leave too few nodes. Capacity is not modelled.
+    /// others back. An anti-affinity or a host port can also leave too few nodes. Room has a rule of its own.
     ///
     /// ```diff
     ///  kind: Node
@@ -165,7 +165,7 @@ pub(super) fn check(model: &Model, census: &SelectorIndex, findings: &mut Findin
             continue;
         }
         let search = || {
-            let bounds = topology.worst_case(census).bounds(&members, false);
+            let bounds = topology.worst_case(census).bounds_by_rules(&members, false);
             (bounds.pending, bounds.exact)
         };
         let (pending, is_exact) = match SearchKey::of(census, first, &members) {

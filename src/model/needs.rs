@@ -1,0 +1,114 @@
+//! Gives each Pod set its needs, and in a snapshot its real Pods.
+
+use rustc_hash::FxHashMap;
+
+use super::Model;
+use super::admission::Admission;
+use super::snapshot;
+use super::volumes::Volumes;
+use crate::kube::{Labels, Needs, PodSet, PodSize, PodUnknown, label};
+use crate::manifests::Target;
+use crate::parallel;
+use crate::systems::Kind;
+use crate::yaml::Node;
+
+impl Model<'_> {
+    /// Call it once the Pod sets and the nodes are all there.
+    pub(super) fn add_needs(&mut self) {
+        let target = &self.target;
+        let namespaces = namespace_labels(target);
+        resolve_namespaces(&mut self.pods, &namespaces);
+        let (admission, volumes) = (Admission::of(target), Volumes::of(target));
+        let weighs = admission.weighs_pods()
+            || self
+                .machines
+                .iter()
+                .any(|node| !node.allocatable.is_empty());
+        let all = parallel::flat_map(self.pods.len(), &self.pods, |set| {
+            [needs_of(set, target, &admission, &volumes, weighs)]
+        });
+        for (set, needs) in self.pods.iter_mut().zip(all) {
+            set.needs = needs;
+        }
+        self.snapshot = snapshot::read(target, &self.machines, &admission, &volumes);
+        if let Some(snapshot) = &mut self.snapshot {
+            resolve_namespaces(&mut snapshot.sets, &namespaces);
+            snapshot::doubt_unknown_namespaces(snapshot);
+            snapshot::join(snapshot, &mut self.pods);
+        }
+        self.quotas = admission.quotas;
+        for set in self.pods.iter().filter(|set| set.needs.refusal.is_none()) {
+            for charge in &set.needs.charges {
+                let line = &mut self.quotas[charge.line];
+                line.used = line.used.saturating_add(charge.times(set.lasting_pods()));
+                line.used_at_peak = line
+                    .used_at_peak
+                    .saturating_add(charge.times(set.peak_pods()));
+            }
+        }
+    }
+}
+
+/// `weighs` says whether anything depends on the Pods' sizes.
+fn needs_of(
+    set: &PodSet,
+    target: &Target,
+    admission: &Admission,
+    volumes: &Volumes,
+    weighs: bool,
+) -> Needs {
+    let absent = Node::default();
+    let written = target
+        .manifests
+        .node(&set.at)
+        .filter(|_| !set.is_generated());
+    let pod = written.unwrap_or(&absent);
+    let size = weighs.then(|| {
+        let mut size = PodSize::read(pod);
+        size.has_unknown |= !set.has_whole_template() || !set.has_final_labels();
+        size
+    });
+    let object = &target.manifests[set.at.object];
+    let templates = match object.kind {
+        Kind::StatefulSet => object.root["spec"]["volumeClaimTemplates"].items(),
+        _ => &[],
+    };
+    Needs {
+        storage: volumes.storage(set, pod, templates),
+        ..admission.admit(set, pod, size)
+    }
+}
+
+/// Those of the Namespaces that the target has just one copy of.
+fn namespace_labels<'a>(target: &Target<'a>) -> FxHashMap<&'a str, Labels> {
+    let mut known = FxHashMap::default();
+    for (id, visibility) in target.of_kind(Kind::Namespace) {
+        if !visibility.repeated && !target.manifests[id].unbuilt {
+            let namespace = target.resource(id, visibility);
+            known.insert(
+                namespace.name,
+                label::read(&namespace.root["metadata"]["labels"]),
+            );
+        }
+    }
+    known
+}
+
+fn resolve_namespaces(sets: &mut [PodSet], labels: &FxHashMap<&str, Labels>) {
+    let is_known = |set: &PodSet| {
+        set.namespace
+            .as_deref()
+            .is_some_and(|own| labels.contains_key(own))
+    };
+    let are_all_known = sets.iter().all(is_known);
+    for set in sets {
+        for term in &mut set.terms {
+            let known = labels.iter().map(|(name, labels)| (*name, labels));
+            term.namespaces.resolve(known, are_all_known);
+        }
+        if are_all_known {
+            set.doubts
+                .retain(|doubt| *doubt != PodUnknown::NAMESPACE_LABELS);
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Pods of a snapshot that are no longer where their rules would put them.
+
+use crate::kube::{Location, Part, PodSet, ZONE};
+use crate::model::Model;
+use crate::rules::domains::domain_noun;
+use crate::rules::{Findings, Severity};
+use crate::spread::{Drift, SelectorIndex};
+use crate::wording::count;
+
+rules! {
+    /// Pods in a dump of a cluster that have drifted from their rule.
+    ///
+    /// The scheduler applies a rule once, when it places a Pod. Nodes that come later, a rollout, a scale-down or a
+    /// changed label can leave the Pods beyond their `maxSkew`, together under an anti-affinity, or on a node that they
+    /// no longer select, and nothing moves them back. Under a soft rule this is a note.
+    ///
+    /// ```diff
+    ///  kind: Node
+    ///  metadata: {name: one, labels: {disk: slow}}
+    ///  ---
+    ///  kind: Node
+    ///  metadata: {name: two, labels: {disk: fast}}
+    ///  ---
+    ///  kind: Pod
+    ///  spec:
+    ///    nodeSelector: {disk: fast}
+    /// -  nodeName: one
+    /// +  nodeName: two
+    ///  status: {phase: Running}
+    /// ```
+    DRIFTED = "spread-pods-drifted", Warning;
+}
+
+pub(super) fn check(model: &Model, findings: &mut Findings) {
+    let Some(snapshot) = model.topology(&[], ZONE).snapshot() else {
+        return;
+    };
+    let census = SelectorIndex::new(&snapshot.sets);
+    let mut owners = vec![None; snapshot.workloads.len()];
+    for set in &model.pods {
+        set.observed
+            .iter()
+            .for_each(|workload| owners[*workload] = Some(set));
+    }
+    for (at, workload) in snapshot.workloads.iter().enumerate() {
+        if let Some(drift) = snapshot.drift(&census, at) {
+            // The owner's template is what a person can change. Without it, a Pod shows the rule.
+            let set = owners[at].unwrap_or(&snapshot.sets[workload.sets[0]]);
+            report(&workload.title(), set, &drift, findings);
+        }
+    }
+}
+
+fn report(name: &str, set: &PodSet, drift: &Drift, findings: &mut Findings) {
+    let (cause, severity) = match drift {
+        Drift::Skew {
+            constraint,
+            fullest,
+            emptiest,
+        } => {
+            let cause = format!(
+                "{} `{}` has {} and `{}` has {}, beyond `maxSkew: {}`",
+                domain_noun(&constraint.key),
+                fullest.0,
+                count(fullest.1, "Pod"),
+                emptiest.0,
+                emptiest.1,
+                constraint.max_skew
+            );
+            (
+                cause,
+                if constraint.hard {
+                    Severity::Warning
+                } else {
+                    Severity::Note
+                },
+            )
+        }
+        Drift::Together {
+            term,
+            domain: (domain, pods),
+        } => {
+            let noun = domain_noun(&term.key);
+            (
+                format!("{noun} `{domain}` has {pods} Pods that its anti-affinity keeps apart"),
+                Severity::Warning,
+            )
+        }
+        Drift::Unselected(node) => (
+            format!("a Pod is on `{}`, which it does not select", node.name),
+            Severity::Warning,
+        ),
+    };
+    let message = format!("{name} has drifted from its rule: {cause}");
+    findings
+        .report(&DRIFTED, rule_at(set, drift).clone(), message)
+        .severity(severity)
+        .help(
+            "evict the Pods that are out of place, one at a time, so that they are scheduled anew",
+        );
+}
+
+fn rule_at<'a>(set: &'a PodSet, drift: &Drift) -> &'a Location {
+    let found = match drift {
+        Drift::Skew { constraint, .. } => {
+            let mut own = set.constraints.iter();
+            own.find(|own| own.key == constraint.key && own.hard == constraint.hard)
+                .map(|own| &own.at)
+        }
+        Drift::Together { term, .. } => set
+            .anti_affinities()
+            .find(|own| own.key == term.key)
+            .map(|own| &own.at),
+        Drift::Unselected(_) => set
+            .written_at(Part::NodeSelector)
+            .or(set.written_at(Part::NodeAffinity)),
+    };
+    found.unwrap_or(&set.at)
+}

@@ -1,0 +1,123 @@
+//! Pods that are no longer where their rules would put them. The scheduler looks only once, when it places a Pod.
+
+use std::collections::BTreeMap;
+
+use super::snapshot::Snapshot;
+use crate::kube::{ClusterNode, Constraint, PodTerm};
+use crate::spread::SelectorIndex;
+use crate::spread::problem::counted_nodes;
+
+pub enum Drift<'a> {
+    /// The fullest and the emptiest domain, each with the Pods that the constraint counts there.
+    Skew {
+        constraint: &'a Constraint,
+        fullest: (&'a str, usize),
+        emptiest: (&'a str, usize),
+    },
+    /// A domain that holds so many Pods which a required anti-affinity keeps apart.
+    Together {
+        term: &'a PodTerm,
+        domain: (&'a str, usize),
+    },
+    /// A node that holds a Pod, and does not pass its selector or its affinity.
+    Unselected(&'a ClusterNode),
+}
+
+impl Snapshot {
+    /// The first way in which the workload has drifted, hard rules before soft. `census` is of the snapshot's own sets.
+    pub fn drift(&self, census: &SelectorIndex, workload: usize) -> Option<Drift<'_>> {
+        // In the middle of a rollout, the revision with most Pods speaks for the workload.
+        let sets = self.workloads[workload].sets.iter().copied();
+        let at = sets.max_by_key(|set| self.active_nodes(*set).count())?;
+        let set = &self.sets[at];
+        let mut constraints: Vec<_> = set.constraints.iter().enumerate().collect();
+        constraints.sort_by_key(|(_, constraint)| !constraint.hard);
+        let mut skews = constraints.into_iter().filter_map(|(index, constraint)| {
+            self.skew(at, constraint, &census.tally(at, index)?.counted)
+        });
+        let mut nodes = self.nodes_of(workload);
+        let is_pinned = self.workloads[workload].is_daemon_set();
+        let unselected = nodes.find(|node| {
+            !is_pinned
+                && self.workloads[workload]
+                    .sets
+                    .iter()
+                    .all(|set| !self.sets[*set].node_rules.selects(node))
+        });
+        let mut together = set
+            .anti_affinities()
+            .filter_map(|term| self.together(census, at, term));
+        unselected
+            .map(Drift::Unselected)
+            .or_else(|| together.next())
+            .or_else(|| skews.next())
+    }
+
+    fn active_nodes(&self, set: usize) -> impl Iterator<Item = usize> {
+        let pods = self.start().occupancy.pods_of(set);
+        pods.filter(|pod| pod.is_active()).map(|pod| pod.node)
+    }
+
+    fn skew<'a>(
+        &'a self,
+        at: usize,
+        constraint: &'a Constraint,
+        counted: &[usize],
+    ) -> Option<Drift<'a>> {
+        let set = &self.sets[at];
+        let takes_part = counted_nodes(set, constraint, &self.nodes);
+        let mut counts = BTreeMap::new();
+        for (node, _) in self
+            .nodes
+            .iter()
+            .zip(&takes_part)
+            .filter(|(_, takes_part)| **takes_part)
+        {
+            counts.insert(node.labels[&constraint.key].as_str(), 0);
+        }
+        for node in counted
+            .iter()
+            .flat_map(|set| self.active_nodes(*set))
+            .filter(|node| takes_part[*node])
+        {
+            *counts
+                .entry(&self.nodes[node].labels[&constraint.key])
+                .or_default() += 1;
+        }
+        let fullest = counts
+            .clone()
+            .into_iter()
+            .rev()
+            .max_by_key(|(_, pods)| *pods)?;
+        let emptiest = counts.into_iter().min_by_key(|(_, pods)| *pods)?;
+        let has_drifted =
+            constraint.counts(&set.labels) && fullest.1 - emptiest.1 > constraint.max_skew;
+        has_drifted.then_some(Drift::Skew {
+            constraint,
+            fullest,
+            emptiest,
+        })
+    }
+
+    fn together<'a>(
+        &'a self,
+        census: &SelectorIndex,
+        at: usize,
+        term: &'a PodTerm,
+    ) -> Option<Drift<'a>> {
+        let set = &self.sets[at];
+        if !term.selects(set, set) || term.namespaces.needs_labels() {
+            return None;
+        }
+        let mut counts = BTreeMap::<_, usize>::new();
+        let own = census.selected_by(at, term).into_iter();
+        let own = own.filter(|other| self.cohorts[*other].workload == self.cohorts[at].workload);
+        for node in own.flat_map(|set| self.active_nodes(set)) {
+            if let Some(domain) = self.nodes[node].labels.get(&term.key) {
+                *counts.entry(domain.as_str()).or_default() += 1;
+            }
+        }
+        let domain = counts.into_iter().find(|(_, pods)| *pods > 1)?;
+        Some(Drift::Together { term, domain })
+    }
+}
