@@ -145,7 +145,7 @@ impl ParsedFile {
     }
 
     fn of_bytes(origin: &Origin, bytes: Vec<u8>, reading: &Reading) -> Self {
-        if bytes.len() > MAX_FILE_BYTES {
+        if bytes.len() > MAX_FILE_BYTES && bytes.len() > yaml::size_limit(&bytes) {
             return Self::too_large(origin, &bytes);
         }
         let mut file = origin.file();
@@ -211,7 +211,7 @@ impl ParsedFile {
         }
         let message = format!(
             "this file is larger than the limit of {} MiB",
-            MAX_FILE_BYTES >> 20
+            yaml::size_limit(bytes) >> 20
         );
         let problem = Problem::new(ProblemKind::Limit, Span::default(), message);
         Self {

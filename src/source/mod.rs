@@ -8,13 +8,12 @@ pub mod files;
 mod git;
 mod ignored;
 mod named;
-mod node_dump;
 pub mod program;
 mod refs;
 mod stored;
 mod tree;
 
-use std::io::{self, BufReader, Read};
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -25,16 +24,16 @@ pub use program::Program;
 pub use refs::{Refs, remote_urls};
 pub use tree::{Content, Entry, Input, Revision, Tree};
 
-use crate::yaml::MAX_FILE_BYTES;
+use crate::yaml::{MAX_FILE_BYTES, size_limit};
 
 /// At most one byte more than the limit, so that the caller can tell.
 fn read_capped(mut reader: impl Read, expected: u64) -> io::Result<Vec<u8>> {
     let cap = MAX_FILE_BYTES as u64 + 1;
     let mut bytes = Vec::with_capacity(expected.min(cap) as usize + 1);
     reader.by_ref().take(cap).read_to_end(&mut bytes)?;
-    if bytes.len() > MAX_FILE_BYTES && node_dump::is_one(&bytes) {
-        let dump = bytes.as_slice().chain(BufReader::new(reader));
-        return Ok(node_dump::without_status(dump, MAX_FILE_BYTES)?.unwrap_or(bytes));
+    if bytes.len() > MAX_FILE_BYTES {
+        let rest = size_limit(&bytes) + 1 - bytes.len();
+        reader.take(rest as u64).read_to_end(&mut bytes)?;
     }
     Ok(bytes)
 }
