@@ -17,6 +17,7 @@ mod volumes;
 mod workloads;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
@@ -59,7 +60,7 @@ pub struct Model<'a> {
     /// Only `topology.rs` reads these four.
     machines: Vec<ClusterNode>,
     pools: Pools,
-    quotas: Vec<QuotaLine>,
+    quotas: Arc<[QuotaLine]>,
     snapshot: Option<Snapshot>,
     /// What operators will not do as it is written.
     pub operator_faults: Vec<(Location, OperatorFault)>,
@@ -182,7 +183,7 @@ impl<'a> Model<'a> {
             unknowns: unknowns::Unknowns::default(),
             machines,
             pools: Pools::default(),
-            quotas: Vec::new(),
+            quotas: Arc::default(),
             snapshot: None,
             operator_faults: operated.faults,
             settled: operated.settled,

@@ -1,8 +1,10 @@
 //! What a Pod needs besides a place under its rules: to be admitted, to have room, and to reach its volumes.
 
+use std::sync::Arc;
+
 use super::{
-    Charge, ClusterNode, Direction, Location, NodeRules, PodRefusal, PodSet, PodTerm, Resources,
-    VolumeReach, workload_id,
+    Charge, ClusterNode, Direction, Location, NodeRules, PodRefusal, PodSet, PodTerm, QuotaLine,
+    Resources, VolumeReach, workload_id,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -15,6 +17,8 @@ pub struct Needs {
     /// It tolerates an unreachable node for ever, so it is never evicted from one, and never replaced.
     pub stays_on_lost_node: bool,
     pub charges: Vec<Charge>,
+    /// The lines of all quotas of its target, to which the charges refer.
+    pub quotas: Arc<[QuotaLine]>,
     pub refusal: Option<Box<PodRefusal>>,
     pub storage: Storage,
 }

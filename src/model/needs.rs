@@ -6,7 +6,7 @@ use super::Model;
 use super::admission::Admission;
 use super::snapshot;
 use super::volumes::Volumes;
-use crate::kube::{Labels, Needs, PodSet, PodSize, PodUnknown, label};
+use crate::kube::{Labels, Needs, PodSet, PodSize, PodUnknown, QuotaLine, label};
 use crate::manifests::Target;
 use crate::parallel;
 use crate::systems::Kind;
@@ -36,17 +36,24 @@ impl Model<'_> {
             snapshot::doubt_unknown_namespaces(snapshot);
             snapshot::join(snapshot, &mut self.pods);
         }
-        self.quotas = admission.quotas;
-        for set in self.pods.iter().filter(|set| set.needs.refusal.is_none()) {
-            for charge in &set.needs.charges {
-                let line = &mut self.quotas[charge.line];
-                line.used = line.used.saturating_add(charge.times(set.lasting_pods()));
-                line.used_at_peak = line
-                    .used_at_peak
-                    .saturating_add(charge.times(set.peak_pods()));
-            }
+        self.quotas = with_use(admission.quotas, &self.pods).into();
+        for set in &mut self.pods {
+            set.needs.quotas = self.quotas.clone();
         }
     }
+}
+
+fn with_use(mut lines: Vec<QuotaLine>, sets: &[PodSet]) -> Vec<QuotaLine> {
+    for set in sets.iter().filter(|set| set.needs.refusal.is_none()) {
+        for charge in &set.needs.charges {
+            let line = &mut lines[charge.line];
+            line.used = line.used.saturating_add(charge.times(set.lasting_pods()));
+            line.used_at_peak = line
+                .used_at_peak
+                .saturating_add(charge.times(set.peak_pods()));
+        }
+    }
+    lines
 }
 
 /// `weighs` says whether anything depends on the Pods' sizes.

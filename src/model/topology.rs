@@ -37,7 +37,6 @@ impl Model<'_> {
             pools: &self.pools.all,
             zones: self.config.zones.as_slice(),
             domains: &self.config.domains,
-            quotas: &self.quotas,
             snapshot: self.snapshot.as_ref(),
         }
     }

@@ -96,7 +96,7 @@ impl<'a> WorstCase<'a, '_> {
             reason: None,
         };
         for charge in &set.needs.charges {
-            let line = &self.quotas[charge.line];
+            let line = &set.needs.quotas[charge.line];
             let others = line.used - charge.times(set.lasting_pods());
             let sure = charge.pods_within(line.hard - others);
             admitted.at_most = admitted.at_most.min(charge.pods_within(line.hard));
@@ -321,7 +321,7 @@ impl<'a> WorstCase<'a, '_> {
                     .needs
                     .charges
                     .iter()
-                    .map(|charge| (charge, &self.quotas[charge.line]));
+                    .map(|charge| (charge, &set.needs.quotas[charge.line]));
                 let spare =
                     lines
                         .filter(|(_, line)| line.counts_ended_pods())
@@ -361,7 +361,7 @@ impl<'a> WorstCase<'a, '_> {
         };
         let mut worst = (room, (room != Progress::Ends).then_some(SurgeLimit::Room));
         for charge in &set.needs.charges {
-            let line = &self.quotas[charge.line];
+            let line = &set.needs.quotas[charge.line];
             // Its own autoscaler takes it past the sizes at which no old Pod may go first.
             let at_peak = line.used_at_peak - charge.times(set.peak_pods() - set.replicas);
             let progress = match (line.used, at_peak) {

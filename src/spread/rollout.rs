@@ -106,6 +106,9 @@ impl WorstCase<'_, '_> {
         let mut worst = None;
         for &at in members {
             let set = &self.census.sets[at];
+            if set.rollout.is_some() {
+                worst = worst.max(Some(self.surge(at).0));
+            }
             let likeness = SearchKey::of(self.census, at, members);
             if set.rollout.is_some() && likeness.is_none_or(|it| judged.insert(it)) {
                 worst = worst.max(Some(self.rollout(at, set).max(self.volume_handover(set))));

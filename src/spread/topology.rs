@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::pools::sure_domains;
 use super::worst_case::Cluster;
 use super::{SelectorIndex, Snapshot, WorstCase};
-use crate::kube::{ClusterNode, HOSTNAME, NodePool, PodSet, QuotaLine, ZONE};
+use crate::kube::{ClusterNode, HOSTNAME, NodePool, PodSet, ZONE};
 
 /// All that one target says of its nodes.
 #[derive(Clone, Copy)]
@@ -17,7 +17,6 @@ pub struct Inventory<'a> {
     pub zones: &'a [String],
     /// The domains of whichever key is asked about. They win over all else.
     pub domains: &'a [String],
-    pub quotas: &'a [QuotaLine],
     pub snapshot: Option<&'a Snapshot>,
 }
 
@@ -42,7 +41,6 @@ pub struct Topology<'a> {
     basis: Basis,
     nodes: &'a [ClusterNode],
     domains: Cow<'a, [String]>,
-    quotas: &'a [QuotaLine],
     snapshot: Option<&'a Snapshot>,
 }
 
@@ -51,7 +49,6 @@ pub struct DomainLimit<'a> {
     key: &'a str,
     names: Vec<String>,
     source: LimitSource,
-    quotas: &'a [QuotaLine],
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -78,7 +75,6 @@ impl<'a> Inventory<'a> {
             basis,
             nodes: self.nodes,
             domains,
-            quotas: self.quotas,
             // Domains that the user names stand for another cluster.
             snapshot: self.snapshot.filter(|_| self.domains.is_empty()),
         }
@@ -136,12 +132,7 @@ impl<'a> Inventory<'a> {
             return None;
         };
         let names: Vec<_> = names.into_iter().map(String::from).collect();
-        (!names.is_empty()).then_some(DomainLimit {
-            key,
-            names,
-            source,
-            quotas: self.quotas,
-        })
+        (!names.is_empty()).then_some(DomainLimit { key, names, source })
     }
 }
 
@@ -174,7 +165,6 @@ impl<'a> Topology<'a> {
             },
             key: self.key,
             may_gain_domains: self.basis == Basis::OnDemand,
-            quotas: self.quotas,
             snapshot: self.snapshot,
         }
     }
@@ -219,7 +209,6 @@ impl DomainLimit<'_> {
             cluster: Cluster::Zones(&self.names),
             key: self.key,
             may_gain_domains: false,
-            quotas: self.quotas,
             snapshot: None,
         }
     }

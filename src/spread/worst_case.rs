@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Bounds, Evictions, Progress, SelectorIndex, Snapshot};
-use crate::kube::{ClusterNode, Controller, Direction, PodSet, QuotaLine};
+use crate::kube::{ClusterNode, Controller, Direction, PodSet};
 
 #[derive(Clone, Copy)]
 pub(super) enum Cluster<'a> {
@@ -21,8 +21,6 @@ pub struct WorstCase<'a, 's> {
     pub(super) key: &'a str,
     /// A Pod that has no room in these domains may get a node in another.
     pub(super) may_gain_domains: bool,
-    /// What the sets' charges refer to.
-    pub(super) quotas: &'a [QuotaLine],
     pub(super) snapshot: Option<&'a Snapshot>,
 }
 
@@ -93,14 +91,7 @@ impl WorstCase<'_, '_> {
             pods: sets().map(|set| set.replicas).sum(),
             enforcement: self.enforcement(members),
             bounds: self.bounds(members, true),
-            rollout: self.rollout_of_group(members).map(|by_rules| {
-                let rolled = members
-                    .iter()
-                    .filter(|at| self.census.sets[**at].rollout.is_some());
-                rolled
-                    .map(|at| self.surge(*at).0)
-                    .fold(by_rules, Progress::max)
-            }),
+            rollout: self.rollout_of_group(members),
             drain: self.drain(members, evictions),
         }
     }

@@ -17,7 +17,7 @@ pub struct Guarantee {
     pub most_in_one_domain: usize,
     /// The fewest Pods that outlive the loss of any one domain.
     pub survivors: usize,
-    /// The fewest Pods that run again once the scheduler has replaced those of a lost domain.
+    /// The fewest Pods that run again after the loss of any one domain, with nobody stepping in.
     pub recovered: usize,
     /// The most Pods that stay Pending.
     pub pending: usize,
@@ -39,10 +39,9 @@ impl Guarantee {
         }
         let sets = members.iter().map(|at| &worst_case.census.sets[*at]);
         let pods: usize = sets.map(|set| set.replicas).sum();
-        let stranded = bounds.outages.iter().map(|outage| outage.pending).max();
         Ok(Self {
             pods,
-            recovered: pods.saturating_sub(stranded.unwrap_or(pods)),
+            recovered: bounds.recovered(),
             enforcement: worst_case.enforcement(members),
             most_in_one_domain: bounds.most_in_one_domain,
             survivors: bounds.survivors(),
