@@ -32,7 +32,7 @@ const GENERATION: &[&str] = &[
 /// These accept the flags of `GENERATION`, so that one set of flags serves every command of a script.
 const GENERATING_NOTHING: [&str; 5] = ["place", "status", "access", "test", "targets"];
 
-const EXAMPLES: [(&str, &str); 16] = [
+const EXAMPLES: &[(&str, &str)] = &[
     (
         "check",
         "strew check\nstrew check --since main --select spread-,budget-",
@@ -57,6 +57,7 @@ const EXAMPLES: [(&str, &str); 16] = [
     ("diff", "strew diff main --fail-on weaker,access"),
     ("targets", "strew targets clusters/prod"),
     ("build", "strew build --target overlays/prod"),
+    ("init", "strew init && strew check"),
     ("server", "strew server --pedantic"),
     ("fetch", "strew fetch && strew check"),
     (

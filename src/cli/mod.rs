@@ -11,6 +11,7 @@ mod fix;
 mod folder;
 mod gate;
 mod help;
+mod init;
 mod input;
 mod log;
 mod place;
@@ -81,7 +82,9 @@ enum Command {
     Fetch(fetch::Args),
     /// Check as you type: a language server for editors
     Server(server::Args),
-    /// List the rules, or explain one
+    /// Write a commented strew.yaml, with the settings that would close this repository's gaps
+    Init(init::Args),
+    /// List the rules, or explain one, or a kind's fields
     Explain(explain::Args),
     /// Print a completion script for a shell
     Completions {
@@ -165,6 +168,7 @@ fn run(cli: Cli) -> Result<Outcome> {
         Some(Command::Targets(args)) => targets::run(&args),
         Some(Command::Fetch(args)) => fetch::run(&args),
         Some(Command::Server(args)) => server::run(&args),
+        Some(Command::Init(args)) => init::run(&args),
         Some(Command::Explain(args)) => explain::run(&args),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

@@ -8,6 +8,7 @@ pub mod diff;
 pub mod editor;
 pub mod excerpt;
 pub mod github;
+pub mod init;
 pub mod json;
 pub mod markdown;
 pub mod operators;

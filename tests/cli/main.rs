@@ -25,6 +25,7 @@ mod flux;
 mod gates;
 mod git;
 mod helmfile;
+mod init;
 mod layers;
 mod manners;
 mod manual;

@@ -649,11 +649,41 @@ fn the_dns_gate_fails_only_when_a_question_goes_unanswered_or_keys_change() {
     sandbox.commit();
     for (file, old, new, status, said) in [
         ("example.yaml", "192.0.2.80", "192.0.2.81", 0, "192.0.2.81"),
-        ("example.yaml", HOST, "spec:\n  name: ww\n", 1, "- www.example.test. A"),
-        ("example.yaml", HOST, "spec:\n  name: '*'\n", 0, "*.example.test. A"),
-        ("servers.yaml", "enabled: true", "enabled: false", 1, "is no longer signed"),
-        ("servers.yaml", "bindy-keys", "bindy-other", 1, "another Secret"),
-        ("servers.yaml", "name: ns3", "name: ns4", 0, "Nameservers to prune"),
+        (
+            "example.yaml",
+            HOST,
+            "spec:\n  name: ww\n",
+            1,
+            "- www.example.test. A",
+        ),
+        (
+            "example.yaml",
+            HOST,
+            "spec:\n  name: '*'\n",
+            0,
+            "*.example.test. A",
+        ),
+        (
+            "servers.yaml",
+            "enabled: true",
+            "enabled: false",
+            1,
+            "is no longer signed",
+        ),
+        (
+            "servers.yaml",
+            "bindy-keys",
+            "bindy-other",
+            1,
+            "another Secret",
+        ),
+        (
+            "servers.yaml",
+            "name: ns3",
+            "name: ns4",
+            0,
+            "Nameservers to prune",
+        ),
     ] {
         sandbox.edit(file, old, new);
         let diff = sandbox.strew(&["diff", "HEAD", "--fail-on", "dns"]);
@@ -665,10 +695,18 @@ fn the_dns_gate_fails_only_when_a_question_goes_unanswered_or_keys_change() {
 #[test]
 fn a_name_that_comes_to_hide_a_wildcard_is_a_lost_answer() {
     let sandbox = example();
-    sandbox.edit("example.yaml", "spec:\n  name: www\n", "spec:\n  name: '*'\n");
+    sandbox.edit(
+        "example.yaml",
+        "spec:\n  name: www\n",
+        "spec:\n  name: '*'\n",
+    );
     sandbox.commit();
     let challenge = "name: _acme-challenge.till\n  text: [token]";
-    sandbox.edit("example.yaml", "name: \"@\"\n  text: [v=spf1 mx -all]", challenge);
+    sandbox.edit(
+        "example.yaml",
+        "name: \"@\"\n  text: [v=spf1 mx -all]",
+        challenge,
+    );
     let result = sandbox.json(&["diff", "HEAD"]);
     let lost = each(&result["answers"]).filter(|answer| answer["isLost"] == true);
     let names: Vec<_> = lost.map(|answer| text(&answer["name"])).collect();
@@ -698,7 +736,10 @@ fn data_that_only_named_can_judge_is_a_gap() {
     let record = "apiVersion: strew.dev/v1\nkind: Record\nmetadata: {name: here, namespace: dns, labels: {zone: example.test}}\n\
                   spec: {name: here, type: LOC, data: [52 22 23 N 4 53 32 E 2m]}\n";
     sandbox.write("here.yaml", record);
-    sandbox.strew(&["render"]).expect(0).prints("IN LOC 52 22 23 N");
+    sandbox
+        .strew(&["render"])
+        .expect(0)
+        .prints("IN LOC 52 22 23 N");
     let gaps = sandbox.strew(&["check", "--fail-on-gaps"]).expect(1);
     gaps.prints("here.yaml:4").prints("LOC record");
 }

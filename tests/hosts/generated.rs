@@ -82,14 +82,17 @@ fn by_pipe(sandbox: &Sandbox) -> Run {
 /// What strew made, in one order.
 fn generated(stream: &str) -> Vec<Value> {
     let mut objects = parse(stream);
-    objects.retain(|object| object["metadata"]["annotations"]["strew.dev/generated-from"].is_string());
+    objects
+        .retain(|object| object["metadata"]["annotations"]["strew.dev/generated-from"].is_string());
     objects.sort_by_key(|object| format!("{} {}", object["kind"], object["metadata"]["name"]));
     objects
 }
 
 fn rules(sandbox: &Sandbox) -> Vec<String> {
     let findings = sandbox.findings(&[]).into_iter();
-    findings.map(|finding| finding.split(' ').next().unwrap().into()).collect()
+    findings
+        .map(|finding| finding.split(' ').next().unwrap().into())
+        .collect()
 }
 
 fn draw_objects(random: &mut Rng) -> String {
@@ -154,7 +157,9 @@ fn the_shipped_configurations_keep_zones_members_and_config_maps_with_their_serv
 
     assert_eq!(taught.findings(&[]), [""; 0]);
     let rendered = by_pipe(&taught).expect(0).prints("192.0.2.80");
-    rendered.prints("name: prod-extra-eu").prints("prod-zones-eu-");
+    rendered
+        .prints("name: prod-extra-eu")
+        .prints("prod-zones-eu-");
 }
 
 #[test]
@@ -162,34 +167,60 @@ fn what_a_later_overlay_does_to_generated_objects_is_judged() {
     let objects = [CLUSTER, ZONE].concat();
     let patch = "patches:\n- patch: '{apiVersion: apps/v1, kind: Deployment, metadata: {name: edge-primary-0}, spec: {minReadySeconds: 5}}'\n";
     let harmless = repository(&objects, WITH_FUNCTION, patch);
-    harmless.strew(&["check", "--fail-on=warning", "--fail-on-gaps"]).expect(0);
-    harmless.strew(&["render", "prod"]).expect(0).prints("minReadySeconds: 5");
+    harmless
+        .strew(&["check", "--fail-on=warning", "--fail-on-gaps"])
+        .expect(0);
+    harmless
+        .strew(&["render", "prod"])
+        .expect(0)
+        .prints("minReadySeconds: 5");
     harmless.edit("base/db", "www A", "ww A");
     for target in [&[][..], &["--target", "prod"]] {
         let diff = [&["diff", "HEAD", "--fail-on", "dns"], target].concat();
-        harmless.strew(&diff).expect(1).prints("www.example.test. A");
+        harmless
+            .strew(&diff)
+            .expect(1)
+            .prints("www.example.test. A");
     }
 
     let relabel = "labels:\n- pairs: {instance: shared, app.kubernetes.io/instance: shared}\n  includeSelectors: true\n";
     let harmful = repository(&objects, WITH_FUNCTION, relabel);
-    assert!(rules(&harmful).contains(&"service-selects-sibling".into()), "{:?}", rules(&harmful));
+    assert!(
+        rules(&harmful).contains(&"service-selects-sibling".into()),
+        "{:?}",
+        rules(&harmful)
+    );
 }
 
 #[test]
 fn a_generator_and_a_transformer_after_the_function_give_what_kustomize_gives() {
-    let annotated = "{name: edge, annotations: {config.kubernetes.io/function: 'exec: {path: strew}'}}";
-    let as_generator = repository(&CLUSTER.replace("{name: edge}", annotated), "", "namePrefix: a-\n");
+    let annotated =
+        "{name: edge, annotations: {config.kubernetes.io/function: 'exec: {path: strew}'}}";
+    let as_generator = repository(
+        &CLUSTER.replace("{name: edge}", annotated),
+        "",
+        "namePrefix: a-\n",
+    );
     as_generator.write("base/kustomization.yaml", "generators: [dns.yaml]\n");
 
     let later = "transformers:\n- function.yaml\n- '{apiVersion: builtin, kind: PatchTransformer, metadata: {name: later}, path: patch.yaml, target: {kind: Deployment}}'\n";
     let followed = repository(CLUSTER, "", later);
-    followed.write("prod/patch.yaml", "- {op: add, path: /spec/minReadySeconds, value: 5}");
+    followed.write(
+        "prod/patch.yaml",
+        "- {op: add, path: /spec/minReadySeconds, value: 5}",
+    );
 
     for sandbox in [as_generator, followed] {
         let rendered = sandbox.strew(&["render", "prod"]).expect(0).stdout;
-        assert_eq!(generated(&rendered), generated(&by_function(&sandbox).expect(0).stdout));
+        assert_eq!(
+            generated(&rendered),
+            generated(&by_function(&sandbox).expect(0).stdout)
+        );
         let groups = sandbox.json(&["spread", "--zones", "a,b,c"]);
-        assert!(each(&groups["groups"]).any(|group| group["target"] == "prod"), "{groups}");
+        assert!(
+            each(&groups["groups"]).any(|group| group["target"] == "prod"),
+            "{groups}"
+        );
     }
 }
 
@@ -199,9 +230,15 @@ fn check_fails_where_the_functions_own_settings_fail_the_build() {
     sandbox.strew(&["check"]).expect(0).prints("bindy-no-zones");
     for (old, new) in [
         ("data: {", "data: {fail-on: warning, "),
-        ("data: {", "data: {strew.yaml: 'rules: {bindy-no-zones: error}', "),
+        (
+            "data: {",
+            "data: {strew.yaml: 'rules: {bindy-no-zones: error}', ",
+        ),
         ("data: {", "data: {compile-zone: 'true', "),
-        ("{path: strew}", "{path: strew, args: [post-render, --fail-on, warning]}"),
+        (
+            "{path: strew}",
+            "{path: strew, args: [post-render, --fail-on, warning]}",
+        ),
     ] {
         sandbox.write("prod/function.yaml", FUNCTION.replace(old, new));
         by_function(&sandbox).expect(1);
@@ -224,13 +261,26 @@ fn a_fault_in_a_generated_config_map_is_shown_in_its_file() {
 #[test]
 fn render_asks_for_one_target_and_takes_no_broken_build_for_the_result() {
     let sandbox = repository(CLUSTER, "", "");
-    sandbox.write("dev/kustomization.yaml", "resources: [../base]\nnamespace: dev\n");
-    sandbox.strew(&["render"]).expect(2).remarks("`dev` and `prod`");
+    sandbox.write(
+        "dev/kustomization.yaml",
+        "resources: [../base]\nnamespace: dev\n",
+    );
+    sandbox
+        .strew(&["render"])
+        .expect(2)
+        .remarks("`dev` and `prod`");
     let dev = sandbox.strew(&["render", "--target", "dev"]).expect(0);
     dev.prints("namespace: dev");
 
-    sandbox.edit("prod/kustomization.yaml", "[../base]", "[../base, gone.yaml]");
-    let broken = sandbox.strew(&["render", "prod"]).expect(2).remarks("gone.yaml");
+    sandbox.edit(
+        "prod/kustomization.yaml",
+        "[../base]",
+        "[../base, gone.yaml]",
+    );
+    let broken = sandbox
+        .strew(&["render", "prod"])
+        .expect(2)
+        .remarks("gone.yaml");
     assert_eq!(broken.stdout, "");
     let committed = sandbox.strew(&["render", "prod", "--rev", "HEAD"]);
     committed.expect(0).prints("namespace: dns");
