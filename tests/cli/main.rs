@@ -17,6 +17,7 @@ mod diff;
 mod diff_hub;
 mod discovery;
 mod disruption;
+mod drill;
 mod eck;
 mod fix;
 #[cfg(unix)]
