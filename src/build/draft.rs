@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::Context;
 use super::files::{File, RootedPath, Unreadable};
-use super::helm::Absent;
+use super::helm::{Absent, note_lookups};
 use super::job::{Job, Stop, Tool};
 use super::recipe::{BuildSpec, Overrides};
 use super::remote::Remote;
@@ -222,7 +222,7 @@ impl<'a> BuildInputs<'a> {
                     absent.observe(job, &stream);
                 }
                 self.secrets.note_copied(job, &stream);
-                return Some(stream);
+                return Some(note_lookups(self, stream));
             }
             Err(Stop::NotInstalled) => (
                 Reason::ProgramMissing,

@@ -191,6 +191,13 @@ fn test(args: &Plain, project: &Project) -> Result<Outcome> {
     let models = Vec::from_iter(hubs.map(|hub| project.model(hub.target(&project.manifests))));
     let coverage = input::prepare(project, &models, Subject::Policies)?;
     console::remark(&report::coverage::text(&coverage, false));
+    if project.target.is_none()
+        && let Some(test) = project.hub_parts().stranded_tests().first()
+    {
+        let file = report::terminal::line(&project.manifests.file_of(*test).name);
+        console::remark(&format!("error: the tests in {file} cannot pass, since what they are held to was not built\n"));
+        return Ok(Outcome::Objection);
+    }
     let mut tests = Vec::new();
     for model in &models {
         let written = read_tests(model)?;

@@ -10,10 +10,9 @@ use super::scopes::Scopes;
 use super::{Sides, settings};
 use crate::kube::{Identity, ObjectId};
 use crate::lint::Project;
-use crate::lint::{LintResult, RawFindings, Suppression, result};
+use crate::lint::{LintResult, RawFindings, Subject, Suppression, result};
 use crate::manifests::{Manifests, Mentions, Precision};
 use crate::rules::{Finding, Level, Severity};
-use crate::systems::System;
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Changes {
@@ -174,7 +173,7 @@ pub(super) fn between(
         .flat_map(|id| &base.0[*id].objects);
     let unbuilt = BTreeSet::from_iter(unbuilt.copied());
     let is_hidden = |id: ObjectId| {
-        let may_be_unparsable = blind.cellcast && base.0[id].kind.system() == System::Cellcast;
+        let may_be_unparsable = blind.cellcast && Subject::of(&base.0[id]) == Subject::Policies;
         unbuilt.contains(&id) || (may_be_unparsable && !unparsable.is_empty())
     };
     let mut mended = unmatched(base, head, |_, _| true);

@@ -185,6 +185,13 @@ impl<'a> HubParts<'a> {
         self.parts.iter().any(|part| !part.tests.is_empty())
     }
 
+    /// Those that bind only an overlay which was not built, so that no hub has them.
+    pub fn stranded_tests(&self) -> Vec<ObjectId> {
+        let held = BTreeSet::from_iter(self.hubs(None).into_iter().flat_map(|hub| hub.tests));
+        let all = self.parts.iter().flat_map(|part| &part.tests);
+        all.copied().filter(|test| !held.contains(test)).collect()
+    }
+
     fn holders(&self) -> impl Iterator<Item = &HubPart<'a>> {
         self.parts.iter().filter(|part| part.has_policy)
     }

@@ -4,6 +4,7 @@ use super::hub::{HubParts, HubSpec};
 use super::{Gap, Project, RawFindings, Subject, gaps};
 use crate::deployed::Role;
 use crate::gap::Reason;
+use crate::kube::ObjectId;
 use crate::manifests::{Anchor, Built, Manifests, Target};
 use crate::model::{self, Model};
 use crate::rules;
@@ -38,6 +39,11 @@ pub(super) fn run_tests(project: &Project, parts: &HubParts) -> RawFindings {
         for hub in parts.hubs(project.target.as_deref()) {
             run_tests_of(project, &hub, &mut all);
         }
+        if project.target.is_none() {
+            let cause = "what they are held to was not built";
+            let help = "mend that build, or run `strew fetch`";
+            all.coverage.gaps.extend(not_run(&parts.stranded_tests(), cause, help));
+        }
     }
     all
 }
@@ -49,17 +55,8 @@ fn run_tests_of(project: &Project, hub: &HubSpec, all: &mut RawFindings) {
         return;
     }
     if let Some(collision) = Subject::Policies.collision(&target) {
-        let message = format!("these tests were not run, since {collision}");
         let help = "list `targets` in strew.yaml, each with the policies and cells of one hub";
-        for test in &hub.tests {
-            let anchor = Anchor::Value(test.at(path!["kind"]));
-            all.coverage.gaps.push(Gap {
-                object: Some(*test),
-                subjects: vec![Subject::Policies],
-                ..gaps::gap(Reason::NotBuilt, anchor, message.clone(), help)
-            });
-        }
-        return;
+        return all.coverage.gaps.extend(not_run(&hub.tests, &collision, help));
     }
     let registries = model::discover_hub(&target, project.config.hub.as_ref()).registries;
     let failures = rules::check_policy_tests(&target, &registries[0]);
@@ -74,6 +71,20 @@ fn run_tests_of(project: &Project, hub: &HubSpec, all: &mut RawFindings) {
             ..gaps::gap(reason, failure.anchor, message, help)
         });
     }
+}
+
+fn not_run(tests: &[ObjectId], cause: &str, help: &str) -> Vec<Gap> {
+    let message = format!("these tests were not run, since {cause}");
+    let mut found = Vec::new();
+    for test in tests {
+        let anchor = Anchor::Value(test.at(path!["kind"]));
+        found.push(Gap {
+            object: Some(*test),
+            subjects: vec![Subject::Policies],
+            ..gaps::gap(Reason::NotBuilt, anchor, message.clone(), help)
+        });
+    }
+    found
 }
 
 /// Why a test that fails here may hold in the cluster, and how to find out.

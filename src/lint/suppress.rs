@@ -102,6 +102,13 @@ impl<'a> Directives<'a> {
         is_met
     }
 
+    /// For a place that is a whole file, the line that a comment at its top speaks for.
+    fn top_of(&self, file: usize, span: Span) -> Option<Scope> {
+        let lines = self.manifests.files[file].text.split_inclusive('\n');
+        let heading = lines.take_while(|line| line.trim().is_empty() || line.trim_start().starts_with('#'));
+        (span.start == 0).then(|| Scope::Line(file, heading.map(str::len).sum::<usize>() as u32))
+    }
+
     fn line_of(&self, file: usize, span: Span) -> Scope {
         let (text, lines) = (
             &self.manifests.files[file].text,
@@ -135,7 +142,9 @@ impl<'a> Directives<'a> {
         if let Some(within) = &gap.within {
             let ResolvedSpan { file, span, .. } = self.manifests.locate(within);
             scopes.push(self.line_of(file, span));
+            scopes.extend(self.top_of(file, span));
         }
+        scopes.extend(self.top_of(gap.place.file, gap.place.span));
         let by_reason = self.meet(&scopes, gap.reason.name(), Effect::Silenced);
         self.meet(&scopes, ANY_GAP, Effect::Silenced) || by_reason
     }

@@ -211,7 +211,7 @@ fn each_gate_fails_on_its_own_kind_of_effect() {
             CELLS,
             "env: dev",
             "env: [dev",
-            &["access", "weaker", "refused", "not-computed"],
+            &GATES,
         ),
         (
             "dns/edge.yaml",

@@ -149,6 +149,7 @@ fn a_github_subject_has_the_default_form_or_that_of_a_template() {
         ),
     ] {
         let sandbox = example();
+        sandbox.git(&["rm", "--quiet", "policies/tests.yaml"]);
         sandbox.edit("policies/policies.yaml", "ref:refs/heads/main", context);
         assert_eq!(
             sandbox.findings(&[]),
@@ -169,7 +170,7 @@ fn an_unknown_operator_permits_nothing() {
     );
     assert_eq!(
         sandbox.findings(&[]),
-        ["schema-unknown-value policies/policies.yaml:11"]
+        ["schema-unknown-value policies/policies.yaml:11", "policy-test-failed policies/tests.yaml:11"]
     );
     assert_eq!(
         sandbox.json(&["policy", "access"])["access"][1]["refusal"],

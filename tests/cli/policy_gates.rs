@@ -43,7 +43,7 @@ fn a_test_in_the_folder_of_an_overlay_binds_it_alone_and_any_other_binds_all() {
         let hub = format!("{}---\n{}", example.read(CELLS), example.read(POLICIES));
         sandbox.write(&format!("{overlay}/hub.yaml"), hub);
     }
-    sandbox.edit("dev/hub.yaml", "max: 30m", "max: 45m");
+    sandbox.edit("dev/hub.yaml", "env: prod", "env: dev");
     sandbox.write("prod/tests.yaml", example.read(TESTS));
     assert!(failed_tests(&sandbox).is_empty());
     sandbox.strew(&["policy", "test"]).expect(0);
@@ -59,6 +59,16 @@ fn a_test_in_the_folder_of_an_overlay_binds_it_alone_and_any_other_binds_all() {
     sandbox
         .strew(&["policy", "test", "--target=prod"])
         .expect(0);
+}
+
+#[test]
+fn a_test_whose_overlay_was_not_built_does_not_pass_unrun() {
+    let sandbox = Sandbox::with(&[
+        ("prod/kustomization.yaml", "resources: ['https://git.example/access.git?ref=v1']\n"),
+        ("prod/tests.yaml", &example().read(TESTS)),
+    ]);
+    sandbox.strew(&["check"]).expect(1).remarks("these tests were not run");
+    sandbox.strew(&["policy", "test"]).expect(1).remarks("was not built");
 }
 
 #[test]

@@ -105,6 +105,9 @@ fn its_json_results_keep_their_fields_and_values() {
     for verb in ["status", "access", "test"] {
         compare(verb, &format!("policy {verb} --format=json src"));
     }
+    // The change fails a test, which would be one more new finding.
+    sandbox.git(&["rm", "--quiet", "src/policies/tests.yaml"]);
+    sandbox.commit();
     let cells = "src/policies/cells.yaml";
     sandbox.write(cells, sandbox.read(cells).replace("env: dev", "env: prod"));
     compare("diff", "diff --format=json HEAD -- src");

@@ -10,7 +10,10 @@ use super::{Sandbox, project, run};
 pub fn pages() -> Vec<(String, String)> {
     let mut names = vec!["README.md".to_owned(), "ARCHITECTURE.md".to_owned()];
     for entry in std::fs::read_dir(project("docs")).unwrap() {
-        names.push(format!("docs/{}", entry.unwrap().file_name().display()));
+        let entry = entry.unwrap();
+        if entry.path().is_file() {
+            names.push(format!("docs/{}", entry.file_name().display()));
+        }
     }
     let read = |name: String| {
         let text = std::fs::read_to_string(project(&name)).unwrap();
