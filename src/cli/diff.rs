@@ -8,9 +8,11 @@ use clap::ValueEnum;
 use super::{Outcome, console, gate, input};
 use crate::diff::{Gate, Impact};
 use crate::failure::{Failure, Result};
+use crate::manifests::Keep;
 use crate::report::{self, diff};
 use crate::source::Revision;
 use crate::wording::code_list;
+use crate::workspace::Request;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -60,7 +62,10 @@ pub fn run(args: &Args) -> Result<Outcome> {
         },
         |name| Revision::Commit(name.clone()),
     );
-    let request = settings.request(paths);
+    let request = Request {
+        keep: Keep::Resources,
+        ..settings.request(paths)
+    };
     let (mut base, mut head) = request.load_both(&Revision::Commit(args.base.clone()), &after)?;
     let impact = head.impact_since(&mut base);
     match args.format {

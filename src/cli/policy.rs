@@ -195,7 +195,9 @@ fn test(args: &Plain, project: &Project) -> Result<Outcome> {
         && let Some(test) = project.hub_parts().stranded_tests().first()
     {
         let file = report::terminal::line(&project.manifests.file_of(*test).name);
-        console::remark(&format!("error: the tests in {file} cannot pass, since what they are held to was not built\n"));
+        console::remark(&format!(
+            "error: the tests in {file} cannot pass, since what they are held to was not built\n"
+        ));
         return Ok(Outcome::Objection);
     }
     let mut tests = Vec::new();

@@ -42,7 +42,9 @@ pub(super) fn run_tests(project: &Project, parts: &HubParts) -> RawFindings {
         if project.target.is_none() {
             let cause = "what they are held to was not built";
             let help = "mend that build, or run `strew fetch`";
-            all.coverage.gaps.extend(not_run(&parts.stranded_tests(), cause, help));
+            all.coverage
+                .gaps
+                .extend(not_run(&parts.stranded_tests(), cause, help));
         }
     }
     all
@@ -56,7 +58,10 @@ fn run_tests_of(project: &Project, hub: &HubSpec, all: &mut RawFindings) {
     }
     if let Some(collision) = Subject::Policies.collision(&target) {
         let help = "list `targets` in strew.yaml, each with the policies and cells of one hub";
-        return all.coverage.gaps.extend(not_run(&hub.tests, &collision, help));
+        return all
+            .coverage
+            .gaps
+            .extend(not_run(&hub.tests, &collision, help));
     }
     let registries = model::discover_hub(&target, project.config.hub.as_ref()).registries;
     let failures = rules::check_policy_tests(&target, &registries[0]);

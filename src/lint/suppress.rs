@@ -105,7 +105,8 @@ impl<'a> Directives<'a> {
     /// For a place that is a whole file, the line that a comment at its top speaks for.
     fn top_of(&self, file: usize, span: Span) -> Option<Scope> {
         let lines = self.manifests.files[file].text.split_inclusive('\n');
-        let heading = lines.take_while(|line| line.trim().is_empty() || line.trim_start().starts_with('#'));
+        let heading =
+            lines.take_while(|line| line.trim().is_empty() || line.trim_start().starts_with('#'));
         (span.start == 0).then(|| Scope::Line(file, heading.map(str::len).sum::<usize>() as u32))
     }
 

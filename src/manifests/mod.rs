@@ -167,6 +167,8 @@ pub enum Keep {
     /// What the rules need.
     #[default]
     Ours,
+    /// Custom resources too, to compare them.
+    Resources,
     /// Every object and every text, to pass through.
     Documents,
 }

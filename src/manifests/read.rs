@@ -317,6 +317,7 @@ impl DocumentReader<'_> {
             || !pieces.is_empty()
             || root["apiVersion"].text().starts_with(bindy::GROUP)
             || lossy
+            || (self.reading.keep == Keep::Resources && is_custom_resource(&root))
             || self.reading.keep == Keep::Documents
             || !metadata["annotations"]["strew.dev/ignore"].is_null();
         if whole || kind.system() == System::Kubernetes {
@@ -468,6 +469,15 @@ impl DocumentReader<'_> {
         root.retain(|key| FieldUse::of(key) != FieldUse::Patches);
         self.values(root, document);
     }
+}
+
+/// The groups of Kubernetes itself have no dot, or end in `.k8s.io`.
+fn is_custom_resource(root: &Node) -> bool {
+    let (group, _) = root["apiVersion"]
+        .text()
+        .split_once('/')
+        .unwrap_or_default();
+    group.contains('.') && !group.ends_with(".k8s.io")
 }
 
 /// A generator's own configuration is marked local too, but is what to expand.

@@ -207,12 +207,7 @@ fn each_gate_fails_on_its_own_kind_of_effect() {
         (POLICIES, "max: 30m", "max: 20m", none),
         (POLICIES, "max: 30m", "max: 40m", &["access"]),
         (CELLS, "env: dev", "env: prod", &["access"]),
-        (
-            CELLS,
-            "env: dev",
-            "env: [dev",
-            &GATES,
-        ),
+        (CELLS, "env: dev", "env: [dev", &GATES),
         (
             "dns/edge.yaml",
             "spec:\n",

@@ -170,7 +170,10 @@ fn an_unknown_operator_permits_nothing() {
     );
     assert_eq!(
         sandbox.findings(&[]),
-        ["schema-unknown-value policies/policies.yaml:11", "policy-test-failed policies/tests.yaml:11"]
+        [
+            "schema-unknown-value policies/policies.yaml:11",
+            "policy-test-failed policies/tests.yaml:11"
+        ]
     );
     assert_eq!(
         sandbox.json(&["policy", "access"])["access"][1]["refusal"],

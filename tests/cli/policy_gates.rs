@@ -64,11 +64,20 @@ fn a_test_in_the_folder_of_an_overlay_binds_it_alone_and_any_other_binds_all() {
 #[test]
 fn a_test_whose_overlay_was_not_built_does_not_pass_unrun() {
     let sandbox = Sandbox::with(&[
-        ("prod/kustomization.yaml", "resources: ['https://git.example/access.git?ref=v1']\n"),
+        (
+            "prod/kustomization.yaml",
+            "resources: ['https://git.example/access.git?ref=v1']\n",
+        ),
         ("prod/tests.yaml", &example().read(TESTS)),
     ]);
-    sandbox.strew(&["check"]).expect(1).remarks("these tests were not run");
-    sandbox.strew(&["policy", "test"]).expect(1).remarks("was not built");
+    sandbox
+        .strew(&["check"])
+        .expect(1)
+        .remarks("these tests were not run");
+    sandbox
+        .strew(&["policy", "test"])
+        .expect(1)
+        .remarks("was not built");
 }
 
 #[test]

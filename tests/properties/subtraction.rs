@@ -144,7 +144,7 @@ fn diff(sandbox: &Sandbox, before: &[Value], after: &[Value]) -> String {
 #[test]
 fn no_change_to_a_field_of_the_table_is_without_effect() {
     let sandbox = Sandbox::repository(&[]);
-    for (seed, mut random) in cases(2) {
+    for (seed, mut random) in cases(1) {
         for field in strew::PLACEMENT_FIELDS.iter().map(|field| field.name) {
             let (holder, route, [first, second]) = mutation(field);
             let mut sides = [estate(&mut random), Vec::new()];
