@@ -87,7 +87,8 @@ fn built_target(project: &Project, keep: Keep) -> Result<Option<TargetSpec<'_>>>
         return Err(build::several_targets(&with_sources));
     }
     let is_all_there_is = others.len() == 1 && written_beside(project, &others[0]).is_empty();
-    if with_sources.is_empty() && keep == Keep::Documents && is_all_there_is {
+    let is_named = project.target.is_some() && !project.is_narrowed;
+    if with_sources.is_empty() && (is_named || (keep == Keep::Documents && is_all_there_is)) {
         return Ok(others.pop());
     }
     Ok(with_sources.pop())

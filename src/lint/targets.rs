@@ -149,7 +149,19 @@ impl Project {
 
     /// Of what is in no target, only the objects of one file are known to be applied together.
     pub fn target_of<'a>(&'a self, division: &TargetSpec<'a>) -> Target<'a> {
-        division.target(&self.manifests, division.name.is_some())
+        Target {
+            is_whole: self.is_all_that_is_deployed(division),
+            ..division.target(&self.manifests, division.name.is_some())
+        }
+    }
+
+    /// Whether it is a target whose builds lacked nothing, or a stream.
+    fn is_all_that_is_deployed(&self, division: &TargetSpec) -> bool {
+        let manifests = &self.manifests;
+        if division.name.is_some() {
+            return (division.builds.iter()).all(|id| manifests[*id].is_complete());
+        }
+        (division.loose.iter()).all(|id| manifests.file_of(*id).path.as_os_str().is_empty())
     }
 
     /// For predictions, which take even what is in no target for one cluster.

@@ -37,9 +37,25 @@ pub(super) fn triage(
         findings.extend(idle);
     }
     apply_levels(levels, &mut findings);
+    drop_explained_refusals(&mut findings);
     let mut findings = merge(manifests, without_explained(findings));
     findings.sort_by_key(|finding| (finding.file, finding.span.start, finding.rule.name));
     findings
+}
+
+/// That a function fails its build needs saying only if no error of the same target says why.
+fn drop_explained_refusals(findings: &mut Vec<Finding>) {
+    if !findings.iter().any(Finding::is_function_refusal) {
+        return;
+    }
+    let causes = findings.iter().filter(|finding| {
+        finding.severity == Severity::Error && !finding.suppressed && !finding.is_function_refusal()
+    });
+    let explained: FxHashSet<_> = causes.flat_map(|cause| cause.targets.clone()).collect();
+    findings.retain(|finding| {
+        !finding.is_function_refusal()
+            || !finding.targets.iter().all(|name| explained.contains(name))
+    });
 }
 
 fn locate(manifests: &Manifests, findings: &mut [Finding]) {

@@ -12,6 +12,8 @@ pub struct Target<'a> {
     pub manifests: &'a Manifests,
     /// The target's name.
     pub name: Option<&'a str>,
+    /// Nothing more can belong to it, so what it lacks is missing.
+    pub is_whole: bool,
     /// Whole objects, in file order.
     pub members: Vec<(ObjectId, FolderScope)>,
     /// Fragments: patches and values that no build stands for.
@@ -36,6 +38,7 @@ impl<'a> Target<'a> {
         let mut target = Self {
             manifests,
             name,
+            is_whole: false,
             members: Vec::with_capacity(whole.len()),
             patches,
             conflicts: Vec::new(),

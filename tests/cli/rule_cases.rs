@@ -18,6 +18,7 @@ use crate::support::{Sandbox, project};
 /// The rules that need a real build, a link or a huge file, each with the tests that trip it.
 const TESTED_ELSEWHERE: &[(&str, &str)] = &[
     ("bindy-config-map-size", "tests/cli/zones.rs"),
+    ("build-function-refuses", "tests/hosts/generated.rs"),
     ("build-setting-reaches-no-pod", "tests/hosts/tracing.rs"),
     ("build-stray-file", "tests/cli/flux.rs"),
     ("dns-record-set-too-large", "tests/cli/zones.rs"),

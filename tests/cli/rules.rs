@@ -10,6 +10,7 @@ const WITHOUT_EXAMPLE: &[&str] = &[
     "build-setting-reaches-no-pod",
     "build-stray-file",
     "bindy-mode-unstated",
+    "build-function-refuses",
     "bindy-config-map-size",
     "dns-record-set-too-large",
     "dns-too-large-to-apply",

@@ -2,6 +2,7 @@
 
 mod config_maps;
 mod exposure;
+mod function;
 mod idle;
 mod keys;
 mod mode;
@@ -26,9 +27,10 @@ use crate::systems::bindy::zones::Zones;
 use crate::systems::bindy::{Fleet, Options};
 use crate::yaml::path;
 
-pub(super) fn families() -> [&'static [&'static Rule]; 12] {
+pub(super) fn families() -> [&'static [&'static Rule]; 13] {
     [
         mode::RULES,
+        function::RULES,
         placement::RULES,
         names::RULES,
         named::RULES,
@@ -96,6 +98,8 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
         zones: &model.zones,
         options,
     };
+    mode::check(model, findings);
+    function::check(model, findings);
     names::check(model, &input, &dangling, findings);
     for check in [
         placement::check,

@@ -62,15 +62,30 @@ fn sign_of_operator(object: &Object) -> Option<String> {
     }
 }
 
+fn has_nameservers(model: &Model) -> bool {
+    !model.bindy.clusters.is_empty() || !model.bindy.instances.is_empty()
+}
+
+/// Zones alone may be meant for an operator that another team runs, and `post-render` would replace nothing.
+pub(super) fn check(model: &Model, findings: &mut Findings) {
+    if model.target.is_whole && has_nameservers(model) {
+        report_sign(model, findings);
+    }
+}
+
 pub fn guard_operator(model: &Model) -> Vec<Finding> {
+    let mut findings = Findings::new(model.manifests(), model.target.name);
+    report_sign(model, &mut findings);
+    findings.into_vec()
+}
+
+fn report_sign(model: &Model, findings: &mut Findings) {
     let options = &model.config.bindy;
     if options.mode.is_some() || options.compile_zones {
-        return Vec::new();
+        return;
     }
-    let mut findings = Findings::new(model.manifests(), model.target.name);
-    let has_nameservers = !model.bindy.clusters.is_empty() || !model.bindy.instances.is_empty();
     let mut signs = (model.target.objects())
-        .filter(|(_, object)| has_nameservers || is_for_operator(object))
+        .filter(|(_, object)| has_nameservers(model) || is_for_operator(object))
         .filter_map(|(id, object)| Some((id, sign_of_operator(object)?)));
     if let Some((id, sign)) = signs.next() {
         let message =
@@ -79,5 +94,4 @@ pub fn guard_operator(model: &Model) -> Vec<Finding> {
             .report(&UNSTATED, id.at(path!["kind"]), message)
             .help("pass `--bindy operator` to keep Bindy objects; with no operator, `--compile-zones` to serve the zones too, or `--bindy generate`; strew.yaml can say each");
     }
-    findings.into_vec()
 }

@@ -7,7 +7,7 @@ use crate::kube::Located;
 use crate::kube::{FolderScope, ObjectId, label};
 use crate::manifests::Anchor;
 use crate::model::Model;
-use crate::rules::Findings;
+use crate::rules::{Findings, Severity};
 use crate::systems::Kind;
 use crate::systems::System;
 use crate::systems::bindy::spec::{ClusterSpec, InstanceSpec, Role};
@@ -59,7 +59,7 @@ rules! {
     /// A `clusterRef` that names no Bind9Cluster in the namespace and no ClusterBind9Provider.
     ///
     /// The Pod would mount a ConfigMap that nothing makes. The cluster may be in files that were not read, so this is a
-    /// warning; but `render` cannot do without it, and stops.
+    /// warning; but `render` cannot do without it, so in a whole target or on standard input it is an error.
     ///
     /// ```diff
     ///  kind: Bind9Instance
@@ -208,10 +208,17 @@ fn unresolved(instance: &Located<InstanceSpec>, model: &Model, findings: &mut Fi
         "add the cluster's file to the input, or use `clusterRef: \"\"` for a server that stands alone".into()
     };
     let message = format!("no cluster or provider is named `{wanted}`");
+    let generates = model.config.bindy.generates();
+    let severity = if generates && model.target.is_whole {
+        Severity::Error
+    } else {
+        UNRESOLVED.severity
+    };
     findings
         .report(&UNRESOLVED, instance.at(path!["clusterRef"]), message)
+        .severity(severity)
         .help(help)
-        .stops_render(model.config.bindy.generates());
+        .stops_render(generates);
 }
 
 fn name<T>(object: &Located<T>, fault: Option<String>, findings: &mut Findings) {
