@@ -1,10 +1,13 @@
 //! Quotes kustomize and Helm, which repeat their input when they refuse it, without the Secrets' values in it.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
+use super::files::File;
 use super::job::{Job, Tool};
+use crate::paths::is_kustomization;
 use crate::secrets::{self, SecretValues};
 use crate::yaml::Node;
 
@@ -41,13 +44,8 @@ impl Secrets {
 
     /// Notes the values that kustomize's `replacements` or `vars` have copied out of their Secrets.
     pub fn note_copied(&mut self, job: &Job, stream: &str) {
-        let mut texts = job
-            .files
-            .values()
-            .flat_map(|file| str::from_utf8(&file.bytes));
-        if job.tool != Tool::Kustomize
-            || !texts.any(|text| text.contains("eplacement") || text.contains("objref"))
-        {
+        let mut files = job.files.iter();
+        if job.tool != Tool::Kustomize || !files.any(|(path, file)| copies_fields(path, file)) {
             return;
         }
         self.add_files(job);
@@ -87,6 +85,15 @@ impl Secrets {
             .collect();
         format!("{start} ... {end}")
     }
+}
+
+fn copies_fields(path: &Path, file: &File) -> bool {
+    let text = str::from_utf8(&file.bytes).unwrap_or_default();
+    if !is_kustomization(path) {
+        return text.contains("ReplacementTransformer");
+    }
+    let text = text.to_lowercase();
+    text.contains("replacements") || text.contains("objref")
 }
 
 #[cfg(test)]

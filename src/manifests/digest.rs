@@ -80,7 +80,7 @@ impl ParsedFile {
 
     /// Whether it holds all that the builds need of its file.
     pub fn meets(&self, need: Retention) -> bool {
-        self.file.is_some() && need <= Retention::Objects
+        self.file.is_some() && self.rendered_from.is_none() && need <= Retention::Objects
     }
 
     pub fn stray_link(origin: &Origin) -> Self {
@@ -113,6 +113,8 @@ impl ParsedFile {
             // Output that was passed through again would outlive its source.
             MarkedFile::Rendered(source) if reading.keep != Keep::Documents => Self {
                 rendered_from: Some(Box::new((source, origin.name.into()))),
+                // The original declares the same.
+                may_declare: false,
                 ..Self::of_bytes(origin, bytes, reading)
             },
             _ => Self::new(origin).skipped(origin, GENERATED),
@@ -130,7 +132,7 @@ impl ParsedFile {
         let sources = SourceNames::new(written.flat_map(|digest| &digest.objects));
         for digest in digests {
             if let Some((source, name)) = digest.rendered_from.take().map(|boxed| *boxed)
-                && sources.explain(&source)
+                && (sources.explain(&source) || digest.objects.is_empty())
             {
                 let mut objects = digest.objects.iter();
                 let is_policy = objects.any(|object| object.kind == Kind::PlacementPolicy);

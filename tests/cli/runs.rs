@@ -24,7 +24,10 @@ fn overlays(script: &str) -> Sandbox {
     ]);
     sandbox.install_script(
         "kustomize",
-        &format!("LOG='{}'\n{script}", sandbox.outside("log").display()),
+        &format!(
+            "[ $1 = version ] && exit\nLOG='{}'\n{script}",
+            sandbox.outside("log").display()
+        ),
     );
     sandbox
 }
@@ -141,7 +144,7 @@ fn a_failure_is_quoted_without_the_values_of_secrets() {
 
 #[test]
 fn a_signal_ends_the_programs_and_removes_the_copy() {
-    for (name, number) in [("INT", 2), ("TERM", 15)] {
+    for (name, number) in [("HUP", 1), ("INT", 2), ("TERM", 15)] {
         let sandbox = overlays("echo \"$$ $PWD\" >>\"$LOG\"; while :; do :; done");
         let mut strew = sandbox
             .command(STREW)

@@ -138,7 +138,8 @@ impl Item {
     fn with_version(&self, address: &str) -> String {
         let version = match self {
             Self::Chart { version, .. } => version.clone(),
-            Self::Oci(oci) => format!("{} {}", oci.version, oci.tag_filter),
+            // A tag spells a version's `+` as `_`.
+            Self::Oci(oci) => format!("{} {}", oci.version.replace('_', "+"), oci.tag_filter),
             Self::Git { reference, .. } => reference.to_string(),
             Self::File(_) => String::new(),
         };

@@ -70,7 +70,7 @@ fn is_judged_kind(object: &Object) -> bool {
 struct Earlier<'a> {
     /// Those with no gap.
     objects: FxHashSet<(Kind, ObjectName<'a>)>,
-    /// Those that hold such objects, or go into a build of them.
+    /// Those that hold such objects, or declare or go into a build of them.
     files: BTreeSet<&'a Path>,
     targets: FxHashSet<&'a str>,
 }
@@ -96,6 +96,7 @@ impl<'a> Earlier<'a> {
                 .any(|id| is_judged_kind(&manifests[*id]))
             {
                 files.extend(built.build.reads.iter().map(|path| path.as_path()));
+                files.insert(declaring_file(manifests, built));
             }
         }
         for gap in base.gaps().filter(|gap| gap.reason != Reason::Unused) {

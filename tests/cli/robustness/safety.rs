@@ -140,6 +140,20 @@ fn the_first_line_of_a_generated_file_hides_no_hand_written_one() {
 }
 
 #[test]
+fn rendered_files_that_a_kustomization_lists_are_read() {
+    let sandbox = Sandbox::with(&[("src/web.yaml", &deployment("web", "wbe"))]);
+    sandbox
+        .strew(&["render", "src", "--all", "--out=out"])
+        .expect(0);
+    assert_eq!(sandbox.findings(&[]).len(), 1);
+    sandbox.write(
+        "out/kustomization.yaml",
+        "resources: [_deployment_web.yaml]\n",
+    );
+    sandbox.strew(&["check"]).prints("out/_deployment_web.yaml");
+}
+
+#[test]
 fn the_cache_follows_the_program_behind_a_launcher() {
     let sandbox = Sandbox::repository(&[]);
     sandbox.chart("web", "");

@@ -71,6 +71,7 @@ pub fn locate(session: &mut Session, workplace: Workplace, url: &str) -> Result<
         Ok(answer) if answer.address != page && answer.address.ends_with(DISCOVERY) => {
             Ok(answer.address.trim_end_matches(DISCOVERY).into())
         }
+        Err(cause) if cause.contains(http::NOT_ALLOWED) => Err(cause),
         // git may have a proxy or an authority of its own, so it is still worth asking.
         _ => Ok(url.into()),
     }

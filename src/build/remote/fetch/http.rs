@@ -21,6 +21,8 @@ const CONNECT_LIMIT: Duration = Duration::from_secs(20);
 const MAX_REDIRECTS: usize = 10;
 pub const MAX_BYTES: u64 = 256 << 20;
 
+pub const NOT_ALLOWED: &str = "is not among the hosts that may be asked";
+
 pub fn agent() -> Agent {
     #[expect(
         deprecated,
@@ -95,7 +97,7 @@ impl Session<'_> {
         let host = host_of(address).ok_or("it names no host, or not plainly")?;
         if self.allowed.is_some_and(|allowed| !allowed.allows(&host)) {
             return Err(format!(
-                "{host} is not among the hosts that may be asked; add it to `--hosts`, or the Action's `hosts`"
+                "{host} {NOT_ALLOWED}; add it to `--hosts`, or the Action's `hosts`"
             ));
         }
         self.trail.hosts.insert(host);
