@@ -13,7 +13,7 @@ use crate::systems::{Kind, workloads};
 use crate::yaml::{ProblemKind, Span, path};
 
 const NAME_THE_FOLDER: &str = "name the folder that holds all of it, so that it is built";
-const GIVE_THE_VALUE: &str = "give the value under `build.variables` in strew.yaml";
+pub(super) const GIVE_THE_VALUE: &str = "give the value under `build.variables` in strew.yaml";
 
 pub(super) fn gap(reason: Reason, anchor: Anchor, message: String, help: &str) -> Gap {
     Gap {

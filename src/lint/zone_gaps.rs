@@ -1,7 +1,7 @@
 //! The parts of zones that only named can judge.
 
 use super::coverage::Gap;
-use super::gaps::gap;
+use super::gaps::{GIVE_THE_VALUE, gap};
 use crate::gap::Reason;
 use crate::manifests::Anchor;
 use crate::systems::bindy::dns::{Data, Zone, type_name};
@@ -20,6 +20,16 @@ pub(super) fn of_zones(zones: &Zones) -> Vec<Gap> {
             Anchor::Value(at.clone()),
             message,
             help,
+        ));
+    }
+    for at in &zones.written.with_placeholder {
+        let message = "these declarations hold a `${...}` whose value is not known, so their zones are not judged";
+        let anchor = Anchor::Value(at.clone());
+        gaps.push(gap(
+            Reason::Placeholder,
+            anchor,
+            message.into(),
+            GIVE_THE_VALUE,
         ));
     }
     gaps

@@ -260,11 +260,6 @@ impl Kind {
         self.workload().is_some() || self.is_ours() || self.definition().schema.is_some()
     }
 
-    /// Whether a build can yield it.
-    pub fn is_worth_building(self) -> bool {
-        self.system() != System::Kustomize
-    }
-
     pub fn names(self) -> Names {
         let definition = self.definition();
         Names {

@@ -27,7 +27,7 @@ use crate::failure::{Failure, Result};
 use crate::lint::Project;
 use crate::manifests::{Keep, Reading};
 use crate::source::{Revision, Tree, refuse_committed_link};
-use crate::systems::Kind;
+use crate::systems::{Kind, System};
 use crate::wording::{code_list, count, did_you_mean, nearest};
 use files::Files;
 
@@ -210,7 +210,9 @@ impl Request {
         options.function = function::for_builds(tree, config);
         options.expands_every_function = self.expands_every_function;
         options.no_cache = self.building == Building::Afresh;
-        let judged = Kind::ALL.iter().filter(|kind| kind.is_worth_building());
+        let judged = Kind::ALL
+            .iter()
+            .filter(|kind| kind.system() != System::Kustomize);
         options.kinds = judged.map(|kind| kind.name().into()).collect();
         let operated = config.operators.rows().iter();
         options.kinds.extend(operated.map(|row| row.kind.clone()));

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::objects::workload;
-use crate::support::Sandbox;
+use crate::support::{Sandbox, each, text};
 
 const ZONE: &str = "topology.kubernetes.io/zone";
 
@@ -136,6 +136,95 @@ fn a_placeholder_silences_only_what_rests_on_it() {
         rules(&[workload("web", 3, labels, json!({"app": "shop"}))]),
         ["selector-misses-own-pods"]
     );
+}
+
+/// The rules that are broken, and the reasons of the gaps.
+fn findings_and_gaps(objects: &[Value]) -> [Vec<String>; 2] {
+    let result = sandbox(objects).json(&["check"]);
+    [
+        (&result["findings"], "rule"),
+        (&result["coverage"]["gaps"], "reason"),
+    ]
+    .map(|(list, key)| {
+        each(list)
+            .map(|entry| text(&entry[key]).to_owned())
+            .collect()
+    })
+}
+
+#[test]
+fn an_unknown_value_is_a_gap_just_where_a_rule_meets_it() {
+    let budget = json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "web"},
+        "spec": {"maxUnavailable": 1, "selector": {"matchLabels": {"app": "web"}}}});
+    let nameservers = json!({"apiVersion": "bindy.firestoned.io/v1beta1", "kind": "Bind9Cluster",
+        "metadata": {"name": "edge"}, "spec": {"primary": {"replicas": 2}, "global": {"allowQuery": ["10.0.0.0/8"]}}});
+    let mut web = workload(
+        "web",
+        3,
+        json!({"app": "web", "version": "1"}),
+        json!({"app": "web"}),
+    );
+    pod(&mut web)["nodeSelector"] = json!({"disk": "ssd"});
+    web["spec"]["selector"] = json!({"matchLabels": {"app": "web"}});
+    for (object, pointer, is_met) in [
+        (&web, "/spec/replicas", true),
+        (&web, "/spec/template/spec/nodeSelector/disk", true),
+        (&web, "/spec/template/metadata/labels/app", true),
+        (&web, "/spec/template/metadata/labels/version", false),
+        (&web, "/metadata/name", false),
+        (&budget, "/spec/maxUnavailable", true),
+        (&budget, "/kind", true),
+        (&nameservers, "/spec/global/allowQuery/0", true),
+    ] {
+        let mut object = object.clone();
+        *object.pointer_mut(pointer).unwrap() = json!("${VALUE}");
+        let [findings, gaps] = findings_and_gaps(&[object]);
+        assert_eq!(findings, [""; 0], "{pointer}");
+        assert_eq!(gaps, vec!["placeholder"; usize::from(is_met)], "{pointer}");
+    }
+}
+
+#[test]
+fn a_soft_rule_with_a_wrong_key_hides_no_rollout_that_hangs() {
+    let mut web = workload("web", 3, json!({"app": "web"}), json!({"app": "web"}));
+    constraint(&mut web)["topologyKey"] = json!("topology.kubernetes.io/zones");
+    constraint(&mut web)["whenUnsatisfiable"] = json!("ScheduleAnyway");
+    let term = json!({"topologyKey": "topology.kubernetes.io/zone", "labelSelector": {"matchLabels": {"app": "web"}}});
+    pod(&mut web)["affinity"] =
+        json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}});
+    let [mut findings, _] = findings_and_gaps(&[web]);
+    findings.sort();
+    assert_eq!(findings, ["rollout-cannot-finish", "spread-misspelt-key"]);
+}
+
+#[test]
+fn only_a_clouds_own_annotation_makes_an_open_resolver_internal() {
+    for (key, value, is_internal) in [
+        (
+            "service.beta.kubernetes.io/azure-load-balancer-internal",
+            "true",
+            true,
+        ),
+        (
+            "service.beta.kubernetes.io/aws-load-balancer-scheme",
+            "internal",
+            true,
+        ),
+        ("networking.gke.io/load-balancer-type", "Internal", true),
+        (
+            "external-dns.alpha.kubernetes.io/internal-hostname",
+            "ns.example",
+            false,
+        ),
+        ("team", "internal", false),
+    ] {
+        let service = json!({"annotations": {key: value}, "spec": {"type": "LoadBalancer"}});
+        let cluster = json!({"apiVersion": "bindy.firestoned.io/v1beta1", "kind": "Bind9Cluster", "metadata": {"name": "edge"},
+            "spec": {"primary": {"replicas": 2, "service": service}, "global": {"recursion": true, "allowQuery": ["any"]}}});
+        let [findings, _] = findings_and_gaps(&[cluster]);
+        let is_open = findings.contains(&"bindy-open-to-everyone".to_owned());
+        assert_eq!(is_open, !is_internal, "{key}");
+    }
 }
 
 #[test]

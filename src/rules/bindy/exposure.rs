@@ -25,7 +25,7 @@ rules! {
     /// Recursion or zone transfers for everyone, behind a Service that is reached from outside the cluster.
     ///
     /// An open resolver is soon used to flood others, and an open transfer hands out every name. A Service with
-    /// `loadBalancerSourceRanges`, or with an annotation that calls it internal, is not reported.
+    /// `loadBalancerSourceRanges`, or with a cloud's annotation for an internal load balancer, is not reported.
     ///
     /// ```diff
     ///  kind: Bind9Cluster
@@ -136,15 +136,31 @@ fn reach(server: &Server, options: &Options) -> Reach {
     }
     let spec = server.service_spec(options);
     let mut annotations = server.service_annotations().into_iter().flatten();
-    let is_internal = annotations.any(|(key, value)| {
-        (key.contains("internal") && value != "false") || value.eq_ignore_ascii_case("internal")
-    });
+    let is_internal = annotations.any(|(key, value)| makes_internal(key, value));
     let is_restricted = is_internal || !spec["loadBalancerSourceRanges"][0].is_null();
     match spec["type"].as_str() {
         _ if !spec["externalIPs"][0].is_null() => Reach::Public,
         Some("LoadBalancer") if is_restricted => Reach::Restricted,
         Some("LoadBalancer" | "NodePort") => Reach::Public,
         _ => Reach::Cluster,
+    }
+}
+
+/// Whether a cloud takes this annotation of a Service to ask for a load balancer without a public address.
+fn makes_internal(key: &str, value: &str) -> bool {
+    let Some((_, setting)) = key
+        .rsplit_once("load-balancer")
+        .or(key.rsplit_once("loadbalancer"))
+    else {
+        return false;
+    };
+    match setting {
+        "-internal" => value != "false",
+        "" => key.ends_with("internal-load-balancer") && value != "false",
+        "-type" | "-scheme" | "-address-type" | "-ip-type" => {
+            ["internal", "intranet", "private"].contains(&value.to_lowercase().as_str())
+        }
+        _ => false,
     }
 }
 

@@ -161,7 +161,7 @@ fn no_pod<'a>(
         if findings
             .manifests
             .node(&selector_at)
-            .is_none_or(|it| it.is_null())
+            .is_none_or(|node| node.is_null())
         {
             let message = format!("{name} has no `selector`, so it protects no Pod");
             findings
@@ -170,7 +170,16 @@ fn no_pod<'a>(
         }
         return;
     };
-    if selector.is_empty() || !findings.may_search() {
+    if selector.is_empty() {
+        return;
+    }
+    if !findings.may_search() {
+        let message =
+            format!("{name} may protect nothing: `{selector}` selects no Pod of its namespace");
+        findings
+            .report(&NO_POD, selector_at, message)
+            .severity(Severity::Note)
+            .help("too many objects miss their Pods to search for each; check its folder alone");
         return;
     }
     let is_unguarded = |at: &usize| {
@@ -282,7 +291,7 @@ fn blocks(cover: &Cover, evictions: &Evictions, findings: &mut Findings) {
         )
     };
     if guarded.is_empty()
-        || (cover.budget.limit == Limit::Neither && fields.any(|it| is_stray(&it.key)))
+        || (cover.budget.limit == Limit::Neither && fields.any(|field| is_stray(&field.key)))
     {
         return;
     }
@@ -336,7 +345,7 @@ fn allows_none(
 ) {
     let scales = |set: &&&PodSet| {
         let autoscaler = set.autoscaler.as_ref();
-        autoscaler.is_some_and(|it| it.most.is_none_or(|most| most > set.replicas))
+        autoscaler.is_some_and(|autoscaler| autoscaler.most.is_none_or(|most| most > set.replicas))
     };
     let scaled = guarded
         .iter()
@@ -375,7 +384,9 @@ fn allows_none(
     if is_lone && operator.is_some_and(|operator| operator.budget_is_meant) {
         return;
     }
-    let help = operator.and_then(|it| it.help_for_budget).unwrap_or(help);
+    let help = operator
+        .and_then(|operator| operator.help_for_budget)
+        .unwrap_or(help);
     let at = limit_at(budget, findings);
     let draft = findings
         .report(&BLOCKS, at, message)
@@ -408,7 +419,12 @@ fn overlaps(evictions: &Evictions, findings: &mut Findings) {
     }
     for (mut pair, sets) in pairs {
         // The one to change is the user's, and of two the wider.
-        let terms = |budget: &Budget| budget.selector.as_ref().map(|it| it.terms().len());
+        let terms = |budget: &Budget| {
+            budget
+                .selector
+                .as_ref()
+                .map(|selector| selector.terms().len())
+        };
         pair.sort_by_key(|budget| (budget.made_for.is_some(), terms(budget)));
         let [wider, other] = pair;
         let message = format!(
@@ -466,7 +482,7 @@ fn lets_quorum_go(quorum: &Quorum, evictions: &Evictions, findings: &mut Finding
     let voters_let_go = |cover: &&Cover| {
         let selected = quorum.voters.iter().filter_map(|at| cover.of_set(*at));
         let allowed = evictions.allowance(cover).evictions().unwrap_or(0);
-        allowed.min(selected.map(|it| it.pods).sum())
+        allowed.min(selected.map(|selected| selected.pods).sum())
     };
     let let_go: usize = covers.iter().map(voters_let_go).sum();
     let Some(loosest) = covers.iter().copied().max_by_key(voters_let_go) else {
@@ -477,7 +493,7 @@ fn lets_quorum_go(quorum: &Quorum, evictions: &Evictions, findings: &mut Finding
             1 => format!("{} lets", loosest.budget.describe()),
             _ => format!(
                 "{} together let",
-                list(covers.iter().map(|it| it.budget.describe()))
+                list(covers.iter().map(|cover| cover.budget.describe()))
             ),
         };
         let message = format!(

@@ -8,7 +8,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::ServerId;
 use super::mounted::{ConfigMaps, Found, Mounted};
-use crate::kube::Location;
+use crate::kube::{Location, Unknown};
 use crate::systems::bindy::dns::declarations::{self, Statement};
 use crate::systems::bindy::dns::{Fault, FaultKind, Name, Zone, name, zone_file};
 use crate::systems::bindy::{Fleet, named};
@@ -17,6 +17,8 @@ use crate::systems::bindy::{Fleet, named};
 pub struct Written {
     pub zones: Vec<WrittenZone>,
     pub others: Vec<OtherZone>,
+    /// The files of declarations that cannot be read for an unknown value in them.
+    pub with_placeholder: Vec<Location>,
     pub faults: Vec<Fault>,
 }
 
@@ -64,7 +66,7 @@ impl Written {
                     || pod.volume_mounts.is_some()
             });
             alike
-                .entry((id.fleet, own.map(|it| it.id)))
+                .entry((id.fleet, own.map(|instance| instance.id)))
                 .or_default()
                 .push(id);
         }
@@ -98,9 +100,10 @@ impl Written {
         }
         let defined = |keywords: &[&str]| -> Vec<String> {
             let all = statements.iter().map(|(statement, _)| statement);
-            let named = all.filter(|it| keywords.iter().any(|keyword| it.is(keyword)));
+            let named =
+                all.filter(|statement| keywords.iter().any(|keyword| statement.is(keyword)));
             named
-                .filter_map(|it| it.value().map(String::from))
+                .filter_map(|statement| statement.value().map(String::from))
                 .collect()
         };
         let includes_more = defined(&["include"])
@@ -149,10 +152,13 @@ impl Written {
     fn statements(&mut self, text: &str, at: &Location) -> Vec<(Statement, Location)> {
         match declarations::read(text) {
             // A placeholder's braces read as a block.
-            _ if text.contains("${") => Vec::new(),
+            _ if Unknown::marks(text) => {
+                self.with_placeholder.push(at.clone());
+                Vec::new()
+            }
             Ok(statements) => statements
                 .into_iter()
-                .map(|it| (it.clone(), at.then(it.line)))
+                .map(|statement| (statement.clone(), at.then(statement.line)))
                 .collect(),
             Err((line, why)) => {
                 self.faults.push(Fault {
@@ -200,12 +206,14 @@ fn slip(zone: &Statement, at: &Location, lists: Option<&[String]>) -> Option<Fau
             help: help.into(),
         })
     };
-    let takes_one_value = |it: &&Statement| it.is("type") || it.is("file") || it.is("notify");
+    let takes_one_value = |statement: &&Statement| {
+        statement.is("type") || statement.is("file") || statement.is("notify")
+    };
     if let Some(unended) = zone
         .block
         .iter()
         .filter(takes_one_value)
-        .find(|it| it.words.len() > 2)
+        .find(|statement| statement.words.len() > 2)
     {
         return fault(
             unended,
@@ -217,7 +225,7 @@ fn slip(zone: &Statement, at: &Location, lists: Option<&[String]>) -> Option<Fau
         && !zone
             .block
             .iter()
-            .any(|it| it.is("file") || it.is("database") || it.is("dlz"))
+            .any(|option| option.is("file") || option.is("database") || option.is("dlz"))
     {
         return fault(
             zone,
@@ -226,16 +234,19 @@ fn slip(zone: &Statement, at: &Location, lists: Option<&[String]>) -> Option<Fau
         );
     }
     let lists = lists?;
-    let is_known = |it: &str| {
-        it.contains(':')
-            || it.parse::<Ipv4Addr>().is_ok()
-            || lists.iter().any(|name| name.eq_ignore_ascii_case(it))
+    let is_known = |text: &str| {
+        text.contains(':')
+            || text.parse::<Ipv4Addr>().is_ok()
+            || lists.iter().any(|name| name.eq_ignore_ascii_case(text))
     };
     let primaries = zone
         .block
         .iter()
-        .find(|it| SERVER_LISTS.iter().any(|keyword| it.is(keyword)))?;
-    let host = primaries.block.iter().find(|it| !is_known(it.keyword()))?;
+        .find(|option| SERVER_LISTS.iter().any(|keyword| option.is(keyword)))?;
+    let host = primaries
+        .block
+        .iter()
+        .find(|server| !is_known(server.keyword()))?;
     fault(
         host,
         format!("`{}` is not an address", host.keyword()),
@@ -247,7 +258,11 @@ impl WrittenZone {
     fn load(&mut self, mounted: &Mounted) -> Vec<Fault> {
         // The user's own options may move the working folder.
         let is_known = |path: &str| path.starts_with('/') || !self.has_own_options;
-        let Some(path) = self.declaration.option("file").filter(|it| is_known(it)) else {
+        let Some(path) = self
+            .declaration
+            .option("file")
+            .filter(|file| is_known(file))
+        else {
             return Vec::new();
         };
         self.is_in_read_only_folder = mounted.is_in_read_only_folder(path);
@@ -274,7 +289,9 @@ impl WrittenZone {
 
     /// Whether named's limits on names and record sets may be other than its defaults.
     pub fn may_be_lenient(&self) -> bool {
-        let loosens = |it: &Statement| it.is("check-names") || it.is("max-records-per-type");
+        let loosens = |statement: &Statement| {
+            statement.is("check-names") || statement.is("max-records-per-type")
+        };
         self.has_own_options || self.declaration.block.iter().any(loosens)
     }
 
@@ -290,7 +307,7 @@ impl WrittenZone {
             .declaration
             .block
             .iter()
-            .find(|it| it.is("allow-transfer"))
+            .find(|option| option.is("allow-transfer"))
         {
             Some(list) => list.block.iter().any(|entry| !entry.is("none")),
             None => fleet.allows_transfers(),
