@@ -189,7 +189,11 @@ impl Config {
         let mut require = Vec::new();
         for (index, mut written) in settings.require.into_iter().flatten().enumerate() {
             let at = path!["require", index, "targets"];
-            let targets = written.targets.take().map(|it| globs(it, at)).transpose()?;
+            let targets = written
+                .targets
+                .take()
+                .map(|written| globs(written, at))
+                .transpose()?;
             require.push(written.requirement(index, targets).map_err(fault)?);
         }
         let folder = bases.first().cloned().unwrap_or_default();

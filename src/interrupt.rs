@@ -13,7 +13,7 @@ const SIGNALS: &[c_int] = &[consts::SIGINT, consts::SIGTERM, consts::SIGHUP];
 const SIGNALS: &[c_int] = &[consts::SIGINT, consts::SIGTERM];
 
 #[derive(Default)]
-struct State {
+struct InterruptState {
     delays: Mutex<usize>,
     /// No delay is held, so a signal ends the process at once.
     at_once: Arc<AtomicBool>,
@@ -21,8 +21,8 @@ struct State {
     received: Arc<AtomicUsize>,
 }
 
-static STATE: LazyLock<State> = LazyLock::new(|| {
-    let state = State::default();
+static STATE: LazyLock<InterruptState> = LazyLock::new(|| {
+    let state = InterruptState::default();
     for &signal in SIGNALS.iter().filter(|signal| !is_ignored(**signal)) {
         // Where a handler cannot be set, the signal keeps its usual effect.
         let _ = flag::register_usize(signal, state.received.clone(), signal as usize);

@@ -22,7 +22,7 @@ const MAX_BYTES: u64 = 512 << 20;
 /// An entry's time of change is its time of last use, to within this.
 const USE_PRECISION: Duration = Duration::from_secs(24 * 60 * 60);
 
-pub type Key = [u8; 32];
+pub type CacheKey = [u8; 32];
 
 /// `STREW_CACHE_DIR`, or else `strew` in the user's cache folder.
 pub fn folder() -> Option<PathBuf> {
@@ -49,24 +49,24 @@ impl Cache {
         }
     }
 
-    fn path(&self, key: &Key) -> PathBuf {
+    fn path(&self, key: &CacheKey) -> PathBuf {
         self.folder.join(hex(&Sha256::digest(key)))
     }
 
     #[expect(clippy::disallowed_methods, reason = "the path is a hash")]
-    pub fn get(&self, key: &Key) -> Option<Vec<u8>> {
+    pub fn get(&self, key: &CacheKey) -> Option<Vec<u8>> {
         let path = self.path(key);
         let value = unseal(key, fs::read(&path).ok()?)?;
         let _ = File::open(&path).and_then(|file| note_use(&file));
         Some(value)
     }
 
-    pub fn put(&self, key: &Key, value: &[u8]) {
+    pub fn put(&self, key: &CacheKey, value: &[u8]) {
         self.has_grown.store(true, Ordering::Relaxed);
         let _ = self.write(key, value);
     }
 
-    fn write(&self, key: &Key, value: &[u8]) -> io::Result<()> {
+    fn write(&self, key: &CacheKey, value: &[u8]) -> io::Result<()> {
         create_private_folder(&self.folder)?;
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
         file.write_all(&seal(key, value).ok_or(io::ErrorKind::Other)?)?;
@@ -79,7 +79,7 @@ impl Cache {
         let mut entries = Vec::new();
         for entry in fs::read_dir(&self.folder)?.flatten() {
             // The folder may be one that the user keeps other things in.
-            let is_ours = entry.file_name().len() == 2 * size_of::<Key>();
+            let is_ours = entry.file_name().len() == 2 * size_of::<CacheKey>();
             if let (true, Ok(about)) = (is_ours, entry.metadata()) {
                 entries.push((about.modified()?, about.len(), entry.path()));
             }
@@ -112,14 +112,14 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
     folder.recursive(true).create(path)
 }
 
-fn cipher(key: &Key) -> Option<LessSafeKey> {
+fn cipher(key: &CacheKey) -> Option<LessSafeKey> {
     UnboundKey::new(&CHACHA20_POLY1305, key)
         .ok()
         .map(LessSafeKey::new)
 }
 
 /// The cipher text, its tag, and then its nonce.
-fn seal(key: &Key, value: &[u8]) -> Option<Vec<u8>> {
+fn seal(key: &CacheKey, value: &[u8]) -> Option<Vec<u8>> {
     let random: [u8; NONCE_LEN] = ring::rand::generate(&SystemRandom::new()).ok()?.expose();
     let (nonce, mut entry) = (Nonce::assume_unique_for_key(random), value.to_vec());
     cipher(key)?
@@ -129,7 +129,7 @@ fn seal(key: &Key, value: &[u8]) -> Option<Vec<u8>> {
     Some(entry)
 }
 
-fn unseal(key: &Key, mut entry: Vec<u8>) -> Option<Vec<u8>> {
+fn unseal(key: &CacheKey, mut entry: Vec<u8>) -> Option<Vec<u8>> {
     let (sealed, nonce) = entry.split_last_chunk_mut::<NONCE_LEN>()?;
     let nonce = Nonce::assume_unique_for_key(*nonce);
     let length = cipher(key)?
@@ -156,7 +156,7 @@ mod tests {
     fn a_damaged_or_misplaced_entry_is_a_miss() -> io::Result<()> {
         let folder = tempfile::tempdir()?;
         let cache = Cache::new(folder.path().into());
-        let path = |key: Key| cache.path(&key);
+        let path = |key: CacheKey| cache.path(&key);
         cache.put(&[1; 32], b"kind: Pod");
         assert_eq!(cache.get(&[1; 32]).as_deref(), Some(&b"kind: Pod"[..]));
 

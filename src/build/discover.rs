@@ -64,7 +64,7 @@ pub fn discover(context: &Context, scope: &Scope) -> (Vec<BuildSpec>, Vec<Build>
             && !root
                 .file
                 .parent()
-                .is_some_and(|it| found.gitops.may_use(it))
+                .is_some_and(|folder| found.gitops.may_use(folder))
     };
     let (first_charts, charts) = chart_roots(context, scope, &charts)
         .into_iter()

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 
 use sha2::{Digest, Sha256};
 
-use super::cache::{Cache, Key};
+use super::cache::{Cache, CacheKey};
 use super::files::File;
 use super::launcher::Installed;
 use super::process::{self, Finished, Limits};
@@ -56,7 +56,7 @@ impl Job {
         }
     }
 
-    fn key(&self, program: &Engine) -> Key {
+    fn key(&self, program: &Engine) -> CacheKey {
         let mut hash = Sha256::new();
         let mut add = |part: &[u8]| {
             hash.update((part.len() as u64).to_le_bytes());

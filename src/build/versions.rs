@@ -42,7 +42,7 @@ pub fn whole_version(text: &str) -> Option<Version> {
 #[derive(Debug)]
 pub struct VersionRange {
     /// A version must pass every comparison of one of these.
-    alternatives: Vec<Vec<Comparison>>,
+    alternatives: Vec<Vec<VersionComparison>>,
 }
 
 impl VersionRange {
@@ -62,11 +62,11 @@ impl VersionRange {
     }
 }
 
-fn comparisons(mut text: &str) -> Option<Vec<Comparison>> {
+fn comparisons(mut text: &str) -> Option<Vec<VersionComparison>> {
     let mut all = Vec::new();
     loop {
         let found = COMPARISON.captures(text)?;
-        all.push(Comparison::new(&found)?);
+        all.push(VersionComparison::new(&found)?);
         text = &text[found[0].len()..];
         if text.trim().is_empty() && !found[0].ends_with(',') {
             return Some(all);
@@ -75,7 +75,7 @@ fn comparisons(mut text: &str) -> Option<Vec<Comparison>> {
 }
 
 #[derive(Debug)]
-struct Comparison {
+struct VersionComparison {
     operator: String,
     /// With zeros for the numbers that are left open.
     bound: Version,
@@ -83,7 +83,7 @@ struct Comparison {
     given: usize,
 }
 
-impl Comparison {
+impl VersionComparison {
     fn new(found: &Captures) -> Option<Self> {
         let written = (2..5).map_while(|group| Some(found.get(group)?.as_str()));
         let (mut numbers, mut given) = ([0; 3], 0);

@@ -24,10 +24,10 @@ pub struct Args {
     rules: RuleSelection,
     /// The format of standard output
     #[arg(long, default_value = "text")]
-    format: Format,
+    format: CheckFormat,
     /// Also write the result to a file, as in sarif=strew.sarif; repeat it for more
     #[arg(long, value_name = "FORMAT=FILE", value_parser = output)]
-    output: Vec<(Format, PathBuf)>,
+    output: Vec<(CheckFormat, PathBuf)>,
     /// The least severity that makes the exit status 1
     #[arg(long, default_value = "error", value_name = "SEVERITY")]
     fail_on: FailOn,
@@ -52,7 +52,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Format {
+enum CheckFormat {
     Text,
     Json,
     Sarif,
@@ -62,10 +62,10 @@ enum Format {
     Counts,
 }
 
-fn output(text: &str) -> Result<(Format, PathBuf), String> {
+fn output(text: &str) -> Result<(CheckFormat, PathBuf), String> {
     match text.split_once('=') {
         Some((format, file)) if !file.is_empty() => {
-            Ok((Format::from_str(format, false)?, file.into()))
+            Ok((CheckFormat::from_str(format, false)?, file.into()))
         }
         _ => Err("it must read FORMAT=FILE".into()),
     }
@@ -149,7 +149,7 @@ impl Args {
             .iter()
             .map(|(format, _)| *format)
             .chain([self.format]);
-        if formats.any(|format| matches!(format, Format::Text | Format::Json)) {
+        if formats.any(|format| matches!(format, CheckFormat::Text | CheckFormat::Json)) {
             self.plan(judged).positions()
         } else {
             Vec::new()
@@ -224,16 +224,22 @@ impl Args {
             &result,
             console::has_colour(&std::io::stdout()),
         );
-        if self.format == Format::Text {
+        if self.format == CheckFormat::Text {
             console::show(&text)
         } else {
             console::emit(text)
         }
     }
 
-    fn format_as(&self, format: Format, judged: &Judged, result: &Check, colour: bool) -> String {
+    fn format_as(
+        &self,
+        format: CheckFormat,
+        judged: &Judged,
+        result: &Check,
+        colour: bool,
+    ) -> String {
         match format {
-            Format::Text => {
+            CheckFormat::Text => {
                 let excerpts = draw(
                     &judged.workspace.project,
                     &self.shown(&judged.verdict),
@@ -252,11 +258,11 @@ impl Args {
                 let gaps = report::coverage::text(&result.coverage, self.pedantic);
                 format!("{excerpts}{}{since}\n{gaps}", result.summary)
             }
-            Format::Json => report::pretty(result),
-            Format::Sarif => sarif::log(result),
-            Format::Github => github::annotations(result),
-            Format::Markdown => markdown::findings(result),
-            Format::Counts => github::counts(result),
+            CheckFormat::Json => report::pretty(result),
+            CheckFormat::Sarif => sarif::log(result),
+            CheckFormat::Github => github::annotations(result),
+            CheckFormat::Markdown => markdown::findings(result),
+            CheckFormat::Counts => github::counts(result),
         }
     }
 }

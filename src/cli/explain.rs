@@ -14,23 +14,23 @@ pub struct Args {
     rule: Option<String>,
     /// How to print it. Markdown without a rule is the manual's rules page
     #[arg(long, default_value = "text")]
-    format: Format,
+    format: ExplainFormat,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Format {
+enum ExplainFormat {
     Text,
     Markdown,
 }
 
 pub fn run(args: &Args) -> Result<Outcome> {
     let text = match (args.rule.as_deref(), args.format) {
-        (Some("operators"), Format::Text) => report::operators::text(),
-        (Some("operators"), Format::Markdown) => report::operators::markdown(),
-        (Some(name), Format::Text) => report::rules::text(find(name)?),
-        (Some(name), Format::Markdown) => report::rules::markdown(find(name)?),
-        (None, Format::Text) => report::rules::list(),
-        (None, Format::Markdown) => report::rules::page(),
+        (Some("operators"), ExplainFormat::Text) => report::operators::text(),
+        (Some("operators"), ExplainFormat::Markdown) => report::operators::markdown(),
+        (Some(name), ExplainFormat::Text) => report::rules::text(find(name)?),
+        (Some(name), ExplainFormat::Markdown) => report::rules::markdown(find(name)?),
+        (None, ExplainFormat::Text) => report::rules::list(),
+        (None, ExplainFormat::Markdown) => report::rules::page(),
     };
     console::emit(text)?;
     Ok(Outcome::Fine)

@@ -53,7 +53,7 @@ type Results = Vec<Option<Fetched>>;
 
 /// What one run has done so far.
 #[derive(Default)]
-struct Progress {
+struct FetchProgress {
     tried: BTreeSet<RemoteRef>,
     results: Results,
     /// The helps of the builds that lack a program.
@@ -79,7 +79,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     let mut fetcher = Fetcher::from_environment().ok_or_else(|| {
         Failure::new("there is no folder for the cache").help("set STREW_CACHE_DIR")
     })?;
-    let mut progress = Progress::default();
+    let mut progress = FetchProgress::default();
     let mut hosts = args.hosts.clone().map(BTreeSet::from_iter);
     if let Some(name) = &args.hosts_of {
         let trusted = Revision::Commit(name.clone());
@@ -93,7 +93,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     conclude(&progress)
 }
 
-impl Progress {
+impl FetchProgress {
     /// Goes on until what was brought needs nothing more.
     fn fetch_for(
         &mut self,
@@ -139,8 +139,8 @@ fn fetch_all(fetcher: &Fetcher, wants: &[RemoteRef], earlier: usize) -> Result<R
     Ok(pool.install(|| wants.par_iter().with_max_len(1).map(fetch).collect()))
 }
 
-fn conclude(progress: &Progress) -> Result<Outcome> {
-    let Progress {
+fn conclude(progress: &FetchProgress) -> Result<Outcome> {
+    let FetchProgress {
         results,
         programs,
         is_too_deep,

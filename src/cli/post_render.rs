@@ -89,13 +89,13 @@ fn filter(args: Args, input: Input) -> Result<Outcome> {
     })
 }
 
-struct Answer {
+struct HostAnswer {
     remarks: String,
     /// `None` if findings stop it.
     output: Option<Vec<u8>>,
 }
 
-fn answer(args: Args, mut input: Input) -> Result<Answer> {
+fn answer(args: Args, mut input: Input) -> Result<HostAnswer> {
     let tree = workspace::open_tree(Path::new("."), &Revision::WorkTree)?;
     let mut settings = FunctionSettings {
         overrides: args.overrides.request().overrides,
@@ -130,7 +130,7 @@ fn answer(args: Args, mut input: Input) -> Result<Answer> {
     let colour = args.report.is_none() && console::has_colour(&std::io::stderr());
     let (remarks, stopped) = super::render::verdict(&project, &findings, fail_on, colour);
     if stopped {
-        return Ok(Answer {
+        return Ok(HostAnswer {
             remarks,
             output: None,
         });
@@ -145,7 +145,7 @@ fn answer(args: Args, mut input: Input) -> Result<Answer> {
     } else {
         as_filter(&model, original)
     };
-    Ok(Answer {
+    Ok(HostAnswer {
         remarks: remarks + &super::render::secrets(&model) + &shared_account(&model),
         output: Some(output),
     })
@@ -161,7 +161,7 @@ fn as_function(model: &Model, results: Json) -> Vec<u8> {
 fn as_filter(model: &Model, original: Vec<u8>) -> Vec<u8> {
     let replaced = render::replacements(model, |mut made, parent| {
         render::adopt(&mut made, parent);
-        render::stream::Item::beside(made, parent)
+        render::stream::StreamItem::beside(made, parent)
     });
     if replaced.is_empty() {
         return original;

@@ -28,7 +28,7 @@ pub struct Args {
     all: bool,
     /// JSON is one List
     #[arg(long, default_value = "yaml")]
-    format: Format,
+    format: RenderFormat,
     /// Write a file per object here, and remove those generated earlier whose objects are gone
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -41,13 +41,13 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Format {
+enum RenderFormat {
     Yaml,
     Json,
 }
 
 pub fn run(args: &Args) -> Result<Outcome> {
-    if args.out.is_some() && args.format == Format::Json {
+    if args.out.is_some() && args.format == RenderFormat::Json {
         return Err(Failure::new("`--out` writes YAML only"));
     }
     let keep = if args.all {
@@ -124,7 +124,7 @@ fn as_written(model: &Model, object: &Object) -> String {
 
 fn printed(args: &Args, model: &Model) -> String {
     match args.format {
-        Format::Yaml => {
+        RenderFormat::Yaml => {
             let made = replacements(model, |made, _| yaml::write(&made));
             let kept = |object: &Object| as_written(model, object);
             let documents = in_order(model, made, args.all.then_some(&kept));
@@ -133,7 +133,7 @@ fn printed(args: &Args, model: &Model) -> String {
                 .flat_map(|document| ["---\n", document])
                 .collect()
         }
-        Format::Json => {
+        RenderFormat::Json => {
             let made = replacements(model, |made, _| made);
             let kept = |object: &Object| object.root.clone();
             render::list(&in_order(model, made, args.all.then_some(&kept)))

@@ -125,14 +125,14 @@ struct Served<'a> {
 
 /// One side of a scope.
 #[derive(Default)]
-struct Side<'a> {
+struct ZoneSide<'a> {
     servers: BTreeSet<ServerName>,
     zones: Vec<Served<'a>>,
     /// Positions in `zones`.
     by_apex: BTreeMap<&'a Name, BTreeMap<ServerName, usize>>,
 }
 
-impl<'a> Side<'a> {
+impl<'a> ZoneSide<'a> {
     fn new(
         model: &'a Model,
         folders: &FxHashMap<ObjectId, String>,
@@ -213,7 +213,7 @@ pub(super) fn compare(scope: &Scope, broken: &Sides<BTreeSet<ObjectId>>, impact:
     }
     not_compiled(models, impact);
     let sides = (models.zip(scope.pairing.0.each()).zip(broken.each()))
-        .map(|((model, folders), broken)| Side::new(model, folders, broken));
+        .map(|((model, folders), broken)| ZoneSide::new(model, folders, broken));
     let apexes: BTreeSet<_> = sides
         .base
         .by_apex
@@ -270,7 +270,7 @@ type Versions<'a> = (&'a Option<String>, Option<usize>, Option<usize>);
 /// The servers of a zone, by which version of it they have before and after.
 fn group_servers<'a>(
     apex: &Name,
-    sides: Sides<&'a Side>,
+    sides: Sides<&'a ZoneSide>,
 ) -> BTreeMap<Versions<'a>, Vec<&'a ServerName>> {
     let served = sides.map(|side| side.by_apex.get(apex));
     let servers: BTreeSet<_> = served

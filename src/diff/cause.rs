@@ -62,7 +62,8 @@ impl Cause {
         if let Origin::Build(build) = Origin::of(ours, at.object)
             && let Some(twin) = scopes::twin(theirs, &ours[build])
         {
-            let origins = Sides::from_fn(|it| Origin::Build(if it == side { build } else { twin }));
+            let origins =
+                Sides::from_fn(|each| Origin::Build(if each == side { build } else { twin }));
             let value = Anchor::Value(at.clone());
             let values = Sides::from_fn(|other| (other == side).then_some(&value));
             if let Some(blamed) = blame(manifests.map(Manifests::tracer), origins, values) {
@@ -84,7 +85,7 @@ impl Cause {
         if origins
             .both()
             .iter()
-            .any(|it| matches!(it, Origin::Build(_)))
+            .any(|origin| matches!(origin, Origin::Build(_)))
         {
             let anchors = ids.map(|id| Anchor::Value(id.at(path.clone())));
             let values = Sides::from_fn(|other| {
@@ -176,11 +177,11 @@ pub(super) fn differences(values: Sides<&Json>, at: &Path) -> Vec<Difference> {
         (Json::Object(before), Json::Object(after)) => {
             let gone = before.keys().filter(|key| !after.contains_key(*key));
             let below =
-                |key: &String| differences(values.map(|it| &it[key]), &at.then(key.as_str()));
+                |key: &String| differences(values.map(|value| &value[key]), &at.then(key.as_str()));
             after.keys().chain(gone).flat_map(below).collect()
         }
         (Json::Array(before), Json::Array(after)) if before.len() == after.len() => {
-            let below = |index| differences(values.map(|it| &it[index]), &at.then(index));
+            let below = |index| differences(values.map(|value| &value[index]), &at.then(index));
             (0..after.len()).flat_map(below).collect()
         }
         (Json::Array(before), Json::Array(after)) => {

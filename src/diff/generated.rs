@@ -59,7 +59,11 @@ pub(super) fn compare(scope: &Scope, broken: &Broken, impact: &mut Impact) {
         let change = match (versions.base, versions.head) {
             (Some(base), Some(head)) if base == head => continue,
             (Some(base), Some(head)) => {
-                update(&named, Sides { base, head }.map(|it| &it["spec"]), impact);
+                update(
+                    &named,
+                    Sides { base, head }.map(|object| &object["spec"]),
+                    impact,
+                );
                 Change::Changed
             }
             (Some(_), None) => {

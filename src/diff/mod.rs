@@ -132,7 +132,10 @@ impl Impact {
         let examined =
             projects.map(|project| lint::examine(project, Purpose::Check(Suppression::Audited)));
         let broken = examined.each().map(|examination| {
-            let stopping = examination.findings.iter().filter(|it| it.stops_render);
+            let stopping = examination
+                .findings
+                .iter()
+                .filter(|finding| finding.stops_render);
             stopping.filter_map(|it| it.object).collect()
         });
         let verdicts = findings::triage_alike(projects, examined);

@@ -44,7 +44,11 @@ impl Pairing {
 /// The copies of each object that either side has several of. In a named target, those are a mistake.
 fn repeated_objects(targets: Sides<&Target>) -> Vec<Sides<Copies>> {
     let mut copies = FxHashMap::<_, Sides<Copies>>::default();
-    for target in targets.both().into_iter().filter(|it| it.name.is_none()) {
+    for target in targets
+        .both()
+        .into_iter()
+        .filter(|target| target.name.is_none())
+    {
         for (id, _) in target.members.iter().filter(|(_, it)| it.repeated) {
             copies.entry(target.manifests[*id].identity()).or_default();
         }

@@ -7,8 +7,8 @@ use crate::systems::Kind;
 use crate::wording::code_list;
 
 pub(super) fn compare(scope: &Scope, impact: &mut Impact) {
-    for (object, versions) in scope.kept(|it| !it.kind.definition().immutable.is_empty()) {
-        let specs = versions.map(|it| it.root["spec"].data());
+    for (object, versions) in scope.kept(|object| !object.kind.definition().immutable.is_empty()) {
+        let specs = versions.map(|object| object.root["spec"].data());
         if let Some(why) = refusal(versions.head.kind, specs.each()) {
             impact.refused.push(Effect { object, why });
         }
@@ -18,7 +18,7 @@ pub(super) fn compare(scope: &Scope, impact: &mut Impact) {
 pub(super) fn refusal(kind: Kind, specs: Sides<&Json>) -> Option<String> {
     let fields = kind.definition().immutable.iter();
     let changed = fields.filter(|field| field.refuses(specs.base, specs.head));
-    let names = Vec::from_iter(changed.map(|it| it.field));
+    let names = Vec::from_iter(changed.map(|field| field.field));
     let verb = match names.len() {
         0 => return None,
         1 => "is",

@@ -130,7 +130,8 @@ fn severities(configs: Sides<&Config>) -> Vec<String> {
     for rule in rules::all() {
         let severity = configs.map(|config| settings::severity(config, rule));
         if severity.head < severity.base {
-            let [from, to] = (severity.both()).map(|it| it.map_or("ignore", rules::Severity::name));
+            let [from, to] =
+                (severity.both()).map(|level| level.map_or("ignore", rules::Severity::name));
             lowered.push(format!("`{}` is lowered from {from} to {to}", rule.name));
         }
     }

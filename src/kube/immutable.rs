@@ -85,7 +85,7 @@ fn stored(value: &Json) -> Option<Json> {
         Json::Array(items) => Some(
             items
                 .iter()
-                .map(|it| stored(it).unwrap_or_default())
+                .map(|item| stored(item).unwrap_or_default())
                 .collect(),
         ),
         Json::Object(fields) => {
@@ -117,7 +117,7 @@ fn claim(template: &Json) -> Json {
     let mut spec = with_defaults(&template["spec"], json!({"volumeMode": "Filesystem"}));
     for side in ["/resources/limits", "/resources/requests"] {
         let amounts = spec.pointer_mut(side).and_then(Json::as_object_mut);
-        for amount in amounts.into_iter().flat_map(|it| it.values_mut()) {
+        for amount in amounts.into_iter().flat_map(|amounts| amounts.values_mut()) {
             let text = amount.as_str().map_or(amount.to_string(), String::from);
             *amount = canonical_quantity(&text).into();
         }

@@ -88,25 +88,33 @@ impl PodSet {
 
     /// Whether a row under `operators` made it.
     pub fn is_of_a_row(&self) -> bool {
-        self.operator.as_ref().is_some_and(|it| it.id.is_some())
+        self.operator
+            .as_ref()
+            .is_some_and(|operator| operator.id.is_some())
     }
 
     /// Whether all of its containers and labels are written, and nothing but a controller's own labels is added.
     pub fn has_whole_template(&self) -> bool {
         self.operator
             .as_ref()
-            .is_none_or(|it| it.takes_whole_template)
+            .is_none_or(|operator| operator.takes_whole_template)
     }
 
     /// Whether these are the labels of its own Pods, as far as those that its operator selects by tell.
     pub fn identifies(&self, labels: &Labels) -> bool {
-        let mut keys = self.operator.iter().flat_map(|it| &it.identity_keys);
+        let mut keys = self
+            .operator
+            .iter()
+            .flat_map(|operator| &operator.identity_keys);
         keys.all(|key| labels.get(key) == self.labels.get(key))
     }
 
     /// The label that tells the Pods of one rollout from those of the next.
     pub fn revision_key(&self) -> Option<&str> {
-        let own = self.operator.iter().flat_map(|it| &it.revision_keys);
+        let own = self
+            .operator
+            .iter()
+            .flat_map(|operator| &operator.revision_keys);
         let mut keys = own
             .map(String::as_str)
             .chain([TEMPLATE_HASH, REVISION_HASH]);
@@ -118,18 +126,21 @@ impl PodSet {
         let has_own = self
             .operator
             .as_ref()
-            .is_some_and(|it| !it.revision_keys.is_empty());
+            .is_some_and(|operator| !operator.revision_keys.is_empty());
         has_own && [TEMPLATE_HASH, REVISION_HASH].contains(&key) && !self.labels.contains_key(key)
     }
 
     /// Whether the operator gives each Pod another value of this label.
     pub fn has_per_pod_label(&self, key: &str) -> bool {
-        let mut keys = self.operator.iter().flat_map(|it| &it.per_pod_keys);
+        let mut keys = self
+            .operator
+            .iter()
+            .flat_map(|operator| &operator.per_pod_keys);
         keys.any(|own| own == key)
     }
 
     pub fn excuse_for(&self, term: &Term) -> Option<&Excuse> {
-        let mut excuses = self.operator.iter().flat_map(|it| &it.excuses);
+        let mut excuses = self.operator.iter().flat_map(|operator| &operator.excuses);
         excuses.find(|excuse| {
             let value = excuse.value.as_deref();
             excuse.key == term.key && (value.is_none() || term.test.holds(value))

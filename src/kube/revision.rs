@@ -43,8 +43,10 @@ impl PodSet {
         let constraints = self.constraints.iter().cloned();
         let terms = self.terms.iter().cloned();
         Self {
-            constraints: constraints.map(|it| it.for_labels(&labels)).collect(),
-            terms: terms.map(|it| it.for_labels(&labels)).collect(),
+            constraints: constraints
+                .map(|constraint| constraint.for_labels(&labels))
+                .collect(),
+            terms: terms.map(|term| term.for_labels(&labels)).collect(),
             labels,
             ..self.clone()
         }
@@ -53,8 +55,11 @@ impl PodSet {
     /// The Pods that a rollout replaces with these. They differ in the labels that are made up for each revision, and
     /// in a written one that a rule is keyed by and that looks like a version.
     pub fn previous_revision(&self) -> Self {
-        let of_constraints = self.constraints.iter().flat_map(|it| &it.label_keys);
-        let of_terms = self.terms.iter().flat_map(|it| &it.label_keys);
+        let of_constraints = self
+            .constraints
+            .iter()
+            .flat_map(|constraint| &constraint.label_keys);
+        let of_terms = self.terms.iter().flat_map(|term| &term.label_keys);
         let keyed_by: Vec<_> = of_constraints.chain(of_terms).collect();
         let mut labels = self.labels.clone();
         for (key, value) in &mut labels {
@@ -73,6 +78,6 @@ impl PodSet {
     pub fn keeps_every_old_pod(&self) -> bool {
         let rollout = self.rollout.as_ref();
         self.replicas > 0
-            && rollout.is_some_and(|it| it.strategy.pace(self.replicas).unavailable == 0)
+            && rollout.is_some_and(|rollout| rollout.strategy.pace(self.replicas).unavailable == 0)
     }
 }

@@ -20,7 +20,7 @@ pub struct LabelSelector {
     pub match_labels: Option<Labels>,
     /// Further tests on labels.
     #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
-    pub match_expressions: Option<Vec<Expression>>,
+    pub match_expressions: Option<Vec<SelectorExpression>>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -28,7 +28,7 @@ pub struct LabelSelector {
     "rule": "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)",
     "message": "In and NotIn need values; Exists and DoesNotExist take none",
 }]))]
-pub struct Expression {
+pub struct SelectorExpression {
     /// The label to test.
     pub key: String,
     /// How to test it. NotIn also holds where the label is missing.
@@ -51,7 +51,7 @@ pub struct Invalid {
 impl LabelSelector {
     /// Reads what it can; judging the shape is the schema's job.
     pub fn read(node: &Node) -> Self {
-        let expression = |item: &Node| Expression {
+        let expression = |item: &Node| SelectorExpression {
             key: item["key"].text().into(),
             operator: item["operator"].text().into(),
             values: Some(item["values"].scalars()),
@@ -87,7 +87,7 @@ impl LabelSelector {
         }
         for (
             index,
-            Expression {
+            SelectorExpression {
                 key,
                 operator,
                 values,

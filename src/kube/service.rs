@@ -56,7 +56,7 @@ impl<'a> ServiceSpec<'a> {
                 &["SingleStack", "PreferDualStack", "RequireDualStack"],
             ),
         ] {
-            if let Some(value) = self.0[field].str().filter(|it| !choices.contains(it)) {
+            if let Some(value) = self.0[field].str().filter(|value| !choices.contains(value)) {
                 let message = format!("`{value}` is not a `{field}` for a Service with Pods");
                 let help = format!("use one of {}", code_list(choices));
                 refusals.push(Refusal::new(path![field], message, help));
@@ -87,7 +87,7 @@ impl<'a> ServiceSpec<'a> {
     fn malformed_values(self) -> Vec<Refusal> {
         let mut refusals = Vec::new();
         let mut demand = |field: &str, is_valid: fn(&str) -> bool, help: &str| {
-            for value in self.values(field).iter().filter(|it| !is_valid(it)) {
+            for value in self.values(field).iter().filter(|value| !is_valid(value)) {
                 let message = format!("`{value}` cannot stand in `{field}`");
                 refusals.push(Refusal::new(path![field], message, help));
             }
@@ -95,7 +95,7 @@ impl<'a> ServiceSpec<'a> {
         let address = "write an IP address, or `None`";
         demand(
             "clusterIP",
-            |it| it.is_empty() || is_cluster_ip(it),
+            |address| address.is_empty() || is_cluster_ip(address),
             address,
         );
         demand("clusterIPs", is_cluster_ip, address);
@@ -106,7 +106,7 @@ impl<'a> ServiceSpec<'a> {
         );
         demand(
             "ipFamilies",
-            |it| matches!(it, "IPv4" | "IPv6"),
+            |family| matches!(family, "IPv4" | "IPv6"),
             "use `IPv4` or `IPv6`",
         );
         demand(
@@ -116,7 +116,7 @@ impl<'a> ServiceSpec<'a> {
         );
         demand(
             "loadBalancerClass",
-            |it| label::key_fault(it).is_none(),
+            |key| label::key_fault(key).is_none(),
             "write it in the form of a label key",
         );
         refusals
@@ -138,7 +138,7 @@ impl<'a> ServiceSpec<'a> {
         if self
             .values("clusterIPs")
             .first()
-            .is_some_and(|it| cluster_ip != Some(it))
+            .is_some_and(|address| cluster_ip != Some(address))
         {
             let message = "`clusterIPs` must start with the address in `clusterIP`";
             refuse("clusterIPs", message, "give `clusterIP` the same address");
@@ -165,7 +165,7 @@ impl<'a> ServiceSpec<'a> {
         }
         let timeout = spec["sessionAffinityConfig"]["clientIP"]["timeoutSeconds"].int();
         if spec["sessionAffinity"].text() == "ClientIP"
-            && timeout.is_some_and(|it| !(1..=86_400).contains(&it))
+            && timeout.is_some_and(|seconds| !(1..=86_400).contains(&seconds))
         {
             let message = "the timeout of the session affinity is out of range";
             refuse("sessionAffinityConfig", message, "use 1 to 86400 seconds");
@@ -219,7 +219,11 @@ fn malformed_port(port: &Node) -> Option<Refusal> {
             "name it with lower-case letters, digits and `-`",
         ));
     }
-    let is_in_range = |field: &str| port[field].int().is_none_or(|it| (1..=65535).contains(&it));
+    let is_in_range = |field: &str| {
+        port[field]
+            .int()
+            .is_none_or(|number| (1..=65535).contains(&number))
+    };
     if !["port", "targetPort", "nodePort"]
         .into_iter()
         .all(is_in_range)

@@ -198,9 +198,9 @@ impl Finding {
             related: finding
                 .related
                 .iter()
-                .map(|it| Related {
-                    message: it.message.clone(),
-                    region: Region::new(project, it.file, it.span),
+                .map(|related| Related {
+                    message: related.message.clone(),
+                    region: Region::new(project, related.file, related.span),
                 })
                 .collect(),
             fixable: !finding.fix.is_empty(),

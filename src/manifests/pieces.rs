@@ -41,14 +41,14 @@ impl Shape {
 }
 
 #[derive(Default)]
-pub(super) struct Found<'a> {
+pub(super) struct FoundPlacement<'a> {
     pub pieces: Vec<PlacementSnippet>,
     /// Strings that seem to hold YAML with placement in it, such as inline values.
     pub embedded: Vec<(Path, &'a Node)>,
 }
 
-pub(super) fn find(root: &Node) -> Found<'_> {
-    let mut found = Found::default();
+pub(super) fn find(root: &Node) -> FoundPlacement<'_> {
+    let mut found = FoundPlacement::default();
     root.walk(&mut Path::default(), &mut |path, node| {
         let key = match path.steps().last() {
             Some(Step::Key(key)) => key.as_str(),

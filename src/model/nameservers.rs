@@ -11,8 +11,8 @@ pub(super) fn zones<'a>(target: &Target<'a>, fleets: &[Fleet]) -> Zones<'a> {
     // What a patch that was not built makes of a ConfigMap is not known.
     let patches = target.patches.iter().map(|id| &manifests[*id]);
     let patched: Vec<_> = patches
-        .filter(|it| it.kind == Kind::ConfigMap)
-        .map(|it| &it.name)
+        .filter(|object| object.kind == Kind::ConfigMap)
+        .map(|object| &object.name)
         .collect();
     let (mut objects, mut config_maps) = (Vec::new(), Vec::new());
     for &(id, visibility) in &target.members {

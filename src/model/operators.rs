@@ -73,7 +73,7 @@ pub(super) fn drop_copies(
         .map(|budget| (&budget.namespace, &budget.name))
         .collect();
     let have_one: FxHashSet<_> = written
-        .flat_map(|it| owners(&target.manifests[it.at.object]))
+        .flat_map(|set| owners(&target.manifests[set.at.object]))
         .collect();
     made.budgets.retain(|budget| {
         let owner = resource_of(budget.made_for.as_deref().unwrap_or_default());
@@ -90,8 +90,8 @@ fn resource_of(id: &str) -> String {
 /// Each as its namespace and `Kind/name`.
 fn owners(object: &Object) -> impl Iterator<Item = (Option<String>, String)> {
     let references = object.root["metadata"]["ownerReferences"].items().iter();
-    references.map(|it| {
-        let title = format!("{}/{}", it["kind"].text(), it["name"].text());
+    references.map(|reference| {
+        let title = format!("{}/{}", reference["kind"].text(), reference["name"].text());
         (object.namespace.as_deref().map(String::from), title)
     })
 }

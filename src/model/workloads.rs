@@ -102,7 +102,7 @@ pub fn count_daemons(sets: &mut [PodSet], machines: &[ClusterNode]) {
         if set.controller == Controller::DaemonSet && set.replicas > 0 && !machines.is_empty() {
             set.replicas = machines
                 .iter()
-                .filter(|it| set.node_rules.admits(it))
+                .filter(|node| set.node_rules.admits(node))
                 .count();
         }
     }
@@ -122,9 +122,10 @@ impl<'a> Directory<'a> {
     /// The first that an object with this visibility can meet.
     fn find<'s>(&'s self, reference: Reference<'s>, from: FolderScope) -> Option<Resource<'s>> {
         let map: &FxHashMap<Reference<'s>, Vec<Resource<'s>>> = &self.0;
-        let meets = |it: &&Resource| {
-            let is_unnamed = it.namespace.is_none();
-            from.sees(it.visibility) && (!is_unnamed || from.folder == it.visibility.folder)
+        let meets = |resource: &&Resource| {
+            let is_unnamed = resource.namespace.is_none();
+            from.sees(resource.visibility)
+                && (!is_unnamed || from.folder == resource.visibility.folder)
         };
         map.get(&reference)?.iter().find(meets).copied()
     }

@@ -63,7 +63,7 @@ pub fn file_names(objects: &[FileName]) -> Vec<String> {
     }
     let name = |object: &FileName| {
         let plain = object.with_kind(&object.kind);
-        if object.group.is_empty() || groups[&plain].iter().all(|it| **it == object.group) {
+        if object.group.is_empty() || groups[&plain].iter().all(|group| **group == object.group) {
             plain
         } else {
             object.with_kind(&format!("{}.{}", object.kind, object.group))

@@ -24,7 +24,7 @@ pub fn adopt(made: &mut Node, parent: &Object) {
     for mark in parent.root["metadata"]["annotations"]
         .entries()
         .iter()
-        .filter(|it| is_for_the_host(&it.key))
+        .filter(|entry| is_for_the_host(&entry.key))
     {
         *made.slot("metadata").slot("annotations").slot(&mark.key) = mark.value.clone();
     }

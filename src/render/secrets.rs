@@ -30,7 +30,7 @@ pub fn secrets(model: &Model) -> Secrets {
                 list.insert(
                     fleet
                         .namespace
-                        .map_or(name.into(), |it| format!("{it}/{name}")),
+                        .map_or(name.into(), |namespace| format!("{namespace}/{name}")),
                 );
             }
         };

@@ -8,12 +8,12 @@ use crate::manifests::{HELM_SOURCE, Manifests, Object};
 use crate::yaml::{self, Node};
 
 /// An object on its way into a document. Text takes a fraction of a tree's memory, but JSON is laid out as a whole.
-pub enum Item {
+pub enum StreamItem {
     Yaml(String),
     Json(Node),
 }
 
-impl Item {
+impl StreamItem {
     /// In the format of the document that holds `neighbour`.
     pub fn beside(root: Node, neighbour: &Object) -> Self {
         if neighbour.document.json {
@@ -24,7 +24,11 @@ impl Item {
     }
 }
 
-pub fn splice(manifests: &Manifests, mut replaced: Replacements<Item>, original: &[u8]) -> Vec<u8> {
+pub fn splice(
+    manifests: &Manifests,
+    mut replaced: Replacements<StreamItem>,
+    original: &[u8],
+) -> Vec<u8> {
     let Some(file) = manifests.files.first() else {
         return Vec::new();
     };
@@ -45,17 +49,28 @@ pub fn splice(manifests: &Manifests, mut replaced: Replacements<Item>, original:
 }
 
 /// What stands for the objects of one document.
-fn rewrite(manifests: &Manifests, ids: &[ObjectId], replaced: &mut Replacements<Item>) -> String {
+fn rewrite(
+    manifests: &Manifests,
+    ids: &[ObjectId],
+    replaced: &mut Replacements<StreamItem>,
+) -> String {
     let source = manifests
         .helm_source(ids[0])
         .map(|name| format!("{HELM_SOURCE}{name}\n"));
     let (mut documents, mut trees) = (Vec::new(), Vec::new());
     for id in ids {
-        let kept = || vec![Item::beside(manifests[*id].root.clone(), &manifests[*id])];
+        let kept = || {
+            vec![StreamItem::beside(
+                manifests[*id].root.clone(),
+                &manifests[*id],
+            )]
+        };
         for item in replaced.remove(id).unwrap_or_else(kept) {
             match item {
-                Item::Yaml(text) => documents.push(source.clone().unwrap_or_default() + &text),
-                Item::Json(root) => trees.push(root),
+                StreamItem::Yaml(text) => {
+                    documents.push(source.clone().unwrap_or_default() + &text)
+                }
+                StreamItem::Json(root) => trees.push(root),
             }
         }
     }

@@ -15,7 +15,9 @@ pub fn text(place: &Place, explain: bool) -> String {
         ],
         None => placement(&place.workload, decision),
     };
-    let mut blocks = vec![String::from_iter(lines.iter().map(|it| line(it) + "\n"))];
+    let mut blocks = vec![String::from_iter(
+        lines.iter().map(|candidate| line(candidate) + "\n"),
+    )];
     if decision.cell.is_none() {
         blocks.push(credentials(&decision.credentials));
     }
@@ -79,7 +81,7 @@ fn placement(workload: &str, decision: &Decision) -> Vec<String> {
 
 fn candidates(candidates: &[Candidate]) -> String {
     let mut sorted = Vec::from_iter(candidates);
-    sorted.sort_by_key(|it| !it.admitted);
+    sorted.sort_by_key(|candidate| !candidate.admitted);
     let mut rows = vec![row!["CELL", "ADMITTED", "STAGE", "REASON", "UTILISATION"]];
     for it in sorted {
         let admitted = if it.admitted { "yes" } else { "no" };

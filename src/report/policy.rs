@@ -54,8 +54,14 @@ pub fn access(result: &AccessTable) -> String {
     }
     blocks.push(credentials(&result.credentials));
     let blocked: BTreeSet<_> = (result.access.iter())
-        .flat_map(|it| &it.cells)
-        .filter_map(|it| Some(format!("{} is blocked: {}", it.cell, it.blocked.as_ref()?)))
+        .flat_map(|row| &row.cells)
+        .filter_map(|cell| {
+            Some(format!(
+                "{} is blocked: {}",
+                cell.cell,
+                cell.blocked.as_ref()?
+            ))
+        })
         .collect();
     blocks.push(notes(blocked.iter().chain(&result.assumptions)));
     blocks.retain(|block| !block.is_empty());
@@ -103,7 +109,12 @@ pub(super) fn notes<'a>(notes: impl IntoIterator<Item = &'a String>) -> String {
 /// A flowchart from callers through policies to cells. Dotted arrows are dark.
 pub fn mermaid(access: &[Access]) -> String {
     let policies = distinct(access.iter().filter_map(|row| row.policy.as_ref()));
-    let cells = distinct(access.iter().flat_map(|row| &row.cells).map(|it| &it.cell));
+    let cells = distinct(
+        access
+            .iter()
+            .flat_map(|row| &row.cells)
+            .map(|cell| &cell.cell),
+    );
     let mut out = String::from("flowchart LR\n");
     for (at, row) in access.iter().enumerate() {
         out += &format!("  caller{at}([\"{}\"])\n", label(&row.caller.to_string()));
@@ -114,7 +125,7 @@ pub fn mermaid(access: &[Access]) -> String {
     for (at, name) in cells.iter().enumerate() {
         out += &format!("  cell{at}[(\"{}\")]\n", label(name));
     }
-    let position = |names: &[&String], name: &String| names.partition_point(|it| *it < name);
+    let position = |names: &[&String], name: &String| names.partition_point(|other| *other < name);
     let mut edges = BTreeSet::new();
     for (at, row) in access.iter().enumerate() {
         let Some(name) = &row.policy else {

@@ -63,9 +63,12 @@ pub(super) fn advice(term: &Term, set: &PodSet) -> String {
 pub(super) fn place(term: &Term, selector: &Location, manifests: &Manifests) -> Location {
     let written = manifests.node(selector);
     let expressions = written.map_or(&[][..], |node| node["matchExpressions"].items());
-    let position = expressions.iter().position(|it| {
-        let test = Test::new(it["operator"].text(), &it["values"].scalars());
-        it["key"].text() == term.key && test.as_ref() == Some(&term.test)
+    let position = expressions.iter().position(|expression| {
+        let test = Test::new(
+            expression["operator"].text(),
+            &expression["values"].scalars(),
+        );
+        expression["key"].text() == term.key && test.as_ref() == Some(&term.test)
     });
     match position {
         Some(index) => selector.join(&path!["matchExpressions", index]),

@@ -121,7 +121,7 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
                 .into_iter()
                 .filter(|violation| !object.is_fragment() || counts_in_patch(violation))
                 .take(MOST_PER_OBJECT)
-                .for_each(|it| report(findings, id, it, options));
+                .for_each(|violation| report(findings, id, violation, options));
         }
         version(findings, id, object, options);
     }
@@ -198,7 +198,7 @@ fn envelope(object: &Object, schema: &Schema) -> Vec<Violation> {
     let mut found: Vec<_> = METADATA
         .validate(metadata, &path!["metadata"])
         .into_iter()
-        .filter(|it| it.breach != ViolationKind::Null)
+        .filter(|violation| violation.breach != ViolationKind::Null)
         .collect();
     let fields = ["apiVersion", "kind", "metadata", "spec", "status"];
     let fields = &fields[..if schema.status.is_some() { 5 } else { 4 }];
@@ -300,7 +300,7 @@ fn metadata_limits(metadata: &Node) -> Vec<Violation> {
     let size: usize = metadata["annotations"]
         .entries()
         .iter()
-        .map(|it| it.key.len() + it.value.text().len())
+        .map(|entry| entry.key.len() + entry.value.text().len())
         .sum();
     if size > MOST_ANNOTATION_BYTES {
         found.push(violation(

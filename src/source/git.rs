@@ -13,11 +13,11 @@ use crate::failure::{Failure, Result};
 
 pub struct Blob {
     pub id: String,
-    pub mode: Mode,
+    pub mode: EntryMode,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Mode {
+pub enum EntryMode {
     File,
     Link,
     Submodule,
@@ -128,7 +128,7 @@ pub fn list_work_tree(root: &Path, folder: &Path) -> Result<Option<Listing>> {
         let (path, is_repository) = match (record.strip_prefix(b"? "), entry(record)) {
             (Some(untracked), _) => (path(untracked), untracked.ends_with(b"/")),
             (None, Some((tracked, [_, mode, id]))) => {
-                (tracked, blob(mode, id).mode == Mode::Submodule)
+                (tracked, blob(mode, id).mode == EntryMode::Submodule)
             }
             (None, None) => continue,
         };
@@ -332,9 +332,9 @@ fn entry(record: &[u8]) -> Option<(PathBuf, [&str; 3])> {
 
 fn blob(mode: &str, id: &str) -> Blob {
     let mode = match mode {
-        "160000" => Mode::Submodule,
-        "120000" => Mode::Link,
-        _ => Mode::File,
+        "160000" => EntryMode::Submodule,
+        "120000" => EntryMode::Link,
+        _ => EntryMode::File,
     };
     Blob {
         id: id.into(),

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::blobs::Blobs;
-use super::git::{self, Blob, Listing, Mode, Snapshot};
+use super::git::{self, Blob, EntryMode, Listing, Snapshot};
 use super::{Content, Entry, Input, is_manifest, normalise};
 use crate::failure::Result;
 
@@ -24,7 +24,7 @@ impl Stored {
     pub fn new(root: &Path, files: Snapshot, is_whole: bool) -> Self {
         let submodules = files
             .iter()
-            .filter(|(_, blob)| blob.mode == Mode::Submodule);
+            .filter(|(_, blob)| blob.mode == EntryMode::Submodule);
         Self {
             submodules: submodules
                 .map(|(path, _)| (path.clone(), OnceLock::new()))
@@ -61,7 +61,7 @@ impl Stored {
     pub fn blob(&self, path: &Path) -> Option<&Blob> {
         self.files
             .get(path)
-            .filter(|blob| blob.mode != Mode::Submodule)
+            .filter(|blob| blob.mode != EntryMode::Submodule)
     }
 
     pub fn prefetch<'a>(&self, paths: impl IntoIterator<Item = &'a Path>) {
@@ -86,9 +86,9 @@ impl Stored {
         match self.below(path).next()? {
             (below, _) if !below.as_os_str().is_empty() => Some(Entry::Folder),
             (_, blob) => match blob.mode {
-                Mode::File => Some(Entry::File),
-                Mode::Link => self.link_target(blob).ok().map(Entry::Link),
-                Mode::Submodule => None,
+                EntryMode::File => Some(Entry::File),
+                EntryMode::Link => self.link_target(blob).ok().map(Entry::Link),
+                EntryMode::Submodule => None,
             },
         }
     }
@@ -96,7 +96,7 @@ impl Stored {
     pub fn list(&self, start: &Path) -> Listing {
         let mut listing = Listing::default();
         for (path, blob) in self.below(start) {
-            if blob.mode == Mode::Submodule {
+            if blob.mode == EntryMode::Submodule {
                 listing.repositories.push(path.into());
             } else if is_manifest(path) {
                 listing.files.push(path.into());
@@ -112,12 +112,12 @@ impl Stored {
                 break;
             };
             match blob.mode {
-                Mode::File if step > 0 && !input.named && counted(&path) => {
+                EntryMode::File if step > 0 && !input.named && counted(&path) => {
                     return Ok(Content::Nothing);
                 }
-                Mode::File => return self.blobs.read(&blob.id).map(Content::Bytes),
-                Mode::Link => path = normalise(&path.with_file_name(self.link_target(blob)?)),
-                Mode::Submodule => break,
+                EntryMode::File => return self.blobs.read(&blob.id).map(Content::Bytes),
+                EntryMode::Link => path = normalise(&path.with_file_name(self.link_target(blob)?)),
+                EntryMode::Submodule => break,
             }
         }
         Ok(Content::StrayLink)

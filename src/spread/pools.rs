@@ -23,7 +23,7 @@ pub(super) fn sure_domains(
     wishes.sort_by_key(|(possible, _)| possible.as_ref().map_or(usize::MAX, Vec::len));
     let usable = machines
         .iter()
-        .filter(|it| sets.iter().any(|set| set.node_rules.admits(it)));
+        .filter(|node| sets.iter().any(|set| set.node_rules.admits(node)));
     let mut sure: Vec<_> = ClusterNode::domains(usable, key)
         .into_iter()
         .map(String::from)
@@ -31,7 +31,7 @@ pub(super) fn sure_domains(
     for (possible, needed) in wishes {
         let has = sure
             .iter()
-            .filter(|it| possible.as_ref().is_none_or(|all| all.contains(it)))
+            .filter(|domain| possible.as_ref().is_none_or(|all| all.contains(domain)))
             .count();
         let unnamed = || {
             (1..=MOST_DOMAINS)
@@ -63,8 +63,11 @@ fn possible(set: &PodSet, pools: &[NodePool], key: &str) -> Option<Vec<String>> 
 fn needed(set: &PodSet, sets: &[&PodSet], key: &str) -> usize {
     let on_key = set
         .hard_constraints()
-        .filter(|it| it.key == key && it.counts(&set.labels));
-    let for_spread = on_key.map(|it| it.min_domains).max().unwrap_or(1);
+        .filter(|constraint| constraint.key == key && constraint.counts(&set.labels));
+    let for_spread = on_key
+        .map(|constraint| constraint.min_domains)
+        .max()
+        .unwrap_or(1);
     let repelled = sets
         .iter()
         .filter(|other| set.repels_on(key, other) && other.repels_on(key, other));

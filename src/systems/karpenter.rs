@@ -133,8 +133,11 @@ impl Pools {
         else {
             return;
         };
-        let of_constraints = set.constraints.iter().map(|it| it.key.clone());
-        let of_terms = set.terms.iter().map(|it| it.key.clone());
+        let of_constraints = set
+            .constraints
+            .iter()
+            .map(|constraint| constraint.key.clone());
+        let of_terms = set.terms.iter().map(|term| term.key.clone());
         let keys: BTreeSet<_> = of_constraints
             .chain(of_terms)
             .chain([ZONE.into()])
@@ -170,7 +173,7 @@ pub fn needs(set: &PodSet) -> NodeRules {
         .clone();
     for constraint in set
         .hard_constraints()
-        .filter(|it| label::key_fault(&it.key).is_none())
+        .filter(|constraint| label::key_fault(&constraint.key).is_none())
     {
         rules.require(Term {
             key: constraint.key.clone(),

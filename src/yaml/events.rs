@@ -31,7 +31,7 @@ pub(super) fn first_document(
     parser.set_encoding(libyaml_safer::Encoding::Utf8);
     parser.set_input(chunk.as_bytes());
     let anchors = FxHashMap::default();
-    let mut builder = Builder {
+    let mut builder = TreeBuilder {
         parser,
         chunk,
         base,
@@ -66,7 +66,7 @@ fn contain<T>(work: impl FnOnce() -> T) -> Option<T> {
     outcome.ok()
 }
 
-struct Builder<'a> {
+struct TreeBuilder<'a> {
     parser: Parser<&'a [u8]>,
     chunk: &'a str,
     base: usize,
@@ -77,7 +77,7 @@ struct Builder<'a> {
     losses: &'a mut Vec<Problem>,
 }
 
-impl Builder<'_> {
+impl TreeBuilder<'_> {
     fn document(&mut self) -> Result<(Node, usize), Problem> {
         self.next()?;
         if self.next()?.data == EventData::StreamEnd {

@@ -9,11 +9,11 @@ use super::object::Object;
 #[derive(Default)]
 pub struct ObjectDirectory {
     objects: Vec<Object>,
-    positions: HashMap<Key, Vec<usize>>,
+    positions: HashMap<DirectoryKey, Vec<usize>>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
-enum Key {
+enum DirectoryKey {
     Kind(String),
     Name([String; 2]),
     Namespace([String; 2], Option<String>),
@@ -30,9 +30,9 @@ impl ObjectDirectory {
     pub fn add(&mut self, object: Object) {
         let name = [object.kind_name(), object.name()].map(String::from);
         let keys = [
-            Key::Kind(object.kind_name().into()),
-            Key::Name(name.clone()),
-            Key::Namespace(name, object.namespace.clone()),
+            DirectoryKey::Kind(object.kind_name().into()),
+            DirectoryKey::Name(name.clone()),
+            DirectoryKey::Namespace(name, object.namespace.clone()),
         ];
         for key in keys {
             let positions = self.positions.entry(key).or_default();
@@ -46,7 +46,7 @@ impl ObjectDirectory {
     }
 
     pub fn of_kind(&self, kind: &str) -> impl Iterator<Item = &Object> + use<'_> {
-        let positions = self.list(Key::Kind(kind.into()));
+        let positions = self.list(DirectoryKey::Kind(kind.into()));
         positions.iter().map(|at| &self.objects[*at])
     }
 
@@ -71,12 +71,12 @@ impl ObjectDirectory {
         let name = [wanted.kind, wanted.name].map(String::from);
         match wanted.namespace {
             Some(namespace) => [Some(namespace.into()), None]
-                .map(|namespace| self.list(Key::Namespace(name.clone(), namespace))),
-            None => [self.list(Key::Name(name)), &[]],
+                .map(|namespace| self.list(DirectoryKey::Namespace(name.clone(), namespace))),
+            None => [self.list(DirectoryKey::Name(name)), &[]],
         }
     }
 
-    fn list(&self, key: Key) -> &[usize] {
+    fn list(&self, key: DirectoryKey) -> &[usize] {
         self.positions.get(&key).map_or(&[], Vec::as_slice)
     }
 }

@@ -11,7 +11,7 @@ use crate::build::left_over::{Start, StartKind};
 
 pub struct Entries {
     /// Those that are not yet taken.
-    candidates: Vec<Candidate>,
+    candidates: Vec<EntryCandidate>,
     /// The local folders that written objects name.
     named: HashSet<PathBuf>,
     deploying: HashSet<PathBuf>,
@@ -21,7 +21,7 @@ pub struct Entries {
     started: HashSet<String>,
 }
 
-struct Candidate {
+struct EntryCandidate {
     object: Object,
     /// The local folders that it deploys.
     folders: Vec<PathBuf>,
@@ -31,7 +31,7 @@ struct Candidate {
     is_inner: bool,
 }
 
-impl Candidate {
+impl EntryCandidate {
     fn new(estate: &Resolver, object: &Object) -> Self {
         let folders = match object.kind {
             Kind::Application | Kind::ApplicationSet => argo::local_folders(estate, object),
@@ -79,8 +79,8 @@ impl Candidate {
 }
 
 /// For each, whether it lies in a folder that another of them deploys.
-fn are_inner(candidates: &[Candidate]) -> Vec<bool> {
-    let mut deployers = HashMap::<&Path, Vec<&Candidate>>::new();
+fn are_inner(candidates: &[EntryCandidate]) -> Vec<bool> {
+    let mut deployers = HashMap::<&Path, Vec<&EntryCandidate>>::new();
     for candidate in candidates {
         if candidate.object.kind.deploys_folders() && !candidate.is_patch {
             for folder in &candidate.folders {
@@ -99,7 +99,7 @@ fn are_inner(candidates: &[Candidate]) -> Vec<bool> {
     answers
 }
 
-fn homes(estate: &Resolver, candidates: &[Candidate]) -> HashMap<PathBuf, PathBuf> {
+fn homes(estate: &Resolver, candidates: &[EntryCandidate]) -> HashMap<PathBuf, PathBuf> {
     let (mut objects, mut starts) = (Vec::new(), Vec::new());
     for candidate in candidates {
         let object = &candidate.object;
@@ -117,7 +117,8 @@ fn homes(estate: &Resolver, candidates: &[Candidate]) -> HashMap<PathBuf, PathBu
 impl Entries {
     pub fn new(estate: &Resolver) -> Self {
         let objects = estate.written.declarations.iter();
-        let mut candidates = Vec::from_iter(objects.map(|object| Candidate::new(estate, object)));
+        let mut candidates =
+            Vec::from_iter(objects.map(|object| EntryCandidate::new(estate, object)));
         for (is_inner, candidate) in are_inner(&candidates).into_iter().zip(&mut candidates) {
             candidate.is_inner = is_inner;
         }
@@ -172,7 +173,7 @@ impl Entries {
 
     /// What is left: first those that deploy folders, the outermost before the others, and then the rest.
     pub fn take_loose(&mut self, estate: &Resolver, reads: &HashSet<PathBuf>) -> Vec<Object> {
-        self.candidates.retain(|Candidate { object, .. }| {
+        self.candidates.retain(|EntryCandidate { object, .. }| {
             !reads.contains(&object.origin) && !estate.written.is_in_a_kustomization(&object.origin)
         });
         let mut chosen = Vec::new();
@@ -217,7 +218,7 @@ impl Entries {
 fn as_applied(
     estate: &Resolver,
     homes: &HashMap<PathBuf, PathBuf>,
-    candidate: Candidate,
+    candidate: EntryCandidate,
 ) -> Object {
     let is_bootstrap = candidate.object.kind == Kind::Kustomization && candidate.deploys_itself();
     let mut object = candidate.object;

@@ -24,7 +24,7 @@ pub enum Argument<'a> {
 impl<'a> Expression<'a> {
     /// The one that a text begins with. `None` if Flux cannot parse it.
     pub fn parse(text: &'a str) -> Option<Self> {
-        Parser { rest: text }.expression(0)
+        EnvsubstParser { rest: text }.expression(0)
     }
 
     /// Whether its arguments stand in for a value that is unset or empty.
@@ -96,7 +96,7 @@ fn reversed(text: &str) -> String {
     text.chars().rev().collect()
 }
 
-struct Parser<'a> {
+struct EnvsubstParser<'a> {
     rest: &'a str,
 }
 
@@ -107,7 +107,7 @@ enum Escapes {
     InReplacement,
 }
 
-impl<'a> Parser<'a> {
+impl<'a> EnvsubstParser<'a> {
     fn expression(&mut self, depth: usize) -> Option<Expression<'a>> {
         let start = self.rest;
         self.take_one_of(&["${"]).filter(|_| depth <= MAX_DEPTH)?;

@@ -101,7 +101,7 @@ impl Object {
         };
         let mut roots = Vec::new();
         for (start, document) in documents(content).filter(|(_, it)| is_wanted(it)) {
-            for mut root in Documents::new(document).filter_map(|it| it.root.ok()) {
+            for mut root in Documents::new(document).filter_map(|parsed| parsed.root.ok()) {
                 root.map_spans(&|span| {
                     Span::new(start + span.start as usize, start + span.end as usize)
                 });

@@ -56,7 +56,10 @@ impl<'a> Written<'a> {
 
     /// Whether a controller, which reads only what is committed, can come to see this manifest.
     pub fn is_ignored_by_git(&self, path: &Path) -> bool {
-        self.context.is_of_revision(path) && !path.ancestors().any(|it| self.listing().contains(it))
+        self.context.is_of_revision(path)
+            && !path
+                .ancestors()
+                .any(|folder| self.listing().contains(folder))
     }
 
     /// The objects of the whole repository, ConfigMaps and Secrets too.

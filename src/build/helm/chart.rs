@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Absent;
-use super::ignore::{self, Ignored};
+use super::ignore::{self, HelmIgnore};
 use crate::build::draft::BuildInputs;
 use crate::build::files::{Found, RootedPath, Unreadable};
 use crate::build::job::Job;
@@ -120,7 +120,7 @@ impl Chart {
             || self
                 .dependencies
                 .iter()
-                .filter_map(|it| it.local.as_ref())
+                .filter_map(|dependency| dependency.local.as_ref())
                 .any(is_other)
     }
 
@@ -185,7 +185,7 @@ impl Copying<'_, '_> {
             Ok(Found::Folder(folder)) => {
                 let rules = self.draft.context.files.read(&folder.join(ignore::FILE));
                 let text = rules.map(|(_, file)| file.text()).unwrap_or_default();
-                self.folder(&folder, to, Ignored::parse(&text).as_ref())
+                self.folder(&folder, to, HelmIgnore::parse(&text).as_ref())
             }
             Err(cause) => Err(cause),
         };
@@ -207,7 +207,7 @@ impl Copying<'_, '_> {
         &mut self,
         folder: &RootedPath,
         to: &Path,
-        ignored: Option<&Ignored>,
+        ignored: Option<&HelmIgnore>,
     ) -> Result<(), Unreadable> {
         let context = self.draft.context;
         self.charts += 1;
@@ -232,7 +232,7 @@ impl Copying<'_, '_> {
     }
 
     /// Copies what is under `charts`, and gives the names of those charts.
-    fn subcharts(&mut self, chart: &Chart, to: &Path, ignored: Option<&Ignored>) -> Vec<String> {
+    fn subcharts(&mut self, chart: &Chart, to: &Path, ignored: Option<&HelmIgnore>) -> Vec<String> {
         let context = self.draft.context;
         let site = SourceSpan::file(&chart.file);
         let Ok(folder) = context.files.folder(&chart.folder.join("charts")) else {
@@ -262,7 +262,7 @@ impl Copying<'_, '_> {
                 if !chart
                     .dependencies
                     .iter()
-                    .any(|it| it.name == name && it.is_at_hand(context))
+                    .any(|dependency| dependency.name == name && dependency.is_at_hand(context))
                 {
                     names.push(name.into());
                     self.archive(&child, &to.join(&*file_name), &site);
@@ -321,7 +321,7 @@ impl Copying<'_, '_> {
         &mut self,
         chart: &Chart,
         to: &Path,
-        ignored: Option<&Ignored>,
+        ignored: Option<&HelmIgnore>,
     ) -> Result<(), Unreadable> {
         let context = self.draft.context;
         let site = SourceSpan::file(&chart.file);

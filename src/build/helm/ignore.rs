@@ -8,7 +8,7 @@ use crate::paths::show;
 pub const FILE: &str = ".helmignore";
 
 #[derive(Default)]
-pub struct Ignored {
+pub struct HelmIgnore {
     patterns: Vec<Pattern>,
     /// The subchart that they are applied to, relative to the chart that has them.
     subchart: PathBuf,
@@ -22,7 +22,7 @@ struct Pattern {
     is_folder: bool,
 }
 
-impl Ignored {
+impl HelmIgnore {
     /// `None` if it has a negation, or anything else that is better left to Helm.
     pub fn parse(text: &str) -> Option<Self> {
         let mut patterns = Vec::new();
@@ -80,7 +80,7 @@ mod tests {
 
     #[test]
     fn patterns_match_names_paths_and_folders() {
-        let ignored = Ignored::parse("# notes\r\n*.md\r\n/top\r\nci/\r\ntemplates/old-*\r\n")
+        let ignored = HelmIgnore::parse("# notes\r\n*.md\r\n/top\r\nci/\r\ntemplates/old-*\r\n")
             .unwrap_or_default();
         let holds = |path, is_folder| ignored.holds(Path::new(path), is_folder);
         assert!(holds("docs/a.md", false) && holds("top", false) && holds("a/ci", true));

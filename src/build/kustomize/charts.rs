@@ -24,14 +24,14 @@ const FIELDS: [&str; 3] = ["helmCharts", "helmGlobals", "helmChartInflationGener
 const FROM_HELM: &str = "internal.config.kubernetes.io/helm-generated";
 
 /// A chart to render before kustomize runs.
-pub struct Chart {
+pub struct InflatedChart {
     /// The file of the private copy that gets its objects.
     pub copy: PathBuf,
     pub job: Job,
     is_below_namespace: bool,
 }
 
-impl Chart {
+impl InflatedChart {
     pub fn render(&self, draft: &mut BuildInputs) -> Option<String> {
         let stream = draft.run(&self.job)?;
         if !self.is_below_namespace {
@@ -93,7 +93,7 @@ impl Gathering<'_, '_> {
         resources.list().push(reference(home, &copy));
         part.fields.retain(|key| !is_field(key, "resources"));
         *part.fields.slot("resources") = resources;
-        self.plan.charts.push(Chart {
+        self.plan.charts.push(InflatedChart {
             copy,
             job,
             is_below_namespace: self.inherited_namespace().is_some(),

@@ -38,7 +38,7 @@ const RENDERED: &str = "rendered.yaml";
 
 pub struct Plan {
     job: Job,
-    charts: Vec<charts::Chart>,
+    charts: Vec<charts::InflatedChart>,
     resources: ManifestFiles,
     /// Some kustomization does more than list resources.
     has_edits: bool,

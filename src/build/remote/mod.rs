@@ -19,6 +19,7 @@ use super::files::RootedPath;
 use super::{Context, lock};
 use crate::deployed::{BuildGap, FetchedSource, SourceSpan};
 use crate::gap::Reason;
+use crate::kube::Unknown;
 use crate::paths::has_extension;
 use store::{Kept, LocalCopy, Store};
 use url::GitBase;
@@ -180,7 +181,7 @@ impl Context {
             help,
             site: site.clone(),
         };
-        if name.contains("${") {
+        if Unknown::marks(&name) {
             let help = "give the value under `build.variables` in strew.yaml".into();
             let state = "has a `${...}` whose value is not known";
             return Err(missing(Reason::Placeholder, state, help));

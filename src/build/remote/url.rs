@@ -16,12 +16,12 @@ pub fn is_http(url: &str) -> bool {
 }
 
 /// The parts of `scheme://user@host:port/path`, or of `user@host:path`.
-struct Parts<'a> {
+struct UrlParts<'a> {
     host: &'a str,
     path: &'a str,
 }
 
-fn parts(url: &str) -> Parts<'_> {
+fn parts(url: &str) -> UrlParts<'_> {
     let url = url.trim().trim_start_matches("git::");
     let (authority, path) = match url.split_once("://") {
         Some((_, rest)) => rest.split_once('/'),
@@ -33,12 +33,12 @@ fn parts(url: &str) -> Parts<'_> {
         Some((name, port)) if port.bytes().all(|byte| byte.is_ascii_digit()) => name,
         _ => host,
     };
-    Parts { host, path }
+    UrlParts { host, path }
 }
 
 /// `host/path`, which is equal for all spellings of one address.
 pub fn identity(url: &str) -> String {
-    let Parts { host, path } = parts(url);
+    let UrlParts { host, path } = parts(url);
     let segments = path.split('/').filter(|segment| !segment.is_empty());
     let segments = segments.map(|segment| segment.trim_end_matches(".git"));
     let all: Vec<_> = [host].into_iter().chain(segments).collect();
@@ -76,7 +76,10 @@ pub fn below(url: &str, prefix: &str) -> Option<String> {
     if !rest.is_empty() && !rest.starts_with('/') {
         return None;
     }
-    let segments = parts(url).path.split('/').filter(|it| !it.is_empty());
+    let segments = parts(url)
+        .path
+        .split('/')
+        .filter(|segment| !segment.is_empty());
     let rest: Vec<_> = segments.skip(start.matches('/').count()).collect();
     Some(rest.join("/"))
 }

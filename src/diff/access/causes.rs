@@ -49,7 +49,7 @@ impl HubChange<'_> {
     pub(super) fn takeover_cause(&self, governed: &Governed) -> Cause {
         let identities = self
             .registries
-            .map(|it| it.hub.authenticate(&governed.caller));
+            .map(|registry| registry.hub.authenticate(&governed.caller));
         if identities.differ() {
             return self.hub_cause("the hub's issuers changed");
         }
@@ -68,7 +68,7 @@ impl HubChange<'_> {
         let in_flags = |list: &str| {
             let containers = self
                 .registries
-                .map(|it| it.started_at.as_ref())
+                .map(|registry| registry.started_at.as_ref())
                 .transpose()?;
             let ids = containers.map(|container| container.object);
             Cause::differing(
@@ -107,7 +107,7 @@ impl HubChange<'_> {
     fn permission_cause(&self, policies: Sides<&Policy>, cells: Sides<&Cell>) -> Option<Cause> {
         let selectors = policies.map(|policy| policy.selector.as_ref().ok());
         let permits = Sides::from_fn(|side| {
-            selectors[side].is_some_and(|it| it.matches(&cells[side].labels))
+            selectors[side].is_some_and(|selector| selector.matches(&cells[side].labels))
         });
         if !permits.differ() {
             return None;
@@ -116,7 +116,7 @@ impl HubChange<'_> {
             .both()
             .into_iter()
             .flatten()
-            .flat_map(|it| it.terms());
+            .flat_map(|selector| selector.terms());
         match terms.find(|term| cells.map(|cell| term.holds(&cell.labels)).differ()) {
             Some(term) => self.in_cell_at(cells, path!["metadata", "labels", term.key.as_str()]),
             None => self.in_policy(policies, "permittedCells"),

@@ -64,7 +64,7 @@ const TRUST_PARTS: [TrustPart; 5] = [
             trust
                 .kubernetes
                 .as_ref()
-                .map_or("none", |it| &it.name)
+                .map_or("none", |trust| &trust.name)
                 .into()
         },
     },
@@ -75,7 +75,7 @@ const TRUST_PARTS: [TrustPart; 5] = [
             trust
                 .kubernetes
                 .as_ref()
-                .map_or("none", |it| &it.namespace)
+                .map_or("none", |trust| &trust.namespace)
                 .into()
         },
     },
@@ -87,7 +87,7 @@ const TRUST_PARTS: [TrustPart; 5] = [
                 trust
                     .kubernetes
                     .iter()
-                    .flat_map(|it| it.audiences.iter().flatten().cloned()),
+                    .flat_map(|trust| trust.audiences.iter().flatten().cloned()),
             );
             audiences.sort();
             if audiences.is_empty() {
@@ -109,7 +109,7 @@ impl<'a> HubChange<'a> {
 
     pub(super) fn credentials(&self, callers: &[Governed], impact: &mut Impact) {
         let registry = self.registries.head;
-        let governing = callers.iter().filter_map(|it| it.policies.head);
+        let governing = callers.iter().filter_map(|governed| governed.policies.head);
         let governing = BTreeMap::from_iter(governing.map(|policy| (policy.name(), policy)));
         for cells in self.kept_cells() {
             let mut causes = self.endpoint_causes(cells);
@@ -140,7 +140,7 @@ impl<'a> HubChange<'a> {
     fn in_cell(&self, cells: Sides<&Cell>, field: &str, what: String) -> Option<Cause> {
         Cause::differing(
             self.manifests,
-            cells.map(|it| it.id),
+            cells.map(|cell| cell.id),
             &path!["spec", field],
             what,
         )
@@ -179,7 +179,9 @@ impl<'a> HubChange<'a> {
             let mut what = format!("the TrustConfig was {} and is {}", names.base, names.head);
             match changes {
                 Some(changes) if changes.is_empty() => return Vec::new(),
-                Some(changes) => what += &format!(", so {}", list(changes.iter().map(|it| &it.1))),
+                Some(changes) => {
+                    what += &format!(", so {}", list(changes.iter().map(|change| &change.1)))
+                }
                 None => {}
             }
             return Vec::from_iter(self.in_cell(cells, "trustConfigRef", what));

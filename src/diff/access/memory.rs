@@ -133,7 +133,9 @@ impl<'a> HubChange<'a> {
     /// Expiry is not considered, so that the answer does not depend on the day.
     pub(super) fn moves(&self, callers: &[Governed], impact: &mut Impact) {
         let governing = Sides::from_fn(|side| {
-            let policies = callers.iter().filter_map(|it| it.policies[side]);
+            let policies = callers
+                .iter()
+                .filter_map(|governed| governed.policies[side]);
             BTreeMap::from_iter(policies.map(|policy| (policy.name(), policy)))
         });
         let later = self.registries.head.records.iter();

@@ -77,14 +77,14 @@ impl<'a> HubChange<'a> {
     fn missing_half(&self) -> Option<&'static str> {
         let registries = self.registries.both();
         let data = |side: Side, id: ObjectId| self.manifests[side][id].root["spec"].data();
-        if registries.iter().all(|it| it.cells.is_empty()) {
+        if registries.iter().all(|registry| registry.cells.is_empty()) {
             let policies = Sides::from_fn(|side| {
                 let all = self.registries[side].policies.iter();
-                Vec::from_iter(all.map(|it| (it.name(), data(side, it.object.id))))
+                Vec::from_iter(all.map(|policy| (policy.name(), data(side, policy.object.id))))
             });
             let trusts = Sides::from_fn(|side| {
                 let all = self.registries[side].trusts.values().flatten();
-                Vec::from_iter(all.map(|it| (&it.name, data(side, it.id))))
+                Vec::from_iter(all.map(|cell| (&cell.name, data(side, cell.id))))
             });
             if policies.differ() {
                 return Some("policies changed, but the input has no cell");
@@ -93,7 +93,11 @@ impl<'a> HubChange<'a> {
                 return Some("TrustConfigs changed, but the input has no cell");
             }
         }
-        if registries.iter().all(|it| it.policies.is_empty()) && self.cells_differ() {
+        if registries
+            .iter()
+            .all(|registry| registry.policies.is_empty())
+            && self.cells_differ()
+        {
             return Some("cells changed, but the input has no policy");
         }
         None
@@ -136,7 +140,8 @@ impl<'a> HubChange<'a> {
         }
         let mut callers = Vec::new();
         for caller in &named | &overlaps {
-            let entries = registries.map(|it| it.governing(&it.hub.authenticate(&caller)?));
+            let entries =
+                registries.map(|registry| registry.governing(&registry.hub.authenticate(&caller)?));
             callers.push(Governed {
                 is_named: named.contains(&caller),
                 policies: Sides::from_fn(|side| Some(&registries[side].policies[entries[side]?.0])),
@@ -144,7 +149,7 @@ impl<'a> HubChange<'a> {
                 caller,
             });
         }
-        callers.sort_by_key(|it| (!it.is_named, it.caller.specificity()));
+        callers.sort_by_key(|governed| (!governed.is_named, governed.caller.specificity()));
         callers
     }
 

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::{Governed, HubChange};
 use crate::diff::{Cause, Impact, Side, Sides};
-use crate::systems::cellcast::ttl::Bounds;
+use crate::systems::cellcast::ttl::TtlBounds;
 use crate::systems::cellcast::{Caller, Lane, Policy};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
@@ -48,30 +48,33 @@ pub struct Lifetime {
 }
 
 /// A cell that is gained or lost.
-type Step<'a> = (Direction, &'a str, Lane);
+type CellChange<'a> = (Direction, &'a str, Lane);
 
 /// What differs between the cells of two policies.
 #[derive(Default)]
 struct Delta<'a> {
-    steps: Vec<Step<'a>>,
-    lifetimes: BTreeMap<(Bounds, Bounds), Vec<&'a str>>,
+    steps: Vec<CellChange<'a>>,
+    lifetimes: BTreeMap<(TtlBounds, TtlBounds), Vec<&'a str>>,
 }
 
 impl<'a> HubChange<'a> {
     pub(super) fn reach(&self, callers: &[Governed<'a>], impact: &mut Impact) {
         let mut deltas = FxHashMap::default();
-        let mut shown = FxHashMap::<Step, Vec<&Caller>>::default();
+        let mut shown = FxHashMap::<CellChange, Vec<&Caller>>::default();
         let (mut changes, mut lifetimes) = (Vec::new(), BTreeMap::new());
         for governed in callers {
             // Policies that share these reach the same cells for as long.
-            let terms = |it: &Policy| (Arc::as_ptr(&it.permitted), it.lanes(), it.ttl);
+            let terms =
+                |policy: &Policy| (Arc::as_ptr(&policy.permitted), policy.lanes(), policy.ttl);
             let delta = &*deltas
                 .entry(governed.policies.map(|policy| policy.map(terms)))
                 .or_insert_with(|| self.delta(governed.policies));
             for step in &delta.steps {
                 // A line speaks for every caller that has what it names, so an overlap adds only what none shows.
                 let earlier = shown.entry(*step).or_default();
-                if governed.is_named || !earlier.iter().any(|it| it.admits(&governed.caller)) {
+                if governed.is_named
+                    || !earlier.iter().any(|policy| policy.admits(&governed.caller))
+                {
                     earlier.push(&governed.caller);
                     changes.push(self.access_change(governed, *step));
                 }
@@ -108,7 +111,7 @@ impl<'a> HubChange<'a> {
         &self,
         side: Side,
         policy: Option<&Policy>,
-    ) -> BTreeMap<(&'a str, Lane), Bounds> {
+    ) -> BTreeMap<(&'a str, Lane), TtlBounds> {
         let (registry, mut open) = (self.registries[side], BTreeMap::new());
         if let Some(policy) = policy {
             for (at, lane) in policy.open_cells() {
@@ -119,7 +122,7 @@ impl<'a> HubChange<'a> {
         open
     }
 
-    fn access_change(&self, governed: &Governed, (change, cell, lane): Step) -> AccessChange {
+    fn access_change(&self, governed: &Governed, (change, cell, lane): CellChange) -> AccessChange {
         let granting = match change {
             Direction::Gained => governed.policies.head,
             Direction::Lost => governed.policies.base,
@@ -138,7 +141,7 @@ impl<'a> HubChange<'a> {
     fn lifetime(
         &self,
         governed: &Governed,
-        (before, after): (Bounds, Bounds),
+        (before, after): (TtlBounds, TtlBounds),
         cells: &[&str],
     ) -> Lifetime {
         let policy = governed.policies.head.map(Policy::name);

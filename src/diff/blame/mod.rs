@@ -26,7 +26,7 @@ pub(super) struct Blamed {
 
 /// What ties a changed line to the difference, the weakest first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Evidence<'a> {
+enum BlameEvidence<'a> {
     None,
     /// It is in the writer's file, this many bytes from it.
     NearWriter(Reverse<u32>),
@@ -63,7 +63,7 @@ pub(super) fn blame(
             values[side].inspect(|value| tracers[side].want_sure(value));
         }
     }
-    let is_tied = best.is_some_and(|(evidence, _)| evidence >= Evidence::PicksWritersVersion);
+    let is_tied = best.is_some_and(|(evidence, _)| evidence >= BlameEvidence::PicksWritersVersion);
     if !is_tied && let Some(blamed) = writer_in_new_file(tracers, writers) {
         return Some(blamed);
     }
@@ -100,7 +100,7 @@ fn evidence<'a>(
     writer: Option<ResolvedSpan>,
     inputs: &ChangedInputs,
     tracer: Tracer,
-) -> Evidence<'a> {
+) -> BlameEvidence<'a> {
     let is_traced = writer.is_some_and(|writer| writer.precision != Precision::Approximate);
     let lone_file = writer
         .map(|writer| writer.file)
@@ -109,20 +109,20 @@ fn evidence<'a>(
         .filter(|writer| writer.file == line.file)
         .map(|writer| writer.span);
     if line.picks_a_version && lone_file.is_some() {
-        Evidence::PicksWritersVersion
+        BlameEvidence::PicksWritersVersion
     } else if line.picks_a_version && !(is_traced && beside.is_some_and(|span| line.touches(span)))
     {
-        Evidence::PicksVersion
+        BlameEvidence::PicksVersion
     } else if let Some(entry) = lone_file.and_then(|file| line.entry_for(&tracer.files[file].name))
     {
-        Evidence::ListsWriter(entry)
+        BlameEvidence::ListsWriter(entry)
     } else {
         match beside {
-            Some(span) if line.touches(span) && is_traced => Evidence::Writes,
+            Some(span) if line.touches(span) && is_traced => BlameEvidence::Writes,
             // A value that cannot be traced is placed at all of its release, and a version is the likelier cause.
-            Some(span) if line.touches(span) && line.holds(span) => Evidence::MayWrite,
-            Some(span) => Evidence::NearWriter(Reverse(span.start.abs_diff(line.span.start))),
-            None => Evidence::None,
+            Some(span) if line.touches(span) && line.holds(span) => BlameEvidence::MayWrite,
+            Some(span) => BlameEvidence::NearWriter(Reverse(span.start.abs_diff(line.span.start))),
+            None => BlameEvidence::None,
         }
     }
 }
@@ -152,15 +152,15 @@ fn writer_in_new_file(
     })
 }
 
-fn remark(evidence: Evidence, side: Side) -> Option<String> {
+fn remark(evidence: BlameEvidence, side: Side) -> Option<String> {
     match (evidence, side) {
-        (Evidence::PicksVersion | Evidence::PicksWritersVersion, _) => {
+        (BlameEvidence::PicksVersion | BlameEvidence::PicksWritersVersion, _) => {
             Some("the version of its source changed".into())
         }
-        (Evidence::ListsWriter(entry), Side::Base) => {
+        (BlameEvidence::ListsWriter(entry), Side::Base) => {
             Some(format!("`{entry}` is no longer listed"))
         }
-        (Evidence::ListsWriter(entry), Side::Head) => Some(format!("`{entry}` is now listed")),
+        (BlameEvidence::ListsWriter(entry), Side::Head) => Some(format!("`{entry}` is now listed")),
         _ => None,
     }
 }

@@ -109,14 +109,15 @@ pub(super) fn compare(scope: &Scope, broken: &Broken, rest: &mut Rest, impact: &
 
 impl<'a> Comparison<'a> {
     fn new(scope: &'a Scope<'a>, broken: &'a Broken) -> Self {
-        let node = |it: &'a ClusterNode| (&it.name, &it.labels, &it.taints);
+        let node = |node: &'a ClusterNode| (&node.name, &node.labels, &node.taints);
         let models = scope.models.each();
         Self {
             scope,
             censuses: models.map(|model| SelectorIndex::new(&model.pods)),
             broken,
-            nodes_differ: (models.map(|it| Vec::from_iter(it.listed_nodes().iter().map(node))))
-                .differ(),
+            nodes_differ: (models
+                .map(|model| Vec::from_iter(model.listed_nodes().iter().map(node))))
+            .differ(),
         }
     }
 
@@ -215,7 +216,7 @@ impl<'a> Comparison<'a> {
             || sets.each().map(Vec::len).differ()
             || pairs.any(|(base, head)| !self.scope.places_alike(base, head))
             || self.domains_differ(groups, &sets.head);
-        let group = progress::Kept {
+        let group = progress::CommonGroup {
             members: groups,
             involved: &sets,
             is_placed_anew,
@@ -233,7 +234,7 @@ impl<'a> Comparison<'a> {
     }
 
     /// A lone Pod has nothing to spread, but it may or may not come back when its zone is lost.
-    fn keys_of_interest(&self, group: &progress::Kept) -> BTreeSet<&'a str> {
+    fn keys_of_interest(&self, group: &progress::CommonGroup) -> BTreeSet<&'a str> {
         let is_of_interest =
             |side: Side| WorstCase::is_of_interest(&self.censuses[side], group.members[side]);
         if Side::BOTH.into_iter().any(is_of_interest) {
@@ -251,7 +252,7 @@ impl<'a> Comparison<'a> {
 
     fn compare_guarantees(
         &self,
-        group: &progress::Kept,
+        group: &progress::CommonGroup,
         key: &'a str,
         rest: &mut Rest,
         impact: &mut Impact,
@@ -333,7 +334,11 @@ impl<'a> Comparison<'a> {
 fn topology_keys<'a>(sets: &[&'a PodSet]) -> BTreeSet<&'a str> {
     let mut keys = BTreeSet::from([ZONE]);
     for set in sets {
-        keys.extend(set.constraints.iter().map(|it| it.key.as_str()));
+        keys.extend(
+            set.constraints
+                .iter()
+                .map(|constraint| constraint.key.as_str()),
+        );
         let repelling = set
             .terms
             .iter()
@@ -353,7 +358,8 @@ pub(super) fn have_same_rules(a: &PodSet, b: &PodSet) -> bool {
     a.replicas == b.replicas
         && a.node_rules == b.node_rules
         && a.doubts == b.doubts
-        && (a.host_ports.iter().map(|it| it.number)).eq(b.host_ports.iter().map(|it| it.number))
+        && (a.host_ports.iter().map(|port| port.number))
+            .eq(b.host_ports.iter().map(|port| port.number))
         && (a.terms.iter().map(PodTerm::meaning)).eq(b.terms.iter().map(PodTerm::meaning))
         && (a.constraints.iter().map(Constraint::meaning))
             .eq(b.constraints.iter().map(Constraint::meaning))

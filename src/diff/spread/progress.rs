@@ -46,7 +46,7 @@ impl Disruption {
 }
 
 /// A group that both sides have.
-pub(super) struct Kept<'a> {
+pub(super) struct CommonGroup<'a> {
     pub members: Sides<&'a Vec<usize>>,
     /// Its sets, with all that they count.
     pub involved: &'a Sides<Vec<&'a PodSet>>,
@@ -57,7 +57,7 @@ pub(super) struct Kept<'a> {
 impl Comparison<'_> {
     pub(super) fn disruptions(
         &self,
-        group: &Kept,
+        group: &CommonGroup,
         evictions: &Sides<Evictions>,
         rest: &mut Rest,
         impact: &mut Impact,
@@ -102,7 +102,7 @@ impl Comparison<'_> {
         &self,
         of: Disruption,
         has_changed: bool,
-        group: &Kept,
+        group: &CommonGroup,
         evictions: &Sides<Evictions>,
     ) -> Result<Option<DisruptionChange>, &'static str> {
         const UNKNOWN: &str =
@@ -162,7 +162,7 @@ impl Comparison<'_> {
     }
 
     /// For the set of the group that fares worst.
-    fn rollout_at_once(&self, group: &Kept, before: Progress) -> Option<(Strength, AtOnce)> {
+    fn rollout_at_once(&self, group: &CommonGroup, before: Progress) -> Option<(Strength, AtOnce)> {
         let mut changes = Vec::new();
         for &head in group.members.head {
             let mut earlier = group.members.base.iter().copied();
@@ -182,7 +182,7 @@ impl Comparison<'_> {
 
     fn drain_at_once(
         &self,
-        group: &Kept,
+        group: &CommonGroup,
         evictions: &Sides<Evictions>,
     ) -> Option<(Strength, AtOnce)> {
         let shares = Sides::from_fn(|side| Share::of_drain(group.members[side], &evictions[side]));
@@ -190,7 +190,7 @@ impl Comparison<'_> {
         Some((at_once.for_drain()?, at_once))
     }
 
-    fn cause_in_workload(&self, group: &Kept) -> Option<Cause> {
+    fn cause_in_workload(&self, group: &CommonGroup) -> Option<Cause> {
         let manifests = self.scope.models.each().map(|model| model.manifests());
         let mut pairs = group.involved.base.iter().zip(&group.involved.head);
         let (base, head) =
@@ -214,7 +214,7 @@ impl Comparison<'_> {
         })
     }
 
-    fn cause_in_budgets(&self, group: &Kept, evictions: &Sides<Evictions>) -> Option<Cause> {
+    fn cause_in_budgets(&self, group: &CommonGroup, evictions: &Sides<Evictions>) -> Option<Cause> {
         let manifests = self.scope.models.each().map(|model| model.manifests());
         let budgets = Sides::from_fn(|side| budgets_of(group, evictions, side));
         for (side, verb) in [
@@ -225,7 +225,7 @@ impl Comparison<'_> {
                 let name = budget.describe();
                 let Some(twin) = budgets[side.other()]
                     .iter()
-                    .find(|it| it.name == budget.name)
+                    .find(|other| other.name == budget.name)
                 else {
                     let at = budget.at.then("selector");
                     return Some(Cause::at(manifests, side, &at, format!("{name} {verb} it")));
@@ -237,7 +237,7 @@ impl Comparison<'_> {
                         base: twin,
                         head: budget,
                     }
-                    .map(|it| it.at.object);
+                    .map(|budget| budget.at.object);
                     return Cause::differing(
                         manifests,
                         ids,
@@ -251,13 +251,22 @@ impl Comparison<'_> {
     }
 }
 
-fn budgets_of<'a>(group: &Kept, evictions: &Sides<Evictions<'a>>, side: Side) -> Vec<&'a Budget> {
+fn budgets_of<'a>(
+    group: &CommonGroup,
+    evictions: &Sides<Evictions<'a>>,
+    side: Side,
+) -> Vec<&'a Budget> {
     let members = group.members[side].iter();
     let covers = members.flat_map(|at| evictions[side].budgets_of(*at));
     covers.map(|cover| cover.budget).collect()
 }
 
-fn explain(change: &DisruptionChange, group: &Kept, evictions: &Sides<Evictions>, rest: &mut Rest) {
+fn explain(
+    change: &DisruptionChange,
+    group: &CommonGroup,
+    evictions: &Sides<Evictions>,
+    rest: &mut Rest,
+) {
     rest.explain_line(&change.cause);
     for side in Side::BOTH {
         match change.of {
@@ -290,7 +299,9 @@ impl RolloutFacts {
         Self {
             strategy: set.rollout.as_ref().map(|rollout| rollout.strategy),
             ports: set.host_ports.iter().map(|port| port.number).collect(),
-            volumes: volumes.map(|it| (it.access, it.is_attached)).collect(),
+            volumes: volumes
+                .map(|volume| (volume.access, volume.is_attached))
+                .collect(),
         }
     }
 }

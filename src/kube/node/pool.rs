@@ -67,7 +67,7 @@ impl NodePool {
         let is_unknown = match &test {
             NodeTest::Label(test) => test
                 .values()
-                .is_some_and(|it| it.is_empty() || it.into_iter().any(Unknown::marks)),
+                .is_some_and(|value| value.is_empty() || value.into_iter().any(Unknown::marks)),
             NodeTest::Invalid | NodeTest::Never => true,
             NodeTest::Above(_) | NodeTest::Below(_) => false,
         };

@@ -5,7 +5,7 @@ use crate::yaml::{self, Span, Step};
 
 /// Takes the template for block YAML, and leaves out the lines that are only an action. Both sides of an `if` are kept.
 pub fn of_template(text: &str) -> Outline {
-    let mut reader = Template {
+    let mut reader = TemplateLines {
         text,
         outline: Outline::default(),
         open: Vec::new(),
@@ -58,14 +58,14 @@ fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
-struct Template<'a> {
+struct TemplateLines<'a> {
     text: &'a str,
     outline: Outline,
     /// The fields that later lines may lie in, each with its column. The first is the document.
     open: Vec<(usize, usize)>,
 }
 
-impl Template<'_> {
+impl TemplateLines<'_> {
     fn add_line(&mut self, mut start: usize, mut column: usize, mut content: &str) {
         let end = start + content.len();
         if self.open.is_empty() {

@@ -8,12 +8,18 @@ use crate::wording::{count, list};
 
 pub(super) fn access(impact: &Impact) -> Section {
     let all = &impact.access;
-    let lines = in_lines(all.iter(), |it| {
-        (&it.targets, it.change, &it.caller, &it.policy, &it.cause)
+    let lines = in_lines(all.iter(), |change| {
+        (
+            &change.targets,
+            change.change,
+            &change.caller,
+            &change.policy,
+            &change.cause,
+        )
     });
     let gained = all
         .iter()
-        .filter(|it| it.change == Direction::Gained)
+        .filter(|change| change.change == Direction::Gained)
         .count();
     let verdict = format!("access gained {gained}, lost {}", all.len() - gained);
     Section::new(
@@ -26,9 +32,9 @@ pub(super) fn access(impact: &Impact) -> Section {
 /// The changes differ only in their cell.
 fn access_line(changes: &[&Shared<AccessChange>]) -> Item {
     let first = changes[0];
-    let cells = list(changes.iter().map(|it| {
-        let remark = if it.dark { " (dark)" } else { "" };
-        format!("{}{remark}", it.cell)
+    let cells = list(changes.iter().map(|change| {
+        let remark = if change.dark { " (dark)" } else { "" };
+        format!("{}{remark}", change.cell)
     }));
     let (sign, verb) = match first.change {
         Direction::Gained => ("+ ", "gains"),
@@ -86,28 +92,28 @@ pub(super) fn reporters(impact: &Impact) -> Section {
         Some(reporter) => format!("`{reporter}`"),
         None => "nobody".into(),
     };
-    let items = impact.reporters.iter().map(|it| {
-        let (cell, targets) = (&it.cell, within(&it.targets));
-        let (before, after) = (who(&it.before), who(&it.after));
+    let items = impact.reporters.iter().map(|change| {
+        let (cell, targets) = (&change.cell, within(&change.targets));
+        let (before, after) = (who(&change.before), who(&change.after));
         let mut text =
             format!("the capacity of {cell}{targets} was reported by {before}, and is by {after}");
-        if it.after.is_none() {
+        if change.after.is_none() {
             text += ", so nothing is placed there";
         }
-        Item::new(text).detail(because(&it.cause))
+        Item::new(text).detail(because(&change.cause))
     });
     let verdict = format!("{} changed", count(impact.reporters.len(), "reporter"));
     Section::new("Reporters", verdict, items)
 }
 
 pub(super) fn lifetimes(impact: &Impact) -> Section {
-    let items = impact.lifetimes.iter().map(|it| {
-        let (cells, targets) = (list(&it.cells), within(&it.targets));
+    let items = impact.lifetimes.iter().map(|change| {
+        let (cells, targets) = (list(&change.cells), within(&change.targets));
         let text = format!(
             "policy {} on {cells}{targets}: from {} to {}",
-            it.policy, it.before, it.after
+            change.policy, change.before, change.after
         );
-        Item::new(text).detail(because(&it.cause))
+        Item::new(text).detail(because(&change.cause))
     });
     let verdict = format!(
         "{} changed",
@@ -117,8 +123,9 @@ pub(super) fn lifetimes(impact: &Impact) -> Section {
 }
 
 pub(super) fn choices(impact: &Impact) -> Section {
-    let items = (impact.choices.iter()).map(|it| {
-        Item::new(format!("{}{}", it.what, within(&it.targets))).detail(because(&it.cause))
+    let items = (impact.choices.iter()).map(|change| {
+        Item::new(format!("{}{}", change.what, within(&change.targets)))
+            .detail(because(&change.cause))
     });
     let verdict = format!(
         "{} in how cells are chosen",
@@ -128,17 +135,18 @@ pub(super) fn choices(impact: &Impact) -> Section {
 }
 
 pub(super) fn moves(impact: &Impact) -> Section {
-    let items = impact.moves.iter().map(|it| {
-        let next = match &it.to {
+    let items = impact.moves.iter().map(|change| {
+        let next = match &change.to {
             Some(cell) => format!("goes to {cell}"),
             None => "is placed afresh".into(),
         };
-        let (workload, policy, targets) = (&it.workload, &it.policy, within(&it.targets));
+        let (workload, policy, targets) =
+            (&change.workload, &change.policy, within(&change.targets));
         let text = format!(
             "{workload} under policy {policy}{targets} leaves {} and {next}",
-            it.from
+            change.from
         );
-        Item::new(text).detail(because(&it.cause))
+        Item::new(text).detail(because(&change.cause))
     });
     let verdict = format!("{} moving", count(impact.moves.len(), "workload"));
     Section::new("Workloads that will move", verdict, items)

@@ -128,7 +128,11 @@ pub fn markdown(impact: &Impact) -> String {
         let is_open = section.layout == Layout::List && size <= MOST_OPEN_ITEMS;
         let open = if is_open { " open" } else { "" };
         out += &format!("\n<details{open}><summary>{title} ({size})</summary>\n\n");
-        for entry in section.items.iter().map(|it| it.markdown(section.layout)) {
+        for entry in section
+            .items
+            .iter()
+            .map(|item| item.markdown(section.layout))
+        {
             if out.len() + entry.len() <= room {
                 out += &entry;
             } else {

@@ -12,12 +12,17 @@ use crate::wording::{count, list};
 /// Overlays rename what they take from a base, so the changes that one line causes share an item.
 pub(super) fn spread(impact: &Impact) -> Section {
     let all = &impact.spread;
-    let groups = grouped(all.iter(), |it| {
-        (it.change, &it.topology_key, &it.cause, it.assumed_domains)
+    let groups = grouped(all.iter(), |change| {
+        (
+            change.change,
+            &change.topology_key,
+            &change.cause,
+            change.assumed_domains,
+        )
     });
     let weaker = all
         .iter()
-        .filter(|it| it.change == Strength::Weaker)
+        .filter(|change| change.change == Strength::Weaker)
         .count();
     let verdict = format!("spread weaker {weaker}, stronger {}", all.len() - weaker);
     Section::new(
@@ -30,8 +35,13 @@ pub(super) fn spread(impact: &Impact) -> Section {
 fn spread_item(changes: &[&Shared<SpreadChange>]) -> Item {
     let first = changes[0];
     let whose = |changes: &[&Shared<SpreadChange>]| {
-        let workloads = list(distinct(changes.iter().flat_map(|it| &it.workloads)));
-        (workloads, within(changes.iter().flat_map(|it| &it.targets)))
+        let workloads = list(distinct(
+            changes.iter().flat_map(|change| &change.workloads),
+        ));
+        (
+            workloads,
+            within(changes.iter().flat_map(|change| &change.targets)),
+        )
     };
     let ((workloads, targets), key) = (whose(changes), &first.topology_key);
     let assumed = assumed(first.assumed_domains, "domain");
@@ -39,8 +49,8 @@ fn spread_item(changes: &[&Shared<SpreadChange>]) -> Item {
         "{}: {workloads} over {key}{targets}{assumed}",
         first.change
     ));
-    let outcomes = grouped(changes.iter().copied(), |it| {
-        transition(it.before, it.after)
+    let outcomes = grouped(changes.iter().copied(), |change| {
+        transition(change.before, change.after)
     });
     for outcome in &outcomes {
         let mut detail = transition(outcome[0].before, outcome[0].after);
@@ -88,19 +98,26 @@ fn transition(before: Guarantee, after: Guarantee) -> String {
 }
 
 fn assumed(domains: Option<usize>, noun: &str) -> String {
-    domains.map_or(String::new(), |it| {
-        format!(" ({} assumed)", count(it, noun))
+    domains.map_or(String::new(), |number| {
+        format!(" ({} assumed)", count(number, noun))
     })
 }
 
 pub(super) fn disruptions(impact: &Impact) -> Section {
     let all = &impact.disruptions;
-    let groups = grouped(all.iter(), |it| {
-        (it.change, it.of, it.before, it.after, it.at_once, &it.cause)
+    let groups = grouped(all.iter(), |change| {
+        (
+            change.change,
+            change.of,
+            change.before,
+            change.after,
+            change.at_once,
+            &change.cause,
+        )
     });
     let weaker = all
         .iter()
-        .filter(|it| it.change == Strength::Weaker)
+        .filter(|change| change.change == Strength::Weaker)
         .count();
     let verdict = format!(
         "rollouts and drains weaker {weaker}, stronger {}",
@@ -112,8 +129,10 @@ pub(super) fn disruptions(impact: &Impact) -> Section {
 
 fn disruption_item(changes: &[&Shared<DisruptionChange>]) -> Item {
     let first = changes[0];
-    let workloads = list(distinct(changes.iter().flat_map(|it| &it.workloads)));
-    let targets = within(changes.iter().flat_map(|it| &it.targets));
+    let workloads = list(distinct(
+        changes.iter().flat_map(|change| &change.workloads),
+    ));
+    let targets = within(changes.iter().flat_map(|change| &change.targets));
     let assumed = assumed(first.assumed_domains, "zone");
     let (before, after) = (first.before.words(), first.after.words());
     let outcome = match first.at_once {
@@ -171,7 +190,10 @@ pub(super) fn workloads(impact: &Impact) -> Section {
         };
         (it.change, &it.workloads, standing(it), cause)
     });
-    let added = all.iter().filter(|it| it.change == Change::Added).count();
+    let added = all
+        .iter()
+        .filter(|change| change.change == Change::Added)
+        .count();
     let verdict = format!("workloads added {added}, removed {}", all.len() - added);
     let items = groups.iter().map(|group| workload_item(group));
     Section::new("Workloads with several Pods", verdict, items)
@@ -180,7 +202,7 @@ pub(super) fn workloads(impact: &Impact) -> Section {
 fn workload_item(changes: &[&Shared<WorkloadChange>]) -> Item {
     let (first, targets) = (
         changes[0],
-        within(changes.iter().flat_map(|it| &it.targets)),
+        within(changes.iter().flat_map(|change| &change.targets)),
     );
     let text = format!("{}: {}{targets}", first.change, list(&first.workloads));
     Item::new(text)

@@ -79,16 +79,18 @@ pub(super) fn in_lines<T: Copy, K: Ord>(
 
 fn not_computed(impact: &Impact) -> Section {
     let all = &impact.not_computed;
-    let items = all.iter().map(|it| Item::new(&it.what).detail(&it.why));
+    let items = all
+        .iter()
+        .map(|entry| Item::new(&entry.what).detail(&entry.why));
     Section::new("Not computed", format!("{} not computed", all.len()), items)
 }
 
 fn silenced(impact: &Impact) -> Section {
-    let items = impact.silenced.iter().map(|it| {
-        let file = it.file.as_deref().unwrap_or_default();
-        Item::new(match it.line {
-            Some(line) => format!("{} ({file}:{line})", it.what),
-            None => format!("{} ({file})", it.what),
+    let items = impact.silenced.iter().map(|silenced| {
+        let file = silenced.file.as_deref().unwrap_or_default();
+        Item::new(match silenced.line {
+            Some(line) => format!("{} ({file}:{line})", silenced.what),
+            None => format!("{} ({file})", silenced.what),
         })
     });
     let mut verdict = format!("{} to the checks", count(impact.silenced.len(), "change"));
@@ -100,7 +102,9 @@ fn silenced(impact: &Impact) -> Section {
 
 fn dns(impact: &Impact) -> [Section; 4] {
     fn items<T>(all: &Effects<T>, describe: fn(&T, &str) -> (String, String)) -> Vec<Item> {
-        let described = all.iter().map(|it| describe(it, &within(&it.targets)));
+        let described = all
+            .iter()
+            .map(|entry| describe(entry, &within(&entry.targets)));
         described
             .map(|(text, detail)| Item::new(text).detail(detail))
             .collect()
@@ -135,10 +139,10 @@ fn applying(impact: &Impact) -> [Section; 4] {
         let one = |group: Vec<&Shared<Effect>>| {
             let names = group
                 .iter()
-                .map(|it| format!("{}{}", it.object, within(&it.targets)));
+                .map(|entry| format!("{}{}", entry.object, within(&entry.targets)));
             Item::new(list(names)).detail(format!("{lead}{}", group[0].why))
         };
-        in_lines(all.iter(), |it| &it.why)
+        in_lines(all.iter(), |entry| &entry.why)
             .into_iter()
             .map(one)
             .collect()
@@ -201,17 +205,17 @@ fn objects(impact: &Impact) -> Section {
         }
     }
     // Siblings' diffs differ only in their own names.
-    let groups = grouped(impact.objects.iter(), |it| {
+    let groups = grouped(impact.objects.iter(), |change| {
         (
-            it.change,
-            &it.object.kind,
-            shown(it).replace(&it.object.name, ""),
+            change.change,
+            &change.object.kind,
+            shown(change).replace(&change.object.name, ""),
         )
     });
     let items = groups.into_iter().map(|group| {
         let names = group
             .iter()
-            .map(|it| format!("{}{}", it.object, within(&it.targets)));
+            .map(|change| format!("{}{}", change.object, within(&change.targets)));
         Item::new(format!("{}: {}", group[0].change, list(names))).detail(shown(group[0]))
     });
     let verdict = format!(

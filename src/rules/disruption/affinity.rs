@@ -154,8 +154,9 @@ impl TermContext<'_> {
             || node
                 .entries()
                 .iter()
-                .any(|it| !FIELDS.contains(&it.key.as_str()))
-            || in_selector.any(|it| !matches!(it.key.as_str(), "matchLabels" | "matchExpressions"))
+                .any(|entry| !FIELDS.contains(&entry.key.as_str()))
+            || in_selector
+                .any(|entry| !matches!(entry.key.as_str(), "matchLabels" | "matchExpressions"))
     }
 
     /// Whether it has several Pods, and no rule that keeps them apart.
@@ -167,7 +168,10 @@ impl TermContext<'_> {
         has_several
             && set.is_replaced_on_eviction()
             && !set.terms.iter().any(repels_own)
-            && !set.constraints.iter().any(|it| it.counts(&set.labels))
+            && !set
+                .constraints
+                .iter()
+                .any(|constraint| constraint.counts(&set.labels))
     }
 
     /// Whether the term, with this selector, selects a set with Pods or without, as far as the files tell.
@@ -201,7 +205,7 @@ fn no_selector(subject: &TermContext, findings: &mut Findings) {
     let is_absent = findings
         .manifests
         .node(&subject.selector_at())
-        .is_none_or(|it| it.is_null());
+        .is_none_or(|node| node.is_null());
     let has_keys = !term.label_keys.is_empty() || !term.mismatch_keys.is_empty();
     if !is_absent || has_keys || subject.is_unwritten_or_stray(findings) {
         return;
@@ -315,7 +319,10 @@ fn strangers(subject: &TermContext, selector: &Selector, findings: &mut Findings
         set, term, census, ..
     } = subject;
     // A selector that names no value asks for a domain to itself.
-    let names_a_value = selector.terms().iter().any(|it| it.test.values().is_some());
+    let names_a_value = selector
+        .terms()
+        .iter()
+        .any(|term| term.test.values().is_some());
     if !names_a_value || subject.is_unwritten_or_stray(findings) {
         return;
     }
@@ -349,8 +356,11 @@ fn strangers(subject: &TermContext, selector: &Selector, findings: &mut Findings
         set.describe()
     );
     // A lone Pod has no replica to be apart from, so the others are what its term is for.
-    let is_grave =
-        term.required && !set.is_single() && !strangers.iter().all(|it| it.runs_to_completion());
+    let is_grave = term.required
+        && !set.is_single()
+        && !strangers
+            .iter()
+            .all(|stranger| stranger.runs_to_completion());
     findings
         .report(&STRANGERS, subject.selector_at(), message)
         .severity(if is_grave {

@@ -202,7 +202,7 @@ fn none_fits(set: &PodSet, machines: &[ClusterNode], findings: &mut Findings) {
     if super::node_keys::has_slip(set, machines) {
         return;
     }
-    let selected: Vec<_> = machines.iter().filter(|it| rules.selects(it)).collect();
+    let selected: Vec<_> = machines.iter().filter(|node| rules.selects(node)).collect();
     let (at, cause, help) = match selected.is_empty() {
         true => unselected(set, machines, findings),
         false => untolerated(set, &selected),

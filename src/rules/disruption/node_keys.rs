@@ -73,7 +73,7 @@ fn meant_value(key: &str, value: &str) -> Option<&'static str> {
 }
 
 fn any_has(machines: &[ClusterNode], key: &str) -> bool {
-    machines.iter().any(|it| it.labels.contains_key(key))
+    machines.iter().any(|node| node.labels.contains_key(key))
 }
 
 /// Whether the set's node rules have a misspelt or a deprecated label that no node has, which gets a finding of its own.
@@ -81,12 +81,13 @@ pub(super) fn has_slip(set: &PodSet, machines: &[ClusterNode]) -> bool {
     set.node_rules.keys().any(|key| {
         let is_wrong_key = meant_key(key).is_some() || successor(key).is_some();
         let mut values = set.node_rules.values(key).into_iter().flatten();
-        (is_wrong_key && !any_has(machines, key)) || values.any(|it| meant_value(key, it).is_some())
+        (is_wrong_key && !any_has(machines, key))
+            || values.any(|value| meant_value(key, value).is_some())
     })
 }
 
 /// One test of a node's label.
-struct Mention<'a> {
+struct NodeLabelTest<'a> {
     key: &'a str,
     key_at: Location,
     /// The key is that of a map, not the value of a `key` field.
@@ -97,10 +98,10 @@ struct Mention<'a> {
     is_needed: bool,
 }
 
-fn in_selector<'a>(selector: &'a Node, at: &Location) -> Vec<Mention<'a>> {
+fn in_selector<'a>(selector: &'a Node, at: &Location) -> Vec<NodeLabelTest<'a>> {
     let entries = selector.entries().iter();
     entries
-        .map(|entry| Mention {
+        .map(|entry| NodeLabelTest {
             key: &entry.key,
             key_at: at.then(entry.key.as_str()),
             is_map_key: true,
@@ -110,7 +111,7 @@ fn in_selector<'a>(selector: &'a Node, at: &Location) -> Vec<Mention<'a>> {
         .collect()
 }
 
-fn in_affinity<'a>(affinity: &'a Node, at: &Location) -> Vec<Mention<'a>> {
+fn in_affinity<'a>(affinity: &'a Node, at: &Location) -> Vec<NodeLabelTest<'a>> {
     let mut mentions = Vec::new();
     let required = affinity[REQUIRED]["nodeSelectorTerms"].items();
     for (index, term) in required.iter().enumerate() {
@@ -124,7 +125,7 @@ fn in_affinity<'a>(affinity: &'a Node, at: &Location) -> Vec<Mention<'a>> {
     mentions
 }
 
-fn in_term<'a>(term: &'a Node, at: &Location, is_needed: bool) -> Vec<Mention<'a>> {
+fn in_term<'a>(term: &'a Node, at: &Location, is_needed: bool) -> Vec<NodeLabelTest<'a>> {
     let mut mentions = Vec::new();
     for (index, test) in term["matchExpressions"].items().iter().enumerate() {
         let at = at.join(&path!["matchExpressions", index]);
@@ -132,7 +133,7 @@ fn in_term<'a>(term: &'a Node, at: &Location, is_needed: bool) -> Vec<Mention<'a
             [only] => Some((only.text(), at.join(&path!["values", 0]))),
             _ => None,
         };
-        mentions.push(Mention {
+        mentions.push(NodeLabelTest {
             key: test["key"].text(),
             key_at: at.then("key"),
             is_map_key: false,
@@ -181,7 +182,7 @@ pub(super) fn check(set: &PodSet, machines: &[ClusterNode], findings: &mut Findi
 
 fn report(
     set: &PodSet,
-    mention: &Mention,
+    mention: &NodeLabelTest,
     (at, change): (&Location, Change),
     [written, meant]: [&str; 2],
     findings: &mut Findings,

@@ -219,8 +219,8 @@ fn unsuited(
     };
     let of_constraint = set
         .hard_constraints()
-        .find(|it| it.key == key)
-        .map(|it| it.at.then("topologyKey"));
+        .find(|constraint| constraint.key == key)
+        .map(|constraint| constraint.at.then("topologyKey"));
     let at = key_at(set, key, findings)
         .into_iter()
         .next()
@@ -236,8 +236,8 @@ fn unsuited(
 fn untolerated(set: &PodSet, pools: &[&NodePool]) -> (Location, String, String) {
     let taints = pools.iter().flat_map(|pool| &pool.taints);
     let taints: BTreeSet<_> = taints
-        .filter(|it| !set.node_rules.tolerates(it))
-        .map(|it| format!("`{it}`"))
+        .filter(|taint| !set.node_rules.tolerates(taint))
+        .map(|taint| format!("`{taint}`"))
         .collect();
     let parts = [Part::Tolerations, Part::NodeSelector, Part::NodeAffinity];
     let at = parts.into_iter().find_map(|part| set.written_at(part));
@@ -270,7 +270,7 @@ fn out_of_reach(
         return;
     }
     let is_counted = |pool: &&NodePool| {
-        !constraint.honours_taints || pool.taints.iter().all(|it| written.tolerates(it))
+        !constraint.honours_taints || pool.taints.iter().all(|taint| written.tolerates(taint))
     };
     for other in pools.seen_by(set).into_iter().filter(is_counted) {
         let mut offered = other.values(key).into_iter().flatten();

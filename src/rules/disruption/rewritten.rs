@@ -82,7 +82,7 @@ fn source_of<'a>(built: &Object, build: BuildId, manifests: &'a Manifests) -> Op
         let first = written.partition_point(|object| object.file < file);
         written[first..]
             .iter()
-            .take_while(move |it| it.file == file)
+            .take_while(move |object| object.file == file)
     };
     resources
         .filter_map(|layer| manifests.file_with(&layer.site))
@@ -125,7 +125,7 @@ fn follows_only_itself(subject: &TermContext, findings: &mut Findings) -> bool {
     }
     // kustomize rewrites no expression, and an operator may follow Pods that it makes itself.
     let mut tests = term.written.iter().flat_map(Selector::terms);
-    if !term.required || !tests.any(|it| matches!(it.test, Test::Equals(_))) {
+    if !term.required || !tests.any(|test| matches!(test.test, Test::Equals(_))) {
         return false;
     }
     // Such a term may be meant to keep the Pod's successor on the node that has the volume.

@@ -80,7 +80,7 @@ pub(super) fn check<'a>(model: &'a Model, census: &'a SelectorIndex<'a>, finding
                     SearchKey::of(census, at, &group).filter(|_| set.autoscaler.is_none());
                 if likeness
                     .as_ref()
-                    .is_some_and(|it| ends.get(it) == Some(&true))
+                    .is_some_and(|key| ends.get(key) == Some(&true))
                 {
                     continue;
                 }
@@ -130,7 +130,7 @@ struct RolloutContext<'a> {
 }
 
 /// A rule that leaves a new Pod no room.
-struct Cause {
+struct BlockingRule {
     at: Location,
     /// Such as `its anti-affinity`.
     name: String,
@@ -151,7 +151,10 @@ impl RolloutContext<'_> {
             let worst_case = topology.worst_case(self.census);
             return self.search(worst_case, "on these nodes", Severity::Warning, findings);
         }
-        let mut keys: Vec<_> = set.hard_constraints().map(|it| it.key.as_str()).collect();
+        let mut keys: Vec<_> = set
+            .hard_constraints()
+            .map(|constraint| constraint.key.as_str())
+            .collect();
         keys.extend(set.anti_affinities().map(|term| term.key.as_str()));
         if !set.host_ports.is_empty() {
             keys.push(crate::kube::HOSTNAME);
@@ -163,8 +166,9 @@ impl RolloutContext<'_> {
             let worst_case = domains.worst_case(self.census);
             let place = format!("in {}", describe_limit(&domains));
             // Too high a `minDomains` is one mistake, which its own rule calls a warning while every Pod still fits.
-            let wants_more =
-                |it: &Constraint| it.key == key && it.min_domains > domains.names().len();
+            let wants_more = |constraint: &Constraint| {
+                constraint.key == key && constraint.min_domains > domains.names().len()
+            };
             let severity = if set.hard_constraints().any(wants_more) {
                 Severity::Warning
             } else {
@@ -181,7 +185,11 @@ impl RolloutContext<'_> {
     fn sizes(&self) -> Vec<PodSet> {
         const MOST: usize = 30;
         let set = self.set();
-        let most = set.autoscaler.as_ref().and_then(|it| it.most).unwrap_or(0);
+        let most = set
+            .autoscaler
+            .as_ref()
+            .and_then(|autoscaler| autoscaler.most)
+            .unwrap_or(0);
         let larger = (set.replicas + 1..=most.min(MOST)).map(|replicas| PodSet {
             replicas,
             ..set.clone()
@@ -249,7 +257,7 @@ impl RolloutContext<'_> {
     }
 
     /// The rule that hangs the rollout by itself, or else the first.
-    fn cause(&self, set: &PodSet, worst_case: WorstCase) -> Cause {
+    fn cause(&self, set: &PodSet, worst_case: WorstCase) -> BlockingRule {
         let bare = PodSet {
             constraints: Vec::new(),
             terms: Vec::new(),
@@ -258,7 +266,7 @@ impl RolloutContext<'_> {
         };
         let mut candidates = Vec::new();
         for port in set.host_ports.iter().take(1) {
-            let cause = Cause {
+            let cause = BlockingRule {
                 at: port.at.clone(),
                 name: format!("host port {port}"),
                 remedy: None,
@@ -272,7 +280,7 @@ impl RolloutContext<'_> {
             ));
         }
         for term in set.anti_affinities() {
-            let cause = Cause {
+            let cause = BlockingRule {
                 at: term.at.then("topologyKey"),
                 name: format!("its anti-affinity by {}", domain_noun(&term.key)),
                 remedy: None,
@@ -291,7 +299,7 @@ impl RolloutContext<'_> {
                 remedy = Some("lower `minDomains`".into());
             }
             let name = format!("its hard spread by {}", domain_noun(&constraint.key));
-            let cause = Cause {
+            let cause = BlockingRule {
                 at: constraint.at.clone(),
                 name,
                 remedy,
@@ -307,7 +315,7 @@ impl RolloutContext<'_> {
         let hangs_alone = |alone: &PodSet| worst_case.rollout(self.at, alone) == Progress::Hangs;
         match candidates.iter().position(|(_, alone)| hangs_alone(alone)) {
             Some(found) => candidates.swap_remove(found).0,
-            None => Cause {
+            None => BlockingRule {
                 name: "the sum of its rules".into(),
                 ..candidates.swap_remove(0).0
             },

@@ -49,7 +49,9 @@ impl Backend<'_> {
     }
 
     fn declares(&self, number: i64) -> bool {
-        let mut ports = self.containers().flat_map(|it| it["ports"].items());
+        let mut ports = self
+            .containers()
+            .flat_map(|container| container["ports"].items());
         ports.any(|port| port["containerPort"].int() == Some(number))
     }
 
@@ -61,7 +63,7 @@ impl Backend<'_> {
         };
         let without_ports = self
             .containers()
-            .filter(|it| it["ports"].items().is_empty());
+            .filter(|container| container["ports"].items().is_empty());
         let own: Vec<_> = without_ports.map(program).collect();
         other
             .containers()
@@ -131,7 +133,8 @@ fn target_number(port: &Node) -> Option<i64> {
 
 /// Returns whether it has reported the Service.
 fn siblings(service: ObjectId, port: i64, backends: &[Backend], findings: &mut Findings) -> bool {
-    let (servers, mut others): (Vec<_>, Vec<_>) = backends.iter().partition(|it| it.declares(port));
+    let (servers, mut others): (Vec<_>, Vec<_>) =
+        backends.iter().partition(|backend| backend.declares(port));
     let Some(server) = servers.first() else {
         return false;
     };
@@ -157,11 +160,14 @@ fn siblings(service: ObjectId, port: i64, backends: &[Backend], findings: &mut F
     let message = format!(
         "{} also sends connections to {}, whose Pods do not declare port {port}",
         findings.manifests[service].title(),
-        list(BTreeSet::from_iter(others.iter().map(|it| it.set.id())))
+        list(BTreeSet::from_iter(
+            others.iter().map(|other| other.set.id())
+        ))
     );
     // A Job runs once, and a Pod that has finished is no endpoint.
-    let is_brief =
-        |it: &&Backend| it.set.controller == crate::kube::Controller::Job && it.set.is_transient;
+    let is_brief = |backend: &&Backend| {
+        backend.set.controller == crate::kube::Controller::Job && backend.set.is_transient
+    };
     findings
         .report(&SIBLING, service.at(path!["spec", "selector"]), message)
         .severity(if may_all_serve || others.iter().all(is_brief) {

@@ -145,7 +145,11 @@ fn doubled_origin(set: &[Record], subject: &ZoneContext, reporter: &mut Reporter
         report(&set[0].owner, set[0].source.owner());
     }
     for record in set {
-        if let Some(target) = record.data.target().filter(|it| name::repeats(it, apex)) {
+        if let Some(target) = record
+            .data
+            .target()
+            .filter(|target| name::repeats(target, apex))
+        {
             report(target, record.source.data());
         }
     }
@@ -158,14 +162,14 @@ fn hidden<'a>(subject: &'a ZoneContext<'a>, neighbours: &Neighbours<'a>, reporte
         .records()
         .iter()
         .filter(is_ns)
-        .filter_map(|it| it.data.target())
+        .filter_map(|record| record.data.target())
         .collect();
     let has_zone_below = neighbours.has_zone_below(&zone.apex);
     // Each name comes right before those below it.
     let mut delegation: Option<&Record> = None;
     for node in zone.nodes().filter(|node| node[0].owner != zone.apex) {
         let owner = &node[0].owner;
-        if !delegation.is_some_and(|it| owner.ends_with(&it.owner)) {
+        if !delegation.is_some_and(|record| owner.ends_with(&record.owner)) {
             delegation = node.iter().find(is_ns);
         }
         let (cut, at, why) = if let Some(ns) = delegation {
@@ -250,7 +254,8 @@ fn soa_timers(subject: &ZoneContext, reporter: &mut Reporter) {
         return;
     };
     let [refresh, retry, expire, negative] =
-        [soa.refresh(), soa.retry(), soa.expire(), soa.minimum()].map(|it| u64::from(it.as_secs()));
+        [soa.refresh(), soa.retry(), soa.expire(), soa.minimum()]
+            .map(|time| u64::from(time.as_secs()));
     let (field, message, help) = if expire < refresh + retry {
         (
             "expire",

@@ -170,7 +170,8 @@ fn apex(subject: &ZoneContext, reporter: &mut Reporter) {
     let (Author::Hand(written), zone) = (subject.author, subject.zone) else {
         return;
     };
-    let of_type = |rtype| distinct(zone.at(&zone.apex)).filter(move |it| it.rtype() == rtype);
+    let of_type =
+        |rtype| distinct(zone.at(&zone.apex)).filter(move |record| record.rtype() == rtype);
     if let Some(second) = of_type(Rtype::SOA).nth(1) {
         let message = format!("the zone {} has two SOA records", zone.apex);
         reporter
@@ -179,7 +180,7 @@ fn apex(subject: &ZoneContext, reporter: &mut Reporter) {
     }
     let lacking = [Rtype::SOA, Rtype::NS]
         .into_iter()
-        .find(|it| of_type(*it).next().is_none());
+        .find(|rtype| of_type(*rtype).next().is_none());
     if let (Some(rtype), false) = (lacking, zone.is_partial) {
         let message = format!(
             "the zone {} has no {rtype} record at its own name",
@@ -206,7 +207,7 @@ fn nameservers(subject: &ZoneContext, options: &Options, reporter: &mut Reporter
             continue;
         }
         let at = record.source.data();
-        if let Some(alias) = found.iter().find(|it| it.rtype() == Rtype::CNAME) {
+        if let Some(alias) = found.iter().find(|record| record.rtype() == Rtype::CNAME) {
             reporter
                 .report(
                     &NAMESERVER_ADDRESS,
@@ -237,7 +238,7 @@ fn nameservers(subject: &ZoneContext, options: &Options, reporter: &mut Reporter
 }
 
 fn cname_conflict(node: &[Record], apex: &Name, reporter: &mut Reporter) {
-    let Some(alias) = node.iter().find(|it| it.rtype() == Rtype::CNAME) else {
+    let Some(alias) = node.iter().find(|node| node.rtype() == Rtype::CNAME) else {
         return;
     };
     let may_stand_beside = |other: &Record| match other.rtype() {
@@ -279,7 +280,7 @@ fn has_valid_owner(record: &Record) -> bool {
     let is_for_spf = || {
         ["_spf", "_spf_verify", "_spf_rate"]
             .iter()
-            .any(|it| name::has_label(owner, it))
+            .any(|label| name::has_label(owner, label))
     };
     let is_catalog =
         || name::starts_with(owner, &["gc", "_msdcs"]) && name::is_host_after(owner, 2);
@@ -300,7 +301,7 @@ fn stands_for_an_address(owner: &Name) -> bool {
     name::lineage(owner).any(|above| trees.iter().any(|tree| name::starts_with(&above, tree)))
         && !browsing
             .iter()
-            .any(|it| name::starts_with(owner, &[it, "_dns-sd", "_udp"]))
+            .any(|label| name::starts_with(owner, &[label, "_dns-sd", "_udp"]))
 }
 
 /// The name in its data that must be a host's.
@@ -341,7 +342,7 @@ fn size(set: &[Record], reporter: &mut Reporter) {
     let (first, last) = (&set[0], &set[set.len() - 1]);
     let (owner, rtype) = (&first.owner, first.rtype());
     let count = distinct(set).count();
-    let bytes: usize = distinct(set).map(|it| it.data.stored_size()).sum();
+    let bytes: usize = distinct(set).map(|record| record.data.stored_size()).sum();
     let message = if count > MAX_SET_RECORDS {
         format!("{owner} has {count} {rtype} records, and named takes {MAX_SET_RECORDS}")
     } else if bytes > MAX_SET_BYTES {
@@ -359,7 +360,7 @@ fn size(set: &[Record], reporter: &mut Reporter) {
     let draft = reporter.report(&SET_TOO_LARGE, at, message).covers();
     let other = set
         .iter()
-        .find(|it| it.source.object() != last.source.object());
+        .find(|record| record.source.object() != last.source.object());
     let draft = draft.help("remove some, or divide them among several names");
     if let Some(other) = other {
         draft.related(&other.source.data(), "more of them");
@@ -401,7 +402,7 @@ fn wildcard(record: &Record, reporter: &mut Reporter) {
 
 fn ttls(set: &[Record], subject: &ZoneContext, options: &Options, reporter: &mut Reporter) {
     let first = &set[0];
-    let Some(other) = set.iter().find(|it| it.ttl != first.ttl) else {
+    let Some(other) = set.iter().find(|record| record.ttl != first.ttl) else {
         return;
     };
     if first.rtype() == Rtype::RRSIG {

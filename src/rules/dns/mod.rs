@@ -163,8 +163,8 @@ impl<'a> ZoneContext<'a> {
             return false;
         }
         let number = host.first().as_slice().strip_prefix(b"ns");
-        let is_numbered =
-            number.is_some_and(|it| !it.is_empty() && it.iter().all(u8::is_ascii_digit));
+        let is_numbered = number
+            .is_some_and(|digits| !digits.is_empty() && digits.iter().all(u8::is_ascii_digit));
         let is_child = host.parent().is_some_and(|parent| parent == self.zone.apex);
         (is_numbered && is_child) || self.zone.soa().is_some_and(|(soa, _)| soa.mname() == host)
     }

@@ -48,7 +48,7 @@ pub(super) fn check(input: &DnsContext, reporter: &mut Reporter) {
         zone_file(zone, reporter);
         zone.contents
             .iter()
-            .for_each(|it| merged_sets(it, reporter));
+            .for_each(|contents| merged_sets(contents, reporter));
     }
     for record in &input.zones.records {
         if reporter.findings.manifests[record.id].group() != GROUP {
@@ -69,9 +69,12 @@ fn servers(zone: &DnsZone, input: &DnsContext, reporter: &mut Reporter) {
     let has_selectors = spec
         .instances_from
         .as_ref()
-        .is_some_and(|it| !it.is_empty());
-    let has_cluster = spec.cluster_ref.as_ref().is_some_and(|it| !it.is_empty());
-    if has_cluster && (!has_selectors || zone.chosen.iter().any(|it| !it.by_selector)) {
+        .is_some_and(|selectors| !selectors.is_empty());
+    let has_cluster = spec
+        .cluster_ref
+        .as_ref()
+        .is_some_and(|name| !name.is_empty());
+    if has_cluster && (!has_selectors || zone.chosen.iter().any(|choice| !choice.by_selector)) {
         let message = format!(
             "the operator ignores `clusterRef`, so it adds no server to {}",
             zone.title()
@@ -83,7 +86,7 @@ fn servers(zone: &DnsZone, input: &DnsContext, reporter: &mut Reporter) {
     if let Some(chosen) = zone
         .chosen
         .iter()
-        .find(|it| it.consent == Consent::OfCluster)
+        .find(|choice| choice.consent == Consent::OfCluster)
     {
         let fleet = &input.fleets[chosen.id.fleet];
         let message = format!(
@@ -148,8 +151,9 @@ fn merged_sets(zone: &Zone, reporter: &mut Reporter) {
         let is_replaced = |other: &&Record| {
             let mut kept = set
                 .iter()
-                .filter(|it| it.source.object() == own.source.object());
-            other.source.object() != own.source.object() && !kept.any(|it| it.data == other.data)
+                .filter(|record| record.source.object() == own.source.object());
+            other.source.object() != own.source.object()
+                && !kept.any(|record| record.data == other.data)
         };
         if let Some(other) = set.iter().find(is_replaced) {
             let message = format!(
@@ -176,7 +180,10 @@ fn long_strings(data: &Data, source: &Source, reporter: &mut Reporter) {
     }
     let (at, manifests): (Location, _) = (source.data(), reporter.findings.manifests);
     let strings = manifests.node(&at).map_or(&[][..], |node| node.items());
-    if let Some(index) = strings.iter().position(|it| it.text().len() > MAX_STRING) {
+    if let Some(index) = strings
+        .iter()
+        .position(|string| string.text().len() > MAX_STRING)
+    {
         let message = format!("the operator fails on a string of more than {MAX_STRING} bytes");
         reporter
             .report(&DIFFERS, at.then(index), message)

@@ -162,7 +162,7 @@ pub(super) fn check(input: &DnsContext, reporter: &mut Reporter) {
             .zones
             .declared
             .iter()
-            .filter(|it| !it.has_invalid_selector())
+            .filter(|zone| !zone.has_invalid_selector())
         {
             servers(zone, input, reporter);
         }
@@ -361,7 +361,7 @@ fn in_no_zone(record: &RecordObject, input: &DnsContext, reporter: &mut Reporter
     let selects = |zone: &&DnsZone| {
         zone.record_selectors
             .iter()
-            .any(|it| it.matches(&record.labels))
+            .any(|selector| selector.matches(&record.labels))
     };
     let mut elsewhere = None;
     if reporter.findings.may_search() {

@@ -93,7 +93,7 @@ pub(super) fn check(input: &DnsContext, reporter: &mut Reporter) {
         .zones
         .declared
         .iter()
-        .flat_map(|it| it.servers())
+        .flat_map(|fleet| fleet.servers())
         .collect();
     for id in servers {
         let (fleet, server) = id.of(input.fleets);
@@ -105,7 +105,7 @@ pub(super) fn check(input: &DnsContext, reporter: &mut Reporter) {
         .zones
         .declared
         .iter()
-        .filter_map(|it| it.contents.as_ref());
+        .filter_map(|zone| zone.contents.as_ref());
     for record in zones.flat_map(|zone| zone.records()) {
         large_record(record, reporter);
     }

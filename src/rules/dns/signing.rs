@@ -135,7 +135,7 @@ pub(super) fn check(input: &DnsContext, reporter: &mut Reporter) {
             .written
             .zones
             .iter()
-            .filter(|it| !it.has_own_options);
+            .filter(|zone| !zone.has_own_options);
         for zone in written {
             let position = zone.servers[0].fleet;
             if !with_copied_keys.contains(&position) && signing_fleets.insert(position) {
@@ -203,7 +203,9 @@ fn declared(zone: &DnsZone, input: &DnsContext, reporter: &mut Reporter) -> BTre
     }
     if !signers.is_empty() {
         disagreement(zone, &signers, &others, input, reporter);
-        zone.contents.iter().for_each(|it| long_ttls(it, reporter));
+        zone.contents
+            .iter()
+            .for_each(|contents| long_ttls(contents, reporter));
     }
     if compiles
         && signers
@@ -283,7 +285,9 @@ fn disagreement(
         let (fleet, server) = id.of(input.fleets);
         (
             server.key_secret(),
-            fleet.signing().and_then(|it| it.algorithm_number()),
+            fleet
+                .signing()
+                .and_then(|signing| signing.algorithm_number()),
         )
     };
     let (fleet, first) = signers[0].of(input.fleets);
@@ -330,7 +334,10 @@ fn long_ttls(zone: &Zone, reporter: &mut Reporter) {
 }
 
 fn lifetimes(fleet: &Fleet, reporter: &mut Reporter) {
-    let has_shared_keys = fleet.servers.iter().any(|it| it.key_secret().is_some());
+    let has_shared_keys = fleet
+        .servers
+        .iter()
+        .any(|server| server.key_secret().is_some());
     let Some(signing) = fleet.signing().filter(|_| has_shared_keys) else {
         return;
     };
@@ -345,15 +352,17 @@ fn lifetimes(fleet: &Fleet, reporter: &mut Reporter) {
 
 fn written(zone: &WrittenZone, policy: &str, input: &DnsContext, reporter: &mut Reporter) {
     let (fleet, server) = zone.servers[0].of(input.fleets);
-    let is_generated = fleet.signing().is_some_and(|it| it.policy_name() == policy);
+    let is_generated = fleet
+        .signing()
+        .is_some_and(|signing| signing.policy_name() == policy);
     let is_defined = is_generated
         || BUILT_IN_POLICIES.contains(&policy)
-        || zone.policies.iter().any(|it| it == policy);
+        || zone.policies.iter().any(|own| own == policy);
     let is_dynamic = zone
         .declaration
         .block
         .iter()
-        .any(|it| it.is("allow-update") || it.is("update-policy"));
+        .any(|option| option.is("allow-update") || option.is("update-policy"));
     let is_inline = match zone.declaration.option("inline-signing") {
         Some(value) => matches!(value, "yes" | "true" | "1"),
         None => server.runs_at_least(20) != Some(false),
@@ -378,7 +387,9 @@ fn written(zone: &WrittenZone, policy: &str, input: &DnsContext, reporter: &mut 
         )
     } else {
         if is_generated && !zone.has_own_options {
-            zone.contents.iter().for_each(|it| long_ttls(it, reporter));
+            zone.contents
+                .iter()
+                .for_each(|contents| long_ttls(contents, reporter));
         }
         return;
     };

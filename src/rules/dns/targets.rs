@@ -135,7 +135,7 @@ impl<'a> NameResolver<'_, 'a> {
         } else if let Some(members) = self.loop_through(record)
             && members.iter().all(|other| record.owner <= other.owner)
         {
-            let names = list(members.iter().map(|it| &it.owner));
+            let names = list(members.iter().map(|member| &member.owner));
             let mut draft = reporter
                 .report(
                     &LOOP,
@@ -155,7 +155,9 @@ impl<'a> NameResolver<'_, 'a> {
         let mut chain = vec![start];
         while chain.len() <= LONGEST_CHAIN {
             let found = self.records(chain.last()?.data.target()?)?;
-            let next = found.iter().find(|it| matches!(it.data, Data::Cname(_)))?;
+            let next = found
+                .iter()
+                .find(|record| matches!(record.data, Data::Cname(_)))?;
             if std::ptr::eq(next, start) {
                 return Some(chain);
             }
@@ -179,7 +181,7 @@ impl<'a> NameResolver<'_, 'a> {
         let Some(found) = self.records(target) else {
             return;
         };
-        if let Some(alias) = found.iter().find(|it| it.rtype() == Rtype::CNAME) {
+        if let Some(alias) = found.iter().find(|record| record.rtype() == Rtype::CNAME) {
             reporter
                 .report(
                     &NO_ADDRESS,

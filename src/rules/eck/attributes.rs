@@ -369,7 +369,9 @@ impl AttributeChecker<'_, '_> {
             .items()
             .iter();
         variable(self.node_set, list, container, name).is_some()
-            || all.any(|it| it["name"].text() == container && !it["envFrom"].items().is_empty())
+            || all.any(|written| {
+                written["name"].text() == container && !written["envFrom"].items().is_empty()
+            })
     }
 
     fn defined(&mut self, name: &str, used_at: &Location) {

@@ -113,7 +113,7 @@ pub(super) fn check(search: &Elasticsearch, findings: &mut Findings) {
         .collect();
     let listed = members.iter().flat_map(|member| &member.listed);
     let attributes =
-        BTreeSet::from_iter(listed.filter(|it| *it != HOST_ATTRIBUTE && !Unknown::marks(it)));
+        BTreeSet::from_iter(listed.filter(|name| *name != HOST_ATTRIBUTE && !Unknown::marks(name)));
     for member in &members {
         for attribute in &attributes {
             attribute_missing(member, attribute, &members, findings);
@@ -128,7 +128,10 @@ fn attribute_missing(member: &Member, attribute: &str, all: &[Member], findings:
     if !member.roles.holds_data() || member.config.attributes().any(|(own, _)| own == attribute) {
         return;
     }
-    let Some(master) = all.iter().find(|it| it.is_master() && it.lists(attribute)) else {
+    let Some(master) = all
+        .iter()
+        .find(|other| other.is_master() && other.lists(attribute))
+    else {
         return;
     };
     let name = member.set.name;
@@ -143,7 +146,7 @@ fn master_unaware(member: &Member, attribute: &str, all: &[Member], findings: &m
     if !member.is_master() || member.lists(attribute) {
         return;
     }
-    let Some(other) = all.iter().find(|it| it.lists(attribute)) else {
+    let Some(other) = all.iter().find(|other| other.lists(attribute)) else {
         return;
     };
     let message = format!(
@@ -162,7 +165,7 @@ fn master_unaware(member: &Member, attribute: &str, all: &[Member], findings: &m
 }
 
 fn host_left_out(member: &Member, findings: &mut Findings) {
-    if member.lists(HOST_ATTRIBUTE) || member.listed.iter().any(|it| Unknown::marks(it)) {
+    if member.lists(HOST_ATTRIBUTE) || member.listed.iter().any(|name| Unknown::marks(name)) {
         return;
     }
     let message = format!(
@@ -177,7 +180,7 @@ fn zone_left_out(member: &Member, all: &[Member], findings: &mut Findings) {
     for (attribute, setting) in member.config.attributes() {
         let is_zone = names_a_zone(attribute)
             || (sources(member.set, setting).iter()).any(|label| label.ends_with("zone"));
-        if is_zone && !all.iter().any(|it| it.lists(attribute)) {
+        if is_zone && !all.iter().any(|other| other.lists(attribute)) {
             let at = member.set.at.then("config").join(&setting.path);
             let message = format!(
                 "no NodeSet allocates by `{attribute}`, so copies of a shard may share a zone"

@@ -152,8 +152,9 @@ fn zones_at(node_set: &NodeSet) -> Location {
 
 fn hard_constraint<'a>(node_set: &NodeSet<'a>, key: &str) -> Option<&'a Node> {
     let constraints = node_set.lowered["podTemplate"]["spec"]["topologySpreadConstraints"].items();
-    constraints.iter().find(|it| {
-        it["topologyKey"].text() == key && it["whenUnsatisfiable"].text() == "DoNotSchedule"
+    constraints.iter().find(|constraint| {
+        constraint["topologyKey"].text() == key
+            && constraint["whenUnsatisfiable"].text() == "DoNotSchedule"
     })
 }
 
@@ -197,7 +198,10 @@ fn unlabelled(node_set: &NodeSet, key: &str, findings: &mut Findings) {
 
 fn no_min_domains(node_set: &NodeSet, key: &str, findings: &mut Findings) {
     let listed = zones(node_set).len();
-    if listed > 1 && hard_constraint(node_set, key).is_some_and(|it| it["minDomains"].is_null()) {
+    if listed > 1
+        && hard_constraint(node_set, key)
+            .is_some_and(|constraint| constraint["minDomains"].is_null())
+    {
         let message = "a listed zone that has no node is left out of the spread";
         findings.report(&NO_MIN_DOMAINS, zones_at(node_set), message).help(format!(
             "to insist on all of them, write the constraint in `podTemplate` with `minDomains: {listed}`"

@@ -25,7 +25,7 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
         for piece in object
             .pieces
             .iter()
-            .filter(|it| !accounted.holds(&id.at(it.path.clone())))
+            .filter(|piece| !accounted.holds(&id.at(piece.path.clone())))
         {
             if let Some(sample) = Sample::of(id, object, piece) {
                 judge(&sample, object, model, findings);
@@ -105,7 +105,10 @@ fn contradictions(set: &PodSet, object: &Object, findings: &mut Findings) {
         .unwrap_or_default();
     labels.retain(|_, value| label::value_fault(value).is_none());
     for constraint in &set.constraints {
-        let mut terms = constraint.selector.iter().flat_map(|it| it.terms());
+        let mut terms = constraint
+            .selector
+            .iter()
+            .flat_map(|selector| selector.terms());
         let is_contradicted = |term: &&Term| {
             labels.contains_key(&term.key)
                 && !term.holds(&labels)

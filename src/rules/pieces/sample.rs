@@ -194,7 +194,7 @@ fn keep_value(node: &mut Node, holds: Holds, is_strict: bool) -> bool {
             for name in node
                 .list()
                 .iter_mut()
-                .filter(|it| label::key_fault(it.text()).is_some())
+                .filter(|key| label::key_fault(key.text()).is_some())
             {
                 *name = STAND_IN.into();
             }

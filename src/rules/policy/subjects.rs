@@ -202,7 +202,8 @@ fn subject(entry: &Entry, findings: &mut Findings) -> bool {
             .help("remove the white space; the comparison is exact");
         return true;
     }
-    let Some((severity, why, form)) = platform.and_then(|it| malformed(it, subject)) else {
+    let Some((severity, why, form)) = platform.and_then(|platform| malformed(platform, subject))
+    else {
         return false;
     };
     let message = match severity {
@@ -225,7 +226,9 @@ fn malformed(platform: Platform, subject: &str) -> Option<(Severity, &'static st
     const KUBERNETES: &str = "system:serviceaccount:NAMESPACE:NAME";
     let parts = Vec::from_iter(subject.split(':'));
     let (why, form) = match platform {
-        Platform::GitHub if GitHubSubject::parse(subject).is_some_and(|it| !it.has_sound_ids()) => {
+        Platform::GitHub
+            if GitHubSubject::parse(subject).is_some_and(|parsed| !parsed.has_sound_ids()) =>
+        {
             let why = "both names need a numeric ID, or neither";
             return Some((Severity::Error, why, GITHUB));
         }

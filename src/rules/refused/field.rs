@@ -190,10 +190,15 @@ impl<'a, 'm> FieldChecker<'a, 'm> {
             let field = WrittenField::new(key, owner.at.join(&path!["matchLabelKeys", index]));
             let key = key.text();
             let expressions = selector["matchExpressions"].items().iter();
-            let mut tests = expressions.filter(|it| it["key"].text() == key).count();
+            let mut tests = expressions
+                .filter(|expression| expression["key"].text() == key)
+                .count();
             tests += usize::from(!selector["matchLabels"][key].is_null());
             if labels.contains_key(key) {
-                tests += keys[..=index].iter().filter(|it| it.text() == key).count();
+                tests += keys[..=index]
+                    .iter()
+                    .filter(|other| other.text() == key)
+                    .count();
             }
             if label::key_fault(key).is_some() {
                 self.label_key(rule, &field);

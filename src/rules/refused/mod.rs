@@ -84,9 +84,9 @@ fn pod_set(set: &PodSet, model: &Model, findings: &mut Findings) {
     let scope = set
         .operator
         .as_ref()
-        .and_then(|it| it.strays_within.as_ref());
+        .and_then(|operator| operator.strays_within.as_ref());
     if let Some(scope) =
-        scope.filter(|it| it.object == set.at.object && object.kind == Kind::Operated)
+        scope.filter(|scope| scope.object == set.at.object && object.kind == Kind::Operated)
     {
         levels::check_resource(&scope.path, &set.at, set.has_whole_template(), findings);
     }

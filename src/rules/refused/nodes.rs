@@ -169,7 +169,10 @@ fn field_test(test: &WrittenField, judge: &mut FieldChecker) {
         let message = "a test of `metadata.name` takes exactly one value";
         judge.refuse(&SELECTOR, &values, message, "write a term for each node");
     }
-    for value in values.items().filter(|it| !label::is_subdomain(it.text())) {
+    for value in values
+        .items()
+        .filter(|item| !label::is_subdomain(item.text()))
+    {
         let message = format!("`{}` cannot name a node", value.text());
         judge.refuse(&SELECTOR, &value, message, "use a lower-case DNS name");
     }
@@ -185,7 +188,8 @@ pub(super) fn tolerations(list: &WrittenField, judge: &mut FieldChecker) {
 
 fn toleration(toleration: &WrittenField, judge: &mut FieldChecker) {
     let [key, operator, value, effect, seconds] =
-        ["key", "operator", "value", "effect", "tolerationSeconds"].map(|it| toleration.field(it));
+        ["key", "operator", "value", "effect", "tolerationSeconds"]
+            .map(|name| toleration.field(name));
     match operator.text() {
         "Exists" if !value.text().is_empty() => {
             let help = "remove it, or use `operator: Equal`";

@@ -166,7 +166,7 @@ pub(super) fn claim(root: &WrittenField, judge: &mut FieldChecker) {
     ];
     for mode in modes.items() {
         judge.choice(&CLAIM, &mode, &known);
-        if mode.text() == known[3] && modes.items().any(|it| known[..3].contains(&it.text())) {
+        if mode.text() == known[3] && modes.items().any(|item| known[..3].contains(&item.text())) {
             let message = "`ReadWriteOncePod` goes with no other mode";
             judge.refuse(&CLAIM, &mode, message, "keep one of them");
         }

@@ -100,11 +100,15 @@ impl<'a> NodeKeys<'a> {
 
     /// Whether the set has nodes, and none of them has the key.
     fn lack_for(&self, set: &PodSet, key: &str) -> bool {
-        let usable = || self.machines.iter().filter(|it| set.node_rules.admits(it));
+        let usable = || {
+            self.machines
+                .iter()
+                .filter(|node| set.node_rules.admits(node))
+        };
         set.replicas > 0
             && !set.may_get_more_nodes()
             && usable().next().is_some()
-            && !usable().any(|it| it.labels.contains_key(key))
+            && !usable().any(|node| node.labels.contains_key(key))
     }
 
     fn help_for(&self, key: &str) -> String {
@@ -309,14 +313,14 @@ fn deprecated<'f>(
 }
 
 /// A node label's key in a selector, a node affinity or a term.
-struct Mention {
+struct KeyMention {
     at: Location,
     key: String,
     /// The key is that of a map, not a field's value.
     is_map_key: bool,
 }
 
-fn mentions(set: &PodSet, findings: &Findings) -> Vec<Mention> {
+fn mentions(set: &PodSet, findings: &Findings) -> Vec<KeyMention> {
     let mut mentions = Vec::new();
     for (part, at) in &set.written {
         let Some(node) = findings.manifests.node(at) else {
@@ -324,14 +328,14 @@ fn mentions(set: &PodSet, findings: &Findings) -> Vec<Mention> {
         };
         match part {
             Part::Constraints | Part::Tolerations => {}
-            Part::NodeSelector => mentions.extend(node.entries().iter().map(|entry| Mention {
+            Part::NodeSelector => mentions.extend(node.entries().iter().map(|entry| KeyMention {
                 at: at.then(entry.key.as_str()),
                 key: entry.key.to_string(),
                 is_map_key: true,
             })),
             _ => node.walk(&mut at.path.clone(), &mut |path, node| {
                 if matches!(path.field(), "key" | "topologyKey") {
-                    mentions.push(Mention {
+                    mentions.push(KeyMention {
                         at: at.object.at(path.clone()),
                         key: node.text().into(),
                         is_map_key: false,
@@ -344,8 +348,9 @@ fn mentions(set: &PodSet, findings: &Findings) -> Vec<Mention> {
     // An operator may take just the key of a term that it adds.
     for term in &set.terms {
         let at = term.at.then("topologyKey");
-        if mentions.iter().all(|it| it.at != at) && findings.manifests.node(&at).is_some() {
-            mentions.push(Mention {
+        if mentions.iter().all(|mention| mention.at != at) && findings.manifests.node(&at).is_some()
+        {
+            mentions.push(KeyMention {
                 at,
                 key: term.key.clone(),
                 is_map_key: false,
@@ -357,14 +362,15 @@ fn mentions(set: &PodSet, findings: &Findings) -> Vec<Mention> {
 
 pub(super) fn check_deprecated(set: &PodSet, nodes: &NodeKeys, findings: &mut Findings) {
     let mentions = mentions(set, findings);
-    for Mention {
+    for KeyMention {
         at,
         key,
         is_map_key,
     } in &mentions
     {
         // Naming both is how one manifest serves old clusters and new.
-        let Some(new) = successor(key).filter(|new| mentions.iter().all(|it| it.key != *new))
+        let Some(new) =
+            successor(key).filter(|new| mentions.iter().all(|mention| mention.key != *new))
         else {
             continue;
         };

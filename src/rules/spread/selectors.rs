@@ -366,7 +366,7 @@ fn misses(subject: &ConstraintContext, selector: &Selector, findings: &mut Findi
         && subject
             .census
             .tally(subject.number, subject.index)
-            .is_some_and(|it| it.holders.len() > 1);
+            .is_some_and(|tally| tally.holders.len() > 1);
     let is_certain = |term: &Term| {
         others.is_empty()
             && !is_shared

@@ -170,7 +170,7 @@ fn hash_across_siblings(subject: &ConstraintContext, selector: &Selector, findin
             let message = format!(
                 "`{key}` narrows `{selector}` to the one Pod of {}, leaving out {}",
                 set.id(),
-                list(siblings.iter().map(|it| it.id()))
+                list(siblings.iter().map(|sibling| sibling.id()))
             );
             findings
                 .report(&TEMPLATE_HASH_ACROSS, at.then(index), message)
@@ -375,7 +375,7 @@ fn is_held_apart(
 
 pub(super) fn look_alikes<'a>(census: &'a SelectorIndex<'a>, findings: &mut Findings) {
     let lonely: Vec<_> = subjects(census)
-        .filter(|it| counts_only_itself(it) && !is_held_apart(it))
+        .filter(|subject| counts_only_itself(subject) && !is_held_apart(subject))
         .collect();
     let mut families = BTreeMap::<_, Vec<_>>::new();
     for subject in &lonely {
@@ -408,7 +408,9 @@ pub(super) fn look_alikes<'a>(census: &'a SelectorIndex<'a>, findings: &mut Find
             Resemblance::Name { .. } => "give them all one label, and select that".into(),
             Resemblance::Content { .. } => continue,
         };
-        let names = list(BTreeSet::from_iter(family.iter().map(|it| &it.set.name)));
+        let names = list(BTreeSet::from_iter(
+            family.iter().map(|member| &member.set.name),
+        ));
         for subject in family {
             if reported.insert((subject.number, subject.index)) {
                 only_itself(subject, &names, &help, findings);

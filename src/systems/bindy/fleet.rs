@@ -211,7 +211,7 @@ impl<'a> Fleet<'a> {
                 && traits
                     .next()
                     .flatten()
-                    .is_some_and(|first| traits.all(|it| it.as_ref() == Some(&first)))
+                    .is_some_and(|first| traits.all(|other| other.as_ref() == Some(&first)))
         };
         let roles = || Role::BOTH.into_iter().filter(is_uniform).collect();
         self.uniform_roles.get_or_init(roles).contains(&role)
@@ -247,11 +247,11 @@ impl<'a> Fleet<'a> {
     pub fn allows_transfers(&self) -> bool {
         let entries = self
             .named_options()
-            .and_then(|it| it.allow_transfer.as_ref());
+            .and_then(|global| global.allow_transfer.as_ref());
         let mut entries = entries
             .into_iter()
             .flatten()
-            .filter_map(|it| it.parse().ok());
+            .filter_map(|entry| entry.parse().ok());
         entries.any(|entry: AclEntry| entry.admits_someone())
     }
 
@@ -308,7 +308,9 @@ impl<'a> Server<'a> {
     /// All that a member's revision depends on, beyond its cluster: its containers, its restarts, and what zones select
     /// it by. `None` if it is no member, or has a placement of its own.
     fn revision_traits(&self, options: &Options) -> Option<impl PartialEq> {
-        let instance = self.instance.filter(|it| it.spec.placement.is_none())?;
+        let instance = self
+            .instance
+            .filter(|instance| instance.spec.placement.is_none())?;
         let annotations = [RESTART, ALLOW_NAMESPACES].map(|key| instance.annotations.get(key));
         let pod = pod::unplaced_spec(&self.nameless(), "", options);
         Some((pod, annotations, &instance.labels))
@@ -368,7 +370,7 @@ impl<'a> Server<'a> {
 
     pub fn has_own_image(&self) -> bool {
         self.setting(|pod| &pod.image)
-            .is_some_and(|it| it.image.is_some())
+            .is_some_and(|image| image.image.is_some())
     }
 
     /// Whether its BIND is at least 9.`minor`. `None` if its image does not say.
@@ -381,10 +383,12 @@ impl<'a> Server<'a> {
 
     /// The instance's block wins whole, but the operator merges it with the cluster's field by field.
     pub fn sidecar(&self, options: &Options) -> Sidecar {
-        let own = self.instance.and_then(|it| it.spec.bindcar_config.as_ref());
+        let own = self
+            .instance
+            .and_then(|instance| instance.spec.bindcar_config.as_ref());
         let shared = self
             .cluster
-            .and_then(|it| it.spec.global.as_ref()?.bindcar_config.as_ref());
+            .and_then(|cluster| cluster.spec.global.as_ref()?.bindcar_config.as_ref());
         if options.generates() {
             return own.or(shared).cloned().unwrap_or_default();
         }
@@ -484,7 +488,10 @@ impl<'a> Server<'a> {
             return instance.labels.clone();
         }
         let mut labels = label::from([
-            (CLUSTER_LABEL, self.cluster.map_or("", |it| &it.name)),
+            (
+                CLUSTER_LABEL,
+                self.cluster.map_or("", |cluster| &cluster.name),
+            ),
             (ROLE_LABEL, self.role.name()),
             (MANAGED_BY_LABEL, "Bind9Cluster"),
             ("app.kubernetes.io/part-of", "bindy"),

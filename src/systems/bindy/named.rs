@@ -116,7 +116,7 @@ fn list<T: FromStr + Display>(entries: &Option<Vec<String>>) -> Option<String> {
     let parsed = entries
         .iter()
         .flatten()
-        .filter_map(|it| it.trim().parse::<T>().ok());
+        .filter_map(|entry| entry.trim().parse::<T>().ok());
     let body: String = parsed.map(|entry| format!("{entry}; ")).collect();
     if body.is_empty() {
         return None;
@@ -182,7 +182,7 @@ fn options(given: &NamedOptions, query_log: bool) -> String {
     let rate = given
         .rate_limit
         .as_ref()
-        .and_then(|it| it.responses_per_second);
+        .and_then(|limit| limit.responses_per_second);
     if let rate @ 1.. = rate.unwrap_or(DEFAULT_RATE) {
         set("rate-limit", &format!("{{ responses-per-second {rate}; }}"));
     }

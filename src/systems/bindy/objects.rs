@@ -42,13 +42,13 @@ pub fn generate<T: Send>(
     }
     let one = |(position, fleet): (usize, &Fleet)| {
         let delivery = deliveries.get(position).and_then(Option::as_ref);
-        let objects = Maker::new(fleet, delivery, options).objects(brings_account[position]);
+        let objects = ObjectMaker::new(fleet, delivery, options).objects(brings_account[position]);
         objects.into_par_iter().map(&finish).collect::<Vec<_>>()
     };
     fleets.par_iter().enumerate().flat_map_iter(one).collect()
 }
 
-struct Maker<'a> {
+struct ObjectMaker<'a> {
     fleet: &'a Fleet<'a>,
     delivery: Option<&'a Delivery>,
     options: &'a Options,
@@ -56,7 +56,7 @@ struct Maker<'a> {
     config_hash: String,
 }
 
-impl<'a> Maker<'a> {
+impl<'a> ObjectMaker<'a> {
     fn new(fleet: &'a Fleet, delivery: Option<&'a Delivery>, options: &'a Options) -> Self {
         let refs = fleet.config_map_refs();
         let includes = named::Includes {
@@ -95,7 +95,11 @@ impl<'a> Maker<'a> {
             objects.push(self.service_account());
         }
         objects.push(self.config_map(&self.fleet.config_map_name(), json!(self.files)));
-        for map in self.delivery.iter().flat_map(|it| &it.config_maps) {
+        for map in self
+            .delivery
+            .iter()
+            .flat_map(|delivery| &delivery.config_maps)
+        {
             let mut object = self.config_map(&map.name, json!(map.data));
             // The kubelet then keeps no watch on it, and a Pod can mount hundreds.
             object.root.slot("immutable").value = Value::Bool(true);

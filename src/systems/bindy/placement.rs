@@ -13,7 +13,7 @@ use crate::yaml::path;
 
 /// A rule with its selector worked out.
 #[derive(Clone)]
-pub(super) struct Spread {
+pub(super) struct ResolvedSpread {
     rule: SpreadRule,
     at: Location,
     selector: Labels,
@@ -59,7 +59,7 @@ impl<'a> Fleet<'a> {
         }
         let managed = self
             .cluster
-            .map_or(1, |it| it.spec.replicas(Role::Primary).max(1));
+            .map_or(1, |cluster| cluster.spec.replicas(Role::Primary).max(1));
         server.role == Role::Primary && managed * server.replicas >= 2
     }
 
@@ -88,13 +88,13 @@ impl<'a> Fleet<'a> {
         }
     }
 
-    pub(super) fn spread(&self, server: &Server<'a>, options: &Options) -> Vec<Spread> {
+    pub(super) fn spread(&self, server: &Server<'a>, options: &Options) -> Vec<ResolvedSpread> {
         let mut spread = Vec::new();
         for (rule, at) in self.rules(server, options) {
             let (selector, key) =
                 self.siblings(server, rule.scope.unwrap_or(SpreadScope::Role), options);
             let revision_key = if options.generates() { key } else { None };
-            spread.push(Spread {
+            spread.push(ResolvedSpread {
                 rule,
                 at,
                 selector,
@@ -106,12 +106,12 @@ impl<'a> Fleet<'a> {
         let has_soft = |key: &str| {
             spread
                 .iter()
-                .any(|it| !it.rule.is_hard() && it.rule.topology_key == key)
+                .any(|other| !other.rule.is_hard() && other.rule.topology_key == key)
         };
-        let lone = spread
-            .iter()
-            .filter(|it| it.revision_key.is_some() && !has_soft(&it.rule.topology_key));
-        let companions: Vec<_> = lone.map(Spread::companion).collect();
+        let lone = spread.iter().filter(|resolved| {
+            resolved.revision_key.is_some() && !has_soft(&resolved.rule.topology_key)
+        });
+        let companions: Vec<_> = lone.map(ResolvedSpread::companion).collect();
         spread.extend(companions);
         spread
     }
@@ -164,7 +164,7 @@ impl<'a> Fleet<'a> {
                 .insert(REVISION_LABEL.into(), PodSet::made_up(sharers));
         }
         set.add_controller_labels();
-        let read = |spread: &Spread| {
+        let read = |spread: &ResolvedSpread| {
             Constraint::read(&spread.to_json().into(), spread.at.clone(), &set.labels)
         };
         set.constraints = self.spread(server, options).iter().map(read).collect();
@@ -219,7 +219,7 @@ fn operated(pod_labels: &Labels) -> OperatorManaged {
     }
 }
 
-impl Spread {
+impl ResolvedSpread {
     fn label_key(&self) -> Option<&'static str> {
         self.revision_key.filter(|_| !self.rule.is_hard())
     }

@@ -45,7 +45,7 @@ pub(super) fn spec(fleet: &Fleet, server: &Server, options: &Options) -> Json {
     let mut spec = unplaced_spec(server, &fleet.config_map_name(), options);
     let spread = fleet.spread(server, options);
     if !spread.is_empty() {
-        spec["topologySpreadConstraints"] = spread.iter().map(|it| it.to_json()).collect();
+        spec["topologySpreadConstraints"] = spread.iter().map(|rule| rule.to_json()).collect();
     }
     spec
 }

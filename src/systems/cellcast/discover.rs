@@ -119,7 +119,11 @@ fn likely_namespace(resources: &Resources, usual: &str) -> String {
         &resources.records,
     ];
     let mut counts = BTreeMap::<&str, usize>::new();
-    for namespace in lists.into_iter().flatten().filter_map(|it| it.namespace) {
+    for namespace in lists
+        .into_iter()
+        .flatten()
+        .filter_map(|object| object.namespace)
+    {
         *counts.entry(namespace).or_default() += 1;
     }
     // Of equals, `max_by_key` takes the last, and the first name should win.

@@ -1,7 +1,7 @@
 //! The hub's settings as its container's command line gives them, and the flags that would stop it from starting.
 
-use super::hub::{Fault, Hub};
-use crate::kube::GoDuration;
+use super::hub::{Hub, HubFault};
+use crate::kube::{GoDuration, Unknown};
 use crate::yaml::{Node, Path, path};
 
 const PROGRAM: &str = "cellcast-hub";
@@ -26,7 +26,7 @@ pub fn runs_hub(container: &Node) -> bool {
 }
 
 /// The hub that a container runs, if it runs one, with each flag that would stop it.
-pub(super) fn read(container: &Node, own_namespace: Option<&str>) -> Option<(Hub, Vec<Fault>)> {
+pub(super) fn read(container: &Node, own_namespace: Option<&str>) -> Option<(Hub, Vec<HubFault>)> {
     if !runs_hub(container) {
         return None;
     }
@@ -66,7 +66,7 @@ pub(super) fn read(container: &Node, own_namespace: Option<&str>) -> Option<(Hub
 impl Flag {
     /// What Kubernetes or a later tool fills in cannot be known here.
     fn is_filled_in_later(&self) -> bool {
-        self.value.contains("$(") || self.value.contains("${")
+        self.value.contains("$(") || Unknown::marks(&self.value)
     }
 }
 
@@ -107,7 +107,7 @@ impl Flags {
     }
 
     /// Flags that are each valid, but not together.
-    fn conflicts(&self, hub: &Hub) -> Vec<Fault> {
+    fn conflicts(&self, hub: &Hub) -> Vec<HubFault> {
         let mut faults = Vec::new();
         let mut fault = |flag: &Flag, cause: &str| faults.push((flag.at.clone(), cause.into()));
 

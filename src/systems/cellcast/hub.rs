@@ -113,7 +113,7 @@ impl Default for Hub {
 }
 
 /// Why the hub would not start, and where that is written.
-pub type Fault = (Path, String);
+pub type HubFault = (Path, String);
 
 impl Hub {
     /// `None` if the hub does not verify this issuer.
@@ -143,7 +143,7 @@ impl Hub {
         Some(identity)
     }
 
-    pub fn from_settings(settings: HubSettings) -> Result<Self, Fault> {
+    pub fn from_settings(settings: HubSettings) -> Result<Self, HubFault> {
         let mut hub = Self {
             known: true,
             issuers: settings.issuers.as_ref().map(|_| Vec::new()),

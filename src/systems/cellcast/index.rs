@@ -10,31 +10,31 @@ use super::{Caller, EntryId};
 
 #[derive(Default)]
 pub struct EntryIndex {
-    by_issuer: FxHashMap<String, BTreeMap<Form, Group>>,
+    by_issuer: FxHashMap<String, BTreeMap<SubjectForm, PolicyGroup>>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Field {
+enum SubjectField {
     Subject,
     Claim(String),
 }
 
 /// Which fields an entry names.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub struct Form {
-    written: Vec<Field>,
+pub struct SubjectForm {
+    written: Vec<SubjectField>,
     /// The further claims that its subject implies.
-    implied: Vec<Field>,
+    implied: Vec<SubjectField>,
 }
 
 /// Every list is in the order of the policies' names.
 #[derive(Default)]
-struct Group {
+struct PolicyGroup {
     all: Vec<EntryId>,
-    by_value: FxHashMap<Field, FxHashMap<String, Vec<EntryId>>>,
+    by_value: FxHashMap<SubjectField, FxHashMap<String, Vec<EntryId>>>,
 }
 
-impl Field {
+impl SubjectField {
     fn of<'a>(&self, caller: &'a Caller) -> Option<&'a str> {
         match self {
             Self::Subject if caller.subject.is_empty() => None,
@@ -44,18 +44,18 @@ impl Field {
     }
 }
 
-impl Form {
+impl SubjectForm {
     pub fn of(entry: &Caller) -> Self {
         let mut written = Vec::new();
         if !entry.subject.is_empty() {
-            written.push(Field::Subject);
+            written.push(SubjectField::Subject);
         }
-        written.extend(entry.claims.keys().cloned().map(Field::Claim));
+        written.extend(entry.claims.keys().cloned().map(SubjectField::Claim));
         let implied = entry
             .implied_claims()
             .into_iter()
             .filter(|(key, _)| entry.claim(key).is_none())
-            .map(|(key, _)| Field::Claim(key.into()))
+            .map(|(key, _)| SubjectField::Claim(key.into()))
             .collect();
         Self { written, implied }
     }
@@ -64,28 +64,32 @@ impl Form {
         self.written.len()
     }
 
-    fn fields(&self) -> impl Iterator<Item = &Field> {
+    fn fields(&self) -> impl Iterator<Item = &SubjectField> {
         self.written.iter().chain(&self.implied)
     }
 
     /// A subject from a custom template does not say whose pipeline it is. It could overlap any entry that names one,
     /// but nothing suggests that it does.
-    pub fn is_unrelated_to(&self, other: &Form) -> bool {
-        let has_subject = |form: &Form| form.written.contains(&Field::Subject);
-        let names_pipeline = |form: &Form| {
+    pub fn is_unrelated_to(&self, other: &SubjectForm) -> bool {
+        let has_subject = |form: &SubjectForm| form.written.contains(&SubjectField::Subject);
+        let names_pipeline = |form: &SubjectForm| {
             form.fields().any(
-                |field| matches!(field, Field::Claim(key) if key == "repository" || key == "pipeline_slug"),
+                |field| matches!(field, SubjectField::Claim(key) if key == "repository" || key == "pipeline_slug"),
             )
         };
-        let is_custom = |form: &Form| has_subject(form) && !names_pipeline(form);
-        let is_by_claims = |form: &Form| !has_subject(form) && names_pipeline(form);
+        let is_custom = |form: &SubjectForm| has_subject(form) && !names_pipeline(form);
+        let is_by_claims = |form: &SubjectForm| !has_subject(form) && names_pipeline(form);
         (is_custom(self) && is_by_claims(other)) || (is_custom(other) && is_by_claims(self))
     }
 }
 
-impl Group {
+impl PolicyGroup {
     /// The shortest list that holds every entry which agrees with the caller on those of `fields` that it has.
-    fn narrowed<'a>(&self, fields: impl Iterator<Item = &'a Field>, caller: &Caller) -> &[EntryId] {
+    fn narrowed<'a>(
+        &self,
+        fields: impl Iterator<Item = &'a SubjectField>,
+        caller: &Caller,
+    ) -> &[EntryId] {
         let mut shortest = self.all.as_slice();
         for field in fields {
             let Some(value) = field.of(caller) else {
@@ -105,7 +109,7 @@ impl Group {
 impl EntryIndex {
     /// Entries must be added in ascending order.
     pub fn add(&mut self, id: EntryId, entry: &Caller) {
-        let (form, full) = (Form::of(entry), entry.in_full());
+        let (form, full) = (SubjectForm::of(entry), entry.in_full());
         let fields = Vec::from_iter(form.fields().cloned());
         let groups = self.by_issuer.entry(entry.issuer.clone()).or_default();
         let group = groups.entry(form).or_default();
@@ -117,7 +121,7 @@ impl EntryIndex {
         }
     }
 
-    fn groups(&self, issuer: &str) -> impl Iterator<Item = (&Form, &Group)> + use<'_> {
+    fn groups(&self, issuer: &str) -> impl Iterator<Item = (&SubjectForm, &PolicyGroup)> + use<'_> {
         self.by_issuer.get(issuer).into_iter().flatten()
     }
 
@@ -129,7 +133,7 @@ impl EntryIndex {
     }
 
     /// Lists that hold every entry which this caller could match by showing more, and some that it could not.
-    pub fn may_overlap(&self, caller: &Caller) -> Vec<(&Form, &[EntryId])> {
+    pub fn may_overlap(&self, caller: &Caller) -> Vec<(&SubjectForm, &[EntryId])> {
         let full = caller.in_full();
         self.groups(&caller.issuer)
             .map(|(form, group)| (form, group.narrowed(form.fields(), &full)))

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::index::Form;
+use super::index::SubjectForm;
 use super::{Caller, EntryId, Policy, Registry};
 
 impl Policy {
@@ -62,8 +62,11 @@ impl Registry {
             .min()
     }
 
-    fn related(&self, entry: &Caller) -> impl Iterator<Item = (&Form, &[EntryId])> + use<'_> {
-        let own = Form::of(entry);
+    fn related(
+        &self,
+        entry: &Caller,
+    ) -> impl Iterator<Item = (&SubjectForm, &[EntryId])> + use<'_> {
+        let own = SubjectForm::of(entry);
         let lists = self.index.may_overlap(entry).into_iter();
         lists.filter(move |(form, _)| !form.is_unrelated_to(&own))
     }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::eligibility::Permitted;
 use super::index::EntryIndex;
 use super::spec::{CellSpec, PolicySpec, RecordSpec, StickinessMode, Strategy, TrustSpec};
-use super::ttl::{Bounds, Wanted};
+use super::ttl::{TtlBounds, WantedTtl};
 use super::{Caller, Hub};
 use crate::kube::{Invalid, LabelIndex, Located, Location, Selector};
 use crate::yaml::path;
@@ -45,7 +45,7 @@ pub struct Policy {
     pub entries: Vec<Caller>,
     pub selector: Result<Selector, Vec<Invalid>>,
     pub permitted: Arc<Permitted>,
-    pub ttl: Wanted,
+    pub ttl: WantedTtl,
 }
 
 impl Policy {
@@ -54,7 +54,7 @@ impl Policy {
             entries: object.spec.subjects.iter().map(Caller::from).collect(),
             selector: object.spec.permitted_cells.compile(),
             permitted: Arc::default(),
-            ttl: Wanted::of(object.spec.token_ttl.as_ref()),
+            ttl: WantedTtl::of(object.spec.token_ttl.as_ref()),
             object,
         }
     }
@@ -132,7 +132,7 @@ impl Registry {
         Some(&self.policies[self.policies.binary_search_by(by_name).ok()?])
     }
 
-    pub fn ttl(&self, policy: &Policy, cell: &Cell) -> Bounds {
+    pub fn ttl(&self, policy: &Policy, cell: &Cell) -> TtlBounds {
         policy.ttl.bounds(cell.tier(), self.hub.max_ttl)
     }
 }

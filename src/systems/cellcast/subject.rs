@@ -241,7 +241,9 @@ impl Caller {
             return Some((key, format!("the subject says that it is `{implied}`")));
         }
         let context = GitHubSubject::parse(&self.subject)?.context;
-        let has_environment = self.claim("environment").is_some_and(|it| !it.is_empty());
+        let has_environment = self
+            .claim("environment")
+            .is_some_and(|name| !name.is_empty());
         if has_environment && matches!(context, Context::Ref(_) | Context::PullRequest) {
             let why =
                 "a job that uses an environment has `:environment:NAME` in its subject instead";
@@ -260,7 +262,7 @@ impl Caller {
             return true;
         };
         if platform == Platform::GitHub
-            && GitHubSubject::parse(&self.subject).is_some_and(|it| !it.has_sound_ids())
+            && GitHubSubject::parse(&self.subject).is_some_and(|parsed| !parsed.has_sound_ids())
         {
             return false;
         }

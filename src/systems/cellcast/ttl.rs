@@ -29,18 +29,18 @@ impl Tier {
 
 /// What a policy sets. Zero, a negative or an unreadable value is unset.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Wanted {
+pub struct WantedTtl {
     pub default: Option<GoDuration>,
     pub max: Option<GoDuration>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Bounds {
+pub struct TtlBounds {
     pub default: GoDuration,
     pub max: GoDuration,
 }
 
-impl Wanted {
+impl WantedTtl {
     pub fn of(written: Option<&TokenTtl>) -> Self {
         let read = |text: Option<&String>| {
             text?
@@ -54,14 +54,14 @@ impl Wanted {
         }
     }
 
-    pub fn bounds(self, tier: Tier, ceiling: GoDuration) -> Bounds {
+    pub fn bounds(self, tier: Tier, ceiling: GoDuration) -> TtlBounds {
         let (default, max) = match tier {
             Tier::Development => (30, 60),
             Tier::Staging => (15, 30),
             Tier::Production => (10, 15),
         };
         let max = self.max.unwrap_or(GoDuration::minutes(max)).min(ceiling);
-        Bounds {
+        TtlBounds {
             default: self
                 .default
                 .unwrap_or(GoDuration::minutes(default))
@@ -71,7 +71,7 @@ impl Wanted {
     }
 }
 
-impl Bounds {
+impl TtlBounds {
     pub fn can_mint(self) -> bool {
         self.max >= FLOOR
     }
@@ -81,7 +81,7 @@ impl Bounds {
     }
 }
 
-impl fmt::Display for Bounds {
+impl fmt::Display for TtlBounds {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.can_mint() {
             write!(f, "default {}, max {}", self.grant(None), self.max)

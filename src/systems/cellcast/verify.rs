@@ -51,7 +51,7 @@ impl Run<'_> {
         let cells = outcome.as_deref().unwrap_or_default();
         let reached = BTreeSet::from_iter(cells.iter().map(|cell| cell.name.as_str()));
         let refusal = outcome.as_ref().err().copied();
-        let mut actual = refusal.map_or(reaches(&reached), |it| format!("refused: {it}"));
+        let mut actual = refusal.map_or(reaches(&reached), |why| format!("refused: {why}"));
         if let Some(policy) = policy {
             actual += &format!(" under policy {}", policy.name());
         }
@@ -102,9 +102,11 @@ impl Run<'_> {
     fn lasts(&self, wanted: Lifetime, policy: &Policy, cells: &[&Cell]) -> Verdict {
         for cell in cells {
             let bounds = self.registry.ttl(policy, cell);
-            let holds = wanted.default.is_none_or(|it| it == bounds.grant(None))
-                && wanted.max.is_none_or(|it| it == bounds.max)
-                && wanted.at_most.is_none_or(|it| it >= bounds.max);
+            let holds = wanted
+                .default
+                .is_none_or(|default| default == bounds.grant(None))
+                && wanted.max.is_none_or(|max| max == bounds.max)
+                && wanted.at_most.is_none_or(|most| most >= bounds.max);
             if !holds {
                 let actual = format!("{bounds} on {} under policy {}", cell.name, policy.name());
                 return self.miss("tokenTTL", wanted.in_words(), actual);
@@ -123,7 +125,7 @@ impl Run<'_> {
             self.registry
                 .cells
                 .iter()
-                .map(|it| names.contains(&it.name)),
+                .map(|cell| names.contains(&cell.name)),
         );
         self.keeps_out(
             "neverReaches",

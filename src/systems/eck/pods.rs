@@ -32,7 +32,7 @@ impl Roles {
     pub fn of(config: &Config) -> Self {
         let is_listed = config
             .get("node.roles")
-            .is_some_and(|it| !it.value.is_null());
+            .is_some_and(|entry| !entry.value.is_null());
         if is_listed && let Some(roles) = config.words("node.roles") {
             return Self(roles);
         }
@@ -75,8 +75,9 @@ pub(super) fn propagated(resource: &Node, what: Propagated) -> Labels {
         Propagated::Annotations => ("annotations", PROPAGATE_ANNOTATIONS),
     };
     let listed = resource["metadata"]["annotations"][annotation].text();
-    let is_listed =
-        |key: &str| listed.trim() == "*" || listed.split(',').any(|it| it.trim() == key);
+    let is_listed = |key: &str| {
+        listed.trim() == "*" || listed.split(',').any(|listed_key| listed_key.trim() == key)
+    };
     let mut all = label::read(&resource["metadata"][field]);
     all.retain(|key, _| is_listed(key));
     if let Propagated::Annotations = what {

@@ -19,14 +19,14 @@ const SUSPEND: &str = "eck.k8s.elastic.co/suspend";
 const FILE_BASED_SECRETS: &str = "eck.k8s.elastic.co/file-based-secure-settings";
 
 /// How the fields below one place bear on the Pods.
-struct Fields {
+struct RestartFields {
     /// They never reach the Pods' template.
     harmless: &'static [&'static str],
     /// `fingerprint` takes from them what reaches it.
     understood: &'static [&'static str],
 }
 
-const SPEC: Fields = Fields {
+const SPEC: RestartFields = RestartFields {
     harmless: &[
         "auth.disableElasticUser",
         "auth.fileRealm",
@@ -60,7 +60,7 @@ const SPEC: Fields = Fields {
     ],
 };
 
-const NODE_SET: Fields = Fields {
+const NODE_SET: RestartFields = RestartFields {
     harmless: &["count", "name"],
     understood: &[
         "config",
@@ -72,7 +72,7 @@ const NODE_SET: Fields = Fields {
 };
 
 /// Those that start with `ANNOTATION_PREFIX`, without it.
-const ANNOTATIONS: Fields = Fields {
+const ANNOTATIONS: RestartFields = RestartFields {
     harmless: &[
         "disable-downgrade-validation",
         "disable-upgrade-predicates",
@@ -99,14 +99,14 @@ pub struct Restart {
     pub unknown: Vec<String>,
 }
 
-type Parts = BTreeMap<String, Json>;
+type TemplateParts = BTreeMap<String, Json>;
 
 #[derive(Clone, Default)]
 struct Fingerprint {
-    known: Parts,
+    known: TemplateParts,
     /// Setting or changing one of these restarts, and removing it does not.
-    one_way: Parts,
-    unknown: Parts,
+    one_way: TemplateParts,
+    unknown: TemplateParts,
 }
 
 /// Both are the resource as it is applied, so lowered if it is lowered.
@@ -131,7 +131,7 @@ pub fn restarts(before: &Node, after: &Node) -> Vec<Restart> {
     restarts
 }
 
-fn differing(before: &Parts, after: &Parts) -> Vec<String> {
+fn differing(before: &TemplateParts, after: &TemplateParts) -> Vec<String> {
     let names = BTreeSet::from_iter(before.keys().chain(after.keys()));
     let differs = |name: &&String| before.get(*name) != after.get(*name);
     names.into_iter().filter(differs).cloned().collect()
@@ -180,7 +180,7 @@ fn of_cluster(resource: &Node) -> Fingerprint {
     ];
     let mut fingerprint = Fingerprint {
         known: known.map(|(name, value)| (name.into(), value)).into(),
-        one_way: Parts::new(),
+        one_way: TemplateParts::new(),
         unknown: SPEC.unknown_in(spec),
     };
     let trigger = annotations[RESTART_TRIGGER].scalar().unwrap_or_default();
@@ -232,7 +232,7 @@ impl Fingerprint {
     }
 }
 
-impl Fields {
+impl RestartFields {
     fn all(&self) -> impl Iterator<Item = &str> {
         self.harmless.iter().chain(self.understood).copied()
     }
@@ -242,15 +242,15 @@ impl Fields {
     }
 
     /// The outermost fields that are neither listed nor above a listed one, by dotted name.
-    fn unknown_in(&self, node: &Node) -> Parts {
-        let mut unknown = Parts::new();
+    fn unknown_in(&self, node: &Node) -> TemplateParts {
+        let mut unknown = TemplateParts::new();
         node.walk(&mut Path::default(), &mut |path, value| {
             let name = Vec::from_iter(path.keys()).join(".");
             if value.is_null() || self.lists(&name) {
                 return false;
             }
             let below = format!("{name}.");
-            let is_above = name.is_empty() || self.all().any(|it| it.starts_with(&below));
+            let is_above = name.is_empty() || self.all().any(|field| field.starts_with(&below));
             if is_above && value.is_map() {
                 return true;
             }
@@ -314,6 +314,6 @@ fn hashed_labels(resource: &Node) -> String {
 fn claim_names(node_set: &Node) -> Json {
     match node_set["volumeClaimTemplates"].items() {
         [] => json!(["elasticsearch-data"]),
-        claims => (claims.iter().map(|it| it["metadata"]["name"].text())).collect(),
+        claims => (claims.iter().map(|claim| claim["metadata"]["name"].text())).collect(),
     }
 }

@@ -53,7 +53,7 @@ fn drop_defaults(node: &mut Node) {
     match &mut node.value {
         Value::List(items) => items.iter_mut().for_each(drop_defaults),
         Value::Map(entries) => {
-            entries.retain(|it| !(it.key == "resources" && it.value.entries().is_empty()));
+            entries.retain(|entry| !(entry.key == "resources" && entry.value.entries().is_empty()));
             for entry in entries {
                 match (entry.key.as_str(), &mut entry.value.value) {
                     ("fieldRef", _) => entry.value.retain(|field| field != "apiVersion"),

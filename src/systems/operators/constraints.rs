@@ -28,7 +28,7 @@ pub(super) fn apply_defaults(draft: &mut PodSetBuilder) -> Defaults {
         for constraint in draft
             .constraints()
             .iter_mut()
-            .filter(|it| it.is_map() && it["labelSelector"].is_null())
+            .filter(|constraint| constraint.is_map() && constraint["labelSelector"].is_null())
         {
             select(constraint, &own);
         }
@@ -48,7 +48,7 @@ pub(super) fn apply_defaults(draft: &mut PodSetBuilder) -> Defaults {
         let written = draft
             .constraints()
             .iter_mut()
-            .filter(|it| it["topologyKey"].text() == key);
+            .filter(|constraint| constraint["topologyKey"].text() == key);
         let mut is_written = false;
         for constraint in written {
             merged.merge(constraint, Null::IsIgnored);
@@ -85,14 +85,14 @@ pub(super) fn settle(
         let Some(last) = set
             .constraints
             .iter()
-            .rfind(|it| it.key == key)
-            .map(|it| it.at.clone())
+            .rfind(|constraint| constraint.key == key)
+            .map(|rule| rule.at.clone())
         else {
             continue;
         };
         for folded in set
             .constraints
-            .extract_if(.., |it| it.key == key && it.at != last)
+            .extract_if(.., |other| other.key == key && other.at != last)
         {
             faults.push((
                 folded.at,
@@ -126,21 +126,21 @@ fn count_lone_pods(set: &mut PodSet) {
     let per_pod_keys = set
         .operator
         .as_ref()
-        .map(|it| it.per_pod_keys.clone())
+        .map(|operator| operator.per_pod_keys.clone())
         .unwrap_or_default();
     let is_per_pod = |keys: &[String]| keys.iter().any(|key| per_pod_keys.contains(key));
     let mut has_any = false;
     for constraint in set
         .constraints
         .iter_mut()
-        .filter(|it| is_per_pod(&it.label_keys))
+        .filter(|constraint| is_per_pod(&constraint.label_keys))
     {
         let one_pod = label::from([(per_pod_keys[0].as_str(), &PodSet::made_up("one Pod"))]);
         (constraint.counts, has_any) = (Some(Selector::of(&one_pod)), true);
     }
     has_any |= set
         .terms
-        .extract_if(.., |it| is_per_pod(&it.label_keys))
+        .extract_if(.., |rule| is_per_pod(&rule.label_keys))
         .count()
         > 0;
     if has_any {
@@ -194,8 +194,11 @@ fn foreign_revision(
 
 /// Doubts the set if it cannot be told whether one of its rules selects its own Pods.
 fn doubt_made_up_values(row: &Row, set: &mut PodSet) {
-    let of_constraints = set.constraints.iter().flat_map(|it| &it.selector);
-    let of_terms = set.terms.iter().flat_map(|it| &it.written);
+    let of_constraints = set
+        .constraints
+        .iter()
+        .flat_map(|constraint| &constraint.selector);
+    let of_terms = set.terms.iter().flat_map(|term| &term.written);
     let mut undecided = Vec::new();
     for selector in of_constraints.chain(of_terms) {
         let failing = selector

@@ -169,7 +169,7 @@ impl<'a> PodSetBuilder<'a> {
         let found = self
             .fields
             .iter_mut()
-            .find(|it| it.part == Part::Constraints && it.node.is_list());
+            .find(|field| field.part == Part::Constraints && field.node.is_list());
         match found {
             Some(field) => field.node.to_mut().list(),
             None => &mut [],
@@ -253,10 +253,10 @@ impl<'a> PodSetBuilder<'a> {
             set.host_ports = HostPort::read_all(pod, &set.at);
             set.claims = Claim::read_all(pod, &set.at);
         }
-        let fields = self.fields.iter().map(|it| Field {
-            part: it.part,
-            node: &it.node,
-            at: it.at.clone(),
+        let fields = self.fields.iter().map(|field| Field {
+            part: field.part,
+            node: &field.node,
+            at: field.at.clone(),
         });
         let mut set = set.with_fields(&Vec::from_iter(fields));
         set.terms.extend(self.added_terms);

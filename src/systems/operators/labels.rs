@@ -3,7 +3,7 @@
 use super::format::{Layer, Row};
 use super::source::OperatorResource;
 use super::syntax::{Segment, Template};
-use crate::kube::{Labels, Location, label};
+use crate::kube::{Labels, Location, Unknown, label};
 use crate::yaml::{Node, path};
 
 /// `made_up` stands for each value that cannot be known.
@@ -96,5 +96,5 @@ pub(super) fn fill(
             Segment::Field(path) => value += &source.get(path)?.scalar()?,
         }
     }
-    (value.len() <= 63 || value.contains("${")).then_some(value)
+    (value.len() <= 63 || Unknown::marks(&value)).then_some(value)
 }

@@ -76,7 +76,7 @@ pub struct Operators {
 
 impl Operators {
     /// A mistake comes with its path below `operators`.
-    pub fn with(own: Vec<Row>) -> validate::Checked<Self> {
+    pub fn with(own: Vec<Row>) -> validate::RowCheck<Self> {
         if own.is_empty() {
             return Ok(Self::default());
         }
@@ -144,7 +144,7 @@ mod tests {
         for row in root["projects"]
             .items()
             .iter()
-            .flat_map(|it| it["operators"].items())
+            .flat_map(|item| item["operators"].items())
         {
             let mut data = row.data();
             drop_nulls(&mut data);

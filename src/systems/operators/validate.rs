@@ -8,18 +8,18 @@ use crate::wording::nearest;
 use crate::yaml::{Path, path};
 
 /// The place of a mistake, and its cause.
-pub type Checked<T = ()> = Result<T, (Path, String)>;
+pub type RowCheck<T = ()> = Result<T, (Path, String)>;
 
-fn refuse(at: Path, fault: Option<String>) -> Checked {
+fn refuse(at: Path, fault: Option<String>) -> RowCheck {
     fault.map_or(Ok(()), |cause| Err((at, cause)))
 }
 
-fn within(at: Path, checked: Checked) -> Checked {
+fn within(at: Path, checked: RowCheck) -> RowCheck {
     checked.map_err(|(path, cause)| (at.join(&path), cause))
 }
 
 /// `rows` are the user's. Those that only add labels need a row among them or among `shipped` to add to.
-pub(super) fn rows(rows: &[Row], shipped: &[Row]) -> Checked {
+pub(super) fn rows(rows: &[Row], shipped: &[Row]) -> RowCheck {
     for (index, row) in rows.iter().enumerate() {
         within(path![index], names(row))?;
         within(path![index], paths(row))?;
@@ -35,7 +35,7 @@ pub(super) fn rows(rows: &[Row], shipped: &[Row]) -> Checked {
     Ok(())
 }
 
-fn names(row: &Row) -> Checked {
+fn names(row: &Row) -> RowCheck {
     let Row { group, kind, .. } = row;
     let is_ours = |known: &Kind| known.name() == kind && known.definition().group == group;
     if Kind::ALL.iter().any(is_ours) {
@@ -60,7 +60,7 @@ fn names(row: &Row) -> Checked {
     Ok(())
 }
 
-fn paths(row: &Row) -> Checked {
+fn paths(row: &Row) -> RowCheck {
     each_path("pod", &row.pod)?;
     each_path("silentIf", &row.silent_if)?;
     optional_path(path!["each"], &row.each)?;
@@ -97,25 +97,25 @@ fn paths(row: &Row) -> Checked {
     Ok(())
 }
 
-fn each_path(field: &str, paths: &[FieldPath]) -> Checked {
+fn each_path(field: &str, paths: &[FieldPath]) -> RowCheck {
     for (index, path) in paths.iter().enumerate() {
         refuse(path![field, index], path.fault())?;
     }
     Ok(())
 }
 
-fn optional_path(at: Path, path: &Option<FieldPath>) -> Checked {
+fn optional_path(at: Path, path: &Option<FieldPath>) -> RowCheck {
     refuse(at, path.as_ref().and_then(FieldPath::fault))
 }
 
-fn conditions(at: Path, conditions: &Conditions) -> Checked {
+fn conditions(at: Path, conditions: &Conditions) -> RowCheck {
     for path in conditions.keys() {
         refuse(at.then(path.text()), path.fault())?;
     }
     Ok(())
 }
 
-fn numbers(field: &str, numbers: &[Number]) -> Checked {
+fn numbers(field: &str, numbers: &[Number]) -> RowCheck {
     for (index, number) in numbers.iter().enumerate() {
         let fault = match number {
             Number::Field(path) if path.text().parse::<i64>().is_ok() => {
@@ -137,14 +137,14 @@ fn key_fault(key: &str) -> Option<String> {
     label::key_fault(key).map(|why| format!("`{key}` is not a label key: {why}"))
 }
 
-fn each_key(field: &str, keys: &[String]) -> Checked {
+fn each_key(field: &str, keys: &[String]) -> RowCheck {
     for (index, key) in keys.iter().enumerate() {
         refuse(path![field, index], key_fault(key))?;
     }
     Ok(())
 }
 
-fn layer(layer: &Layer) -> Checked {
+fn layer(layer: &Layer) -> RowCheck {
     optional_path(path!["from"], &layer.from)?;
     optional_path(path!["only"], &layer.only)?;
     each_path("changing", &layer.changing)?;
@@ -167,7 +167,7 @@ fn layer(layer: &Layer) -> Checked {
     for (field, patterns) in [("keys", &layer.keys), ("except", &layer.except)] {
         if let Some(index) = patterns
             .iter()
-            .position(|it| it.trim_end_matches('*').contains('*'))
+            .position(|pattern| pattern.trim_end_matches('*').contains('*'))
         {
             return Err((
                 path![field, index],
@@ -185,16 +185,18 @@ fn layer(layer: &Layer) -> Checked {
     Ok(())
 }
 
-fn addition<'a>(row: &Row, all: impl Iterator<Item = &'a Row>) -> Checked {
+fn addition<'a>(row: &Row, all: impl Iterator<Item = &'a Row>) -> RowCheck {
     let described: Vec<_> = all.filter(|other| !other.only_adds_labels()).collect();
     let Row { group, kind, .. } = row;
     if !described.iter().any(|other| other.is_for(group, kind)) {
         let names: Vec<_> = described
             .iter()
-            .map(|it| format!("{}/{}", it.group, it.kind))
+            .map(|other| format!("{}/{}", other.group, other.kind))
             .collect();
         let name = format!("{group}/{kind}");
-        let of_same_kind = names.iter().find(|it| it.ends_with(&format!("/{kind}")));
+        let of_same_kind = names
+            .iter()
+            .find(|name| name.ends_with(&format!("/{kind}")));
         let near = of_same_kind
             .map(String::as_str)
             .or(nearest(&name, names.iter().map(String::as_str)));
@@ -223,7 +225,7 @@ fn addition<'a>(row: &Row, all: impl Iterator<Item = &'a Row>) -> Checked {
     Ok(())
 }
 
-fn description(row: &Row, earlier: &[Row]) -> Checked {
+fn description(row: &Row, earlier: &[Row]) -> RowCheck {
     let hides = |other: &Row| {
         let holds_too = other
             .when
@@ -262,12 +264,12 @@ fn description(row: &Row, earlier: &[Row]) -> Checked {
     selector(row)
 }
 
-fn selector(row: &Row) -> Checked {
+fn selector(row: &Row) -> RowCheck {
     each_key("selector", &row.selector)?;
     let may_be_set = |key: &String| {
         row.labels
             .iter()
-            .any(|it| it.from.is_some() || it.set.contains_key(key))
+            .any(|label| label.from.is_some() || label.set.contains_key(key))
     };
     if let Some(index) = row.selector.iter().position(|key| !may_be_set(key)) {
         let cause = format!("no layer of `labels` sets `{}`", row.selector[index]);

@@ -14,13 +14,13 @@ use crate::yaml::{Node, Span, Value};
 /// Has a ResourceSet fill the object with the data of another.
 const COPY_FROM: &str = "fluxcd.controlplane.io/copyFrom";
 
-pub struct Data {
+pub struct ReferencedData {
     /// A mapping of strings, with null for a value that is encrypted.
     pub entries: SourcedNode,
     is_secret: bool,
 }
 
-impl Data {
+impl ReferencedData {
     /// What `reference` in `from` names. The recipe learns what was read, and what must not be shown.
     pub fn find(
         estate: &Resolver,

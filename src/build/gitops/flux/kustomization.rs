@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::data::{Data, is_optional};
+use super::data::{ReferencedData, is_optional};
 use super::{add_common_labels, folder, patches_and_images, source};
 use crate::build::Context;
 use crate::build::files::{Files, RootedPath};
@@ -114,7 +114,7 @@ fn variables(estate: &Resolver, object: &Object, recipe: &mut BuildSpec) -> Vec<
     let post_build = &object.spec()["postBuild"];
     let mut layers = Vec::new();
     for reference in post_build["substituteFrom"].items() {
-        match Data::find(estate, object, reference, recipe) {
+        match ReferencedData::find(estate, object, reference, recipe) {
             Some(data) => layers.push(data.entries),
             None if is_optional(reference) => {}
             None => layers.push(SourcedNode {

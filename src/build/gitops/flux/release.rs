@@ -14,7 +14,7 @@ use crate::kube::Unknown;
 use crate::wording::hex;
 use crate::yaml::Node;
 
-struct Chart {
+struct ReleaseChart {
     folder: RootedPath,
     /// Its `valuesFiles`.
     defaults: Vec<RootedPath>,
@@ -41,7 +41,7 @@ pub fn release(estate: &Resolver, object: &Object) -> BuildSpec {
     recipe.sources.push(Source::Release(release));
     let renderers = spec["postRenderers"].items().iter();
     let mut steps: Vec<_> = renderers
-        .map(|it| patches_and_images(&it["kustomize"]))
+        .map(|renderer| patches_and_images(&renderer["kustomize"]))
         .collect();
     let mut labels = spec["commonMetadata"].clone();
     labels.retain(|_| false);
@@ -74,7 +74,11 @@ fn release_name(object: &Object) -> String {
     }
 }
 
-fn chart(estate: &Resolver, object: &Object, recipe: &mut BuildSpec) -> Result<Chart, BuildGap> {
+fn chart(
+    estate: &Resolver,
+    object: &Object,
+    recipe: &mut BuildSpec,
+) -> Result<ReleaseChart, BuildGap> {
     let reference = &object.spec()["chartRef"];
     if reference.is_null() {
         return described(estate, object, &object.spec()["chart"]["spec"], recipe);
@@ -91,7 +95,7 @@ fn chart(estate: &Resolver, object: &Object, recipe: &mut BuildSpec) -> Result<C
             "remove one of them",
         ));
     }
-    let plain = |folder| Chart {
+    let plain = |folder| ReleaseChart {
         folder,
         defaults: Vec::new(),
     };
@@ -130,7 +134,7 @@ fn described(
     owner: &Object,
     spec: &Node,
     recipe: &mut BuildSpec,
-) -> Result<Chart, BuildGap> {
+) -> Result<ReleaseChart, BuildGap> {
     let (reference, name) = (&spec["sourceRef"], spec["chart"].text());
     let (folder, top) = if reference["kind"].text() == "HelmRepository" {
         let folder = in_repository(estate, owner, spec)?;
@@ -150,7 +154,7 @@ fn described(
     if spec["ignoreMissingValuesFiles"].bool() == Some(true) {
         defaults.retain(|file| estate.context.files.is_file(file));
     }
-    Ok(Chart { folder, defaults })
+    Ok(ReleaseChart { folder, defaults })
 }
 
 fn in_repository(estate: &Resolver, owner: &Object, spec: &Node) -> Result<RootedPath, BuildGap> {
@@ -159,7 +163,7 @@ fn in_repository(estate: &Resolver, owner: &Object, spec: &Node) -> Result<Roote
         repository: repository.into(),
         name: spec["chart"].text().into(),
         version: stated(&spec["version"])
-            .filter(|it| it != "*")
+            .filter(|version| version != "*")
             .unwrap_or_default(),
     };
     if let Some(folder) = context.stand_in_for(&chart_in(&source::key(reference))) {

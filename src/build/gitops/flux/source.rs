@@ -250,7 +250,10 @@ fn generated(
         .into_iter();
     let found = generators.find_map(|generator| {
         let mut artifacts = generator.spec()["artifacts"].items().iter();
-        Some((generator, artifacts.find(|it| it["name"].text() == name)?))
+        Some((
+            generator,
+            artifacts.find(|artifact| artifact["name"].text() == name)?,
+        ))
     });
     let (generator, made) = found.ok_or_else(|| undefined(from, reference))?;
     let rearranged = || {
@@ -259,7 +262,8 @@ fn generated(
     };
     let (alias, folder) = common_origin(made["copy"].items()).ok_or_else(rearranged)?;
     let mut sources = generator.spec()["sources"].items().iter();
-    let is_it = |it: &&Node| it["alias"].text() == alias && it["kind"].text() != "ExternalArtifact";
+    let is_it =
+        |node: &&Node| node["alias"].text() == alias && node["kind"].text() != "ExternalArtifact";
     let source = sources.find(is_it).ok_or_else(rearranged)?;
     let generator = Object {
         lineage: from.lineage.clone(),

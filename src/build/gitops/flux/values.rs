@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::data::{Data, is_optional};
+use super::data::{ReferencedData, is_optional};
 use super::source;
 use crate::build::first_document;
 use crate::build::gitops::estate::Resolver;
@@ -87,7 +87,8 @@ fn add_values_from(
     recipe: &mut BuildSpec,
 ) {
     let key = stated(&reference["valuesKey"]).unwrap_or_else(|| "values.yaml".into());
-    let found = Data::find(estate, object, reference, recipe).and_then(|data| data.get(&key));
+    let found =
+        ReferencedData::find(estate, object, reference, recipe).and_then(|data| data.get(&key));
     if found.is_none() && is_optional(reference) {
         return;
     }

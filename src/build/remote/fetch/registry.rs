@@ -29,12 +29,12 @@ static CHALLENGE_PARAMETER: LazyLock<Regex> =
 #[derive(Deserialize)]
 struct Manifest {
     #[serde(default)]
-    layers: Vec<Layer>,
+    layers: Vec<OciLayer>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Layer {
+struct OciLayer {
     media_type: String,
     digest: String,
 }
@@ -45,7 +45,7 @@ struct TagPage {
 }
 
 #[derive(Deserialize)]
-struct Token {
+struct RegistryToken {
     token: Option<String>,
     access_token: Option<String>,
 }
@@ -208,7 +208,7 @@ impl<'a, 'b> OciRepository<'a, 'b> {
             self.name
         );
         let body = self.session.get(&address, login, &[])?.into_body()?;
-        let token: Token = parse(&body, "token")?;
+        let token: RegistryToken = parse(&body, "token")?;
         let token = token.token.or(token.access_token).unwrap_or_default();
         Ok(format!("Bearer {token}"))
     }

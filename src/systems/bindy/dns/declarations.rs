@@ -38,13 +38,13 @@ impl Statement {
 }
 
 /// A line, and what is wrong in it.
-pub type Unreadable = (usize, &'static str);
+pub type ConfSyntaxError = (usize, &'static str);
 
 const MISSING_SEMICOLON: &str = "a `;` is missing";
 /// named's own statements nest a few levels at most.
 const DEEPEST: usize = 32;
 
-pub fn read(text: &str) -> Result<Vec<Statement>, Unreadable> {
+pub fn read(text: &str) -> Result<Vec<Statement>, ConfSyntaxError> {
     let mut reader = DeclarationReader {
         rest: text,
         line: 0,
@@ -52,7 +52,7 @@ pub fn read(text: &str) -> Result<Vec<Statement>, Unreadable> {
     reader.statements(0)
 }
 
-enum Token<'a> {
+enum ConfToken<'a> {
     Word(&'a str),
     Open,
     Close,
@@ -65,7 +65,7 @@ struct DeclarationReader<'a> {
 }
 
 impl<'a> DeclarationReader<'a> {
-    fn statements(&mut self, depth: usize) -> Result<Vec<Statement>, Unreadable> {
+    fn statements(&mut self, depth: usize) -> Result<Vec<Statement>, ConfSyntaxError> {
         let (mut statements, opened_at) = (Vec::new(), self.line);
         let mut current: Option<Statement> = None;
         let mut closed_at = None;
@@ -77,32 +77,34 @@ impl<'a> DeclarationReader<'a> {
             };
             match (token, &current, closed_at) {
                 // Options of other statements may follow a block, but nothing follows a zone's.
-                (Some(Token::Word(_)), Some(zone), Some(line)) if zone.is("zone") && depth == 0 => {
+                (Some(ConfToken::Word(_)), Some(zone), Some(line))
+                    if zone.is("zone") && depth == 0 =>
+                {
                     return Err((line, MISSING_SEMICOLON));
                 }
-                (Some(Token::Word(word)), ..) => {
+                (Some(ConfToken::Word(word)), ..) => {
                     current.get_or_insert_with(fresh).words.push(word.into());
                 }
-                (Some(Token::Open), ..) if depth == DEEPEST => {
+                (Some(ConfToken::Open), ..) if depth == DEEPEST => {
                     return Err((self.line, "the blocks are nested too deeply"));
                 }
-                (Some(Token::Open), ..) => {
+                (Some(ConfToken::Open), ..) => {
                     let statement = current.get_or_insert_with(fresh);
                     statement.block.extend(self.statements(depth + 1)?);
                     closed_at = Some(self.line);
                 }
-                (Some(Token::End), ..) => {
+                (Some(ConfToken::End), ..) => {
                     statements.extend(current.take());
                     closed_at = None;
                 }
-                (Some(Token::Close) | None, Some(unended), _) => {
+                (Some(ConfToken::Close) | None, Some(unended), _) => {
                     return Err((closed_at.unwrap_or(unended.line), MISSING_SEMICOLON));
                 }
-                (Some(Token::Close), ..) if depth == 0 => {
+                (Some(ConfToken::Close), ..) if depth == 0 => {
                     return Err((self.line, "this `}` closes nothing"));
                 }
                 (None, ..) if depth > 0 => return Err((opened_at, "a `{` is never closed")),
-                (Some(Token::Close) | None, ..) => return Ok(statements),
+                (Some(ConfToken::Close) | None, ..) => return Ok(statements),
             }
         }
     }
@@ -114,7 +116,7 @@ impl<'a> DeclarationReader<'a> {
         taken
     }
 
-    fn skip_blanks_and_comments(&mut self) -> Result<(), Unreadable> {
+    fn skip_blanks_and_comments(&mut self) -> Result<(), ConfSyntaxError> {
         loop {
             self.take(self.rest.len() - self.rest.trim_start().len());
             if self.rest.starts_with('#') || self.rest.starts_with("//") {
@@ -128,23 +130,23 @@ impl<'a> DeclarationReader<'a> {
         }
     }
 
-    fn token(&mut self) -> Result<Option<Token<'a>>, Unreadable> {
+    fn token(&mut self) -> Result<Option<ConfToken<'a>>, ConfSyntaxError> {
         self.skip_blanks_and_comments()?;
         let rest = self.rest;
         let (token, length) = match rest.chars().next() {
             None => return Ok(None),
-            Some('{') => (Token::Open, 1),
-            Some('}') => (Token::Close, 1),
-            Some(';') => (Token::End, 1),
+            Some('{') => (ConfToken::Open, 1),
+            Some('}') => (ConfToken::Close, 1),
+            Some(';') => (ConfToken::End, 1),
             Some('"') => {
                 let end = rest[1..].find('"');
                 let length = end.ok_or((self.line, "a `\"` is never closed"))?;
-                (Token::Word(&rest[1..=length]), length + 2)
+                (ConfToken::Word(&rest[1..=length]), length + 2)
             }
             Some(_) => {
                 let ends_word = |c: char| c.is_whitespace() || "{};\"#".contains(c);
                 let length = rest.find(ends_word).unwrap_or(rest.len());
-                (Token::Word(&rest[..length]), length)
+                (ConfToken::Word(&rest[..length]), length)
             }
         };
         self.take(length);

@@ -23,7 +23,7 @@ pub(super) fn build<'a>(
         return (None, fields.faults);
     };
     let ttl = fields.ttl(object.spec.ttl, &|| object.at(path!["ttl"]));
-    let mut builder = Builder {
+    let mut builder = ZoneBuilder {
         object,
         apex,
         ttl: ttl.unwrap_or(DEFAULT_TTL),
@@ -52,7 +52,7 @@ fn apex(object: &Located<ZoneSpec>, fields: &mut Fields) -> Option<Name> {
     (name::is_host(&apex) && !apex.is_root()).then_some(apex)
 }
 
-struct Builder<'a> {
+struct ZoneBuilder<'a> {
     object: &'a Located<ZoneSpec>,
     apex: Name,
     ttl: u32,
@@ -61,7 +61,7 @@ struct Builder<'a> {
     is_partial: bool,
 }
 
-impl Builder<'_> {
+impl ZoneBuilder<'_> {
     fn add(&mut self, owner: Name, data: Data, at: Location) {
         self.records.push(Record {
             owner,
@@ -178,7 +178,11 @@ impl Builder<'_> {
     }
 
     fn record_object(&mut self, object: &RecordObject) {
-        let owner = match object.owner.as_ref().map(|it| name::below(it, &self.apex)) {
+        let owner = match object
+            .owner
+            .as_ref()
+            .map(|owner| name::below(owner, &self.apex))
+        {
             Some(Ok(owner)) => owner,
             Some(Err(why)) => {
                 let at = object.id.at(path!["spec", "name"]);

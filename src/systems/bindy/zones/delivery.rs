@@ -134,7 +134,7 @@ impl Delivery {
         }
         let mounted = own
             .iter()
-            .chain(zones.iter().flat_map(|it| &it.config_maps));
+            .chain(zones.iter().flat_map(|zone| &zone.config_maps));
         self.bundles.push(Bundle {
             config_maps: mounted.map(|map| map.name.clone()).collect(),
             zones: zones.len(),

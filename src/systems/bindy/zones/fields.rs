@@ -29,7 +29,9 @@ impl Fields {
     where
         T: TryFrom<i64> + PartialOrd + std::fmt::Display,
     {
-        let number = T::try_from(value).ok().filter(|it| range.contains(it));
+        let number = T::try_from(value)
+            .ok()
+            .filter(|number| range.contains(number));
         if number.is_none() {
             let message = format!("`{}` cannot be {value}", at().path.field());
             let help = format!("use a number from {} to {}", range.start(), range.end());

@@ -52,7 +52,10 @@ pub(super) fn zone_file_name(apex: &Name) -> String {
 
 /// The first file includes the others.
 pub(super) fn zone(zone: &Zone) -> Vec<File> {
-    let records = zone.sets().flat_map(distinct).filter(|it| !it.is_opaque());
+    let records = zone
+        .sets()
+        .flat_map(distinct)
+        .filter(|record| !record.is_opaque());
     let lines = records.map(|record| format!("{record}\n"));
     split(&zone_file_name(&zone.apex), lines, |path| {
         format!("$INCLUDE \"{path}\"\n")

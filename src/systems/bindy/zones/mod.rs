@@ -83,7 +83,8 @@ pub enum Policy<'a> {
 impl<'a> Zones<'a> {
     /// `objects` are the DNSZones and the records.
     pub fn new(objects: &[Resource<'a>], config_maps: ConfigMaps<'a>, fleets: &[Fleet]) -> Self {
-        let records = parallel::flat_map(objects.len(), objects, |it| RecordObject::read(*it));
+        let records =
+            parallel::flat_map(objects.len(), objects, |object| RecordObject::read(*object));
         let mut zones = objects.to_vec();
         zones.retain(|object| object.root["kind"].text() == "DNSZone");
         let mut declared = Vec::new();
@@ -170,15 +171,17 @@ impl DnsZone {
 
     /// If so, what it fails to select proves nothing.
     pub fn has_invalid_selector(&self) -> bool {
-        self.faults.iter().any(|it| it.kind == FaultKind::Selector)
+        self.faults
+            .iter()
+            .any(|fault| fault.kind == FaultKind::Selector)
     }
 
     pub fn servers(&self) -> impl Iterator<Item = ServerId> {
         let willing = self
             .chosen
             .iter()
-            .filter(|it| it.consent != Consent::Withheld);
-        willing.map(|it| it.id)
+            .filter(|choice| choice.consent != Consent::Withheld);
+        willing.map(|choice| choice.id)
     }
 
     pub fn policy_on<'a>(&'a self, fleet: &Fleet<'a>) -> Policy<'a> {

@@ -117,8 +117,9 @@ impl<'a> Mounted<'_, 'a> {
     /// The user's mount that holds the path, its volume, and the path within that volume.
     fn mount_of(&self, path: &Path) -> Option<(&Json, &Json, PathBuf)> {
         let mounts = self.server.setting(|pod| &pod.volume_mounts)?.iter();
-        let holding =
-            mounts.filter_map(|it| Some((it, path.strip_prefix(it["mountPath"].as_str()?).ok()?)));
+        let holding = mounts.filter_map(|mount| {
+            Some((mount, path.strip_prefix(mount["mountPath"].as_str()?).ok()?))
+        });
         let (mount, rest) = holding.min_by_key(|(_, rest)| rest.components().count())?;
         let mut volumes = self.server.setting(|pod| &pod.volumes)?.iter();
         let volume = volumes.find(|volume| volume["name"] == mount["name"])?;
@@ -156,7 +157,7 @@ impl<'a> Mounted<'_, 'a> {
         let is_meant = |item: &&Json| {
             item["path"]
                 .as_str()
-                .is_some_and(|it| within == Path::new(it))
+                .is_some_and(|sub_path| within == Path::new(sub_path))
         };
         match items
             .iter()

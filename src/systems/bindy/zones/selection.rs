@@ -26,10 +26,10 @@ pub(super) fn selectors(
         }
         match LabelSelector::read(&item["selector"]).compile() {
             Ok(selector) => selectors.push(selector),
-            Err(invalid) => faults.extend(invalid.into_iter().map(|it| Fault {
+            Err(invalid) => faults.extend(invalid.into_iter().map(|mistake| Fault {
                 kind: FaultKind::Selector,
-                at: zone.at(path![field, index, "selector"].join(&it.path)),
-                message: it.cause,
+                at: zone.at(path![field, index, "selector"].join(&mistake.path)),
+                message: mistake.cause,
                 help: "mend the selector; as it is, it selects nothing".into(),
             })),
         }
@@ -38,7 +38,10 @@ pub(super) fn selectors(
 }
 
 fn matching_any(index: &LabelIndex, selectors: &[Selector]) -> Vec<usize> {
-    let mut found: Vec<_> = selectors.iter().flat_map(|it| index.matching(it)).collect();
+    let mut found: Vec<_> = selectors
+        .iter()
+        .flat_map(|selector| index.matching(selector))
+        .collect();
     found.sort_unstable();
     found.dedup();
     found
@@ -133,7 +136,9 @@ impl<'a> Servers<'a> {
 
         let is_visible = |number: &usize| {
             let (fleet, server) = self.all[*number].0.of(self.fleets);
-            let visibility = server.instance.map_or(fleet.visibility, |it| it.visibility);
+            let visibility = server
+                .instance
+                .map_or(fleet.visibility, |instance| instance.visibility);
             zone.visibility.sees(visibility)
         };
         // If every copy of a cluster is in another folder, the zone is in a base that they share.
@@ -170,9 +175,16 @@ fn consent(zone: &Located<ZoneSpec>, fleet: &Fleet, server: &Server) -> Consent 
         let mut names = allowed.split(',').map(str::trim);
         names.any(|name| name == "*" || Some(name) == namespace)
     };
-    if fleet.namespace == namespace || server.instance.is_some_and(|it| allows(&it.annotations)) {
+    if fleet.namespace == namespace
+        || server
+            .instance
+            .is_some_and(|instance| allows(&instance.annotations))
+    {
         Consent::Own
-    } else if server.cluster.is_some_and(|it| allows(&it.annotations)) {
+    } else if server
+        .cluster
+        .is_some_and(|cluster| allows(&cluster.annotations))
+    {
         Consent::OfCluster
     } else {
         Consent::Withheld

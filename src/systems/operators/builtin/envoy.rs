@@ -141,7 +141,7 @@ fn excuse_other_owners(draft: &mut PodSetBuilder, gateways: &[Resource], is_of_a
     );
     let of_gateways = gateways
         .iter()
-        .flat_map(|it| label::read(&it.root["spec"]["infrastructure"]["labels"]));
+        .flat_map(|gateway| label::read(&gateway.root["spec"]["infrastructure"]["labels"]));
     let keys = [OWNER_NAME, OWNER_NAMESPACE].map(String::from);
     for key in keys.into_iter().chain(of_gateways.map(|(key, _)| key)) {
         draft.operated.excuses.push(Excuse {
@@ -165,7 +165,7 @@ fn excuse_labels_of_unseen_gateways(draft: &mut PodSetBuilder) {
         let tested = selector["matchExpressions"]
             .items()
             .iter()
-            .map(|it| it["key"].text());
+            .map(|item| item["key"].text());
         for key in listed
             .chain(tested)
             .filter(|key| !draft.set.labels.contains_key(*key))

@@ -63,7 +63,7 @@ pub fn pool<'a>(
     let kafka = neighbours.named(pool, GROUP, "Kafka", cluster);
     let mut pools = pools_of(pool, cluster, neighbours);
     // A repository may hold one Kafka of this name for each of several clusters.
-    let id_of = |kafka: Option<Resource>| kafka.map(|it| it.id);
+    let id_of = |kafka: Option<Resource>| kafka.map(|resource| resource.id);
     pools.retain(|other| id_of(neighbours.named(*other, GROUP, "Kafka", cluster)) == id_of(kafka));
     let inherits = pool.root["spec"]["template"]["pod"].is_null();
     let source = match kafka {
@@ -121,7 +121,7 @@ fn has_drain_cleaner<'a>(viewer: Resource<'a>, neighbours: &Neighbours<'a>) -> b
     let deployments = neighbours.of_kind(viewer, "apps", "Deployment");
     deployments
         .iter()
-        .any(|it| it.name.ends_with("drain-cleaner"))
+        .any(|resource| resource.name.ends_with("drain-cleaner"))
 }
 
 fn shared_template() -> Path {
@@ -228,7 +228,7 @@ fn is_lost(field: &Field, draft: &PodSetBuilder, own: &Node) -> bool {
     let is_moot = !constraints.is_empty()
         && constraints
             .iter()
-            .all(|it| is_pinned(it["topologyKey"].text()));
+            .all(|constraint| is_pinned(constraint["topologyKey"].text()));
     !is_moot && !draft.fields.iter().any(|own| keeps_apart(own.part))
 }
 

@@ -6,7 +6,7 @@ use crate::systems::bindy::dns::{Name, name};
 
 /// A record or a directive. Parentheses let it run over several lines.
 #[derive(Default)]
-pub struct Entry<'a> {
+pub struct ZoneFileEntry<'a> {
     /// Its first line, from 0.
     pub line: usize,
     /// It starts with a blank, so its owner is that of the record before it.
@@ -16,10 +16,10 @@ pub struct Entry<'a> {
 }
 
 /// A line, and what is wrong in it.
-pub type Unreadable = (usize, &'static str);
+pub type ZoneSyntaxError = (usize, &'static str);
 
-pub fn entries(text: &str) -> Result<Vec<Entry<'_>>, Unreadable> {
-    let (mut entries, mut entry, mut depth) = (Vec::new(), Entry::default(), 0usize);
+pub fn entries(text: &str) -> Result<Vec<ZoneFileEntry<'_>>, ZoneSyntaxError> {
+    let (mut entries, mut entry, mut depth) = (Vec::new(), ZoneFileEntry::default(), 0usize);
     for (number, line) in text.lines().enumerate() {
         if depth == 0 {
             entry.line = number;
@@ -111,7 +111,7 @@ pub fn unescape(field: &str) -> Result<Vec<u8>, String> {
             [] => return Ok(bytes),
             [b'\\'] => return Err(malformed()),
             [b'\\', b'0'..=b'9', ..] => {
-                let digits = rest.get(1..4).and_then(|it| str::from_utf8(it).ok());
+                let digits = rest.get(1..4).and_then(|bytes| str::from_utf8(bytes).ok());
                 let number = digits.and_then(|digits| digits.parse().ok());
                 (number.ok_or_else(malformed)?, 4)
             }

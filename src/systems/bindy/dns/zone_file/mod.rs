@@ -9,8 +9,8 @@ mod other;
 pub use data::from_text as read_data;
 
 use super::{Data, Fault, FaultKind, Name, Record, Rtype, Source, parse_type};
-use crate::kube::Location;
-use lines::{Entry, seconds, unquoted};
+use crate::kube::{Location, Unknown};
+use lines::{ZoneFileEntry, seconds, unquoted};
 
 /// A file that includes itself must not be followed for ever.
 const MOST_INCLUDES: usize = 200;
@@ -74,7 +74,7 @@ struct ZoneFileReader<'r, 'a> {
 }
 
 /// What each file has of its own.
-struct Context {
+struct FileDefaults {
     origin: Name,
     owner: Option<Name>,
 }
@@ -85,13 +85,13 @@ impl<'a> ZoneFileReader<'_, 'a> {
             Ok(entries) => entries,
             Err((line, why)) => return self.refuse(at.then(line), why.into()),
         };
-        let mut context = Context { origin, owner };
+        let mut context = FileDefaults { origin, owner };
         for entry in entries {
             let line = at.then(entry.line);
             let outcome = if entry.fields[0].eq_ignore_ascii_case("$GENERATE") {
                 self.pass_over(line, "a `$GENERATE`");
                 Ok(())
-            } else if entry.fields.iter().any(|field| field.contains("${")) {
+            } else if entry.fields.iter().any(|field| Unknown::marks(field)) {
                 self.pass_over(line, "a placeholder");
                 Ok(())
             } else if !entry.is_indented && entry.fields[0].starts_with('$') {
@@ -122,8 +122,8 @@ impl<'a> ZoneFileReader<'_, 'a> {
 
     fn directive(
         &mut self,
-        entry: &Entry,
-        context: &mut Context,
+        entry: &ZoneFileEntry,
+        context: &mut FileDefaults,
         at: Location,
     ) -> Result<(), String> {
         let directive = entry.fields[0].to_ascii_uppercase();
@@ -147,7 +147,7 @@ impl<'a> ZoneFileReader<'_, 'a> {
         Ok(())
     }
 
-    fn include(&mut self, path: &str, origin: Name, context: &Context, at: Location) {
+    fn include(&mut self, path: &str, origin: Name, context: &FileDefaults, at: Location) {
         self.includes += 1;
         match (self.open)(unquoted(path)) {
             Some(file) if self.includes <= MOST_INCLUDES => {
@@ -157,7 +157,12 @@ impl<'a> ZoneFileReader<'_, 'a> {
         }
     }
 
-    fn record(&mut self, entry: &Entry, context: &mut Context, at: Location) -> Result<(), String> {
+    fn record(
+        &mut self,
+        entry: &ZoneFileEntry,
+        context: &mut FileDefaults,
+        at: Location,
+    ) -> Result<(), String> {
         let mut fields = &entry.fields[..];
         if !entry.is_indented {
             context.owner = Some(lines::name(fields[0], &context.origin)?);
