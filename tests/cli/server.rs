@@ -179,7 +179,7 @@ fn unsaved_settings_count_and_broken_ones_are_shown() {
 #[test]
 fn columns_are_counted_as_the_client_asks() {
     let line = "{apiVersion: v1, kind: Pod, metadata: {name: a, annotations: {a: 'é😀'}}, spec: {topologySpreadConstraints: [{maxSkew: 0}]}}\n";
-    let before = &line[..line.find("0}").unwrap()];
+    let before = &line[..line.find("{maxSkew").unwrap()];
     let sandbox = repository();
     for (offered, column) in [
         (json!(["utf-8", "utf-16"]), before.len()),

@@ -155,19 +155,20 @@ impl<'a> Session<'a> {
 
     /// Judges and publishes, unless a keystroke comes meanwhile.
     fn refresh(&mut self) {
+        parallel::finish_discards();
         let outcome = catch_unwind(AssertUnwindSafe(|| self.judge()))
             .unwrap_or_else(|_| Err(Failure::new("strew has a bug that this text brings out")));
         let (judged, diagnostics) = match outcome {
             Ok(Some((judged, diagnostics))) => (Some(judged), diagnostics),
             Ok(None) => {
                 tracing::debug!("dropped a result that a later edit made stale");
-                return parallel::finish_discards();
+                return;
             }
             Err(failure) => (None, editor::failure(&failure, &self.client)),
         };
         self.publish(diagnostics);
-        (self.judged, self.is_stale) = (judged, false);
-        parallel::finish_discards();
+        self.is_stale = false;
+        parallel::discard(std::mem::replace(&mut self.judged, judged));
     }
 
     /// `None` if an edit has made it stale.
