@@ -18,6 +18,7 @@ mod action_install;
 mod action_text;
 mod agreement;
 mod argo_cd;
+mod editor;
 mod fix;
 mod generated;
 mod helm;

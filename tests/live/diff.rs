@@ -323,3 +323,24 @@ fn a_releases_value_is_blamed_inline_and_in_the_file_that_its_config_map_is_made
         sandbox.commit();
     }
 }
+
+#[test]
+fn the_values_of_a_release_that_is_not_fetched_are_a_change_that_is_not_computed() {
+    let source = "apiVersion: source.toolkit.fluxcd.io/v1\nkind: OCIRepository\nmetadata: {name: web, namespace: shop}\nspec: {url: 'oci://charts.example/web', ref: {tag: 1.0.0}}\n";
+    let release = "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: web, namespace: shop}\nspec:\n  chartRef: {kind: OCIRepository, name: web}\n";
+    let sandbox = Sandbox::repository(&[
+        ("clusters/prod/sync.yaml", FLUX),
+        ("apps/source.yaml", source),
+        ("apps/release.yaml", release),
+    ]);
+    sandbox.add_remote();
+    sandbox.write("apps/release.yaml", format!("# The shop.\n{release}"));
+    assert_eq!(sandbox.json(&["diff", "HEAD"])["notComputed"], json!([]));
+    sandbox.write(
+        "apps/release.yaml",
+        format!("{release}  values: {{replicas: 1}}\n"),
+    );
+    let result = sandbox.json(&["diff", "HEAD"]);
+    let unknown = Vec::from_iter(each(&result["notComputed"]).map(|entry| text(&entry["what"])));
+    assert_eq!(unknown, ["the change to apps/release.yaml"]);
+}

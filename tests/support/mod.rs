@@ -8,6 +8,7 @@
 
 pub mod agreement;
 pub mod deployed;
+pub mod editor;
 pub mod generated;
 pub mod gitops;
 pub mod manual;

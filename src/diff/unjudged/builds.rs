@@ -183,7 +183,11 @@ impl<'a> UnseenBuild<'a> {
             .reads
             .iter()
             .filter_map(|path| manifests.file_at(path));
-        let mut changed = Vec::from_iter(read.map(|at| &manifests.files[at]));
+        // A release and its inline values are read for the build that declares it.
+        let declaring = sites(build).filter(|site| matches!(site.text, Text::File(_)));
+        let inputs =
+            BTreeSet::from_iter(read.chain(declaring.filter_map(|site| manifests.file_with(site))));
+        let mut changed = Vec::from_iter(inputs.into_iter().map(|at| &manifests.files[at]));
         changed.retain(|file| self.files.holds(self.side, file) && self.bears_on_it(file, twin));
         let is_built = |site: &SourceSpan| matches!(site.text, Text::Output(_));
         if changed.is_empty() && self.sites_differ(twin, is_built) {

@@ -6,6 +6,7 @@ use crate::kube::{Location, PodSet, ZONE};
 use crate::lint::{Project, TargetSpec};
 use crate::manifests::Anchor;
 use crate::model::Model;
+use crate::report::spread;
 use crate::report::terminal::line;
 use crate::spread::{Group, SelectorIndex};
 use crate::wording::{count, list};
@@ -161,12 +162,7 @@ fn worst_case<'a>(model: &'a Model, index: &'a SelectorIndex<'a>, members: &[usi
             .worst_case(index)
             .group(members, &model.evictions(index))
     };
-    let mut text = line(&format!(
-        "{}: up to {} in one zone, and {} outlive its loss.",
-        list(&group.workloads),
-        group.bounds.most_in_one_domain,
-        group.survivors()
-    )) + "\n";
+    let mut text = spread::group(&group, ZONE, None);
     if topology.is_guessed() {
         text += "  These zones are assumed. Give yours under `zones` or `nodes` in strew.yaml.\n\n";
     }
