@@ -5,10 +5,6 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-#[path = "../support/editor.rs"]
-#[allow(dead_code)]
-mod editor;
-
 mod argo;
 mod config;
 mod coverage;

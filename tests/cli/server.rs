@@ -3,8 +3,8 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::editor::{Editor, codes};
 use crate::support::deployed::deployment;
+use crate::support::editor::{Editor, codes};
 use crate::support::{Sandbox, each, text};
 
 const MISSES: &str = "spread-selector-misses-own-pods:24";

@@ -8,7 +8,7 @@ use std::time::Duration;
 use lsp_server::{Message, Notification, Request, ResponseError};
 use serde_json::{Value, json};
 
-use crate::support::{STREW, Sandbox, each, text};
+use super::{STREW, Sandbox, each, text};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
