@@ -38,7 +38,11 @@ impl DocumentReader<'_> {
     }
 
     pub fn documents(&mut self) {
-        for document in Documents::new(self.text) {
+        let text = match self.reading.keep {
+            Keep::Ours if !self.named => yaml::without_schemas(self.text),
+            _ => self.text.into(),
+        };
+        for document in Documents::new(&text) {
             let piece = DocumentSpan {
                 span: document.span,
                 json: document.json,

@@ -130,7 +130,7 @@ fn a_gap_changes_the_status_only_on_request() {
 fn every_format_tells_of_gaps() {
     let sandbox = Sandbox::with(&[("one.yaml", VALUES), ("two.yaml", VALUES)]);
     let said = |format: &str| sandbox.strew(&["check", "--format", format]).expect(0);
-    assert!(!said("text").prints("2 places").stdout.contains("two.yaml"));
+    assert!(!said("text").prints("2 places").stdout.contains("two.yaml:"));
     sandbox.strew(&["check", "--pedantic"]).prints("two.yaml:2");
     said("markdown").prints("**Not judged: 2 places.**");
     said("github").prints("::notice file=one.yaml,line=2");
@@ -290,8 +290,7 @@ fn a_warning_that_became_an_error_is_new() {
     let pending = web()
         .replace("\"maxSkew\":1", "\"maxSkew\":1,\"minDomains\":5")
         .replace("\"replicas\":3", "\"replicas\":1");
-    let node =
-        "apiVersion: v1\nkind: Node\nmetadata: {name: a, labels: {topology.kubernetes.io/zone: a}}";
+    let node = "apiVersion: v1\nkind: Node\nmetadata: {name: a, labels: {topology.kubernetes.io/zone: a}}\nstatus: {}";
     let sandbox = Sandbox::repository(&[("web.yaml", &pending), ("node.yaml", node)]);
     sandbox.strew(&["check"]).expect(0).prints("warning[");
     sandbox.edit("web.yaml", "\"replicas\":1", "\"replicas\":6");

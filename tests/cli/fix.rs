@@ -174,7 +174,7 @@ spec:
 fn a_fix_that_would_strand_pods_is_neither_offered_nor_made_and_the_others_are() {
     let node = |zone: &str, taints: &str| {
         format!(
-            "---\napiVersion: v1\nkind: Node\nmetadata: {{name: {zone}, labels: {{topology.kubernetes.io/zone: {zone}}}}}\n\
+            "---\napiVersion: v1\nkind: Node\nstatus: {{}}\nmetadata: {{name: {zone}, labels: {{topology.kubernetes.io/zone: {zone}}}}}\n\
              spec: {{taints: [{taints}]}}\n"
         )
     };

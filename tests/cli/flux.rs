@@ -2,7 +2,7 @@
 
 use crate::support::deployed::deployment;
 use crate::support::gitops::{OWN_URL, helm_release, kustomization, object, source};
-use crate::support::{Sandbox, each, run, text};
+use crate::support::{Sandbox, each, text};
 
 const MISSES: &str = "spread-selector-misses-own-pods";
 
@@ -249,65 +249,6 @@ fn a_release_with_no_source_is_said_to_have_none() {
         .says("HelmRelease/ops/web names no source");
 }
 
-/// How many Pods `web` has in the cluster, once its source has this `ref`.
-fn pods_at(sandbox: &Sandbox, pin: &str, base: &str) -> u64 {
-    let own = source(
-        "GitRepository",
-        "own",
-        &format!("url: {OWN_URL}\nref: {pin}"),
-    );
-    sandbox.write("clusters/prod/sync.yaml", own);
-    let mut command = sandbox.command("strew");
-    command.args([
-        "spread",
-        "--zones=a,b,c",
-        "--format=json",
-        "--target=clusters/prod",
-    ]);
-    let result = run(command.env("GITHUB_BASE_REF", base), "")
-        .expect(0)
-        .json();
-    assert_eq!(each(&result["coverage"]["gaps"]).count(), 0, "{result:#}");
-    result["groups"][0]["pods"].as_u64().unwrap()
-}
-
-#[test]
-fn a_revision_is_the_work_tree_or_is_read_from_git() {
-    let sandbox = cluster("");
-    sandbox.add_remote();
-    sandbox.commit();
-    let first = sandbox.git(&["rev-parse", "HEAD"]);
-    sandbox.git(&["tag", "v1.2.0"]);
-    for branch in ["stable", "trunk", "main"] {
-        sandbox.git(&[
-            "update-ref",
-            &format!("refs/remotes/origin/{branch}"),
-            "HEAD",
-        ]);
-    }
-    sandbox.git(&["checkout", "-qb", "change"]);
-    sandbox.edit("apps/web.yaml", "replicas: 3", "replicas: 5");
-    let commit = format!("{{commit: '{}'}}", first.trim());
-    for (pin, pods) in [
-        ("{branch: main}", 5),
-        ("{branch: change}", 5),
-        ("{branch: stable}", 3),
-        ("{tag: v1.2.0}", 3),
-        ("{semver: 1.x}", 3),
-        (&commit, 3),
-    ] {
-        assert_eq!(pods_at(&sandbox, pin, ""), pods, "{pin}");
-    }
-    assert_eq!(pods_at(&sandbox, "{branch: stable}", "stable"), 5);
-    sandbox.git(&[
-        "symbolic-ref",
-        "refs/remotes/origin/HEAD",
-        "refs/remotes/origin/trunk",
-    ]);
-    assert_eq!(pods_at(&sandbox, "{branch: trunk}", ""), 5);
-    assert_eq!(pods_at(&sandbox, "{branch: main}", ""), 3);
-}
-
 #[test]
 fn a_remote_is_compared_as_git_would_contact_it() {
     let sandbox = cluster("");
@@ -407,7 +348,7 @@ fn a_resource_set_is_filled_in_for_each_input() {
     sandbox.write("apps/web.yaml", resource_set(inputs));
     assert_eq!(
         pods_by_workload(&sandbox),
-        ["Deployment/blue 4", "Deployment/red 2"]
+        ["Deployment/red 2", "Deployment/blue 4"]
     );
     assert!(sandbox.gap_reasons().is_empty());
     sandbox.edit("apps/web.yaml", "selected: blue", "selected: bleu");

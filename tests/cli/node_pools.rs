@@ -113,7 +113,7 @@ fn possible_zones_are_sure_only_under_min_domains() {
 
 #[test]
 fn a_dump_does_not_speak_for_pods_that_a_pool_can_serve() {
-    let node = "apiVersion: v1\nkind: Node\nmetadata: {name: old, labels: {topology.kubernetes.io/zone: a, duty: system}}\n";
+    let node = "apiVersion: v1\nkind: Node\nmetadata: {name: old, labels: {topology.kubernetes.io/zone: a, duty: system}}\nstatus: {}\n";
     let with_dump = |selector: &str| {
         let sandbox = changed(&[(BY_NAME, selector)]);
         sandbox.write("nodes.yaml", node);
@@ -132,7 +132,7 @@ fn a_dump_does_not_speak_for_pods_that_a_pool_can_serve() {
 fn beside_pools_a_dump_adds_its_zones_to_those_that_are_sure() {
     let node = |zone: &str| {
         format!(
-            "---\napiVersion: v1\nkind: Node\nmetadata: {{name: in-{zone}, labels: {{topology.kubernetes.io/zone: {zone}, {BY_NAME}}}}}\n"
+            "---\napiVersion: v1\nkind: Node\nstatus: {{}}\nmetadata: {{name: in-{zone}, labels: {{topology.kubernetes.io/zone: {zone}, {BY_NAME}}}}}\n"
         )
     };
     let survive = |sandbox: &Sandbox, zones: &[&str]| {

@@ -66,7 +66,7 @@ fn a_file_named_twice_is_read_once() {
 fn a_simulated_node_is_not_taken_for_the_whole_cluster() {
     let pod =
         "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\nspec: {nodeSelector: {disk: fast}}";
-    let node = "apiVersion: v1\nkind: Node\nmetadata: {name: one}";
+    let node = "apiVersion: v1\nkind: Node\nstatus: {}\nmetadata: {name: one}";
     let sandbox = Sandbox::with(&[("pod.yaml", pod), ("node.yaml", node)]);
     assert_eq!(sandbox.findings(&[]), ["node-none-fits pod.yaml:4"]);
     sandbox.edit(

@@ -29,7 +29,7 @@ fn node(random: &mut Rng, number: usize) -> Value {
     } else {
         json!([])
     };
-    json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": labels["name"], "labels": labels}, "spec": {"taints": taints}})
+    json!({"apiVersion": "v1", "kind": "Node", "status": {}, "metadata": {"name": labels["name"], "labels": labels}, "spec": {"taints": taints}})
 }
 
 fn workload(random: &mut Rng, number: usize) -> Value {

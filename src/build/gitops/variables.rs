@@ -122,7 +122,7 @@ pub fn substitute(context: &Context, stream: &str, layers: &[&Node]) -> Result<S
 fn substitute_in(document: &str, variables: &Variables) -> Result<String, String> {
     let mut root = Node::default();
     if variables.is_open || document.contains(SWITCH) {
-        root = first_document(document).unwrap_or_default();
+        root = first_document(&yaml::without_schemas(document)).unwrap_or_default();
     }
     let is_off = |field| root["metadata"][field][SWITCH].text() == "disabled";
     if is_off("labels") || is_off("annotations") {

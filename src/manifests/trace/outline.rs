@@ -5,7 +5,7 @@
 
 use super::lines;
 use crate::manifests::StringSource;
-use crate::yaml::{Documents, Node, Span, Step, Text, Value};
+use crate::yaml::{Documents, Node, Span, Step, Text, Value, without_schemas};
 
 /// How deep strings are followed into strings: an inline patch, its values, and in those a template for `tpl`.
 const MOST_NESTING: usize = 3;
@@ -91,7 +91,7 @@ struct Within<'a> {
 
 impl Outline {
     pub fn of_yaml(text: &str) -> Self {
-        Self::of_documents(text, 0)
+        Self::of_documents(&without_schemas(text), 0)
     }
 
     /// What is no YAML may be a template of it: a string for `tpl`, or a file for helmfile.

@@ -16,9 +16,11 @@ rules! {
     ///
     /// ```diff
     ///  kind: Node
+    ///  status: {}
     ///  metadata: {name: one, labels: {disk: slow}}
     ///  ---
     ///  kind: Node
+    ///  status: {}
     ///  metadata: {name: two, labels: {disk: fast}}
     ///  ---
     ///  kind: Pod

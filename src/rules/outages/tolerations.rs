@@ -13,9 +13,11 @@ rules! {
     ///
     /// ```diff
     ///  kind: Node
+    ///  status: {}
     ///  metadata: {name: worker}
     ///  ---
     ///  kind: Node
+    ///  status: {}
     ///  metadata: {name: ingress}
     ///  spec: {taints: [{key: edge, value: "true", effect: NoSchedule}]}
     ///  ---

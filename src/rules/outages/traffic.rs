@@ -18,9 +18,11 @@ rules! {
     ///
     /// ```diff
     ///  kind: Node
+    ///  status: {}
     ///  metadata: {name: one}
     ///  ---
     ///  kind: Node
+    ///  status: {}
     ///  metadata: {name: two}
     ///  ---
     /// -kind: Deployment

@@ -47,12 +47,14 @@ rules! {
     ///
     /// ```diff
     ///  kind: Node
+    ///  status: {}
     ///  metadata:
     ///    name: one
     ///    labels:
     ///      rack: a
     ///  ---
     ///  kind: Node
+    ///  status: {}
     ///  metadata:
     ///    name: two
     ///    labels:

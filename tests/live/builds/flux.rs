@@ -2,9 +2,9 @@
 
 use super::flux_referee::assert_built_as_by_flux;
 use super::{NEWER, faulty, faulty_despite_gaps, sandbox, sandboxes};
-use crate::support::Sandbox;
 use crate::support::deployed::deployment;
 use crate::support::gitops::{OWN_URL, helm_release, kustomization, object, source};
+use crate::support::{Sandbox, each, run};
 
 const CHART: &str =
     "chart: {spec: {chart: charts/web, sourceRef: {kind: GitRepository, name: own}}}";
@@ -387,4 +387,60 @@ fn a_chart_that_deploys_itself_ends_with_a_gap() {
             .count()
     };
     assert_eq!([count(": built"), count("build-failed")], [1 + 2 + 4, 8]);
+}
+
+/// How many Pods `web` has in the cluster, once its source has this `ref`.
+fn pods_at(sandbox: &Sandbox, pin: &str, base: &str) -> u64 {
+    let own = source(
+        "GitRepository",
+        "own",
+        &format!("url: {OWN_URL}\nref: {pin}"),
+    );
+    sandbox.write("prod/sync.yaml", own);
+    let mut command = sandbox.command("strew");
+    command.args(["spread", "--zones=a,b,c", "--format=json", "--target=prod"]);
+    let result = run(command.env("GITHUB_BASE_REF", base), "")
+        .expect(0)
+        .json();
+    assert_eq!(each(&result["coverage"]["gaps"]).count(), 0, "{result:#}");
+    result["groups"][0]["pods"].as_u64().unwrap()
+}
+
+#[test]
+fn a_revision_is_the_work_tree_or_is_read_from_git() {
+    let sandbox = sandbox(NEWER);
+    deploy(&sandbox, "");
+    sandbox.write("apps/web.yaml", deployment("web", "web"));
+    sandbox.add_remote();
+    sandbox.commit();
+    let first = sandbox.git(&["rev-parse", "HEAD"]);
+    sandbox.git(&["tag", "v1.2.0"]);
+    for branch in ["stable", "trunk", "main"] {
+        sandbox.git(&[
+            "update-ref",
+            &format!("refs/remotes/origin/{branch}"),
+            "HEAD",
+        ]);
+    }
+    sandbox.git(&["checkout", "-qb", "change"]);
+    sandbox.edit("apps/web.yaml", "replicas: 3", "replicas: 5");
+    let commit = format!("{{commit: '{}'}}", first.trim());
+    for (pin, pods) in [
+        ("{branch: main}", 5),
+        ("{branch: change}", 5),
+        ("{branch: stable}", 3),
+        ("{tag: v1.2.0}", 3),
+        ("{semver: 1.x}", 3),
+        (&commit, 3),
+    ] {
+        assert_eq!(pods_at(&sandbox, pin, ""), pods, "{pin}");
+    }
+    assert_eq!(pods_at(&sandbox, "{branch: stable}", "stable"), 5);
+    sandbox.git(&[
+        "symbolic-ref",
+        "refs/remotes/origin/HEAD",
+        "refs/remotes/origin/trunk",
+    ]);
+    assert_eq!(pods_at(&sandbox, "{branch: trunk}", ""), 5);
+    assert_eq!(pods_at(&sandbox, "{branch: main}", ""), 3);
 }
