@@ -146,6 +146,7 @@ impl<'a> BuildInputs<'a> {
     pub fn lack(&mut self, reason: Reason, message: String, help: &str, site: &SourceSpan) {
         self.add_missing(BuildGap {
             reason,
+            setting: None,
             message,
             help: help.into(),
             site: site.clone(),

@@ -75,6 +75,7 @@ fn recipe(context: &Context, name: String, stated: &settings::Release) -> BuildS
         if files.is_empty() {
             recipe.missing.push(BuildGap {
                 reason: Reason::BuildFailed,
+                setting: None,
                 message: format!("{} matches no file of values", context.show(path)),
                 help: "correct the pattern, or add the files to git".into(),
                 site: stated.site.clone(),

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::gap::Reason;
+use crate::gap::{Reason, Setting};
 use crate::yaml::Span;
 use function::{FunctionOutcome, FunctionRun};
 
@@ -151,5 +151,13 @@ pub struct BuildGap {
     pub message: String,
     /// The command or setting that supplies it.
     pub help: String,
+    pub setting: Option<Box<Setting>>,
     pub site: SourceSpan,
+}
+
+impl BuildGap {
+    pub fn closed_by(self, setting: Setting) -> Self {
+        let setting = Some(Box::new(setting));
+        Self { setting, ..self }
+    }
 }

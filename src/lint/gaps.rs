@@ -124,7 +124,7 @@ fn of_missing(missing: &BuildGap, anchor: Anchor, message: String) -> Gap {
     let found = gap(missing.reason, anchor, message, &missing.help);
     match missing.reason {
         Reason::Placeholder => found.closed_by(variables_in(&missing.message)),
-        _ => found,
+        _ => found.closed_by(missing.setting.as_deref().cloned()),
     }
 }
 

@@ -12,7 +12,7 @@ use crate::build::files::RootedPath;
 use crate::build::remote::{Reference, Remote, url};
 use crate::build::{Context, Scope};
 use crate::deployed::{BuildGap, SourceSpan};
-use crate::gap::Reason;
+use crate::gap::{Reason, Setting};
 use crate::paths::normalise;
 use crate::source::{self, Refs};
 use crate::yaml::Node;
@@ -147,6 +147,7 @@ impl<'a> Resolver<'a> {
         let url = url::without_credentials(url);
         let doubt = BuildGap {
             reason: Reason::NotOffline,
+setting: None,
             message: format!(
                 "this deploys `{reference}` of this repository, which git does not have here, so the files at hand were judged in its place"
             ),
@@ -157,7 +158,7 @@ impl<'a> Resolver<'a> {
         };
         Ok(Checkout {
             root: self.context.top.clone(),
-            doubt: Some(doubt),
+            doubt: Some(doubt.closed_by(Setting::OwnSource(url))),
         })
     }
 

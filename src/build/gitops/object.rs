@@ -223,6 +223,7 @@ impl Object {
     pub fn lacks(&self, reason: Reason, at: &Node, message: String, help: &str) -> BuildGap {
         BuildGap {
             reason,
+            setting: None,
             message,
             help: help.into(),
             site: self.site(at),

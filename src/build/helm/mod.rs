@@ -105,6 +105,7 @@ pub fn is_encrypted(text: &str) -> bool {
 pub fn encrypted_values(name: &str, site: SourceSpan) -> BuildGap {
     BuildGap {
         reason: Reason::NotOffline,
+        setting: None,
         message: format!("the values in {name} are encrypted, and may decide placement"),
         help: "keep placement in plain values, and accept this gap with a suppression comment"
             .into(),

@@ -138,6 +138,7 @@ fn outermost(surveys: Vec<Survey>) -> Vec<Survey> {
 fn lacks(reason: Reason, site: &SourceSpan, message: impl Into<String>, help: &str) -> BuildGap {
     BuildGap {
         reason,
+        setting: None,
         message: message.into(),
         help: help.into(),
         site: site.clone(),

@@ -177,6 +177,7 @@ impl Context {
         let name = want.to_string();
         let missing = |reason, state: &str, help: String| BuildGap {
             reason,
+            setting: None,
             message: format!("{name} {state}"),
             help,
             site: site.clone(),

@@ -54,6 +54,7 @@ rules! {
     ///
     /// ```diff
     ///  kind: Node
+    ///  status: {}
     ///  spec:
     ///    taints: [{key: dedicated, value: batch, effect: NoSchedule}]
     ///  ---

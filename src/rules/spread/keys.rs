@@ -52,6 +52,7 @@ rules! {
     ///
     /// ```diff
     ///  kind: Node
+    ///  status: {}
     ///  metadata:
     ///    name: one
     /// +  labels:

@@ -55,6 +55,7 @@ fn beyond(object: &Object, map: &Node, known: &str) -> Vec<BuildGap> {
     let unknown = entries.filter(|entry| !known.split(' ').any(|field| field == entry.key));
     let gaps = unknown.map(|entry| BuildGap {
         reason: Reason::NotOffline,
+        setting: None,
         message: format!(
             "strew knows no field `{}` here, and went on without it",
             entry.key

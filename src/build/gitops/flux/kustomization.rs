@@ -87,6 +87,7 @@ fn add_stray(context: &Context, recipe: &mut BuildSpec, file: &Path, span: Span)
     let (name, file) = (&recipe.name, context.show(file));
     recipe.missing.push(BuildGap {
         reason: Reason::BuildFailed,
+        setting: None,
         message: format!("Flux refuses all of {name}, since {file} is no Kubernetes object"),
         help: format!("move the file, or name it in `{}`", folder::IGNORE_FILE).into(),
         site,

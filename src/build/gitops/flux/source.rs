@@ -10,7 +10,7 @@ use crate::build::gitops::object::{Object, stated};
 use crate::build::remote::{OciContent, OciItem, Reference, Remote};
 use crate::build::versions::TagRange;
 use crate::deployed::BuildGap;
-use crate::gap::Reason;
+use crate::gap::{Reason, Setting};
 use crate::paths::normalise;
 use crate::yaml::Node;
 
@@ -235,6 +235,7 @@ fn needs_stand_in(from: &Object, reference: &Node, message: String) -> BuildGap 
     let key = key(reference);
     let help = format!("name a folder that stands for `{key}` under `build.sources` in strew.yaml");
     from.lacks(Reason::NotOffline, reference, message, &help)
+        .closed_by(Setting::Source(key))
 }
 
 /// An ExternalArtifact that an ArtifactGenerator makes by copying from one folder of one source.

@@ -8,7 +8,7 @@ use crate::build::gitops::argo::dialect::normalize;
 use crate::build::gitops::argo::row::Row;
 use crate::build::gitops::clusters::IN_CLUSTER;
 use crate::deployed::BuildGap;
-use crate::gap::Reason;
+use crate::gap::{Reason, Setting};
 use crate::yaml::Node;
 
 impl Generators<'_> {
@@ -49,6 +49,7 @@ impl Generators<'_> {
         let help = "list the clusters under `build.clusters` in strew.yaml";
         self.set
             .lacks(Reason::NotOffline, generator, message.into(), help)
+            .closed_by(Setting::Cluster)
     }
 
     fn row_of(&self, cluster: &ArgoCluster) -> Row {

@@ -15,7 +15,7 @@ use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::Object;
 use crate::build::template::MissingKey;
 use crate::deployed::{BuildGap, Layer, Role, SourceSpan, Text};
-use crate::gap::Reason;
+use crate::gap::{Reason, Setting};
 use crate::kube::{LabelSelector, Labels, Selector, Term, Test};
 use crate::yaml::Node;
 
@@ -149,7 +149,8 @@ impl<'a> Generators<'a> {
             let help = format!("list them under `build.generators.{name}` in strew.yaml");
             return Err(self
                 .set
-                .lacks(Reason::NotOffline, generator, message, &help));
+                .lacks(Reason::NotOffline, generator, message, &help)
+                .closed_by(Setting::Generator(name.into())));
         };
         let input = json!({"input": {"parameters": fields["input"]["parameters"]}});
         let mut rows = Vec::new();
