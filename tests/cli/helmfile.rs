@@ -173,3 +173,37 @@ fn a_remote_state_is_a_gap_until_it_is_at_hand() {
     );
     assert_eq!(sandbox.builds_by_target(), ["helmfile: Release/web"]);
 }
+
+#[test]
+fn an_environments_secrets_win_and_are_unknown() {
+    let state = format!(
+        "environments: {{default: {{values: [{{size: 3}}], secrets: [sealed.yaml]}}}}\n---\n{}",
+        release("values: [{replicas: {{ .Values.size }} }]")
+    );
+    let sandbox = repository(&[
+        ("helmfile.yaml.gotmpl", &state),
+        ("sealed.yaml", "password: sesame\n"),
+    ]);
+    assert_eq!(sandbox.gap_reasons(), ["not-offline"]);
+    sandbox.edit("sealed.yaml", "password", "size");
+    assert_eq!(sandbox.gap_reasons(), ["not-offline", "placeholder"]);
+    assert!(!sandbox.strew(&["check"]).stdout.contains("sesame"));
+}
+
+#[test]
+fn a_rule_in_an_environments_values_is_a_gap_unless_a_template_passes_it_on() {
+    let rule = "spread: [{maxSkew: 1, topologyKey: topology.kubernetes.io/zone}]\n";
+    for (later, values, is_gap) in [
+        ("{}", "{size: 3}", true),
+        ("{}", "{{ toJson .Values }}", false),
+        ("{spread: []}", "{size: 3}", false),
+    ] {
+        let state = format!(
+            "environments: {{prod: {{values: [env.yaml, {later}]}}}}\n---\nreleases: [{{name: a, chart: ./cache, values: [{values}]}}]\n"
+        );
+        let sandbox = Sandbox::repository(&[("helmfile.yaml.gotmpl", &state), ("env.yaml", rule)]);
+        sandbox.chart("cache", "");
+        let gap = "env.yaml: unbuilt, unused env.yaml:1".to_owned();
+        assert_eq!(sandbox.builds(&[]).contains(&gap), is_gap, "{state}");
+    }
+}

@@ -4,8 +4,9 @@ use serde_json::Value as Json;
 
 use super::fields::Fields;
 use super::reader::{Content, Reader};
-use super::{lacks, refused};
+use super::{lacks, refused, unknowns, unpassed};
 use crate::build::files::RootedPath;
+use crate::build::first_document;
 use crate::build::helm::{encrypted_values, is_encrypted};
 use crate::build::recipe::SourcedNode;
 use crate::build::template::{MapType, MissingKey, Value};
@@ -13,7 +14,7 @@ use crate::deployed::{BuildGap, Layer, Role};
 use crate::gap::Reason;
 use crate::kube::Labels;
 use crate::paths::has_extension;
-use crate::yaml::{Node, Null};
+use crate::yaml::{Node, Null, Path};
 
 #[derive(Clone, Default)]
 pub struct Environment {
@@ -25,6 +26,8 @@ pub struct Environment {
     passed: Node,
     /// Where they are written.
     pub layers: Vec<Layer>,
+    /// The placement in them, though a later layer may replace it.
+    rules: Vec<(Path, SourcedNode)>,
     /// Some values are encrypted or absent, so a key that seems to be missing may be there.
     is_partial: bool,
     /// Why its releases would mislead if they were built.
@@ -75,10 +78,6 @@ impl Environment {
         folder: &RootedPath,
     ) {
         let data = self.data();
-        for entry in declared.items("secrets") {
-            reader.add_gap(encrypted_values(entry.node.text(), entry.site.clone()));
-            self.is_partial = true;
-        }
         let mut list = ValuesList {
             entries: part.items("values"),
             folder,
@@ -92,6 +91,13 @@ impl Environment {
         list.first_wins = declared.text("mergeStrategy") == "fallback";
         let values = self.read(reader, &list, &data);
         self.values = overlaid(&self.values, &values);
+        for entry in declared.items("secrets") {
+            reader.add_gap(encrypted_values(entry.node.text(), entry.site.clone()));
+            match keys_of_secrets(reader, folder, &entry) {
+                Some(keys) => self.values.merge(&keys, Null::Replaces),
+                None => self.is_partial = true,
+            }
+        }
         if self.kube_context.is_empty() {
             self.kube_context = declared.text("kubeContext");
         }
@@ -103,6 +109,7 @@ impl Environment {
         for entry in &list.entries {
             for values in self.maps_of(reader, list, entry, &data) {
                 self.layers.push(values.layer(Role::Element));
+                self.rules.extend(unpassed::rules_in(&values));
                 if list.first_wins {
                     merged = overlaid(&values.node, &merged);
                     data.values = overlaid(&merged, &self.merged()).data();
@@ -132,6 +139,18 @@ impl Environment {
         })
     }
 
+    /// The constraints and affinity terms that are among its values in the end. None, if it is blocked.
+    pub fn rules(&self) -> Vec<&SourcedNode> {
+        if self.rules.is_empty() || self.blocker.is_some() {
+            return Vec::new();
+        }
+        let merged = self.merged();
+        let rules = self.rules.iter();
+        let kept =
+            rules.filter(|(path, rule)| merged.at(path).map(Node::data) == Some(rule.node.data()));
+        kept.map(|(_, rule)| rule).collect()
+    }
+
     fn merged(&self) -> Node {
         overlaid(&overlaid(&self.defaults, &self.values), &self.passed)
     }
@@ -150,6 +169,19 @@ impl Environment {
             release: None,
         }
     }
+}
+
+/// SOPS leaves the keys readable, so each value under them is unknown. `None` if the file is not at hand.
+fn keys_of_secrets(reader: &Reader, folder: &RootedPath, entry: &SourcedNode) -> Option<Node> {
+    let (_, file) = reader
+        .context
+        .files
+        .read(&folder.join(entry.node.text()))
+        .ok()?;
+    let mut keys = first_document(&file.text()).ok().filter(Node::is_map)?;
+    keys.retain(|key| key != "sops");
+    unknowns::forget_scalars(&mut keys, "secrets");
+    Some(keys)
 }
 
 fn maps_in_files(

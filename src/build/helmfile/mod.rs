@@ -11,6 +11,7 @@ mod release;
 mod starts;
 mod state;
 mod unknowns;
+mod unpassed;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -99,6 +100,15 @@ impl Survey {
             };
             recipes.extend(recipe::of_environment(context, states, &target));
         }
+        let states = self.states.values().flatten();
+        let rules = Vec::from_iter(states.flat_map(|state| state.environment.rules()));
+        recipes.extend(unpassed::recipes(context, &rules, &recipes));
+        recipes.extend(self.never_loaded(context));
+        recipes
+    }
+
+    fn never_loaded(&self, context: &Context) -> Vec<BuildSpec> {
+        let mut recipes = Vec::new();
         let loaded = self.states.values().flatten();
         let loaded: HashSet<_> = loaded.map(|state| &state.file).collect();
         for file in self.skipped.iter().filter(|file| !loaded.contains(file)) {

@@ -50,6 +50,23 @@ pub fn mark_references(node: &mut Node) {
     });
 }
 
+/// Makes each scalar an unknown value that is named for its key.
+pub fn forget_scalars(node: &mut Node, key: &str) {
+    match &mut node.value {
+        Value::List(items) => {
+            for item in items {
+                forget_scalars(item, key);
+            }
+        }
+        Value::Map(entries) => {
+            for entry in entries {
+                forget_scalars(&mut entry.value, &entry.key);
+            }
+        }
+        scalar => *scalar = Value::Str(unknown::mark(key).into()),
+    }
+}
+
 /// Makes values fit for a chart. A chart may compute with an unknown one, so that no rule would meet it.
 pub fn settle(reader: &mut Reader, values: &mut SourcedNode, keys_above: &str) {
     mark_references(&mut values.node);
