@@ -295,7 +295,7 @@ impl Origin<'_> {
             text,
             named: self.named,
             is_kustomization: is_kustomization(self.path),
-            is_passed_over: reading.keep == Keep::Ours
+            is_passed_over: reading.keep != Keep::Documents
                 && self.kustomizations.passes_over(self.path),
             provenance: if is_patch {
                 Provenance::Fragment

@@ -39,7 +39,7 @@ impl DocumentReader<'_> {
 
     pub fn documents(&mut self) {
         let text = match self.reading.keep {
-            Keep::Ours if !self.named => yaml::without_schemas(self.text),
+            Keep::Ours | Keep::Resources if !self.named => yaml::without_schemas(self.text),
             _ => self.text.into(),
         };
         for document in Documents::new(&text) {
