@@ -190,6 +190,10 @@ fn tls_settings(sandbox: &Sandbox) -> ServerConfig {
     }
     let certificate = CertificateDer::from_pem_file(sandbox.outside("server.pem")).unwrap();
     let key = PrivateKeyDer::from_pem_file(sandbox.outside("server.key")).unwrap();
-    let settings = ServerConfig::builder().with_no_client_auth();
+    #[expect(deprecated, reason = "it is the provider that strew is built with")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let settings = ServerConfig::builder_with_provider(provider);
+    let settings = settings.with_safe_default_protocol_versions().unwrap();
+    let settings = settings.with_no_client_auth();
     settings.with_single_cert(vec![certificate], key).unwrap()
 }
