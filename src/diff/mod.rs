@@ -43,6 +43,7 @@ pub use spread::{
 };
 pub use unjudged::{Judged, NotComputed, is_old_gap, newly_unjudged};
 
+use crate::gap::Reason;
 use crate::kube::{ObjectId, PodSet};
 use crate::lint::result::{Coverage, Version};
 use crate::lint::{self, Project, Purpose, Suppression, TargetSpec};
@@ -220,8 +221,11 @@ impl<'a> Scope<'a> {
         let models = Sides { base, head };
         let lacks = Sides::from_fn(|side| {
             let builds = divisions[side].builds.iter();
-            let missing = builds.flat_map(|id| &projects[side].manifests[*id].build.missing);
-            BTreeSet::from_iter(missing.map(|missing| &missing.message))
+            let builds = builds.map(|id| &projects[side].manifests[*id]);
+            let partial = builds.filter(|built| built.has_output());
+            let missing = partial.flat_map(|built| &built.build.missing);
+            let remote = missing.filter(|missing| missing.reason == Reason::NotFetched);
+            BTreeSet::from_iter(remote.map(|missing| &missing.message))
         });
         let is_partial = Sides::from_fn(|side| {
             unparsable.is_on[side] || !lacks[side].is_subset(&lacks[side.other()])

@@ -79,6 +79,9 @@ pub(super) fn compare(
                 reasons.add(&file.name, &unbuilt.why(), &unbuilt.gates(twin));
                 named.insert(build.name.clone());
             }
+            if changed.is_empty() && built.has_output() && unbuilt.has_a_part_more(twin) {
+                unbuilt.add_lone(reasons);
+            }
         }
     }
     named
@@ -174,6 +177,11 @@ impl<'a> UnseenBuild<'a> {
             BTreeSet::from_iter(remote_parts(&built.build).map(|missing| &missing.message))
         });
         !ours.is_subset(&theirs) && !theirs.is_subset(&ours)
+    }
+
+    /// Whether a remote base or chart comes or goes, which is a deployment of its own.
+    fn has_a_part_more(&self, twin: &Built) -> bool {
+        remote_parts(&self.built.build).count() > remote_parts(&twin.build).count()
     }
 
     /// The changed files that may bear on what was not seen.

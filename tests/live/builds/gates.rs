@@ -44,7 +44,7 @@ fn another_remote_base_is_a_gap_but_a_remote_component_takes_the_overlay_out_of_
     sandbox.strew(WEAKER).expect(1);
     sandbox.write(OVERLAY, &with_base);
     sandbox.strew(SINCE).expect(0);
-    sandbox.strew(WEAKER).expect(0);
+    sandbox.strew(WEAKER).expect(0).prints("Not computed");
     sandbox.commit();
 
     sandbox.edit("prod/web.yaml", "main:1", "main:2");
