@@ -7,6 +7,7 @@ pub mod coverage;
 pub mod diff;
 pub mod editor;
 pub mod excerpt;
+pub mod fields;
 pub mod github;
 pub mod init;
 pub mod json;

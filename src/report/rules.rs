@@ -1,4 +1,4 @@
-//! The rules as a list, one by one, and as the manual's page.
+//! The rules as a list, one by one, and as the manual's pages.
 
 use super::terminal::{row, table};
 use crate::rules::{self, Rule};
@@ -10,12 +10,12 @@ An **error** is certainly wrong or refused, a **warning** is probably not what w
 `--pedantic` shows. [Configuration](configuration.md) says how to change a rule's severity or suppress a finding.
 
 In each example the `-` lines trip the rule and the `+` lines mend it. The examples leave out what does not matter to
-the rule, such as `apiVersion`, names and containers. `strew explain RULE` prints one section, and
-`strew explain --format markdown` writes this page.
+the rule, such as `apiVersion`, names and containers. `strew explain RULE` prints one rule. With `--format markdown`,
+`strew explain` writes this page, and `strew explain spread` the page of that family.
 ";
 
 /// Rules on one subject, which the first word of their names tells.
-struct Family {
+pub struct Family {
     title: &'static str,
     prefixes: &'static [&'static str],
     introduction: &'static str,
@@ -27,7 +27,7 @@ const FAMILIES: &[Family] = &[
         prefixes: &["spread"],
         introduction: "\
 A topology spread constraint asks the scheduler to keep the Pods that its selector counts even across zones or nodes.
-One that counts the wrong Pods, or names the wrong label, is accepted and spreads nothing. See [Spread](spread.md).",
+One that counts the wrong Pods, or names the wrong label, is accepted and spreads nothing. See [Spread](../spread.md).",
     },
     Family {
         title: "Pod affinity",
@@ -94,7 +94,7 @@ there. These rules find what is lost or changed on the way.",
         prefixes: &["bindy"],
         introduction: "\
 Bindy describes BIND 9 nameservers as Kubernetes objects. These rules find what the API server or `named` would refuse,
-and settings that would have no effect. See [Bindy](bindy.md).",
+and settings that would have no effect. See [Bindy](../bindy.md).",
     },
     Family {
         title: "DNS zones",
@@ -110,14 +110,14 @@ would not load, records that nothing would serve, and answers that are probably 
         introduction: "\
 cellcast's hub decides which cluster, or cell, a CI job may deploy to. A PlacementPolicy names the callers and the cells
 that they may reach. These rules find policies that admit too many callers or none, and cells that can take no
-placement. See [Policies](policies.md).",
+placement. See [Policies](../policies.md).",
     },
     Family {
         title: "Elasticsearch zone awareness",
         prefixes: &["eck"],
         introduction: "\
 Elasticsearch keeps copies of a shard in different zones only if each of its nodes knows its zone. These rules judge how
-that is set up under ECK, Elastic's operator: with `zoneAwareness`, or by hand. See [Elasticsearch](elasticsearch.md).",
+that is set up under ECK, Elastic's operator: with `zoneAwareness`, or by hand. See [Elasticsearch](../elasticsearch.md).",
     },
     Family {
         title: "Schemas",
@@ -136,8 +136,8 @@ nothing.",
 ];
 
 /// A line for each rule.
-pub fn list() -> String {
-    let rows: Vec<_> = rules::all()
+pub fn list(rules: impl Iterator<Item = &'static Rule>) -> String {
+    let rows: Vec<_> = rules
         .map(|rule| row![rule.name, rule.severity.name(), rule.summary()])
         .collect();
     table(&rows)
@@ -149,23 +149,33 @@ pub fn text(rule: &Rule) -> String {
 }
 
 pub fn markdown(rule: &Rule) -> String {
-    section("##", rule)
+    format!(
+        "## {}\n\nSeverity: {}.\n\n{}\n",
+        rule.name,
+        severity(rule),
+        rule.text()
+    )
 }
 
-/// The manual's page: an index of the families, then each with an index of its rules.
-pub fn page() -> String {
+/// The manual's index of the families.
+pub fn index() -> String {
     let mut page = format!("{INTRODUCTION}\n| Family | Names | Rules |\n|---|---|---|\n");
     for family in FAMILIES {
         page += &family.index_row();
-    }
-    for family in FAMILIES {
-        page += &family.chapter();
     }
     page
 }
 
 impl Family {
-    fn rules(&self) -> impl Iterator<Item = &'static Rule> {
+    /// By the first word of its rules' names, with or without the hyphen.
+    pub fn find(word: &str) -> Option<&'static Self> {
+        let prefix = word.strip_suffix('-').unwrap_or(word);
+        FAMILIES
+            .iter()
+            .find(|family| family.prefixes.contains(&prefix))
+    }
+
+    pub fn rules(&self) -> impl Iterator<Item = &'static Rule> {
         let prefixes = self.prefixes;
         rules::all().filter(move |rule| {
             rule.name
@@ -175,42 +185,34 @@ impl Family {
     }
 
     fn index_row(&self) -> String {
-        let anchor = self.title.to_lowercase().replace(' ', "-");
         let names: Vec<_> = self
             .prefixes
             .iter()
             .map(|prefix| format!("`{prefix}-`"))
             .collect();
         format!(
-            "| [{}](#{anchor}) | {} | {} |\n",
+            "| [{}](rules/{}.md) | {} | {} |\n",
             self.title,
+            self.prefixes[0],
             names.join(", "),
             self.rules().count()
         )
     }
 
-    fn chapter(&self) -> String {
-        let mut chapter = format!("\n## {}\n\n{}\n\n", self.title, self.introduction);
-        chapter += "| Rule | Severity | Finds |\n|---|---|---|\n";
+    /// Its page of the manual: an index of its rules, then each.
+    pub fn page(&self) -> String {
+        let mut page = format!("# Rules: {}\n\n{}\n\n", self.title, self.introduction);
+        page += "| Rule | Severity | Finds |\n|---|---|---|\n";
         for rule in self.rules() {
             let (name, severity, summary) = (rule.name, rule.severity.name(), rule.summary());
-            chapter += &format!("| [{name}](#{name}) | {severity} | {summary} |\n");
+            page += &format!("| [{name}](#{name}) | {severity} | {summary} |\n");
         }
         for rule in self.rules() {
-            chapter.push('\n');
-            chapter += &section("###", rule);
+            page.push('\n');
+            page += &markdown(rule);
         }
-        chapter
+        page
     }
-}
-
-fn section(heading: &str, rule: &Rule) -> String {
-    format!(
-        "{heading} {}\n\nSeverity: {}.\n\n{}\n",
-        rule.name,
-        severity(rule),
-        rule.text()
-    )
 }
 
 fn severity(rule: &Rule) -> String {

@@ -5,6 +5,7 @@
 mod crd;
 
 mod lenient;
+mod reference;
 mod shape;
 mod validate;
 
@@ -12,6 +13,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 pub use crd::{Column, Crd, Names, READY, Schema, open_status, status_with_conditions};
+pub use reference::FieldReference;
 pub use shape::{Nulls, Shape};
 pub use validate::{Violation, ViolationKind};
 

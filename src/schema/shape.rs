@@ -189,7 +189,7 @@ impl Shape {
             .as_ref()
     }
 
-    fn type_name(&self) -> Option<&'static str> {
+    pub(super) fn type_name(&self) -> Option<&'static str> {
         match self.of {
             Type::Object => Some("object"),
             Type::Array => Some("array"),

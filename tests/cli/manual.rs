@@ -27,15 +27,24 @@ fn the_first_command_of_the_readme_finds_a_fault_and_generates_nameservers() {
 }
 
 #[test]
-fn the_rules_page_is_current() {
-    let page = Sandbox::new()
-        .strew(&["explain", "--format", "markdown"])
-        .expect(0)
-        .stdout;
-    let committed = std::fs::read_to_string(project("docs/rules.md")).unwrap();
+fn the_generated_pages_are_current() {
+    assert_generated("docs/rules.md", &[]);
+    assert_generated("docs/reference/bind9cluster.md", &["Bind9Cluster"]);
+    assert_generated("docs/reference/operator-kinds.md", &["operators"]);
+    let index = std::fs::read_to_string(project("docs/rules.md")).unwrap();
+    for rest in index.split("](rules/").skip(1) {
+        let (family, _) = rest.split_once(".md").unwrap();
+        assert_generated(&format!("docs/rules/{family}.md"), &[family]);
+    }
+}
+
+fn assert_generated(page: &str, topic: &[&str]) {
+    let arguments = [&["explain", "--format", "markdown"], topic].concat();
+    let generated = Sandbox::new().strew(&arguments).expect(0).stdout;
+    let committed = std::fs::read_to_string(project(page)).unwrap_or_default();
     assert!(
-        page == committed,
-        "run `strew explain --format markdown >docs/rules.md`"
+        generated == committed,
+        "{page} is stale: run scripts/generate"
     );
 }
 

@@ -95,15 +95,6 @@ fn a_wrong_value_in_each_fixture_is_one_error_that_lists_the_real_labels() {
 }
 
 #[test]
-fn the_manual_has_the_current_table() {
-    let table = Sandbox::new()
-        .strew(&["explain", "operators", "--format", "markdown"])
-        .stdout;
-    let page = std::fs::read_to_string(project("docs/reference/operator-kinds.md")).unwrap();
-    assert_eq!(page, table, "run scripts/generate");
-}
-
-#[test]
 fn a_constraint_that_a_crd_admits_is_still_refused_in_the_pod() {
     let sandbox = changed("prometheus", &[("maxSkew: 1", "maxSkew: 0")]);
     assert_eq!(found(&sandbox), ["error spread-invalid-constraint"]);

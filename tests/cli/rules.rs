@@ -86,14 +86,24 @@ fn rules_found(example: &str, side: char, path: &str) -> Vec<String> {
         .collect()
 }
 
+/// The pages that the index of rules links to, one after another.
+fn family_pages() -> String {
+    let sandbox = Sandbox::new();
+    let index = sandbox.strew(&["explain", "--format", "markdown"]).stdout;
+    let mut pages = String::new();
+    for rest in index.split("](rules/").skip(1) {
+        let (family, _) = rest.split_once(".md").unwrap();
+        let arguments = ["explain", family, "--format", "markdown"];
+        pages += &sandbox.strew(&arguments).expect(0).stdout;
+    }
+    pages
+}
+
 #[test]
 fn each_example_trips_its_rule_until_it_is_mended() {
-    let page = Sandbox::new()
-        .strew(&["explain", "--format", "markdown"])
-        .expect(0)
-        .stdout;
+    let page = family_pages();
     let (mut faults, mut without) = (Vec::new(), Vec::new());
-    for section in page.split("\n### ").skip(1) {
+    for section in page.split("\n## ").skip(1) {
         let rule = section.lines().next().unwrap();
         let Some(example) = section
             .split("```diff\n")
@@ -133,15 +143,23 @@ fn each_example_trips_its_rule_until_it_is_mended() {
 #[test]
 fn the_page_has_every_rule_in_one_family() {
     let sandbox = Sandbox::new();
-    let page = sandbox.strew(&["explain", "--format", "markdown"]).stdout;
+    let page = family_pages();
     let list = sandbox.strew(&["explain"]).expect(0).stdout;
     for rule in list.lines().filter_map(|line| line.split(' ').next()) {
         assert_eq!(
-            page.matches(&format!("\n### {rule}\n")).count(),
+            page.matches(&format!("\n## {rule}\n")).count(),
             1,
             "{rule} needs a family in src/report/rules.rs"
         );
     }
+}
+
+#[test]
+fn a_kinds_fields_are_explained_with_their_limits() {
+    Sandbox::new()
+        .strew(&["explain", "Bind9Cluster"])
+        .expect(0)
+        .prints("spec.primary.replicas (integer; ");
 }
 
 #[test]
