@@ -12,6 +12,12 @@ defaults:
   run:
     shell: bash
 
+# Only the published program is worth the longer compilation.
+env:
+  CARGO_PROFILE_RELEASE_LTO: fat
+  CARGO_PROFILE_RELEASE_CODEGEN_UNITS: "1"
+  CARGO_PROFILE_RELEASE_STRIP: symbols
+
 jobs:
   build:
     strategy:

@@ -9,10 +9,12 @@ use super::{Sandbox, project, run};
 /// Each page's name and text.
 pub fn pages() -> Vec<(String, String)> {
     let mut names = vec!["README.md".to_owned(), "ARCHITECTURE.md".to_owned()];
-    for entry in std::fs::read_dir(project("docs")).unwrap() {
+    names.push("CHANGELOG.md".to_owned());
+    for entry in walkdir::WalkDir::new(project("docs")) {
         let entry = entry.unwrap();
-        if entry.path().is_file() {
-            names.push(format!("docs/{}", entry.file_name().display()));
+        if entry.file_type().is_file() {
+            let name = entry.path().strip_prefix(project("")).unwrap();
+            names.push(name.display().to_string());
         }
     }
     let read = |name: String| {
