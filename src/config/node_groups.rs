@@ -23,20 +23,12 @@ pub struct NodeGroup {
     #[schemars(range(min = 1, max = MOST_NODES))]
     max: Option<usize>,
     /// What one node has for Pods, as in a Node's `status`: `{cpu: 3900m, memory: 14Gi, pods: 110}`.
-    allocatable: Option<BTreeMap<String, WrittenQuantity>>,
+    allocatable: Option<BTreeMap<String, serde_json::Value>>,
     zones: Option<Vec<String>>,
     /// Every label that a Pod selects. The host name and the zone are added, and by default Linux on amd64.
     labels: Option<Labels>,
     /// Each as `key=value:Effect` or `key:Effect`.
     taints: Option<Vec<String>>,
-}
-
-/// A quantity, such as `4`, `3900m` or `14Gi`.
-#[derive(Deserialize, JsonSchema)]
-#[serde(untagged)]
-enum WrittenQuantity {
-    Number(f64),
-    Text(String),
 }
 
 /// A mistake comes with its path below `nodeGroups`.
@@ -118,10 +110,7 @@ impl NodeGroup {
                     format!("`{name}` is not a resource, as `cpu`, `memory` and `pods` are"),
                 ));
             }
-            let text = match written {
-                WrittenQuantity::Number(number) => number.to_string(),
-                WrittenQuantity::Text(text) => text.clone(),
-            };
+            let text = written.as_str().map_or(written.to_string(), String::from);
             let amount = resources::amount(name, &text);
             let cause = format!("`{text}` is not a quantity, as `3900m` and `14Gi` are");
             allocatable.set(name, amount.ok_or((at, cause))?);

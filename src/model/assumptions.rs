@@ -17,8 +17,14 @@ pub fn assumptions(models: &[Model], key: &str) -> Vec<String> {
             }
         }
     }
-    let sets = || models.iter().flat_map(|model| model.unobserved_sets(key));
-    let kept = sets().filter(|set| set.needs.storage.stays_in_zone);
+    let sets: Vec<_> = models
+        .iter()
+        .flat_map(|model| model.unobserved_sets(key))
+        .collect();
+    let kept = sets
+        .iter()
+        .copied()
+        .filter(|set| set.needs.storage.stays_in_zone);
     if kept.clone().next().is_some() {
         all.push("A volume that is not in the input is assumed to stay in its zone, unless it is a file share.".into());
     }
@@ -29,7 +35,9 @@ pub fn assumptions(models: &[Model], key: &str) -> Vec<String> {
             list(unseen)
         ));
     }
-    let without_size: BTreeSet<_> = sets()
+    let without_size: BTreeSet<_> = sets
+        .iter()
+        .copied()
         .filter(|set| set.needs.has_unknown_size)
         .map(PodSet::describe)
         .collect();

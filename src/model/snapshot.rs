@@ -296,8 +296,9 @@ pub fn doubt_unknown_namespaces(snapshot: &mut Snapshot) {
 
 /// Tells each set of the model which workloads of the snapshot are its Pods.
 pub fn join(snapshot: &Snapshot, sets: &mut [PodSet]) {
-    let workloads = || snapshot.workloads.iter().enumerate();
-    let by_id: FxHashMap<_, _> = workloads()
+    let workloads = snapshot.workloads.iter().enumerate();
+    let by_id: FxHashMap<_, _> = workloads
+        .clone()
         .map(|(at, workload)| (workload.id.as_str(), at))
         .collect();
     for set in sets {
@@ -308,7 +309,7 @@ pub fn join(snapshot: &Snapshot, sets: &mut [PodSet]) {
             .as_ref()
             .is_some_and(|operator| !operator.identity_keys.is_empty())
         {
-            let own = workloads().filter(|(_, workload)| {
+            let own = workloads.clone().filter(|(_, workload)| {
                 let pods = &snapshot.sets[workload.sets[0]];
                 pods.namespace == set.namespace && set.identifies(&pods.labels)
             });

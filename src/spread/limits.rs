@@ -349,6 +349,7 @@ impl<'a> WorstCase<'a, '_> {
             return (Progress::Ends, None);
         }
         let room = match (self.snapshot, self.sized_nodes()) {
+            _ if set.may_get_more_nodes() => Progress::Ends,
             (Some(snapshot), _) if !set.observed.is_empty() => {
                 let each = set
                     .observed

@@ -298,9 +298,14 @@ fn a_pod_that_is_unready_pending_or_on_a_dead_node_is_no_survivor() {
 
 #[test]
 fn a_gate_judges_pods_where_they_are_even_without_their_owner() {
-    for kind in ["ReplicaSet", "Runner"] {
+    for has_owner in [true, false] {
         let web = |nodes| {
-            Cluster::of([4, 4, 4]).running(kind, "web", nodes, &pod(1.0, spread("web", "Ignore")))
+            let spec = pod(1.0, spread("web", "Ignore"));
+            let mut cluster = Cluster::of([4, 4, 4]).running("ReplicaSet", "web", nodes, &spec);
+            cluster
+                .0
+                .retain(|object| has_owner || object["kind"] != "ReplicaSet");
+            cluster
         };
         web("abc").spread(&["--survive", "2"]).expect(0);
         web("aaa").spread(&["--survive", "2"]).expect(1);

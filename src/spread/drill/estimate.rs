@@ -175,7 +175,7 @@ impl Loss<'_> {
     }
 
     /// Whether it may preempt, and some Pod has a lower priority.
-    fn has_victims(&self, set: usize) -> bool {
+    pub fn has_victims(&self, set: usize) -> bool {
         let priority = self.filters.shape(set).priority;
         self.filters.may_preempt(set) && self.filters.lowest_priority < priority
     }

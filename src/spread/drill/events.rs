@@ -164,7 +164,7 @@ impl<'a> Loss<'a> {
             .into_iter()
             .map(|node| (node, Vec::new()))
             .collect();
-        if choices.is_empty() && self.filters.may_preempt(set) {
+        if choices.is_empty() && self.has_victims(set) {
             choices = self.preemptions(moment, set)?;
         }
         let events = choices.into_iter();
@@ -233,11 +233,11 @@ impl<'a> Loss<'a> {
             let victims = Vec::new();
             return Some(Event::Place { set, node, victims });
         }
+        if !self.has_victims(set) {
+            return None;
+        }
         let gates = moment.gates(set);
-        let mut nodes = moment
-            .candidates(set)
-            .filter(|_| self.filters.may_preempt(set));
-        nodes.find_map(|node| {
+        moment.candidates(set).find_map(|node| {
             let victims = Preemption {
                 moment,
                 set,

@@ -68,7 +68,7 @@ impl FreshCluster {
         };
         Self {
             preemptible: preemptible_room(moment, sets.iter().map(|set| set.needs.priority)),
-            lasting: rivals(&filters, sets, PodSet::lasting_pods),
+            lasting: rivals(&filters, sets, sure_tenants),
             first_day: rivals(&filters, sets, |set| set.replicas),
             at_peak: rivals(&filters, sets, PodSet::peak_pods),
             filters,
@@ -128,7 +128,6 @@ impl FreshCluster {
         let reason = (at_most < pods)
             .then(|| question.obstacle_alone(pods))
             .flatten();
-        let overload = || question.overload(&self.lasting).map(|(_, reason)| reason);
         let on_key = fill
             .by_domain
             .filter(|(on, _)| self.filters.keys[*on].label.as_deref() == Some(key));
@@ -137,7 +136,7 @@ impl FreshCluster {
             at_most,
             by_domain: on_key.map(|(_, pods)| pods),
             reason: reason
-                .or_else(overload)
+                .or_else(|| Some(question.overload(&self.lasting)?.1))
                 .unwrap_or("its room depends on how the Pods are packed".into()),
         })
     }
@@ -202,6 +201,14 @@ impl FreshCluster {
             }
         }
         found
+    }
+}
+
+/// The Pods that have no other nodes than these.
+fn sure_tenants(set: &PodSet) -> usize {
+    match set.may_get_more_nodes() {
+        true => 0,
+        false => set.lasting_pods(),
     }
 }
 

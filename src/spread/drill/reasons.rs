@@ -42,25 +42,23 @@ pub fn obstacle(moment: Moment, places: Places, at: usize, set: &PodSet, waiting
     if let Some(short) = shortfall(moment, at, &allowed, waiting) {
         return format!("{short} short{}", places.of(allowed.into_iter()));
     }
-    let refusals = |gate: &&Gate| {
-        candidates
-            .iter()
-            .filter(|node| !gate.admits(**node))
-            .count()
-    };
-    match gates.iter().max_by_key(refusals) {
-        Some(gate) => closed_gate(moment, places, gate),
+    let by_openness = gates.iter().map(|gate| {
+        (
+            gate,
+            candidates.iter().filter(|node| gate.admits(**node)).count(),
+        )
+    });
+    match by_openness.min_by_key(|(_, open)| *open) {
+        Some((gate, _)) => closed_gate(moment, places, gate),
         None => "it has no room".into(),
     }
 }
 
 fn unsuited(moment: Moment, places: Places, set: &PodSet) -> String {
-    let nodes = || places.nodes.iter().enumerate();
-    let is_admitted =
-        |(at, node): (usize, &ClusterNode)| !moment.lost[at] && set.node_rules.admits(node);
-    let storage = &set.needs.storage;
-    if storage.confines() && nodes().any(is_admitted) {
-        let reached = nodes().filter(|(_, node)| storage.reaches(node));
+    let (nodes, storage) = (places.nodes.iter().enumerate(), &set.needs.storage);
+    let mut live = nodes.clone().filter(|(at, _)| !moment.lost[*at]);
+    if storage.confines() && live.any(|(_, node)| set.node_rules.admits(node)) {
+        let reached = nodes.filter(|(_, node)| storage.reaches(node));
         match places.of(reached.map(|(at, _)| at)) {
             place if place.is_empty() => "no node reaches its volume".into(),
             place => format!("its volume is{place}"),
@@ -73,16 +71,9 @@ fn unsuited(moment: Moment, places: Places, set: &PodSet) -> String {
 /// The least that these nodes lack, of the resource that most of them lack, to take so many more Pods.
 fn shortfall(moment: Moment, set: usize, nodes: &[usize], pods: usize) -> Option<String> {
     let requests = &moment.filters.shape(set).requests;
-    let lacks = |resource: usize| {
-        let each = nodes
-            .iter()
-            .map(move |node| requests[resource] - moment.occupancy.free[*node][resource].max(0));
-        each.filter(|lack| *lack > 0)
-    };
-    let resource = (0..requests.len())
-        .rev()
-        .max_by_key(|resource| lacks(*resource).count())?;
-    let mut lacks: Vec<_> = lacks(resource).collect();
+    let by_resource = (0..requests.len())
+        .map(|resource| (resource, lacks(moment, nodes, resource, requests[resource])));
+    let (resource, mut lacks) = by_resource.rev().max_by_key(|(_, lacks)| lacks.len())?;
     lacks.sort_unstable();
     // After its first Pod a node is full, and each further one needs all that it asks for.
     let each = lacks
@@ -91,6 +82,16 @@ fn shortfall(moment: Moment, set: usize, nodes: &[usize], pods: usize) -> Option
         .chain(std::iter::repeat(requests[resource]));
     let total = each.take(pods).fold(0, i64::saturating_add);
     (!lacks.is_empty()).then(|| resources::describe(&moment.filters.resources[resource], total))
+}
+
+/// For each of the nodes that has less free than is asked, how much less.
+fn lacks(moment: Moment, nodes: &[usize], resource: usize, asked: i64) -> Vec<i64> {
+    let free = nodes
+        .iter()
+        .map(|node| moment.occupancy.free[*node][resource].max(0));
+    free.filter(|free| *free < asked)
+        .map(|free| asked - free)
+        .collect()
 }
 
 fn closed_gate(moment: Moment, places: Places, gate: &Gate) -> String {
