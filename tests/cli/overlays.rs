@@ -165,8 +165,10 @@ fn render_says_that_it_applies_no_patch() {
             .replace("replicas: 3", "replicas: 5"),
     );
     sandbox.write("kustomization.yaml", "patches: [{path: more.yaml}]");
+    let unbuilt = sandbox.strew(&["render"]).expect(2);
+    assert_eq!(unbuilt.remarks("`--no-build` renders").stdout, "");
     let run = sandbox
-        .strew(&["render"])
+        .strew(&["render", "--no-build"])
         .expect(0)
         .remarks("the kustomize patch at more.yaml:2 is not applied");
     assert_eq!(run.stdout.matches("kind: Deployment").count(), 3);

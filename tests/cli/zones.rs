@@ -462,7 +462,7 @@ fn diff_lists_the_answers_and_restarts_and_fails_on_a_serial_that_secondaries_ne
         .strew(&["diff", "HEAD", "--format", "json"])
         .expect(0)
         .json();
-    let answer = serde_json::json!([{"target": null, "zone": "example.test", "name": "www.example.test.", "type": "A", "onlyOn": [], "targets": [],
+    let answer = serde_json::json!([{"target": null, "zone": "example.test", "name": "www.example.test.", "type": "A", "onlyOn": [], "isLost": false, "targets": [],
         "before": {"ttl": 300, "data": ["192.0.2.80"]}, "after": {"ttl": 300, "data": ["192.0.2.81"]}}]);
     assert_eq!(impact["answers"], answer);
     let reasons: Vec<_> = each(&impact["restarts"])
@@ -644,7 +644,7 @@ fn a_kind_that_cannot_be_compiled_is_named() {
 fn the_dns_gate_fails_only_when_a_question_goes_unanswered_or_keys_change() {
     const SIGNED: &str = "spec:\n  global: {dnssec: {signing: {enabled: true, keysFrom: {secretRef: {name: bindy-keys}}}}}\n";
     const HOST: &str = "spec:\n  name: www\n";
-    let sandbox = example();
+    let sandbox = committed(example());
     sandbox.edit("servers.yaml", "spec:\n", SIGNED);
     sandbox.commit();
     for (file, old, new, status, said) in [
@@ -694,7 +694,7 @@ fn the_dns_gate_fails_only_when_a_question_goes_unanswered_or_keys_change() {
 
 #[test]
 fn a_name_that_comes_to_hide_a_wildcard_is_a_lost_answer() {
-    let sandbox = example();
+    let sandbox = committed(example());
     sandbox.edit(
         "example.yaml",
         "spec:\n  name: www\n",

@@ -203,14 +203,18 @@ fn a_generator_and_a_transformer_after_the_function_give_what_kustomize_gives() 
     );
     as_generator.write("base/kustomization.yaml", "generators: [dns.yaml]\n");
 
-    let later = "transformers:\n- function.yaml\n- '{apiVersion: builtin, kind: PatchTransformer, metadata: {name: later}, path: patch.yaml, target: {kind: Deployment}}'\n";
-    let followed = repository(CLUSTER, "", later);
-    followed.write(
-        "prod/patch.yaml",
-        "- {op: add, path: /spec/minReadySeconds, value: 5}",
-    );
+    let patch = "{apiVersion: builtin, kind: PatchTransformer, metadata: {name: later}, path: patch.yaml, target: {kind: Deployment}}";
+    let [followed, preceded] = ["later.yaml", patch].map(|entry| {
+        let listed = format!("transformers: [function.yaml, '{entry}']\n");
+        let sandbox = repository(CLUSTER, "", &listed);
+        sandbox.write("prod/later.yaml", patch.replace(", ", ",\n  "));
+        let operation = "- {op: add, path: /spec/minReadySeconds, value: 5}";
+        sandbox.write("prod/patch.yaml", operation);
+        sandbox
+    });
+    by_function(&followed).prints("minReadySeconds: 5");
 
-    for sandbox in [as_generator, followed] {
+    for sandbox in [as_generator, followed, preceded] {
         let rendered = sandbox.strew(&["render", "prod"]).expect(0).stdout;
         assert_eq!(
             generated(&rendered),
@@ -268,7 +272,7 @@ fn render_asks_for_one_target_and_takes_no_broken_build_for_the_result() {
     sandbox
         .strew(&["render"])
         .expect(2)
-        .remarks("`dev` and `prod`");
+        .remarks("`dev`, `prod`");
     let dev = sandbox.strew(&["render", "--target", "dev"]).expect(0);
     dev.prints("namespace: dev");
 

@@ -98,6 +98,10 @@ impl Gathering<'_, '_> {
     pub(super) fn transformers(&mut self, home: &Home, part: &mut Part) {
         self.functions_of_components(home, part);
         let is_component = Kustomization::new(&part.fields).is_component();
+        // kustomize runs those that are written inline before those in files.
+        for list in values_of_mut(&mut part.fields, "transformers").filter(|list| list.is_list()) {
+            list.list().sort_by_key(|entry| !is_inline(entry.text()));
+        }
         let text = &part.site.text;
         retain_items(&mut part.fields, "transformers", |entry| {
             let plugins = self.read_plugins(home, entry, text).unwrap_or_default();

@@ -15,7 +15,8 @@ rules! {
     ///
     /// Those Pods become endpoints too, and their share of the connections is refused. It is reported where one workload
     /// declares the numbered port and another does not. It is a note if the two run the same program. A named
-    /// `targetPort` reaches only the Pods that have it, and a headless Service is left alone.
+    /// `targetPort` reaches only the Pods that have it, and a headless Service is left alone. A nameserver's generated
+    /// Service stands for one server, so there any second workload is reported: a later overlay has rewritten its labels.
     ///
     /// ```diff
     ///  kind: Pod
@@ -102,6 +103,11 @@ pub(super) fn check<'a>(model: &'a Model, census: &SelectorIndex<'a>, findings: 
         if selected.len() < 2 {
             continue;
         }
+        if service.generated_from.is_some() {
+            let sets = selected.into_iter().map(|at| &census.sets[at]);
+            shared_by_servers(id, sets, findings);
+            continue;
+        }
         // An operator adds ports and containers that are not written.
         let is_known =
             |set: &&PodSet| set.replicas > 0 && set.has_whole_template() && set.has_known_labels();
@@ -121,6 +127,21 @@ pub(super) fn check<'a>(model: &'a Model, census: &SelectorIndex<'a>, findings: 
             }
         }
     }
+}
+
+fn shared_by_servers<'a>(
+    service: ObjectId,
+    sets: impl Iterator<Item = &'a PodSet>,
+    findings: &mut Findings,
+) {
+    let message = format!(
+        "{} is the address of one nameserver, and selects {}",
+        findings.manifests[service].title(),
+        list(BTreeSet::from_iter(sets.map(PodSet::id)))
+    );
+    findings
+        .report(&SIBLING, service.at(path!["spec", "selector", "instance"]), message)
+        .help("change no generated label, and rename only before strew runs: list its function in the last overlay");
 }
 
 /// `None` for a named port.
