@@ -288,6 +288,7 @@ fn a_hundred_pods_on_five_thousand_nodes_are_answered_exactly() {
             (ZONE, format!("z{}", index % 3)),
         ]);
         node_object(&Node {
+            room: None,
             labels,
             taints: Vec::new(),
         })
@@ -304,6 +305,7 @@ fn a_hundred_pods_on_five_thousand_nodes_are_answered_exactly() {
         hard: true,
     };
     let workload = Workload {
+        size: [0, 0],
         replicas: 100,
         labels: all.clone(),
         node_selector: Labels::new(),
