@@ -3,6 +3,7 @@
 mod admission;
 mod assumptions;
 mod drill;
+mod elasticsearch;
 mod hub;
 mod nameservers;
 mod needs;
@@ -25,9 +26,9 @@ pub use hub::discover_hub;
 
 pub use quorums::{MAJORITY, QUORUM_ANNOTATION};
 
+use self::nameservers::Nameservers;
 use crate::config::Config;
 use crate::kube::Located;
-use crate::kube::PodUnknown;
 use crate::kube::{Budget, ClusterNode, FolderScope, Location, ObjectId, PodSet, QuotaLine};
 use crate::manifests::{Manifests, Object, Provenance, Target};
 use crate::parallel::both;
@@ -35,7 +36,7 @@ use crate::spread::{Quorum, Snapshot};
 use crate::systems::Kind;
 use crate::systems::bindy;
 use crate::systems::cellcast::Registry;
-use crate::systems::eck::{self, Elasticsearch};
+use crate::systems::eck::Elasticsearch;
 use crate::systems::karpenter::Pools;
 use crate::systems::operators::OperatorFault;
 
@@ -90,29 +91,8 @@ fn all_typed<T: DeserializeOwned>(target: &Target, kind: Kind) -> Vec<Located<T>
 impl<'a> Model<'a> {
     /// `machines` come from outside the view, and win over any Nodes in it.
     pub fn new(target: Target<'a>, config: &'a Config, machines: &[ClusterNode]) -> Self {
-        let generated = || {
-            let mut specs = bindy::Specs::default();
-            (specs.clusters, specs.instances) = (
-                all_typed(&target, Kind::Bind9Cluster),
-                all_typed(&target, Kind::Bind9Instance),
-            );
-            all_typed(&target, Kind::ClusterBind9Provider)
-                .into_iter()
-                .for_each(|provider| specs.add_provider(provider));
-            let (fleets, _) = specs.fleets(&config.bindy);
-            let budgets: Vec<_> = fleets
-                .iter()
-                .flat_map(|fleet| fleet.budgets(&config.bindy))
-                .collect();
-            let pods: Vec<_> = fleets
-                .iter()
-                .flat_map(|fleet| fleet.pod_sets(&config.bindy))
-                .collect();
-            let zones = nameservers::zones(&target, &fleets);
-            (specs, zones, pods, budgets)
-        };
         let size = target.members.len();
-        let ((hub, mut pods), (bindy, zones, nameservers, mut budgets)) = both(
+        let ((hub, mut pods), nameservers) = both(
             size,
             || {
                 both(
@@ -121,47 +101,20 @@ impl<'a> Model<'a> {
                     || workloads::pod_sets(&target),
                 )
             },
-            generated,
+            || Nameservers::of(&target, &config.bindy),
         );
-        pods.extend(nameservers);
+        pods.extend(nameservers.pods);
+        let mut budgets = nameservers.budgets;
         budgets.extend(workloads::budgets(&target));
 
-        let forms = |id: ObjectId| eck::Forms {
-            written: &target.manifests[id].root,
-            lowered: eck::lower(&target.manifests[id].root),
-        };
-        let elasticsearches: Vec<_> = target
-            .of_kind(Kind::Elasticsearch)
-            .map(|(id, visibility)| target.resource(id, visibility).with_spec(forms(id)))
-            .collect();
+        let elasticsearches = elasticsearch::all_in(&target);
         let mut quorums = Vec::new();
         let mut operated = operators::make(&target, config);
         operators::drop_copies(&target, &mut operated, &mut pods, &budgets);
         operators::add_pods(&mut operated, &mut pods, &mut quorums);
         budgets.append(&mut operated.budgets);
         for search in &elasticsearches {
-            let mut masters = Quorum {
-                title: search.title(),
-                noun: "master-eligible node".into(),
-                ..Quorum::default()
-            };
-            for node_set in search.node_sets() {
-                let mut set = search.pod_set(&node_set);
-                if target.manifests[search.id].unbuilt {
-                    set.doubts.push(PodUnknown::Unbuilt);
-                }
-                let roles = eck::Roles::of(&eck::config::Config::of(node_set.written));
-                if set.replicas > 0 && roles.has("master") {
-                    masters.voters.push(pods.len());
-                    if roles.has("voting_only") {
-                        masters.voting_only.push(pods.len());
-                    }
-                }
-                pods.push(set);
-            }
-            if !masters.voters.is_empty() {
-                quorums.push(masters);
-            }
+            elasticsearch::add_pods(search, &target, &mut pods, &mut quorums);
         }
         let machines = if machines.is_empty() {
             self::machines(&target, |node| !is_node_patch(node))
@@ -172,8 +125,8 @@ impl<'a> Model<'a> {
         let mut model = Self {
             target,
             config,
-            bindy,
-            zones,
+            bindy: nameservers.specs,
+            zones: nameservers.zones,
             registries: hub.registries,
             hub_faults: hub.faults,
             elasticsearches,

@@ -91,7 +91,7 @@ pub struct Volume {
     /// It may be a disk that moves from node to node. A local volume draws its Pods to its node instead, and a file
     /// share is mounted anywhere, whatever the mode says.
     pub is_attached: bool,
-    /// Its class is not in the input, but is named like one whose volumes are not attached. That is only a guess.
+    /// Its provisioner is not known, but its class is named like one whose volumes are not attached.
     pub seems_detached: bool,
 }
 

@@ -1,12 +1,41 @@
-//! The zones of a target's nameservers.
+//! A target's nameservers, with their zones, Pods and budgets.
 
+use super::all_typed;
+use crate::kube::{Budget, PodSet};
 use crate::manifests::Target;
-use crate::systems::bindy::Fleet;
 use crate::systems::bindy::zones::Zones;
 use crate::systems::bindy::zones::mounted::ConfigMaps;
+use crate::systems::bindy::{Fleet, Options, Specs};
 use crate::systems::{Kind, System};
 
-pub(super) fn zones<'a>(target: &Target<'a>, fleets: &[Fleet]) -> Zones<'a> {
+pub(super) struct Nameservers<'a> {
+    pub specs: Specs,
+    pub zones: Zones<'a>,
+    pub pods: Vec<PodSet>,
+    pub budgets: Vec<Budget>,
+}
+
+impl<'a> Nameservers<'a> {
+    pub fn of(target: &Target<'a>, options: &Options) -> Self {
+        let mut specs = Specs::default();
+        specs.clusters = all_typed(target, Kind::Bind9Cluster);
+        specs.instances = all_typed(target, Kind::Bind9Instance);
+        for provider in all_typed(target, Kind::ClusterBind9Provider) {
+            specs.add_provider(provider);
+        }
+        let (fleets, _) = specs.fleets(options);
+        let pods = fleets.iter().flat_map(|fleet| fleet.pod_sets(options));
+        let budgets = fleets.iter().flat_map(|fleet| fleet.budgets(options));
+        Self {
+            pods: pods.collect(),
+            budgets: budgets.collect(),
+            zones: zones(target, &fleets),
+            specs,
+        }
+    }
+}
+
+fn zones<'a>(target: &Target<'a>, fleets: &[Fleet]) -> Zones<'a> {
     let manifests = target.manifests;
     // What a patch that was not built makes of a ConfigMap is not known.
     let patches = target.patches.iter().map(|id| &manifests[*id]);

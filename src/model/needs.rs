@@ -29,6 +29,7 @@ impl Model<'_> {
         });
         for (set, needs) in self.pods.iter_mut().zip(all) {
             set.needs = needs;
+            volumes.settle_attachment(set);
         }
         self.snapshot = snapshot::read(target, &self.machines, &admission, &volumes);
         if let Some(snapshot) = &mut self.snapshot {

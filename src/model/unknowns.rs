@@ -171,6 +171,13 @@ fn selected_keys<'a>(model: &'a Model) -> FxHashSet<&'a str> {
         selectors.extend(set.terms.iter().flat_map(|term| &term.selector));
     }
     selectors.extend(model.budgets.iter().flat_map(|budget| &budget.selector));
+    selectors.extend(
+        model
+            .config
+            .require
+            .iter()
+            .map(|requirement| &requirement.selector),
+    );
     let terms = selectors.into_iter().flat_map(Selector::terms);
     let mut keys = FxHashSet::from_iter(terms.map(|term| term.key.as_str()));
     for (id, _) in model.target.of_kind(Kind::Service) {

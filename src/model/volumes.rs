@@ -60,6 +60,30 @@ impl<'a> Volumes<'a> {
         storage
     }
 
+    /// Replaces the guess from a class's name by what its provisioner is known to make.
+    pub fn settle_attachment(&self, set: &mut PodSet) {
+        let drivers = set
+            .claims
+            .iter()
+            .map(|claim| self.driver_of(set, &claim.name));
+        for (driver, claim) in Vec::from_iter(drivers).into_iter().zip(&mut set.claims) {
+            if let Some(volume) = &mut claim.volume
+                && let Some(driver) = driver.filter(|driver| *driver != Driver::Unknown)
+            {
+                volume.is_attached = driver == Driver::ZonalDisk;
+                volume.seems_detached = false;
+            }
+        }
+    }
+
+    fn driver_of(&self, set: &PodSet, claim: &str) -> Option<Driver> {
+        let claim = self
+            .claims
+            .find(set.namespace.as_deref(), claim, set.visibility)?;
+        let class = self.class_of(set, &claim.root["spec"])?;
+        Some(Driver::named(class.root["provisioner"].text()))
+    }
+
     fn add_claim(&self, storage: &mut Storage, set: &PodSet, name: &str) {
         let Some(claim) = self
             .claims

@@ -109,7 +109,8 @@ pub(super) fn compare(scope: &Scope, broken: &Broken, rest: &mut Rest, impact: &
 
 impl<'a> Comparison<'a> {
     fn new(scope: &'a Scope<'a>, broken: &'a Broken) -> Self {
-        let node = |node: &'a ClusterNode| (&node.name, &node.labels, &node.taints);
+        let node =
+            |node: &'a ClusterNode| (&node.name, &node.labels, &node.taints, &node.allocatable);
         let models = scope.models.each();
         Self {
             scope,
