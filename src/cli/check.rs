@@ -10,11 +10,11 @@ use super::write::{self, Batch};
 use super::{FailOn, Outcome, console, fix, input};
 use crate::failure::{Failure, Result};
 use crate::lint::fix::Plan;
-use crate::lint::{LintResult, Project, Suppression};
+use crate::lint::{Diagnostic, LintResult, Project, Suppression};
 use crate::parallel;
 use crate::report::json::Check;
 use crate::report::{self, excerpt, github, markdown, sarif};
-use crate::rules::{Finding, Severity};
+use crate::rules::Severity;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -111,7 +111,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     Ok(outcome)
 }
 
-pub fn draw(project: &Project, findings: &[&Finding], colour: bool) -> String {
+pub fn draw(project: &Project, findings: &[&Diagnostic], colour: bool) -> String {
     parallel::flat_map(findings.len(), findings, |finding| {
         [excerpt::draw(&project.manifests, finding, colour)]
     })
@@ -119,15 +119,15 @@ pub fn draw(project: &Project, findings: &[&Finding], colour: bool) -> String {
 }
 
 impl Args {
-    fn is_of_interest(&self, finding: &Finding) -> bool {
+    fn is_of_interest(&self, finding: &Diagnostic) -> bool {
         (self.pedantic || finding.severity > Severity::Note) && self.rules.includes(finding.rule)
     }
 
-    fn shows(&self, finding: &Finding) -> bool {
+    fn shows(&self, finding: &Diagnostic) -> bool {
         !finding.suppressed && self.is_of_interest(finding)
     }
 
-    fn shown<'a>(&self, verdict: &'a LintResult) -> Vec<&'a Finding> {
+    fn shown<'a>(&self, verdict: &'a LintResult) -> Vec<&'a Diagnostic> {
         verdict
             .findings
             .iter()
@@ -195,7 +195,8 @@ impl Args {
     /// Writes the files first, so that nothing is printed if one of them cannot be written.
     fn report(&self, judged: &Judged) -> Result<()> {
         let (project, verdict) = (&judged.workspace.project, &judged.verdict);
-        let is_silenced = |finding: &&Finding| finding.suppressed && self.is_of_interest(finding);
+        let is_silenced =
+            |finding: &&Diagnostic| finding.suppressed && self.is_of_interest(finding);
         let suppressed = verdict.findings.iter().filter(is_silenced).count();
         let coverage = judged.coverage.clone();
         let result = Check::new(project, &self.shown(verdict), suppressed, coverage);

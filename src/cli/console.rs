@@ -7,9 +7,9 @@ use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
 
 use crate::failure::{Failure, Result};
-use crate::lint::Project;
+use crate::lint::{Diagnostic, Project};
 use crate::report::{json, terminal};
-use crate::rules::{Finding, Severity};
+use crate::rules::Severity;
 use crate::yaml;
 
 static QUIET: AtomicBool = AtomicBool::new(false);
@@ -101,7 +101,7 @@ pub fn describe(failure: &Failure) -> String {
 }
 
 /// For commands that findings never stop: a line each for the gravest few.
-pub fn mention(project: &Project, findings: &[Finding]) {
+pub fn mention(project: &Project, findings: &[Diagnostic]) {
     const SHOWN: usize = 10;
     let mut findings: Vec<_> = findings
         .iter()

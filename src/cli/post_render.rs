@@ -10,11 +10,11 @@ use serde_json::{Value as Json, json};
 use super::input::Overrides;
 use super::{FailOn, Outcome, console, write};
 use crate::failure::{Failure, Result};
-use crate::lint::{self, Project, Purpose};
+use crate::lint::{self, Diagnostic, Project, Purpose};
 use crate::model::Model;
 use crate::render;
 use crate::report::json;
-use crate::rules::{Finding, Severity};
+use crate::rules::Severity;
 use crate::source::{Input, Revision};
 use crate::systems::System;
 use crate::systems::bindy::Generated;
@@ -184,7 +184,7 @@ fn shared_account(model: &Model) -> String {
     }
 }
 
-fn results(project: &Project, findings: &[Finding]) -> Json {
+fn results(project: &Project, findings: &[Diagnostic]) -> Json {
     let result = |finding: json::Finding| {
         let message = format!("{} (help: {})", finding.message, finding.help);
         let mut result = json!({"message": crate::secrets::hide(&message), "severity": finding.severity.name(), "tags": {"rule": finding.rule.name}});

@@ -8,13 +8,13 @@ use clap::ValueEnum;
 use super::folder::{Files, Folder, Pruning};
 use super::{FailOn, Outcome, check, console, input, render_target};
 use crate::failure::{Failure, Result};
-use crate::lint::{self, Project, Purpose};
+use crate::lint::{self, Diagnostic, Project, Purpose};
 use crate::manifests::HEADER;
 use crate::manifests::{Keep, Object};
 use crate::model::Model;
 use crate::render::{self, FileName, in_order, replacements};
 use crate::report::terminal::line;
-use crate::rules::{Finding, Severity};
+use crate::rules::Severity;
 use crate::wording::count;
 use crate::workspace::Workspace;
 use crate::yaml;
@@ -144,7 +144,7 @@ fn printed(args: &Args, model: &Model) -> String {
 /// The findings as text, and whether they stop the output: those that always do, and those that meet `fail_on`.
 pub fn verdict(
     project: &Project,
-    findings: &[Finding],
+    findings: &[Diagnostic],
     fail_on: FailOn,
     colour: bool,
 ) -> (String, bool) {

@@ -4,10 +4,9 @@ use super::{console, gate, input};
 use crate::diff::findings::{hidden, new_since};
 use crate::diff::{self, Sides, is_old_gap, newly_unjudged};
 use crate::failure::Result;
-use crate::lint::{Gap, LintResult, Suppression, result};
+use crate::lint::{Diagnostic, Gap, LintResult, Suppression, result};
 use crate::manifests::Manifests;
 use crate::report::terminal;
-use crate::rules::Finding;
 use crate::source::Revision;
 use crate::wording::count;
 use crate::workspace::{Loosened, Workspace};
@@ -78,7 +77,8 @@ impl Checker<'_> {
         {
             let own = self.check(workspace);
             let hidden = hidden(checked.found(), own.found());
-            let is_new = |finding: &&&Finding| new.iter().any(|new| std::ptr::eq(*new, **finding));
+            let is_new =
+                |finding: &&&Diagnostic| new.iter().any(|new| std::ptr::eq(*new, **finding));
             let brought = hidden.iter().filter(is_new).count();
             remarks = gate::loosened(&sections, hidden.len(), brought, self.may_suppress());
             coverage = own.coverage();
@@ -123,7 +123,7 @@ impl Checker<'_> {
 }
 
 impl Checked {
-    fn found(&self) -> (&Manifests, &[Finding]) {
+    fn found(&self) -> (&Manifests, &[Diagnostic]) {
         (&self.workspace.project.manifests, &self.verdict.findings)
     }
 

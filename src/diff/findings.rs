@@ -10,9 +10,9 @@ use super::scopes::Scopes;
 use super::{Sides, settings};
 use crate::kube::{Identity, ObjectId};
 use crate::lint::Project;
-use crate::lint::{LintResult, RawFindings, Subject, Suppression, result};
+use crate::lint::{Diagnostic, LintResult, RawFindings, Subject, Suppression, result};
 use crate::manifests::{Manifests, Mentions, Precision};
-use crate::rules::{Finding, Level, Severity};
+use crate::rules::{Level, Severity};
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Changes {
@@ -22,7 +22,7 @@ pub struct Changes {
 }
 
 /// The findings of one side.
-type Found<'m, 'f> = (&'m Manifests, &'f [Finding]);
+type Found<'m, 'f> = (&'m Manifests, &'f [Diagnostic]);
 
 /// What makes two findings the same.
 #[derive(PartialEq, Eq, Hash)]
@@ -43,9 +43,9 @@ enum Key<'a> {
     },
 }
 
-type Keying = for<'a> fn(&'a Manifests, &'a Finding) -> Option<Key<'a>>;
+type Keying = for<'a> fn(&'a Manifests, &'a Diagnostic) -> Option<Key<'a>>;
 
-fn fault<'a>(manifests: &'a Manifests, finding: &'a Finding, file: Option<&'a str>) -> Key<'a> {
+fn fault<'a>(manifests: &'a Manifests, finding: &'a Diagnostic, file: Option<&'a str>) -> Key<'a> {
     let object = finding.object.map(|id| &manifests[id]);
     let value = match object {
         // A NodeSet's whole `config` is where a setting is missing, not what is wrong.
@@ -83,13 +83,13 @@ const KEYINGS: [Keying; 3] = [
 ];
 
 /// Those of `now` that were not there `before`, or were less grave.
-pub fn new_since<'f>(now: Found<'_, 'f>, before: Found) -> Vec<&'f Finding> {
+pub fn new_since<'f>(now: Found<'_, 'f>, before: Found) -> Vec<&'f Diagnostic> {
     unmatched(now, before, |now, before| before.severity >= now.severity)
 }
 
 /// The warnings and errors under the checks of both sides that the head's `own` settings lower, silence or never see.
-pub fn hidden<'f>(all: Found<'_, 'f>, own: Found) -> Vec<&'f Finding> {
-    let is_as_grave = |strict: &Finding, own: &Finding| {
+pub fn hidden<'f>(all: Found<'_, 'f>, own: Found) -> Vec<&'f Diagnostic> {
+    let is_as_grave = |strict: &Diagnostic, own: &Diagnostic| {
         own.severity >= strict.severity && own.suppressed == strict.suppressed
     };
     let mut hidden = unmatched(all, own, is_as_grave);
@@ -101,8 +101,8 @@ pub fn hidden<'f>(all: Found<'_, 'f>, own: Found) -> Vec<&'f Finding> {
 fn unmatched<'f>(
     ours: Found<'_, 'f>,
     theirs: Found,
-    as_grave: fn(&Finding, &Finding) -> bool,
-) -> Vec<&'f Finding> {
+    as_grave: fn(&Diagnostic, &Diagnostic) -> bool,
+) -> Vec<&'f Diagnostic> {
     let (mut left, mut is_used) = (Vec::from_iter(ours.1), vec![false; theirs.1.len()]);
     for key in KEYINGS {
         let mut stock = FxHashMap::<_, Vec<usize>>::default();
@@ -157,7 +157,7 @@ pub(super) fn between(
     let Sides { base, head } = projects
         .zip(verdicts)
         .map(|(project, verdict)| (&project.manifests, verdict.findings.as_slice()));
-    let show = |project: &Project, findings: Vec<&Finding>| {
+    let show = |project: &Project, findings: Vec<&Diagnostic>| {
         findings
             .into_iter()
             .map(|finding| result::Finding::new(project, finding))

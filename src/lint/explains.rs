@@ -1,13 +1,14 @@
 //! One mistake gives one finding: a finding that another explains is dropped. The order of the rules has no part in it.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Diagnostic;
 use crate::kube::ObjectId;
-use crate::rules::{Finding, Severity};
+use crate::rules::Severity;
 use crate::schema::ViolationKind;
 
-pub(super) fn without_explained(findings: Vec<Finding>) -> Vec<Finding> {
-    let mut causes = FxHashMap::<_, Vec<&Finding>>::default();
+pub(super) fn without_explained(findings: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    let mut causes = FxHashMap::<_, Vec<&Diagnostic>>::default();
     for finding in findings
         .iter()
         .filter(|finding| finding.links.may_explain())
@@ -25,18 +26,20 @@ pub(super) fn without_explained(findings: Vec<Finding>) -> Vec<Finding> {
     }
     let judged = findings.into_iter().zip(is_explained);
     let kept = judged.filter(|(_, is_explained)| !is_explained);
-    kept.map(|(finding, _)| finding).collect()
+    let mut kept = kept.map(|(finding, _)| finding).collect();
+    drop_explained_refusals(&mut kept);
+    kept
 }
 
 /// Its own object, and those of the Pods that it speaks of.
-fn objects_of(finding: &Finding) -> impl Iterator<Item = ObjectId> {
+fn objects_of(finding: &Diagnostic) -> impl Iterator<Item = ObjectId> {
     let pods = (finding.links.holds_back.iter()).chain(&finding.links.unless_held_back);
     let others = pods.map(|at| at.object);
     let others = others.filter(|object| Some(*object) != finding.object);
     finding.object.into_iter().chain(others)
 }
 
-fn explains(cause: &Finding, effect: &Finding) -> bool {
+fn explains(cause: &Diagnostic, effect: &Diagnostic) -> bool {
     // Sets of Pods that are made from one place must not explain each other away.
     if cause.rule.is(effect.rule) {
         return false;
@@ -55,7 +58,7 @@ fn explains(cause: &Finding, effect: &Finding) -> bool {
     }
 }
 
-fn follows_from_schema(cause: &Finding, breach: ViolationKind, effect: &Finding) -> bool {
+fn follows_from_schema(cause: &Diagnostic, breach: ViolationKind, effect: &Diagnostic) -> bool {
     let is_entangled = !effect.path.steps().is_empty()
         && (cause.path.starts_with(&effect.path) || effect.path.starts_with(&cause.path));
     let block = effect.links.rests_on.as_ref();
@@ -64,7 +67,7 @@ fn follows_from_schema(cause: &Finding, breach: ViolationKind, effect: &Finding)
 }
 
 /// Silencing or lowering a specific rule must not silence the schema with it.
-fn says_it_better(cause: &Finding, effect: &Finding) -> bool {
+fn says_it_better(cause: &Diagnostic, effect: &Diagnostic) -> bool {
     cause.links.covers
         && !cause.suppressed
         && cause.severity == Severity::Error
@@ -77,4 +80,23 @@ fn is_read_as_blank(breach: ViolationKind) -> bool {
         breach,
         ViolationKind::WrongType | ViolationKind::MissingField
     )
+}
+
+/// That a function fails its build needs saying only if no error of the same target says why.
+fn drop_explained_refusals(findings: &mut Vec<Diagnostic>) {
+    if !findings.iter().any(is_function_refusal) {
+        return;
+    }
+    let causes = findings.iter().filter(|finding| {
+        finding.severity == Severity::Error && !finding.suppressed && !is_function_refusal(finding)
+    });
+    let explained: FxHashSet<_> = causes.flat_map(|cause| cause.targets.clone()).collect();
+    findings.retain(|finding| {
+        !is_function_refusal(finding)
+            || !finding.targets.iter().all(|name| explained.contains(name))
+    });
+}
+
+fn is_function_refusal(finding: &Diagnostic) -> bool {
+    finding.rule.is_function_refusal()
 }

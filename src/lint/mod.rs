@@ -1,6 +1,7 @@
 //! Runs the rules, turns what they report into what the user sees, and accounts for what they did not judge.
 
 mod coverage;
+mod diagnostic;
 mod explains;
 pub mod fix;
 mod gaps;
@@ -19,6 +20,7 @@ mod unrendered;
 mod zone_gaps;
 
 pub use coverage::{Coverage, Gap, Subject};
+pub use diagnostic::Diagnostic;
 pub use hub::HubParts;
 pub use project::Project;
 pub use reach::Reach;

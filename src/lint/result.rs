@@ -5,11 +5,12 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::Diagnostic;
 use super::Project;
 use crate::gap::{Reason, Setting};
 use crate::manifests::Precision;
 use crate::paths::{relative, show};
-use crate::rules::{self, Rule, Severity};
+use crate::rules::{Rule, Severity};
 
 /// The version of the result formats.
 #[derive(Clone, Copy, Serialize, JsonSchema)]
@@ -170,7 +171,7 @@ impl Region {
 }
 
 impl Finding {
-    pub fn new(project: &Project, finding: &rules::Finding) -> Self {
+    pub fn new(project: &Project, finding: &Diagnostic) -> Self {
         let object = finding
             .object
             .map(|id| &project.manifests[id])

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::coverage::{self, Coverage, Subject};
 use super::triage::{Suppression, triage};
 use super::unknowns::rests_on_unknown;
-use super::{Project, gaps, policies, suppress, unrendered};
+use super::{Diagnostic, Project, gaps, policies, suppress, unrendered};
 use crate::kube::ObjectId;
 use crate::manifests::{Anchor, Object};
 use crate::model::Model;
@@ -35,7 +35,7 @@ pub struct RawFindings {
 
 pub struct LintResult {
     /// Sorted by place. Silenced findings stay in the list, marked.
-    pub findings: Vec<Finding>,
+    pub findings: Vec<Diagnostic>,
     pub coverage: Coverage,
 }
 
@@ -142,7 +142,7 @@ impl RawFindings {
     /// The places of the findings, and those related to them.
     pub fn anchors(&self) -> impl Iterator<Item = &Anchor> {
         self.findings.iter().flat_map(|finding| {
-            let related = finding.related.iter().map(|related| &related.anchor);
+            let related = finding.related.iter().map(|(anchor, _)| anchor);
             related.chain([&finding.anchor])
         })
     }

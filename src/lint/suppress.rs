@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Gap;
+use super::{Diagnostic, Gap};
 use crate::gap::Reason;
 use crate::kube::ObjectId;
 use crate::manifests::{Anchor, BuildStatus, Manifests, ResolvedSpan};
@@ -150,7 +150,7 @@ impl<'a> Directives<'a> {
         self.meet(&scopes, ANY_GAP, Effect::Silenced) || by_reason
     }
 
-    pub fn apply(&mut self, findings: &mut [Finding]) {
+    pub fn apply(&mut self, findings: &mut [Diagnostic]) {
         if self.all.is_empty() {
             return;
         }

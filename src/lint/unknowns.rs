@@ -24,7 +24,7 @@ pub(super) fn rests_on_unknown(model: &Model, finding: &Finding) -> bool {
         || finding
             .related
             .iter()
-            .any(|related| matches!(&related.anchor, Anchor::Value(at) if is_unknown(model, at)))
+            .any(|(anchor, _)| matches!(anchor, Anchor::Value(at) if is_unknown(model, at)))
 }
 
 fn is_unknown(model: &Model, at: &Location) -> bool {

@@ -7,13 +7,14 @@ use std::ops::Range;
 
 use anstyle::Style;
 use miette::{
-    Diagnostic, GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteError,
-    MietteSpanContents, SourceCode, SourceSpan, SpanContents,
+    GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteError, MietteSpanContents,
+    SourceCode, SourceSpan, SpanContents,
 };
 
 use super::terminal::{is_unsafe, line, paint};
+use crate::lint::Diagnostic;
 use crate::manifests::{File, Manifests, Precision};
-use crate::rules::{Finding, Severity};
+use crate::rules::Severity;
 use crate::secrets;
 use crate::yaml::Span;
 
@@ -23,7 +24,7 @@ const WIDEST: usize = 240;
 const APPROXIMATE: &str =
     "this place is approximate: strew could not trace the built value to the line that wrote it";
 
-pub fn draw(manifests: &Manifests, finding: &Finding, colour: bool) -> String {
+pub fn draw(manifests: &Manifests, finding: &Diagnostic, colour: bool) -> String {
     let mut message = line(&(finding.message.clone() + &targets(&finding.targets)));
     if colour {
         message = paint(Style::new().bold(), &message);
@@ -43,7 +44,7 @@ pub fn draw(manifests: &Manifests, finding: &Finding, colour: bool) -> String {
 }
 
 /// Where miette would put a symbol for the severity, it puts `error[rule]:`.
-fn handler(finding: &Finding, colour: bool) -> GraphicalReportHandler {
+fn handler(finding: &Diagnostic, colour: bool) -> GraphicalReportHandler {
     let mut theme = if colour {
         GraphicalTheme::unicode()
     } else {
@@ -60,7 +61,7 @@ fn handler(finding: &Finding, colour: bool) -> GraphicalReportHandler {
         .with_wrap_lines(false)
 }
 
-fn help(finding: &Finding) -> String {
+fn help(finding: &Diagnostic) -> String {
     let mut help = finding.help.clone();
     if !finding.fix.is_empty() {
         if !help.ends_with('?') {
@@ -106,7 +107,7 @@ impl Display for Report {
 
 impl std::error::Error for Report {}
 
-impl Diagnostic for Report {
+impl miette::Diagnostic for Report {
     fn severity(&self) -> Option<miette::Severity> {
         Some(match self.severity {
             Severity::Note => miette::Severity::Advice,
@@ -218,7 +219,7 @@ struct Frame {
 }
 
 impl Excerpts {
-    fn of(manifests: &Manifests, finding: &Finding) -> Self {
+    fn of(manifests: &Manifests, finding: &Diagnostic) -> Self {
         let mut marks = vec![Mark {
             file: finding.file,
             span: finding.span,

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::lint::Project;
 pub use crate::lint::result::{Coverage, Finding, Region, Version};
+use crate::lint::{Diagnostic, Project};
 use crate::model::Drill;
-use crate::rules::{self, Severity};
+use crate::rules::Severity;
 use crate::spread::{Group, QuorumBounds, Recovery};
 use crate::systems::cellcast::status::Status;
 use crate::systems::cellcast::{AccessTable, Decision, Difference};
@@ -55,7 +55,7 @@ impl Finding {
 impl Check {
     pub fn new(
         project: &Project,
-        shown: &[&rules::Finding],
+        shown: &[&Diagnostic],
         suppressed: usize,
         coverage: Coverage,
     ) -> Self {
@@ -79,7 +79,7 @@ impl Check {
 }
 
 impl Summary {
-    pub fn new(project: &Project, shown: &[&rules::Finding], suppressed: usize) -> Self {
+    pub fn new(project: &Project, shown: &[&Diagnostic], suppressed: usize) -> Self {
         let of = |severity| {
             shown
                 .iter()

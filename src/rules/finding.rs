@@ -2,11 +2,11 @@
 
 use super::{Rule, Severity};
 use crate::kube::{Location, ObjectId};
-use crate::manifests::{Anchor, FixAt, Manifests, Precision};
+use crate::manifests::{Anchor, Manifests};
 use crate::schema::ViolationKind;
-use crate::severity::FailOn;
 use crate::yaml::{Change, Path, Span};
 
+/// What a rule says. `lint` traces it to a line, which makes it a `Diagnostic`.
 #[derive(Clone, Debug)]
 pub struct Finding {
     pub rule: &'static Rule,
@@ -15,26 +15,15 @@ pub struct Finding {
     /// A few words under the excerpt.
     pub label: String,
     pub help: String,
-    /// Where the rule says that it is.
     pub anchor: Anchor,
-    /// The text that a person wrote there. These three are set by `lint`, which follows `anchor`.
-    pub file: usize,
-    pub span: Span,
-    pub precision: Precision,
     pub object: Option<ObjectId>,
     pub path: Path,
-    /// The targets in which it holds.
-    pub targets: Vec<String>,
-    pub related: Vec<Related>,
+    pub target: Option<String>,
+    /// Other places, each with the words for it.
+    pub related: Vec<(Anchor, String)>,
     /// Changes to its object that mend it, if there is just one right way.
     pub fix: Vec<(Path, Change)>,
-    /// The written node that the paths in `fix` start from. `lint` sets it, and clears a fix that has none.
-    pub fix_at: Option<FixAt>,
-    /// The template or file that a stream on standard input says its object came from.
-    pub origin: Option<String>,
     pub stops_render: bool,
-    /// A comment, an annotation or the configuration silences it.
-    pub suppressed: bool,
     pub links: Links,
 }
 
@@ -56,10 +45,9 @@ pub struct Links {
 }
 
 impl Finding {
-    /// Whether `render` and `post-render` print nothing because of it.
-    pub fn stops_output(&self, fail_on: FailOn) -> bool {
-        let is_shown = !self.suppressed && self.severity > Severity::Note;
-        is_shown && (self.stops_render || fail_on.is_met_by(self.severity))
+    /// Whether nothing can be generated past it.
+    pub fn is_fatal(&self) -> bool {
+        self.stops_render && self.severity == Severity::Error
     }
 }
 
@@ -67,15 +55,6 @@ impl Links {
     pub fn may_explain(&self) -> bool {
         self.breach.is_some() || self.covers || !self.holds_back.is_empty()
     }
-}
-
-#[derive(Clone, Debug)]
-pub struct Related {
-    pub message: String,
-    pub anchor: Anchor,
-    /// Set by `lint`, as for a finding.
-    pub file: usize,
-    pub span: Span,
 }
 
 pub struct Findings<'a> {
@@ -146,18 +125,12 @@ impl<'a> Findings<'a> {
             label: String::new(),
             help: String::new(),
             anchor,
-            file: 0,
-            span: Span::default(),
-            precision: Precision::default(),
             object: None,
             path: Path::default(),
-            targets: Vec::from_iter(self.target.map(String::from)),
+            target: self.target.map(String::from),
             related: Vec::new(),
             fix: Vec::new(),
-            fix_at: None,
-            origin: None,
             stops_render: rule.stops_render,
-            suppressed: false,
             links: Links::default(),
         });
         FindingBuilder {
@@ -209,12 +182,7 @@ impl FindingBuilder<'_> {
     }
 
     fn relate(self, anchor: Anchor, message: String) -> Self {
-        self.finding.related.push(Related {
-            message,
-            anchor,
-            file: 0,
-            span: Span::default(),
-        });
+        self.finding.related.push((anchor, message));
         self
     }
 

@@ -51,7 +51,7 @@ pub use crate::severity::{Level, Severity};
 pub use bindy::guard_operator;
 pub use builds::check as check_builds;
 pub use files::check as check_files;
-pub use finding::{Finding, FindingBuilder, Findings};
+pub use finding::{Finding, FindingBuilder, Findings, Links};
 pub use policy::run_tests as check_policy_tests;
 pub use stray_files::check as check_stray_files;
 

@@ -7,16 +7,15 @@ use std::path::Path;
 use super::{Listing, Opened, Request, Workspace};
 use crate::failure::Result;
 use crate::lint::fix::{Baseline, Plan, Regression, Rewrite, SkipReason};
-use crate::lint::{Project, Reach};
-use crate::rules::Finding;
+use crate::lint::{Diagnostic, Project, Reach};
 
 impl Request {
     /// The fixes of the `wanted` findings that can be written, and that leave the whole result no worse.
     pub fn plan_fixes<'a>(
         &self,
         workspace: &'a Workspace,
-        findings: &'a [Finding],
-        wanted: impl Fn(&Finding) -> bool,
+        findings: &'a [Diagnostic],
+        wanted: impl Fn(&Diagnostic) -> bool,
     ) -> Plan<'a> {
         let mut plan = Plan::new(&workspace.project.manifests, findings, wanted);
         let mut names = HashMap::new();

@@ -15,9 +15,9 @@ use lsp_types::{
 use super::selection::RuleSelection;
 use super::{Outcome, input};
 use crate::failure::{Failure, Result};
-use crate::lint::LintResult;
+use crate::lint::{Diagnostic, LintResult};
 use crate::report::editor::{ColumnUnit, EditorClient, path_of};
-use crate::rules::{Finding, Severity};
+use crate::rules::Severity;
 use crate::workspace::Workspace;
 use session::Session;
 
@@ -42,7 +42,7 @@ struct Judged {
 }
 
 impl Args {
-    fn shows(&self, finding: &Finding) -> bool {
+    fn shows(&self, finding: &Diagnostic) -> bool {
         !finding.suppressed
             && (self.pedantic || finding.severity > Severity::Note)
             && self.rules.includes(finding.rule)

@@ -4,15 +4,14 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use lsp_types::{
-    CodeAction, CodeActionKind, CodeActionParams, Diagnostic, Hover, HoverContents, MarkupContent,
-    MarkupKind, Position, TextEdit, WorkspaceEdit,
+    CodeAction, CodeActionKind, CodeActionParams, Hover, HoverContents, MarkupContent, MarkupKind,
+    Position, TextEdit, WorkspaceEdit,
 };
 
 use super::{Args, Judged};
-use crate::lint::result;
+use crate::lint::{Diagnostic, result};
 use crate::manifests::File;
 use crate::report::editor::{EditorClient, EditorReport, edits, hover};
-use crate::rules::Finding;
 use crate::secrets;
 use crate::workspace::Request;
 use crate::yaml::Span;
@@ -106,11 +105,11 @@ impl<'a> JudgedDocument<'a> {
         actions
     }
 
-    fn holds(&self, finding: &Finding) -> bool {
+    fn holds(&self, finding: &Diagnostic) -> bool {
         finding.file == self.position && self.args.shows(finding)
     }
 
-    fn findings(&self) -> impl Iterator<Item = &'a Finding> {
+    fn findings(&self) -> impl Iterator<Item = &'a Diagnostic> {
         self.judged
             .result
             .findings
@@ -122,7 +121,7 @@ impl<'a> JudgedDocument<'a> {
         self.file.lines().line(span.start as usize) as u32
     }
 
-    fn for_finding(&self, request: &Request, finding: &Finding) -> Vec<CodeAction> {
+    fn for_finding(&self, request: &Request, finding: &Diagnostic) -> Vec<CodeAction> {
         let (project, rule) = (&self.judged.workspace.project, finding.rule.name);
         let diagnostic = EditorReport::new(project, self.client)
             .finding(&result::Finding::new(project, finding));
@@ -170,7 +169,11 @@ impl<'a> JudgedDocument<'a> {
     }
 
     /// What `check --fix` would write for these findings, after the same trial.
-    fn fix(&self, request: &Request, wanted: impl Fn(&Finding) -> bool) -> Option<WorkspaceEdit> {
+    fn fix(
+        &self,
+        request: &Request,
+        wanted: impl Fn(&Diagnostic) -> bool,
+    ) -> Option<WorkspaceEdit> {
         let plan = request.plan_fixes(&self.judged.workspace, &self.judged.result.findings, wanted);
         let rewrites = plan.rewrites().into_iter();
         self.edit(
@@ -206,7 +209,7 @@ fn includes(kinds: &[CodeActionKind], wanted: &CodeActionKind) -> bool {
         .any(|kind| wanted.as_str().starts_with(kind.as_str()))
 }
 
-fn quick_fix(title: String, diagnostic: &Diagnostic, edit: WorkspaceEdit) -> CodeAction {
+fn quick_fix(title: String, diagnostic: &lsp_types::Diagnostic, edit: WorkspaceEdit) -> CodeAction {
     CodeAction {
         title,
         kind: Some(CodeActionKind::QUICKFIX),

@@ -27,6 +27,9 @@ pub struct Regression {
 /// What names an object before and after a fix: its build or file, and its identity.
 type Name<'a> = (&'a str, Identity<'a>);
 
+/// What names a finding before and after a fix: its rule, its object and its path.
+type FindingKey<'a> = (&'static str, Option<Name<'a>>, &'a Path);
+
 /// How a project stands with the rules, before anything is traced or silenced by a comment.
 pub struct Baseline<'a> {
     project: &'a Project,
@@ -191,7 +194,7 @@ impl<'a> Baseline<'a> {
 
     /// The objects that still have a finding that one of `fixes` is for.
     fn unmended(&self, fixes: &[Fix], judged: &Manifests) -> impl Iterator<Item = ObjectId> {
-        let meant: FxHashSet<_> = fixes.iter().map(|fix| key(judged, fix.finding)).collect();
+        let meant: FxHashSet<_> = fixes.iter().map(|fix| key_of_fix(judged, fix)).collect();
         let fixable = self
             .findings
             .iter()
@@ -268,12 +271,14 @@ fn name<'a>(manifests: &'a Manifests, object: &'a Object) -> Name<'a> {
     (&manifests.files[object.file].name, object.identity())
 }
 
-fn key<'a>(
-    manifests: &'a Manifests,
-    finding: &'a Finding,
-) -> (&'static str, Option<Name<'a>>, &'a Path) {
+fn key<'a>(manifests: &'a Manifests, finding: &'a Finding) -> FindingKey<'a> {
     let object = finding.object.map(|id| name(manifests, &manifests[id]));
     (finding.rule.name, object, &finding.path)
+}
+
+fn key_of_fix<'a>(manifests: &'a Manifests, fix: &'a Fix) -> FindingKey<'a> {
+    let object = Some(name(manifests, fix.object));
+    (fix.finding.rule.name, object, &fix.finding.path)
 }
 
 impl Regression {

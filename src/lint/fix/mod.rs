@@ -9,15 +9,15 @@ use std::collections::BTreeMap;
 
 pub use harm::{Baseline, Regression};
 
+use crate::lint::Diagnostic;
 use crate::manifests::{File, Manifests, Object};
-use crate::rules::Finding;
 use crate::yaml::{self, Change, Path, Span};
 use sift::sift;
 
 /// One finding's changes, at their place in a written file.
 #[derive(Clone)]
 pub struct Fix<'a> {
-    pub finding: &'a Finding,
+    pub finding: &'a Diagnostic,
     /// The finding's position among those that were judged.
     pub position: usize,
     /// The object that was judged, which a build may have made.
@@ -68,7 +68,7 @@ pub struct Plan<'a> {
 }
 
 impl<'a> Fix<'a> {
-    fn of(manifests: &'a Manifests, position: usize, finding: &'a Finding) -> Option<Self> {
+    fn of(manifests: &'a Manifests, position: usize, finding: &'a Diagnostic) -> Option<Self> {
         let (at, object) = (finding.fix_at.as_ref()?, &manifests[finding.object?]);
         let changes = finding
             .fix
@@ -108,8 +108,8 @@ impl<'a> Plan<'a> {
     /// The fixes of the `wanted` findings, as far as their texts can take them.
     pub fn new(
         manifests: &'a Manifests,
-        findings: &'a [Finding],
-        wanted: impl Fn(&Finding) -> bool,
+        findings: &'a [Diagnostic],
+        wanted: impl Fn(&Diagnostic) -> bool,
     ) -> Self {
         let findings = findings
             .iter()

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::deployed::function::FunctionOutcome;
 use crate::manifests::Provenance;
 use crate::model::Model;
-use crate::rules::{Finding, Findings};
+use crate::rules::{Findings, Rule};
 
 rules! {
     /// A kustomization that fails, since strew's function refuses what it is given.
@@ -15,9 +15,9 @@ rules! {
     REFUSES = "build-function-refuses", Error;
 }
 
-impl Finding {
+impl Rule {
     pub fn is_function_refusal(&self) -> bool {
-        self.rule.is(&REFUSES)
+        self.is(&REFUSES)
     }
 }
 
