@@ -36,14 +36,14 @@ impl Cluster {
         let plane = ControlPlane::start()
             .with(CONTROLLERS)
             .with("kube-scheduler");
-        let mut objects = priority_classes();
+        let classes = list(priority_classes());
+        plane.kubectl("create -f -", &classes).expect(0);
         for scenario in scenarios {
             plane.namespace(&scenario.name, "privileged");
-            objects.extend(scenario.objects.iter().cloned());
+            for object in &scenario.objects {
+                plane.create(object).unwrap();
+            }
         }
-        plane
-            .kubectl("create --validate=false -f -", &list(objects))
-            .expect(0);
         Self {
             plane,
             is_zone_lost: false,
