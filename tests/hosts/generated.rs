@@ -289,3 +289,30 @@ fn render_asks_for_one_target_and_takes_no_broken_build_for_the_result() {
     let committed = sandbox.strew(&["render", "prod", "--rev", "HEAD"]);
     committed.expect(0).prints("namespace: dns");
 }
+
+#[test]
+fn flux_blanks_the_zone_of_a_lowered_elasticsearch_unless_it_is_told_not_to() {
+    const FLUX: &str = "apiVersion: kustomize.toolkit.fluxcd.io/v1
+kind: Kustomization
+metadata: {name: search, namespace: flux-system}
+spec:
+  path: ./rendered
+  sourceRef: {kind: GitRepository, name: flux-system}
+  postBuild: {substitute: {CLUSTER: north}}
+";
+    let sandbox = Sandbox::repository(&[("clusters/search.yaml", FLUX)]);
+    sandbox.copy("fixtures/example/search", "search");
+    let render = [
+        "render",
+        "search",
+        "--lower-zone-awareness",
+        "--out=rendered",
+    ];
+    sandbox.strew(&render).expect(0);
+    assert_eq!(rules(&sandbox), ["eck-attribute-value"]);
+
+    let exempt = "metadata:\n  labels: {kustomize.toolkit.fluxcd.io/substitute: disabled}\n";
+    sandbox.edit("search/logs.yaml", "metadata:\n", exempt);
+    sandbox.strew(&render).expect(0);
+    assert_eq!(rules(&sandbox), [""; 0]);
+}

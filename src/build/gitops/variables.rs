@@ -2,6 +2,7 @@
 //!
 //! A placeholder whose value is not known stays as it is written. The rules then know not to judge what rests on it.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::envsubst::{Argument, Expression};
@@ -16,7 +17,7 @@ const MAX_BYTES: usize = yaml::MAX_FILE_BYTES;
 /// How far to look for the end of an expression, in a text that may have any number of unclosed ones.
 const LONGEST_EXPRESSION: usize = 4096;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Variables {
     /// `None` for one that is set to what cannot be read.
     values: BTreeMap<String, Option<String>>,
@@ -120,8 +121,9 @@ pub fn substitute(context: &Context, stream: &str, layers: &[&Node]) -> Result<S
 }
 
 fn substitute_in(document: &str, variables: &Variables) -> Result<String, String> {
+    let may_be_search = variables.is_strict && document.contains("Elasticsearch");
     let mut root = Node::default();
-    if variables.is_open || document.contains(SWITCH) {
+    if variables.is_open || may_be_search || document.contains(SWITCH) {
         root = first_document(&yaml::without_schemas(document)).unwrap_or_default();
     }
     let is_off = |field| root["metadata"][field][SWITCH].text() == "disabled";
@@ -133,9 +135,26 @@ fn substitute_in(document: &str, variables: &Variables) -> Result<String, String
         unsure = placement_in(&root);
     }
     let may_default = |offset| !unsure.iter().any(|span| span.holds(offset));
+    let mut variables = Cow::Borrowed(variables);
+    if may_be_search {
+        for name in set_by_each_pod(&root) {
+            let value = variables.to_mut().values.entry(name.into());
+            value.or_insert(Some(String::new()));
+        }
+    }
     variables
         .expand(document, &may_default)
         .map_err(|offset| refusal(document, offset))
+}
+
+/// The variables that an Elasticsearch means its nodes to expand, such as `ZONE`. Flux gets there first, and blanks them.
+fn set_by_each_pod(root: &Node) -> impl Iterator<Item = &str> {
+    let node_sets = root["spec"]["nodeSets"].items().iter();
+    node_sets
+        .flat_map(|node_set| node_set["podTemplate"]["spec"]["containers"].items())
+        .flat_map(|container| container["env"].items())
+        .filter(|variable| variable["valueFrom"]["fieldRef"].is_map())
+        .filter_map(|variable| variable["name"].str())
 }
 
 fn refusal(document: &str, offset: usize) -> String {
