@@ -216,8 +216,9 @@ fn the_report_holds_the_latest_findings_or_failure_without_colour() {
 
 #[test]
 fn a_kind_that_only_the_operator_serves_needs_the_mode_stated() {
-    let zone =
-        "apiVersion: bindy.firestoned.io/v1beta1\nkind: DNSZone\nmetadata: {name: example}\n";
+    let zone = "apiVersion: bindy.firestoned.io/v1beta1\nkind: DNSZone\nmetadata: {name: example}\n\
+        spec: {zoneName: example.test, soaRecord: {primaryNs: ns.other.test., adminEmail: admin.other.test., \
+        serial: 1, refresh: 3600, retry: 600, expire: 604800, negativeTtl: 300}}\n";
     let stream = format!("{CLUSTER}---\n{zone}");
     let silenced = stream.replace(
         "{name: example}",
