@@ -14,8 +14,9 @@ use crate::support::{Sandbox, each, text};
 use scenario::{SCENARIO, Scenario, UNREACHABLE, priority_classes};
 
 const SCENARIOS: usize = 24;
+/// Evictions need the index of Pods by node that the DaemonSet controller sets up.
 const CONTROLLERS: &str = "kube-controller-manager --resource-quota-sync-period 2s --controllers \
-    deployment,replicaset,statefulset,resourcequota,persistentvolume-binder,taint-eviction-controller";
+    deployment,replicaset,statefulset,daemonset,resourcequota,persistentvolume-binder,taint-eviction-controller";
 const DUMP: &str = "get nodes,pods,deployments,replicasets,statefulsets,daemonsets,pvc,pv,storageclasses,\
     priorityclasses,resourcequotas,limitranges -A -o yaml";
 /// With no change for this long, the cluster is taken to have settled.
