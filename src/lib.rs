@@ -27,6 +27,7 @@ mod severity;
 mod source;
 mod spread;
 mod systems;
+mod trace;
 mod wording;
 mod workspace;
 mod yaml;

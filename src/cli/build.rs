@@ -116,7 +116,7 @@ fn is_whole(project: &Project, target: &TargetSpec) -> bool {
 }
 
 fn document(object: &Object) -> String {
-    let mut root = object.root.clone();
+    let mut root = yaml::Node::clone(&object.root);
     if let Some(namespace) = &object.namespace
         && !CLUSTER_SCOPED.contains(&object.kind_name.as_str())
     {

@@ -155,7 +155,7 @@ impl Args {
 /// and returns the gaps that do.
 pub fn prepare(project: &Project, models: &[Model], subject: Subject) -> Result<result::Coverage> {
     for model in models {
-        if let Some(collision) = subject.collision(&model.target) {
+        if let Some(collision) = subject.collision(project.tracer(), &model.target) {
             let help = "name the folders of one cluster, or list `targets` in strew.yaml and pass `--target`";
             return Err(Failure::new(collision).help(help));
         }

@@ -7,11 +7,11 @@ use jiff::Timestamp;
 use super::caller::{CallerArgs, read_text};
 use super::{Outcome, TextOrJson, console, input};
 use crate::failure::{Failure, Result};
-use crate::manifests::Manifests;
 use crate::report::{self, json};
 use crate::schema;
 use crate::source::show;
 use crate::systems::cellcast::{Capacity, Decision, Lane, Refusal, Registry, Request};
+use crate::trace::Tracer;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -65,7 +65,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     let result = json::Place {
         version: json::Version::default(),
         workload: args.workload.clone(),
-        nearest: nearest(model.manifests(), model.registry(), &decision),
+        nearest: nearest(project.tracer(), model.registry(), &decision),
         decision,
     };
     match args.format {
@@ -75,7 +75,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     Ok(Outcome::objects_if(result.decision.refusal.is_some()))
 }
 
-fn nearest(manifests: &Manifests, registry: &Registry, decision: &Decision) -> Vec<json::Near> {
+fn nearest(tracer: Tracer, registry: &Registry, decision: &Decision) -> Vec<json::Near> {
     let (Some(Refusal::NoPolicy), Some(identity)) = (decision.refusal, &decision.identity) else {
         return Vec::new();
     };
@@ -83,7 +83,7 @@ fn nearest(manifests: &Manifests, registry: &Registry, decision: &Decision) -> V
     entries
         .map(|(id, differences)| json::Near {
             policy: registry.policies[id.0].name().into(),
-            at: manifests.cite(&registry.entry_at(id)),
+            at: tracer.cite(&registry.entry_at(id)),
             differences,
         })
         .collect()

@@ -15,6 +15,7 @@ use crate::systems::Kind;
 use crate::systems::System;
 use crate::systems::cellcast::expect::{self, Test};
 use crate::systems::cellcast::{Callers, Cell, Registry, verify};
+use crate::trace::Tracer;
 use crate::wording::{did_you_mean, nearest};
 
 #[derive(clap::Subcommand)]
@@ -129,14 +130,14 @@ fn access(args: &Access, registry: &Registry) -> Result<Outcome> {
 }
 
 /// The tests that bind one hub. One that cannot be read is a failure.
-fn read_tests(model: &Model) -> Result<Vec<Test>> {
+fn read_tests(tracer: Tracer, model: &Model) -> Result<Vec<Test>> {
     let manifests = model.manifests();
     let is_test = |id: crate::kube::ObjectId| manifests[id].meant_for() == System::Strew;
     // A test that cannot be read must not pass by being left out.
     let unreadable = |it: &rules::Finding| {
         it.severity == rules::Severity::Error
             && it.object.map_or(
-                manifests.files[manifests.locate(&it.anchor).file]
+                manifests.files[tracer.locate(&it.anchor).file]
                     .text
                     .contains("PolicyTest"),
                 is_test,
@@ -150,7 +151,7 @@ fn read_tests(model: &Model) -> Result<Vec<Test>> {
     .into_iter()
     .find(unreadable)
     {
-        let place = manifests.locate(&finding.anchor);
+        let place = tracer.locate(&finding.anchor);
         let file = &manifests.files[place.file];
         return Err(
             Failure::at(&file.name, &file.text, place.span, finding.message).help(finding.help),
@@ -160,7 +161,7 @@ fn read_tests(model: &Model) -> Result<Vec<Test>> {
     for (id, _) in model.target.of_kind(Kind::PolicyTest) {
         for test in expect::read(id, &manifests[id].root) {
             tests.push(test.map_err(|malformed| {
-                let at = manifests.cite(&malformed.at);
+                let at = tracer.cite(&malformed.at);
                 Failure::new(format!("{at}: this is no test: {}", malformed.why))
             })?);
         }
@@ -202,7 +203,7 @@ fn test(args: &Plain, project: &Project) -> Result<Outcome> {
     }
     let mut tests = Vec::new();
     for model in &models {
-        let written = read_tests(model)?;
+        let written = read_tests(project.tracer(), model)?;
         for (test, miss) in written.iter().zip(verify::run(model.registry(), &written)) {
             let mut outcome = outcome(project, test, miss);
             if let Some(target) = model.target.name.filter(|_| models.len() > 1) {

@@ -110,7 +110,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
 fn warn_of_patches(args: &Args, project: &Project, model: &Model) {
     for patch in &model.target.patches {
         if args.all || project.renders(&project.manifests[*patch]) {
-            let place = line(&project.manifests.cite(&patch.at(yaml::Path::default())));
+            let place = line(&project.tracer().cite(&patch.at(yaml::Path::default())));
             console::remark(&format!(
                 "warning: the kustomize patch at {place} is not applied; render its overlay, without `--no-build`\n"
             ));
@@ -135,7 +135,7 @@ fn printed(args: &Args, model: &Model) -> String {
         }
         RenderFormat::Json => {
             let made = replacements(model, |made, _| made);
-            let kept = |object: &Object| object.root.clone();
+            let kept = |object: &Object| yaml::Node::clone(&object.root);
             render::list(&in_order(model, made, args.all.then_some(&kept)))
         }
     }

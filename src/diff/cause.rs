@@ -9,7 +9,8 @@ use serde_json::Value as Json;
 use super::blame::{Blamed, Origin, blame};
 use super::{Change, Side, Sides, scopes};
 use crate::kube::{Location, ObjectId};
-use crate::manifests::{Anchor, Manifests, Precision};
+use crate::manifests::{Anchor, Precision};
+use crate::trace::Tracer;
 use crate::yaml::Path;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -52,22 +53,17 @@ impl Cause {
     }
 
     /// For something that only this side has.
-    pub(super) fn at(
-        manifests: Sides<&Manifests>,
-        side: Side,
-        at: &Location,
-        what: String,
-    ) -> Self {
-        let (ours, theirs) = (manifests[side], manifests[side.other()]);
-        if let Origin::Build(build) = Origin::of(ours, at.object)
-            && let Some(twin) = scopes::twin(theirs, &ours[build])
+    pub(super) fn at(tracers: Sides<Tracer>, side: Side, at: &Location, what: String) -> Self {
+        let (ours, theirs) = (tracers[side], tracers[side.other()]);
+        if let Origin::Build(build) = Origin::of(&ours, at.object)
+            && let Some(twin) = scopes::twin(&theirs, &ours[build])
         {
             let origins =
                 Sides::from_fn(|each| Origin::Build(if each == side { build } else { twin }));
             let value = Anchor::Value(at.clone());
             let values = Sides::from_fn(|other| (other == side).then_some(&value));
-            if let Some(blamed) = blame(manifests.map(Manifests::tracer), origins, values) {
-                return Self::blamed(manifests, blamed, what);
+            if let Some(blamed) = blame(tracers, origins, values) {
+                return Self::blamed(tracers, blamed, what);
             }
         }
         Self::located(ours, side, at, what)
@@ -75,13 +71,13 @@ impl Cause {
 
     /// For a difference between an object's two versions.
     pub(super) fn of(
-        manifests: Sides<&Manifests>,
+        tracers: Sides<Tracer>,
         ids: Sides<ObjectId>,
         difference: &Difference,
         what: String,
     ) -> Self {
         let (side, path) = (difference.side(), &difference.path);
-        let origins = Sides::from_fn(|side| Origin::of(manifests[side], ids[side]));
+        let origins = Sides::from_fn(|side| Origin::of(&tracers[side], ids[side]));
         if origins
             .both()
             .iter()
@@ -91,31 +87,31 @@ impl Cause {
             let values = Sides::from_fn(|other| {
                 (other == side || difference.change == Change::Changed).then_some(&anchors[other])
             });
-            if let Some(blamed) = blame(manifests.map(Manifests::tracer), origins, values) {
-                return Self::blamed(manifests, blamed, what);
+            if let Some(blamed) = blame(tracers, origins, values) {
+                return Self::blamed(tracers, blamed, what);
             }
         }
-        Self::located(manifests[side], side, &ids[side].at(path.clone()), what)
+        Self::located(tracers[side], side, &ids[side].at(path.clone()), what)
     }
 
     /// For the first field below `path` in which an object's two versions differ, if any does.
     pub(super) fn differing(
-        manifests: Sides<&Manifests>,
+        tracers: Sides<Tracer>,
         ids: Sides<ObjectId>,
         path: &Path,
         what: String,
     ) -> Option<Self> {
-        let first = differences_below(manifests, ids, path).into_iter().next()?;
-        Some(Self::of(manifests, ids, &first, what))
+        let first = differences_below(tracers, ids, path).into_iter().next()?;
+        Some(Self::of(tracers, ids, &first, what))
     }
 
-    fn located(manifests: &Manifests, side: Side, at: &Location, what: String) -> Self {
+    fn located(tracer: Tracer, side: Side, at: &Location, what: String) -> Self {
         let anchor = Anchor::Value(at.clone());
-        let place = manifests.locate(&anchor);
+        let place = tracer.locate(&anchor);
         if place.precision != Precision::Written {
-            manifests.tracer().want_sure(&anchor);
+            tracer.want_sure(&anchor);
         }
-        let file = &manifests.files[place.file];
+        let file = &tracer.files[place.file];
         Self {
             what,
             file: Some(file.name.clone()),
@@ -125,13 +121,13 @@ impl Cause {
         }
     }
 
-    fn blamed(manifests: Sides<&Manifests>, blamed: Blamed, mut what: String) -> Self {
+    fn blamed(tracers: Sides<Tracer>, blamed: Blamed, mut what: String) -> Self {
         if let Some(remark) = blamed.remark {
             what += &format!(", as {remark}");
         }
         Self {
             what,
-            file: Some(manifests[blamed.side].files[blamed.file].name.clone()),
+            file: Some(tracers[blamed.side].files[blamed.file].name.clone()),
             line: Some(blamed.line),
             side: blamed.side,
             approximate: !blamed.is_sure,
@@ -154,12 +150,12 @@ impl fmt::Display for Cause {
 }
 
 pub(super) fn differences_below(
-    manifests: Sides<&Manifests>,
+    tracers: Sides<Tracer>,
     ids: Sides<ObjectId>,
     path: &Path,
 ) -> Vec<Difference> {
     let data = Sides::from_fn(|side| {
-        let node = manifests[side][ids[side]].root.at(path);
+        let node = tracers[side][ids[side]].root.at(path);
         node.map(|node| node.data()).unwrap_or_default()
     });
     differences(data.each(), path)

@@ -50,6 +50,7 @@ use crate::lint::{self, Project, Purpose, Suppression, TargetSpec};
 use crate::manifests::Mentions;
 use crate::model::Model;
 use crate::parallel::both;
+use crate::trace::Tracer;
 use pairing::Pairing;
 use rest::Rest;
 use scopes::Scopes;
@@ -107,6 +108,7 @@ pub struct Impact {
 struct Scope<'a> {
     target: Option<String>,
     models: Sides<Model<'a>>,
+    tracers: Sides<Tracer<'a>>,
     pairing: Pairing,
     /// What a changed file that does not parse may hold.
     blind: Mentions,
@@ -232,6 +234,7 @@ impl<'a> Scope<'a> {
         });
         Self {
             target: divisions.head.name.map(String::from),
+            tracers: projects.map(Project::tracer),
             pairing: Pairing::new(models.each().map(|model| &model.target)),
             selected_keys: models
                 .each()

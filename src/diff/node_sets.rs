@@ -4,6 +4,7 @@ use super::{Effect, Gate, Impact, Named, Scope, Sides};
 use crate::systems::Kind;
 use crate::systems::eck::{self, restart::Restart};
 use crate::wording::{code_list, list};
+use crate::yaml::Node;
 
 pub(super) fn compare(scope: &Scope, impact: &mut Impact) {
     if scope.blind.eck {
@@ -15,7 +16,7 @@ pub(super) fn compare(scope: &Scope, impact: &mut Impact) {
             if scope.models[side].config.eck.lower {
                 eck::lower(&versions[side].root)
             } else {
-                versions[side].root.clone()
+                Node::clone(&versions[side].root)
             }
         });
         if !applied.each().map(|root| root.data()).differ() {

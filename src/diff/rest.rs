@@ -12,6 +12,7 @@ use crate::kube::placement::Bearing;
 use crate::kube::{ObjectId, PodSet};
 use crate::manifests::{BuildStatus, Manifests, Object};
 use crate::systems::{Kind, System};
+use crate::trace::Tracer;
 use crate::yaml::path;
 
 /// A change of placement by which no bound that strew computes gets weaker or stronger.
@@ -152,7 +153,7 @@ impl<'a> Rest<'a> {
             if self.is_explained(Side::Head, ids.head, bearing) {
                 continue;
             }
-            let Some(cause) = field_cause(manifests, ids, versions) else {
+            let Some(cause) = field_cause(self.scope.tracers, ids, versions) else {
                 continue;
             };
             if !self
@@ -204,7 +205,7 @@ impl<'a> Rest<'a> {
         };
         let name_at = id.at(path!["metadata", "name"]);
         let cause = Cause::at(
-            self.manifests(),
+            self.scope.tracers,
             side,
             &name_at,
             format!("{subject} {verb}"),
@@ -250,7 +251,7 @@ impl<'a> Rest<'a> {
     }
 
     fn push_changed_set(&self, sets: Sides<&PodSet>, impact: &mut Impact) {
-        let (manifests, ids) = (self.manifests(), sets.map(|set| set.at.object));
+        let (tracers, ids) = (self.scope.tracers, sets.map(|set| set.at.object));
         let (path, what) = if sets.base.replicas != sets.head.replicas {
             let counts = sets.map(|set| set.replicas);
             let what = format!(
@@ -269,7 +270,7 @@ impl<'a> Rest<'a> {
                 format!("the rules of {} changed", sets.head.id()),
             )
         };
-        let cause = Cause::differing(manifests, ids, &path, what.clone());
+        let cause = Cause::differing(tracers, ids, &path, what.clone());
         let cause = cause.unwrap_or_else(|| Cause::nowhere(&what));
         self.push(Side::Head, ids.head, Change::Changed, cause, impact);
     }
@@ -296,7 +297,7 @@ fn may_bear_on_pods(object: &Object) -> bool {
 }
 
 fn field_cause(
-    manifests: Sides<&Manifests>,
+    tracers: Sides<Tracer>,
     ids: Sides<ObjectId>,
     versions: Sides<Option<&FieldValue>>,
 ) -> Option<Cause> {
@@ -307,7 +308,7 @@ fn field_cause(
     let name = field.path.field();
     let written = Sides::from_fn(|side| {
         let path = &versions[side].unwrap_or(field).path;
-        manifests[side][ids[side]].root.at(path)
+        tracers[side][ids[side]].root.at(path)
     });
     let what = match written.both() {
         [Some(before), Some(after)] => match before.int().zip(after.int()) {
@@ -322,11 +323,11 @@ fn field_cause(
         .is_some_and(|earlier| earlier.path != field.path);
     if has_moved {
         return Some(Cause::at(
-            manifests,
+            tracers,
             side,
             &ids[side].at(field.path.clone()),
             what,
         ));
     }
-    Cause::differing(manifests, ids, &field.path, what)
+    Cause::differing(tracers, ids, &field.path, what)
 }

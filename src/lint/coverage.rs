@@ -11,6 +11,7 @@ use crate::kube::{Location, ObjectId, Part, PodSet};
 use crate::manifests::{Anchor, Manifests, Object, ResolvedSpan, Target};
 use crate::model::Model;
 use crate::systems::{Kind, System};
+use crate::trace::Tracer;
 use crate::yaml::path;
 
 #[derive(Default)]
@@ -75,13 +76,13 @@ impl Subject {
     }
 
     /// Says so if the target has two copies of an object that the prediction reads.
-    pub fn collision(self, target: &Target) -> Option<String> {
+    pub fn collision(self, tracer: Tracer, target: &Target) -> Option<String> {
         let manifests = target.manifests;
         let (first, later) = target
             .conflicts
             .iter()
             .find(|(id, _)| self.includes(&manifests[*id]))?;
-        let cite = |id: &ObjectId| manifests.cite(&id.at(path!["metadata", "name"]));
+        let cite = |id: &ObjectId| tracer.cite(&id.at(path!["metadata", "name"]));
         Some(format!(
             "{} is defined twice, at {} and {}",
             manifests[*first].title(),
@@ -174,7 +175,7 @@ impl Coverage {
         let mut gaps = Vec::<Gap>::new();
         let mut seen = FxHashMap::default();
         for mut gap in self.gaps {
-            gap.place = manifests.locate(&gap.anchor);
+            gap.place = project.tracer().locate(&gap.anchor);
             gap.is_left_over = gap.lies_only_in(&left_over, manifests);
             // Nothing deploys it, so it hides no Pod.
             if gap.reason == Reason::Unused {

@@ -1,9 +1,10 @@
 //! A finding at the line that a person must change.
 
 use crate::kube::ObjectId;
-use crate::manifests::{Anchor, FixAt, Manifests, Precision};
+use crate::manifests::{Anchor, FixAt, Precision};
 use crate::rules::{Finding, Links, Rule, Severity};
 use crate::severity::FailOn;
+use crate::trace::Tracer;
 use crate::yaml::{Change, Path, Span};
 
 /// What a rule found, where that was traced to, and what triage made of it.
@@ -45,11 +46,11 @@ pub struct RelatedSpan {
 }
 
 impl Diagnostic {
-    pub(super) fn locate(manifests: &Manifests, finding: Finding) -> Self {
-        let place = manifests.locate(&finding.anchor);
+    pub(super) fn locate(tracer: Tracer, finding: Finding) -> Self {
+        let place = tracer.locate(&finding.anchor);
         let mut related = Vec::new();
         for (anchor, message) in finding.related {
-            let other = manifests.locate(&anchor);
+            let other = tracer.locate(&anchor);
             let (file, span) = (other.file, other.span);
             if (file, span) != (place.file, place.span) {
                 related.push(RelatedSpan {
@@ -61,14 +62,14 @@ impl Diagnostic {
         }
         let fixed = finding.object.filter(|_| !finding.fix.is_empty());
         let (fix_at, fix) = fixed
-            .and_then(|id| manifests.locate_fix(id, finding.fix))
+            .and_then(|id| tracer.locate_fix(id, finding.fix))
             .unzip();
         // A line of a stream is no line of any file that a person could open.
-        let is_in_stream = manifests.files[place.file].path.as_os_str().is_empty();
+        let is_in_stream = tracer.files[place.file].path.as_os_str().is_empty();
         let origin = finding
             .object
             .filter(|_| is_in_stream)
-            .and_then(|id| manifests.origin(id));
+            .and_then(|id| tracer.origin(id));
         Self {
             rule: finding.rule,
             severity: finding.severity,

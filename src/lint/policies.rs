@@ -56,7 +56,7 @@ fn run_tests_of(project: &Project, hub: &HubSpec, all: &mut RawFindings) {
     if hub.tests.is_empty() || target.of_kind(Kind::PlacementPolicy).next().is_none() {
         return;
     }
-    if let Some(collision) = Subject::Policies.collision(&target) {
+    if let Some(collision) = Subject::Policies.collision(project.tracer(), &target) {
         let help = "list `targets` in strew.yaml, each with the policies and cells of one hub";
         return all
             .coverage

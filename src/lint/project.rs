@@ -9,12 +9,14 @@ use crate::kube::ClusterNode;
 use crate::manifests::{Manifests, Provenance, Target};
 use crate::model::Model;
 use crate::systems::Kind;
+use crate::trace::{Tracer, Traces};
 
 pub struct Project {
     /// The top of the repository, if there is one.
     pub root: Option<PathBuf>,
     pub config: Config,
     pub manifests: Manifests,
+    pub traces: Traces,
     /// For the builds that list strew's function.
     pub generations: BTreeMap<BuildId, Generation>,
     /// From a file of their own.
@@ -26,6 +28,10 @@ pub struct Project {
 }
 
 impl Project {
+    pub fn tracer(&self) -> Tracer<'_> {
+        Tracer::new(&self.manifests, &self.traces)
+    }
+
     pub fn model<'a>(&'a self, target: Target<'a>) -> Model<'a> {
         let generation = self.generation_of(&target);
         let config = generation.map_or(&self.config, |own| own.over(&self.config));

@@ -59,7 +59,7 @@ pub fn examine(project: &Project, purpose: Purpose) -> RawFindings {
             each.into_iter().for_each(|one| all.add(one));
             all.add(policies::run_tests(project, &hub_parts));
             if !project.selects_builds() {
-                all.findings.extend(rules::check_builds(&project.manifests));
+                all.findings.extend(rules::check_builds(project.tracer()));
                 all.coverage.gaps.extend(unrendered::gaps(project));
             }
         }
@@ -173,13 +173,18 @@ impl RawFindings {
         levels: &BTreeMap<String, Level>,
         suppression: Suppression,
     ) -> LintResult {
-        let manifests = &project.manifests;
         let mut coverage = self.coverage.located(project);
-        let mut directives = suppress::Directives::new(manifests);
+        let mut directives = suppress::Directives::new(project.tracer());
         if suppression != Suppression::Ignored {
             coverage.accept(|gap| directives.accepts(gap));
         }
-        let findings = triage(manifests, levels, suppression, directives, self.findings);
+        let findings = triage(
+            project.tracer(),
+            levels,
+            suppression,
+            directives,
+            self.findings,
+        );
         LintResult { findings, coverage }
     }
 }

@@ -8,6 +8,7 @@ use crate::kube::ObjectId;
 use crate::manifests::{Anchor, BuildStatus, Manifests, ResolvedSpan};
 use crate::rules::suppression::{UNKNOWN, UNUSED};
 use crate::rules::{self, Finding, Findings};
+use crate::trace::Tracer;
 use crate::wording::{did_you_mean, nearest};
 use crate::yaml::{Span, path};
 
@@ -63,7 +64,7 @@ pub fn directives(manifests: &Manifests) -> Vec<Directive<'_>> {
 
 /// All of a project's directives, with what each has done so far.
 pub(super) struct Directives<'a> {
-    manifests: &'a Manifests,
+    tracer: Tracer<'a>,
     all: Vec<Directive<'a>>,
     effects: FxHashMap<(Scope, &'a str), Effect>,
 }
@@ -77,14 +78,14 @@ enum Effect {
 }
 
 impl<'a> Directives<'a> {
-    pub fn new(manifests: &'a Manifests) -> Self {
-        let all = directives(manifests);
+    pub fn new(tracer: Tracer<'a>) -> Self {
+        let all = directives(tracer.manifests());
         let effects = all
             .iter()
             .map(|it| ((it.scope, it.rule), Effect::Idle))
             .collect();
         Self {
-            manifests,
+            tracer,
             all,
             effects,
         }
@@ -104,7 +105,7 @@ impl<'a> Directives<'a> {
 
     /// For a place that is a whole file, the line that a comment at its top speaks for.
     fn top_of(&self, file: usize, span: Span) -> Option<Scope> {
-        let lines = self.manifests.files[file].text.split_inclusive('\n');
+        let lines = self.tracer.files[file].text.split_inclusive('\n');
         let heading =
             lines.take_while(|line| line.trim().is_empty() || line.trim_start().starts_with('#'));
         (span.start == 0).then(|| Scope::Line(file, heading.map(str::len).sum::<usize>() as u32))
@@ -112,8 +113,8 @@ impl<'a> Directives<'a> {
 
     fn line_of(&self, file: usize, span: Span) -> Scope {
         let (text, lines) = (
-            &self.manifests.files[file].text,
-            self.manifests.files[file].lines(),
+            &self.tracer.files[file].text,
+            self.tracer.files[file].lines(),
         );
         let line = lines.range(text, lines.line(span.start as usize));
         Scope::Line(file, line.start as u32)
@@ -126,7 +127,7 @@ impl<'a> Directives<'a> {
         place: (usize, Span),
         object: Option<ObjectId>,
     ) -> Vec<Scope> {
-        let judged = self.manifests.judged_text(anchor);
+        let judged = self.tracer.judged_text(anchor);
         let mut scopes = vec![
             self.line_of(place.0, place.1),
             self.line_of(judged.0, judged.1),
@@ -141,7 +142,7 @@ impl<'a> Directives<'a> {
         }
         let mut scopes = self.scopes(&gap.anchor, (gap.place.file, gap.place.span), gap.object);
         if let Some(within) = &gap.within {
-            let ResolvedSpan { file, span, .. } = self.manifests.locate(within);
+            let ResolvedSpan { file, span, .. } = self.tracer.locate(within);
             scopes.push(self.line_of(file, span));
             scopes.extend(self.top_of(file, span));
         }
@@ -173,7 +174,7 @@ impl<'a> Directives<'a> {
 
     /// Findings about the directives that did nothing.
     pub fn audit(&self) -> Vec<Finding> {
-        let mut findings = Findings::new(self.manifests, None);
+        let mut findings = Findings::new(&self.tracer, None);
         for directive in self.all.iter().filter(|it| self.is_written(it)) {
             let rule = directive.rule;
             let (kind, message, help) = match self.effects[&(directive.scope, rule)] {
@@ -208,13 +209,13 @@ impl<'a> Directives<'a> {
     /// Whether it stands in a file that was asked for, and is no copy that a build made.
     fn is_written(&self, directive: &Directive) -> bool {
         let is_copy =
-            matches!(directive.scope, Scope::Object(id) if id.0 >= self.manifests.written().len());
-        self.manifests.files[directive.file].is_asked_for && !is_copy
+            matches!(directive.scope, Scope::Object(id) if id.0 >= self.tracer.written().len());
+        self.tracer.files[directive.file].is_asked_for && !is_copy
     }
 
     /// Whether it may silence something in a build that did not run, or in what a build made of its object.
     fn may_be_needed_elsewhere(&self, directive: &Directive) -> bool {
-        let manifests = self.manifests;
+        let manifests = self.tracer.manifests();
         let mut readers = manifests.builds_reading(directive.file).peekable();
         let is_built = readers.peek().is_some();
         if readers.any(|built| !built.is_complete())

@@ -10,6 +10,7 @@ use super::suppress::Directives;
 use crate::manifests::{Manifests, Precision};
 use crate::rules::{Finding, Level};
 use crate::systems::Kind;
+use crate::trace::Tracer;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Suppression {
@@ -22,29 +23,29 @@ pub enum Suppression {
 
 /// Sorted by place. Silenced findings stay in the list, marked.
 pub(super) fn triage(
-    manifests: &Manifests,
+    tracer: Tracer,
     levels: &BTreeMap<String, Level>,
     suppression: Suppression,
     mut directives: Directives,
     findings: Vec<Finding>,
 ) -> Vec<Diagnostic> {
-    let mut findings = locate(manifests, findings);
+    let mut findings = locate(tracer, findings);
     if suppression != Suppression::Ignored {
         directives.apply(&mut findings);
     }
     if suppression == Suppression::Audited {
-        findings.extend(locate(manifests, directives.audit()));
+        findings.extend(locate(tracer, directives.audit()));
     }
     apply_levels(levels, &mut findings);
-    let mut findings = merge(manifests, without_explained(findings));
+    let mut findings = merge(&tracer, without_explained(findings));
     findings.sort_by_key(|finding| (finding.file, finding.span.start, finding.rule.name));
     findings
 }
 
-fn locate(manifests: &Manifests, findings: Vec<Finding>) -> Vec<Diagnostic> {
+fn locate(tracer: Tracer, findings: Vec<Finding>) -> Vec<Diagnostic> {
     let findings = findings.into_iter();
     findings
-        .map(|finding| Diagnostic::locate(manifests, finding))
+        .map(|finding| Diagnostic::locate(tracer, finding))
         .collect()
 }
 

@@ -9,6 +9,7 @@ use crate::deployed::Role;
 use crate::gap::Reason;
 use crate::kube::placement::{TOPOLOGY_KEY, first_mention};
 use crate::manifests::{Anchor, Built, File, HELM_SOURCE, Manifests, PlacementSnippet, Shape};
+use crate::trace::yields_any_of;
 use crate::yaml::{Node, Span};
 
 const HELP: &str = "turn it on in a file of values beside the chart, such as `ci/all-values.yaml`";
@@ -162,7 +163,7 @@ fn is_used(
         || match snippet.shape {
             Shape::Budget => stream.contains(BUDGET),
             Shape::Opaque => stream.contains(TOPOLOGY_KEY),
-            _ => manifests.tracer().yields_any_of(built, node),
+            _ => yields_any_of(manifests, built, node),
         }
 }
 

@@ -1,9 +1,9 @@
 //! Places: as the rules name them, and as a person sees them. `Tracer::locate` leads from one to the other.
 
-use super::{Manifests, MarkedBuild, Tracer};
+use super::Manifests;
 use crate::deployed::SourceSpan;
-use crate::kube::{Location, ObjectId};
-use crate::yaml::{Change, Path, Span};
+use crate::kube::Location;
+use crate::yaml::{Path, Span};
 
 /// Where something is, in the terms of what was judged.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -66,31 +66,5 @@ impl Manifests {
 
     pub fn anchor_of(&self, site: &SourceSpan) -> Option<Anchor> {
         Some(Anchor::Text(self.file_with(site)?, site.span))
-    }
-
-    pub fn tracer(&self) -> Tracer<'_> {
-        Tracer::new(self, &self.traces)
-    }
-
-    pub fn learn(&mut self, probe: &MarkedBuild, stream: Option<&str>) {
-        let mut traces = std::mem::take(&mut self.traces);
-        traces.learn(self, probe, stream);
-        self.traces = traces;
-    }
-
-    pub fn locate(&self, anchor: &Anchor) -> ResolvedSpan {
-        self.tracer().locate(anchor)
-    }
-
-    pub fn locate_fix(
-        &self,
-        id: ObjectId,
-        changes: Vec<(Path, Change)>,
-    ) -> Option<(FixAt, Vec<(Path, Change)>)> {
-        self.tracer().locate_fix(id, changes)
-    }
-
-    pub fn cite(&self, at: &Location) -> String {
-        self.tracer().cite(at)
     }
 }

@@ -15,11 +15,10 @@ mod pieces;
 mod read;
 mod secrets;
 mod target;
-mod trace;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
@@ -36,7 +35,6 @@ pub use needs::{Retention, files_read_by};
 pub use origin::{HELM_FILE, HELM_SOURCE};
 pub use pieces::{PlacementSnippet, Shape};
 pub use target::Target;
-pub use trace::{Arrival, MarkedBuild, PlacementSetting, Tracer};
 
 use crate::deployed::{Build, BuildId};
 use crate::gap::Reason;
@@ -61,7 +59,6 @@ pub struct Manifests {
     pub skipped_policies: Vec<String>,
     /// How many of `objects`, from the first, were read from files.
     written: usize,
-    traces: trace::Traces,
     by_path: FxHashMap<PathBuf, usize>,
     folders: FxHashMap<OsString, usize>,
 }
@@ -122,8 +119,8 @@ pub struct Object {
     pub name: Text,
     /// Its own, or the one given for objects that name none.
     pub namespace: Option<Text>,
-    /// Null if only the identity matters.
-    pub root: Node,
+    /// Null if only the identity matters. A file that is read again and again keeps one tree.
+    pub root: Arc<Node>,
     pub provenance: Provenance,
     /// It is judged as written, though a build that did not run may change it.
     pub unbuilt: bool,
@@ -205,7 +202,6 @@ impl Manifests {
             }
         }
         manifests.add_builds(builds, reading);
-        manifests.traces = trace::Traces::new(&manifests);
         for (file, skipped) in quiet {
             if file.is_some_and(|file| manifests.builds_reading(file).any(Built::has_output)) {
                 manifests.read += 1;

@@ -1,5 +1,7 @@
 //! The documents of one text to their objects, and the choice of what to skip quietly.
 
+use std::sync::Arc;
+
 use super::comments::{self, Comment};
 use super::kustomizations::targeted_kind;
 use super::pieces::{self, PlacementSnippet, Shape};
@@ -334,7 +336,7 @@ impl DocumentReader<'_> {
                 ..self.new_object(kind, root)
             };
             if !whole {
-                object.root.value = Value::Null;
+                Arc::make_mut(&mut object.root).value = Value::Null;
             }
             self.found.objects.push(object);
         }
@@ -375,7 +377,7 @@ impl DocumentReader<'_> {
             generated_from: metadata["annotations"][GENERATED_FROM]
                 .str()
                 .map(Text::from),
-            root,
+            root: Arc::new(root),
         }
     }
 

@@ -62,7 +62,7 @@ pub fn replacements<T: Send>(
     }
     for (id, object) in model.target.objects() {
         if is_functions_output(model, object) {
-            let output = || vec![finish(object.root.clone(), object)];
+            let output = || vec![finish(Node::clone(&object.root), object)];
             replaced.entry(id).or_insert_with(output);
         }
     }

@@ -61,7 +61,7 @@ fn rewrite(
     for id in ids {
         let kept = || {
             vec![StreamItem::beside(
-                manifests[*id].root.clone(),
+                Node::clone(&manifests[*id].root),
                 &manifests[*id],
             )]
         };

@@ -170,7 +170,7 @@ impl Build {
     fn new(project: &Project, built: &Built) -> Self {
         let (manifests, build) = (&project.manifests, &built.build);
         let region = |anchor: &Anchor| {
-            let place = manifests.locate(anchor);
+            let place = project.tracer().locate(anchor);
             Region::new(project, place.file, place.span)
         };
         let gap = |missing: &deployed::BuildGap| Gap {

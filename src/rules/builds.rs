@@ -2,7 +2,8 @@
 
 use super::{Finding, Findings, Severity};
 use crate::deployed::Role;
-use crate::manifests::{Arrival, Manifests, PlacementSetting, Shape, Tracer};
+use crate::manifests::Shape;
+use crate::trace::{Arrival, PlacementSetting, Tracer};
 use crate::yaml::Node;
 
 rules! {
@@ -15,8 +16,7 @@ rules! {
     UNREACHED = "build-setting-reaches-no-pod", Warning;
 }
 
-pub fn check(manifests: &Manifests) -> Vec<Finding> {
-    let tracer = manifests.tracer();
+pub fn check(tracer: Tracer) -> Vec<Finding> {
     let mut findings = Findings::new(tracer.manifests(), None);
     let settings = tracer.doubtful_settings();
     for of_snippet in settings.chunk_by(|a, b| std::ptr::eq(a.snippet, b.snippet)) {

@@ -6,7 +6,8 @@ use super::Workspace;
 use crate::build::Overrides;
 use crate::deployed::Output;
 use crate::lint::{self, LintResult, Purpose, RawFindings, Suppression};
-use crate::manifests::{Anchor, MarkedBuild};
+use crate::manifests::Anchor;
+use crate::trace::MarkedBuild;
 
 /// A value passes through at most this many builds that need a probe, as from an overlay into a HelmRelease's chart.
 const MOST_ROUNDS: usize = 4;
@@ -28,12 +29,12 @@ impl Workspace {
     }
 
     pub(super) fn trace_wanted(&mut self) -> bool {
-        let wanted = self.project.manifests.tracer().take_wanted();
+        let wanted = self.project.tracer().take_wanted();
         self.trace(&wanted)
     }
 
     fn examine(&mut self, purpose: Purpose, notes: bool) -> RawFindings {
-        self.build_marked(self.project.manifests.tracer().setting_probes());
+        self.build_marked(self.project.tracer().setting_probes());
         let mut examination = lint::examine(&self.project, purpose);
         if !notes {
             examination.drop_notes(&self.project);
@@ -47,7 +48,7 @@ impl Workspace {
     /// Returns whether any of the places needed a marked build.
     fn trace(&mut self, anchors: &[Anchor]) -> bool {
         for round in 0..MOST_ROUNDS {
-            let probes = self.project.manifests.tracer().probes(anchors);
+            let probes = self.project.tracer().probes(anchors);
             if probes.is_empty() {
                 return round > 0;
             }
@@ -79,7 +80,9 @@ impl Workspace {
                 Output::Stream(text) => Some(text.as_str()),
                 _ => None,
             };
-            self.project.manifests.learn(probe, stream);
+            self.project
+                .traces
+                .learn(&self.project.manifests, probe, stream);
         }
     }
 }

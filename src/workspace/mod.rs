@@ -28,6 +28,7 @@ use crate::lint::Project;
 use crate::manifests::{Keep, Reading};
 use crate::source::{Revision, Tree, refuse_committed_link};
 use crate::systems::{Kind, System};
+use crate::trace::Traces;
 use crate::wording::{code_list, count, did_you_mean, nearest};
 use files::Files;
 
@@ -188,6 +189,7 @@ impl Request {
             root: tree.root.clone(),
             generations: function::generations(&manifests, &tree, &config, &self.overrides),
             machines: nodes::configured(&tree, &config)?,
+            traces: Traces::new(&manifests),
             config,
             manifests,
             target: self.target.clone(),

@@ -71,9 +71,9 @@ fn parse(tree: &Tree, path: &Path, inputs: Vec<Input>) -> Result<Vec<ClusterNode
         Files::read(tree, &listing, Reading::default(), false)?.into_manifests(Vec::new())?;
     let findings = rules::check_files(&manifests, manifests.troubles.iter());
     if let Some(finding) = findings.into_iter().find(|finding| finding.is_fatal()) {
-        let place = manifests.locate(&finding.anchor);
-        let file = &manifests.files[place.file];
-        return Err(Failure::at(&file.name, &file.text, place.span, finding.message).help(SAVE));
+        let (file, span) = manifests.judged_text(&finding.anchor);
+        let file = &manifests.files[file];
+        return Err(Failure::at(&file.name, &file.text, span, finding.message).help(SAVE));
     }
     let machines = model::machines(
         &Target::new(&manifests, None, manifests.ids(), true),

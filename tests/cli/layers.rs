@@ -20,7 +20,7 @@ const LADDER: &[&[&str]] = &[
     &["deployed", "schema", "spread"],
     &["systems"],
     &["config", "manifests"],
-    &["model"],
+    &["model", "trace"],
     &["rules"],
     &["lint"],
     &["diff", "render"],

@@ -60,7 +60,7 @@ impl HubChange<'_> {
         };
         let registry = self.registries[side];
         let what = format!("this entry of {} {verb}", registry.policies[id.0].name());
-        Cause::at(self.manifests, side, &registry.entry_at(id), what)
+        Cause::at(self.tracers, side, &registry.entry_at(id), what)
     }
 
     /// At the changed flag, if a container starts the hub on both sides.
@@ -72,7 +72,7 @@ impl HubChange<'_> {
                 .transpose()?;
             let ids = containers.map(|container| container.object);
             Cause::differing(
-                self.manifests,
+                self.tracers,
                 ids,
                 &containers.head.path.then(list),
                 what.into(),
@@ -87,7 +87,7 @@ impl HubChange<'_> {
     pub(super) fn cell_cause(&self, policies: Sides<&Policy>, name: &str) -> Cause {
         let lone = |side, cell: &Cell, how: &str| {
             let what = format!("the cell {name} is {how}");
-            Cause::at(self.manifests, side, &cell.name_at(), what)
+            Cause::at(self.tracers, side, &cell.name_at(), what)
         };
         let cells = match self.registries.map(|registry| registry.cell(name)).both() {
             [Some(base), Some(head)] => Sides { base, head },
@@ -132,12 +132,12 @@ impl HubChange<'_> {
 
     fn in_cell_at(&self, cells: Sides<&Cell>, path: Path) -> Option<Cause> {
         let what = format!("`{}` of the cell {} changed", path.field(), cells.head.name);
-        Cause::differing(self.manifests, cells.map(|cell| cell.id), &path, what)
+        Cause::differing(self.tracers, cells.map(|cell| cell.id), &path, what)
     }
 
     pub(super) fn in_policy(&self, policies: Sides<&Policy>, field: &str) -> Option<Cause> {
         let what = format!("`{field}` of {} changed", policies.head.name());
         let ids = policies.map(|policy| policy.object.id);
-        Cause::differing(self.manifests, ids, &path!["spec", field], what)
+        Cause::differing(self.tracers, ids, &path!["spec", field], what)
     }
 }

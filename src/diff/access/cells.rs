@@ -139,7 +139,7 @@ impl<'a> HubChange<'a> {
 
     fn in_cell(&self, cells: Sides<&Cell>, field: &str, what: String) -> Option<Cause> {
         Cause::differing(
-            self.manifests,
+            self.tracers,
             cells.map(|cell| cell.id),
             &path!["spec", field],
             what,
@@ -188,12 +188,12 @@ impl<'a> HubChange<'a> {
         }
         let lone = |side, trust: &Located<TrustSpec>, how: &str| {
             let what = format!("the TrustConfig {} is {how}", trust.name);
-            vec![Cause::at(self.manifests, side, &trust.name_at(), what)]
+            vec![Cause::at(self.tracers, side, &trust.name_at(), what)]
         };
         match (trusts.base, trusts.head) {
             (Some(base), Some(head)) => {
                 let ids = Sides { base, head }.map(|trust| trust.id);
-                let cause = |(path, what)| Cause::differing(self.manifests, ids, &path, what);
+                let cause = |(path, what)| Cause::differing(self.tracers, ids, &path, what);
                 changes.into_iter().flatten().filter_map(cause).collect()
             }
             (Some(old), None) => lone(Side::Base, old, "removed"),

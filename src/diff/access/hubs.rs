@@ -7,16 +7,17 @@ use crate::diff::pairing::Pairing;
 use crate::diff::{Gate, Impact, Side, Sides};
 use crate::kube::ObjectId;
 use crate::lint::{HubParts, Project, Subject, TargetSpec};
-use crate::manifests::{Manifests, Target};
+use crate::manifests::Target;
 use crate::model::discover_hub;
 use crate::systems::cellcast::{Hub, Objects, Registry};
+use crate::trace::Tracer;
 use crate::wording::list;
 
 /// One hub on both sides.
 #[derive(Clone)]
 struct HubInput<'a> {
     target: Option<&'a str>,
-    manifests: Sides<&'a Manifests>,
+    tracers: Sides<Tracer<'a>>,
     ids: Sides<Vec<ObjectId>>,
     /// What `strew.yaml` says of it.
     settings: Sides<Option<&'a Hub>>,
@@ -34,7 +35,7 @@ pub(super) fn compare_all<'a>(
     });
     let whole = HubInput {
         target: None,
-        manifests,
+        tracers: projects.map(Project::tracer),
         ids: Sides::default(),
         settings,
     };
@@ -126,7 +127,7 @@ fn add_gains(input: &HubInput, impact: &mut Impact) {
 impl HubInput<'_> {
     fn has_changed(&self) -> bool {
         let objects = Sides::from_fn(|side| {
-            let manifests = self.manifests[side];
+            let manifests = self.tracers[side].manifests();
             let content = |id: &ObjectId| {
                 let object = &manifests[*id];
                 (
@@ -146,7 +147,10 @@ fn compare(input: &HubInput, impact: &mut Impact) {
         return;
     }
     let targets = Sides::from_fn(|side| {
-        let (manifests, ids) = (input.manifests[side], input.ids[side].iter().copied());
+        let (manifests, ids) = (
+            input.tracers[side].manifests(),
+            input.ids[side].iter().copied(),
+        );
         Target::new(manifests, input.target, ids, input.target.is_some())
     });
     for target in targets.each().both() {
@@ -160,7 +164,7 @@ fn compare(input: &HubInput, impact: &mut Impact) {
     }
     let folders = Pairing::new(targets.each()).0;
     let copies = Sides::from_fn(|side| {
-        let is_ours = |id: &ObjectId| Subject::Policies.includes(&input.manifests[side][*id]);
+        let is_ours = |id: &ObjectId| Subject::Policies.includes(&input.tracers[side][*id]);
         BTreeMap::from_iter(folders[side].iter().filter(|(id, _)| is_ours(id)))
     });
     if copies.base.is_empty() && copies.head.is_empty() {
@@ -175,7 +179,7 @@ fn by_folder(input: &HubInput, copies: &Sides<BTreeMap<&ObjectId, &String>>, imp
     let mut titles = BTreeMap::<&String, BTreeSet<String>>::new();
     for side in Side::BOTH {
         for (id, folder) in &copies[side] {
-            let title = input.manifests[side][**id].title();
+            let title = input.tracers[side][**id].title();
             titles.entry(folder).or_default().insert(title);
         }
     }
@@ -193,7 +197,7 @@ fn by_folder(input: &HubInput, copies: &Sides<BTreeMap<&ObjectId, &String>>, imp
         let targets = Sides::from_fn(|side| {
             let is_seen = |id: &ObjectId| copies[side].get(id).is_none_or(|home| home == folder);
             let ids = input.ids[side].iter().copied().filter(is_seen);
-            Target::new(input.manifests[side], None, ids, true)
+            Target::new(input.tracers[side].manifests(), None, ids, true)
         });
         by_namespace(input, targets.each(), Some(folder), impact);
     }
@@ -226,7 +230,7 @@ fn by_namespace(
     for registries in pairs {
         let change = HubChange {
             registries,
-            manifests: input.manifests,
+            tracers: input.tracers,
             target: name.map(String::from),
         };
         change.compare(impact);

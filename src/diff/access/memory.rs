@@ -92,7 +92,7 @@ impl<'a> HubChange<'a> {
             let ids = policies.map(|policy| policy.object.id);
             let renamed =
                 format!("{base} is renamed to {head}, and the hub remembers by the policy's name");
-            let cause = Cause::differing(self.manifests, ids, &path!["metadata", "name"], renamed)?;
+            let cause = Cause::differing(self.tracers, ids, &path!["metadata", "name"], renamed)?;
             let what = format!("every workload under policy {base} is placed afresh");
             return Some(self.choice(policies.base, what, true, cause));
         }
@@ -180,11 +180,11 @@ impl<'a> HubChange<'a> {
         match (new, policies) {
             (None, _) => {
                 let what = "its record is removed".into();
-                Cause::at(self.manifests, Side::Base, &old.name_at(), what)
+                Cause::at(self.tracers, Side::Base, &old.name_at(), what)
             }
             (Some(new), _) if new.spec.cell != old.spec.cell => {
                 let what = "its record is edited".into();
-                Cause::at(self.manifests, Side::Head, &new.at(path!["cell"]), what)
+                Cause::at(self.tracers, Side::Head, &new.at(path!["cell"]), what)
             }
             (_, Some(policies)) => self.cell_cause(policies, &old.spec.cell),
             (_, None) => Cause::nowhere(&format!(

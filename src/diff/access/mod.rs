@@ -17,13 +17,14 @@ pub use reach::{AccessChange, Direction, Lifetime};
 use super::{Gate, Impact, Side, Sides};
 use crate::kube::ObjectId;
 use crate::lint::{Project, TargetSpec};
-use crate::manifests::{Manifests, Mentions};
+use crate::manifests::Mentions;
 use crate::systems::cellcast::{Caller, EntryId, Policy, Registry, unknown};
+use crate::trace::Tracer;
 
 /// One hub on both sides.
 struct HubChange<'a> {
     registries: Sides<&'a Registry>,
-    manifests: Sides<&'a Manifests>,
+    tracers: Sides<Tracer<'a>>,
     target: Option<String>,
 }
 
@@ -76,7 +77,7 @@ impl<'a> HubChange<'a> {
     /// Says so if objects changed whose counterparts are kept somewhere else.
     fn missing_half(&self) -> Option<&'static str> {
         let registries = self.registries.both();
-        let data = |side: Side, id: ObjectId| self.manifests[side][id].root["spec"].data();
+        let data = |side: Side, id: ObjectId| self.tracers[side][id].root["spec"].data();
         if registries.iter().all(|registry| registry.cells.is_empty()) {
             let policies = Sides::from_fn(|side| {
                 let all = self.registries[side].policies.iter();
@@ -113,7 +114,7 @@ impl<'a> HubChange<'a> {
 
     fn moves_cells_past_a_placeholder(&self) -> bool {
         let mut policies = self.registries.head.policies.iter();
-        let root = |policy: &Policy| &self.manifests.head[policy.object.id].root;
+        let root = |policy: &Policy| &self.tracers.head[policy.object.id].root;
         self.cells_differ() && policies.any(|policy| unknown::is_in(root(policy)))
     }
 

@@ -11,7 +11,8 @@ use std::cmp::Reverse;
 pub(super) use inputs::Origin;
 
 use super::{Side, Sides};
-use crate::manifests::{Anchor, Precision, ResolvedSpan, Tracer};
+use crate::manifests::{Anchor, Precision, ResolvedSpan};
+use crate::trace::Tracer;
 use inputs::{ChangedInputs, ChangedLine};
 
 pub(super) struct Blamed {

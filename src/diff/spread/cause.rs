@@ -7,12 +7,12 @@ use crate::diff::cause::{Difference, differences_below};
 use crate::diff::{Cause, Change, Scope, Side, Sides};
 use crate::kube::placement::{Bearing, FIELDS};
 use crate::kube::{ObjectId, PodSet};
-use crate::manifests::Manifests;
+use crate::trace::Tracer;
 use crate::yaml::{Path, Step, path};
 
 /// `sets` are those of one group, with all that they count.
 pub(super) fn of_change(scope: &Scope, sets: Sides<&Vec<&PodSet>>, key: &str) -> Cause {
-    let manifests = scope.models.each().map(|model| model.manifests());
+    let tracers = scope.tracers;
     let by_id = sets.map(|sets| BTreeMap::from_iter(sets.iter().map(|set| (set.id(), *set))));
     let mut changed = Vec::new();
     for (id, head) in &by_id.head {
@@ -31,38 +31,38 @@ pub(super) fn of_change(scope: &Scope, sets: Sides<&Vec<&PodSet>>, key: &str) ->
     }
     (changed
         .into_iter()
-        .find_map(|pair| of_set(manifests, pair, key)))
-    .or_else(|| of_company(manifests, &by_id))
+        .find_map(|pair| of_set(tracers, pair, key)))
+    .or_else(|| of_company(tracers, &by_id))
     .unwrap_or_else(|| Cause::nowhere("the nodes, or the settings, changed"))
 }
 
-fn of_set(manifests: Sides<&Manifests>, sets: Sides<&PodSet>, key: &str) -> Option<Cause> {
+fn of_set(tracers: Sides<Tracer>, sets: Sides<&PodSet>, key: &str) -> Option<Cause> {
     of_object(
-        manifests,
+        tracers,
         sets.map(|set| set.at.object),
         key,
         &sets.head.at.path,
     )
-    .or_else(|| of_autoscaler(manifests, sets, key))
+    .or_else(|| of_autoscaler(tracers, sets, key))
 }
 
-fn of_autoscaler(manifests: Sides<&Manifests>, sets: Sides<&PodSet>, key: &str) -> Option<Cause> {
+fn of_autoscaler(tracers: Sides<Tracer>, sets: Sides<&PodSet>, key: &str) -> Option<Cause> {
     let least_at = sets.map(|set| set.autoscaler.as_ref().map(|scaler| &scaler.least_at));
     match least_at.both() {
         [Some(base), Some(head)] => of_object(
-            manifests,
+            tracers,
             Sides { base, head }.map(|at| at.object),
             key,
             &head.path,
         ),
         [None, Some(new)] => Some(Cause::at(
-            manifests,
+            tracers,
             Side::Head,
             new,
             "an autoscaler is new".into(),
         )),
         [Some(old), None] => Some(Cause::at(
-            manifests,
+            tracers,
             Side::Base,
             old,
             "its autoscaler is removed".into(),
@@ -73,7 +73,7 @@ fn of_autoscaler(manifests: Sides<&Manifests>, sets: Sides<&PodSet>, key: &str) 
 
 /// Of the object's differences, the one that most likely moved the set that is written at `near`.
 fn of_object(
-    manifests: Sides<&Manifests>,
+    tracers: Sides<Tracer>,
     ids: Sides<ObjectId>,
     key: &str,
     near: &Path,
@@ -83,14 +83,14 @@ fn of_object(
             !matches!(field.bears_on, Bearing::Rollout | Bearing::Eviction)
                 && difference.path.keys().any(|key| key == field.name)
         })?;
-        let is_off_topic = is_of_another_key(manifests, ids, difference, key);
+        let is_off_topic = is_of_another_key(tracers, ids, difference, key);
         Some((
             is_in_another_item(&difference.path, near),
             is_off_topic,
             field,
         ))
     };
-    let all = differences_below(manifests, ids, &path!["spec"]);
+    let all = differences_below(tracers, ids, &path!["spec"]);
     let ranked = all
         .iter()
         .filter_map(|difference| Some((rank(difference)?, difference)));
@@ -106,7 +106,7 @@ fn of_object(
         Change::Changed => format!("{subject} changed"),
         change => format!("{subject} is {change}"),
     };
-    Some(Cause::of(manifests, ids, difference, what))
+    Some(Cause::of(tracers, ids, difference, what))
 }
 
 /// As a field of one NodeSet is to another NodeSet.
@@ -120,7 +120,7 @@ fn is_in_another_item(path: &Path, near: &Path) -> bool {
 
 /// Whether it lies in a rule that spreads over something else.
 fn is_of_another_key(
-    manifests: Sides<&Manifests>,
+    tracers: Sides<Tracer>,
     ids: Sides<ObjectId>,
     difference: &Difference,
     key: &str,
@@ -128,7 +128,7 @@ fn is_of_another_key(
     let (mut path, mut keys) = (difference.path.clone(), Vec::new());
     while keys.is_empty() && !path.steps().is_empty() {
         for side in Side::BOTH {
-            let rule = manifests[side][ids[side]].root.at(&path);
+            let rule = tracers[side][ids[side]].root.at(&path);
             // A whole list of rules may have come or gone.
             let rules = rule
                 .into_iter()
@@ -141,15 +141,12 @@ fn is_of_another_key(
 }
 
 /// A set that the group counts on only one side.
-fn of_company(
-    manifests: Sides<&Manifests>,
-    by_id: &Sides<BTreeMap<String, &PodSet>>,
-) -> Option<Cause> {
+fn of_company(tracers: Sides<Tracer>, by_id: &Sides<BTreeMap<String, &PodSet>>) -> Option<Cause> {
     for (side, verb) in [(Side::Head, "is now"), (Side::Base, "is no longer")] {
         let mut sets = by_id[side].iter();
         if let Some((id, set)) = sets.find(|(id, _)| !by_id[side.other()].contains_key(*id)) {
             let what = format!("{id} {verb} counted with it");
-            return Some(Cause::at(manifests, side, &set.labels_at, what));
+            return Some(Cause::at(tracers, side, &set.labels_at, what));
         }
     }
     None

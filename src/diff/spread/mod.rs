@@ -313,7 +313,6 @@ impl<'a> Comparison<'a> {
             Side::Base => (Change::Removed, "it is removed"),
             Side::Head => (Change::Added, "it is new"),
         };
-        let manifests = self.scope.models.each().map(|model| model.manifests());
         let name_at = first.at.object.at(crate::yaml::path!["metadata", "name"]);
         let model = &self.scope.models[side];
         let topology = model.topology(&model.sets(members), ZONE);
@@ -325,7 +324,7 @@ impl<'a> Comparison<'a> {
             pods,
             guarantee: self.measure(side, members, &topology).ok(),
             assumed_domains: topology.named_domains().map(<[_]>::len),
-            cause: Cause::at(manifests, side, &name_at, what.into()),
+            cause: Cause::at(self.scope.tracers, side, &name_at, what.into()),
             target: self.target(side, members),
         })
     }

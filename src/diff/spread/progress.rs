@@ -191,7 +191,6 @@ impl Comparison<'_> {
     }
 
     fn cause_in_workload(&self, group: &CommonGroup) -> Option<Cause> {
-        let manifests = self.scope.models.each().map(|model| model.manifests());
         let mut pairs = group.involved.base.iter().zip(&group.involved.head);
         let (base, head) =
             pairs.find(|(base, head)| RolloutFacts::of(base) != RolloutFacts::of(head))?;
@@ -202,7 +201,12 @@ impl Comparison<'_> {
         let read = sets.map(RolloutFacts::of);
         if read.base.strategy != read.head.strategy {
             let (ids, at) = (sets.map(|set| set.at.object), &head.rollout.as_ref()?.at);
-            return Cause::differing(manifests, ids, &at.path, "its strategy changed".into());
+            return Cause::differing(
+                self.scope.tracers,
+                ids,
+                &at.path,
+                "its strategy changed".into(),
+            );
         }
         let is_of_ports = read.base.ports != read.head.ports;
         [Side::Head, Side::Base].into_iter().find_map(|side| {
@@ -210,12 +214,11 @@ impl Comparison<'_> {
                 true => (&sets[side].host_ports.first()?.at, "its host ports changed"),
                 false => (&sets[side].claims.first()?.at, "its claims changed"),
             };
-            Some(Cause::at(manifests, side, at, what.into()))
+            Some(Cause::at(self.scope.tracers, side, at, what.into()))
         })
     }
 
     fn cause_in_budgets(&self, group: &CommonGroup, evictions: &Sides<Evictions>) -> Option<Cause> {
-        let manifests = self.scope.models.each().map(|model| model.manifests());
         let budgets = Sides::from_fn(|side| budgets_of(group, evictions, side));
         for (side, verb) in [
             (Side::Head, "now selects"),
@@ -228,7 +231,12 @@ impl Comparison<'_> {
                     .find(|other| other.name == budget.name)
                 else {
                     let at = budget.at.then("selector");
-                    return Some(Cause::at(manifests, side, &at, format!("{name} {verb} it")));
+                    return Some(Cause::at(
+                        self.scope.tracers,
+                        side,
+                        &at,
+                        format!("{name} {verb} it"),
+                    ));
                 };
                 if side == Side::Head
                     && (twin.limit != budget.limit || twin.selector != budget.selector)
@@ -239,7 +247,7 @@ impl Comparison<'_> {
                     }
                     .map(|budget| budget.at.object);
                     return Cause::differing(
-                        manifests,
+                        self.scope.tracers,
                         ids,
                         &path!["spec"],
                         format!("{name} changed"),

@@ -115,8 +115,8 @@ impl<'a> UnseenBuild<'a> {
     }
 
     fn declaring_file(&self) -> &'a File {
-        let manifests = self.manifests();
-        &manifests.files[manifests.locate(&self.built.declaration).file]
+        let place = self.files.tracers[self.side].locate(&self.built.declaration);
+        &self.manifests().files[place.file]
     }
 
     fn why(&self) -> String {

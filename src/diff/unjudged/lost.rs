@@ -13,6 +13,7 @@ use crate::gap::Reason;
 use crate::lint::{Gap, Subject};
 use crate::manifests::{Built, Manifests, Object};
 use crate::systems::Kind;
+use crate::trace::Tracer;
 use crate::yaml::Documents;
 
 /// The lists of a kustomization or a chart whose items bring objects of their own, and change no others.
@@ -28,7 +29,7 @@ pub fn newly_unjudged<'g>(
         return Vec::new();
     }
     let earlier = Earlier::new(sides.base);
-    let of_builds = lost_in_builds(sides.map(Judged::manifests), &earlier);
+    let of_builds = lost_in_builds(sides.map(Judged::tracer), &earlier);
     let objects = sides.head.manifests().objects.iter();
     let present = FxHashSet::from_iter(objects.map(|object| (object.kind, name_of(object))));
     let is_lost = |gap: &&Gap| match sides.head.object_of(gap) {
@@ -43,7 +44,7 @@ pub fn newly_unjudged<'g>(
 /// Whether the base had this gap of the head too, and the change touches nothing behind it.
 pub fn is_old_gap(sides: Sides<Judged>, gap: &Gap) -> bool {
     let manifests = sides.head.manifests();
-    let files = ChangedFiles::new(sides.map(Judged::manifests));
+    let files = ChangedFiles::new(sides);
     let read = gap.builds(manifests).flat_map(|built| &built.build.reads);
     let mut behind = read
         .filter_map(|path| manifests.file_at(path))
@@ -96,7 +97,7 @@ impl<'a> Earlier<'a> {
                 .any(|id| is_judged_kind(&manifests[*id]))
             {
                 files.extend(built.build.reads.iter().map(|path| path.as_path()));
-                files.insert(declaring_file(manifests, built));
+                files.insert(declaring_file(base.tracer(), built));
             }
         }
         for gap in base.gaps().filter(|gap| gap.reason != Reason::Unused) {
@@ -151,7 +152,8 @@ impl<'a> Earlier<'a> {
 }
 
 /// The messages of the gaps.
-fn lost_in_builds<'a>(manifests: Sides<&'a Manifests>, earlier: &Earlier) -> FxHashSet<&'a str> {
+fn lost_in_builds<'a>(tracers: Sides<Tracer<'a>>, earlier: &Earlier) -> FxHashSet<&'a str> {
+    let manifests = tracers.map(|tracer| tracer.manifests());
     let twins = Twins::new(manifests);
     let before = manifests.base.builds.iter();
     let gone = Vec::from_iter(before.filter(|built| twins.of(Side::Base, built).is_none()));
@@ -161,9 +163,9 @@ fn lost_in_builds<'a>(manifests: Sides<&'a Manifests>, earlier: &Earlier) -> FxH
             continue;
         }
         let renamed = || {
-            let file = declaring_file(manifests.head, built);
+            let file = declaring_file(tracers.head, built);
             let mut candidates = gone.iter().copied();
-            candidates.find(|old| declaring_file(manifests.base, old) == file)
+            candidates.find(|old| declaring_file(tracers.base, old) == file)
         };
         let gaps = match twins.of(Side::Head, built).or_else(renamed) {
             Some(base) => lost_since(manifests, Sides { base, head: built }),
@@ -174,8 +176,8 @@ fn lost_in_builds<'a>(manifests: Sides<&'a Manifests>, earlier: &Earlier) -> FxH
     lost
 }
 
-fn declaring_file<'a>(manifests: &'a Manifests, built: &Built) -> &'a Path {
-    &manifests.files[manifests.locate(&built.declaration).file].path
+fn declaring_file<'a>(tracer: Tracer<'a>, built: &Built) -> &'a Path {
+    &tracer.manifests().files[tracer.locate(&built.declaration).file].path
 }
 
 fn count_of(built: &Built, reason: Reason) -> usize {

@@ -20,6 +20,7 @@ use crate::gap::Reason;
 use crate::kube::Identity;
 use crate::lint::{Coverage, Gap, Project, Subject};
 use crate::manifests::{File, FileErrorKind, Manifests, Mentions, Object};
+use crate::trace::Tracer;
 use crate::yaml::ProblemKind;
 
 #[derive(Clone, PartialEq, Serialize, JsonSchema)]
@@ -120,7 +121,7 @@ fn for_fault_on(side: Side, mut gates: Gates) -> Gates {
 pub(super) fn between(sides: Sides<Judged>, unparsable: &Unparsable) -> Vec<NotComputed> {
     let mut reasons = unparsable.reasons.clone();
     let manifests = sides.map(Judged::manifests);
-    let files = ChangedFiles::new(manifests);
+    let files = ChangedFiles::new(sides);
     let mut named = sources::compare(sides.map(|side| side.project), &mut reasons);
     named.extend(builds::compare(&files, &named, &mut reasons));
     for side in [Side::Head, Side::Base] {
@@ -143,16 +144,22 @@ fn explain(gap: &Gap) -> String {
 /// Tells which files the change touches.
 struct ChangedFiles<'a> {
     manifests: Sides<&'a Manifests>,
+    tracers: Sides<Tracer<'a>>,
     by_path: Sides<FxHashMap<&'a Path, &'a File>>,
 }
 
 impl<'a> ChangedFiles<'a> {
-    fn new(manifests: Sides<&'a Manifests>) -> Self {
+    fn new(sides: Sides<Judged<'a>>) -> Self {
+        let manifests = sides.map(Judged::manifests);
         let by_path = manifests.map(|manifests| {
             let written = manifests.files.iter().filter(|file| file.build.is_none());
             written.map(|file| (file.path.as_path(), file)).collect()
         });
-        Self { manifests, by_path }
+        Self {
+            manifests,
+            tracers: sides.map(Judged::tracer),
+            by_path,
+        }
     }
 
     fn twin(&self, side: Side, file: &File) -> Option<&'a File> {
@@ -218,6 +225,10 @@ fn is_among(object: &Object, others: Option<&Vec<&Object>>) -> bool {
 }
 
 impl<'a> Judged<'a> {
+    fn tracer(self) -> Tracer<'a> {
+        self.project.tracer()
+    }
+
     fn manifests(self) -> &'a Manifests {
         &self.project.manifests
     }

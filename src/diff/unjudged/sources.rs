@@ -54,7 +54,10 @@ pub(super) fn compare(projects: Sides<&Project>, reasons: &mut Reasons) -> Build
             continue;
         }
         let source = &manifests.head[*id];
-        let written = manifests.head.locate(&Anchor::Value(id.at(path!["spec"])));
+        let written = projects
+            .head
+            .tracer()
+            .locate(&Anchor::Value(id.at(path!["spec"])));
         let file = &manifests.head.files[written.file].name;
         for side in [Side::Head, Side::Base] {
             for (build, why) in unbuilt_users(manifests[side], source) {

@@ -81,7 +81,7 @@ impl<'a> Cursor<'a> {
 
     /// Whether the text that wrote this value meets these bytes of the cursor's file.
     fn is_written_in(&self, at: &Location, bytes: Span) -> bool {
-        let place = self.project.manifests.locate(&Anchor::Value(at.clone()));
+        let place = self.project.tracer().locate(&Anchor::Value(at.clone()));
         place.file == self.file && place.span.start <= bytes.end && bytes.start < place.span.end
     }
 

@@ -5,7 +5,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::BindyContext;
 use crate::kube::Located;
 use crate::kube::{FolderScope, ObjectId, label};
-use crate::manifests::Anchor;
 use crate::model::Model;
 use crate::rules::{Findings, Severity};
 use crate::systems::Kind;
@@ -307,11 +306,13 @@ fn also_written(model: &Model, makers: &Makers, findings: &mut Findings) {
         };
         let key = (object.namespace.as_deref(), kind, object.name.to_string());
         if let Some(maker) = makers.get(&key).into_iter().flatten().find(is_near) {
-            let file = &manifests.files[manifests.locate(&Anchor::Value(id.at(path![]))).file];
+            let definer = match manifests.file_of(id).build {
+                Some(build) => &manifests[build].build.name,
+                None => &manifests.file_of(id).name,
+            };
             let message = format!(
-                "this generates {}, which {} also defines",
-                object.title(),
-                file.name
+                "this generates {}, which {definer} also defines",
+                object.title()
             );
             findings
                 .report(&COLLISION, maker.id.at(path!["metadata", "name"]), message)

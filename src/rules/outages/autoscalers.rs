@@ -146,7 +146,7 @@ pub(super) fn check<'a>(model: &'a Model, census: &SelectorIndex<'a>, findings: 
     }
     same_target(&scalers, findings);
     let manifests = model.manifests();
-    let ignored = IgnoredReplicas::in_all(manifests.ids().map(|id| &manifests[id].root));
+    let ignored = IgnoredReplicas::in_all(manifests.ids().map(|id| &*manifests[id].root));
     for (at, set) in model.pods.iter().enumerate() {
         if set.autoscaler.is_some() && set.has_whole_template() {
             shared_pods(at, census, findings);

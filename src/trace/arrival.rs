@@ -11,7 +11,7 @@ use super::probe::Query;
 use super::{FieldId, MarkedBuild, Tracer};
 use crate::deployed::{BuildId, Role};
 use crate::kube::{Location, ObjectId};
-use crate::manifests::{Built, PlacementSnippet, Shape};
+use crate::manifests::{Built, Manifests, PlacementSnippet, Shape};
 use crate::yaml::{Node, Path, Span};
 
 /// The fields that are given a marker.
@@ -116,14 +116,6 @@ impl<'a> Tracer<'a> {
 
     pub fn role(&self, build: BuildId, layer: usize) -> Role {
         self[build].build.layers[layer].role
-    }
-
-    /// Whether a build's objects have any of the constraints or terms at or below a node.
-    pub fn yields_any_of(&self, built: &Built, root: &Node) -> bool {
-        let settings = placement_maps(root);
-        let objects = self.objects_in_stream(built).iter();
-        let mut yielded = objects.flat_map(|object| placement_maps(&object.root));
-        yielded.any(|(_, built)| settings.iter().any(|(_, setting)| has_all(built, setting)))
     }
 
     fn is_in_output(&self, build: BuildId, setting: &Node) -> bool {
@@ -304,6 +296,14 @@ impl PlacementSetting<'_> {
     fn text(&self) -> String {
         self.node.data().to_string()
     }
+}
+
+/// Whether a build's objects have any of the constraints or terms at or below a node.
+pub fn yields_any_of(manifests: &Manifests, built: &Built, root: &Node) -> bool {
+    let settings = placement_maps(root);
+    let objects = manifests.objects_in_stream(built).iter();
+    let mut yielded = objects.flat_map(|object| placement_maps(&object.root));
+    yielded.any(|(_, built)| settings.iter().any(|(_, setting)| has_all(built, setting)))
 }
 
 /// The constraints, affinity terms and budgets at or below a node.

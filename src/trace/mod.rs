@@ -16,7 +16,7 @@ use std::sync::{Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
 
-pub use arrival::{Arrival, PlacementSetting};
+pub use arrival::{Arrival, PlacementSetting, yields_any_of};
 pub use probe::MarkedBuild;
 
 use crate::deployed::{BuildId, Role};
