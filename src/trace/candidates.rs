@@ -146,6 +146,11 @@ impl Tracer<'_> {
                     source,
                     fit: Fit::Pattern,
                 });
+            } else if self.is_composed_setting(source) {
+                found.push(Candidate {
+                    source,
+                    fit: Fit::Part,
+                });
             }
         }
         let is_part = |source: &&LayerValue| {
@@ -172,6 +177,17 @@ impl Tracer<'_> {
         let mut seen = FxHashSet::default();
         found.retain(|candidate| seen.insert(candidate.source.spot));
         found
+    }
+
+    /// Whether a template of values makes it up, so that only a marker can tell where the chart puts it. One that
+    /// merely passes on a value of the environment is traced to that value.
+    fn is_composed_setting(&self, source: LayerValue) -> bool {
+        let field = self.field(source.spot);
+        let text = field.value.as_deref().unwrap_or_default();
+        let passes_on = text.starts_with("{{") && text.ends_with("}}") && text.contains("Values");
+        matches!(source.role, Role::Values | Role::Parameters)
+            && field.form == Form::Bytes
+            && !passes_on
     }
 
     /// How many steps above these two fields are alike, the fields' own included.

@@ -9,7 +9,7 @@ use crate::build::gitops::estate::{Checkout, Resolver};
 use crate::build::gitops::object::{Object, stated};
 use crate::build::globs::{GlobDialect, GoGlob};
 use crate::build::recipe::{BuildSpec, Source, SourcedNode};
-use crate::build::remote::{Reference, Remote};
+use crate::build::remote::{OciContent, OciItem, Reference, Remote};
 use crate::build::{Context, first_document};
 use crate::deployed::{BuildGap, Role, Text};
 use crate::gap::Reason;
@@ -155,6 +155,17 @@ fn package(estate: &Resolver, object: &Object, written: &Node) -> Result<SourceF
             name,
             version,
         },
+        // A chart is named by its top, so a path within says that it is none.
+        None if !written["path"].text().trim_matches(['.', '/']).is_empty() => {
+            Remote::Oci(OciItem {
+                url: url.trim_end_matches('/').into(),
+                version,
+                tag_filter: String::new(),
+                content: OciContent::Artifact {
+                    media_type: String::new(),
+                },
+            })
+        }
         None => Remote::chart_at(&url, version),
     };
     let root = estate.context.find_remote(&remote, &object.site(written))?;
