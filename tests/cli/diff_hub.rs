@@ -220,12 +220,7 @@ fn each_gate_fails_on_its_own_kind_of_effect() {
             "replicas: 1",
             &["restarts", "weaker"],
         ),
-        (
-            "dns/edge.yaml",
-            "replicas: 3",
-            "replicas: [3",
-            &["restarts", "weaker", "refused", "not-computed"],
-        ),
+        ("dns/edge.yaml", "replicas: 3", "replicas: [3", &GATES),
     ] {
         assert_eq!(tripped(&edited(file, old, new)), gates, "{new}");
     }

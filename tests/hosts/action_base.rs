@@ -17,6 +17,8 @@ impl Pull {
     fn that(change: impl Fn(&Sandbox)) -> Self {
         let origin = Sandbox::repository(&[("old.yaml", &open_policy("old"))]);
         origin.copy("fixtures/example/policies", "policies");
+        // The open policies would fail its tests.
+        std::fs::remove_file(origin.path("policies/tests.yaml")).unwrap();
         origin.write("edge.yaml", CLUSTER);
         origin.commit();
         let tip = || origin.git(&["rev-parse", "HEAD"]).trim().to_owned();
