@@ -122,9 +122,10 @@ pub(super) fn of_build(manifests: &Manifests, built: &Built) -> Vec<Gap> {
 
 fn of_missing(missing: &BuildGap, anchor: Anchor, message: String) -> Gap {
     let found = gap(missing.reason, anchor, message, &missing.help);
-    match missing.reason {
-        Reason::Placeholder => found.closed_by(variables_in(&missing.message)),
-        _ => found.closed_by(missing.setting.as_deref().cloned()),
+    match (&missing.setting, missing.reason) {
+        (Some(setting), _) => found.closed_by([Setting::clone(setting)]),
+        (None, Reason::Placeholder) => found.closed_by(variables_in(&missing.message)),
+        (None, _) => found,
     }
 }
 

@@ -109,7 +109,9 @@ fn left_over_line(places: usize, first_file: &str) -> String {
 }
 
 /// Gaps of one reason share a group if one section of strew.yaml closes them, or if they have one help.
-fn by_remedy(gaps: Vec<&Gap>) -> Vec<Vec<&Gap>> {
+fn by_remedy(mut gaps: Vec<&Gap>) -> Vec<Vec<&Gap>> {
+    // A failed build's own gap has the cause. Those of the files that it leaves in no target only refer to it.
+    gaps.sort_by_key(|gap| gap.reason == Reason::BuildFailed && gap.target.is_none());
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for gap in gaps {
         let section = gap.settings.first().map(settings::section);

@@ -10,7 +10,7 @@ use super::reader::{Content, Reader};
 use crate::build::recipe::SourcedNode;
 use crate::build::template::unknown;
 use crate::deployed::{BuildGap, SourceSpan};
-use crate::gap::Reason;
+use crate::gap::{Reason, Setting};
 use crate::kube::placement;
 use crate::yaml::{Node, Path, Value};
 
@@ -19,7 +19,7 @@ pub fn gap(name: &str, what: &str, site: &SourceSpan) -> BuildGap {
     let message = format!("{what} rests on `{name}`, which is not known offline");
     let help = "if it is an environment variable, give it under `build.variables` in strew.yaml; \
                 else accept this gap with a suppression comment";
-    lacks(Reason::Placeholder, site, message, help)
+    lacks(Reason::Placeholder, site, message, help).closed_by(Setting::Variable(name.into()))
 }
 
 pub fn require_known(text: &str, what: &str, site: &SourceSpan) -> Result<(), BuildGap> {

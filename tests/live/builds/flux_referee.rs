@@ -80,7 +80,7 @@ fn flux_gives_the_recorded_answer_for_each_form_of_substitution() {
         let answer = envsubst(&sandbox, written, &[("zone", "eu-west-1a"), ("empty", "")]);
         match expected {
             "refused" => drop(answer.expect(1)),
-            _ => assert_eq!(answer.expect(0).stdout, expected, "{written}"),
+            _ => assert_eq!(answer.expect(0).stdout.trim_end(), expected, "{written}"),
         }
     }
 }
@@ -90,9 +90,9 @@ fn a_bare_folder_is_listed_labelled_and_substituted_as_by_flux() {
     let sandbox = cluster(
         "commonMetadata: {labels: {team: red}}\nnameSuffix: -new\n\
          images: [{name: registry.example/main, newTag: '2'}]\n\
-         postBuild: {substitute: {APP: web-eu, N: '5'}}",
+         postBuild: {substitute: {APP: web-eu, PODS: '5'}}",
     );
-    let db = deployment("db", "${APP%-*}").replace("replicas: 3", "replicas: ${N}");
+    let db = deployment("db", "${APP%-*}").replace("replicas: 3", "replicas: ${PODS}");
     sandbox.write("apps/deep/db.yml", db);
     sandbox.write("apps/own/kustomization.yaml", "resources: [cart.yaml]\n");
     let exempt = "metadata:\n  labels: {kustomize.toolkit.fluxcd.io/substitute: disabled}\n";
