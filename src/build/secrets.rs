@@ -35,10 +35,13 @@ impl Secrets {
         self.0.extend(list.scalars());
     }
 
-    /// Adds the values of the Secrets among a job's files.
+    /// Adds the values of the Secrets among a job's files. A template holds code in their place, which errors must show.
     pub fn add_files(&mut self, job: &Job) {
         for file in job.files.values() {
-            self.0.extend(secrets::values_in(&file.text()));
+            let text = file.text();
+            if job.tool != Tool::Helm || !text.contains("{{") {
+                self.0.extend(secrets::values_in(&text));
+            }
         }
     }
 
@@ -99,6 +102,17 @@ fn copies_fields(path: &Path, file: &File) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_words_of_a_secrets_template_are_quoted() {
+        let template = "kind: Secret\ndata:\n  word: {{ required \"a password is needed\" .x }}\n";
+        let mut job = Job::new(Tool::Helm);
+        job.files.insert("secret.yaml".into(), File::new(template));
+        let mut secrets = Secrets::default();
+        secrets.add_files(&job);
+        let words = "a password is needed";
+        assert_eq!(secrets.quote(words), words);
+    }
 
     #[test]
     fn no_part_of_a_value_is_quoted_in_any_spelling() {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
-use super::{File, Manifests, Provenance};
+use super::{File, FileErrorKind, Manifests, Provenance};
 use crate::secrets;
 
 impl File {
@@ -22,7 +22,9 @@ impl Manifests {
     /// Settles which values reports hide, once the builds have noted those that they took.
     pub fn settle_secrets(&self) {
         // The message of a mistake in a file may quote it.
-        let troubled = BTreeSet::from_iter(self.troubles.iter().map(|trouble| trouble.file));
+        let mistakes = self.troubles.iter();
+        let mistakes = mistakes.filter(|trouble| matches!(trouble.kind, FileErrorKind::Yaml(_)));
+        let troubled = BTreeSet::from_iter(mistakes.map(|trouble| trouble.file));
         for file in troubled {
             for value in secrets::values_in(&self.files[file].text) {
                 secrets::note(&value);
