@@ -355,11 +355,25 @@ impl<'a> Prospect<'a> {
                 Some((domains, check)) => need(domains, check.slack),
                 None => self.wanted,
             };
+            let by_rules = self.sure_seats(&ideal, &gates, divider);
+            let may_be_shut_out = gates.iter().any(|gate| gate.closable() > 0);
+            // Other Pods may then leave it any one node.
+            if may_be_shut_out && by_rules.iter().any(|seats| *seats < need) {
+                return self.may_fill_a_node(&real, &ideal, &gates);
+            }
             let sure = self.sure_seats(&real, &gates, divider);
-            let mut pairs = sure
-                .into_iter()
-                .zip(self.sure_seats(&ideal, &gates, divider));
-            pairs.any(|(sure, ideal)| sure < ideal.min(need))
+            let mut pairs = sure.into_iter().zip(by_rules);
+            pairs.any(|(sure, by_rules)| sure < by_rules.min(need))
+        })
+    }
+
+    /// Whether some node that these gates leave open is not sure of room for all the Pods that they allow there.
+    fn may_fill_a_node(&self, real: &Supply, ideal: &Supply, gates: &[&CrowdedGate]) -> bool {
+        let shape = self.reckoning.moment.filters.shape(self.set);
+        self.openings(ideal, gates).into_iter().any(|opening| {
+            let (free, pods) = (real.of(opening.node), opening.allowed.min(self.wanted));
+            let alone = [Opening { free, ..opening }];
+            !shape.fits_in(free) || real.pressure.sure_seats(shape, &alone, 0, pods) < pods
         })
     }
 }
