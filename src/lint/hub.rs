@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Project, TargetSpec};
 use crate::deployed::BuildId;
 use crate::failure::{Failure, Result};
+use crate::gap::Reason;
 use crate::kube::ObjectId;
 use crate::manifests::{Built, Manifests, Object, Provenance, Target};
 use crate::paths::is_kustomization;
@@ -277,7 +278,7 @@ impl<'a> HubParts<'a> {
                 let mut builds = part.builds.iter().map(|id| &self.manifests[*id]);
                 if builds.any(|built| {
                     let is_unknown =
-                        !built.has_output() || (is_narrowed && built.objects.is_empty());
+                        lacks_objects(built) || (is_narrowed && built.objects.is_empty());
                     (part.has_policy || is_unknown) && is_built_from(built, folder)
                 }) {
                     owners.push(part.name);
@@ -317,6 +318,12 @@ impl<'a> HubParts<'a> {
         }
         hubs
     }
+}
+
+/// Whether it was not made, or was made without a remote part.
+fn lacks_objects(built: &Built) -> bool {
+    let mut missing = built.build.missing.iter();
+    !built.has_output() || missing.any(|missing| missing.reason == Reason::NotFetched)
 }
 
 fn is_built_from(built: &Built, folder: &Path) -> bool {
