@@ -23,13 +23,17 @@ pub struct NodeGroup {
     #[schemars(range(min = 1, max = MOST_NODES))]
     max: Option<usize>,
     /// What one node has for Pods, as in a Node's `status`: `{cpu: 3900m, memory: 14Gi, pods: 110}`.
-    allocatable: Option<BTreeMap<String, serde_json::Value>>,
+    allocatable: Option<BTreeMap<String, WrittenQuantity>>,
     zones: Option<Vec<String>>,
     /// Every label that a Pod selects. The host name and the zone are added, and by default Linux on amd64.
     labels: Option<Labels>,
     /// Each as `key=value:Effect` or `key:Effect`.
     taints: Option<Vec<String>>,
 }
+
+/// A quantity, such as `4`, `3900m` or `14Gi`.
+#[derive(Deserialize, JsonSchema)]
+struct WrittenQuantity(serde_json::Value);
 
 /// A mistake comes with its path below `nodeGroups`.
 pub fn machines(groups: &[NodeGroup]) -> Result<Vec<ClusterNode>, (Path, String)> {
@@ -102,7 +106,7 @@ impl NodeGroup {
 
     fn allocatable(&self) -> Result<Resources, (Path, String)> {
         let mut allocatable = Resources::default();
-        for (name, written) in self.allocatable.iter().flatten() {
+        for (name, WrittenQuantity(written)) in self.allocatable.iter().flatten() {
             let at = path!["allocatable", name.as_str()];
             if !resources::is_resource(name) && name != resources::PODS {
                 return Err((
