@@ -44,6 +44,7 @@ fn report(
         Arrival::Arrived | Arrival::Replaced => return,
         Arrival::Lost if role == Role::Patch => (Severity::Warning, "kustomize drops this"),
         Arrival::Lost => (Severity::Warning, "the chart does not use this"),
+        Arrival::SwitchOnly => (Severity::Note, "the chart has a budget, with another count"),
         Arrival::SwitchedOff => (Severity::Note, "`enabled: false` stands above this"),
         Arrival::MayBeReplaced => (Severity::Note, "a later layer may replace this"),
         Arrival::Unknown => (Severity::Note, "the build may have rewritten this"),

@@ -12,6 +12,7 @@ use super::{FieldId, MarkedBuild, Tracer};
 use crate::deployed::{BuildId, Role};
 use crate::kube::{Location, ObjectId};
 use crate::manifests::{Built, Manifests, PlacementSnippet, Shape};
+use crate::systems::Kind;
 use crate::yaml::{Node, Path, Span};
 
 /// The fields that are given a marker.
@@ -41,11 +42,13 @@ pub struct PlacementSetting<'a> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Arrival {
     Lost,
+    /// It is a budget whose count is not in the output, though its switch may have turned one on.
+    SwitchOnly,
     /// It is not in the output, and `enabled: false` stands above it.
     SwitchedOff,
     /// It is not in the output, and a later layer may have changed or removed it on purpose.
     MayBeReplaced,
-    /// It is not in the output as written, and the marked build failed.
+    /// It is not in the output as written, and no marked build tells more.
     Unknown,
     /// Later values write the same key.
     Replaced,
@@ -157,7 +160,9 @@ impl<'a> Tracer<'a> {
         };
         let outline = self.outline(file);
         let holder = outline.holding(setting.node.span);
-        let fields = holder.into_iter().flat_map(|holder| outline.below(holder));
+        // A map with one entry has the same bytes as that entry, which is then the holder.
+        let below = holder.into_iter().flat_map(|holder| outline.below(holder));
+        let fields = holder.into_iter().chain(below);
         fields
             .filter(|field| {
                 let field = &outline.fields[*field];
@@ -186,6 +191,8 @@ impl<'a> Tracer<'a> {
         let marked = self.fields_to_mark(setting, build, layer);
         let mut arrival = match self.role(build, layer) {
             Role::Patch => self.fate_of_patch(setting, build, layer),
+            _ if marked.is_empty() => Arrival::Unknown,
+            _ if self.may_switch_budget_on(setting, build) => Arrival::SwitchOnly,
             _ => Arrival::Lost,
         };
         for source in marked {
@@ -200,6 +207,14 @@ impl<'a> Tracer<'a> {
             }
         }
         arrival
+    }
+
+    fn may_switch_budget_on(&self, setting: &PlacementSetting, build: BuildId) -> bool {
+        let mut entries = setting.node.entries().iter();
+        let mut objects = self.objects_in_stream(&self[build]).iter();
+        setting.snippet.shape == Shape::Budget
+            && entries.any(|entry| entry.value.bool() == Some(true))
+            && objects.any(|object| object.kind == Kind::PodDisruptionBudget)
     }
 
     /// For a patch whose marker did not come out. Only kustomize knows what a later layer does, so this goes by words.

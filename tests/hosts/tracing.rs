@@ -385,6 +385,28 @@ fn a_budget_is_not_excused_by_another_in_the_same_release() {
 }
 
 #[test]
+fn a_budget_that_is_rendered_is_no_warning() {
+    let sandbox = chart(&Constraint::Sound.lines(8, false));
+    sandbox.write(
+        "chart/templates/budget.yaml",
+        "apiVersion: policy/v1\nkind: PodDisruptionBudget\nmetadata: {name: web}\nspec:\n  maxUnavailable: {{ .Values.pdb.maxUnavailable | default 1 }}\n  selector: {matchLabels: {app: web}}\n",
+    );
+    sandbox.write("prod.yaml", "---\npdb:\n  maxUnavailable: 1\n");
+    assert!(
+        !sandbox
+            .strew(&["check", "--pedantic"])
+            .stdout
+            .contains(UNREACHED)
+    );
+
+    sandbox.write("prod.yaml", "pdb:\n  enabled: true\n  minAvailable: 1\n");
+    assert_eq!(sandbox.findings(&[]), [""; 0]);
+    sandbox
+        .strew(&["check", "--pedantic"])
+        .says("with another count");
+}
+
+#[test]
 fn a_patch_that_a_later_one_overrides_is_at_most_a_note() {
     let sandbox = shared_base(&Constraint::Sound.lines(8, false));
     sandbox.write(
