@@ -357,14 +357,21 @@ impl<'a> Prospect<'a> {
             };
             let by_rules = self.sure_seats(&ideal, &gates, divider);
             let may_be_shut_out = gates.iter().any(|gate| gate.closable() > 0);
-            // Other Pods may then leave it any one node.
-            if may_be_shut_out && by_rules.iter().any(|seats| *seats < need) {
+            let is_crowded = may_be_shut_out && by_rules.iter().any(|seats| *seats < need);
+            // Any one node may then be all that is left to it.
+            if is_crowded || divider.is_some_and(|crowded| self.has_node_outside(&crowded.gate)) {
                 return self.may_fill_a_node(&real, &ideal, &gates);
             }
             let sure = self.sure_seats(&real, &gates, divider);
             let mut pairs = sure.into_iter().zip(by_rules);
             pairs.any(|(sure, by_rules)| sure < by_rules.min(need))
         })
+    }
+
+    /// Whether one of its nodes lacks the gate's key, and so is in no domain.
+    fn has_node_outside(&self, gate: &Gate) -> bool {
+        let mut nodes = self.reckoning.moment.candidates(self.set);
+        nodes.any(|node| gate.key.domain_of[node].is_none())
     }
 
     /// Whether some node that these gates leave open is not sure of room for all the Pods that they allow there.
