@@ -326,7 +326,8 @@ impl DocumentReader<'_> {
             || (self.reading.keep == Keep::Resources && is_custom_resource(&root))
             || self.reading.keep == Keep::Documents
             || !metadata["annotations"]["strew.dev/ignore"].is_null();
-        if whole || kind.system() == System::Kubernetes {
+        let is_bindys_crd = metadata["name"].text().ends_with(bindy::GROUP);
+        if whole || is_bindys_crd || kind.system() == System::Kubernetes {
             let mut object = Object {
                 meant,
                 provenance,

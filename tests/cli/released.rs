@@ -48,8 +48,17 @@ fn its_commands_flags_and_rules_are_still_there() {
         let arguments: Vec<_> = command.split_whitespace().chain(["--help"]).collect();
         let help = sandbox.strew(&arguments).expect(0).stdout;
         let words: Vec<_> = help.split([' ', '\n', ',', '[', '=']).collect();
-        for flag in flags.split_whitespace() {
-            assert!(words.contains(&flag), "`{command}` has lost {flag}");
+        // The help hides a flag that does nothing for its command.
+        for flag in flags
+            .split_whitespace()
+            .filter(|flag| !words.contains(flag))
+        {
+            let arguments: Vec<_> = command.split_whitespace().chain([flag]).collect();
+            let refusal = sandbox.strew(&arguments).stderr;
+            assert!(
+                !refusal.contains("unexpected argument"),
+                "`{command}` has lost {flag}"
+            );
         }
     }
     let list = sandbox.strew(&["explain"]).expect(0).stdout;

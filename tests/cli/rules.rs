@@ -27,6 +27,7 @@ fn api_version(kind: &str) -> &'static str {
         "PodDisruptionBudget" => "policy/v1",
         "HorizontalPodAutoscaler" => "autoscaling/v2",
         "ScaledObject" => "keda.sh/v1alpha1",
+        "StorageClass" => "storage.k8s.io/v1",
         "PriorityClass" => "scheduling.k8s.io/v1",
         "ValidatingWebhookConfiguration" => "admissionregistration.k8s.io/v1",
         _ if kind == "DNSZone" || kind.ends_with("Record") => "bindy.firestoned.io/v1beta1",

@@ -8,8 +8,11 @@ fn a_monorepo_gives_no_error_and_no_warning() {
     let sandbox = Sandbox::new();
     sandbox.copy("fixtures/monorepo", ".");
     let run = sandbox
-        .strew(&["check", "--fail-on", "warning", "--format", "json"])
-        .expect(0);
+        .strew(&["check", "--format", "json"])
+        .expect(1)
+        // No kustomize runs in this suite, so the policy under an overlay is a gap.
+        .remarks("a policy that was not judged cannot pass");
+    assert_eq!(run.json()["findings"], serde_json::json!([]));
     assert!(
         run.json()["summary"]["files"].as_u64() > Some(15),
         "{}",

@@ -40,7 +40,8 @@ pub fn installed_with(context: &Context, chart: &RootedPath) -> BTreeSet<String>
     let mut apis = BTreeSet::new();
     let files = context.files.below_except(chart, |path, is_folder| {
         let is_in_crds = path.iter().any(|name| name == "crds");
-        !is_in_crds && !(is_folder && path.starts_with("charts"))
+        let is_subchart = is_folder && path.starts_with("charts");
+        !is_in_crds && !is_subchart
     });
     for name in files.unwrap_or_default() {
         if let Ok((_, file)) = context.files.read(&chart.join(name)) {

@@ -147,13 +147,13 @@ impl<'a> Resolver<'a> {
         let url = url::without_credentials(url);
         let doubt = BuildGap {
             reason: Reason::NotOffline,
-setting: None,
+            setting: None,
             message: format!(
                 "this deploys `{reference}` of this repository, which git does not have here, so the files at hand were judged in its place"
             ),
             help: format!(
                 "bring it with `git fetch`; or, to accept the files at hand, add `{url}: .` under `build.sources` in strew.yaml"
-            ).into(),
+            ),
             site: pin,
         };
         Ok(Checkout {

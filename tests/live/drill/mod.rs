@@ -220,10 +220,6 @@ fn the_drill_is_never_above_what_happens_and_equal_where_it_is_exact() {
         .clone()
         .filter(|said| said["recovered"].as_u64() < said["pods"].as_u64());
     let counts = [exact.count(), regained.count(), short.count()];
-    println!(
-        "of {} workloads: exact, regaining and short are {counts:?}",
-        searched.len()
-    );
     assert!(
         counts[0] * 2 > searched.len() && counts[1] >= 5 && counts[2] >= 5,
         "{counts:?}"

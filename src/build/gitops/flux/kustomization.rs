@@ -89,7 +89,7 @@ fn add_stray(context: &Context, recipe: &mut BuildSpec, file: &Path, span: Span)
         reason: Reason::BuildFailed,
         setting: None,
         message: format!("Flux refuses all of {name}, since {file} is no Kubernetes object"),
-        help: format!("move the file, or name it in `{}`", folder::IGNORE_FILE).into(),
+        help: format!("move the file, or name it in `{}`", folder::IGNORE_FILE),
         site,
     });
 }
