@@ -69,7 +69,7 @@ spec:
                   imagePullPolicy:
                     type: string
                     nullable: true
-                    description: For the bind9 container. IfNotPresent by default.
+                    description: The pull policy of the bind9 container. IfNotPresent by default.
                   imagePullSecrets:
                     type: array
                     nullable: true
@@ -988,7 +988,7 @@ spec:
                   rateLimit:
                     type: object
                     nullable: true
-                    description: Response rate limiting.
+                    description: The limit on equal answers over UDP. It is on unless it is set to 0.
                     properties:
                       responsesPerSecond:
                         type: integer
@@ -1013,7 +1013,7 @@ spec:
                           enabled:
                             type: boolean
                             nullable: true
-                            description: Whether the policy is written.
+                            description: Whether named gets the policy. With compiled zones, it then signs each that does not opt out.
                             default: false
                           policy:
                             type: string
@@ -1023,22 +1023,22 @@ spec:
                           algorithm:
                             type: string
                             nullable: true
-                            description: ECDSAP256SHA256 by default.
+                            description: The algorithm of both keys. ECDSAP256SHA256 by default.
                             pattern: ^[A-Za-z0-9]{1,32}$
                           kskLifetime:
                             type: string
                             nullable: true
-                            description: Of the key-signing key, such as 365d or P1Y. Unlimited by default.
+                            description: The lifetime of the key-signing key, such as 365d or P1Y. Unlimited by default, as compiled zones demand.
                             pattern: ^[A-Za-z0-9]{1,32}$
                           zskLifetime:
                             type: string
                             nullable: true
-                            description: Of the zone-signing key, such as 90d. Unlimited by default.
+                            description: The lifetime of the zone-signing key, such as 90d. Unlimited by default, as compiled zones demand.
                             pattern: ^[A-Za-z0-9]{1,32}$
                           nsec3:
                             type: boolean
                             nullable: true
-                            description: Whether to use NSEC3.
+                            description: Whether NSEC3 takes the place of NSEC, so that the zone's names cannot simply be listed. False by default.
                           nsec3Iterations:
                             type: integer
                             nullable: true
@@ -1052,7 +1052,7 @@ spec:
                           keysFrom:
                             type: object
                             nullable: true
-                            description: Where existing keys are.
+                            description: Where the keys are that all servers share. Compiled zones are signed only with these.
                             properties:
                               secretRef:
                                 type: object
@@ -1063,7 +1063,7 @@ spec:
                                 properties:
                                   name:
                                     type: string
-                                    description: It must start with `bindy-`.
+                                    description: The Secret's name, which must start with `bindy-`.
                                   namespace:
                                     type: string
                                     nullable: true
@@ -1148,11 +1148,11 @@ spec:
                           nsec3Salt:
                             type: string
                             nullable: true
-                            description: Has no effect.
+                            description: 'Has no effect: named draws a salt of 16 bytes.'
                           exportToSecret:
                             type: boolean
                             nullable: true
-                            description: Has no effect.
+                            description: 'Has no effect: make the keys yourself, and name their Secret under keysFrom.'
                   bindcarConfig:
                     type: object
                     nullable: true
@@ -1161,15 +1161,15 @@ spec:
                       image:
                         type: string
                         nullable: true
-                        description: The whole image reference.
+                        description: The sidecar's whole image reference.
                       imagePullPolicy:
                         type: string
                         nullable: true
-                        description: IfNotPresent by default.
+                        description: The sidecar's pull policy. IfNotPresent by default.
                       logLevel:
                         type: string
                         nullable: true
-                        description: '`info` by default.'
+                        description: The sidecar's log level. `info` by default.
                       port:
                         type: integer
                         nullable: true
@@ -1178,7 +1178,7 @@ spec:
                       resources:
                         type: object
                         nullable: true
-                        description: Its requests and limits.
+                        description: The sidecar's requests and limits. Those of named are `bindy.resources` in strew.yaml.
                         properties:
                           claims:
                             type: array
@@ -1377,25 +1377,31 @@ spec:
                               configMapRef:
                                 type: object
                                 nullable: true
+                                description: A ConfigMap that holds them.
                                 required:
                                 - name
                                 properties:
                                   name:
                                     type: string
+                                    description: The object's name.
                                   key:
                                     type: string
                                     nullable: true
+                                    description: The key that holds the certificates.
                               secretRef:
                                 type: object
                                 nullable: true
+                                description: A Secret that holds them.
                                 required:
                                 - name
                                 properties:
                                   name:
                                     type: string
+                                    description: The object's name.
                                   key:
                                     type: string
                                     nullable: true
+                                    description: The key that holds the certificates.
                           serverName:
                             type: string
                             nullable: true
@@ -1438,7 +1444,7 @@ spec:
               primary:
                 type: object
                 nullable: true
-                description: The primary servers.
+                description: The primary servers, named CLUSTER-primary-N.
                 properties:
                   replicas:
                     type: integer
@@ -1755,7 +1761,7 @@ spec:
               secondary:
                 type: object
                 nullable: true
-                description: The secondary servers.
+                description: The secondary servers, named CLUSTER-secondary-N. They load compiled zones just as the primaries do.
                 properties:
                   replicas:
                     type: integer
@@ -2072,7 +2078,7 @@ spec:
               acls:
                 type: object
                 nullable: true
-                description: Has no effect.
+                description: 'Has no effect: write the addresses into `global.allowQuery` or `global.allowTransfer`.'
                 additionalProperties:
                   type: array
                   items:
@@ -2080,7 +2086,7 @@ spec:
               rndcSecretRefs:
                 type: array
                 nullable: true
-                description: Has no effect.
+                description: Secrets with TSIG keys for `allowTransfer`, each under `rndc.key`. Loaded only with strew's `bindy.transferKeys`.
                 items:
                   type: object
                   required:
