@@ -6,8 +6,21 @@ use crate::objects::{
 };
 use crate::support::{Run, Sandbox, parse};
 
-const DNS_ZONE: &str =
-    "apiVersion: bindy.firestoned.io/v1beta1\nkind: DNSZone\nmetadata:\n  name: example\n";
+const DNS_ZONE: &str = "\
+apiVersion: bindy.firestoned.io/v1beta1
+kind: DNSZone
+metadata: {name: example}
+spec:
+  zoneName: example.test
+  soaRecord:
+    primaryNs: ns.other.test.
+    adminEmail: admin.other.test.
+    serial: 1
+    refresh: 3600
+    retry: 600
+    expire: 604800
+    negativeTtl: 300
+";
 
 /// A chart beside a clone of strew, and one version of Helm.
 struct Desk {
