@@ -103,7 +103,9 @@ impl Desk {
             self.repository
                 .git(&["show", &format!("HEAD:rendered/{file}")])
         };
-        Vec::from_iter(self.repository.list("rendered").iter().map(committed)).join("---\n")
+        let mut files = self.repository.list("rendered");
+        files.retain(|file| file.ends_with(".yaml"));
+        Vec::from_iter(files.iter().map(committed)).join("---\n")
     }
 }
 

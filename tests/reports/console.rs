@@ -58,7 +58,7 @@ fn in_a_workflow_no_text_becomes_a_command() {
     sandbox.write("::notice::d.yaml", with_unknown_keys([key.into()]));
     sandbox.write(
         "notes.yaml",
-        "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\nstringData:\n  a: |\n    ::notice::e\n    f\n",
+        "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata:\n  a: |\n    ::notice::e\n    f\n",
     );
     sandbox
         .strew(&["render", "--all", "--out", "out"])
