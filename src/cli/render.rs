@@ -10,7 +10,7 @@ use super::{FailOn, Outcome, check, console, input, render_target};
 use crate::failure::{Failure, Result};
 use crate::lint::{self, Diagnostic, Project, Purpose};
 use crate::manifests::HEADER;
-use crate::manifests::{Keep, Object};
+use crate::manifests::{Keep, Manifests, Object};
 use crate::model::Model;
 use crate::render::{self, FileName, in_order, replacements};
 use crate::report::terminal::line;
@@ -72,7 +72,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     render_target::demand_functions_pass(&model)?;
     render_target::demand_no_secret_values(&project, &model)?;
     // As after a build that failed earlier in the pipe, or a wrong path.
-    if args.out.is_some() && project.manifests.read == 0 {
+    if args.out.is_some() && has_only_earlier_output(&project.manifests) {
         let input = if args.input.request().has_stdin() {
             "standard input"
         } else {
@@ -105,6 +105,14 @@ pub fn run(args: &Args) -> Result<Outcome> {
         console::inform(&secrets(&model));
     }
     Ok(outcome)
+}
+
+/// Whether no file that was read holds anything but what an earlier run generated.
+fn has_only_earlier_output(manifests: &Manifests) -> bool {
+    let by_file = manifests.written().chunk_by(|a, b| a.file == b.file);
+    let generated =
+        by_file.filter(|objects| objects.iter().all(|object| object.generated_from.is_some()));
+    manifests.read <= generated.count()
 }
 
 fn warn_of_patches(args: &Args, project: &Project, model: &Model) {

@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Diagnostic;
 use crate::kube::ObjectId;
-use crate::rules::Severity;
+use crate::rules::{Finding, Severity};
 use crate::schema::ViolationKind;
 
 pub(super) fn without_explained(findings: Vec<Diagnostic>) -> Vec<Diagnostic> {
@@ -28,6 +28,25 @@ pub(super) fn without_explained(findings: Vec<Diagnostic>) -> Vec<Diagnostic> {
     let kept = judged.filter(|(_, is_explained)| !is_explained);
     let mut kept = kept.map(|(finding, _)| finding).collect();
     drop_explained_refusals(&mut kept);
+    kept
+}
+
+/// The part of that which needs no tracing: an effect on Pods that another rule has given the cause of.
+pub(super) fn without_held_back(findings: Vec<Finding>) -> Vec<Finding> {
+    let mut causes = FxHashMap::<_, Vec<_>>::default();
+    for finding in &findings {
+        for pods in &finding.links.holds_back {
+            let key = (finding.target.clone(), pods.clone());
+            causes.entry(key).or_default().push(finding.rule);
+        }
+    }
+    let mut kept = findings;
+    kept.retain(|effect| {
+        !effect.links.unless_held_back.iter().any(|pods| {
+            let rules = causes.get(&(effect.target.clone(), pods.clone()));
+            rules.is_some_and(|rules| rules.iter().any(|rule| !rule.is(effect.rule)))
+        })
+    });
     kept
 }
 

@@ -6,7 +6,7 @@ use crate::manual::{paste, snippet};
 use crate::objects::{CLUSTER, assert_expanded};
 use crate::release::{PROGRAM, write_script};
 use crate::source::{path_without, publish};
-use crate::support::{Sandbox, run};
+use crate::support::{Sandbox, each, run};
 
 /// A cargo that reports the program under test as what it has compiled, and is the real one in all else.
 fn cargo_that_compiles_nothing(home: &Sandbox) -> std::path::PathBuf {
@@ -15,12 +15,13 @@ fn cargo_that_compiles_nothing(home: &Sandbox) -> std::path::PathBuf {
         .current_dir(home.path("source"))
         .args(["metadata", "--no-deps", "--format-version=1"]);
     let package: Value = run(&mut metadata, "").expect(0).json()["packages"][0].take();
+    let target = each(&package["targets"]).find(|target| target["kind"][0] == "bin");
     let program = home.path("compiled/strew");
     let artifact = json!({
         "reason": "compiler-artifact",
         "package_id": package["id"],
         "manifest_path": package["manifest_path"],
-        "target": package["targets"][0],
+        "target": target,
         "profile": {"opt_level": "0", "debuginfo": 0, "debug_assertions": true, "overflow_checks": true, "test": false},
         "features": [],
         "filenames": [program],

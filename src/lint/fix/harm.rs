@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Fix;
 use crate::kube::{Identity, ObjectId, ZONE};
+use crate::lint::explains::without_held_back;
 use crate::lint::{Project, Purpose, Suppression, TargetSpec, examine};
 use crate::manifests::{Manifests, Object, Provenance};
 use crate::model::Model;
@@ -42,7 +43,8 @@ impl<'a> Baseline<'a> {
         let examination = examine(project, Purpose::Check(Suppression::Obeyed));
         Self {
             project,
-            findings: examination.findings,
+            // A finding that a fix brings into view is as new as one that it causes.
+            findings: without_held_back(examination.findings),
             gaps: examination.coverage.gaps.len(),
         }
     }
