@@ -136,7 +136,7 @@ fn the_system_hooks_stop_a_fault_and_keep_the_folder_and_empty_it() {
     desk.commit(&["--all"]).expect(0);
     assert_eq!(
         desk.repository.git(&["ls-files"]),
-        ".pre-commit-config.yaml\ndns.yaml\n"
+        ".pre-commit-config.yaml\ndns.yaml\nrendered/.strew-sources\n"
     );
 }
 
