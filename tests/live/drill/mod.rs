@@ -19,10 +19,10 @@ const CONTROLLERS: &str = "kube-controller-manager --resource-quota-sync-period 
     deployment,replicaset,statefulset,daemonset,resourcequota,persistentvolume-binder,taint-eviction-controller";
 const DUMP: &str = "get nodes,pods,deployments,replicasets,statefulsets,daemonsets,pvc,pv,storageclasses,\
     priorityclasses,resourcequotas,limitranges -A -o yaml";
-/// With no change for this long, the cluster is taken to have settled.
-const QUIET: Duration = Duration::from_secs(5);
+/// With no change for this long, the cluster is taken to have settled. The scheduler backs off for up to 10 seconds.
+const QUIET: Duration = Duration::from_secs(12);
 /// The scheduler and the controllers back off, so a quiet cluster that falls short gets this long to catch up.
-const PATIENCE: Duration = Duration::from_secs(90);
+const PATIENCE: Duration = Duration::from_secs(300);
 
 /// By `Kind/namespace/name`.
 type Drill = BTreeMap<String, Value>;
