@@ -83,7 +83,7 @@ pub struct Config {
 
 /// Flags that win over the file.
 #[derive(Clone, Default)]
-pub struct Overrides {
+pub struct ConfigOverrides {
     pub bindy: Option<bindy::Mode>,
     pub no_sidecar: bool,
     pub no_service_account: bool,
@@ -93,7 +93,7 @@ pub struct Overrides {
     pub is_function: bool,
 }
 
-impl Overrides {
+impl ConfigOverrides {
     pub fn apply(&self, mut config: Config) -> Config {
         config.bindy.mode = self.bindy.or(config.bindy.mode);
         config.bindy.sidecar &= !self.no_sidecar;

@@ -88,7 +88,7 @@ impl Overrides {
         Request {
             config: self.config.clone(),
             namespace: self.namespace.clone(),
-            overrides: config::Overrides {
+            overrides: config::ConfigOverrides {
                 bindy: self.bindy,
                 no_sidecar: self.no_sidecar,
                 no_service_account: self.no_service_account,

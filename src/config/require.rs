@@ -29,14 +29,15 @@ pub struct RequireSettings {
     /// From two replicas up, a PodDisruptionBudget that keeps a Pod running through a drain.
     budget: Option<bool>,
     /// From two replicas up, a working rule that is at least so strong.
-    spread: Option<Strength>,
+    spread: Option<RequiredSpread>,
     /// The node label whose values are the domains; `topology.kubernetes.io/zone` by default.
     key: Option<String>,
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-enum Strength {
+#[schemars(rename = "Strength")]
+enum RequiredSpread {
     Soft,
     Hard,
 }
@@ -89,8 +90,8 @@ impl RequireSettings {
             recover: self.recover.map(|pods| pods as usize),
             budget: self.budget.unwrap_or_default(),
             spread: self.spread.map(|strength| match strength {
-                Strength::Soft => Enforcement::Soft,
-                Strength::Hard => Enforcement::Hard,
+                RequiredSpread::Soft => Enforcement::Soft,
+                RequiredSpread::Hard => Enforcement::Hard,
             }),
             key,
         })

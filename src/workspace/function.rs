@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::{Listing, Opened, Request, configuration};
 use crate::build;
-use crate::config::{Config, Generation, Overrides};
+use crate::config::{Config, ConfigOverrides, Generation};
 use crate::deployed::BuildId;
 use crate::deployed::function::{Expansion, FunctionCall, exec_of};
 use crate::failure::{Failure, Result};
@@ -34,7 +34,7 @@ const KEYS_WITH_VALUES: [&str; 4] = ["bindy", "namespace", "fail-on", Config::FI
 /// Of two values for one setting, the first holds.
 #[derive(Default)]
 pub struct FunctionSettings {
-    pub overrides: Overrides,
+    pub overrides: ConfigOverrides,
     pub namespace: Option<String>,
     pub fail_on: Option<FailOn>,
     pub config: Config,
@@ -217,7 +217,7 @@ pub(super) fn generations(
     manifests: &Manifests,
     tree: &Tree,
     config: &Config,
-    flags: &Overrides,
+    flags: &ConfigOverrides,
 ) -> BTreeMap<BuildId, Generation> {
     let mut generations = BTreeMap::new();
     for (position, built) in manifests.builds.iter().enumerate() {

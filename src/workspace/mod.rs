@@ -22,7 +22,7 @@ pub use function::FunctionSettings;
 pub use listing::Listing;
 
 use crate::build::{self, Builder, Scope};
-use crate::config::{Config, Overrides};
+use crate::config::{Config, ConfigOverrides};
 use crate::failure::{Failure, Result};
 use crate::lint::Project;
 use crate::manifests::{Keep, Reading};
@@ -42,7 +42,7 @@ pub struct Request {
     pub only_targets: Option<BTreeSet<String>>,
     /// The configuration file, if it is not the nearest `strew.yaml`.
     pub config: Option<PathBuf>,
-    pub overrides: Overrides,
+    pub overrides: ConfigOverrides,
     /// For objects that name none.
     pub namespace: Option<String>,
     pub keep: Keep,

@@ -19,7 +19,7 @@ use crate::lint::{Diagnostic, LintResult};
 use crate::report::editor::{ColumnUnit, EditorClient, path_of};
 use crate::rules::Severity;
 use crate::workspace::Workspace;
-use session::Session;
+use session::EditorSession;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,7 +36,7 @@ pub struct Args {
 }
 
 /// The work tree with the editor's text, and what was found in it.
-struct Judged {
+struct JudgedTree {
     workspace: Workspace,
     result: LintResult,
 }
@@ -52,7 +52,7 @@ impl Args {
 pub fn run(args: &Args) -> Result<Outcome> {
     let (connection, threads) = Connection::stdio();
     let client = initialize(&connection)?;
-    let was_shut_down = Session::new(args, &connection, client).serve();
+    let was_shut_down = EditorSession::new(args, &connection, client).serve();
     drop(connection);
     threads.join().map_err(protocol_failure)?;
     Ok(Outcome::objects_if(!was_shut_down))

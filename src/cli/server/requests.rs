@@ -8,7 +8,7 @@ use lsp_types::{
     Position, TextEdit, WorkspaceEdit,
 };
 
-use super::{Args, Judged};
+use super::{Args, JudgedTree};
 use crate::lint::{Diagnostic, result};
 use crate::manifests::File;
 use crate::report::editor::{EditorClient, EditorReport, edits, hover};
@@ -21,7 +21,7 @@ pub const FIX_ALL: CodeActionKind = CodeActionKind::new("source.fixAll.strew");
 /// One file of a result, as the editor has it.
 pub struct JudgedDocument<'a> {
     args: &'a Args,
-    judged: &'a Judged,
+    judged: &'a JudgedTree,
     client: &'a EditorClient,
     position: usize,
     file: &'a File,
@@ -31,7 +31,7 @@ impl<'a> JudgedDocument<'a> {
     /// `None` if the file holds nothing that was judged.
     pub fn new(
         args: &'a Args,
-        judged: &'a Judged,
+        judged: &'a JudgedTree,
         client: &'a EditorClient,
         path: &Path,
     ) -> Option<Self> {

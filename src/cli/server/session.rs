@@ -19,7 +19,7 @@ use serde_json::{Value as Json, from_value, json};
 
 use super::inbox::Inbox;
 use super::requests::JudgedDocument;
-use super::{Args, Judged};
+use super::{Args, JudgedTree};
 use crate::failure::{Failure, Result};
 use crate::lint::Suppression;
 use crate::parallel;
@@ -33,14 +33,14 @@ const LEAST_QUIET: Duration = Duration::from_secs(1);
 /// In a large repository the pause is longer: this many times what one look takes.
 const QUIET_PER_LOOK: u32 = 50;
 
-pub struct Session<'a> {
+pub struct EditorSession<'a> {
     args: &'a Args,
     connection: &'a Connection,
     inbox: Inbox<'a>,
     client: EditorClient,
     tree: EditedTree,
     /// `None` if the last try failed.
-    judged: Option<Judged>,
+    judged: Option<JudgedTree>,
     is_stale: bool,
     published: Diagnostics,
     /// The files that were edited since then. Each gets an answer for its new version, even the same one.
@@ -49,7 +49,7 @@ pub struct Session<'a> {
     is_shut_down: bool,
 }
 
-impl<'a> Session<'a> {
+impl<'a> EditorSession<'a> {
     pub fn new(args: &'a Args, connection: &'a Connection, client: EditorClient) -> Self {
         Self {
             args,
@@ -172,7 +172,7 @@ impl<'a> Session<'a> {
     }
 
     /// `None` if an edit has made it stale.
-    fn judge(&mut self) -> Result<Option<(Judged, Diagnostics)>> {
+    fn judge(&mut self) -> Result<Option<(JudgedTree, Diagnostics)>> {
         secrets::forget();
         let mut workspace = self.tree.read()?;
         if self.inbox.has_edit() {
@@ -191,7 +191,7 @@ impl<'a> Session<'a> {
         );
         let check = Check::new(project, &shown, 0, Coverage::new(project, &result.coverage));
         let diagnostics = EditorReport::new(project, &self.client).diagnostics(&check);
-        Ok(Some((Judged { workspace, result }, diagnostics)))
+        Ok(Some((JudgedTree { workspace, result }, diagnostics)))
     }
 
     fn publish(&mut self, diagnostics: Diagnostics) {
