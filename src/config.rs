@@ -75,7 +75,7 @@ pub struct Config {
     /// From `--zones`: the domains of whichever key is asked about, whatever else is known of the nodes.
     pub domains: Vec<String>,
     pub require: Vec<Requirement>,
-    pub build: build::Options,
+    pub build: build::CheckedBuildSettings,
     pub hub: Option<cellcast::Hub>,
     pub bindy: bindy::Options,
     pub eck: eck::Options,

@@ -8,24 +8,24 @@ use rayon::prelude::*;
 
 use super::files::RootedPath;
 use super::gitops::{self, Gitops};
-use super::left_over::{self, Start, StartKind};
+use super::left_over::{self, BuildStart, StartKind};
 use super::recipe::{BuildSpec, Kustomization, Overrides, Release, Source, Step, Values};
 use super::releases::configured_releases;
-use super::{Context, Scope, helm, helmfile, kustomize, make};
+use super::{BuildContext, BuildScope, helm, helmfile, kustomize, make};
 use crate::deployed::{Build, SourceSpan};
 use crate::source;
 
 /// A generator, or an Application that yields Applications, could otherwise go on for ever.
 const MAX_BUILDS: usize = 20_000;
 
-pub fn discover(context: &Context, scope: &Scope) -> (Vec<BuildSpec>, Vec<Build>) {
+pub fn discover(context: &BuildContext, scope: &BuildScope) -> (Vec<BuildSpec>, Vec<Build>) {
     let (kustomizations, charts) = (
         listed(context, scope, source::is_kustomization),
         listed(context, scope, helm::is_chart_file),
     );
     let mut releases = configured_releases(context, scope);
     for release in &mut releases {
-        release.start = Some(Start {
+        release.start = Some(BuildStart {
             kind: StartKind::Configured,
             home: release.root.clone(),
         });
@@ -91,7 +91,7 @@ struct Root {
 }
 
 struct Discovery<'a> {
-    context: &'a Context,
+    context: &'a BuildContext,
     gitops: Gitops<'a>,
     recipes: Vec<BuildSpec>,
     builds: Vec<Build>,
@@ -165,7 +165,7 @@ impl<'a> Discovery<'a> {
             if let Some(home) = home_above {
                 recipe.target = self.context.show(home);
             }
-            recipe.start = Some(Start {
+            recipe.start = Some(BuildStart {
                 home: home_above.unwrap_or(folder).into(),
                 kind: if root.may_deploy {
                     StartKind::ByHand
@@ -179,14 +179,14 @@ impl<'a> Discovery<'a> {
 }
 
 /// Has a build fill in `build.variables`, where no Flux Kustomization does.
-fn add_configured_variables(context: &Context, recipe: &mut BuildSpec) {
+fn add_configured_variables(context: &BuildContext, recipe: &mut BuildSpec) {
     let substitutes = |step: &Step| matches!(step, Step::Substitute(_));
     if !context.options.settings.variables.is_empty() && !recipe.steps.iter().any(substitutes) {
         recipe.steps.push(Step::Substitute(Vec::new()));
     }
 }
 
-fn progress_bar(context: &Context) -> ProgressBar {
+fn progress_bar(context: &BuildContext) -> ProgressBar {
     if !context.options.progress || !context.options.settings.enabled {
         return ProgressBar::hidden();
     }
@@ -198,7 +198,11 @@ fn progress_bar(context: &Context) -> ProgressBar {
 }
 
 /// The files of one sort that a folder walk found, in order.
-pub fn listed(context: &Context, scope: &Scope, is_wanted: fn(&Path) -> bool) -> Vec<RootedPath> {
+pub fn listed(
+    context: &BuildContext,
+    scope: &BuildScope,
+    is_wanted: fn(&Path) -> bool,
+) -> Vec<RootedPath> {
     let walked = scope
         .inputs
         .iter()
@@ -222,7 +226,7 @@ pub fn listed(context: &Context, scope: &Scope, is_wanted: fn(&Path) -> bool) ->
 }
 
 /// The folder's, but at the top of the repository the file's, since `.` makes a poor name.
-fn root_name(context: &Context, folder: &RootedPath, file: &Path) -> String {
+fn root_name(context: &BuildContext, folder: &RootedPath, file: &Path) -> String {
     context.show(if *folder == context.top {
         file
     } else {
@@ -236,7 +240,7 @@ fn folder_of(file: &RootedPath) -> RootedPath {
 
 /// The kustomizations that no other lists, and one of each cycle that none of those reaches.
 fn kustomization_roots(
-    context: &Context,
+    context: &BuildContext,
     deploying: &HashSet<PathBuf>,
     files: &[RootedPath],
     charts: &[helm::Chart],
@@ -278,7 +282,7 @@ fn kustomization_roots(
 }
 
 /// The charts that are not part of another, each with its defaults and with each file of values of its own.
-fn chart_roots(context: &Context, scope: &Scope, charts: &[helm::Chart]) -> Vec<Root> {
+fn chart_roots(context: &BuildContext, scope: &BuildScope, charts: &[helm::Chart]) -> Vec<Root> {
     let mut roots = Vec::new();
     let listed: HashSet<_> = scope.inputs.iter().map(|input| &input.path).collect();
     for chart in charts {
@@ -314,7 +318,7 @@ fn chart_roots(context: &Context, scope: &Scope, charts: &[helm::Chart]) -> Vec<
 }
 
 fn chart_recipe(
-    context: &Context,
+    context: &BuildContext,
     chart: &helm::Chart,
     name: String,
     values: Option<RootedPath>,

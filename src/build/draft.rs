@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Context;
+use super::BuildContext;
 use super::files::{File, RootedPath, Unreadable};
 use super::helm::{Absent, note_lookups};
 use super::job::{Job, Stop, Tool};
@@ -12,18 +12,18 @@ use super::recipe::{BuildSpec, Overrides};
 use super::remote::Remote;
 use super::secrets::Secrets;
 use crate::deployed::function::FunctionRun;
-use crate::deployed::{BuildGap, FetchedSource, Layer, Role, SourceSpan, Text};
+use crate::deployed::{BuildGap, BuildLayer, FetchedSource, LayerRole, SourceSpan, Text};
 use crate::gap::Reason;
 
 /// How many bytes of input one build may have.
 const MAX_BYTES: usize = 256 << 20;
 
 pub struct BuildInputs<'a> {
-    pub context: &'a Context,
+    pub context: &'a BuildContext,
     pub recipe: &'a BuildSpec,
     pub overrides: &'a Overrides,
     pub reads: BTreeSet<PathBuf>,
-    pub layers: Vec<Layer>,
+    pub layers: Vec<BuildLayer>,
     pub missing: Vec<BuildGap>,
     pub functions: Vec<FunctionRun>,
     pub fetched: Vec<FetchedSource>,
@@ -38,7 +38,7 @@ pub struct BuildInputs<'a> {
 }
 
 impl<'a> BuildInputs<'a> {
-    pub fn new(context: &'a Context, recipe: &'a BuildSpec, overrides: &'a Overrides) -> Self {
+    pub fn new(context: &'a BuildContext, recipe: &'a BuildSpec, overrides: &'a Overrides) -> Self {
         for value in &recipe.secrets {
             crate::secrets::note(value);
         }
@@ -189,14 +189,14 @@ impl<'a> BuildInputs<'a> {
         }
     }
 
-    pub fn add_layer(&mut self, role: Role, site: SourceSpan) {
+    pub fn add_layer(&mut self, role: LayerRole, site: SourceSpan) {
         if self.is_users(&site) {
-            self.layers.push(Layer { role, site });
+            self.layers.push(BuildLayer { role, site });
         }
     }
 
     /// Adds a file as a layer, and notes whether it makes the build worth making.
-    pub fn add_file_layer(&mut self, role: Role, path: &Path, file: &File) {
+    pub fn add_file_layer(&mut self, role: LayerRole, path: &Path, file: &File) {
         self.add_layer(role, SourceSpan::file(path));
         if !self.is_relevant {
             self.consider(&file.text());

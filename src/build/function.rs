@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::recipe::{BuildSpec, Overrides};
-use super::{Context, make};
+use super::{BuildContext, make};
 use crate::deployed::Build;
-use crate::deployed::function::{Expansion, FunctionCall, FunctionOutcome};
+use crate::deployed::function::{FunctionCall, FunctionOutcome, FunctionOutput};
 
 /// Takes a stream of objects. The error is its reason to refuse them.
-type Expand = dyn Fn(&FunctionCall, &str) -> Result<Expansion, String> + Send + Sync;
+type Expand = dyn Fn(&FunctionCall, &str) -> Result<FunctionOutput, String> + Send + Sync;
 
 /// The caller supplies it, since it needs the rules and the generator. The default changes nothing.
 #[derive(Clone)]
@@ -16,7 +16,7 @@ pub struct Function(pub Arc<Expand>);
 
 impl Default for Function {
     fn default() -> Self {
-        Self(Arc::new(|_, _| Ok(Expansion::default())))
+        Self(Arc::new(|_, _| Ok(FunctionOutput::default())))
     }
 }
 
@@ -27,7 +27,11 @@ impl std::fmt::Debug for Function {
 }
 
 /// An expanded build has lost its Bindy objects, zones and records. They are judged in a target of their own.
-pub(super) fn add_inputs(context: &Context, recipes: &mut Vec<BuildSpec>, builds: &mut Vec<Build>) {
+pub(super) fn add_inputs(
+    context: &BuildContext,
+    recipes: &mut Vec<BuildSpec>,
+    builds: &mut Vec<Build>,
+) {
     if context.options.expands_every_function {
         return;
     }

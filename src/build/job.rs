@@ -13,7 +13,7 @@ use super::cache::{Cache, CacheKey};
 use super::files::File;
 use super::launcher::Installed;
 use super::process::{self, Finished, Limits};
-use super::{Options, helm, kustomize};
+use super::{BuildOptions, helm, kustomize};
 use crate::interrupt::Delay;
 use crate::source::Program;
 
@@ -118,7 +118,7 @@ pub struct Runner {
 }
 
 impl Runner {
-    pub fn new(options: &Options) -> Self {
+    pub fn new(options: &BuildOptions) -> Self {
         let folder = options.cache_folder.as_ref().filter(|_| !options.no_cache);
         Self {
             limits: Limits {

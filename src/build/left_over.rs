@@ -5,15 +5,15 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::Context;
-use super::gitops::{Kind, is_conventional_home};
+use super::BuildContext;
+use super::gitops::{GitOpsKind, is_conventional_home};
 use super::recipe::BuildSpec;
 use crate::deployed::{Build, Output};
 use crate::gap::Reason;
 
 /// Where a chain of builds begins, unless Argo CD or helmfile asks for it.
 #[derive(Clone, Debug)]
-pub struct Start {
+pub struct BuildStart {
     pub kind: StartKind,
     /// The folder that stands for its cluster.
     pub home: PathBuf,
@@ -32,12 +32,12 @@ pub enum StartKind {
 }
 
 struct TargetBuilds<'a> {
-    start: Option<&'a Start>,
+    start: Option<&'a BuildStart>,
     builds: Vec<(&'a BuildSpec, &'a Build)>,
 }
 
 /// Sets `is_left_over`. There is one recipe for each build.
-pub fn mark(context: &Context, recipes: &[BuildSpec], builds: &mut [Build]) {
+pub fn mark(context: &BuildContext, recipes: &[BuildSpec], builds: &mut [Build]) {
     let mut targets = BTreeMap::new();
     for (recipe, build) in recipes.iter().zip(&*builds) {
         let target = targets.entry(&recipe.target).or_insert(TargetBuilds {
@@ -56,7 +56,7 @@ pub fn mark(context: &Context, recipes: &[BuildSpec], builds: &mut [Build]) {
 
 /// What the targets that may be deployed say of the others.
 struct Evidence<'a> {
-    context: &'a Context,
+    context: &'a BuildContext,
     /// Some controller, or helmfile, deploys files of this repository.
     has_deployer: bool,
     /// A build that may deploy any folder did not run.
@@ -68,7 +68,7 @@ struct Evidence<'a> {
 }
 
 impl<'a> Evidence<'a> {
-    fn of(context: &'a Context, targets: &[&'a TargetBuilds<'a>]) -> Self {
+    fn of(context: &'a BuildContext, targets: &[&'a TargetBuilds<'a>]) -> Self {
         let mut evidence = Self {
             context,
             has_deployer: false,
@@ -101,7 +101,7 @@ impl<'a> Evidence<'a> {
         self.has_open_set |= !build.missing.is_empty()
             && matches!(
                 recipe.declarer,
-                Some(Kind::ApplicationSet | Kind::ResourceSet)
+                Some(GitOpsKind::ApplicationSet | GitOpsKind::ResourceSet)
             );
     }
 
@@ -137,10 +137,10 @@ impl<'a> Evidence<'a> {
     }
 }
 
-fn stocks<'a>(context: &Context, targets: &[&'a TargetBuilds<'a>]) -> HashSet<&'a Path> {
+fn stocks<'a>(context: &BuildContext, targets: &[&'a TargetBuilds<'a>]) -> HashSet<&'a Path> {
     let mut stocks = HashSet::new();
     for target in targets.iter().filter(|target| target.is_sure(context)) {
-        let Some(Start { home, .. }) = target.start else {
+        let Some(BuildStart { home, .. }) = target.start else {
             continue;
         };
         for file in target.builds.iter().flat_map(|(_, build)| &build.reads) {
@@ -151,12 +151,12 @@ fn stocks<'a>(context: &Context, targets: &[&'a TargetBuilds<'a>]) -> HashSet<&'
     stocks
 }
 
-fn below_top<'p>(context: &Context, path: &'p Path) -> &'p Path {
+fn below_top<'p>(context: &BuildContext, path: &'p Path) -> &'p Path {
     path.strip_prefix(&context.top.path)
         .unwrap_or(Path::new(""))
 }
 
-fn is_hidden(context: &Context, folder: &Path) -> bool {
+fn is_hidden(context: &BuildContext, folder: &Path) -> bool {
     let mut names = below_top(context, folder).iter();
     names.any(|name| name.as_encoded_bytes().starts_with(b"."))
 }
@@ -170,14 +170,14 @@ impl TargetBuilds<'_> {
     fn deploys_itself(&self) -> bool {
         self.start.is_some_and(|start| {
             self.builds.iter().any(|(recipe, build)| {
-                recipe.declarer.is_some_and(Kind::deploys_folders)
+                recipe.declarer.is_some_and(GitOpsKind::deploys_folders)
                     && start.home.starts_with(&build.root)
             })
         })
     }
 
     /// Whether it is a cluster by more than the lack of anything that applies it.
-    fn is_sure(&self, context: &Context) -> bool {
+    fn is_sure(&self, context: &BuildContext) -> bool {
         self.start.is_some_and(|start| {
             let mut names = below_top(context, &start.home).iter();
             let is_named_so = names.any(|name| name == "cluster" || name == "clusters");

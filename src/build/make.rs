@@ -8,8 +8,8 @@ use super::draft::BuildInputs;
 use super::files::{File, RootedPath};
 use super::job::Job;
 use super::recipe::{BuildSpec, Overrides, Source, SourcedNode, Step};
-use super::{Context, gitops, helm, kustomize};
-use crate::deployed::{Build, Output, Role};
+use super::{BuildContext, gitops, helm, kustomize};
+use crate::deployed::{Build, LayerRole, Output};
 use crate::kube::Unknown;
 use crate::yaml::{self, Documents, Node, Value};
 
@@ -24,7 +24,7 @@ enum Plan {
 }
 
 impl Plan {
-    fn may_serve_other_targets(&self, context: &Context) -> bool {
+    fn may_serve_other_targets(&self, context: &BuildContext) -> bool {
         match self {
             Self::Files(files) => files
                 .iter()
@@ -41,8 +41,8 @@ enum StepPlan<'a> {
     LeaveOut(&'static str, fn(&Node) -> bool),
 }
 
-pub fn make(context: &Context, recipe: &BuildSpec, overrides: &Overrides) -> Build {
-    let context = &Context {
+pub fn make(context: &BuildContext, recipe: &BuildSpec, overrides: &Overrides) -> Build {
+    let context = &BuildContext {
         files: context.files.including(&recipe.inclusions),
         ..context.clone()
     };
@@ -87,7 +87,7 @@ fn cause_to_skip(draft: &BuildInputs, plans: &[Plan]) -> Option<&'static str> {
 }
 
 /// What stands for a build once there are too many.
-pub fn past_the_limit(context: &Context, recipe: &BuildSpec, limit: usize) -> Build {
+pub fn past_the_limit(context: &BuildContext, recipe: &BuildSpec, limit: usize) -> Build {
     let overrides = Overrides::default();
     let mut draft = BuildInputs::new(context, recipe, &overrides);
     let cause = format!("there are more than {limit} builds");
@@ -139,7 +139,7 @@ fn gather_files(draft: &mut BuildInputs, files: &[RootedPath]) -> ManifestFiles 
     let mut written = Vec::new();
     for place in files {
         if let Some((path, file)) = draft.read(place, &draft.recipe.declared) {
-            draft.add_file_layer(Role::Resources, &path, &file);
+            draft.add_file_layer(LayerRole::Resources, &path, &file);
             written.push((path, file));
         }
     }
@@ -154,7 +154,7 @@ fn gather_step<'a>(draft: &mut BuildInputs, step: &'a Step) -> StepPlan<'a> {
         }
         Step::Substitute(variables) => {
             for piece in variables {
-                draft.add_layer(Role::Variables, piece.site.clone());
+                draft.add_layer(LayerRole::Variables, piece.site.clone());
             }
             StepPlan::Substitute(variables)
         }
@@ -191,7 +191,7 @@ fn write_as_text(node: &mut Node) {
 }
 
 /// The files, if the cluster gets the user's own files just as they are.
-fn as_written(context: &Context, plans: &[Plan], steps: &[StepPlan]) -> Option<Vec<PathBuf>> {
+fn as_written(context: &BuildContext, plans: &[Plan], steps: &[StepPlan]) -> Option<Vec<PathBuf>> {
     let files = match plans {
         [Plan::Files(files)] => files,
         [Plan::Kustomize(plan)] => plan

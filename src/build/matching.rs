@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::Context;
+use super::BuildContext;
 use super::files::{RootedPath, Unreadable};
 use super::globs::{GlobDialect, GoGlob};
 use crate::paths::show;
@@ -15,7 +15,7 @@ pub fn is_glob(pattern: &str) -> bool {
     pattern.contains(MARKS)
 }
 
-impl Context {
+impl BuildContext {
     /// The files and folders that Go's `filepath.Glob` finds, in order.
     pub fn expand(&self, from: &RootedPath, pattern: &str) -> Vec<RootedPath> {
         let mut found = vec![from.clone()];

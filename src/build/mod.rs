@@ -46,9 +46,9 @@ use recipe::BuildSpec;
 use remote::Remotes;
 
 #[derive(Clone, Debug, Default)]
-pub struct Options {
+pub struct BuildOptions {
     /// The `build` section of strew.yaml. `--no-build` clears its `enabled`.
-    pub settings: settings::Options,
+    pub settings: settings::CheckedBuildSettings,
     /// For the releases that name none.
     pub namespace: Option<String>,
     /// Where builds and remote copies are kept.
@@ -70,9 +70,9 @@ pub struct Options {
     pub progress: bool,
 }
 
-impl Options {
+impl BuildOptions {
     /// As `STREW_CACHE_DIR` and `STREW_BUILD_SECONDS` say.
-    pub fn from_environment(settings: settings::Options) -> Self {
+    pub fn from_environment(settings: settings::CheckedBuildSettings) -> Self {
         let seconds = std::env::var("STREW_BUILD_SECONDS")
             .ok()
             .and_then(|text| text.parse::<u32>().ok());
@@ -87,7 +87,7 @@ impl Options {
 }
 
 /// Where to look for builds.
-pub struct Scope<'a> {
+pub struct BuildScope<'a> {
     /// The listed files. Those that were named, and streams, start no build.
     pub inputs: &'a [Input],
     /// The absolute paths that were asked for.
@@ -103,14 +103,14 @@ pub fn may_ask_for_builds(text: &str) -> bool {
 
 /// The builds of one revision.
 pub struct Builder {
-    context: Context,
+    context: BuildContext,
     /// One for each build.
     recipes: Vec<BuildSpec>,
 }
 
 impl Builder {
-    pub fn new(tree: &Tree, options: Options) -> Self {
-        let context = Context {
+    pub fn new(tree: &Tree, options: BuildOptions) -> Self {
+        let context = BuildContext {
             files: Files::new(tree.clone()),
             runner: Arc::new(Runner::new(&options)),
             remotes: Arc::new(Remotes::new(options.cache_folder.as_deref())),
@@ -126,7 +126,7 @@ impl Builder {
     }
 
     /// Finds and makes every build, on all cores. A build's position is its `BuildId`.
-    pub fn build(&mut self, scope: &Scope) -> Vec<Build> {
+    pub fn build(&mut self, scope: &BuildScope) -> Vec<Build> {
         self.context.top = RootedPath::top(&top(&self.context, scope.starts));
         self.context.has_gitops = !scope.declaring.is_empty();
         self.context.has_remote_flux = selection::has_remote_flux(&self.context, scope);
@@ -150,7 +150,7 @@ impl Builder {
 
 /// The folder that builds may read. Outside git it is the outermost that holds what was asked for, of the folder
 /// of strew.yaml and the working folder.
-fn top(context: &Context, starts: &[PathBuf]) -> PathBuf {
+fn top(context: &BuildContext, starts: &[PathBuf]) -> PathBuf {
     let tree = &context.files.tree;
     if let Some(root) = &tree.root {
         return root.clone();
@@ -174,9 +174,9 @@ fn top(context: &Context, starts: &[PathBuf]) -> PathBuf {
 
 /// What all the builds of a revision share.
 #[derive(Clone)]
-struct Context {
+struct BuildContext {
     files: Files,
-    options: Arc<Options>,
+    options: Arc<BuildOptions>,
     runner: Arc<Runner>,
     remotes: Arc<Remotes>,
     /// The top of the repository.
@@ -187,7 +187,7 @@ struct Context {
     has_remote_flux: bool,
 }
 
-impl Context {
+impl BuildContext {
     fn with_texts(&self, texts: &HashMap<PathBuf, String>) -> Self {
         Self {
             files: self.files.with_texts(texts),

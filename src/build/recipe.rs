@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use super::Context;
+use super::BuildContext;
 use super::files::{Inclusion, RootedPath};
-use super::gitops::Kind;
-use super::left_over::Start;
-use crate::deployed::{BuildGap, Layer, Role, SourceSpan, Text};
+use super::gitops::GitOpsKind;
+use super::left_over::BuildStart;
+use crate::deployed::{BuildGap, BuildLayer, LayerRole, SourceSpan, Text};
 use crate::yaml::{Node, Span, Value};
 
 /// The first seven fields are passed on to the `Build`.
@@ -28,7 +28,7 @@ pub struct BuildSpec {
     /// End with what this use of strew's function is given, counted from 0.
     pub function_input: Option<usize>,
     /// Layers that come before those of the sources, such as a generator's element.
-    pub layers: Vec<Layer>,
+    pub layers: Vec<BuildLayer>,
     /// Files that were read to make the recipe.
     pub reads: Vec<PathBuf>,
     /// What is already known to be missing. It does not stop the build.
@@ -40,8 +40,8 @@ pub struct BuildSpec {
     /// The YAML files that make Flux refuse its folder.
     pub stray_files: Vec<SourceSpan>,
     /// The kind of the controller's object that asks for it.
-    pub declarer: Option<Kind>,
-    pub start: Option<Start>,
+    pub declarer: Option<GitOpsKind>,
+    pub start: Option<BuildStart>,
 }
 
 impl BuildSpec {
@@ -70,7 +70,7 @@ impl BuildSpec {
     }
 
     /// Says that it would deploy the chart in this folder, which is then not built with defaults that nobody uses.
-    pub fn claim_chart(&mut self, context: &Context, folder: &RootedPath) {
+    pub fn claim_chart(&mut self, context: &BuildContext, folder: &RootedPath) {
         if let Ok((path, _)) = context.files.read(&folder.join("Chart.yaml"))
             && context.is_of_revision(&path)
         {
@@ -155,7 +155,7 @@ impl Release {
     }
 
     /// Keeps it from being built, since it would mislead without what its recipe lacks.
-    pub fn forgo_chart(&mut self, context: &Context, recipe: &mut BuildSpec) {
+    pub fn forgo_chart(&mut self, context: &BuildContext, recipe: &mut BuildSpec) {
         if let Some(chart) = self.chart.take() {
             recipe.claim_chart(context, &chart);
         }
@@ -210,8 +210,8 @@ impl SourcedNode {
         part
     }
 
-    pub fn layer(&self, role: Role) -> Layer {
-        Layer {
+    pub fn layer(&self, role: LayerRole) -> BuildLayer {
+        BuildLayer {
             role,
             site: self.site.clone(),
         }

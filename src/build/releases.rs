@@ -8,14 +8,14 @@ use super::files::RootedPath;
 use super::matching::is_glob;
 use super::recipe::{BuildSpec, Release, Source, SourcedNode, Values};
 use super::remote::Remote;
-use super::{Context, Scope};
+use super::{BuildContext, BuildScope};
 use crate::deployed::settings::{self, StatedChart};
 use crate::deployed::{BuildGap, SourceSpan};
 use crate::gap::Reason;
 use crate::yaml::{Entry, Node, Value};
 
 /// Those whose chart or values are among the folders asked for.
-pub fn configured_releases(context: &Context, scope: &Scope) -> Vec<BuildSpec> {
+pub fn configured_releases(context: &BuildContext, scope: &BuildScope) -> Vec<BuildSpec> {
     let settings = &context.options.settings;
     let mut recipes: Vec<BuildSpec> = Vec::new();
     for (index, release) in settings.releases.iter().enumerate() {
@@ -34,12 +34,12 @@ pub fn configured_releases(context: &Context, scope: &Scope) -> Vec<BuildSpec> {
     recipes
 }
 
-fn is_asked_for(context: &Context, scope: &Scope, path: &Path) -> bool {
+fn is_asked_for(context: &BuildContext, scope: &BuildScope, path: &Path) -> bool {
     let mut starts = scope.starts.iter();
     starts.any(|start| path.starts_with(start) && !context.files.tree.is_file(start))
 }
 
-fn name_of(context: &Context, release: &settings::Release) -> String {
+fn name_of(context: &BuildContext, release: &settings::StatedRelease) -> String {
     let name = match &release.namespace {
         Some(namespace) => format!("{namespace}/{}", release.name),
         None => release.name.clone(),
@@ -55,11 +55,11 @@ fn name_of(context: &Context, release: &settings::Release) -> String {
 }
 
 /// The last values are what sets one installation apart from another.
-fn distinguishing_path(release: &settings::Release) -> Option<&PathBuf> {
+fn distinguishing_path(release: &settings::StatedRelease) -> Option<&PathBuf> {
     release.values.last().or(release.chart.folder())
 }
 
-fn recipe(context: &Context, name: String, stated: &settings::Release) -> BuildSpec {
+fn recipe(context: &BuildContext, name: String, stated: &settings::StatedRelease) -> BuildSpec {
     let root = distinguishing_path(stated).unwrap_or(&context.top.path);
     let why = "listed under `build.releases`";
     let mut recipe = BuildSpec::new(name, root.clone(), why, stated.site.clone());
@@ -91,7 +91,10 @@ fn recipe(context: &Context, name: String, stated: &settings::Release) -> BuildS
     recipe
 }
 
-fn chart_of(context: &Context, release: &settings::Release) -> Result<RootedPath, BuildGap> {
+fn chart_of(
+    context: &BuildContext,
+    release: &settings::StatedRelease,
+) -> Result<RootedPath, BuildGap> {
     match release.chart.clone() {
         StatedChart::Local(path) => Ok(context.configured(&path)),
         StatedChart::Remote {
@@ -109,7 +112,7 @@ fn chart_of(context: &Context, release: &settings::Release) -> Result<RootedPath
     }
 }
 
-fn files_of(context: &Context, path: &Path) -> Vec<RootedPath> {
+fn files_of(context: &BuildContext, path: &Path) -> Vec<RootedPath> {
     let place = context.configured(path);
     let below = place.path.strip_prefix(&place.bound).unwrap_or(path);
     let pattern = below.to_string_lossy();

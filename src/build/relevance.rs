@@ -1,9 +1,9 @@
 //! Whether a build is worth making. It goes by words, since a template cannot be parsed, and errs towards yes.
 
-use super::Context;
+use super::BuildContext;
 use crate::kube::placement;
 
-impl Context {
+impl BuildContext {
     /// Whether a manifest, patch, template or file of values may hold a Pod, placement, or a kind that strew judges.
     pub(super) fn is_relevant(&self, text: &str) -> bool {
         without_definitions(text).any(|text| {

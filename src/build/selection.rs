@@ -5,13 +5,13 @@
 
 use super::job::Job;
 use super::recipe::BuildSpec;
-use super::{Context, Scope, may_declare};
+use super::{BuildContext, BuildScope, may_declare};
 use crate::source::has_extension;
 
 /// On the Secrets from which Argo CD's generator takes its clusters.
 const ARGO_SECRET_LABEL: &str = "argocd.argoproj.io/secret-type";
 
-impl Context {
+impl BuildContext {
     pub(super) fn is_asked_for(&self, recipe: &BuildSpec) -> bool {
         let targets = self.options.only_targets.as_ref();
         recipe.function_input.is_some()
@@ -34,7 +34,7 @@ impl Context {
 }
 
 /// Whether some Flux object may have a `kubeConfig`. It matters only when some targets are left out.
-pub fn has_remote_flux(context: &Context, scope: &Scope) -> bool {
+pub fn has_remote_flux(context: &BuildContext, scope: &BuildScope) -> bool {
     if context.options.only_targets.is_none() {
         return false;
     }

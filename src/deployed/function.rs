@@ -16,7 +16,7 @@ pub struct FunctionCall {
 
 /// What the function makes of the objects that it is given.
 #[derive(Default)]
-pub struct Expansion {
+pub struct FunctionOutput {
     /// The `apiVersion`, `kind` and `metadata` of each object that it takes out.
     pub replaced: Vec<Node>,
     /// The YAML stream that it adds.

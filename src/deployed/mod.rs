@@ -37,7 +37,7 @@ pub struct Build {
     /// Every file of the revision that it reads, or would read, by absolute path.
     pub reads: Vec<PathBuf>,
     /// What wrote its objects, in the order in which they are applied.
-    pub layers: Vec<Layer>,
+    pub layers: Vec<BuildLayer>,
     pub output: Output,
     /// What was left out of it, or why it has no output.
     pub missing: Vec<BuildGap>,
@@ -114,14 +114,14 @@ pub enum Text {
 }
 
 #[derive(Clone, Debug)]
-pub struct Layer {
-    pub role: Role,
+pub struct BuildLayer {
+    pub role: LayerRole,
     /// If this is a string, as for an inline patch, the layer is the YAML in it.
     pub site: SourceSpan,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum LayerRole {
     /// Whole objects.
     Resources,
     /// A merge patch or a JSON patch.

@@ -70,13 +70,13 @@ struct ClusterSettings {
 
 /// The same, checked, and with absolute paths.
 #[derive(Clone, Debug)]
-pub struct Options {
+pub struct CheckedBuildSettings {
     pub enabled: bool,
     pub kube_version: String,
     pub api_versions: Vec<String>,
     pub variables: BTreeMap<String, String>,
     pub sources: BTreeMap<String, PathBuf>,
-    pub releases: Vec<Release>,
+    pub releases: Vec<StatedRelease>,
     pub clusters: Vec<StatedCluster>,
     pub generators: BTreeMap<String, Vec<StatedRow>>,
     /// The configuration file, if there is one.
@@ -86,7 +86,7 @@ pub struct Options {
 }
 
 #[derive(Clone, Debug)]
-pub struct Release {
+pub struct StatedRelease {
     pub name: String,
     pub chart: StatedChart,
     pub values: Vec<PathBuf>,
@@ -130,7 +130,7 @@ pub struct StatedRow {
     pub site: SourceSpan,
 }
 
-impl Default for Options {
+impl Default for CheckedBuildSettings {
     fn default() -> Self {
         Self {
             enabled: true,
@@ -154,8 +154,8 @@ impl BuildSettings {
         file: PathBuf,
         section: &Node,
         locate: impl Fn(&str) -> PathBuf,
-    ) -> Result<Options, (Path, String)> {
-        let defaults = Options::default();
+    ) -> Result<CheckedBuildSettings, (Path, String)> {
+        let defaults = CheckedBuildSettings::default();
         let kube_version = self.kube_version.unwrap_or(defaults.kube_version);
         if !is_version(&kube_version) {
             let cause = format!("`{kube_version}` is not a version such as \"1.34\"");
@@ -167,7 +167,7 @@ impl BuildSettings {
             release
                 .check()
                 .map_err(|(field, cause)| (at.then(field), cause))?;
-            releases.push(Release {
+            releases.push(StatedRelease {
                 chart: release.chart(&locate),
                 name: release.name,
                 values: release
@@ -182,7 +182,7 @@ impl BuildSettings {
             });
         }
         let sources = self.sources.into_iter().flatten();
-        Ok(Options {
+        Ok(CheckedBuildSettings {
             enabled: self.enabled.unwrap_or(defaults.enabled),
             kube_version,
             api_versions: self.api_versions.unwrap_or_default(),

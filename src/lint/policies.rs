@@ -2,7 +2,7 @@
 
 use super::hub::{HubParts, HubSpec};
 use super::{Gap, Project, RawFindings, Subject, gaps};
-use crate::deployed::Role;
+use crate::deployed::LayerRole;
 use crate::gap::Reason;
 use crate::kube::ObjectId;
 use crate::manifests::{Anchor, Built, Manifests, Target};
@@ -159,7 +159,7 @@ fn only_lacks_values(manifests: &Manifests, built: &Built) -> bool {
     let mut layers = built.build.layers.iter();
     !built.has_output()
         && built.build.declared.span == Span::default()
-        && !layers.any(|layer| layer.role == Role::Values)
+        && !layers.any(|layer| layer.role == LayerRole::Values)
         && manifests
             .builds
             .iter()

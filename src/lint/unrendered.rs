@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::gaps::gap;
 use super::{Gap, Project};
-use crate::deployed::Role;
+use crate::deployed::LayerRole;
 use crate::gap::Reason;
 use crate::kube::placement::{TOPOLOGY_KEY, first_mention};
 use crate::manifests::{Anchor, Built, File, HELM_SOURCE, Manifests, PlacementSnippet, Shape};
@@ -27,14 +27,14 @@ type Reader<'a> = (&'a Built, usize);
 pub(super) fn gaps(project: &Project) -> Vec<Gap> {
     let manifests = &project.manifests;
     let mut found = Vec::new();
-    for (file, readers) in own_layers(project, Role::Template) {
+    for (file, readers) in own_layers(project, LayerRole::Template) {
         if let Some(at) = first_unrendered(manifests, &manifests.files[file], &readers) {
             let message = "this placement is off in every build of its chart".into();
             let anchor = Anchor::Text(file, Span::new(at, at));
             found.push(gap(Reason::Unused, anchor, message, HELP));
         }
     }
-    let defaults = own_layers(project, Role::Defaults);
+    let defaults = own_layers(project, LayerRole::Defaults);
     for (id, values) in manifests.ids().zip(manifests.written()) {
         let Some(readers) = defaults.get(&values.file) else {
             continue;
@@ -57,7 +57,7 @@ pub(super) fn gaps(project: &Project) -> Vec<Gap> {
 
 /// The files of own charts that have this role, with their builds. A file whose builds did not all run in full has
 /// those builds' gaps.
-fn own_layers(project: &Project, role: Role) -> BTreeMap<usize, Vec<Reader<'_>>> {
+fn own_layers(project: &Project, role: LayerRole) -> BTreeMap<usize, Vec<Reader<'_>>> {
     let manifests = &project.manifests;
     let mut files = BTreeMap::<_, Vec<_>>::new();
     for built in &manifests.builds {
@@ -154,9 +154,10 @@ fn is_used(
 ) -> bool {
     let is_replaced = built.build.layers[layer + 1..].iter().any(|later| {
         let text = manifests.text_at(&later.site);
-        matches!(later.role, Role::Defaults | Role::Values | Role::Parameters)
-            && (snippet.path.keys().all(|key| text.contains(key))
-                || removes_affinity(text, snippet))
+        matches!(
+            later.role,
+            LayerRole::Defaults | LayerRole::Values | LayerRole::Parameters
+        ) && (snippet.path.keys().all(|key| text.contains(key)) || removes_affinity(text, snippet))
     });
     let stream = built.stream.map_or("", |file| &manifests.files[file].text);
     is_replaced

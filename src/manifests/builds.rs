@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Anchor, BuildStatus, File, FileErrorKind, Manifests, Object, ParsedFile, Reading};
-use crate::deployed::{Build, BuildId, Output, Role, SourceSpan, Text};
+use crate::deployed::{Build, BuildId, LayerRole, Output, SourceSpan, Text};
 use crate::kube::ObjectId;
 use crate::parallel;
 use crate::yaml::Span;
@@ -34,7 +34,7 @@ impl Built {
         self.build
             .layers
             .iter()
-            .any(|layer| matches!(layer.role, Role::Template | Role::Defaults))
+            .any(|layer| matches!(layer.role, LayerRole::Template | LayerRole::Defaults))
     }
 
     pub fn is_complete(&self) -> bool {
@@ -167,9 +167,9 @@ impl Manifests {
             .layers
             .iter()
             .any(|layer| match (&layer.site.text, layer.role) {
-                (_, Role::Patch) => true,
-                (Text::File(path), Role::Edits) => !crate::paths::is_kustomization(path),
-                (Text::Output(_), Role::Edits) => true,
+                (_, LayerRole::Patch) => true,
+                (Text::File(path), LayerRole::Edits) => !crate::paths::is_kustomization(path),
+                (Text::Output(_), LayerRole::Edits) => true,
                 _ => false,
             })
     }

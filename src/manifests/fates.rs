@@ -1,7 +1,7 @@
 //! How the builds read each file, and so what became of a piece of its text.
 
 use super::{Built, Manifests, Provenance};
-use crate::deployed::{BuildId, Output, Role};
+use crate::deployed::{BuildId, LayerRole, Output};
 use crate::kube::ObjectId;
 use crate::yaml::Span;
 
@@ -18,7 +18,7 @@ pub(super) struct Use {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum How {
-    Layer(Role),
+    Layer(LayerRole),
     Declares,
     Reads,
 }
@@ -69,7 +69,7 @@ impl Manifests {
             uses.extend(
                 paths
                     .iter()
-                    .map(|path| (self.file_at(path), whole(How::Layer(Role::Resources)))),
+                    .map(|path| (self.file_at(path), whole(How::Layer(LayerRole::Resources)))),
             );
         }
         self.builds[id.0].parent = declared_in.and_then(|file| self.applier_of(file, id));
@@ -86,13 +86,13 @@ impl Manifests {
         let mut appliers = file
             .uses
             .iter()
-            .filter(|one| one.how == How::Layer(Role::Resources));
+            .filter(|one| one.how == How::Layer(LayerRole::Resources));
         let in_same_target = |one: &&Use| self[one.build].build.target == self[child].build.target;
         file.build
             .or(appliers.find(in_same_target).map(|one| one.build))
     }
 
-    pub fn is_layer(&self, file: usize, role: Role) -> bool {
+    pub fn is_layer(&self, file: usize, role: LayerRole) -> bool {
         self.files[file]
             .uses
             .iter()
@@ -106,7 +106,7 @@ impl Manifests {
         span: Span,
     ) -> impl Iterator<Item = (BuildId, usize)> {
         let is_input = move |one: &&Use| {
-            let is_own_layer = matches!(one.how, How::Layer(role) if !matches!(role, Role::Resources | Role::Edits | Role::Data));
+            let is_own_layer = matches!(one.how, How::Layer(role) if !matches!(role, LayerRole::Resources | LayerRole::Edits | LayerRole::Data));
             is_own_layer && one.touches(span)
         };
         self.files[file]
@@ -120,12 +120,14 @@ impl Manifests {
     pub fn fate_of_object(&self, id: ObjectId) -> BuildStatus {
         let object = &self[id];
         if object.provenance != Provenance::Fragment {
-            return self.fate(object.file, |one| one.how == How::Layer(Role::Resources));
+            return self.fate(object.file, |one| {
+                one.how == How::Layer(LayerRole::Resources)
+            });
         }
         let fate = self.fate_of_text(object.file, object.root.span);
         // The object that a patch is for may be in what the build lacks.
         let is_patch =
-            |one: &&Use| one.how == How::Layer(Role::Patch) && one.touches(object.root.span);
+            |one: &&Use| one.how == How::Layer(LayerRole::Patch) && one.touches(object.root.span);
         let mut patching = self.files[object.file].uses.iter().filter(is_patch);
         match patching.find(|one| !self[one.build].is_complete()) {
             Some(one) => BuildStatus::Unbuilt(one.build),
@@ -139,7 +141,9 @@ impl Manifests {
 
     fn goes_into_a_stream(&self, file: usize) -> bool {
         let mut uses = self.files[file].uses.iter();
-        uses.any(|one| one.how == How::Layer(Role::Resources) && self[one.build].stream.is_some())
+        uses.any(|one| {
+            one.how == How::Layer(LayerRole::Resources) && self[one.build].stream.is_some()
+        })
     }
 
     /// For a whole object that may ask for a build, or give it values, as a HelmRelease does.
@@ -150,7 +154,7 @@ impl Manifests {
     /// For text that is an input to builds, such as values, whether by itself or inside an object.
     pub fn fate_of_text(&self, file: usize, span: Span) -> BuildStatus {
         let fate = self.fate(file, |one| one.takes_in(span));
-        if fate != BuildStatus::Loose || self.is_layer(file, Role::Resources) {
+        if fate != BuildStatus::Loose || self.is_layer(file, LayerRole::Resources) {
             return fate;
         }
         // A Secret's generator makes no layer of its files. A chart reads all in its folder, even values that it ignores.
@@ -179,7 +183,7 @@ impl Manifests {
 impl Use {
     fn takes_in(&self, span: Span) -> bool {
         match self.how {
-            How::Layer(Role::Resources) | How::Reads => false,
+            How::Layer(LayerRole::Resources) | How::Reads => false,
             How::Layer(_) | How::Declares => self.touches(span),
         }
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use rustc_hash::FxHashMap;
 
-use crate::deployed::{Build, Output, Role, SourceSpan, Text};
+use crate::deployed::{Build, LayerRole, Output, SourceSpan, Text};
 use crate::yaml::Span;
 
 /// The files that the builds read, each with the most that any of them needs.
@@ -65,12 +65,12 @@ pub enum Retention {
 }
 
 impl Retention {
-    fn of(role: Role, site: &SourceSpan) -> Self {
+    fn of(role: LayerRole, site: &SourceSpan) -> Self {
         let is_whole_file = site.span == Span::default();
         match role {
-            Role::Resources => Self::Objects,
-            Role::Template => Self::Template,
-            Role::Patch if is_whole_file => Self::Patch,
+            LayerRole::Resources => Self::Objects,
+            LayerRole::Template => Self::Template,
+            LayerRole::Patch if is_whole_file => Self::Patch,
             _ => Self::Text,
         }
     }

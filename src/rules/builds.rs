@@ -1,7 +1,7 @@
 //! Rules about what goes into a build, and does not come out of it.
 
 use super::{Finding, Findings, Severity};
-use crate::deployed::Role;
+use crate::deployed::LayerRole;
 use crate::manifests::Shape;
 use crate::trace::{Arrival, PlacementSetting, Tracer};
 use crate::yaml::Node;
@@ -42,7 +42,7 @@ fn report(
     let role = tracer.role(build, layer);
     let (severity, label) = match arrival {
         Arrival::Arrived | Arrival::Replaced => return,
-        Arrival::Lost if role == Role::Patch => (Severity::Warning, "kustomize drops this"),
+        Arrival::Lost if role == LayerRole::Patch => (Severity::Warning, "kustomize drops this"),
         Arrival::Lost => (Severity::Warning, "the chart does not use this"),
         Arrival::SwitchOnly => (Severity::Note, "the chart has a budget, with another count"),
         Arrival::SwitchedOff => (Severity::Note, "`enabled: false` stands above this"),
@@ -59,7 +59,7 @@ fn report(
     let siblings = tracer
         .node(&snippet_at)
         .map_or(0, |node| node.items().len());
-    let is_whole_key = role == Role::Values && doubtful >= siblings;
+    let is_whole_key = role == LayerRole::Values && doubtful >= siblings;
     let at = if is_whole_key {
         snippet_at
     } else {
@@ -80,15 +80,15 @@ fn name(shape: Shape) -> &'static str {
     }
 }
 
-fn help(role: Role, shape: Shape, setting: &Node) -> &'static str {
+fn help(role: LayerRole, shape: Shape, setting: &Node) -> &'static str {
     let lacks_merge_key = ["topologyKey", "whenUnsatisfiable"]
         .iter()
         .any(|key| setting[key].is_null());
     match role {
-        Role::Patch if shape == Shape::Constraints && lacks_merge_key => {
+        LayerRole::Patch if shape == Shape::Constraints && lacks_merge_key => {
             "give both `topologyKey` and `whenUnsatisfiable`: kustomize merges constraints by the two together"
         }
-        Role::Patch => {
+        LayerRole::Patch => {
             "check that the patch's `target` matches the workload, and that the workload's own constraints are complete"
         }
         _ => {

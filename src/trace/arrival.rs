@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::candidates::{LayerValue, is_pattern, is_secret};
 use super::probe::Query;
 use super::{FieldId, MarkedBuild, Tracer};
-use crate::deployed::{BuildId, Role};
+use crate::deployed::{BuildId, LayerRole};
 use crate::kube::{Location, ObjectId};
 use crate::manifests::{Built, Manifests, PlacementSnippet, Shape};
 use crate::systems::Kind;
@@ -76,7 +76,7 @@ impl<'a> Tracer<'a> {
         settings.retain(|setting| {
             !setting.takers.iter().any(|&(build, layer)| {
                 // A chart may read one of two equal settings, and a budget is too plain to tell from another.
-                let is_ambiguous = self.role(build, layer) == Role::Values
+                let is_ambiguous = self.role(build, layer) == LayerRole::Values
                     && (setting.snippet.shape == Shape::Budget
                         || copies[&(build, setting.text())] > 1);
                 !is_ambiguous && self.is_in_output(build, setting.node)
@@ -99,7 +99,10 @@ impl<'a> Tracer<'a> {
         let are_judged = takers.iter().all(|&(build, layer)| {
             self[build].is_complete()
                 && self[build].stream.is_some()
-                && matches!(self.role(build, layer), Role::Patch | Role::Values)
+                && matches!(
+                    self.role(build, layer),
+                    LayerRole::Patch | LayerRole::Values
+                )
         });
         if takers.is_empty() || !are_judged || snippet.shape == Shape::Opaque {
             return;
@@ -117,7 +120,7 @@ impl<'a> Tracer<'a> {
         }
     }
 
-    pub fn role(&self, build: BuildId, layer: usize) -> Role {
+    pub fn role(&self, build: BuildId, layer: usize) -> LayerRole {
         self[build].build.layers[layer].role
     }
 
@@ -155,7 +158,7 @@ impl<'a> Tracer<'a> {
     ) -> Vec<LayerValue> {
         let (file, role) = (self[setting.object].file, self.role(build, layer));
         let keys: &[&str] = match role {
-            Role::Patch if !setting.node["maxSkew"].is_null() => &["maxSkew"],
+            LayerRole::Patch if !setting.node["maxSkew"].is_null() => &["maxSkew"],
             _ => &MARKED,
         };
         let outline = self.outline(file);
@@ -190,7 +193,7 @@ impl<'a> Tracer<'a> {
     fn arrival_in(&self, setting: &PlacementSetting, build: BuildId, layer: usize) -> Arrival {
         let marked = self.fields_to_mark(setting, build, layer);
         let mut arrival = match self.role(build, layer) {
-            Role::Patch => self.fate_of_patch(setting, build, layer),
+            LayerRole::Patch => self.fate_of_patch(setting, build, layer),
             _ if marked.is_empty() => Arrival::Unknown,
             _ if self.may_switch_budget_on(setting, build) => Arrival::SwitchOnly,
             _ => Arrival::Lost,
@@ -202,7 +205,7 @@ impl<'a> Tracer<'a> {
                 Some(None) | None => Arrival::Unknown,
             };
             arrival = arrival.max(shown);
-            if source.role == Role::Values {
+            if source.role == LayerRole::Values {
                 arrival = arrival.max(self.fate_of_value(build, source));
             }
         }
@@ -228,7 +231,7 @@ impl<'a> Tracer<'a> {
         let may_replace = self[build].build.layers[layer + 1..].iter().any(|later| {
             let lines = self.text_at(&later.site).lines();
             let mut contents = lines.filter_map(|line| line.split('#').next());
-            matches!(later.role, Role::Patch | Role::Edits)
+            matches!(later.role, LayerRole::Patch | LayerRole::Edits)
                 && contents.any(|content| words.iter().any(|word| content.contains(word)))
         });
         if may_replace {
@@ -269,11 +272,11 @@ impl<'a> Tracer<'a> {
         let field = self.field(source.spot);
         let text = field.value.as_deref()?;
         match source.role {
-            Role::Values => {
+            LayerRole::Values => {
                 let keys = self.values_path(build, source);
                 (!keys.is_empty()).then_some((keys, text))
             }
-            Role::Parameters if field.key() == Some("name") => {
+            LayerRole::Parameters if field.key() == Some("name") => {
                 let keys = text.split('[').next()?.split('.').collect();
                 let outline = self.outline(source.spot.file);
                 Some((keys, outline.text_at(field.parent?, &["value"])))

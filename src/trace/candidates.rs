@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::outline::{Field, Form, Outline};
 use super::{FieldId, Tracer};
-use crate::deployed::{BuildId, Role};
+use crate::deployed::{BuildId, LayerRole};
 use crate::kube::Unknown;
 use crate::yaml::{Span, Text};
 
@@ -14,7 +14,7 @@ use crate::yaml::{Span, Text};
 #[derive(Clone, Copy)]
 pub struct LayerValue {
     pub spot: FieldId,
-    pub role: Role,
+    pub role: LayerRole,
     /// The layer's position. A later one wins.
     pub layer: usize,
 }
@@ -86,7 +86,7 @@ impl Sources {
         self.literal.entry(value.clone()).or_default().push(source);
         if matches!(
             source.role,
-            Role::Values | Role::Parameters | Role::Variables | Role::Element
+            LayerRole::Values | LayerRole::Parameters | LayerRole::Variables | LayerRole::Element
         ) {
             self.settings.push(source);
         }
@@ -185,7 +185,7 @@ impl Tracer<'_> {
         let field = self.field(source.spot);
         let text = field.value.as_deref().unwrap_or_default();
         let passes_on = text.starts_with("{{") && text.ends_with("}}") && text.contains("Values");
-        matches!(source.role, Role::Values | Role::Parameters)
+        matches!(source.role, LayerRole::Values | LayerRole::Parameters)
             && field.form == Form::Bytes
             && !passes_on
     }
@@ -234,18 +234,22 @@ impl<'a> Question<'a> {
         let shared = self.tracer.shared_steps(self.built, source.spot);
         let by_key = if shared > 0 { Fit::Field } else { Fit::Value };
         match source.role {
-            Role::Resources if shared == self.depth && self.may_be_object(source.spot) => {
+            LayerRole::Resources if shared == self.depth && self.may_be_object(source.spot) => {
                 Some(Fit::Field)
             }
-            Role::Patch if shared == self.depth => Some(Fit::Field),
+            LayerRole::Patch if shared == self.depth => Some(Fit::Field),
             // A replacement copies from any object, though most often from a ConfigMap.
-            Role::Resources => (self.kind_of(source.spot) == "ConfigMap").then_some(Fit::Value),
+            LayerRole::Resources => {
+                (self.kind_of(source.spot) == "ConfigMap").then_some(Fit::Value)
+            }
             // A template is read by lines, which do not show where a JSON patch's pointer leads.
-            Role::Patch => (self.tracer.field(source.spot).form == Form::Bytes).then_some(by_key),
-            Role::Template => {
+            LayerRole::Patch => {
+                (self.tracer.field(source.spot).form == Form::Bytes).then_some(by_key)
+            }
+            LayerRole::Template => {
                 (shared > 0 && self.may_be_template(source.spot)).then_some(Fit::Field)
             }
-            Role::Edits => self.fit_of_edit(source.spot, shared),
+            LayerRole::Edits => self.fit_of_edit(source.spot, shared),
             _ => Some(by_key),
         }
     }
@@ -312,7 +316,7 @@ impl<'a> Question<'a> {
 
     /// Of the fields beside the source, how many the built map has too; then whether the objects' names are equal.
     fn likeness(&self, source: LayerValue) -> (bool, usize, usize) {
-        let is_other_object = matches!(source.role, Role::Resources | Role::Patch)
+        let is_other_object = matches!(source.role, LayerRole::Resources | LayerRole::Patch)
             && !self.name_of(source.spot).is_empty()
             && !self.name.contains(self.name_of(source.spot));
         let shared = self.tracer.shared_steps(self.built, source.spot);

@@ -19,7 +19,7 @@ use rustc_hash::FxHashMap;
 pub use arrival::{Arrival, PlacementSetting, yields_any_of};
 pub use probe::MarkedBuild;
 
-use crate::deployed::{BuildId, Role};
+use crate::deployed::{BuildId, LayerRole};
 use crate::manifests::{Anchor, Manifests, Precision, ResolvedSpan};
 use crate::paths::has_extension;
 use crate::yaml::Span;
@@ -115,9 +115,9 @@ impl<'a> Tracer<'a> {
     fn outline(&self, file: usize) -> &Outline {
         self.traces.outlines[file].get_or_init(|| {
             let (text, path) = (&self.files[file].text, &self.files[file].path);
-            if self.is_layer(file, Role::Template) || has_extension(path, &["gotmpl"]) {
+            if self.is_layer(file, LayerRole::Template) || has_extension(path, &["gotmpl"]) {
                 lines::of_template(text)
-            } else if self.is_layer(file, Role::Data)
+            } else if self.is_layer(file, LayerRole::Data)
                 && !has_extension(path, &["yaml", "yml", "json"])
             {
                 lines::of_variables(text)
@@ -251,8 +251,12 @@ impl<'a> Tracer<'a> {
         let mut fitting = candidates
             .iter()
             .filter(|candidate| candidate.fit >= Fit::Pattern);
-        let is_merged =
-            |candidate: &Candidate| matches!(candidate.source.role, Role::Resources | Role::Patch);
+        let is_merged = |candidate: &Candidate| {
+            matches!(
+                candidate.source.role,
+                LayerRole::Resources | LayerRole::Patch
+            )
+        };
         self[build].is_complete()
             && fitting.next().is_some_and(is_merged)
             && fitting.next().is_none()
@@ -335,7 +339,10 @@ impl<'a> Tracer<'a> {
         steps: usize,
     ) -> Option<LayerValue> {
         let has_the_way = |source: &LayerValue| {
-            let is_values = !matches!(source.role, Role::Template | Role::Resources | Role::Patch);
+            let is_values = !matches!(
+                source.role,
+                LayerRole::Template | LayerRole::Resources | LayerRole::Patch
+            );
             let needed = if is_values && steps == 1 && self.is_item(witness, steps) {
                 2
             } else {
@@ -398,7 +405,7 @@ impl<'a> Tracer<'a> {
             let is_named = field
                 .key()
                 .is_some_and(|key| names.contains(&key.rsplit('.').next().unwrap_or(key)));
-            matches!(source.role, Role::Variables | Role::Element)
+            matches!(source.role, LayerRole::Variables | LayerRole::Element)
                 && is_named
                 && field
                     .value

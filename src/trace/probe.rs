@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::candidates::{LayerValue, is_pattern};
 use super::outline::{Form, Outline};
 use super::{Answer, FieldId, Tracer, Traces};
-use crate::deployed::{BuildId, Role, SourceSpan, Text};
+use crate::deployed::{BuildId, LayerRole, SourceSpan, Text};
 use crate::manifests::{Anchor, Manifests};
 use crate::paths::is_kustomization;
 use crate::yaml::{Node, Span, Value};
@@ -116,12 +116,12 @@ impl Tracer<'_> {
         let names_object = matches!(field.key(), Some("kind" | "apiVersion")) || is_in_metadata;
         // A marker in a template's `{{ .Values.x }}` would hide the one in the values.
         let hides_values =
-            is_pattern(value) && (source.role == Role::Template || value.contains(".Values"));
+            is_pattern(value) && (source.role == LayerRole::Template || value.contains(".Values"));
         !matches!(value, "" | "true" | "false" | "null" | "{}" | "[]")
             && !value.contains('\n')
             && !names_object
             && !hides_values
-            && source.role != Role::Element
+            && source.role != LayerRole::Element
     }
 
     fn write_markers(&self, probe: &mut MarkedBuild) {

@@ -2,7 +2,7 @@
 
 use super::candidates::{LayerValue, below_chart, is_pattern};
 use super::{FieldId, Tracer, Writer};
-use crate::deployed::{BuildId, Role};
+use crate::deployed::{BuildId, LayerRole};
 
 impl Tracer<'_> {
     /// The field that stands in the object's template where the built one does, or else the nearest above it.
@@ -31,7 +31,7 @@ impl Tracer<'_> {
         Some(Writer {
             source: LayerValue {
                 spot: FieldId { file, field },
-                role: Role::Template,
+                role: LayerRole::Template,
                 layer,
             },
             is_sure: way.is_empty() && reached.len() == 1,
@@ -52,7 +52,7 @@ impl Tracer<'_> {
         };
         let layers = self[build].build.layers.iter().enumerate();
         layers
-            .filter(|(_, layer)| layer.role == Role::Template)
+            .filter(|(_, layer)| layer.role == LayerRole::Template)
             .filter_map(|(index, layer)| Some((index, self.file_with(&layer.site)?)))
             .filter(|(_, file)| self.files[*file].path.ends_with(in_chart))
             .max_by_key(|(_, file)| shared_ending(*file))

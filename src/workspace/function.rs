@@ -11,7 +11,7 @@ use super::{Listing, Opened, Request, configuration};
 use crate::build;
 use crate::config::{Config, ConfigOverrides, Generation};
 use crate::deployed::BuildId;
-use crate::deployed::function::{Expansion, FunctionCall, exec_of};
+use crate::deployed::function::{FunctionCall, FunctionOutput, exec_of};
 use crate::failure::{Failure, Result};
 use crate::kube::label;
 use crate::lint::{self, Project, Purpose};
@@ -180,7 +180,12 @@ pub(super) fn for_builds(tree: &Tree, config: &Config) -> build::Function {
     build::Function(Arc::new(function))
 }
 
-fn expand(call: &FunctionCall, input: &str, tree: &Tree, config: &Config) -> Result<Expansion> {
+fn expand(
+    call: &FunctionCall,
+    input: &str,
+    tree: &Tree,
+    config: &Config,
+) -> Result<FunctionOutput> {
     let settings = FunctionSettings::of_call(call, tree, config)?;
     let fail_on = settings.fail_on();
     let project = settings.read(tree.clone(), Input::stream(input.as_bytes())?)?;
@@ -196,7 +201,7 @@ fn expand(call: &FunctionCall, input: &str, tree: &Tree, config: &Config) -> Res
     let replaced = render::replacements(&model, |made, parent| {
         format!("---\n{}", yaml::write(&render::for_kustomize(made, parent)))
     });
-    let mut expansion = Expansion::default();
+    let mut expansion = FunctionOutput::default();
     for (id, documents) in replaced {
         expansion
             .replaced

@@ -21,7 +21,7 @@ pub use editing::EditedTree;
 pub use function::FunctionSettings;
 pub use listing::Listing;
 
-use crate::build::{self, Builder, Scope};
+use crate::build::{self, BuildScope, Builder};
 use crate::config::{Config, ConfigOverrides};
 use crate::failure::{Failure, Result};
 use crate::lint::Project;
@@ -171,7 +171,7 @@ impl Request {
         let mut builder = None;
         let mut builds = Vec::new();
         if may_build {
-            let scope = Scope {
+            let scope = BuildScope {
                 inputs: &listing.inputs,
                 starts: &listing.starts,
                 declaring: &declaring,
@@ -204,8 +204,8 @@ impl Request {
         })
     }
 
-    fn build_options(&self, tree: &Tree, config: &Config) -> build::Options {
-        let mut options = build::Options::from_environment(config.build.clone());
+    fn build_options(&self, tree: &Tree, config: &Config) -> build::BuildOptions {
+        let mut options = build::BuildOptions::from_environment(config.build.clone());
         options.settings.enabled &= self.building != Building::WithoutPrograms;
         options.namespace.clone_from(&self.namespace);
         options.wants_every_kind = self.keep == Keep::Documents;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::files::Files;
 use super::{Listing, Opened, Request, configuration};
-use crate::build::{Builder, RemoteRef, Scope};
+use crate::build::{BuildScope, Builder, RemoteRef};
 use crate::failure::Result;
 use crate::gap::Reason;
 use crate::manifests::Reading;
@@ -42,7 +42,7 @@ impl Request {
             &opened.tree,
             self.build_options(&opened.tree, &opened.config),
         );
-        let builds = builder.build(&Scope {
+        let builds = builder.build(&BuildScope {
             inputs: &listing.inputs,
             starts: &listing.starts,
             declaring: &files.declaring(),

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::object::documents;
 use super::written::text_of;
 use crate::build::files::RootedPath;
-use crate::build::{Context, first_document};
+use crate::build::{BuildContext, first_document};
 use crate::yaml::without_schemas;
 
 const KIND: &str = "CustomResourceDefinition";
@@ -36,7 +36,7 @@ pub fn defined_in(text: &str) -> BTreeSet<String> {
 }
 
 /// Those of the CRDs that Helm installs before a chart and its subcharts.
-pub fn installed_with(context: &Context, chart: &RootedPath) -> BTreeSet<String> {
+pub fn installed_with(context: &BuildContext, chart: &RootedPath) -> BTreeSet<String> {
     let mut apis = BTreeSet::new();
     let files = context.files.below_except(chart, |path, is_folder| {
         let is_in_crds = path.iter().any(|name| name == "crds");
@@ -52,7 +52,7 @@ pub fn installed_with(context: &Context, chart: &RootedPath) -> BTreeSet<String>
 }
 
 /// Those of a build that was not made, since it yields nothing to judge.
-pub fn defined_in_files(context: &Context, files: &[PathBuf]) -> BTreeSet<String> {
+pub fn defined_in_files(context: &BuildContext, files: &[PathBuf]) -> BTreeSet<String> {
     let texts = files.iter().filter_map(|path| text_of(context, path));
     texts.flat_map(|text| defined_in(&text)).collect()
 }

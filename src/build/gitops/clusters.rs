@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::object::Object;
-use crate::build::Context;
+use super::object::GitOpsObject;
+use crate::build::BuildContext;
 
 /// What Argo CD calls the cluster that it runs in.
 pub const IN_CLUSTER: &str = "in-cluster";
@@ -19,7 +19,7 @@ pub fn is_conventional_home(folder: &Path) -> bool {
 /// The folders of Flux objects that nothing in the repository applies. The bootstrap that does is then in no file, and
 /// takes in all the subfolders of its path.
 pub struct ClusterFolders<'a> {
-    context: &'a Context,
+    context: &'a BuildContext,
     titles_in: BTreeMap<&'a Path, Vec<String>>,
     /// How many objects of each title lie below each folder, at any depth.
     titles_below: HashMap<&'a Path, HashMap<String, usize>>,
@@ -29,7 +29,11 @@ pub struct ClusterFolders<'a> {
 
 impl<'a> ClusterFolders<'a> {
     /// `starts` are those of the objects that deploy folders, and that no kustomization lists.
-    pub fn new(context: &'a Context, objects: &[&'a Object], starts: &[&'a Object]) -> Self {
+    pub fn new(
+        context: &'a BuildContext,
+        objects: &[&'a GitOpsObject],
+        starts: &[&'a GitOpsObject],
+    ) -> Self {
         let mut folders = Self {
             context,
             titles_in: BTreeMap::new(),
@@ -59,7 +63,7 @@ impl<'a> ClusterFolders<'a> {
         folders
     }
 
-    fn add(&mut self, object: &'a Object) {
+    fn add(&mut self, object: &'a GitOpsObject) {
         let folder = &*object.lineage.home;
         self.titles_in
             .entry(folder)
@@ -108,14 +112,14 @@ impl<'a> ClusterFolders<'a> {
 
     /// A kustomization takes in only what it lists. The top of a repository holds every cluster.
     fn takes_in_subfolders(&self, folder: &Path) -> bool {
-        let Context { files, top, .. } = self.context;
+        let BuildContext { files, top, .. } = self.context;
         folder != top.path && files.kustomization_in(&top.join(folder)).is_none()
     }
 }
 
 /// For Flux an object's cluster is its home's, and for Argo CD the one that it runs in. But where two objects have one
 /// name, their folders or their files tell them apart.
-pub fn assign_clusters(context: &Context, objects: &mut [Object]) {
+pub fn assign_clusters(context: &BuildContext, objects: &mut [GitOpsObject]) {
     let mut files_by_title = HashMap::<_, HashSet<_>>::new();
     for object in objects.iter() {
         let files = files_by_title.entry(object.title()).or_default();

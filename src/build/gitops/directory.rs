@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::object::Object;
+use super::object::GitOpsObject;
 
 /// Each list keeps the order in which its objects were added.
 #[derive(Default)]
 pub struct ObjectDirectory {
-    objects: Vec<Object>,
+    objects: Vec<GitOpsObject>,
     positions: HashMap<DirectoryKey, Vec<usize>>,
 }
 
@@ -27,7 +27,7 @@ pub struct Wanted<'a> {
 }
 
 impl ObjectDirectory {
-    pub fn add(&mut self, object: Object) {
+    pub fn add(&mut self, object: GitOpsObject) {
         let name = [object.kind_name(), object.name()].map(String::from);
         let keys = [
             DirectoryKey::Kind(object.kind_name().into()),
@@ -41,23 +41,23 @@ impl ObjectDirectory {
         self.objects.push(object);
     }
 
-    pub fn all(&self) -> &[Object] {
+    pub fn all(&self) -> &[GitOpsObject] {
         &self.objects
     }
 
-    pub fn of_kind(&self, kind: &str) -> impl Iterator<Item = &Object> + use<'_> {
+    pub fn of_kind(&self, kind: &str) -> impl Iterator<Item = &GitOpsObject> + use<'_> {
         let positions = self.list(DirectoryKey::Kind(kind.into()));
         positions.iter().map(|at| &self.objects[*at])
     }
 
     /// One in the wanted namespace comes before one that names none.
-    pub fn first(&self, wanted: &Wanted) -> Option<&Object> {
+    pub fn first(&self, wanted: &Wanted) -> Option<&GitOpsObject> {
         let at = self.lists(wanted).into_iter().flatten().next()?;
         Some(&self.objects[*at])
     }
 
     /// Those that are written at or below a path. The objects must have been added in the order of their files.
-    pub fn below(&self, wanted: &Wanted, path: &Path) -> Vec<&Object> {
+    pub fn below(&self, wanted: &Wanted, path: &Path) -> Vec<&GitOpsObject> {
         let mut found = Vec::new();
         for list in self.lists(wanted) {
             let start = list.partition_point(|at| *self.objects[*at].origin < *path);

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::clusters::{ClusterFolders, assign_clusters};
 use super::estate::Resolver;
-use super::object::{Kind, Object};
+use super::object::{GitOpsKind, GitOpsObject};
 use super::{argo, flux};
-use crate::build::left_over::{Start, StartKind};
+use crate::build::left_over::{BuildStart, StartKind};
 
 pub struct Entries {
     /// Those that are not yet taken.
@@ -22,7 +22,7 @@ pub struct Entries {
 }
 
 struct EntryCandidate {
-    object: Object,
+    object: GitOpsObject,
     /// The local folders that it deploys.
     folders: Vec<PathBuf>,
     /// A patch may look whole, and with no `path` it would seem to deploy the whole repository.
@@ -32,10 +32,12 @@ struct EntryCandidate {
 }
 
 impl EntryCandidate {
-    fn new(estate: &Resolver, object: &Object) -> Self {
+    fn new(estate: &Resolver, object: &GitOpsObject) -> Self {
         let folders = match object.kind {
-            Kind::Application | Kind::ApplicationSet => argo::local_folders(estate, object),
-            Kind::ResourceSet => flux::folders_of_set(estate, object),
+            GitOpsKind::Application | GitOpsKind::ApplicationSet => {
+                argo::local_folders(estate, object)
+            }
+            GitOpsKind::ResourceSet => flux::folders_of_set(estate, object),
             _ => flux::local_folder(estate, object).into_iter().collect(),
         };
         Self {
@@ -72,7 +74,7 @@ impl EntryCandidate {
 
     fn may_deploy_local_folders(&self, estate: &Resolver) -> bool {
         match self.object.kind {
-            Kind::Kustomization => flux::may_be_local(estate, &self.object),
+            GitOpsKind::Kustomization => flux::may_be_local(estate, &self.object),
             kind => kind.deploys_folders(),
         }
     }
@@ -156,9 +158,13 @@ impl Entries {
     }
 
     /// Those that deploy folders, and that nothing else deploys. They are given once.
-    pub fn take_starts(&mut self, estate: &Resolver, reads: &HashSet<PathBuf>) -> Vec<Object> {
+    pub fn take_starts(
+        &mut self,
+        estate: &Resolver,
+        reads: &HashSet<PathBuf>,
+    ) -> Vec<GitOpsObject> {
         let chosen = self.candidates.iter().map(|candidate| {
-            let Object { kind, origin, .. } = &candidate.object;
+            let GitOpsObject { kind, origin, .. } = &candidate.object;
             kind.deploys_folders()
                 && !reads.contains(origin)
                 && !candidate.is_patch
@@ -172,7 +178,7 @@ impl Entries {
     }
 
     /// What is left: first those that deploy folders, the outermost before the others, and then the rest.
-    pub fn take_loose(&mut self, estate: &Resolver, reads: &HashSet<PathBuf>) -> Vec<Object> {
+    pub fn take_loose(&mut self, estate: &Resolver, reads: &HashSet<PathBuf>) -> Vec<GitOpsObject> {
         self.candidates.retain(|EntryCandidate { object, .. }| {
             !reads.contains(&object.origin) && !estate.written.is_in_a_kustomization(&object.origin)
         });
@@ -182,13 +188,13 @@ impl Entries {
         }
         if !chosen.contains(&true) {
             let mut kinds = self.candidates.iter().map(|left| left.object.kind);
-            match kinds.position(Kind::deploys_folders) {
+            match kinds.position(GitOpsKind::deploys_folders) {
                 Some(first_of_cycle) => chosen[first_of_cycle] = true,
                 None => chosen.fill(true),
             }
         }
         let mut objects = self.take(estate, chosen);
-        for Object {
+        for GitOpsObject {
             origin, lineage, ..
         } in &mut objects
         {
@@ -201,7 +207,7 @@ impl Entries {
         objects
     }
 
-    fn take(&mut self, estate: &Resolver, chosen: Vec<bool>) -> Vec<Object> {
+    fn take(&mut self, estate: &Resolver, chosen: Vec<bool>) -> Vec<GitOpsObject> {
         let mut chosen = chosen.into_iter();
         let taken = self
             .candidates
@@ -219,8 +225,9 @@ fn as_applied(
     estate: &Resolver,
     homes: &HashMap<PathBuf, PathBuf>,
     candidate: EntryCandidate,
-) -> Object {
-    let is_bootstrap = candidate.object.kind == Kind::Kustomization && candidate.deploys_itself();
+) -> GitOpsObject {
+    let is_bootstrap =
+        candidate.object.kind == GitOpsKind::Kustomization && candidate.deploys_itself();
     let mut object = candidate.object;
     if object.kind.is_argo() {
         return object;
@@ -231,7 +238,7 @@ fn as_applied(
     } else if let Some(home) = homes.get(&object.lineage.home) {
         object.lineage.home.clone_from(home);
     }
-    object.lineage.start = Some(Start {
+    object.lineage.start = Some(BuildStart {
         home: object.lineage.home.clone(),
         kind: if candidate.is_inner {
             StartKind::PassedOver

@@ -6,11 +6,11 @@ use std::sync::OnceLock;
 
 use super::argo;
 use super::directory::{ObjectDirectory, Wanted};
-use super::object::{Kind, Object};
+use super::object::{GitOpsKind, GitOpsObject};
 use super::written::Written;
 use crate::build::files::RootedPath;
-use crate::build::remote::{Reference, Remote, url};
-use crate::build::{Context, Scope};
+use crate::build::remote::{GitReference, Remote, url};
+use crate::build::{BuildContext, BuildScope};
 use crate::deployed::{BuildGap, SourceSpan};
 use crate::gap::{Reason, Setting};
 use crate::paths::normalise;
@@ -21,7 +21,7 @@ use crate::yaml::Node;
 const BOOTSTRAP: &str = "flux-system";
 
 pub struct Resolver<'a> {
-    pub context: &'a Context,
+    pub context: &'a BuildContext,
     pub written: Written<'a>,
     /// The sources, ConfigMaps and Secrets that the builds so far yield, by cluster.
     built: HashMap<String, ObjectDirectory>,
@@ -57,7 +57,7 @@ impl Checkout {
 }
 
 impl<'a> Resolver<'a> {
-    pub fn new(context: &'a Context, scope: &'a Scope<'a>) -> Self {
+    pub fn new(context: &'a BuildContext, scope: &'a BuildScope<'a>) -> Self {
         Self {
             context,
             written: Written::new(context, scope),
@@ -68,7 +68,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    pub fn add_built(&mut self, object: Object) {
+    pub fn add_built(&mut self, object: GitOpsObject) {
         let cluster = object.lineage.cluster.clone();
         self.built.entry(cluster).or_default().add(object);
     }
@@ -78,19 +78,19 @@ impl<'a> Resolver<'a> {
     }
 
     /// The object that a `kind`, a `name` and perhaps a `namespace` in `from` refer to, if a build has yielded it.
-    pub fn find_built(&self, from: &Object, reference: &Node) -> Option<&Object> {
+    pub fn find_built(&self, from: &GitOpsObject, reference: &Node) -> Option<&GitOpsObject> {
         let built = self.built.get(&from.lineage.cluster)?;
         built.first(&wanted(from, reference))
     }
 
     /// The same, or else the written one that is nearest. What a cluster starts from is often applied by hand.
-    pub fn find(&self, from: &Object, reference: &Node) -> Option<&Object> {
+    pub fn find(&self, from: &GitOpsObject, reference: &Node) -> Option<&GitOpsObject> {
         self.find_built(from, reference)
             .or_else(|| self.nearest(from, &wanted(from, reference)))
     }
 
     /// The sources, ConfigMaps or Secrets of one kind that `from` could use, those that were built first.
-    pub fn objects_of_kind(&self, from: &Object, kind: &str) -> Vec<&Object> {
+    pub fn objects_of_kind(&self, from: &GitOpsObject, kind: &str) -> Vec<&GitOpsObject> {
         let built = self.built.get(&from.lineage.cluster).into_iter();
         let mut objects = Vec::from_iter(built.flat_map(|built| built.of_kind(kind)));
         objects.sort_by_cached_key(|object| object.title());
@@ -99,7 +99,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// Nearest to the cluster's folder, and then to the object's own. `None` also if several are as near, and differ.
-    fn nearest(&self, from: &Object, wanted: &Wanted) -> Option<&Object> {
+    fn nearest(&self, from: &GitOpsObject, wanted: &Wanted) -> Option<&GitOpsObject> {
         let written = self.written.everywhere();
         written.first(wanted)?;
         let mut nearest = from.lineage.home.ancestors().find_map(|folder| {
@@ -115,9 +115,9 @@ impl<'a> Resolver<'a> {
         are_alike.then_some(first)
     }
 
-    fn is_another_clusters(&self, object: &Object, from: &Object) -> bool {
+    fn is_another_clusters(&self, object: &GitOpsObject, from: &GitOpsObject) -> bool {
         let mut above = object.origin.ancestors();
-        object.kind == Kind::Data
+        object.kind == GitOpsKind::Data
             && !object.origin.starts_with(&from.lineage.home)
             && above.any(|folder| self.homes.contains(folder) && !from.origin.starts_with(folder))
     }
@@ -126,7 +126,7 @@ impl<'a> Resolver<'a> {
     pub fn check_out(
         &self,
         url: &str,
-        reference: Reference,
+        reference: GitReference,
         site: &SourceSpan,
         pin: SourceSpan,
     ) -> Result<Checkout, BuildGap> {
@@ -163,18 +163,18 @@ impl<'a> Resolver<'a> {
     }
 
     /// The top of a revision of this repository. `None` if git does not have it.
-    fn own_revision(&self, reference: &Reference) -> Option<RootedPath> {
-        let Context { files, options, .. } = self.context;
+    fn own_revision(&self, reference: &GitReference) -> Option<RootedPath> {
+        let BuildContext { files, options, .. } = self.context;
         let root = files.tree.root.as_deref();
         let base = options.settings.base_revision.as_deref();
         let refs = self.refs.get_or_init(|| Refs::read(root, base));
         match reference {
-            Reference::Name(name) if refs.is_work_tree(name) => Some(self.context.top.clone()),
-            Reference::Name(name) => {
+            GitReference::Name(name) if refs.is_work_tree(name) => Some(self.context.top.clone()),
+            GitReference::Name(name) => {
                 let is_hash = name.bytes().all(|byte| byte.is_ascii_hexdigit());
                 files.commit(refs.find(name).or(is_hash.then_some(name))?)
             }
-            Reference::Range(range) => {
+            GitReference::Range(range) => {
                 files.commit(&format!("refs/tags/{}", range.highest(refs.tags()).ok()?))
             }
         }
@@ -215,14 +215,14 @@ impl<'a> Resolver<'a> {
     }
 
     /// An object that deploys the folder that it is written in names this repository.
-    fn infer_identity(&self, object: &Object, identity: &mut Identity) {
+    fn infer_identity(&self, object: &GitOpsObject, identity: &mut Identity) {
         let top = &self.context.top.path;
         let folder = |path: &Node| normalise(&top.join(path.text().trim_start_matches('/')));
         // The top of any repository would hold it.
         let holds_it =
             |path: &Node| folder(path) != *top && object.origin.starts_with(folder(path));
         match object.kind {
-            Kind::Kustomization => {
+            GitOpsKind::Kustomization => {
                 let (path, reference) = (&object.spec()["path"], &object.spec()["sourceRef"]);
                 let name = reference["name"].text();
                 if holds_it(path) || (name == BOOTSTRAP && folder(path) == *top) {
@@ -236,7 +236,7 @@ impl<'a> Resolver<'a> {
                     );
                 }
             }
-            Kind::Application => {
+            GitOpsKind::Application => {
                 for source in argo::sources_of(object.spec()) {
                     if holds_it(&source["path"]) {
                         identity
@@ -250,9 +250,9 @@ impl<'a> Resolver<'a> {
     }
 }
 
-fn git_urls(object: &Object) -> Vec<&str> {
+fn git_urls(object: &GitOpsObject) -> Vec<&str> {
     let spec = match object.kind {
-        Kind::ApplicationSet => &object.spec()["template"]["spec"],
+        GitOpsKind::ApplicationSet => &object.spec()["template"]["spec"],
         _ => object.spec(),
     };
     if object.kind_name() == "GitRepository" {
@@ -264,7 +264,7 @@ fn git_urls(object: &Object) -> Vec<&str> {
         .collect()
 }
 
-fn wanted<'a>(from: &'a Object, reference: &'a Node) -> Wanted<'a> {
+fn wanted<'a>(from: &'a GitOpsObject, reference: &'a Node) -> Wanted<'a> {
     Wanted {
         kind: reference["kind"].text(),
         name: reference["name"].text(),
@@ -273,7 +273,7 @@ fn wanted<'a>(from: &'a Object, reference: &'a Node) -> Wanted<'a> {
 }
 
 /// All that a reference takes from an object.
-fn content(object: &Object) -> [serde_json::Value; 5] {
+fn content(object: &GitOpsObject) -> [serde_json::Value; 5] {
     let (root, spec) = (&object.root, object.spec());
     let parts = [
         &root["data"],

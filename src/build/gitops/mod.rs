@@ -17,17 +17,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use clusters::is_conventional_home;
-pub use object::Kind;
+pub use object::GitOpsKind;
 pub use variables::substitute;
 
 use super::recipe::{BuildSpec, Source};
-use super::{Context, Scope};
+use super::{BuildContext, BuildScope};
 use crate::deployed::{Build, BuildId, Output, Text};
 use crate::gap::Reason;
 use crate::parallel;
 use entry::Entries;
 use estate::Resolver;
-use object::{Lineage, Object};
+use object::{GitOpsObject, Lineage};
 
 /// How many objects may lead one to the next. Only one that yields itself under ever new names goes further.
 const MAX_DEPTH: usize = 16;
@@ -42,7 +42,7 @@ pub fn may_declare(text: &str) -> bool {
 }
 
 /// Whether a chart's template may yield an object that deploys a folder.
-pub fn template_may_deploy(context: &Context, file: &Path) -> bool {
+pub fn template_may_deploy(context: &BuildContext, file: &Path) -> bool {
     let text = written::text_of(context, file).unwrap_or_default();
     let mut kinds = text.lines().filter_map(|line| line.strip_prefix("kind:"));
     kinds.any(|kind| kind.contains("Application") || kind.contains("Kustomization"))
@@ -58,7 +58,7 @@ pub struct Gitops<'a> {
     /// What those builds read.
     reads: HashSet<PathBuf>,
     /// Objects whose recipes are still to be made.
-    waiting: Vec<Object>,
+    waiting: Vec<GitOpsObject>,
     /// The cluster and title of each object that was taken. A cluster has one of each, so cycles end here. Two
     /// releases of one name that differ take turns in the cluster, so their specs are told apart too.
     taken: HashSet<[String; 3]>,
@@ -73,7 +73,7 @@ pub struct Gitops<'a> {
 /// What a build gives the controllers.
 #[derive(Default)]
 struct Yield {
-    objects: Vec<Object>,
+    objects: Vec<GitOpsObject>,
     apis: BTreeSet<String>,
 }
 
@@ -85,7 +85,7 @@ struct Issued {
 }
 
 impl<'a> Gitops<'a> {
-    pub fn new(context: &'a Context, scope: &'a Scope<'a>) -> Self {
+    pub fn new(context: &'a BuildContext, scope: &'a BuildScope<'a>) -> Self {
         let estate = Resolver::new(context, scope);
         Self {
             entries: Entries::new(&estate),
@@ -131,7 +131,10 @@ impl<'a> Gitops<'a> {
     /// The written objects from which a controller starts. Asked before any kustomization is built by itself.
     pub fn entry_points(&mut self, _: &[Build]) -> Vec<BuildSpec> {
         let objects = self.entries.take_starts(&self.estate, &self.reads);
-        for object in objects.iter().filter(|it| it.kind == Kind::Kustomization) {
+        for object in objects
+            .iter()
+            .filter(|it| it.kind == GitOpsKind::Kustomization)
+        {
             self.estate.add_home(object.lineage.home.clone());
         }
         self.start_from(objects)
@@ -166,7 +169,7 @@ impl<'a> Gitops<'a> {
         self.entries.home_above(folder).map(PathBuf::as_path)
     }
 
-    fn start_from(&mut self, objects: Vec<Object>) -> Vec<BuildSpec> {
+    fn start_from(&mut self, objects: Vec<GitOpsObject>) -> Vec<BuildSpec> {
         for object in objects {
             self.take(object);
         }
@@ -199,9 +202,9 @@ impl<'a> Gitops<'a> {
 
     /// If a folder that was built by itself yields the Kustomization that deploys it, only that one is followed. Its
     /// build yields the others again, with its patches and variables.
-    fn leave_to_bootstrap(&self, build: &Build, objects: &mut Vec<Object>) {
-        let is_bootstrap = |object: &Object| {
-            object.kind == Kind::Kustomization
+    fn leave_to_bootstrap(&self, build: &Build, objects: &mut Vec<GitOpsObject>) {
+        let is_bootstrap = |object: &GitOpsObject| {
+            object.kind == GitOpsKind::Kustomization
                 && object.lineage.depth == 0
                 && flux::local_folder(&self.estate, object).as_ref() == Some(&build.root)
         };
@@ -221,13 +224,13 @@ impl<'a> Gitops<'a> {
         }
     }
 
-    fn take(&mut self, mut object: Object) {
+    fn take(&mut self, mut object: GitOpsObject) {
         // A chart would take `${REPLICAS:=3}` for no Pods at all.
-        if object.kind == Kind::HelmRelease && object.lineage.depth == 0 {
+        if object.kind == GitOpsKind::HelmRelease && object.lineage.depth == 0 {
             variables::substitute_defaults(self.estate.context, Arc::make_mut(&mut object.root));
         }
         let variant = match object.kind {
-            Kind::HelmRelease => object.spec().data().to_string(),
+            GitOpsKind::HelmRelease => object.spec().data().to_string(),
             _ => String::new(),
         };
         let key = [object.lineage.cluster.clone(), object.title(), variant];
@@ -279,11 +282,11 @@ impl<'a> Gitops<'a> {
 
     /// An object may refer to what another build is yet to yield. So those that have all they need go first, then the
     /// Kustomizations in the order of `dependsOn`, and the HelmReleases last.
-    fn take_ready(&mut self) -> Vec<Object> {
+    fn take_ready(&mut self) -> Vec<GitOpsObject> {
         let waiting = std::mem::take(&mut self.waiting);
         let kustomizations = waiting
             .iter()
-            .filter(|other| other.kind == Kind::Kustomization);
+            .filter(|other| other.kind == GitOpsKind::Kustomization);
         let names = kustomizations.map(|other| (&*other.lineage.cluster, other.name()));
         let names = HashSet::from_iter(names);
         let turns = Vec::from_iter(waiting.iter().map(|object| self.turn_of(object, &names)));
@@ -300,13 +303,13 @@ impl<'a> Gitops<'a> {
     }
 
     /// `waiting` has the cluster and the name of each Kustomization that waits.
-    fn turn_of(&self, object: &Object, waiting: &HashSet<(&str, &str)>) -> Turn {
+    fn turn_of(&self, object: &GitOpsObject, waiting: &HashSet<(&str, &str)>) -> Turn {
         let cluster = &*object.lineage.cluster;
         let mut dependencies = object.spec()["dependsOn"].items().iter();
         match object.kind {
-            Kind::HelmRelease => Turn::Release,
-            Kind::ResourceSet if !object.spec()["inputsFrom"].is_null() => Turn::Dependent,
-            Kind::Kustomization if !flux::has_all(&self.estate, object) => {
+            GitOpsKind::HelmRelease => Turn::Release,
+            GitOpsKind::ResourceSet if !object.spec()["inputsFrom"].is_null() => Turn::Dependent,
+            GitOpsKind::Kustomization if !flux::has_all(&self.estate, object) => {
                 if dependencies.any(|other| waiting.contains(&(cluster, other["name"].text()))) {
                     Turn::Dependent
                 } else {
@@ -317,7 +320,7 @@ impl<'a> Gitops<'a> {
         }
     }
 
-    fn recipes_of(&self, object: &Object) -> Vec<BuildSpec> {
+    fn recipes_of(&self, object: &GitOpsObject) -> Vec<BuildSpec> {
         if object.lineage.depth >= MAX_DEPTH {
             let mut recipe = object.recipe("declared by another build");
             let cause = format!("is nested more than {MAX_DEPTH} deep");
@@ -325,12 +328,12 @@ impl<'a> Gitops<'a> {
             return vec![recipe];
         }
         match object.kind {
-            Kind::Kustomization => vec![flux::kustomization(&self.estate, object)],
-            Kind::HelmRelease => vec![flux::release(&self.estate, object)],
-            Kind::ResourceSet => vec![flux::resource_set(&self.estate, object)],
-            Kind::Application => vec![argo::application(&self.estate, object)],
-            Kind::ApplicationSet => argo::application_set(&self.estate, object),
-            Kind::FluxInstance | Kind::Source | Kind::Data => Vec::new(),
+            GitOpsKind::Kustomization => vec![flux::kustomization(&self.estate, object)],
+            GitOpsKind::HelmRelease => vec![flux::release(&self.estate, object)],
+            GitOpsKind::ResourceSet => vec![flux::resource_set(&self.estate, object)],
+            GitOpsKind::Application => vec![argo::application(&self.estate, object)],
+            GitOpsKind::ApplicationSet => argo::application_set(&self.estate, object),
+            GitOpsKind::FluxInstance | GitOpsKind::Source | GitOpsKind::Data => Vec::new(),
         }
     }
 
@@ -355,7 +358,7 @@ impl<'a> Gitops<'a> {
     /// `None` if the target has this build already, as when an Application deploys itself.
     fn issue(
         &mut self,
-        object: &Object,
+        object: &GitOpsObject,
         spec: Arc<serde_json::Value>,
         mut recipe: BuildSpec,
     ) -> Option<BuildSpec> {
@@ -401,16 +404,16 @@ enum Turn {
 }
 
 impl Yield {
-    fn add(&mut self, context: &Context, content: &str, text: &Text, origin: &Path) {
+    fn add(&mut self, context: &BuildContext, content: &str, text: &Text, origin: &Path) {
         if context.has_gitops || may_declare(content) {
             self.objects
-                .extend(Object::all_in(context, content, text, origin, true));
+                .extend(GitOpsObject::all_in(context, content, text, origin, true));
             self.apis.extend(apis::defined_in(content));
         }
     }
 }
 
-fn stop_endless(object: &Object, recipe: &mut BuildSpec, cause: &str) {
+fn stop_endless(object: &GitOpsObject, recipe: &mut BuildSpec, cause: &str) {
     let message = format!("{} {cause}", recipe.name);
     let help = "look for an object that deploys itself under a new name";
     let gap = object.lacks(Reason::BuildFailed, &object.root, message, help);

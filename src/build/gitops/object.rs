@@ -4,15 +4,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{flux, may_declare};
-use crate::build::Context;
-use crate::build::left_over::Start;
+use crate::build::BuildContext;
+use crate::build::left_over::BuildStart;
 use crate::build::recipe::{BuildSpec, SourcedNode};
 use crate::deployed::{BuildGap, SourceSpan, Text};
 use crate::gap::Reason;
 use crate::yaml::{Documents, Node, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Kind {
+pub enum GitOpsKind {
     Kustomization,
     HelmRelease,
     Application,
@@ -26,7 +26,7 @@ pub enum Kind {
     Data,
 }
 
-impl Kind {
+impl GitOpsKind {
     fn of(root: &Node) -> Option<Self> {
         let group = root["apiVersion"].text().split('/').next()?;
         Some(match (group, root["kind"].text()) {
@@ -65,14 +65,14 @@ pub struct Lineage {
     /// The charts and folders whose builds led to it.
     pub sources: Vec<PathBuf>,
     /// For a Flux object that no build yields.
-    pub start: Option<Start>,
+    pub start: Option<BuildStart>,
     /// The values of Secrets that may have been substituted into it.
     pub secrets: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Object {
-    pub kind: Kind,
+pub struct GitOpsObject {
+    pub kind: GitOpsKind,
     pub root: Arc<Node>,
     /// What the spans in `root` refer to.
     pub text: Text,
@@ -85,10 +85,10 @@ pub struct Object {
     pub doubts: Vec<BuildGap>,
 }
 
-impl Object {
+impl GitOpsObject {
     /// Those in a text. ConfigMaps and Secrets are many and large, so they are read only `with_data`.
     pub fn all_in(
-        context: &Context,
+        context: &BuildContext,
         content: &str,
         text: &Text,
         origin: &Path,
@@ -117,7 +117,7 @@ impl Object {
             .filter_map(|root| Self::new(root, text, origin))
         {
             match object.kind {
-                Kind::FluxInstance => objects.extend(flux::synced_by(context, &object)),
+                GitOpsKind::FluxInstance => objects.extend(flux::synced_by(context, &object)),
                 _ => objects.push(object),
             }
         }
@@ -126,7 +126,7 @@ impl Object {
 
     fn new(root: Node, text: &Text, origin: &Path) -> Option<Self> {
         Some(Self {
-            kind: Kind::of(&root)?,
+            kind: GitOpsKind::of(&root)?,
             namespace: root["metadata"]["namespace"].str().map(String::from),
             root: Arc::new(root),
             text: text.clone(),
@@ -137,7 +137,7 @@ impl Object {
     }
 
     /// Takes the spec of its namesake in a stream of patched objects. What differs is placed at `span`.
-    pub fn take_spec_from(&mut self, context: &Context, stream: &str, span: Span) {
+    pub fn take_spec_from(&mut self, context: &BuildContext, stream: &str, span: Span) {
         let built = Self::all_in(context, stream, &self.text, &self.origin, false);
         let Some(patched) = built.iter().find(|other| other.title() == self.title()) else {
             return;
@@ -174,12 +174,12 @@ impl Object {
     pub fn asks_for_a_build(&self) -> bool {
         let has = |field| !self.spec()[field].is_null();
         match self.kind {
-            Kind::Kustomization => has("sourceRef"),
-            Kind::HelmRelease => has("chart") || has("chartRef"),
-            Kind::Application => has("source") || has("sources") || has("sourceHydrator"),
-            Kind::ApplicationSet => has("generators"),
-            Kind::ResourceSet => has("resources") || has("resourcesTemplate") || has("steps"),
-            Kind::FluxInstance | Kind::Source | Kind::Data => false,
+            GitOpsKind::Kustomization => has("sourceRef"),
+            GitOpsKind::HelmRelease => has("chart") || has("chartRef"),
+            GitOpsKind::Application => has("source") || has("sources") || has("sourceHydrator"),
+            GitOpsKind::ApplicationSet => has("generators"),
+            GitOpsKind::ResourceSet => has("resources") || has("resourcesTemplate") || has("steps"),
+            GitOpsKind::FluxInstance | GitOpsKind::Source | GitOpsKind::Data => false,
         }
     }
 

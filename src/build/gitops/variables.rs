@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use super::envsubst::{Argument, Expression};
 use super::object::documents;
-use crate::build::{Context, first_document};
+use crate::build::{BuildContext, first_document};
 use crate::kube::{Unknown, placement};
 use crate::yaml::{self, Node, Span, Value};
 
@@ -31,7 +31,7 @@ struct Variables {
 
 impl Variables {
     /// `layers` are mappings, of which a later one wins. A null is a mapping, or a value, that cannot be read.
-    fn new(context: &Context, layers: &[&Node]) -> Self {
+    fn new(context: &BuildContext, layers: &[&Node]) -> Self {
         let mut variables = Self {
             is_flux: !layers.is_empty(),
             is_strict: layers.iter().any(|layer| layer.is_map()),
@@ -107,7 +107,11 @@ impl Variables {
 }
 
 /// `Step::Substitute`: replaces each `${...}` in a stream whose value is known. An error is why Flux refuses it all.
-pub fn substitute(context: &Context, stream: &str, layers: &[&Node]) -> Result<String, String> {
+pub fn substitute(
+    context: &BuildContext,
+    stream: &str,
+    layers: &[&Node],
+) -> Result<String, String> {
     let variables = Variables::new(context, layers);
     let mut done = String::with_capacity(stream.len());
     for (_, document) in documents(stream) {
@@ -187,14 +191,14 @@ fn placement_in(root: &Node) -> Vec<Span> {
 }
 
 /// Puts strew.yaml's variables into an object that no build yields.
-pub fn substitute_configured(context: &Context, root: &mut Node) {
+pub fn substitute_configured(context: &BuildContext, root: &mut Node) {
     if !context.options.settings.variables.is_empty() {
         substitute_node(&Variables::new(context, &[]), root, false);
     }
 }
 
 /// Puts defaults into a Flux object whose Kustomization is not known, and may set any variable. Placement gets none.
-pub fn substitute_defaults(context: &Context, root: &mut Node) {
+pub fn substitute_defaults(context: &BuildContext, root: &mut Node) {
     substitute_node(&Variables::new(context, &[&Node::default()]), root, true);
 }
 

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::directory::ObjectDirectory;
-use super::object::Object;
+use super::object::GitOpsObject;
 use super::variables;
-use crate::build::{Context, Scope, first_document};
+use crate::build::{BuildContext, BuildScope, first_document};
 use crate::deployed::Text;
 use crate::kube::Unknown;
 use crate::parallel;
@@ -15,10 +15,10 @@ use crate::paths::{is_kustomization, normalise};
 use crate::yaml;
 
 pub struct Written<'a> {
-    context: &'a Context,
-    scope: &'a Scope<'a>,
+    context: &'a BuildContext,
+    scope: &'a BuildScope<'a>,
     /// Those that ask for a build, in the folders that were asked for.
-    pub declarations: Vec<Object>,
+    pub declarations: Vec<GitOpsObject>,
     listing: OnceLock<HashSet<PathBuf>>,
     everywhere: OnceLock<ObjectDirectory>,
     named_by_kustomizations: OnceLock<HashSet<(PathBuf, Naming)>>,
@@ -32,9 +32,9 @@ enum Naming {
 }
 
 impl<'a> Written<'a> {
-    pub fn new(context: &'a Context, scope: &'a Scope<'a>) -> Self {
+    pub fn new(context: &'a BuildContext, scope: &'a BuildScope<'a>) -> Self {
         let mut declarations = read(context, scope.declaring, false);
-        declarations.retain(Object::asks_for_a_build);
+        declarations.retain(GitOpsObject::asks_for_a_build);
         Self {
             context,
             scope,
@@ -101,19 +101,19 @@ impl<'a> Written<'a> {
     }
 }
 
-pub fn text_of(context: &Context, path: &Path) -> Option<String> {
+pub fn text_of(context: &BuildContext, path: &Path) -> Option<String> {
     let (_, file) = context.files.read(&context.top.join(path)).ok()?;
     Some(file.text())
 }
 
-fn read(context: &Context, paths: &[PathBuf], with_data: bool) -> Vec<Object> {
+fn read(context: &BuildContext, paths: &[PathBuf], with_data: bool) -> Vec<GitOpsObject> {
     parallel::flat_map(paths.len(), paths, |path| {
         let content = text_of(context, path).unwrap_or_default();
         if is_template(context, path) {
             return Vec::new();
         }
         let text = Text::File(path.clone());
-        let mut objects = Object::all_in(context, &content, &text, path, with_data);
+        let mut objects = GitOpsObject::all_in(context, &content, &text, path, with_data);
         for object in &mut objects {
             object.lineage.home = path.parent().unwrap_or(path).into();
             if Unknown::marks(&content) {
@@ -128,7 +128,7 @@ fn read(context: &Context, paths: &[PathBuf], with_data: bool) -> Vec<Object> {
     })
 }
 
-fn is_template(context: &Context, path: &Path) -> bool {
+fn is_template(context: &BuildContext, path: &Path) -> bool {
     path.ancestors().any(|folder| {
         let chart = context.top.join(folder.with_file_name("Chart.yaml"));
         folder.ends_with("templates") && context.files.is_file(&chart)
@@ -136,7 +136,7 @@ fn is_template(context: &Context, path: &Path) -> bool {
 }
 
 /// Each string in a kustomization, taken as a path.
-fn named_in(context: &Context, kustomization: &Path) -> Vec<(PathBuf, Naming)> {
+fn named_in(context: &BuildContext, kustomization: &Path) -> Vec<(PathBuf, Naming)> {
     let fields = text_of(context, kustomization).and_then(|text| first_document(&text).ok());
     let mut paths = Vec::new();
     fields

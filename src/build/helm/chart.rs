@@ -8,8 +8,8 @@ use crate::build::draft::BuildInputs;
 use crate::build::files::{Found, RootedPath, Unreadable};
 use crate::build::job::Job;
 use crate::build::remote::Remote;
-use crate::build::{Context, first_document};
-use crate::deployed::{Role, SourceSpan, Text, settings};
+use crate::build::{BuildContext, first_document};
+use crate::deployed::{LayerRole, SourceSpan, Text, settings};
 use crate::paths::{has_extension, is_kustomization};
 use crate::yaml::Node;
 
@@ -44,7 +44,7 @@ struct Dependency {
 
 impl Chart {
     /// Reads a `Chart.yaml`. If it makes no sense, Helm will say so.
-    pub fn survey(context: &Context, file: &RootedPath) -> Self {
+    pub fn survey(context: &BuildContext, file: &RootedPath) -> Self {
         let folder = file.join(file.path.parent().unwrap_or(&file.path));
         let document = |name| {
             let (path, file) = context.files.read(&folder.join(name)).ok()?;
@@ -126,7 +126,7 @@ impl Chart {
 
     /// The files of values that plainly belong to it: those that chart-testing installs it with, and those for
     /// environments.
-    pub fn own_values(&self, context: &Context) -> Vec<RootedPath> {
+    pub fn own_values(&self, context: &BuildContext) -> Vec<RootedPath> {
         let mut files = Vec::new();
         for folder in ["ci", ".", "values"] {
             if let Ok(found) = context.files.folder(&self.folder.join(folder)) {
@@ -347,10 +347,10 @@ impl Copying<'_, '_> {
                 continue;
             };
             if name.starts_with("templates") {
-                self.draft.add_file_layer(Role::Template, &path, &file);
+                self.draft.add_file_layer(LayerRole::Template, &path, &file);
                 reads_files = reads_files || file.text().contains(".Files");
             } else if name == Path::new("values.yaml") {
-                self.draft.add_file_layer(Role::Defaults, &path, &file);
+                self.draft.add_file_layer(LayerRole::Defaults, &path, &file);
             }
             self.job.files.insert(to.join(name), file);
         }
@@ -394,7 +394,7 @@ fn may_be_printed(name: &Path) -> bool {
 }
 
 impl Dependency {
-    fn is_at_hand(&self, context: &Context) -> bool {
+    fn is_at_hand(&self, context: &BuildContext) -> bool {
         let is_chart = |local: &RootedPath| context.files.is_file(&local.join(CHART_FILE));
         self.local.as_ref().is_some_and(is_chart)
     }

@@ -20,7 +20,7 @@ use super::files::File;
 use super::first_document;
 use super::job::{Job, Tool};
 use super::recipe::{Release, SourcedNode, Values};
-use crate::deployed::{BuildGap, Role, SourceSpan};
+use crate::deployed::{BuildGap, LayerRole, SourceSpan};
 use crate::gap::Reason;
 use crate::yaml::{self, Node, Null};
 
@@ -128,7 +128,7 @@ fn replace_defaults(draft: &mut BuildInputs, job: &mut Job, release: &Release, s
         let Some((path, file)) = draft.read(place, site) else {
             continue;
         };
-        draft.add_file_layer(Role::Values, &path, &file);
+        draft.add_file_layer(LayerRole::Values, &path, &file);
         match first_document(&file.text()) {
             Ok(values) => merged.merge(&values, Null::Replaces),
             Err(cause) => {
@@ -155,7 +155,7 @@ fn add_values(
             let Some((path, file)) = draft.read(place, site) else {
                 return;
             };
-            draft.add_file_layer(Role::Values, &path, &file);
+            draft.add_file_layer(LayerRole::Values, &path, &file);
             if is_encrypted(&file.text()) {
                 let name = draft.context.show(&path);
                 return draft.missing.push(encrypted_values(&name, site.clone()));
@@ -170,7 +170,7 @@ fn add_values(
         Values::Inline(piece) => {
             let node = draft.overrides.piece(piece);
             let text = node.str().map_or_else(|| yaml::write(&node), String::from);
-            draft.add_layer(Role::Values, piece.site.clone());
+            draft.add_layer(LayerRole::Values, piece.site.clone());
             draft.consider(&text);
             ("inline.yaml".into(), File::new(text))
         }
@@ -181,7 +181,7 @@ fn add_values(
 }
 
 fn add_parameters(draft: &mut BuildInputs, job: &mut Job, parameters: &SourcedNode) {
-    draft.add_layer(Role::Parameters, parameters.site.clone());
+    draft.add_layer(LayerRole::Parameters, parameters.site.clone());
     for parameter in draft.overrides.piece(parameters).items() {
         let is_json = parameter["json"].bool() == Some(true);
         let flag = if is_json {

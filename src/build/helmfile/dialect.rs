@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::reader::first_document_as_helmfile;
 use super::unknowns::mark_references;
-use crate::build::Context;
+use crate::build::BuildContext;
 use crate::build::files::RootedPath;
 use crate::build::template::Value::{self, Nil, Str};
 use crate::build::template::{Dialect, MapType, MissingKey, call_shared};
@@ -37,7 +37,7 @@ const FUNCTIONS: [&str; 22] = [
 ];
 
 pub struct HelmfileDialect<'a> {
-    pub context: &'a Context,
+    pub context: &'a BuildContext,
     /// What paths start from.
     pub folder: &'a RootedPath,
     pub missing_key: MissingKey,

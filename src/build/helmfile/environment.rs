@@ -10,7 +10,7 @@ use crate::build::first_document;
 use crate::build::helm::{encrypted_values, is_encrypted};
 use crate::build::recipe::SourcedNode;
 use crate::build::template::{MapType, MissingKey, Value};
-use crate::deployed::{BuildGap, Layer, Role};
+use crate::deployed::{BuildGap, BuildLayer, LayerRole};
 use crate::gap::Reason;
 use crate::kube::Labels;
 use crate::paths::has_extension;
@@ -25,7 +25,7 @@ pub struct Environment {
     values: Node,
     passed: Node,
     /// Where they are written.
-    pub layers: Vec<Layer>,
+    pub layers: Vec<BuildLayer>,
     /// The placement in them, though a later layer may replace it.
     rules: Vec<(Path, SourcedNode)>,
     /// Some values are encrypted or absent, so a key that seems to be missing may be there.
@@ -108,7 +108,7 @@ impl Environment {
         let mut data = data.clone();
         for entry in &list.entries {
             for values in self.maps_of(reader, list, entry, &data) {
-                self.layers.push(values.layer(Role::Element));
+                self.layers.push(values.layer(LayerRole::Element));
                 self.rules.extend(unpassed::rules_in(&values));
                 if list.first_wins {
                     merged = overlaid(&values.node, &merged);

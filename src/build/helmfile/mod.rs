@@ -23,7 +23,7 @@ pub use starts::may_be_state;
 
 use super::files::RootedPath;
 use super::recipe::BuildSpec;
-use super::{Context, Scope};
+use super::{BuildContext, BuildScope};
 use crate::deployed::{BuildGap, SourceSpan};
 use crate::gap::Reason;
 use starts::Start;
@@ -33,7 +33,7 @@ use state::{Loader, State};
 const DEFAULT: &str = "default";
 
 /// The releases of each state that no other names, once for each environment.
-pub fn recipes(context: &Context, scope: &Scope) -> Vec<BuildSpec> {
+pub fn recipes(context: &BuildContext, scope: &BuildScope) -> Vec<BuildSpec> {
     let starts = starts::find(context, scope);
     let surveys = starts
         .into_par_iter()
@@ -58,7 +58,7 @@ struct Survey {
 
 impl Survey {
     /// An environment may be declared where only another one leads, so each is loaded in its turn.
-    fn of(context: &Context, start: Start) -> Self {
+    fn of(context: &BuildContext, start: Start) -> Self {
         let mut loader = Loader::new(context);
         let mut states = BTreeMap::new();
         let mut next = Some(DEFAULT.to_owned());
@@ -90,7 +90,7 @@ impl Survey {
         self.start.name != other.start.name && files.all(|file| self.reads.contains(&file.path))
     }
 
-    fn recipes(&self, context: &Context) -> Vec<BuildSpec> {
+    fn recipes(&self, context: &BuildContext) -> Vec<BuildSpec> {
         let mut recipes = Vec::new();
         for (environment, states) in &self.states {
             let target = if self.states.len() == 1 && environment == DEFAULT {
@@ -107,7 +107,7 @@ impl Survey {
         recipes
     }
 
-    fn never_loaded(&self, context: &Context) -> Vec<BuildSpec> {
+    fn never_loaded(&self, context: &BuildContext) -> Vec<BuildSpec> {
         let mut recipes = Vec::new();
         let loaded = self.states.values().flatten();
         let loaded: HashSet<_> = loaded.map(|state| &state.file).collect();

@@ -11,9 +11,9 @@ use super::{lacks, refused, unknowns};
 use crate::build::files::RootedPath;
 use crate::build::matching::is_glob;
 use crate::build::recipe::SourcedNode;
-use crate::build::remote::{Reference, Remote, url};
+use crate::build::remote::{GitReference, Remote, url};
 use crate::build::template::{Engine, Rendered, TemplateError, unknown};
-use crate::build::{Context, first_document};
+use crate::build::{BuildContext, first_document};
 use crate::deployed::{BuildGap, SourceSpan, Text};
 use crate::gap::Reason;
 use crate::paths::has_extension;
@@ -58,14 +58,14 @@ impl TextFile {
 }
 
 pub struct Reader<'a> {
-    pub context: &'a Context,
+    pub context: &'a BuildContext,
     pub reads: BTreeSet<PathBuf>,
     /// What was left out, though the rest can be built.
     pub gaps: Vec<BuildGap>,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(context: &'a Context) -> Self {
+    pub fn new(context: &'a BuildContext) -> Self {
         Self {
             context,
             reads: BTreeSet::new(),
@@ -332,7 +332,7 @@ fn git_address(address: &str) -> (Remote, &str) {
     };
     let remote = Remote::Git {
         url: url.into(),
-        reference: Reference::named(reference.unwrap_or_default()),
+        reference: GitReference::named(reference.unwrap_or_default()),
     };
     (remote, path.trim_start_matches('/'))
 }

@@ -8,11 +8,11 @@ use super::reader::Reader;
 use super::release::HelmfileRelease;
 use super::state::State;
 use super::{lacks, refused, unknowns};
-use crate::build::Context;
+use crate::build::BuildContext;
 use crate::build::files::RootedPath;
 use crate::build::recipe::{BuildSpec, Kustomization, Release, Source, SourcedNode, Subchart};
 use crate::build::template::unknown;
-use crate::deployed::{BuildGap, Layer, Role, SourceSpan, Text};
+use crate::deployed::{BuildGap, BuildLayer, LayerRole, SourceSpan, Text};
 use crate::gap::Reason;
 use crate::paths::has_extension;
 use crate::yaml;
@@ -23,7 +23,7 @@ const RELEASE: &str = "a helmfile release";
 /// A recipe, and the `kubeContext` of its cluster.
 type Placed = (String, BuildSpec);
 
-pub fn of_environment(context: &Context, states: &[State], target: &str) -> Vec<BuildSpec> {
+pub fn of_environment(context: &BuildContext, states: &[State], target: &str) -> Vec<BuildSpec> {
     let placed: Vec<_> = states
         .iter()
         .flat_map(|state| of_state(context, state))
@@ -49,7 +49,7 @@ pub fn of_environment(context: &Context, states: &[State], target: &str) -> Vec<
     recipes
 }
 
-fn of_state(context: &Context, state: &State) -> Vec<Placed> {
+fn of_state(context: &BuildContext, state: &State) -> Vec<Placed> {
     let data = state.environment.data();
     let mut placed = Vec::new();
     if let Some(blocker) = &state.environment.blocker {
@@ -76,7 +76,7 @@ fn of_state(context: &Context, state: &State) -> Vec<Placed> {
 
 /// What keeps a release from being read at all goes to `gaps`.
 fn of_releases(
-    context: &Context,
+    context: &BuildContext,
     state: &State,
     data: &TemplateData,
     gaps: &mut Vec<BuildGap>,
@@ -121,7 +121,7 @@ fn of_releases(
 
 /// Nothing is built, but the charts and values that it names are its own, and are not judged as if nothing used them.
 fn of_blocked_state(
-    context: &Context,
+    context: &BuildContext,
     state: &State,
     data: &TemplateData,
     blocker: &BuildGap,
@@ -141,13 +141,13 @@ fn of_blocked_state(
     recipe
 }
 
-fn files_of_values(reader: &mut Reader, release: &HelmfileRelease) -> Vec<Layer> {
+fn files_of_values(reader: &mut Reader, release: &HelmfileRelease) -> Vec<BuildLayer> {
     let entries = release.fields.items("values");
     let files = entries
         .iter()
         .filter_map(|entry| release.file_named(reader, entry).ok().flatten());
-    let layers = files.map(|file| Layer {
-        role: Role::Values,
+    let layers = files.map(|file| BuildLayer {
+        role: LayerRole::Values,
         site: file.site(file.whole()),
     });
     layers.collect()
@@ -248,7 +248,7 @@ fn subchart(reader: &mut Reader, state: &State, entry: &SourcedNode) -> Result<S
 }
 
 /// The folder, if it is one and no chart.
-fn plain_folder(context: &Context, chart: &RootedPath) -> Option<RootedPath> {
+fn plain_folder(context: &BuildContext, chart: &RootedPath) -> Option<RootedPath> {
     let folder = context.files.folder(chart).ok()?;
     (!context.files.is_file(&folder.join("Chart.yaml"))).then_some(folder)
 }
@@ -272,7 +272,7 @@ fn add_manifests(
         let file = reader.read(&folder.join(name), &release.site)?;
         for object in release.maps_in(reader, &file)? {
             stream += &format!("---\n{}", yaml::write(&object.node));
-            recipe.layers.push(object.layer(Role::Element));
+            recipe.layers.push(object.layer(LayerRole::Element));
         }
     }
     let plain = names
@@ -312,7 +312,7 @@ fn note_what_only_helmfile_runs(reader: &mut Reader, release: &HelmfileRelease) 
 }
 
 /// A remote state, base or file of values is nothing that a finding can point into. `site` stands for those.
-fn keep_to_revision(context: &Context, recipe: &mut BuildSpec, site: &SourceSpan) {
+fn keep_to_revision(context: &BuildContext, recipe: &mut BuildSpec, site: &SourceSpan) {
     let is_users =
         |site: &SourceSpan| matches!(&site.text, Text::File(path) if context.is_of_revision(path));
     recipe.reads.retain(|path| context.is_of_revision(path));

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::build::discover::listed;
 use crate::build::files::RootedPath;
-use crate::build::{Context, Scope};
+use crate::build::{BuildContext, BuildScope};
 use crate::paths::{HELMFILE_FOLDER, is_helmfile};
 
 /// The states of one run of helmfile.
@@ -15,7 +15,7 @@ pub struct Start {
     pub files: Vec<RootedPath>,
 }
 
-pub fn find(context: &Context, scope: &Scope) -> Vec<Start> {
+pub fn find(context: &BuildContext, scope: &BuildScope) -> Vec<Start> {
     let mut by_path = BTreeMap::<PathBuf, Vec<RootedPath>>::new();
     for file in listed(context, scope, is_helmfile) {
         let folder = file
@@ -49,7 +49,7 @@ fn name_among(path: &Path, starts: &BTreeMap<PathBuf, Vec<RootedPath>>) -> PathB
     path.into()
 }
 
-fn has_state(context: &Context, file: &RootedPath) -> bool {
+fn has_state(context: &BuildContext, file: &RootedPath) -> bool {
     // The values of a chart that deploys other charts look much the same.
     let is_values = file
         .path

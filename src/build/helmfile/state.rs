@@ -9,7 +9,7 @@ use super::fields::{Fields, boolean};
 use super::reader::{self, Content, Reader, TextFile};
 use super::starts::environments_in;
 use super::{DEFAULT, lacks, refused};
-use crate::build::Context;
+use crate::build::BuildContext;
 use crate::build::files::RootedPath;
 use crate::build::recipe::SourcedNode;
 use crate::build::template::MissingKey;
@@ -71,7 +71,7 @@ struct Nesting {
 }
 
 pub struct Loader<'a> {
-    context: &'a Context,
+    context: &'a BuildContext,
     /// The states that declare each environment.
     pub declared: BTreeMap<String, Vec<RootedPath>>,
     pub reads: BTreeSet<PathBuf>,
@@ -80,7 +80,7 @@ pub struct Loader<'a> {
 }
 
 impl<'a> Loader<'a> {
-    pub fn new(context: &'a Context) -> Self {
+    pub fn new(context: &'a BuildContext) -> Self {
         Self {
             context,
             declared: BTreeMap::new(),
@@ -135,7 +135,7 @@ impl<'a> Loader<'a> {
 
 /// The states under `helmfiles`.
 fn children_of(
-    context: &Context,
+    context: &BuildContext,
     state: &mut State,
     parent: &Nesting,
 ) -> Vec<(RootedPath, Nesting)> {
@@ -187,7 +187,7 @@ struct StateReading<'a> {
 }
 
 impl<'a> StateReading<'a> {
-    fn new(context: &'a Context, place: &RootedPath) -> Self {
+    fn new(context: &'a BuildContext, place: &RootedPath) -> Self {
         let folder = place.join(place.path.parent().unwrap_or(&place.path));
         Self {
             reader: Reader::new(context),

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::lacks;
 use super::recipe::STATE;
-use crate::build::Context;
+use crate::build::BuildContext;
 use crate::build::recipe::{BuildSpec, Source, SourcedNode, Step, Values};
 use crate::deployed::Text;
 use crate::gap::Reason;
@@ -26,7 +26,7 @@ pub fn rules_in(values: &SourcedNode) -> Vec<(Path, SourcedNode)> {
 /// One recipe, with nothing to build, for each file that has such a rule. A template may pass one on field by field,
 /// so it counts as passed if one release is given all of its scalars.
 pub fn recipes(
-    context: &Context,
+    context: &BuildContext,
     rules: &[&SourcedNode],
     releases: &[BuildSpec],
 ) -> Vec<BuildSpec> {

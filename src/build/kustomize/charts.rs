@@ -9,7 +9,7 @@ use super::references::reference;
 use super::{Gathering, Home, Part, site_in};
 use crate::build::draft::BuildInputs;
 use crate::build::files::{Found, RootedPath};
-use crate::build::gitops::Kind;
+use crate::build::gitops::GitOpsKind;
 use crate::build::helm;
 use crate::build::job::Job;
 use crate::build::recipe::{Release, SourcedNode, Values};
@@ -64,7 +64,7 @@ impl Gathering<'_, '_> {
             );
         }
         for entry in charts.items() {
-            if self.draft.recipe.declarer == Some(Kind::Kustomization) {
+            if self.draft.recipe.declarer == Some(GitOpsKind::Kustomization) {
                 let cause = "Flux renders no `helmCharts`".into();
                 let help = "install the chart with a HelmRelease";
                 self.draft.refuse(cause, help, &site_in(&text, entry));

@@ -13,9 +13,11 @@ use super::{Gathering, Home, Part, Plan, site_in};
 use crate::build::draft::BuildInputs;
 use crate::build::files::File;
 use crate::build::job::Job;
-use crate::deployed::function::{Expansion, FunctionCall, FunctionOutcome, FunctionRun, exec_of};
+use crate::deployed::function::{
+    FunctionCall, FunctionOutcome, FunctionOutput, FunctionRun, exec_of,
+};
 use crate::deployed::kustomization::{FieldUse, Kustomization};
-use crate::deployed::{Role, SourceSpan};
+use crate::deployed::{LayerRole, SourceSpan};
 use crate::gap::Reason;
 use crate::source;
 use crate::yaml::{self, Node};
@@ -67,7 +69,7 @@ impl Gathering<'_, '_> {
             text: plugin.text.clone(),
             span: yaml::Span::default(),
         };
-        self.draft.add_layer(Role::Resources, whole_text);
+        self.draft.add_layer(LayerRole::Resources, whole_text);
         self.draft.is_relevant = true;
         let name = format!(".strew-{}-{GENERATED}", self.plan.stages.len());
         let file = home.copy.join(name);
@@ -234,7 +236,7 @@ fn without_final_steps(path: &Path, file: &File) -> Option<String> {
     Some(yaml::write(&configuration))
 }
 
-fn wrap(job: &mut Job, wrapper: &Path, input: &Path, later: &[Node], expansion: Expansion) {
+fn wrap(job: &mut Job, wrapper: &Path, input: &Path, later: &[Node], expansion: FunctionOutput) {
     let mut removals = Vec::new();
     for mut identity in expansion.replaced {
         *identity.slot("$patch") = "delete".into();

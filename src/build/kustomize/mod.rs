@@ -24,7 +24,7 @@ use super::job::{Job, Tool};
 use super::make::ManifestFiles;
 use super::recipe::{self, SourcedNode};
 use crate::deployed::kustomization::{FieldUse, Kustomization};
-use crate::deployed::{Role, SourceSpan, Text};
+use crate::deployed::{LayerRole, SourceSpan, Text};
 use crate::paths::KUSTOMIZATION_NAMES;
 use crate::source;
 use crate::yaml::{self, Node};
@@ -331,7 +331,7 @@ impl<'a, 'b> Gathering<'a, 'b> {
 
     fn own_edits(&mut self, _: &Home, part: &mut Part) {
         if Kustomization::new(&part.fields).has_own_edits() {
-            self.draft.add_layer(Role::Edits, part.site.clone());
+            self.draft.add_layer(LayerRole::Edits, part.site.clone());
         }
     }
 

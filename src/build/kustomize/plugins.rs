@@ -6,7 +6,7 @@ use super::{Gathering, Home, site_in};
 use crate::build::files::{File, Found, RootedPath};
 use crate::build::remote::Remote;
 use crate::deployed::kustomization::Kustomization;
-use crate::deployed::{Role, SourceSpan, Text};
+use crate::deployed::{LayerRole, SourceSpan, Text};
 use crate::gap::Reason;
 use crate::yaml::{self, Documents, Node};
 
@@ -73,7 +73,7 @@ impl Gathering<'_, '_> {
     ) -> Option<Vec<Plugin>> {
         let site = site_in(text, entry);
         if is_inline(entry.text()) {
-            self.draft.add_layer(Role::Edits, site.clone());
+            self.draft.add_layer(LayerRole::Edits, site.clone());
             let mut plugins = self.parse_plugins(entry.text(), &site)?;
             for plugin in &mut plugins {
                 plugin.fields.map_spans(&|_| site.span);
@@ -84,7 +84,8 @@ impl Gathering<'_, '_> {
             Found::Folder(folder) => self.read_plugin_folder(folder, &site),
             Found::File(place) => {
                 let (path, file) = self.draft.read(&place, &site)?;
-                self.draft.add_layer(Role::Edits, SourceSpan::file(&path));
+                self.draft
+                    .add_layer(LayerRole::Edits, SourceSpan::file(&path));
                 self.parse_plugins(&file.text(), &SourceSpan::file(&path))
             }
         }

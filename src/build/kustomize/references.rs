@@ -11,7 +11,7 @@ use super::{Gathering, Home, Part, site_in};
 use crate::build::files::{File, Found, RootedPath};
 use crate::build::remote::{self, Remote};
 use crate::deployed::kustomization::Kustomization;
-use crate::deployed::{Role, SourceSpan, Text};
+use crate::deployed::{LayerRole, SourceSpan, Text};
 use crate::gap::Reason;
 use crate::paths::relative;
 use crate::source;
@@ -91,7 +91,7 @@ impl Gathering<'_, '_> {
 
     pub(super) fn replacements_in(&mut self, home: &Home, owner: &mut Node, text: &Text) {
         retain_items(owner, "replacements", |entry| {
-            self.file_in(home, entry, "path", text, Some(Role::Edits))
+            self.file_in(home, entry, "path", text, Some(LayerRole::Edits))
         });
     }
 
@@ -122,7 +122,8 @@ impl Gathering<'_, '_> {
             }
             Found::File(place) => {
                 let (path, file) = self.draft.read(&place, &site)?;
-                self.draft.add_file_layer(Role::Resources, &path, &file);
+                self.draft
+                    .add_file_layer(LayerRole::Resources, &path, &file);
                 self.note_dropped_documents(&path, &file);
                 *entry = self.put(home, &place, file.clone());
                 self.plan.resources.push((path, file));
@@ -156,12 +157,14 @@ impl Gathering<'_, '_> {
         for field in ["patch", "patches", "jsonOp"] {
             self.inline_patch(value_of(entry, field), text);
         }
-        self.file_in(home, entry, "path", text, Some(Role::Patch))
+        self.file_in(home, entry, "path", text, Some(LayerRole::Patch))
     }
 
     pub(super) fn patch_or_path(&mut self, home: &Home, entry: &mut Node, text: &Text) -> bool {
         if !is_inline(entry.text()) {
-            return self.file(home, entry, text, Some(Role::Patch)).is_some();
+            return self
+                .file(home, entry, text, Some(LayerRole::Patch))
+                .is_some();
         }
         self.inline_patch(entry, text);
         // kustomize takes what does not parse for a path, and what starts with a line break for no URL.
@@ -171,7 +174,7 @@ impl Gathering<'_, '_> {
 
     fn inline_patch(&mut self, patch: &Node, text: &Text) {
         if let Some(patch_text) = patch.str() {
-            self.draft.add_layer(Role::Patch, site_in(text, patch));
+            self.draft.add_layer(LayerRole::Patch, site_in(text, patch));
             self.draft.consider(patch_text);
         }
     }
@@ -186,7 +189,7 @@ impl Gathering<'_, '_> {
         self.draft.is_relevant |= self.draft.context.is_relevant_kind(kind);
         let mut files = Vec::new();
         // No finding may be traced into a Secret.
-        let role = (kind != "Secret").then_some(Role::Data);
+        let role = (kind != "Secret").then_some(LayerRole::Data);
         let mut copy = |entry: &mut Node, name: &str| {
             let site = site_in(text, entry);
             let (reference, file) = self.copy(home, name, &site, role)?;
@@ -227,7 +230,7 @@ impl Gathering<'_, '_> {
         owner: &mut Node,
         field: &str,
         text: &Text,
-        role: Option<Role>,
+        role: Option<LayerRole>,
     ) -> bool {
         values_of_mut(owner, field)
             .all(|entry| entry.text().is_empty() || self.file(home, entry, text, role).is_some())
@@ -238,7 +241,7 @@ impl Gathering<'_, '_> {
         home: &Home,
         entry: &mut Node,
         text: &Text,
-        role: Option<Role>,
+        role: Option<LayerRole>,
     ) -> Option<()> {
         (*entry, _) = self.copy(home, &entry.scalar()?, &site_in(text, entry), role)?;
         Some(())
@@ -249,7 +252,7 @@ impl Gathering<'_, '_> {
         home: &Home,
         name: &str,
         site: &SourceSpan,
-        role: Option<Role>,
+        role: Option<LayerRole>,
     ) -> Option<(Node, Arc<File>)> {
         let (Found::File(place) | Found::Folder(place)) =
             self.find(home, name, Remote::File, site)?;
@@ -257,7 +260,7 @@ impl Gathering<'_, '_> {
         if let Some(role) = role {
             self.draft.add_file_layer(role, &path, &file);
         }
-        if role == Some(Role::Patch) {
+        if role == Some(LayerRole::Patch) {
             self.note_dropped_documents(&path, &file);
         }
         Some((self.put(home, &place, file.clone()), file))

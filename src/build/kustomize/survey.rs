@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use crate::build::files::{Found, RootedPath};
-use crate::build::{Context, first_document};
+use crate::build::{BuildContext, first_document};
 use crate::deployed::kustomization::Kustomization;
 use crate::parallel;
 
@@ -27,7 +27,7 @@ pub struct SurveyedRoot {
 }
 
 impl Survey {
-    pub fn new(context: &Context, folders: Vec<RootedPath>) -> Self {
+    pub fn new(context: &BuildContext, folders: Vec<RootedPath>) -> Self {
         let surveyed =
             parallel::flat_map(folders.len(), &folders, |folder| survey(context, folder));
         Self(
@@ -79,7 +79,7 @@ impl Survey {
 }
 
 /// `None` for a file that only has the name, such as one that holds a Flux Kustomization.
-fn survey(context: &Context, folder: &RootedPath) -> Option<Surveyed> {
+fn survey(context: &BuildContext, folder: &RootedPath) -> Option<Surveyed> {
     let place = context.files.kustomization_in(folder)?;
     let read = context.files.read(&place).ok();
     let fields = read

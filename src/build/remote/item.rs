@@ -6,7 +6,7 @@ use super::url;
 use crate::build::versions::{TagRange, VersionRange, loose_version, whole_version};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Item {
+pub enum RemoteItem {
     /// In a repository with an index. The version may be a range, or empty for the latest.
     Chart {
         repository: String,
@@ -16,7 +16,7 @@ pub enum Item {
     /// The files of one commit.
     Git {
         url: String,
-        reference: Reference,
+        reference: GitReference,
     },
     File(String),
     Oci(OciItem),
@@ -62,14 +62,14 @@ impl OciItem {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reference {
+pub enum GitReference {
     /// A branch, a tag, a commit or `HEAD`.
     Name(String),
     /// The highest tag in a range of versions.
     Range(TagRange),
 }
 
-impl Reference {
+impl GitReference {
     /// With no name, the default branch.
     pub fn named(name: &str) -> Self {
         Self::Name(if name.is_empty() { "HEAD" } else { name }.into())
@@ -98,7 +98,7 @@ impl Reference {
     }
 }
 
-impl fmt::Display for Reference {
+impl fmt::Display for GitReference {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Name(name) => name.fmt(formatter),
@@ -111,7 +111,7 @@ pub fn is_commit(name: &str) -> bool {
     name.len() >= 7 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-impl Item {
+impl RemoteItem {
     /// Whether fetching it again should bring the same.
     pub fn is_pinned(&self) -> bool {
         match self {
@@ -161,7 +161,7 @@ impl Item {
     }
 }
 
-impl fmt::Display for Item {
+impl fmt::Display for RemoteItem {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(&self.with_version(&url::without_credentials(&self.address())))
     }
@@ -173,7 +173,7 @@ mod tests {
 
     #[test]
     fn only_what_cannot_move_is_pinned() {
-        let chart = |version: &str| Item::Chart {
+        let chart = |version: &str| RemoteItem::Chart {
             repository: "oci://charts.example".into(),
             name: "redis".into(),
             version: version.into(),
@@ -188,7 +188,7 @@ mod tests {
                 .iter()
                 .any(|it| chart(it).is_pinned())
         );
-        let is_pinned = |name| Reference::named(name).is_pinned();
+        let is_pinned = |name| GitReference::named(name).is_pinned();
         assert!(is_pinned("v1.4.0") && is_pinned("0a1b2c3") && is_pinned("refs/tags/first"));
         assert!(!is_pinned("main") && !is_pinned("") && !is_pinned("release-1.4"));
     }

@@ -12,11 +12,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 pub use fetch::{AllowedHosts, Fetched, Fetcher};
-pub use item::{Item, OciContent, OciItem, Reference};
+pub use item::{GitReference, OciContent, OciItem, RemoteItem};
 pub use url::is_remote;
 
 use super::files::RootedPath;
-use super::{Context, lock};
+use super::{BuildContext, lock};
 use crate::deployed::{BuildGap, FetchedSource, SourceSpan};
 use crate::gap::Reason;
 use crate::kube::Unknown;
@@ -36,7 +36,10 @@ pub enum Remote {
     /// A chart or an artifact, as an OCIRepository names it.
     Oci(OciItem),
     /// The top of a git repository.
-    Git { url: String, reference: Reference },
+    Git {
+        url: String,
+        reference: GitReference,
+    },
     /// A URL where a kustomization may name a folder: a git repository with a path and a ref, or one file.
     Base(String),
     /// A URL where only a file may stand.
@@ -58,37 +61,42 @@ impl Remote {
     }
 
     /// The items that it may mean, the likeliest first, each with the path that it names in the item's copy.
-    fn readings(&self) -> Vec<(Item, String)> {
-        let file = |url| (Item::File(url), store::FILE.to_owned());
+    fn readings(&self) -> Vec<(RemoteItem, String)> {
+        let file = |url| (RemoteItem::File(url), store::FILE.to_owned());
         match self.clone() {
-            Self::Oci(oci) => vec![(Item::Oci(oci), String::new())],
+            Self::Oci(oci) => vec![(RemoteItem::Oci(oci), String::new())],
             Self::Chart {
                 repository,
                 name,
                 version,
             } if repository.starts_with("oci://") => {
                 let url = format!("{}/{name}", repository.trim_end_matches('/'));
-                vec![(Item::Oci(OciItem::chart(&url, &version)), String::new())]
+                vec![(
+                    RemoteItem::Oci(OciItem::chart(&url, &version)),
+                    String::new(),
+                )]
             }
             Self::Chart {
                 repository,
                 name,
                 version,
             } => {
-                let chart = Item::Chart {
+                let chart = RemoteItem::Chart {
                     repository,
                     name,
                     version,
                 };
                 vec![(chart, String::new())]
             }
-            Self::Git { url, reference } => vec![(Item::Git { url, reference }, String::new())],
+            Self::Git { url, reference } => {
+                vec![(RemoteItem::Git { url, reference }, String::new())]
+            }
             Self::File(url) => vec![file(url)],
             Self::Base(url) => {
                 let base = GitBase::parse(&url);
-                let repository = Item::Git {
+                let repository = RemoteItem::Git {
                     url: base.repository,
-                    reference: Reference::named(&base.reference),
+                    reference: GitReference::named(&base.reference),
                 };
                 let path = Path::new(url.split('?').next().unwrap_or_default());
                 if url::is_http(&url) && has_extension(path, &["yaml", "yml", "json"]) {
@@ -116,7 +124,7 @@ impl Remote {
 
 /// What one reference needs: any one of these items, the likeliest first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct RemoteRef(Vec<Item>);
+pub struct RemoteRef(Vec<RemoteItem>);
 
 impl std::fmt::Display for RemoteRef {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
@@ -148,7 +156,7 @@ impl Remotes {
         lock(&self.used).get(folder).cloned()
     }
 
-    fn hand_out(&self, item: &Item, copy: LocalCopy) -> RootedPath {
+    fn hand_out(&self, item: &RemoteItem, copy: LocalCopy) -> RootedPath {
         let top = RootedPath::top(&copy.folder);
         let source = FetchedSource {
             source: item.to_string(),
@@ -166,7 +174,7 @@ impl Remotes {
     }
 }
 
-impl Context {
+impl BuildContext {
     /// The local copy of a chart's folder, a repository, a base or a file, which `site` asks for.
     pub fn find_remote(&self, remote: &Remote, site: &SourceSpan) -> Result<RootedPath, BuildGap> {
         if let Some(local) = self.stand_in_for(remote) {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::{Remote, RemoteRef};
 use crate::build::files::RootedPath;
-use crate::build::{Builder, Context, first_document, lock};
+use crate::build::{BuildContext, Builder, first_document, lock};
 
 /// By the folder that stands in.
 #[derive(Clone, Default)]
@@ -19,7 +19,7 @@ struct StandInUses {
     version: Option<String>,
 }
 
-impl Context {
+impl BuildContext {
     pub fn note_stand_in(&self, remote: &Remote, local: &RootedPath) {
         let items = remote.readings().into_iter().map(|(item, _)| item);
         let reference = RemoteRef(items.collect()).to_string();

@@ -17,7 +17,7 @@ use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
-use super::item::Item;
+use super::item::RemoteItem;
 use crate::build::cache::{create_private_folder, note_use};
 use crate::build::lock;
 use crate::wording::hex;
@@ -47,12 +47,12 @@ pub struct Receipt {
     pub digest: String,
     /// Fetching it again should bring the same.
     pub is_pinned: bool,
-    pub trail: Trail,
+    pub trail: RequestTrail,
 }
 
 /// Who was asked for something.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Trail {
+pub struct RequestTrail {
     pub hosts: BTreeSet<String>,
     /// It may have taken the user's credentials.
     pub is_private: bool,
@@ -76,7 +76,7 @@ pub enum Kept {
 pub struct Store {
     cache: PathBuf,
     /// Each entry is checked once, however many builds use it.
-    checked: Mutex<BTreeMap<Item, Arc<OnceLock<Kept>>>>,
+    checked: Mutex<BTreeMap<RemoteItem, Arc<OnceLock<Kept>>>>,
 }
 
 impl Store {
@@ -87,17 +87,17 @@ impl Store {
         }
     }
 
-    fn entry(&self, shelf: &str, item: &Item) -> PathBuf {
+    fn entry(&self, shelf: &str, item: &RemoteItem) -> PathBuf {
         let name = hex(&Sha256::digest(item.key())[..16]);
         self.cache.join(shelf).join(name)
     }
 
-    fn existing_entry(&self, item: &Item) -> Option<PathBuf> {
+    fn existing_entry(&self, item: &RemoteItem) -> Option<PathBuf> {
         let entries = [PRIVATE, PUBLIC].map(|shelf| self.entry(shelf, item));
         entries.into_iter().find(|entry| entry.exists())
     }
 
-    pub fn get(&self, item: &Item) -> Kept {
+    pub fn get(&self, item: &RemoteItem) -> Kept {
         let known = lock(&self.checked).entry(item.clone()).or_default().clone();
         let kept = known.get_or_init(|| {
             // A cache that nothing was fetched into has no lock.
@@ -107,7 +107,7 @@ impl Store {
         kept.clone()
     }
 
-    fn check(&self, item: &Item) -> Kept {
+    fn check(&self, item: &RemoteItem) -> Kept {
         let Some(entry) = self.existing_entry(item) else {
             return Kept::Absent;
         };
@@ -138,7 +138,7 @@ impl Store {
     }
 
     /// Moves a folder into the cache, in place of any earlier copy. An equal one stays, since a build may be reading it.
-    pub fn put(&self, item: &Item, copy: &Path, receipt: &Receipt) -> io::Result<()> {
+    pub fn put(&self, item: &RemoteItem, copy: &Path, receipt: &Receipt) -> io::Result<()> {
         let workplace = self.workplace()?;
         let new = workplace.path().join("new");
         fs::create_dir(&new)?;
@@ -164,7 +164,7 @@ impl Store {
         fs::rename(&new, self.entry(shelf, item))
     }
 
-    pub fn mark_stale(&self, item: &Item) -> io::Result<()> {
+    pub fn mark_stale(&self, item: &RemoteItem) -> io::Result<()> {
         match self.existing_entry(item) {
             Some(entry) => fs::write(entry.join(STALE), ""),
             None => Ok(()),
@@ -211,8 +211,8 @@ fn sizes_hash(copy: &Path) -> io::Result<String> {
 mod tests {
     use super::*;
 
-    fn item() -> Item {
-        Item::File("https://files.example/a.yaml".into())
+    fn item() -> RemoteItem {
+        RemoteItem::File("https://files.example/a.yaml".into())
     }
 
     fn put(cache: &Path, is_private: bool) -> LocalCopy {

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use serde_json::Value as Json;
 
 use super::{ChangedFiles, Reasons, for_fault_on};
-use crate::deployed::{Build, BuildGap, Role, SourceSpan, Text};
+use crate::deployed::{Build, BuildGap, LayerRole, SourceSpan, Text};
 use crate::diff::gate::Gates;
 use crate::diff::{Gate, Side, Sides};
 use crate::gap::Reason;
@@ -226,7 +226,12 @@ impl<'a> UnseenBuild<'a> {
                 .map(|layer| layer.role),
         );
         let is_partial = self.built.has_output() && twin.has_output();
-        let is_seen = |role: &Role| matches!(role, Role::Resources | Role::Template | Role::Data);
+        let is_seen = |role: &LayerRole| {
+            matches!(
+                role,
+                LayerRole::Resources | LayerRole::Template | LayerRole::Data
+            )
+        };
         if is_partial && roles.iter().all(is_seen) {
             return false;
         }
@@ -246,7 +251,7 @@ impl<'a> UnseenBuild<'a> {
         });
         let is_text = roles
             .iter()
-            .any(|role| matches!(role, Role::Template | Role::Data));
+            .any(|role| matches!(role, LayerRole::Template | LayerRole::Data));
         is_text || ours.is_none() || ours != theirs
     }
 

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::builds::{Twins, has_failed};
 use super::{ChangedFiles, Judged};
-use crate::deployed::{BuildGap, Role, Text};
+use crate::deployed::{BuildGap, LayerRole, Text};
 use crate::diff::{Side, Sides};
 use crate::gap::Reason;
 use crate::lint::{Gap, Subject};
@@ -213,7 +213,8 @@ fn lost_in_new<'a>(
         return Vec::new();
     }
     let takes_over = built.build.layers.iter().any(|layer| {
-        let (Text::File(path), Role::Resources | Role::Template) = (&layer.site.text, layer.role)
+        let (Text::File(path), LayerRole::Resources | LayerRole::Template) =
+            (&layer.site.text, layer.role)
         else {
             return false;
         };

@@ -1,7 +1,7 @@
 //! Affinity terms whose selectors a kustomize label has changed.
 
 use super::affinity::TermContext;
-use crate::deployed::{BuildId, Role};
+use crate::deployed::{BuildId, LayerRole};
 use crate::kube::{Direction, LabelSelector, Selector, Test, label};
 use crate::manifests::{Manifests, Object, Provenance};
 use crate::rules::spread::labelled;
@@ -65,7 +65,7 @@ fn written_selector(
     let after = label::read(&manifests.node(&term.at)?["labelSelector"]["matchLabels"]);
     let is_set_by_build = |(key, value): (&String, &String)| {
         let layers = manifests[build].build.layers.iter();
-        let mut edits = layers.filter(|layer| layer.role == Role::Edits);
+        let mut edits = layers.filter(|layer| layer.role == LayerRole::Edits);
         before.get(key) != Some(value)
             && set.labels.get(key) == Some(value)
             && edits.any(|layer| manifests.text_at(&layer.site).contains(key.as_str()))
@@ -76,7 +76,7 @@ fn written_selector(
 /// A build may add to a name at either end, so it is the resource with the longest name that fits.
 fn source_of<'a>(built: &Object, build: BuildId, manifests: &'a Manifests) -> Option<&'a Object> {
     let layers = manifests[build].build.layers.iter();
-    let resources = layers.filter(|layer| layer.role == Role::Resources);
+    let resources = layers.filter(|layer| layer.role == LayerRole::Resources);
     let written = manifests.written();
     let in_file = |file: usize| {
         let first = written.partition_point(|object| object.file < file);

@@ -8,7 +8,7 @@ use base64::engine::general_purpose::STANDARD;
 
 use crate::build::gitops::clusters::IN_CLUSTER;
 use crate::build::gitops::estate::Resolver;
-use crate::build::gitops::object::{Object, stated};
+use crate::build::gitops::object::{GitOpsObject, stated};
 use crate::build::remote::url;
 use crate::deployed::{SourceSpan, Text, settings};
 use crate::kube::Labels;
@@ -47,7 +47,7 @@ impl ArgoCluster {
         }
     }
 
-    fn of_secret(secret: &Object) -> Self {
+    fn of_secret(secret: &GitOpsObject) -> Self {
         let metadata = &secret.root["metadata"];
         Self {
             name: secret_text(&secret.root, "name"),
@@ -69,7 +69,7 @@ impl ArgoCluster {
 }
 
 /// In the order of their names. Of two with one name, strew.yaml's wins, and then one that a build yields.
-pub fn known_to(estate: &Resolver, object: &Object) -> Vec<ArgoCluster> {
+pub fn known_to(estate: &Resolver, object: &GitOpsObject) -> Vec<ArgoCluster> {
     let mut clusters = BTreeMap::new();
     for cluster in &estate.context.options.settings.clusters {
         clusters.insert(cluster.name.clone(), ArgoCluster::stated(cluster));
@@ -90,7 +90,7 @@ pub fn known_to(estate: &Resolver, object: &Object) -> Vec<ArgoCluster> {
 }
 
 /// The name of the cluster that an Application deploys to, or else its address. `None` for the one that it is in.
-pub fn destination_of(application: &Object, known: &[ArgoCluster]) -> Option<String> {
+pub fn destination_of(application: &GitOpsObject, known: &[ArgoCluster]) -> Option<String> {
     let destination = &application.spec()["destination"];
     let mut known = known.iter().filter(|cluster| cluster.is_readable());
     if let Some(name) = stated(&destination["name"]) {

@@ -4,19 +4,19 @@ use std::sync::LazyLock;
 
 use regex_lite::{Captures, Regex};
 
-use crate::build::gitops::object::Object;
+use crate::build::gitops::object::GitOpsObject;
 use crate::kube::Unknown;
 use crate::yaml::Node;
 
 /// A text of one of an Application's sources, with the variables filled in. Any other is empty there.
-pub fn with_environment(text: &str, application: &Object, source: &Node) -> String {
+pub fn with_environment(text: &str, application: &GitOpsObject, source: &Node) -> String {
     static VARIABLE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\$(\$|\w+|\{\w+\})").expect("the pattern is valid"));
     let fill = |found: &Captures| value_of(&found[0], application, source);
     VARIABLE.replace_all(text, fill).into()
 }
 
-fn value_of(variable: &str, application: &Object, source: &Node) -> String {
+fn value_of(variable: &str, application: &GitOpsObject, source: &Node) -> String {
     let spec = application.spec();
     let name = variable[1..].trim_matches(['{', '}']);
     let value = match name {

@@ -1,7 +1,7 @@
 //! The fields of an Application and of a generator that strew knows. No Argo CD referees strew, so any other is a gap.
 
 use super::sources_of;
-use crate::build::gitops::object::Object;
+use crate::build::gitops::object::GitOpsObject;
 use crate::deployed::{BuildGap, SourceSpan};
 use crate::gap::Reason;
 use crate::yaml::{Entry, Node};
@@ -17,7 +17,7 @@ const KUSTOMIZE: &str = "namePrefix nameSuffix images commonLabels version commo
     labelWithoutSelector kubeVersion apiVersions labelIncludeTemplates";
 const DIRECTORY: &str = "recurse jsonnet exclude include";
 
-pub fn unknown_fields(application: &Object) -> Vec<BuildGap> {
+pub fn unknown_fields(application: &GitOpsObject) -> Vec<BuildGap> {
     let spec = application.spec();
     let mut maps: Vec<(&Node, &str)> = vec![(spec, SPEC), (&spec["destination"], DESTINATION)];
     for source in sources_of(spec) {
@@ -35,7 +35,7 @@ pub fn unknown_fields(application: &Object) -> Vec<BuildGap> {
 }
 
 /// `generator` is its kind, with its fields.
-pub fn unknown_generator_fields(set: &Object, generator: &Entry) -> Vec<BuildGap> {
+pub fn unknown_generator_fields(set: &GitOpsObject, generator: &Entry) -> Vec<BuildGap> {
     let known = match generator.key.as_str() {
         "list" => "elements elementsYaml template",
         "git" => {
@@ -50,7 +50,7 @@ pub fn unknown_generator_fields(set: &Object, generator: &Entry) -> Vec<BuildGap
 }
 
 /// `known` has the fields, with spaces between them.
-fn beyond(object: &Object, map: &Node, known: &str) -> Vec<BuildGap> {
+fn beyond(object: &GitOpsObject, map: &Node, known: &str) -> Vec<BuildGap> {
     let entries = map.entries().iter();
     let unknown = entries.filter(|entry| !known.split(' ').any(|field| field == entry.key));
     let gaps = unknown.map(|entry| BuildGap {

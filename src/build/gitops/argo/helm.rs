@@ -7,7 +7,7 @@ use super::source::{self, ArgoSource, SourceFiles};
 use super::sources_of;
 use crate::build::files::RootedPath;
 use crate::build::gitops::estate::Resolver;
-use crate::build::gitops::object::{Object, stated};
+use crate::build::gitops::object::{GitOpsObject, stated};
 use crate::build::globs::GlobDialect;
 use crate::build::helm::encrypted_values;
 use crate::build::matching::is_glob;
@@ -21,7 +21,7 @@ use crate::yaml::{Node, Value};
 /// Without a `place` nothing is built, but the values still become layers.
 pub fn add(
     estate: &Resolver,
-    object: &Object,
+    object: &GitOpsObject,
     settings: &ArgoSource,
     place: Option<SourceFiles>,
     recipe: &mut BuildSpec,
@@ -51,7 +51,7 @@ pub fn add(
 
 struct Helm<'a> {
     estate: &'a Resolver<'a>,
-    object: &'a Object,
+    object: &'a GitOpsObject,
     /// The source.
     written: &'a Node,
     settings: &'a ArgoSource,

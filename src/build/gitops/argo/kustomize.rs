@@ -2,15 +2,15 @@
 
 use super::environment::with_environment;
 use super::source::ArgoSource;
-use crate::build::Context;
+use crate::build::BuildContext;
 use crate::build::files::{RootedPath, Unreadable};
-use crate::build::gitops::object::{Object, carry};
+use crate::build::gitops::object::{GitOpsObject, carry};
 use crate::build::recipe::{Kustomization, SourcedNode};
 use crate::yaml::{Node, Value};
 
 pub fn kustomization(
-    context: &Context,
-    object: &Object,
+    context: &BuildContext,
+    object: &GitOpsObject,
     settings: &ArgoSource,
     folder: RootedPath,
 ) -> Kustomization {
@@ -32,7 +32,7 @@ pub fn kustomization(
     }
 }
 
-fn fill_environment(fields: &mut Node, object: &Object, settings: &ArgoSource) {
+fn fill_environment(fields: &mut Node, object: &GitOpsObject, settings: &ArgoSource) {
     let mut maps = vec!["commonLabels"];
     if settings.is_on("kustomize", "commonAnnotationsEnvsubst") {
         maps.push("commonAnnotations");
@@ -49,7 +49,7 @@ fn fill_environment(fields: &mut Node, object: &Object, settings: &ArgoSource) {
     }
 }
 
-fn fill_values(map: &mut Node, object: &Object, settings: &ArgoSource) {
+fn fill_values(map: &mut Node, object: &GitOpsObject, settings: &ArgoSource) {
     let Value::Map(entries) = &mut map.value else {
         return;
     };

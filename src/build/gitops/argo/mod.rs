@@ -18,7 +18,7 @@ pub use dialect::slugify;
 pub use set::application_set;
 
 use super::estate::Resolver;
-use super::object::{Kind, Object, stated};
+use super::object::{GitOpsKind, GitOpsObject, stated};
 use crate::build::files::RootedPath;
 use crate::build::recipe::{BuildSpec, Step};
 use crate::yaml::Node;
@@ -26,11 +26,11 @@ use clusters::ArgoCluster;
 
 const HOOK: &str = "argocd.argoproj.io/hook";
 
-pub fn application(estate: &Resolver, object: &Object) -> BuildSpec {
+pub fn application(estate: &Resolver, object: &GitOpsObject) -> BuildSpec {
     application_among(estate, object, &clusters::known_to(estate, object))
 }
 
-fn application_among(estate: &Resolver, object: &Object, known: &[ArgoCluster]) -> BuildSpec {
+fn application_among(estate: &Resolver, object: &GitOpsObject, known: &[ArgoCluster]) -> BuildSpec {
     let mut recipe = object.recipe("an Argo CD Application");
     recipe.namespace = stated(&object.spec()["destination"]["namespace"]);
     if let Some(cluster) = clusters::destination_of(object, known) {
@@ -64,9 +64,9 @@ pub fn sources_of(spec: &Node) -> &[Node] {
 }
 
 /// The folders of this repository that an Application names, or that the Applications of a set do.
-pub fn local_folders(estate: &Resolver, object: &Object) -> Vec<PathBuf> {
+pub fn local_folders(estate: &Resolver, object: &GitOpsObject) -> Vec<PathBuf> {
     let mut folders = Vec::new();
-    if object.kind == Kind::ApplicationSet {
+    if object.kind == GitOpsKind::ApplicationSet {
         add_local_folders(estate, &object.spec()["template"]["spec"], &mut folders);
         for generated in set::expand(estate, object).applications {
             add_local_folders(estate, generated.object.spec(), &mut folders);

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::Value as Json;
 
 use crate::build::template::{MapType, Value};
-use crate::deployed::Layer;
+use crate::deployed::BuildLayer;
 
 pub type Parameters = serde_json::Map<String, Json>;
 
@@ -16,7 +16,7 @@ pub struct Row {
     pub parameters: Parameters,
     /// JSON pointers to the maps that Go types as `map[string]string`, which Sprig's functions do not take.
     pub string_maps: Vec<String>,
-    pub layers: Vec<Layer>,
+    pub layers: Vec<BuildLayer>,
     pub reads: Vec<PathBuf>,
 }
 

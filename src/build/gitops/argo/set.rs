@@ -11,14 +11,14 @@ use super::template::{Syntax, refusal, require_known};
 use super::{clusters, local_root, sources_of};
 use crate::build::first_document;
 use crate::build::gitops::estate::Resolver;
-use crate::build::gitops::object::{Kind, Object};
+use crate::build::gitops::object::{GitOpsKind, GitOpsObject};
 use crate::build::recipe::BuildSpec;
 use crate::deployed::BuildGap;
 use crate::gap::Reason;
 use crate::yaml::{self, Node, Null};
 
 pub struct Generated {
-    pub object: Object,
+    pub object: GitOpsObject,
     row: Row,
 }
 
@@ -28,7 +28,7 @@ pub struct Expansion {
     missing: Vec<BuildGap>,
 }
 
-pub fn application_set(estate: &Resolver, set: &Object) -> Vec<BuildSpec> {
+pub fn application_set(estate: &Resolver, set: &GitOpsObject) -> Vec<BuildSpec> {
     let expansion = expand(estate, set);
     let known = clusters::known_to(estate, set);
     let mut recipes = Vec::new();
@@ -49,7 +49,7 @@ pub fn application_set(estate: &Resolver, set: &Object) -> Vec<BuildSpec> {
 }
 
 /// Claims the charts that the rows which are not known may deploy.
-fn claim_charts(estate: &Resolver, set: &Object, recipe: &mut BuildSpec) {
+fn claim_charts(estate: &Resolver, set: &GitOpsObject, recipe: &mut BuildSpec) {
     let context = estate.context;
     for source in sources_of(&set.spec()["template"]["spec"]) {
         let Some((root, path)) = local_root(estate, source).zip(source["path"].str()) else {
@@ -64,7 +64,7 @@ fn claim_charts(estate: &Resolver, set: &Object, recipe: &mut BuildSpec) {
 }
 
 /// Globs for a templated path. One that begins with a parameter most likely has it from a `git` generator.
-fn path_patterns(set: &Object, path: &str) -> Vec<String> {
+fn path_patterns(set: &GitOpsObject, path: &str) -> Vec<String> {
     static ACTION: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\{\{.*?\}\}").expect("the pattern is valid"));
     let pattern = ACTION.replace_all(path, "*");
@@ -80,7 +80,7 @@ fn path_patterns(set: &Object, path: &str) -> Vec<String> {
 }
 
 /// The Applications that can be worked out, and why the others cannot.
-pub fn expand(estate: &Resolver, set: &Object) -> Expansion {
+pub fn expand(estate: &Resolver, set: &GitOpsObject) -> Expansion {
     let syntax = Syntax::of(set.spec());
     let mut generators = Generators::new(estate, set, syntax);
     let mut expansion = Expansion::default();
@@ -120,11 +120,11 @@ impl Expansion {
 
 /// Its nodes have the spans of the template's.
 fn application(
-    set: &Object,
+    set: &GitOpsObject,
     generator: &Node,
     row: &Row,
     syntax: Syntax,
-) -> Result<Object, String> {
+) -> Result<GitOpsObject, String> {
     let spec = set.spec();
     let mut root = spec["template"].clone();
     for entry in generator.entries() {
@@ -140,8 +140,8 @@ fn application(
     require_known(&root["spec"])?;
     *root.slot("kind") = "Application".into();
     root.span = set.root.span;
-    Ok(Object {
-        kind: Kind::Application,
+    Ok(GitOpsObject {
+        kind: GitOpsKind::Application,
         root: Arc::new(root),
         ..set.clone()
     })

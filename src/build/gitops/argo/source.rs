@@ -6,12 +6,12 @@ use std::sync::Arc;
 use super::{helm, kustomize};
 use crate::build::files::{File, RootedPath, Unreadable};
 use crate::build::gitops::estate::{Checkout, Resolver};
-use crate::build::gitops::object::{Object, stated};
+use crate::build::gitops::object::{GitOpsObject, stated};
 use crate::build::globs::{GlobDialect, GoGlob};
 use crate::build::recipe::{BuildSpec, Source, SourcedNode};
-use crate::build::remote::{OciContent, OciItem, Reference, Remote};
-use crate::build::{Context, first_document};
-use crate::deployed::{BuildGap, Role, Text};
+use crate::build::remote::{GitReference, OciContent, OciItem, Remote};
+use crate::build::{BuildContext, first_document};
+use crate::deployed::{BuildGap, LayerRole, Text};
 use crate::gap::Reason;
 use crate::paths::{has_extension, show};
 use crate::yaml::{Node, Value};
@@ -61,7 +61,11 @@ impl ArgoSource {
     }
 
     /// The one that builds it. Argo CD refuses two.
-    fn tool(&self, context: &Context, place: Option<&SourceFiles>) -> Result<&'static str, String> {
+    fn tool(
+        &self,
+        context: &BuildContext,
+        place: Option<&SourceFiles>,
+    ) -> Result<&'static str, String> {
         let named: Vec<_> = TOOLS.into_iter().filter(|tool| self.names(tool)).collect();
         let folder = place.map(|place| &place.folder);
         Ok(match (named.as_slice(), folder) {
@@ -85,7 +89,7 @@ pub struct SourceFiles {
     pub folder: RootedPath,
 }
 
-pub fn add(estate: &Resolver, object: &Object, written: &Node, recipe: &mut BuildSpec) {
+pub fn add(estate: &Resolver, object: &GitOpsObject, written: &Node, recipe: &mut BuildSpec) {
     let is_chart = stated(&written["chart"]).is_some();
     if !is_chart && stated(&written["path"]).is_none() && stated(&written["ref"]).is_some() {
         return;
@@ -105,7 +109,7 @@ pub fn add(estate: &Resolver, object: &Object, written: &Node, recipe: &mut Buil
 
 fn build_with_tool(
     estate: &Resolver,
-    object: &Object,
+    object: &GitOpsObject,
     settings: &ArgoSource,
     place: Option<SourceFiles>,
     recipe: &mut BuildSpec,
@@ -127,7 +131,7 @@ fn build_with_tool(
         }
         (Ok(_), None) => {
             let patches = written["kustomize"]["patches"].items().iter();
-            let layers = patches.map(|patch| object.piece(&patch["patch"]).layer(Role::Patch));
+            let layers = patches.map(|patch| object.piece(&patch["patch"]).layer(LayerRole::Patch));
             return recipe.layers.extend(layers);
         }
     };
@@ -138,7 +142,11 @@ fn build_with_tool(
 }
 
 /// A chart, or an OCI artifact that may hold anything.
-fn package(estate: &Resolver, object: &Object, written: &Node) -> Result<SourceFiles, BuildGap> {
+fn package(
+    estate: &Resolver,
+    object: &GitOpsObject,
+    written: &Node,
+) -> Result<SourceFiles, BuildGap> {
     let url = written["repoURL"].text();
     // A registry is written with no scheme.
     let url = if url.contains("://") {
@@ -182,19 +190,19 @@ fn package(estate: &Resolver, object: &Object, written: &Node) -> Result<SourceF
 /// The git repository that a source or a generator names, at `revision`.
 pub fn check_out(
     estate: &Resolver,
-    object: &Object,
+    object: &GitOpsObject,
     written: &Node,
     revision: &Node,
 ) -> Result<Checkout, BuildGap> {
     let name = stated(revision).unwrap_or_default();
-    let reference = Reference::named_or_range(&name, written["tagPrefix"].text());
+    let reference = GitReference::named_or_range(&name, written["tagPrefix"].text());
     let url = written["repoURL"].text();
     estate.check_out(url, reference, &object.site(written), object.site(revision))
 }
 
 fn folder(
     estate: &Resolver,
-    object: &Object,
+    object: &GitOpsObject,
     written: &Node,
     recipe: &mut BuildSpec,
 ) -> Result<SourceFiles, BuildGap> {
@@ -220,7 +228,7 @@ fn folder(
 
 fn add_overrides(
     estate: &Resolver,
-    object: &Object,
+    object: &GitOpsObject,
     folder: &RootedPath,
     settings: &mut ArgoSource,
     recipe: &mut BuildSpec,
@@ -258,7 +266,7 @@ fn add_overrides(
 
 fn add_directory(
     estate: &Resolver,
-    object: &Object,
+    object: &GitOpsObject,
     settings: &ArgoSource,
     folder: &RootedPath,
     recipe: &mut BuildSpec,
@@ -284,7 +292,7 @@ fn add_directory(
 
 /// What `recurse`, `include` and `exclude` leave.
 fn names_in_directory(
-    context: &Context,
+    context: &BuildContext,
     settings: &ArgoSource,
     folder: &RootedPath,
 ) -> Result<Vec<PathBuf>, String> {

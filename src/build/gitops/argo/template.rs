@@ -4,7 +4,7 @@ use serde_json::Value as Json;
 
 use super::dialect::ArgoDialect;
 use super::row::{Parameters, Row, flatten};
-use crate::build::gitops::object::Object;
+use crate::build::gitops::object::GitOpsObject;
 use crate::build::template::{Engine, MissingKey, unknown};
 use crate::deployed::BuildGap;
 use crate::gap::Reason;
@@ -114,7 +114,7 @@ fn render_plain(text: &str, parameters: &Parameters) -> Result<String, String> {
 }
 
 /// For a template at `at` that could not be filled.
-pub fn refusal(set: &Object, at: &Node, cause: &str) -> BuildGap {
+pub fn refusal(set: &GitOpsObject, at: &Node, cause: &str) -> BuildGap {
     let cause = crate::build::secrets::Secrets::default().quote(cause);
     let message = format!(
         "a template of {} cannot be filled offline: {cause}",

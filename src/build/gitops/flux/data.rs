@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::json;
 
 use crate::build::gitops::estate::Resolver;
-use crate::build::gitops::object::Object;
+use crate::build::gitops::object::GitOpsObject;
 use crate::build::helm;
 use crate::build::recipe::{BuildSpec, SourcedNode};
 use crate::deployed::Text;
@@ -24,7 +24,7 @@ impl ReferencedData {
     /// What `reference` in `from` names. The recipe learns what was read, and what must not be shown.
     pub fn find(
         estate: &Resolver,
-        from: &Object,
+        from: &GitOpsObject,
         reference: &Node,
         recipe: &mut BuildSpec,
     ) -> Option<Self> {

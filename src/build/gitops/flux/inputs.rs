@@ -3,10 +3,10 @@
 use serde_json::{Value as Json, json};
 
 use crate::build::gitops::estate::Resolver;
-use crate::build::gitops::object::Object;
+use crate::build::gitops::object::GitOpsObject;
 use crate::build::recipe::BuildSpec;
 use crate::build::template::unknown;
-use crate::deployed::{Role, Text};
+use crate::deployed::{LayerRole, Text};
 use crate::gap::Reason;
 use crate::kube::{LabelSelector, label};
 use crate::yaml::Node;
@@ -17,7 +17,7 @@ const MAX_PERMUTATIONS: usize = 10_000;
 const HELP: &str = "accept this gap with a suppression comment, or write the inputs under `inputs`";
 
 /// One row for each time that the resources are filled in. The recipe learns what was read, and what is missing.
-pub fn rows(estate: &Resolver, set: &Object, recipe: &mut BuildSpec) -> Vec<Json> {
+pub fn rows(estate: &Resolver, set: &GitOpsObject, recipe: &mut BuildSpec) -> Vec<Json> {
     let spec = set.spec();
     let own = spec["inputs"].items().iter();
     let mut lists = vec![(set, Vec::from_iter(own.map(|input| row(set, input))))];
@@ -28,7 +28,7 @@ pub fn rows(estate: &Resolver, set: &Object, recipe: &mut BuildSpec) -> Vec<Json
         }
         recipe
             .layers
-            .push(provider.piece(defaults).layer(Role::Element));
+            .push(provider.piece(defaults).layer(LayerRole::Element));
         lists.push((provider, vec![row(provider, defaults)]));
     }
     lists.retain(|(_, rows)| !rows.is_empty());
@@ -51,7 +51,7 @@ pub fn rows(estate: &Resolver, set: &Object, recipe: &mut BuildSpec) -> Vec<Json
 }
 
 /// The `id` is a hash of what only the cluster has.
-fn row(owner: &Object, input: &Node) -> Json {
+fn row(owner: &GitOpsObject, input: &Node) -> Json {
     let mut row = json!({"id": unknown::mark("id")});
     for entry in input.entries() {
         row[entry.key.as_str()] = entry.value.data();
@@ -64,7 +64,11 @@ fn row(owner: &Object, input: &Node) -> Json {
 }
 
 /// Those whose inputs are in a file, by name. Any other is a gap.
-fn providers<'e>(estate: &'e Resolver, set: &Object, recipe: &mut BuildSpec) -> Vec<&'e Object> {
+fn providers<'e>(
+    estate: &'e Resolver,
+    set: &GitOpsObject,
+    recipe: &mut BuildSpec,
+) -> Vec<&'e GitOpsObject> {
     let mut known = Vec::new();
     for reference in set.spec()["inputsFrom"].items() {
         let mut causes = Vec::new();
@@ -89,7 +93,11 @@ fn providers<'e>(estate: &'e Resolver, set: &Object, recipe: &mut BuildSpec) -> 
     known
 }
 
-fn named_by<'e>(estate: &'e Resolver, set: &Object, reference: &Node) -> Vec<&'e Object> {
+fn named_by<'e>(
+    estate: &'e Resolver,
+    set: &GitOpsObject,
+    reference: &Node,
+) -> Vec<&'e GitOpsObject> {
     if let Some(name) = reference["name"].str() {
         let by_name = json!({"kind": PROVIDER, "name": name}).into();
         return estate.find(set, &by_name).into_iter().collect();
@@ -107,7 +115,7 @@ fn named_by<'e>(estate: &'e Resolver, set: &Object, reference: &Node) -> Vec<&'e
 }
 
 /// In each, every provider's row stands under that provider's name.
-fn permutations(lists: &[(&Object, Vec<Json>)]) -> Vec<Json> {
+fn permutations(lists: &[(&GitOpsObject, Vec<Json>)]) -> Vec<Json> {
     let mut combined = vec![json!({"id": unknown::mark("id")})];
     for (owner, rows) in lists {
         let words = owner

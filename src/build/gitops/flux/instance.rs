@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use crate::build::gitops::object::{Kind, Object};
+use crate::build::gitops::object::{GitOpsKind, GitOpsObject};
 use crate::build::make::make;
 use crate::build::recipe::{Overrides, Source, Step};
-use crate::build::{Context, first_document};
+use crate::build::{BuildContext, first_document};
 use crate::deployed::Output;
 use crate::yaml::{self, Node};
 
 /// They are written nowhere, so each is placed at `sync`.
-pub fn synced_by(context: &Context, instance: &Object) -> Vec<Object> {
+pub fn synced_by(context: &BuildContext, instance: &GitOpsObject) -> Vec<GitOpsObject> {
     let sync = &instance.spec()["sync"];
     if !sync.is_map() {
         return Vec::new();
@@ -33,11 +33,14 @@ pub fn synced_by(context: &Context, instance: &Object) -> Vec<Object> {
         "apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization", "metadata": metadata,
         "spec": {"interval": "10m0s", "path": sync["path"], "prune": true, "sourceRef": {"kind": kind, "name": name}},
     });
-    let made = [(Kind::Source, source), (Kind::Kustomization, kustomization)];
+    let made = [
+        (GitOpsKind::Source, source),
+        (GitOpsKind::Kustomization, kustomization),
+    ];
     let mut objects = made.map(|(kind, json)| {
         let mut root = Node::from(json);
         root.map_spans(&|_| sync.span);
-        Object {
+        GitOpsObject {
             kind,
             root: Arc::new(root),
             namespace: Some(namespace.into()),
@@ -49,7 +52,7 @@ pub fn synced_by(context: &Context, instance: &Object) -> Vec<Object> {
 }
 
 /// The operator lists both objects in the kustomization that takes the instance's patches.
-fn apply_patches(context: &Context, instance: &Object, objects: &mut [Object]) {
+fn apply_patches(context: &BuildContext, instance: &GitOpsObject, objects: &mut [GitOpsObject]) {
     let mut patches = instance.spec()["kustomize"]["patches"].clone();
     patches
         .list()
@@ -76,7 +79,7 @@ fn apply_patches(context: &Context, instance: &Object, objects: &mut [Object]) {
 }
 
 /// Most patches are for the controllers' Deployments. A target's kind is a regular expression.
-fn may_patch(patch: &Node, object: &Object) -> bool {
+fn may_patch(patch: &Node, object: &GitOpsObject) -> bool {
     let target = &patch["target"];
     if target.is_null() {
         let merged = first_document(patch["patch"].text()).unwrap_or_default();

@@ -4,21 +4,21 @@ use std::path::Path;
 
 use super::data::{ReferencedData, is_optional};
 use super::{add_common_labels, folder, patches_and_images, source};
-use crate::build::Context;
+use crate::build::BuildContext;
 use crate::build::files::{Files, RootedPath};
 use crate::build::gitops::estate::Resolver;
-use crate::build::gitops::object::{Object, carry};
+use crate::build::gitops::object::{GitOpsObject, carry};
 use crate::build::gitops::written::text_of;
 use crate::build::make::make;
 use crate::build::recipe::{BuildSpec, Kustomization, Overrides, Source, SourcedNode, Step};
-use crate::deployed::{BuildGap, Output, Role, SourceSpan, Text};
+use crate::deployed::{BuildGap, LayerRole, Output, SourceSpan, Text};
 use crate::gap::Reason;
 use crate::yaml::{Node, Span, Value};
 
 /// With the value `Ignore`, as a label or an annotation, it keeps an object from the cluster.
 const APPLY_POLICY: &str = "kustomize.toolkit.fluxcd.io/ssa";
 
-pub fn kustomization(estate: &Resolver, object: &Object) -> BuildSpec {
+pub fn kustomization(estate: &Resolver, object: &GitOpsObject) -> BuildSpec {
     let (context, spec) = (estate.context, object.spec());
     let mut recipe = super::recipe(object, "a Flux Kustomization");
     let path = spec["path"].text();
@@ -29,7 +29,7 @@ pub fn kustomization(estate: &Resolver, object: &Object) -> BuildSpec {
             for patch in spec["patches"].items() {
                 recipe
                     .layers
-                    .push(object.piece(&patch["patch"]).layer(Role::Patch));
+                    .push(object.piece(&patch["patch"]).layer(LayerRole::Patch));
             }
             return recipe;
         }
@@ -74,7 +74,7 @@ fn is_never_applied(object: &Node) -> bool {
 }
 
 /// The rest of the folder is still built, so that its faults show before this one is mended.
-fn add_stray(context: &Context, recipe: &mut BuildSpec, file: &Path, span: Span) {
+fn add_stray(context: &BuildContext, recipe: &mut BuildSpec, file: &Path, span: Span) {
     let mut site = recipe.declared.clone();
     if context.is_of_revision(file) {
         site = SourceSpan {
@@ -111,7 +111,7 @@ fn edits(files: &Files, spec: &Node, folder: &RootedPath) -> Node {
 }
 
 /// The mappings of variables, with a null for each that only the cluster has. Empty if Flux substitutes nothing.
-fn variables(estate: &Resolver, object: &Object, recipe: &mut BuildSpec) -> Vec<SourcedNode> {
+fn variables(estate: &Resolver, object: &GitOpsObject, recipe: &mut BuildSpec) -> Vec<SourcedNode> {
     let post_build = &object.spec()["postBuild"];
     let mut layers = Vec::new();
     for reference in post_build["substituteFrom"].items() {
@@ -138,7 +138,7 @@ fn variables(estate: &Resolver, object: &Object, recipe: &mut BuildSpec) -> Vec<
 
 /// Gives a Kustomization that deploys itself the spec that it then has. `flux bootstrap` writes it to a file that is
 /// not to be edited, so changes to it are patches in the kustomization beside that file.
-pub fn apply_own_patches(estate: &Resolver, object: &mut Object) {
+pub fn apply_own_patches(estate: &Resolver, object: &mut GitOpsObject) {
     let context = estate.context;
     let folder = context
         .top

@@ -18,12 +18,12 @@ pub use release::release;
 pub use resource_set::{folders_of_set, resource_set};
 
 use super::estate::Resolver;
-use super::object::{Kind, Object, carry};
+use super::object::{GitOpsKind, GitOpsObject, carry};
 use crate::build::recipe::BuildSpec;
 use crate::yaml::{self, Node};
 
 /// Whether the builds so far have yielded all that a Kustomization refers to.
-pub fn has_all(estate: &Resolver, object: &Object) -> bool {
+pub fn has_all(estate: &Resolver, object: &GitOpsObject) -> bool {
     let spec = object.spec();
     let variables = spec["postBuild"]["substituteFrom"].items().iter();
     let mut references = variables.chain([&spec["sourceRef"]]);
@@ -31,9 +31,9 @@ pub fn has_all(estate: &Resolver, object: &Object) -> bool {
 }
 
 /// The folder of this repository that a Kustomization deploys, or that a HelmRelease has its chart in.
-pub fn local_folder(estate: &Resolver, object: &Object) -> Option<PathBuf> {
+pub fn local_folder(estate: &Resolver, object: &GitOpsObject) -> Option<PathBuf> {
     let (reference, path) = match object.kind {
-        Kind::Kustomization => (&object.spec()["sourceRef"], &object.spec()["path"]),
+        GitOpsKind::Kustomization => (&object.spec()["sourceRef"], &object.spec()["path"]),
         _ => {
             let chart = &object.spec()["chart"]["spec"];
             (&chart["sourceRef"], &chart["chart"])
@@ -51,12 +51,12 @@ pub fn local_folder(estate: &Resolver, object: &Object) -> Option<PathBuf> {
 }
 
 /// Whether a Kustomization's source may be this repository, whatever its path is once it is built.
-pub fn may_be_local(estate: &Resolver, object: &Object) -> bool {
+pub fn may_be_local(estate: &Resolver, object: &GitOpsObject) -> bool {
     source::may_be_local(estate, object, &object.spec()["sourceRef"])
 }
 
 /// With a `kubeConfig`, an object deploys to another cluster than its own.
-fn recipe(object: &Object, why: &str) -> BuildSpec {
+fn recipe(object: &GitOpsObject, why: &str) -> BuildSpec {
     let mut recipe = object.recipe(why);
     let config = &object.spec()["kubeConfig"];
     if let Some(name) = config["secretRef"]["name"]

@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 use super::{add_common_labels, patches_and_images, source, values};
 use crate::build::files::RootedPath;
 use crate::build::gitops::estate::Resolver;
-use crate::build::gitops::object::{Object, stated};
+use crate::build::gitops::object::{GitOpsObject, stated};
 use crate::build::recipe::{BuildSpec, Release, Source, Step};
 use crate::build::remote::{OciContent, Remote};
 use crate::deployed::BuildGap;
@@ -20,7 +20,7 @@ struct ReleaseChart {
     defaults: Vec<RootedPath>,
 }
 
-pub fn release(estate: &Resolver, object: &Object) -> BuildSpec {
+pub fn release(estate: &Resolver, object: &GitOpsObject) -> BuildSpec {
     let spec = object.spec();
     let mut recipe = super::recipe(object, "a Flux HelmRelease");
     recipe.namespace = stated(&spec["targetNamespace"]).or(object.namespace.clone());
@@ -56,7 +56,7 @@ pub fn release(estate: &Resolver, object: &Object) -> BuildSpec {
     recipe
 }
 
-fn release_name(object: &Object) -> String {
+fn release_name(object: &GitOpsObject) -> String {
     let spec = object.spec();
     let name = match (
         stated(&spec["releaseName"]),
@@ -76,7 +76,7 @@ fn release_name(object: &Object) -> String {
 
 fn chart(
     estate: &Resolver,
-    object: &Object,
+    object: &GitOpsObject,
     recipe: &mut BuildSpec,
 ) -> Result<ReleaseChart, BuildGap> {
     let reference = &object.spec()["chartRef"];
@@ -102,7 +102,7 @@ fn chart(
     let is_mapped = estate.context.stand_in(&source::key(reference)).is_some();
     match estate.find(object, reference).filter(|_| !is_mapped) {
         Some(found) if found.kind_name() == "HelmChart" => {
-            let found = Object {
+            let found = GitOpsObject {
                 lineage: object.lineage.clone(),
                 ..found.clone()
             };
@@ -131,7 +131,7 @@ fn chart(
 /// The chart that the spec of a HelmChart in `owner` describes.
 fn described(
     estate: &Resolver,
-    owner: &Object,
+    owner: &GitOpsObject,
     spec: &Node,
     recipe: &mut BuildSpec,
 ) -> Result<ReleaseChart, BuildGap> {
@@ -157,7 +157,11 @@ fn described(
     Ok(ReleaseChart { folder, defaults })
 }
 
-fn in_repository(estate: &Resolver, owner: &Object, spec: &Node) -> Result<RootedPath, BuildGap> {
+fn in_repository(
+    estate: &Resolver,
+    owner: &GitOpsObject,
+    spec: &Node,
+) -> Result<RootedPath, BuildGap> {
     let (context, reference) = (estate.context, &spec["sourceRef"]);
     let chart_in = |repository: &str| Remote::Chart {
         repository: repository.into(),

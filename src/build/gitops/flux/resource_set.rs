@@ -9,18 +9,18 @@ use super::inputs;
 use crate::build::first_document;
 use crate::build::gitops::argo::slugify;
 use crate::build::gitops::estate::Resolver;
-use crate::build::gitops::object::{Kind, Object};
+use crate::build::gitops::object::{GitOpsKind, GitOpsObject};
 use crate::build::make::identity;
 use crate::build::recipe::{BuildSpec, Source};
 use crate::build::template::{Dialect, Engine, MissingKey, Value, unknown};
-use crate::deployed::Role;
+use crate::deployed::LayerRole;
 use crate::gap::Reason;
 use crate::yaml::{self, Documents, MAX_FILE_BYTES, Node};
 
 const OPENING: &str = "<<";
 const SWITCH: &str = "fluxcd.controlplane.io/reconcile";
 
-pub fn resource_set(estate: &Resolver, set: &Object) -> BuildSpec {
+pub fn resource_set(estate: &Resolver, set: &GitOpsObject) -> BuildSpec {
     let mut recipe = set.recipe("a ResourceSet of the Flux operator");
     let rows = inputs::rows(estate, set, &mut recipe);
     if rows.is_empty() && !recipe.missing.is_empty() {
@@ -30,7 +30,7 @@ pub fn resource_set(estate: &Resolver, set: &Object) -> BuildSpec {
         Ok(stream) => {
             recipe
                 .layers
-                .push(set.piece(set.spec()).layer(Role::Element));
+                .push(set.piece(set.spec()).layer(LayerRole::Element));
             recipe.sources.push(Source::Rendered(stream));
         }
         Err(cause) => {
@@ -44,13 +44,13 @@ pub fn resource_set(estate: &Resolver, set: &Object) -> BuildSpec {
 }
 
 /// The folders of this repository that its Kustomizations deploy.
-pub fn folders_of_set(estate: &Resolver, set: &Object) -> Vec<PathBuf> {
+pub fn folders_of_set(estate: &Resolver, set: &GitOpsObject) -> Vec<PathBuf> {
     let [Source::Rendered(stream)] = &resource_set(estate, set).sources[..] else {
         return Vec::new();
     };
     let mut folders = Vec::new();
-    for mut object in Object::all_in(estate.context, stream, &set.text, &set.origin, false) {
-        if object.kind == Kind::Kustomization {
+    for mut object in GitOpsObject::all_in(estate.context, stream, &set.text, &set.origin, false) {
+        if object.kind == GitOpsKind::Kustomization {
             object.lineage = set.lineage.clone();
             folders.extend(super::local_folder(estate, &object));
         }
@@ -59,7 +59,7 @@ pub fn folders_of_set(estate: &Resolver, set: &Object) -> Vec<PathBuf> {
 }
 
 /// Of two objects with one name, the first counts.
-fn render(set: &Object, rows: &[Json]) -> Result<String, String> {
+fn render(set: &GitOpsObject, rows: &[Json]) -> Result<String, String> {
     let spec = set.spec();
     let mut stream = String::new();
     let mut seen = HashSet::new();

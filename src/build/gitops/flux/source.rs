@@ -6,8 +6,8 @@ use serde_json::json;
 
 use crate::build::files::{Inclusion, RootedPath};
 use crate::build::gitops::estate::{Checkout, Resolver};
-use crate::build::gitops::object::{Object, stated};
-use crate::build::remote::{OciContent, OciItem, Reference, Remote};
+use crate::build::gitops::object::{GitOpsObject, stated};
+use crate::build::remote::{GitReference, OciContent, OciItem, Remote};
 use crate::build::versions::TagRange;
 use crate::deployed::BuildGap;
 use crate::gap::{Reason, Setting};
@@ -33,7 +33,7 @@ pub fn key(reference: &Node) -> String {
 }
 
 /// Whether `artifact` may give files of this repository. Unlike it, this asks for nothing remote.
-pub fn may_be_local(estate: &Resolver, from: &Object, reference: &Node) -> bool {
+pub fn may_be_local(estate: &Resolver, from: &GitOpsObject, reference: &Node) -> bool {
     let kind = reference["kind"].text();
     if kind == "HelmRepository" {
         return false;
@@ -57,7 +57,7 @@ pub fn may_be_local(estate: &Resolver, from: &Object, reference: &Node) -> bool 
 /// The source that `reference` in `from` names. `path` is what is wanted of it.
 pub fn artifact(
     estate: &Resolver,
-    from: &Object,
+    from: &GitOpsObject,
     reference: &Node,
     path: &str,
 ) -> Result<Artifact, BuildGap> {
@@ -69,7 +69,7 @@ pub fn artifact(
             .map(|source| (source, top.clone())),
     );
     while let Some((source, folder)) = pending.pop() {
-        let source = Object {
+        let source = GitOpsObject {
             lineage: from.lineage.clone(),
             ..source.clone()
         };
@@ -105,7 +105,7 @@ fn is_top(path: &str) -> bool {
 /// The same, without what it includes.
 fn own_files(
     estate: &Resolver,
-    from: &Object,
+    from: &GitOpsObject,
     reference: &Node,
     path: &str,
 ) -> Result<Artifact, BuildGap> {
@@ -132,20 +132,20 @@ fn own_files(
     })
 }
 
-fn git_reference(written: &Node) -> Reference {
+fn git_reference(written: &Node) -> GitReference {
     let field = |name| stated(&written[name]);
     if let Some(name) = field("commit").or(field("name")) {
-        Reference::Name(name)
+        GitReference::Name(name)
     } else if let Some(range) = field("semver") {
-        Reference::Range(TagRange {
+        GitReference::Range(TagRange {
             range,
             prefix: String::new(),
             needs_whole_versions: true,
         })
     } else if let Some(tag) = field("tag") {
-        Reference::Name(format!("refs/tags/{tag}"))
+        GitReference::Name(format!("refs/tags/{tag}"))
     } else {
-        Reference::Name(format!(
+        GitReference::Name(format!(
             "refs/heads/{}",
             field("branch").as_deref().unwrap_or("master")
         ))
@@ -155,9 +155,9 @@ fn git_reference(written: &Node) -> Reference {
 /// An OCI artifact, a bucket, or a source that is in no file.
 fn without_git(
     estate: &Resolver,
-    from: &Object,
+    from: &GitOpsObject,
     reference: &Node,
-    source: Option<&Object>,
+    source: Option<&GitOpsObject>,
     path: &str,
 ) -> Result<RootedPath, BuildGap> {
     let url = source.and_then(|source| source.spec()["url"].str());
@@ -192,7 +192,7 @@ fn without_git(
 }
 
 /// What an OCIRepository names.
-pub fn in_registry(repository: &Object, content: OciContent) -> Remote {
+pub fn in_registry(repository: &GitOpsObject, content: OciContent) -> Remote {
     let (spec, pin) = (repository.spec(), &repository.spec()["ref"]);
     let mut versions = ["digest", "semver", "tag"].into_iter();
     let version = versions.find_map(|field| stated(&pin[field]));
@@ -205,7 +205,7 @@ pub fn in_registry(repository: &Object, content: OciContent) -> Remote {
 }
 
 /// An artifact is often packed from one folder of the repository: the one, above the entry point, that has `path`.
-fn own_root(estate: &Resolver, from: &Object, path: &str) -> Option<RootedPath> {
+fn own_root(estate: &Resolver, from: &GitOpsObject, path: &str) -> Option<RootedPath> {
     let context = estate.context;
     let mut folders: Vec<_> = from.lineage.home.ancestors().collect();
     folders.retain(|folder| context.is_in_repository(folder));
@@ -221,7 +221,7 @@ fn own_root(estate: &Resolver, from: &Object, path: &str) -> Option<RootedPath> 
     })
 }
 
-pub fn undefined(from: &Object, reference: &Node) -> BuildGap {
+pub fn undefined(from: &GitOpsObject, reference: &Node) -> BuildGap {
     if reference.is_null() {
         let message = format!("{} names no source", from.title());
         let help = "give it a `sourceRef` or, if it is a patch, list it in a kustomization";
@@ -231,7 +231,7 @@ pub fn undefined(from: &Object, reference: &Node) -> BuildGap {
     needs_stand_in(from, reference, message)
 }
 
-fn needs_stand_in(from: &Object, reference: &Node, message: String) -> BuildGap {
+fn needs_stand_in(from: &GitOpsObject, reference: &Node, message: String) -> BuildGap {
     let key = key(reference);
     let help = format!("name a folder that stands for `{key}` under `build.sources` in strew.yaml");
     from.lacks(Reason::NotOffline, reference, message, &help)
@@ -241,7 +241,7 @@ fn needs_stand_in(from: &Object, reference: &Node, message: String) -> BuildGap 
 /// An ExternalArtifact that an ArtifactGenerator makes by copying from one folder of one source.
 fn generated(
     estate: &Resolver,
-    from: &Object,
+    from: &GitOpsObject,
     reference: &Node,
     path: &str,
 ) -> Result<Artifact, BuildGap> {
@@ -266,7 +266,7 @@ fn generated(
     let is_it =
         |node: &&Node| node["alias"].text() == alias && node["kind"].text() != "ExternalArtifact";
     let source = sources.find(is_it).ok_or_else(rearranged)?;
-    let generator = Object {
+    let generator = GitOpsObject {
         lineage: from.lineage.clone(),
         ..generator.clone()
     };

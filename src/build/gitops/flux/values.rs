@@ -6,7 +6,7 @@ use super::data::{ReferencedData, is_optional};
 use super::source;
 use crate::build::first_document;
 use crate::build::gitops::estate::Resolver;
-use crate::build::gitops::object::{Object, stated};
+use crate::build::gitops::object::{GitOpsObject, stated};
 use crate::build::helm::is_encrypted;
 use crate::build::recipe::{BuildSpec, Release, SourcedNode, Values};
 use crate::gap::Reason;
@@ -17,7 +17,12 @@ use crate::yaml::{Node, Path, Value};
 const ACCEPT: &str =
     "keep placement in plain values, and accept this gap with a suppression comment";
 
-pub fn add(estate: &Resolver, object: &Object, release: &mut Release, recipe: &mut BuildSpec) {
+pub fn add(
+    estate: &Resolver,
+    object: &GitOpsObject,
+    release: &mut Release,
+    recipe: &mut BuildSpec,
+) {
     for reference in object.spec()["valuesFrom"].items() {
         add_values_from(estate, object, reference, release, recipe);
     }
@@ -63,7 +68,7 @@ fn keep_plain(node: &mut Node, has_any: &mut bool) -> bool {
 }
 
 /// A chart may turn a placeholder into a number, and then nothing in its output shows that the count is not known.
-fn note_unknown_counts(object: &Object, values: &Node, recipe: &mut BuildSpec) {
+fn note_unknown_counts(object: &GitOpsObject, values: &Node, recipe: &mut BuildSpec) {
     values.walk(&mut Path::default(), &mut |path, node| {
         let is_count = placement::field(path.field()).is_some_and(|field| {
             field.bears_on == Bearing::Count && placement::is_named_in(field.name)
@@ -81,7 +86,7 @@ fn note_unknown_counts(object: &Object, values: &Node, recipe: &mut BuildSpec) {
 
 fn add_values_from(
     estate: &Resolver,
-    object: &Object,
+    object: &GitOpsObject,
     reference: &Node,
     release: &mut Release,
     recipe: &mut BuildSpec,

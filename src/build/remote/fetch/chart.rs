@@ -6,11 +6,11 @@ use std::sync::{Arc, Mutex, OnceLock};
 use serde::Deserialize;
 
 use super::credentials::AddedRepository;
-use super::http::{self, Authorization, Session};
+use super::http::{self, Authorization, HttpSession};
 use super::{Download, Fetcher, Workplace, cannot_write, digest_of, registry};
 use crate::build::lock;
 use crate::build::remote::item::OciItem;
-use crate::build::remote::store::Trail;
+use crate::build::remote::store::RequestTrail;
 use crate::build::remote::url;
 use crate::build::versions::TagRange;
 
@@ -27,7 +27,7 @@ pub struct Indexes {
 struct ChartIndex {
     entries: BTreeMap<String, Option<Vec<IndexEntry>>>,
     #[serde(skip)]
-    trail: Trail,
+    trail: RequestTrail,
 }
 
 #[derive(Default, Deserialize)]
@@ -39,7 +39,7 @@ struct IndexEntry {
 
 impl ChartIndex {
     fn download(
-        session: &mut Session,
+        session: &mut HttpSession,
         address: &str,
         authorization: &Authorization,
     ) -> Result<Self, String> {
@@ -68,7 +68,7 @@ impl ChartIndex {
 
 pub fn pull(
     fetcher: &Fetcher,
-    session: &mut Session,
+    session: &mut HttpSession,
     [repository, name, version]: [&str; 3],
 ) -> Result<Download, String> {
     let added = fetcher.credentials.added_repository(repository);

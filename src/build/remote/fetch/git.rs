@@ -4,9 +4,9 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use super::http::{self, Authorization, Session};
+use super::http::{self, Authorization, HttpSession};
 use super::{Workplace, cannot_write};
-use crate::build::remote::item::{self, Reference};
+use crate::build::remote::item::{self, GitReference};
 use crate::build::remote::store::Receipt;
 use crate::build::remote::url;
 use crate::build::versions::TagRange;
@@ -45,7 +45,11 @@ pub struct BareClone<'a> {
 }
 
 /// Where the remote really is. git cannot be told which hosts to keep to, so its redirects are followed beforehand.
-pub fn locate(session: &mut Session, workplace: Workplace, url: &str) -> Result<String, String> {
+pub fn locate(
+    session: &mut HttpSession,
+    workplace: Workplace,
+    url: &str,
+) -> Result<String, String> {
     session.admit(url)?;
     // The user's own `insteadOf` may lead anywhere.
     let rewritten = BareClone::at(&workplace, url).git(&["ls-remote", "--get-url", "--", url])?;
@@ -87,7 +91,7 @@ impl<'a> BareClone<'a> {
         }
     }
 
-    pub fn new(workplace: &'a Workplace, url: &str, session: &Session) -> Result<Self, String> {
+    pub fn new(workplace: &'a Workplace, url: &str, session: &HttpSession) -> Result<Self, String> {
         let mut clone = Self::at(workplace, url);
         clone.follows_redirects = session.allowed.is_none();
         if url::is_http(url) && !http::is_https(url) {
@@ -130,10 +134,10 @@ impl<'a> BareClone<'a> {
     }
 
     /// Gives the folder that holds the files.
-    pub fn check_out(&self, reference: &Reference) -> Result<(PathBuf, Receipt), String> {
+    pub fn check_out(&self, reference: &GitReference) -> Result<(PathBuf, Receipt), String> {
         let name = match reference {
-            Reference::Name(name) => name.clone(),
-            Reference::Range(range) => self.highest_tag(range)?,
+            GitReference::Name(name) => name.clone(),
+            GitReference::Range(range) => self.highest_tag(range)?,
         };
         let (revision, is_branch) = self.fetch(&name)?;
         let commit = format!("{revision}^{{commit}}");

@@ -13,7 +13,7 @@ use ureq::{Agent, Body};
 
 use super::hosts::{AllowedHosts, host_of};
 use super::retry::{self, Attempt};
-use crate::build::remote::store::Trail;
+use crate::build::remote::store::RequestTrail;
 use crate::build::remote::url;
 
 const TIME_LIMIT: Duration = Duration::from_secs(300);
@@ -58,7 +58,7 @@ impl Authorization {
     }
 }
 
-pub struct Answer {
+pub struct HttpAnswer {
     /// Where the redirects led.
     pub address: String,
     pub status: u16,
@@ -66,7 +66,7 @@ pub struct Answer {
     body: Vec<u8>,
 }
 
-impl Answer {
+impl HttpAnswer {
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }
@@ -84,14 +84,14 @@ impl Answer {
 }
 
 /// The requests for one item.
-pub struct Session<'a> {
+pub struct HttpSession<'a> {
     pub agent: &'a Agent,
     /// `None` allows all.
     pub allowed: Option<&'a AllowedHosts>,
-    pub trail: Trail,
+    pub trail: RequestTrail,
 }
 
-impl Session<'_> {
+impl HttpSession<'_> {
     /// Fails unless the host of `address` may be asked, whether by strew or by a program.
     pub fn admit(&mut self, address: &str) -> Result<(), String> {
         let host = host_of(address).ok_or("it names no host, or not plainly")?;
@@ -109,7 +109,7 @@ impl Session<'_> {
         address: &str,
         authorization: &Authorization,
         headers: &[(&str, &str)],
-    ) -> Result<Answer, String> {
+    ) -> Result<HttpAnswer, String> {
         let (first, in_address) = split_user(address);
         let authorization = in_address.as_ref().unwrap_or(authorization);
         let mut address = first.clone();
@@ -141,7 +141,7 @@ impl Session<'_> {
         Err(format!("there are more than {MAX_REDIRECTS} redirects"))
     }
 
-    fn ask(&self, address: &str, headers: &[(&str, &str)]) -> Attempt<Result<Answer, String>> {
+    fn ask(&self, address: &str, headers: &[(&str, &str)]) -> Attempt<Result<HttpAnswer, String>> {
         let mut request = self.agent.get(address.replace(' ', "%20"));
         for (name, value) in headers {
             request = request.header(*name, *value);
@@ -160,9 +160,9 @@ impl Session<'_> {
     }
 }
 
-fn read(address: &str, response: Response<Body>) -> Result<Answer, ureq::Error> {
+fn read(address: &str, response: Response<Body>) -> Result<HttpAnswer, ureq::Error> {
     let (head, mut body) = response.into_parts();
-    Ok(Answer {
+    Ok(HttpAnswer {
         address: address.into(),
         status: head.status.as_u16(),
         headers: head.headers,

@@ -27,8 +27,8 @@ use sha2::{Digest, Sha256};
 pub use hosts::AllowedHosts;
 
 use super::item::OciContent;
-use super::store::{self, Kept, Receipt, Store, Trail};
-use super::{Item, Reference, RemoteRef};
+use super::store::{self, Kept, Receipt, RequestTrail, Store};
+use super::{GitReference, RemoteItem, RemoteRef};
 use crate::build::secrets::Secrets;
 use crate::build::{cache, lock};
 use crate::interrupt::Delay;
@@ -36,7 +36,7 @@ use crate::secrets;
 use crate::wording::hex;
 use crate::yaml::MAX_FILE_BYTES;
 use credentials::Credentials;
-use http::{Authorization, Session};
+use http::{Authorization, HttpSession};
 use workplace::Workplace;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,10 +98,10 @@ impl Fetcher {
         }
         let mut causes = Vec::new();
         for item in &want.0 {
-            let mut session = Session {
+            let mut session = HttpSession {
                 agent: &self.agent,
                 allowed: self.allowed.as_ref(),
-                trail: Trail::default(),
+                trail: RequestTrail::default(),
             };
             let outcome = self.bring(item, &mut session);
             lock(&self.hosts).extend(session.trail.hosts);
@@ -116,18 +116,18 @@ impl Fetcher {
         Err(Secrets::default().quote(&causes.join("; ")))
     }
 
-    fn bring(&self, item: &Item, session: &mut Session) -> Result<(), String> {
+    fn bring(&self, item: &RemoteItem, session: &mut HttpSession) -> Result<(), String> {
         let download = match item {
-            Item::Git { url, reference } => {
+            RemoteItem::Git { url, reference } => {
                 return self.bring_commit(item, session, url, reference);
             }
-            Item::Chart {
+            RemoteItem::Chart {
                 repository,
                 name,
                 version,
             } => chart::pull(self, session, [repository, name, version])?,
-            Item::Oci(oci) => registry::pull(session, &self.credentials, oci)?,
-            Item::File(url) => get_file(session, url)?,
+            RemoteItem::Oci(oci) => registry::pull(session, &self.credentials, oci)?,
+            RemoteItem::File(url) => get_file(session, url)?,
         };
         let workplace = Workplace::new(&self.store)?;
         let copy = workplace.new_folder("copy")?;
@@ -143,10 +143,10 @@ impl Fetcher {
 
     fn bring_commit(
         &self,
-        item: &Item,
-        session: &mut Session,
+        item: &RemoteItem,
+        session: &mut HttpSession,
         url: &str,
-        reference: &Reference,
+        reference: &GitReference,
     ) -> Result<(), String> {
         let url = git::locate(session, Workplace::new(&self.store)?, url)?;
         let workplace = Workplace::new(&self.store)?;
@@ -157,10 +157,10 @@ impl Fetcher {
 
     fn keep(
         &self,
-        item: &Item,
+        item: &RemoteItem,
         copy: &Path,
         mut receipt: Receipt,
-        session: &Session,
+        session: &HttpSession,
     ) -> Result<(), String> {
         receipt.trail = session.trail.clone();
         // A token in the address is a credential too.
@@ -176,7 +176,7 @@ fn wait_if_interrupted() {
     }
 }
 
-fn get_file(session: &mut Session, address: &str) -> Result<Download, String> {
+fn get_file(session: &mut HttpSession, address: &str) -> Result<Download, String> {
     let answer = session.get(address, &Authorization::None, &[])?;
     let bytes = answer.into_body()?;
     // Such as a page that asks one to sign in.
@@ -193,12 +193,12 @@ fn get_file(session: &mut Session, address: &str) -> Result<Download, String> {
     })
 }
 
-fn lay_out(item: &Item, bytes: &[u8], copy: &Path) -> Result<(), String> {
+fn lay_out(item: &RemoteItem, bytes: &[u8], copy: &Path) -> Result<(), String> {
     let is_chart = match item {
-        Item::File(_) => {
+        RemoteItem::File(_) => {
             return std::fs::write(copy.join(store::FILE), bytes).map_err(cannot_write);
         }
-        Item::Oci(oci) => oci.content == OciContent::Chart,
+        RemoteItem::Oci(oci) => oci.content == OciContent::Chart,
         _ => true,
     };
     // A chart's files lie in a folder of its name.

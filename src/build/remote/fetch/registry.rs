@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::credentials::Credentials;
-use super::http::{self, Answer, Authorization, Session};
+use super::http::{self, Authorization, HttpAnswer, HttpSession};
 use super::{Download, digest_of};
 use crate::build::remote::item::{OciContent, OciItem};
 use crate::build::remote::url;
@@ -51,7 +51,7 @@ struct RegistryToken {
 }
 
 pub fn pull(
-    session: &mut Session,
+    session: &mut HttpSession,
     credentials: &Credentials,
     item: &OciItem,
 ) -> Result<Download, String> {
@@ -82,7 +82,7 @@ pub fn pull(
 }
 
 struct OciRepository<'a, 'b> {
-    session: &'a mut Session<'b>,
+    session: &'a mut HttpSession<'b>,
     credentials: &'a Credentials,
     host: String,
     name: String,
@@ -93,7 +93,7 @@ struct OciRepository<'a, 'b> {
 
 impl<'a, 'b> OciRepository<'a, 'b> {
     fn open(
-        session: &'a mut Session<'b>,
+        session: &'a mut HttpSession<'b>,
         credentials: &'a Credentials,
         address: &str,
     ) -> Result<Self, String> {
@@ -167,7 +167,7 @@ impl<'a, 'b> OciRepository<'a, 'b> {
         Err(format!("its tags fill more than {MAX_PAGES} pages"))
     }
 
-    fn get(&mut self, path: &str) -> Result<Answer, String> {
+    fn get(&mut self, path: &str) -> Result<HttpAnswer, String> {
         let mut answer = self.ask(path)?;
         let Some(challenge) = answer.header("www-authenticate").map(String::from) else {
             return Ok(answer);
@@ -190,7 +190,7 @@ impl<'a, 'b> OciRepository<'a, 'b> {
         self.ask(path)
     }
 
-    fn ask(&mut self, path: &str) -> Result<Answer, String> {
+    fn ask(&mut self, path: &str) -> Result<HttpAnswer, String> {
         let address = format!("{}{path}", self.base);
         let headers = [("Accept", MANIFEST_TYPES)];
         self.session.get(&address, &self.authorization, &headers)
@@ -214,7 +214,7 @@ impl<'a, 'b> OciRepository<'a, 'b> {
     }
 }
 
-fn speaks_plain_http(session: &Session, host: &str) -> bool {
+fn speaks_plain_http(session: &HttpSession, host: &str) -> bool {
     let answer = session.agent.get(format!("http://{host}/v2/")).call();
     answer.is_ok_and(|answer| answer.status() != 400)
 }

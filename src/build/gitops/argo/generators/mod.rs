@@ -12,9 +12,9 @@ use super::row::{Row, flatten};
 use super::template::{Syntax, refusal};
 use crate::build::first_document;
 use crate::build::gitops::estate::Resolver;
-use crate::build::gitops::object::Object;
+use crate::build::gitops::object::GitOpsObject;
 use crate::build::template::MissingKey;
-use crate::deployed::{BuildGap, Layer, Role, SourceSpan, Text};
+use crate::deployed::{BuildGap, BuildLayer, LayerRole, SourceSpan, Text};
 use crate::gap::{Reason, Setting};
 use crate::kube::{LabelSelector, Labels, Selector, Term, Test};
 use crate::yaml::Node;
@@ -28,7 +28,7 @@ type Rows = Result<Vec<Row>, BuildGap>;
 
 pub struct Generators<'a> {
     estate: &'a Resolver<'a>,
-    set: &'a Object,
+    set: &'a GitOpsObject,
     syntax: Syntax,
     nesting: usize,
     /// What makes the rows unsure, though there are some.
@@ -36,7 +36,7 @@ pub struct Generators<'a> {
 }
 
 impl<'a> Generators<'a> {
-    pub fn new(estate: &'a Resolver<'a>, set: &'a Object, syntax: Syntax) -> Self {
+    pub fn new(estate: &'a Resolver<'a>, set: &'a GitOpsObject, syntax: Syntax) -> Self {
         Self {
             estate,
             set,
@@ -115,8 +115,8 @@ impl<'a> Generators<'a> {
                 row.reads.push(path.clone());
             }
         }
-        row.layers.push(Layer {
-            role: Role::Element,
+        row.layers.push(BuildLayer {
+            role: LayerRole::Element,
             site: site.clone(),
         });
         row
@@ -177,8 +177,8 @@ impl<'a> Generators<'a> {
             row.parameters
                 .extend(self.syntax.parameters(json!({"values": values})));
             row.string_maps.push("/values".into());
-            row.layers.push(Layer {
-                role: Role::Element,
+            row.layers.push(BuildLayer {
+                role: LayerRole::Element,
                 site: self.set.site(written),
             });
         }
