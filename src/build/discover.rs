@@ -9,8 +9,10 @@ use rayon::prelude::*;
 use super::files::RootedPath;
 use super::gitops::{self, Gitops};
 use super::left_over::{self, BuildStart, StartKind};
-use super::recipe::{BuildSpec, Kustomization, Overrides, Release, Source, Step, Values};
 use super::releases::configured_releases;
+use super::spec::{
+    BuildOverrides, BuildSource, BuildSpec, BuildStep, KustomizeSource, ReleaseSource, Values,
+};
 use super::{BuildContext, BuildScope, helm, helmfile, kustomize, make};
 use crate::deployed::{Build, SourceSpan};
 use crate::source;
@@ -30,7 +32,7 @@ pub fn discover(context: &BuildContext, scope: &BuildScope) -> (Vec<BuildSpec>, 
             home: release.root.clone(),
         });
     }
-    releases.extend(helmfile::recipes(context, scope));
+    releases.extend(helmfile::specs(context, scope));
     if kustomizations.is_empty()
         && charts.is_empty()
         && releases.is_empty()
@@ -45,7 +47,7 @@ pub fn discover(context: &BuildContext, scope: &BuildScope) -> (Vec<BuildSpec>, 
     let mut found = Discovery {
         context,
         gitops: Gitops::new(context, scope),
-        recipes: Vec::new(),
+        specs: Vec::new(),
         builds: Vec::new(),
         reads: HashSet::new(),
         progress: progress_bar(context),
@@ -77,8 +79,8 @@ pub fn discover(context: &BuildContext, scope: &BuildScope) -> (Vec<BuildSpec>, 
     found.add_all(Gitops::loose);
     found.add_unused(charts);
     found.progress.finish_and_clear();
-    left_over::mark(context, &found.recipes, &mut found.builds);
-    (found.recipes, found.builds)
+    left_over::mark(context, &found.specs, &mut found.builds);
+    (found.specs, found.builds)
 }
 
 /// A kustomization or a chart that is built by itself, unless some other build turns out to use it.
@@ -87,13 +89,13 @@ struct Root {
     file: PathBuf,
     /// It may yield Flux or Argo CD objects that deploy other folders of the repository.
     may_deploy: bool,
-    recipes: Vec<BuildSpec>,
+    specs: Vec<BuildSpec>,
 }
 
 struct Discovery<'a> {
     context: &'a BuildContext,
     gitops: Gitops<'a>,
-    recipes: Vec<BuildSpec>,
+    specs: Vec<BuildSpec>,
     builds: Vec<Build>,
     /// What the builds so far read.
     reads: HashSet<PathBuf>,
@@ -102,49 +104,49 @@ struct Discovery<'a> {
 
 impl<'a> Discovery<'a> {
     /// Makes these builds, and then those that they declare.
-    fn add(&mut self, mut recipes: Vec<BuildSpec>) {
+    fn add(&mut self, mut specs: Vec<BuildSpec>) {
         let mut surplus = Vec::new();
-        while !recipes.is_empty() {
+        while !specs.is_empty() {
             let room = MAX_BUILDS.saturating_sub(self.builds.len());
-            surplus.extend(recipes.drain(room.min(recipes.len())..));
-            for recipe in &mut recipes {
+            surplus.extend(specs.drain(room.min(specs.len())..));
+            for spec in &mut specs {
                 tracing::debug!(
                     "found {}, for the target {}: {}",
-                    recipe.name,
-                    recipe.target,
-                    recipe.why
+                    spec.name,
+                    spec.target,
+                    spec.why
                 );
-                add_configured_variables(self.context, recipe);
+                add_configured_variables(self.context, spec);
             }
-            self.progress.inc_length(recipes.len() as u64);
+            self.progress.inc_length(specs.len() as u64);
             let (context, progress) = (self.context, &self.progress);
-            let make = |recipe| {
-                let build = make::make(context, recipe, &Overrides::default());
+            let make = |spec| {
+                let build = make::make(context, spec, &BuildOverrides::default());
                 progress.inc(1);
                 build
             };
             // One build may take a hundred times as long as the next, so each is handed out by itself.
-            let builds: Vec<_> = recipes.par_iter().with_max_len(1).map(make).collect();
+            let builds: Vec<_> = specs.par_iter().with_max_len(1).map(make).collect();
             self.reads
                 .extend(builds.iter().flat_map(|build| build.reads.iter().cloned()));
             self.builds.extend(builds);
-            self.recipes.append(&mut recipes);
-            recipes = self.gitops.declared_by(&self.builds);
+            self.specs.append(&mut specs);
+            specs = self.gitops.declared_by(&self.builds);
         }
-        for recipe in surplus {
+        for spec in surplus {
             self.builds
-                .push(make::past_the_limit(self.context, &recipe, MAX_BUILDS));
-            self.recipes.push(recipe);
+                .push(make::past_the_limit(self.context, &spec, MAX_BUILDS));
+            self.specs.push(spec);
         }
     }
 
     fn add_all(&mut self, ask: fn(&mut Gitops<'a>, &[Build]) -> Vec<BuildSpec>) {
         loop {
-            let recipes = ask(&mut self.gitops, &self.builds);
-            if recipes.is_empty() {
+            let specs = ask(&mut self.gitops, &self.builds);
+            if specs.is_empty() {
                 return;
             }
-            self.add(recipes);
+            self.add(specs);
         }
     }
 
@@ -153,19 +155,19 @@ impl<'a> Discovery<'a> {
             let name = self.context.show(&used.file);
             tracing::debug!("skipped {name} as a build of its own: another build reads it");
         }
-        let recipes = roots.into_iter().flat_map(|root| self.start_from(root));
-        self.add(recipes.collect());
+        let specs = roots.into_iter().flat_map(|root| self.start_from(root));
+        self.add(specs.collect());
     }
 
     fn start_from(&self, root: Root) -> Vec<BuildSpec> {
         let folder = root.file.parent().unwrap_or(&root.file);
         let home_above = self.gitops.home_above(folder);
-        let mut recipes = root.recipes;
-        for recipe in &mut recipes {
+        let mut specs = root.specs;
+        for spec in &mut specs {
             if let Some(home) = home_above {
-                recipe.target = self.context.show(home);
+                spec.target = self.context.show(home);
             }
-            recipe.start = Some(BuildStart {
+            spec.start = Some(BuildStart {
                 home: home_above.unwrap_or(folder).into(),
                 kind: if root.may_deploy {
                     StartKind::ByHand
@@ -174,15 +176,15 @@ impl<'a> Discovery<'a> {
                 },
             });
         }
-        recipes
+        specs
     }
 }
 
 /// Has a build fill in `build.variables`, where no Flux Kustomization does.
-fn add_configured_variables(context: &BuildContext, recipe: &mut BuildSpec) {
-    let substitutes = |step: &Step| matches!(step, Step::Substitute(_));
-    if !context.options.settings.variables.is_empty() && !recipe.steps.iter().any(substitutes) {
-        recipe.steps.push(Step::Substitute(Vec::new()));
+fn add_configured_variables(context: &BuildContext, spec: &mut BuildSpec) {
+    let substitutes = |step: &BuildStep| matches!(step, BuildStep::Substitute(_));
+    if !context.options.settings.variables.is_empty() && !spec.steps.iter().any(substitutes) {
+        spec.steps.push(BuildStep::Substitute(Vec::new()));
     }
 }
 
@@ -254,7 +256,7 @@ fn kustomization_roots(
         .collect();
     let survey = kustomize::Survey::new(context, folders);
     let root = |root: kustomize::SurveyedRoot| {
-        let source = Source::Kustomization(Kustomization {
+        let source = BuildSource::Kustomization(KustomizeSource {
             folder: root.folder.clone(),
             listing: None,
             edits: Vec::new(),
@@ -263,7 +265,7 @@ fn kustomization_roots(
             root_name(context, &root.folder, &root.file),
             SourceSpan::file(&root.file),
         );
-        let recipe = BuildSpec {
+        let spec = BuildSpec {
             sources: vec![source],
             ..BuildSpec::new(
                 name,
@@ -275,7 +277,7 @@ fn kustomization_roots(
         Root {
             file: root.file,
             may_deploy: root.reaches.iter().any(|file| deploying.contains(file)),
-            recipes: vec![recipe],
+            specs: vec![spec],
         }
     };
     survey.roots().into_iter().map(root).collect()
@@ -296,11 +298,11 @@ fn chart_roots(context: &BuildContext, scope: &BuildScope, charts: &[helm::Chart
             continue;
         }
         let name = root_name(context, &chart.folder, &chart.file);
-        let mut recipes = vec![chart_recipe(context, chart, name, None)];
+        let mut specs = vec![chart_spec(context, chart, name, None)];
         let mut own_values = chart.own_values(context);
         own_values.retain(|values| listed.contains(&values.path));
         for values in own_values {
-            recipes.push(chart_recipe(
+            specs.push(chart_spec(
                 context,
                 chart,
                 context.show(&values.path),
@@ -311,13 +313,13 @@ fn chart_roots(context: &BuildContext, scope: &BuildScope, charts: &[helm::Chart
             file: chart.file.clone(),
             may_deploy: (scope.declaring.iter())
                 .any(|file| chart.has_template(file) && gitops::template_may_deploy(context, file)),
-            recipes,
+            specs,
         });
     }
     roots
 }
 
-fn chart_recipe(
+fn chart_spec(
     context: &BuildContext,
     chart: &helm::Chart,
     name: String,
@@ -333,16 +335,16 @@ fn chart_recipe(
             &chart.folder.path,
         ),
     };
-    let mut recipe = BuildSpec::new(name, root.clone(), why, SourceSpan::file(&chart.file));
-    recipe.namespace = Some(context.default_namespace());
-    recipe.is_namespace_assumed = context.options.namespace.is_none();
-    recipe.sources.push(Source::Release(Release {
+    let mut spec = BuildSpec::new(name, root.clone(), why, SourceSpan::file(&chart.file));
+    spec.namespace = Some(context.default_namespace());
+    spec.is_namespace_assumed = context.options.namespace.is_none();
+    spec.sources.push(BuildSource::Release(ReleaseSource {
         values: values.into_iter().map(Values::File).collect(),
-        ..Release::new(
+        ..ReleaseSource::new(
             Some(chart.folder.clone()),
             chart.release_name(),
-            recipe.namespace.clone(),
+            spec.namespace.clone(),
         )
     }));
-    recipe
+    spec
 }

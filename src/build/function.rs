@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::recipe::{BuildSpec, Overrides};
+use super::spec::{BuildOverrides, BuildSpec};
 use super::{BuildContext, make};
 use crate::deployed::Build;
 use crate::deployed::function::{FunctionCall, FunctionOutcome, FunctionOutput};
@@ -29,21 +29,21 @@ impl std::fmt::Debug for Function {
 /// An expanded build has lost its Bindy objects, zones and records. They are judged in a target of their own.
 pub(super) fn add_inputs(
     context: &BuildContext,
-    recipes: &mut Vec<BuildSpec>,
+    specs: &mut Vec<BuildSpec>,
     builds: &mut Vec<Build>,
 ) {
     if context.options.expands_every_function {
         return;
     }
     let mut inputs = Vec::new();
-    for (recipe, build) in recipes.iter().zip(builds.iter()) {
+    for (spec, build) in specs.iter().zip(builds.iter()) {
         let runs = build.functions.iter().enumerate();
         let expanded = runs.filter(|(_, run)| run.outcome == FunctionOutcome::Expanded);
-        inputs.extend(expanded.map(|(position, _)| input_of(recipe, position)));
+        inputs.extend(expanded.map(|(position, _)| input_of(spec, position)));
     }
-    for recipe in inputs {
-        builds.push(make::make(context, &recipe, &Overrides::default()));
-        recipes.push(recipe);
+    for spec in inputs {
+        builds.push(make::make(context, &spec, &BuildOverrides::default()));
+        specs.push(spec);
     }
 }
 

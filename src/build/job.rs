@@ -56,7 +56,7 @@ impl Job {
         }
     }
 
-    fn key(&self, program: &Engine) -> CacheKey {
+    fn key(&self, program: &ToolProgram) -> CacheKey {
         let mut hash = Sha256::new();
         let mut add = |part: &[u8]| {
             hash.update((part.len() as u64).to_le_bytes());
@@ -95,12 +95,12 @@ pub enum Stop {
     Broke(String),
 }
 
-struct Engine {
+struct ToolProgram {
     installed: Installed,
     subcommand: &'static str,
 }
 
-impl Engine {
+impl ToolProgram {
     fn find(name: &str, subcommand: &'static str) -> Option<Self> {
         Some(Self {
             installed: Installed::find(name)?,
@@ -112,8 +112,8 @@ impl Engine {
 pub struct Runner {
     limits: Limits,
     cache: Option<Cache>,
-    kustomize: OnceLock<Option<Engine>>,
-    helm: OnceLock<Option<Engine>>,
+    kustomize: OnceLock<Option<ToolProgram>>,
+    helm: OnceLock<Option<ToolProgram>>,
     unshare: OnceLock<Option<Program>>,
 }
 
@@ -169,7 +169,7 @@ impl Runner {
         outcome
     }
 
-    fn execute(&self, program: &Engine, job: &Job, delay: &Delay) -> Result<String, Stop> {
+    fn execute(&self, program: &ToolProgram, job: &Job, delay: &Delay) -> Result<String, Stop> {
         let no_copy = |error| Stop::Broke(format!("could not be given its private copy: {error}"));
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
@@ -207,11 +207,14 @@ impl Runner {
         command
     }
 
-    fn program(&self, tool: Tool) -> Option<&Engine> {
+    fn program(&self, tool: Tool) -> Option<&ToolProgram> {
         let found = match tool {
-            Tool::Helm => self.helm.get_or_init(|| Engine::find("helm", "template")),
+            Tool::Helm => self
+                .helm
+                .get_or_init(|| ToolProgram::find("helm", "template")),
             Tool::Kustomize => self.kustomize.get_or_init(|| {
-                Engine::find("kustomize", "build").or_else(|| Engine::find("kubectl", "kustomize"))
+                ToolProgram::find("kustomize", "build")
+                    .or_else(|| ToolProgram::find("kubectl", "kustomize"))
             }),
         };
         found.as_ref()

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::BuildContext;
 use super::gitops::{GitOpsKind, is_conventional_home};
-use super::recipe::BuildSpec;
+use super::spec::BuildSpec;
 use crate::deployed::{Build, Output};
 use crate::gap::Reason;
 
@@ -36,15 +36,15 @@ struct TargetBuilds<'a> {
     builds: Vec<(&'a BuildSpec, &'a Build)>,
 }
 
-/// Sets `is_left_over`. There is one recipe for each build.
-pub fn mark(context: &BuildContext, recipes: &[BuildSpec], builds: &mut [Build]) {
+/// Sets `is_left_over`. There is one build spec for each build.
+pub fn mark(context: &BuildContext, specs: &[BuildSpec], builds: &mut [Build]) {
     let mut targets = BTreeMap::new();
-    for (recipe, build) in recipes.iter().zip(&*builds) {
-        let target = targets.entry(&recipe.target).or_insert(TargetBuilds {
-            start: recipe.start.as_ref(),
+    for (spec, build) in specs.iter().zip(&*builds) {
+        let target = targets.entry(&spec.target).or_insert(TargetBuilds {
+            start: spec.start.as_ref(),
             builds: Vec::new(),
         });
-        target.builds.push((recipe, build));
+        target.builds.push((spec, build));
     }
     let evidence = Evidence::of(context, &Vec::from_iter(targets.values()));
     let left_over = (targets.iter()).filter(|(_, target)| evidence.shows_left_over(target));
@@ -78,20 +78,20 @@ impl<'a> Evidence<'a> {
         };
         for target in targets {
             if !evidence.is_shelved(target) && !evidence.is_unreached(target) {
-                for (recipe, build) in &target.builds {
-                    evidence.add(recipe, build);
+                for (spec, build) in &target.builds {
+                    evidence.add(spec, build);
                 }
             }
         }
         evidence
     }
 
-    fn add(&mut self, recipe: &BuildSpec, build: &Build) {
-        let (is_deployer, may_deploy_any) = match (recipe.declarer, &recipe.start) {
+    fn add(&mut self, spec: &BuildSpec, build: &Build) {
+        let (is_deployer, may_deploy_any) = match (spec.declarer, &spec.start) {
             (Some(kind), _) => (kind.deploys_folders(), kind.deploys_folders()),
             (None, Some(start)) => (false, start.kind == StartKind::ByHand),
             // One with no source is a state of helmfile that could not be loaded.
-            (None, None) => (true, recipe.sources.is_empty()),
+            (None, None) => (true, spec.sources.is_empty()),
         };
         self.has_deployer |= is_deployer && !build.reads.is_empty();
         let is_remote = |reason| matches!(reason, Reason::NotFetched | Reason::NotOffline);
@@ -100,7 +100,7 @@ impl<'a> Evidence<'a> {
             && !build.missing.iter().all(|gap| is_remote(gap.reason));
         self.has_open_set |= !build.missing.is_empty()
             && matches!(
-                recipe.declarer,
+                spec.declarer,
                 Some(GitOpsKind::ApplicationSet | GitOpsKind::ResourceSet)
             );
     }
@@ -169,8 +169,8 @@ impl TargetBuilds<'_> {
     /// As after `flux bootstrap`.
     fn deploys_itself(&self) -> bool {
         self.start.is_some_and(|start| {
-            self.builds.iter().any(|(recipe, build)| {
-                recipe.declarer.is_some_and(GitOpsKind::deploys_folders)
+            self.builds.iter().any(|(spec, build)| {
+                spec.declarer.is_some_and(GitOpsKind::deploys_folders)
                     && start.home.starts_with(&build.root)
             })
         })

@@ -1,13 +1,13 @@
-//! From a recipe to a build: gather every input, then run only the programs that are needed.
+//! From a build spec to a build: gather every input, then run only the programs that are needed.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::draft::BuildInputs;
 use super::files::{File, RootedPath};
+use super::inputs::BuildInputs;
 use super::job::Job;
-use super::recipe::{BuildSpec, Overrides, Source, SourcedNode, Step};
+use super::spec::{BuildOverrides, BuildSource, BuildSpec, BuildStep, SourcedNode};
 use super::{BuildContext, gitops, helm, kustomize};
 use crate::deployed::{Build, LayerRole, Output};
 use crate::kube::Unknown;
@@ -41,45 +41,45 @@ enum StepPlan<'a> {
     LeaveOut(&'static str, fn(&Node) -> bool),
 }
 
-pub fn make(context: &BuildContext, recipe: &BuildSpec, overrides: &Overrides) -> Build {
+pub fn make(context: &BuildContext, spec: &BuildSpec, overrides: &BuildOverrides) -> Build {
     let context = &BuildContext {
-        files: context.files.including(&recipe.inclusions),
+        files: context.files.including(&spec.inclusions),
         ..context.clone()
     };
-    let mut draft = BuildInputs::new(context, recipe, overrides);
-    let plans: Vec<_> = recipe
+    let mut inputs = BuildInputs::new(context, spec, overrides);
+    let plans: Vec<_> = spec
         .sources
         .iter()
-        .filter_map(|source| gather(&mut draft, source))
+        .filter_map(|source| gather(&mut inputs, source))
         .collect();
-    let steps: Vec<_> = recipe
+    let steps: Vec<_> = spec
         .steps
         .iter()
-        .map(|step| gather_step(&mut draft, step))
+        .map(|step| gather_step(&mut inputs, step))
         .collect();
-    let output = if plans.is_empty() || draft.is_blocked {
+    let output = if plans.is_empty() || inputs.is_blocked {
         Output::Unbuilt
     } else if let Some(files) = as_written(context, &plans, &steps) {
         Output::Files(files)
-    } else if let Some(cause) = cause_to_skip(&draft, &plans) {
-        tracing::debug!("skipped {}: {cause}", recipe.name);
+    } else if let Some(cause) = cause_to_skip(&inputs, &plans) {
+        tracing::debug!("skipped {}: {cause}", spec.name);
         Output::Irrelevant
     } else {
-        run(&mut draft, plans, steps).map_or(Output::Unbuilt, Output::Stream)
+        run(&mut inputs, plans, steps).map_or(Output::Unbuilt, Output::Stream)
     };
-    finish(draft, output)
+    finish(inputs, output)
 }
 
-fn cause_to_skip(draft: &BuildInputs, plans: &[Plan]) -> Option<&'static str> {
-    let context = draft.context;
-    let is_needed = context.is_asked_for(draft.recipe)
+fn cause_to_skip(inputs: &BuildInputs, plans: &[Plan]) -> Option<&'static str> {
+    let context = inputs.context;
+    let is_needed = context.is_asked_for(inputs.spec)
         || plans
             .iter()
             .any(|plan| plan.may_serve_other_targets(context));
-    let has_all_inputs = draft.missing.is_empty() && draft.absent.is_empty();
+    let has_all_inputs = inputs.missing.is_empty() && inputs.absent.is_empty();
     if !is_needed {
         Some("its target is not asked for")
-    } else if !draft.is_relevant && has_all_inputs && !context.options.wants_every_kind {
+    } else if !inputs.is_relevant && has_all_inputs && !context.options.wants_every_kind {
         Some("it can yield no Pod, and no kind that strew judges")
     } else {
         None
@@ -87,83 +87,83 @@ fn cause_to_skip(draft: &BuildInputs, plans: &[Plan]) -> Option<&'static str> {
 }
 
 /// What stands for a build once there are too many.
-pub fn past_the_limit(context: &BuildContext, recipe: &BuildSpec, limit: usize) -> Build {
-    let overrides = Overrides::default();
-    let mut draft = BuildInputs::new(context, recipe, &overrides);
+pub fn past_the_limit(context: &BuildContext, spec: &BuildSpec, limit: usize) -> Build {
+    let overrides = BuildOverrides::default();
+    let mut inputs = BuildInputs::new(context, spec, &overrides);
     let cause = format!("there are more than {limit} builds");
-    draft.refuse(cause, "name fewer folders", &recipe.declared);
-    finish(draft, Output::Unbuilt)
+    inputs.refuse(cause, "name fewer folders", &spec.declared);
+    finish(inputs, Output::Unbuilt)
 }
 
-fn finish(mut draft: BuildInputs, output: Output) -> Build {
-    draft.settle_absent();
-    let recipe = draft.recipe;
+fn finish(mut inputs: BuildInputs, output: Output) -> Build {
+    inputs.settle_absent();
+    let spec = inputs.spec;
     Build {
-        name: recipe.name.clone(),
-        target: recipe.target.clone(),
-        root: recipe.root.clone(),
-        why: recipe.why.clone(),
-        declared: recipe.declared.clone(),
-        namespace: recipe.namespace.clone(),
-        is_namespace_assumed: recipe.is_namespace_assumed,
-        reads: draft.reads.into_iter().collect(),
-        layers: draft.layers,
+        name: spec.name.clone(),
+        target: spec.target.clone(),
+        root: spec.root.clone(),
+        why: spec.why.clone(),
+        declared: spec.declared.clone(),
+        namespace: spec.namespace.clone(),
+        is_namespace_assumed: spec.is_namespace_assumed,
+        reads: inputs.reads.into_iter().collect(),
+        layers: inputs.layers,
         output,
-        missing: draft.missing,
-        stray_files: recipe.stray_files.clone(),
+        missing: inputs.missing,
+        stray_files: spec.stray_files.clone(),
         is_left_over: false,
-        functions: draft.functions,
-        is_function_input: recipe.function_input.is_some(),
-        fetched: draft.fetched,
+        functions: inputs.functions,
+        is_function_input: spec.function_input.is_some(),
+        fetched: inputs.fetched,
     }
 }
 
-fn gather(draft: &mut BuildInputs, source: &Source) -> Option<Plan> {
+fn gather(inputs: &mut BuildInputs, source: &BuildSource) -> Option<Plan> {
     match source {
-        Source::Files(files) => Some(Plan::Files(gather_files(draft, files))),
-        Source::Rendered(text) => {
-            draft.is_relevant = true;
+        BuildSource::Files(files) => Some(Plan::Files(gather_files(inputs, files))),
+        BuildSource::Rendered(text) => {
+            inputs.is_relevant = true;
             let file = File::new(text.as_str());
             Some(Plan::Files(vec![(PathBuf::new(), file)]))
         }
-        Source::Kustomization(kustomization) => {
-            Some(Plan::Kustomize(kustomize::gather(draft, kustomization)))
+        BuildSource::Kustomization(kustomization) => {
+            Some(Plan::Kustomize(kustomize::gather(inputs, kustomization)))
         }
-        Source::Release(release) => {
-            helm::gather(draft, release, &draft.recipe.declared).map(Plan::Helm)
+        BuildSource::Release(release) => {
+            helm::gather(inputs, release, &inputs.spec.declared).map(Plan::Helm)
         }
     }
 }
 
-fn gather_files(draft: &mut BuildInputs, files: &[RootedPath]) -> ManifestFiles {
+fn gather_files(inputs: &mut BuildInputs, files: &[RootedPath]) -> ManifestFiles {
     let mut written = Vec::new();
     for place in files {
-        if let Some((path, file)) = draft.read(place, &draft.recipe.declared) {
-            draft.add_file_layer(LayerRole::Resources, &path, &file);
+        if let Some((path, file)) = inputs.read(place, &inputs.spec.declared) {
+            inputs.add_file_layer(LayerRole::Resources, &path, &file);
             written.push((path, file));
         }
     }
     written
 }
 
-fn gather_step<'a>(draft: &mut BuildInputs, step: &'a Step) -> StepPlan<'a> {
+fn gather_step<'a>(inputs: &mut BuildInputs, step: &'a BuildStep) -> StepPlan<'a> {
     match step {
-        Step::Kustomize(fields) => {
-            let fields = with_patches_as_text(fields, draft.overrides);
-            StepPlan::Kustomize(kustomize::gather_post_renderer(draft, &fields))
+        BuildStep::Kustomize(fields) => {
+            let fields = with_patches_as_text(fields, inputs.overrides);
+            StepPlan::Kustomize(kustomize::gather_post_renderer(inputs, &fields))
         }
-        Step::Substitute(variables) => {
+        BuildStep::Substitute(variables) => {
             for piece in variables {
-                draft.add_layer(LayerRole::Variables, piece.site.clone());
+                inputs.add_layer(LayerRole::Variables, piece.site.clone());
             }
             StepPlan::Substitute(variables)
         }
-        Step::LeaveOut { word, is_left_out } => StepPlan::LeaveOut(word, *is_left_out),
+        BuildStep::LeaveOut { word, is_left_out } => StepPlan::LeaveOut(word, *is_left_out),
     }
 }
 
 /// kustomize takes them only as strings. They become that last, so that an override can reach one value in them.
-fn with_patches_as_text(fields: &SourcedNode, overrides: &Overrides) -> SourcedNode {
+fn with_patches_as_text(fields: &SourcedNode, overrides: &BuildOverrides) -> SourcedNode {
     let mut node = overrides.piece(fields).into_owned();
     if node["patches"].is_list() {
         for entry in node.slot("patches").list() {
@@ -224,7 +224,7 @@ fn may_hold_no_object(files: &ManifestFiles) -> bool {
     })
 }
 
-fn run(draft: &mut BuildInputs, plans: Vec<Plan>, steps: Vec<StepPlan>) -> Option<String> {
+fn run(inputs: &mut BuildInputs, plans: Vec<Plan>, steps: Vec<StepPlan>) -> Option<String> {
     let mut streams = Vec::new();
     for plan in plans {
         streams.push(match plan {
@@ -232,23 +232,23 @@ fn run(draft: &mut BuildInputs, plans: Vec<Plan>, steps: Vec<StepPlan>) -> Optio
                 .iter()
                 .map(|(_, file)| documents(&file.text()))
                 .collect(),
-            Plan::Kustomize(plan) => plan.run(draft)?,
-            Plan::Helm(job) => draft.run(&job)?,
+            Plan::Kustomize(plan) => plan.run(inputs)?,
+            Plan::Helm(job) => inputs.run(&job)?,
         });
     }
     let mut stream = join(streams);
     for step in steps {
         stream = match step {
-            StepPlan::Kustomize(plan) => plan.post_render(draft, stream)?,
+            StepPlan::Kustomize(plan) => plan.post_render(inputs, stream)?,
             StepPlan::Substitute(pieces) => {
                 let nodes: Vec<_> = pieces
                     .iter()
-                    .map(|piece| draft.overrides.piece(piece))
+                    .map(|piece| inputs.overrides.piece(piece))
                     .collect();
                 let variables: Vec<&Node> = nodes.iter().map(|node| &**node).collect();
                 let help = "mend it, or write `$${` for a `${` that Flux is to leave alone";
-                gitops::substitute(draft.context, &stream, &variables)
-                    .map_err(|cause| draft.refuse(cause, help, &draft.recipe.declared))
+                gitops::substitute(inputs.context, &stream, &variables)
+                    .map_err(|cause| inputs.refuse(cause, help, &inputs.spec.declared))
                     .ok()?
             }
             StepPlan::LeaveOut(word, is_left_out) => {

@@ -5,12 +5,12 @@
 
 mod cache;
 mod discover;
-mod draft;
 mod function;
 mod gitops;
 mod globs;
 mod helm;
 mod helmfile;
+mod inputs;
 mod job;
 mod kustomize;
 mod launcher;
@@ -18,12 +18,12 @@ mod left_over;
 mod make;
 mod matching;
 mod process;
-mod recipe;
 mod releases;
 mod relevance;
 mod remote;
 mod secrets;
 mod selection;
+mod spec;
 mod template;
 mod versions;
 
@@ -33,8 +33,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use function::Function;
-pub use recipe::Overrides;
 pub use remote::{AllowedHosts, Fetched, Fetcher, RemoteRef};
+pub use spec::BuildOverrides;
 
 use crate::deployed::{Build, BuildId, settings};
 use crate::source::{self, Input, Tree, files};
@@ -42,8 +42,8 @@ use crate::yaml::{Documents, Node};
 use files::{Files, RootedPath};
 use gitops::may_declare;
 use job::Runner;
-use recipe::BuildSpec;
 use remote::Remotes;
+use spec::BuildSpec;
 
 #[derive(Clone, Debug, Default)]
 pub struct BuildOptions {
@@ -105,7 +105,7 @@ pub fn may_ask_for_builds(text: &str) -> bool {
 pub struct Builder {
     context: BuildContext,
     /// One for each build.
-    recipes: Vec<BuildSpec>,
+    specs: Vec<BuildSpec>,
 }
 
 impl Builder {
@@ -121,7 +121,7 @@ impl Builder {
         };
         Self {
             context,
-            recipes: Vec::new(),
+            specs: Vec::new(),
         }
     }
 
@@ -130,9 +130,9 @@ impl Builder {
         self.context.top = RootedPath::top(&top(&self.context, scope.starts));
         self.context.has_gitops = !scope.declaring.is_empty();
         self.context.has_remote_flux = selection::has_remote_flux(&self.context, scope);
-        let (mut recipes, mut builds) = discover::discover(&self.context, scope);
-        function::add_inputs(&self.context, &mut recipes, &mut builds);
-        self.recipes = recipes;
+        let (mut specs, mut builds) = discover::discover(&self.context, scope);
+        function::add_inputs(&self.context, &mut specs, &mut builds);
+        self.specs = specs;
         builds
     }
 
@@ -142,9 +142,9 @@ impl Builder {
     }
 
     /// Makes one build again, with other text in some of its inputs. What earlier builds gave it stays as it was.
-    pub fn rebuild(&self, id: BuildId, overrides: &Overrides) -> Build {
+    pub fn rebuild(&self, id: BuildId, overrides: &BuildOverrides) -> Build {
         let context = self.context.with_texts(&overrides.files);
-        make::make(&context, &self.recipes[id.0], overrides)
+        make::make(&context, &self.specs[id.0], overrides)
     }
 }
 

@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::files::RootedPath;
 use super::matching::is_glob;
-use super::recipe::{BuildSpec, Release, Source, SourcedNode, Values};
 use super::remote::Remote;
+use super::spec::{BuildSource, BuildSpec, ReleaseSource, SourcedNode, Values};
 use super::{BuildContext, BuildScope};
 use crate::deployed::settings::{self, StatedChart};
 use crate::deployed::{BuildGap, SourceSpan};
@@ -17,7 +17,7 @@ use crate::yaml::{Entry, Node, Value};
 /// Those whose chart or values are among the folders asked for.
 pub fn configured_releases(context: &BuildContext, scope: &BuildScope) -> Vec<BuildSpec> {
     let settings = &context.options.settings;
-    let mut recipes: Vec<BuildSpec> = Vec::new();
+    let mut specs: Vec<BuildSpec> = Vec::new();
     for (index, release) in settings.releases.iter().enumerate() {
         let mut paths = (release.values.iter().chain(release.chart.folder()))
             .chain(&settings.file)
@@ -26,12 +26,12 @@ pub fn configured_releases(context: &BuildContext, scope: &BuildScope) -> Vec<Bu
             continue;
         }
         let mut name = name_of(context, release);
-        if recipes.iter().any(|recipe| recipe.name == name) {
+        if specs.iter().any(|spec| spec.name == name) {
             name = format!("{name} ({})", index + 1);
         }
-        recipes.push(recipe(context, name, release));
+        specs.push(spec(context, name, release));
     }
-    recipes
+    specs
 }
 
 fn is_asked_for(context: &BuildContext, scope: &BuildScope, path: &Path) -> bool {
@@ -59,36 +59,36 @@ fn distinguishing_path(release: &settings::StatedRelease) -> Option<&PathBuf> {
     release.values.last().or(release.chart.folder())
 }
 
-fn recipe(context: &BuildContext, name: String, stated: &settings::StatedRelease) -> BuildSpec {
+fn spec(context: &BuildContext, name: String, stated: &settings::StatedRelease) -> BuildSpec {
     let root = distinguishing_path(stated).unwrap_or(&context.top.path);
     let why = "listed under `build.releases`";
-    let mut recipe = BuildSpec::new(name, root.clone(), why, stated.site.clone());
-    recipe.namespace = (stated.namespace.clone()).or_else(|| Some(context.default_namespace()));
-    recipe.is_namespace_assumed = stated.namespace.is_none() && context.options.namespace.is_none();
-    let mut release = Release::new(None, stated.name.clone(), recipe.namespace.clone());
+    let mut spec = BuildSpec::new(name, root.clone(), why, stated.site.clone());
+    spec.namespace = (stated.namespace.clone()).or_else(|| Some(context.default_namespace()));
+    spec.is_namespace_assumed = stated.namespace.is_none() && context.options.namespace.is_none();
+    let mut release = ReleaseSource::new(None, stated.name.clone(), spec.namespace.clone());
     match chart_of(context, stated) {
         Ok(chart) => release.chart = Some(chart),
-        Err(missing) => recipe.missing.push(missing),
+        Err(missing) => spec.missing.push(missing),
     }
     for path in &stated.values {
         let files = files_of(context, path);
         if files.is_empty() {
-            recipe.missing.push(BuildGap {
+            spec.missing.push(BuildGap {
                 reason: Reason::BuildFailed,
                 setting: None,
                 message: format!("{} matches no file of values", context.show(path)),
                 help: "correct the pattern, or add the files to git".into(),
                 site: stated.site.clone(),
             });
-            release.forgo_chart(context, &mut recipe);
+            release.forgo_chart(context, &mut spec);
         }
         release.values.extend(files.into_iter().map(Values::File));
     }
     for entry in stated.set.entries() {
         release.parameters.push(parameter(entry, &stated.site));
     }
-    recipe.sources.push(Source::Release(release));
-    recipe
+    spec.sources.push(BuildSource::Release(release));
+    spec
 }
 
 fn chart_of(

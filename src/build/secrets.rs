@@ -24,9 +24,9 @@ static DUMP: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The values that one build is given as Secrets, beside those in its Secret objects.
 #[derive(Default)]
-pub struct Secrets(Vec<String>);
+pub struct BuildSecrets(Vec<String>);
 
-impl Secrets {
+impl BuildSecrets {
     pub fn add(&mut self, value: &str) {
         self.0.push(value.into());
     }
@@ -108,7 +108,7 @@ mod tests {
         let template = "kind: Secret\ndata:\n  word: {{ required \"a password is needed\" .x }}\n";
         let mut job = Job::new(Tool::Helm);
         job.files.insert("secret.yaml".into(), File::new(template));
-        let mut secrets = Secrets::default();
+        let mut secrets = BuildSecrets::default();
         secrets.add_files(&job);
         let words = "a password is needed";
         assert_eq!(secrets.quote(words), words);
@@ -116,7 +116,7 @@ mod tests {
 
     #[test]
     fn no_part_of_a_value_is_quoted_in_any_spelling() {
-        let mut secrets = Secrets::default();
+        let mut secrets = BuildSecrets::default();
         secrets.add("KEY=ab,walrus");
         assert_eq!(
             secrets.quote("bad:\n  key \"walrus\" in [75 69 89 61 97]"),

@@ -4,7 +4,7 @@
 //! template cannot be parsed, and errs towards yes.
 
 use super::job::Job;
-use super::recipe::BuildSpec;
+use super::spec::BuildSpec;
 use super::{BuildContext, BuildScope, may_declare};
 use crate::source::has_extension;
 
@@ -12,10 +12,10 @@ use crate::source::has_extension;
 const ARGO_SECRET_LABEL: &str = "argocd.argoproj.io/secret-type";
 
 impl BuildContext {
-    pub(super) fn is_asked_for(&self, recipe: &BuildSpec) -> bool {
+    pub(super) fn is_asked_for(&self, spec: &BuildSpec) -> bool {
         let targets = self.options.only_targets.as_ref();
-        recipe.function_input.is_some()
-            || targets.is_none_or(|targets| targets.contains(&recipe.target))
+        spec.function_input.is_some()
+            || targets.is_none_or(|targets| targets.contains(&spec.target))
     }
 
     pub(super) fn may_serve_other_targets(&self, job: &Job) -> bool {

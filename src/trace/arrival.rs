@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::candidates::{LayerValue, is_pattern, is_secret};
-use super::probe::Query;
+use super::marked::Query;
 use super::{FieldId, MarkedBuild, Tracer};
 use crate::deployed::{BuildId, LayerRole};
 use crate::kube::{Location, ObjectId};

@@ -8,8 +8,8 @@ mod candidates;
 mod embedded;
 mod lines;
 mod locate;
+mod marked;
 mod outline;
-mod probe;
 mod template;
 
 use std::sync::{Mutex, OnceLock};
@@ -17,7 +17,7 @@ use std::sync::{Mutex, OnceLock};
 use rustc_hash::FxHashMap;
 
 pub use arrival::{Arrival, PlacementSetting, yields_any_of};
-pub use probe::MarkedBuild;
+pub use marked::MarkedBuild;
 
 use crate::deployed::{BuildId, LayerRole};
 use crate::manifests::{Anchor, Manifests, Precision, ResolvedSpan};

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::Workspace;
-use crate::build::Overrides;
+use crate::build::BuildOverrides;
 use crate::deployed::Output;
 use crate::lint::{self, LintResult, Purpose, RawFindings, Suppression};
 use crate::manifests::Anchor;
@@ -68,7 +68,7 @@ impl Workspace {
             .map(|probe| {
                 let name = &builds[probe.build.0].build.name;
                 tracing::debug!("building {name} again with markers, to trace its values");
-                let overrides = Overrides {
+                let overrides = BuildOverrides {
                     files: std::mem::take(&mut probe.files),
                     nodes: std::mem::take(&mut probe.nodes),
                 };

@@ -1,4 +1,4 @@
-//! What Flux and Argo CD objects deploy, as recipes. The controllers are imitated, and kustomize and Helm do the rest.
+//! What Flux and Argo CD objects deploy, as build specs. The controllers are imitated, and kustomize and Helm do the rest.
 
 mod apis;
 mod argo;
@@ -20,7 +20,7 @@ pub use clusters::is_conventional_home;
 pub use object::GitOpsKind;
 pub use variables::substitute;
 
-use super::recipe::{BuildSpec, Source};
+use super::spec::{BuildSource, BuildSpec};
 use super::{BuildContext, BuildScope};
 use crate::deployed::{Build, BuildId, Output, Text};
 use crate::gap::Reason;
@@ -49,7 +49,7 @@ pub fn template_may_deploy(context: &BuildContext, file: &Path) -> bool {
 }
 
 /// What is known of the Flux and Argo CD objects of one revision. Each question is asked again, with the builds of
-/// its answer added, until it gives no recipe. A build's position in `builds` is its `BuildId`.
+/// its answer added, until it gives no build spec. A build's position in `builds` is its `BuildId`.
 pub struct Gitops<'a> {
     estate: Resolver<'a>,
     entries: Entries,
@@ -57,12 +57,12 @@ pub struct Gitops<'a> {
     searched: usize,
     /// What those builds read.
     reads: HashSet<PathBuf>,
-    /// Objects whose recipes are still to be made.
+    /// Objects whose build specs are still to be made.
     waiting: Vec<GitOpsObject>,
     /// The cluster and title of each object that was taken. A cluster has one of each, so cycles end here. Two
     /// releases of one name that differ take turns in the cluster, so their specs are told apart too.
     taken: HashSet<[String; 3]>,
-    /// By the target and name of each recipe.
+    /// By the target and name of each build spec.
     issued: HashMap<(String, String), Issued>,
     /// By chart or folder, how many of its builds follow from two earlier ones of its own.
     third_level: HashMap<PathBuf, usize>,
@@ -78,7 +78,7 @@ struct Yield {
 }
 
 struct Issued {
-    /// That of the object which asks for it. All the recipes of a set share one.
+    /// That of the object which asks for it. All the build specs of a set share one.
     spec: Arc<serde_json::Value>,
     /// That of the objects which its build yields.
     lineage: Lineage,
@@ -125,7 +125,7 @@ impl<'a> Gitops<'a> {
                 }
             }
         }
-        self.next_recipes()
+        self.next_build_specs()
     }
 
     /// The written objects from which a controller starts. Asked before any kustomization is built by itself.
@@ -147,9 +147,9 @@ impl<'a> Gitops<'a> {
             if objects.is_empty() {
                 return Vec::new();
             }
-            let recipes = self.start_from(objects);
-            if !recipes.is_empty() {
-                return recipes;
+            let build_specs = self.start_from(objects);
+            if !build_specs.is_empty() {
+                return build_specs;
             }
         }
     }
@@ -173,7 +173,7 @@ impl<'a> Gitops<'a> {
         for object in objects {
             self.take(object);
         }
-        self.next_recipes()
+        self.next_build_specs()
     }
 
     fn yielded_by(&self, build: &Build, id: BuildId) -> Yield {
@@ -240,27 +240,27 @@ impl<'a> Gitops<'a> {
     }
 
     /// Empty only when nothing waits.
-    fn next_recipes(&mut self) -> Vec<BuildSpec> {
-        let mut recipes = Vec::new();
-        while recipes.is_empty() && !self.waiting.is_empty() {
+    fn next_build_specs(&mut self) -> Vec<BuildSpec> {
+        let mut build_specs = Vec::new();
+        while build_specs.is_empty() && !self.waiting.is_empty() {
             for object in self.take_ready() {
                 let spec = Arc::new(object.spec().data());
-                for recipe in self.recipes_of(&object) {
-                    recipes.extend(self.issue(&object, spec.clone(), recipe));
+                for build_spec in self.build_specs_of(&object) {
+                    build_specs.extend(self.issue(&object, spec.clone(), build_spec));
                 }
             }
         }
-        self.tell_charts_of_apis(&mut recipes);
-        recipes
+        self.tell_charts_of_apis(&mut build_specs);
+        build_specs
     }
 
     /// A controller tries a release again until its cluster has the APIs that it needs, so order does not matter.
-    fn tell_charts_of_apis(&mut self, recipes: &mut [BuildSpec]) {
+    fn tell_charts_of_apis(&mut self, build_specs: &mut [BuildSpec]) {
         let mut releases = Vec::new();
-        for recipe in recipes {
-            for source in &mut recipe.sources {
-                if let Source::Release(release) = source {
-                    releases.push((&recipe.target, release));
+        for build_spec in build_specs {
+            for source in &mut build_spec.sources {
+                if let BuildSource::Release(release) = source {
+                    releases.push((&build_spec.target, release));
                 }
             }
         }
@@ -320,12 +320,12 @@ impl<'a> Gitops<'a> {
         }
     }
 
-    fn recipes_of(&self, object: &GitOpsObject) -> Vec<BuildSpec> {
+    fn build_specs_of(&self, object: &GitOpsObject) -> Vec<BuildSpec> {
         if object.lineage.depth >= MAX_DEPTH {
-            let mut recipe = object.recipe("declared by another build");
+            let mut build_spec = object.build_spec("declared by another build");
             let cause = format!("is nested more than {MAX_DEPTH} deep");
-            stop_endless(object, &mut recipe, &cause);
-            return vec![recipe];
+            stop_endless(object, &mut build_spec, &cause);
+            return vec![build_spec];
         }
         match object.kind {
             GitOpsKind::Kustomization => vec![flux::kustomization(&self.estate, object)],
@@ -360,41 +360,45 @@ impl<'a> Gitops<'a> {
         &mut self,
         object: &GitOpsObject,
         spec: Arc<serde_json::Value>,
-        mut recipe: BuildSpec,
+        mut build_spec: BuildSpec,
     ) -> Option<BuildSpec> {
-        let title = recipe.name.clone();
+        let title = build_spec.name.clone();
         for number in 2.. {
             match self
                 .issued
-                .get(&(recipe.target.clone(), recipe.name.clone()))
+                .get(&(build_spec.target.clone(), build_spec.name.clone()))
             {
                 Some(earlier) if earlier.spec == spec => return None,
-                Some(_) => recipe.name = format!("{title} ({number})"),
+                Some(_) => build_spec.name = format!("{title} ({number})"),
                 None => break,
             }
         }
-        let sources = Vec::from_iter(recipe.sources.iter().filter_map(Source::folder));
+        let sources = Vec::from_iter(build_spec.sources.iter().filter_map(BuildSource::folder));
         if sources
             .iter()
             .any(|source| self.is_endless(source, &object.lineage))
         {
-            stop_endless(object, &mut recipe, "follows from builds of its own source");
+            stop_endless(
+                object,
+                &mut build_spec,
+                "follows from builds of its own source",
+            );
         }
         let lineage = Lineage {
             sources: [&object.lineage.sources[..], &sources].concat(),
             start: None,
-            cluster: recipe.target.clone(),
+            cluster: build_spec.target.clone(),
             home: object.lineage.home.clone(),
             depth: object.lineage.depth + 1,
-            secrets: recipe.secrets.clone(),
+            secrets: build_spec.secrets.clone(),
         };
-        let key = (recipe.target.clone(), recipe.name.clone());
+        let key = (build_spec.target.clone(), build_spec.name.clone());
         self.issued.insert(key, Issued { spec, lineage });
-        Some(recipe)
+        Some(build_spec)
     }
 }
 
-/// When an object's recipes are made.
+/// When an object's build specs are made.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Turn {
     Ready,
@@ -413,10 +417,10 @@ impl Yield {
     }
 }
 
-fn stop_endless(object: &GitOpsObject, recipe: &mut BuildSpec, cause: &str) {
-    let message = format!("{} {cause}", recipe.name);
+fn stop_endless(object: &GitOpsObject, build_spec: &mut BuildSpec, cause: &str) {
+    let message = format!("{} {cause}", build_spec.name);
     let help = "look for an object that deploys itself under a new name";
     let gap = object.lacks(Reason::BuildFailed, &object.root, message, help);
-    recipe.sources.clear();
-    recipe.missing.push(gap);
+    build_spec.sources.clear();
+    build_spec.missing.push(gap);
 }

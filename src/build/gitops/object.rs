@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{flux, may_declare};
 use crate::build::BuildContext;
 use crate::build::left_over::BuildStart;
-use crate::build::recipe::{BuildSpec, SourcedNode};
+use crate::build::spec::{BuildSpec, SourcedNode};
 use crate::deployed::{BuildGap, SourceSpan, Text};
 use crate::gap::Reason;
 use crate::yaml::{Documents, Node, Span};
@@ -204,7 +204,7 @@ impl GitOpsObject {
     }
 
     /// One with nothing to build yet, for the cluster that the object is in.
-    pub fn recipe(&self, why: impl Into<String>) -> BuildSpec {
+    pub fn build_spec(&self, why: impl Into<String>) -> BuildSpec {
         BuildSpec {
             target: self.lineage.cluster.clone(),
             secrets: self.lineage.secrets.clone(),

@@ -5,17 +5,17 @@ use std::path::Path;
 use serde_json::json;
 
 use super::chart::{self, Chart};
-use crate::build::draft::BuildInputs;
 use crate::build::files::File;
 use crate::build::first_document;
+use crate::build::inputs::BuildInputs;
 use crate::build::job::Job;
-use crate::build::recipe::Subchart;
+use crate::build::spec::Subchart;
 use crate::deployed::SourceSpan;
 use crate::yaml;
 
 /// Copies the subcharts into the job's chart, and lists them as its dependencies.
 pub fn add_subcharts(
-    draft: &mut BuildInputs,
+    inputs: &mut BuildInputs,
     job: &mut Job,
     subcharts: &[Subchart],
     site: &SourceSpan,
@@ -24,12 +24,13 @@ pub fn add_subcharts(
     let about = job.files.get(&folder.join("Chart.yaml"));
     let Some(Ok(mut about)) = about.map(|file| first_document(&file.text())) else {
         let cause = "strew adds `dependencies` only to a chart that is a folder".into();
-        return draft.refuse(cause, "unpack the chart", site);
+        return inputs.refuse(cause, "unpack the chart", site);
     };
     for (index, subchart) in subcharts.iter().enumerate() {
         let to = folder.join(format!("charts/added-{index}"));
-        chart::copy(draft, job, &subchart.folder, &to, site);
-        let name = Chart::survey(draft.context, &subchart.folder.join("Chart.yaml")).release_name();
+        chart::copy(inputs, job, &subchart.folder, &to, site);
+        let name =
+            Chart::survey(inputs.context, &subchart.folder.join("Chart.yaml")).release_name();
         let key = if subchart.alias.is_empty() {
             &name
         } else {

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::Absent;
 use super::ignore::{self, HelmIgnore};
-use crate::build::draft::BuildInputs;
 use crate::build::files::{Found, RootedPath, Unreadable};
+use crate::build::inputs::BuildInputs;
 use crate::build::job::Job;
 use crate::build::remote::Remote;
 use crate::build::{BuildContext, first_document};
@@ -152,14 +152,14 @@ fn is_values_in(folder: &str, file: &Path) -> bool {
 
 /// Copies a chart's folder or archive into the job, and gives its name there.
 pub fn copy(
-    draft: &mut BuildInputs,
+    inputs: &mut BuildInputs,
     job: &mut Job,
     chart: &RootedPath,
     to: &Path,
     site: &SourceSpan,
 ) -> Option<String> {
     let mut copying = Copying {
-        draft,
+        inputs,
         job,
         parents: Vec::new(),
         charts: 0,
@@ -168,7 +168,7 @@ pub fn copy(
 }
 
 struct Copying<'a, 'b> {
-    draft: &'a mut BuildInputs<'b>,
+    inputs: &'a mut BuildInputs<'b>,
     job: &'a mut Job,
     /// The charts that depend on the one being copied.
     parents: Vec<PathBuf>,
@@ -178,26 +178,26 @@ struct Copying<'a, 'b> {
 impl Copying<'_, '_> {
     /// Gives the path of the copy: `to` for a folder, and with `.tgz` added for an archive.
     fn chart(&mut self, place: &RootedPath, to: &Path, site: &SourceSpan) -> Option<PathBuf> {
-        let copied = match self.draft.context.files.resolve(place) {
+        let copied = match self.inputs.context.files.resolve(place) {
             Ok(Found::File(archive)) => {
                 return self.archive(&archive, &to.with_added_extension("tgz"), site);
             }
             Ok(Found::Folder(folder)) => {
-                let rules = self.draft.context.files.read(&folder.join(ignore::FILE));
+                let rules = self.inputs.context.files.read(&folder.join(ignore::FILE));
                 let text = rules.map(|(_, file)| file.text()).unwrap_or_default();
                 self.folder(&folder, to, HelmIgnore::parse(&text).as_ref())
             }
             Err(cause) => Err(cause),
         };
         copied
-            .map_err(|cause| self.draft.cannot_read(place, &cause, site))
+            .map_err(|cause| self.inputs.cannot_read(place, &cause, site))
             .ok()?;
         Some(to.into())
     }
 
     fn archive(&mut self, archive: &RootedPath, to: &Path, site: &SourceSpan) -> Option<PathBuf> {
-        let (_, file) = self.draft.read(archive, site)?;
-        self.draft.is_relevant = true;
+        let (_, file) = self.inputs.read(archive, site)?;
+        self.inputs.is_relevant = true;
         self.job.files.insert(to.into(), file);
         Some(to.into())
     }
@@ -209,7 +209,7 @@ impl Copying<'_, '_> {
         to: &Path,
         ignored: Option<&HelmIgnore>,
     ) -> Result<(), Unreadable> {
-        let context = self.draft.context;
+        let context = self.inputs.context;
         self.charts += 1;
         if self.parents.contains(&folder.path) {
             return Err(Unreadable::Other("depends on itself".into()));
@@ -233,7 +233,7 @@ impl Copying<'_, '_> {
 
     /// Copies what is under `charts`, and gives the names of those charts.
     fn subcharts(&mut self, chart: &Chart, to: &Path, ignored: Option<&HelmIgnore>) -> Vec<String> {
-        let context = self.draft.context;
+        let context = self.inputs.context;
         let site = SourceSpan::file(&chart.file);
         let Ok(folder) = context.files.folder(&chart.folder.join("charts")) else {
             return Vec::new();
@@ -254,7 +254,7 @@ impl Copying<'_, '_> {
                 let copied = (context.files.folder(&child))
                     .and_then(|inner| self.folder(&inner, &to.join(&*file_name), rules.as_ref()));
                 if let Err(cause) = copied {
-                    self.draft.cannot_read(&child, &cause, &site);
+                    self.inputs.cannot_read(&child, &cause, &site);
                 }
             } else if let Some(stem) = file_name.strip_suffix(".tgz") {
                 let name = archived_name(stem, &chart.dependencies);
@@ -300,7 +300,7 @@ impl Copying<'_, '_> {
             let cause =
                 format!("its dependency `{name}` has no repository, and is not under `charts`");
             return self
-                .draft
+                .inputs
                 .refuse(cause, "add the chart there, or name its repository", site);
         }
         let remote = Remote::Chart {
@@ -308,10 +308,10 @@ impl Copying<'_, '_> {
             name: name.clone(),
             version: version.clone(),
         };
-        match self.draft.context.find_remote(&remote, site) {
+        match self.inputs.context.find_remote(&remote, site) {
             Ok(copy) => drop(self.chart(&copy, to, site)),
             Err(missing) => self
-                .draft
+                .inputs
                 .absent
                 .push(Absent::new(self.job, to, name, version, missing)),
         }
@@ -323,7 +323,7 @@ impl Copying<'_, '_> {
         to: &Path,
         ignored: Option<&HelmIgnore>,
     ) -> Result<(), Unreadable> {
-        let context = self.draft.context;
+        let context = self.inputs.context;
         let site = SourceSpan::file(&chart.file);
         let names = context
             .files
@@ -343,24 +343,26 @@ impl Copying<'_, '_> {
             .prefetch(paths.iter().map(PathBuf::as_path));
         let mut reads_files = false;
         for name in core {
-            let Some((path, file)) = self.draft.read(&chart.folder.join(&name), &site) else {
+            let Some((path, file)) = self.inputs.read(&chart.folder.join(&name), &site) else {
                 continue;
             };
             if name.starts_with("templates") {
-                self.draft.add_file_layer(LayerRole::Template, &path, &file);
+                self.inputs
+                    .add_file_layer(LayerRole::Template, &path, &file);
                 reads_files = reads_files || file.text().contains(".Files");
             } else if name == Path::new("values.yaml") {
-                self.draft.add_file_layer(LayerRole::Defaults, &path, &file);
+                self.inputs
+                    .add_file_layer(LayerRole::Defaults, &path, &file);
             }
             self.job.files.insert(to.join(name), file);
         }
-        self.draft.is_relevant |= reads_files;
+        self.inputs.is_relevant |= reads_files;
         for name in spare {
             let place = chart.folder.join(&name);
             let read = if reads_files && may_be_printed(&name) {
-                self.draft.read(&place, &site)
+                self.inputs.read(&place, &site)
             } else {
-                self.draft.load(&place).ok()
+                self.inputs.load(&place).ok()
             };
             self.job
                 .files

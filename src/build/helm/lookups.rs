@@ -2,7 +2,7 @@
 
 use super::calls;
 use super::varying::{has_call, rewrite};
-use crate::build::draft::BuildInputs;
+use crate::build::inputs::BuildInputs;
 use crate::build::job::{Job, Stop};
 use crate::gap::Reason;
 use crate::kube::placement::{self, Evidence};
@@ -15,17 +15,17 @@ pub(super) const RESTS_ON_LOOKUP: &str = "\n# This rests on lookup.\n";
 const FOUND: &str = "dict `data` (dict) `spec` (dict) `status` (dict) `metadata` (dict `labels` (dict) `annotations` (dict)) `items` (list (dict))";
 
 /// Takes that fact out of what Helm printed, and makes it a gap.
-pub fn note_lookups(draft: &mut BuildInputs, stream: String) -> String {
+pub fn note_lookups(inputs: &mut BuildInputs, stream: String) -> String {
     let Some(printed) = stream.strip_suffix(RESTS_ON_LOOKUP) else {
         return stream;
     };
-    let recipe = draft.recipe;
+    let spec = inputs.spec;
     let message = format!(
         "the placement of {} rests on `lookup`, which finds nothing offline",
-        recipe.name
+        spec.name
     );
     let help = "let a value decide it, or accept this gap with a suppression comment";
-    draft.lack(Reason::NotOffline, message, help, &recipe.declared);
+    inputs.lack(Reason::NotOffline, message, help, &spec.declared);
     printed.into()
 }
 

@@ -15,11 +15,11 @@ pub use chart::{Chart, is_chart_file};
 pub use lookups::note_lookups;
 pub use varying::steady_output;
 
-use super::draft::BuildInputs;
 use super::files::File;
 use super::first_document;
+use super::inputs::BuildInputs;
 use super::job::{Job, Tool};
-use super::recipe::{Release, SourcedNode, Values};
+use super::spec::{ReleaseSource, SourcedNode, Values};
 use crate::deployed::{BuildGap, LayerRole, SourceSpan};
 use crate::gap::Reason;
 use crate::yaml::{self, Node, Null};
@@ -36,19 +36,19 @@ const API_VERSIONS: [&str; 6] = [
 ];
 
 /// `None` if the chart is not at hand. The values become layers even so. `site` is what asks for the release.
-pub fn gather(draft: &mut BuildInputs, release: &Release, site: &SourceSpan) -> Option<Job> {
+pub fn gather(inputs: &mut BuildInputs, release: &ReleaseSource, site: &SourceSpan) -> Option<Job> {
     let mut job = Job::new(Tool::Helm);
-    let chart = copy_chart(draft, &mut job, release, site);
+    let chart = copy_chart(inputs, &mut job, release, site);
     if !release.defaults.is_empty() {
-        replace_defaults(draft, &mut job, release, site);
+        replace_defaults(inputs, &mut job, release, site);
     }
     for (index, values) in release.values.iter().enumerate() {
-        add_values(draft, &mut job, values, index, site);
+        add_values(inputs, &mut job, values, index, site);
     }
     for parameters in &release.parameters {
-        add_parameters(draft, &mut job, parameters);
+        add_parameters(inputs, &mut job, parameters);
     }
-    let settings = &draft.context.options.settings;
+    let settings = &inputs.context.options.settings;
     let kube_version = release
         .kube_version
         .as_ref()
@@ -78,20 +78,20 @@ pub fn gather(draft: &mut BuildInputs, release: &Release, site: &SourceSpan) -> 
 
 /// Gives its name in the job.
 fn copy_chart(
-    draft: &mut BuildInputs,
+    inputs: &mut BuildInputs,
     job: &mut Job,
-    release: &Release,
+    release: &ReleaseSource,
     site: &SourceSpan,
 ) -> Option<String> {
     let name = chart::copy(
-        draft,
+        inputs,
         job,
         release.chart.as_ref()?,
         Path::new(chart::FOLDER),
         site,
     )?;
     if !release.subcharts.is_empty() {
-        added::add_subcharts(draft, job, &release.subcharts, site);
+        added::add_subcharts(inputs, job, &release.subcharts, site);
     }
     Some(name)
 }
@@ -113,27 +113,32 @@ pub fn encrypted_values(name: &str, site: SourceSpan) -> BuildGap {
     }
 }
 
-fn replace_defaults(draft: &mut BuildInputs, job: &mut Job, release: &Release, site: &SourceSpan) {
+fn replace_defaults(
+    inputs: &mut BuildInputs,
+    job: &mut Job,
+    release: &ReleaseSource,
+    site: &SourceSpan,
+) {
     let own = release
         .chart
         .as_ref()
-        .map(|chart| draft.context.files.read(&chart.join("values.yaml")));
+        .map(|chart| inputs.context.files.read(&chart.join("values.yaml")));
     if let Some(Ok((own, _))) = own {
-        draft
+        inputs
             .layers
             .retain(|layer| layer.site != SourceSpan::file(&own));
     }
     let mut merged = Node::default();
     for place in &release.defaults {
-        let Some((path, file)) = draft.read(place, site) else {
+        let Some((path, file)) = inputs.read(place, site) else {
             continue;
         };
-        draft.add_file_layer(LayerRole::Values, &path, &file);
+        inputs.add_file_layer(LayerRole::Values, &path, &file);
         match first_document(&file.text()) {
             Ok(values) => merged.merge(&values, Null::Replaces),
             Err(cause) => {
-                let message = format!("{} does not parse: {cause}", draft.context.show(&path));
-                draft.refuse(message, "mend its syntax", &SourceSpan::file(&path));
+                let message = format!("{} does not parse: {cause}", inputs.context.show(&path));
+                inputs.refuse(message, "mend its syntax", &SourceSpan::file(&path));
             }
         }
     }
@@ -144,7 +149,7 @@ fn replace_defaults(draft: &mut BuildInputs, job: &mut Job, release: &Release, s
 }
 
 fn add_values(
-    draft: &mut BuildInputs,
+    inputs: &mut BuildInputs,
     job: &mut Job,
     values: &Values,
     index: usize,
@@ -152,13 +157,13 @@ fn add_values(
 ) {
     let (name, file) = match values {
         Values::File(place) => {
-            let Some((path, file)) = draft.read(place, site) else {
+            let Some((path, file)) = inputs.read(place, site) else {
                 return;
             };
-            draft.add_file_layer(LayerRole::Values, &path, &file);
+            inputs.add_file_layer(LayerRole::Values, &path, &file);
             if is_encrypted(&file.text()) {
-                let name = draft.context.show(&path);
-                return draft.missing.push(encrypted_values(&name, site.clone()));
+                let name = inputs.context.show(&path);
+                return inputs.missing.push(encrypted_values(&name, site.clone()));
             }
             // Helm's messages name the file. Its flag splits at commas, and takes some names for URLs.
             let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -168,10 +173,10 @@ fn add_values(
             )
         }
         Values::Inline(piece) => {
-            let node = draft.overrides.piece(piece);
+            let node = inputs.overrides.piece(piece);
             let text = node.str().map_or_else(|| yaml::write(&node), String::from);
-            draft.add_layer(LayerRole::Values, piece.site.clone());
-            draft.consider(&text);
+            inputs.add_layer(LayerRole::Values, piece.site.clone());
+            inputs.consider(&text);
             ("inline.yaml".into(), File::new(text))
         }
     };
@@ -180,9 +185,9 @@ fn add_values(
     job.files.insert(name.into(), file);
 }
 
-fn add_parameters(draft: &mut BuildInputs, job: &mut Job, parameters: &SourcedNode) {
-    draft.add_layer(LayerRole::Parameters, parameters.site.clone());
-    for parameter in draft.overrides.piece(parameters).items() {
+fn add_parameters(inputs: &mut BuildInputs, job: &mut Job, parameters: &SourcedNode) {
+    inputs.add_layer(LayerRole::Parameters, parameters.site.clone());
+    for parameter in inputs.overrides.piece(parameters).items() {
         let is_json = parameter["json"].bool() == Some(true);
         let flag = if is_json {
             "--set-json"
@@ -198,7 +203,7 @@ fn add_parameters(draft: &mut BuildInputs, job: &mut Job, parameters: &SourcedNo
         if is_json {
             value = parameter["value"].data().to_string();
         }
-        draft.consider(&name);
+        inputs.consider(&name);
         job.arguments.push(format!("{flag}={name}={value}"));
     }
 }

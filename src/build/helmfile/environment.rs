@@ -8,7 +8,7 @@ use super::{lacks, refused, unknowns, unpassed};
 use crate::build::files::RootedPath;
 use crate::build::first_document;
 use crate::build::helm::{encrypted_values, is_encrypted};
-use crate::build::recipe::SourcedNode;
+use crate::build::spec::SourcedNode;
 use crate::build::template::{MapType, MissingKey, Value};
 use crate::deployed::{BuildGap, BuildLayer, LayerRole};
 use crate::gap::Reason;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::build::recipe::SourcedNode;
+use crate::build::spec::SourcedNode;
 use crate::yaml::Node;
 
 /// For each field, all that was written for it, in order.

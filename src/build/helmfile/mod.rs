@@ -1,4 +1,4 @@
-//! What helmfile deploys, as recipes. The program itself is never run, since even its safe mode runs hooks.
+//! What helmfile deploys, as build specs. The program itself is never run, since even its safe mode runs hooks.
 
 mod chart;
 mod dialect;
@@ -6,8 +6,8 @@ mod environment;
 mod fields;
 mod patches;
 mod reader;
-mod recipe;
 mod release;
+mod spec;
 mod starts;
 mod state;
 mod unknowns;
@@ -22,7 +22,7 @@ use rayon::prelude::*;
 pub use starts::may_be_state;
 
 use super::files::RootedPath;
-use super::recipe::BuildSpec;
+use super::spec::BuildSpec;
 use super::{BuildContext, BuildScope};
 use crate::deployed::{BuildGap, SourceSpan};
 use crate::gap::Reason;
@@ -33,7 +33,7 @@ use state::{Loader, State};
 const DEFAULT: &str = "default";
 
 /// The releases of each state that no other names, once for each environment.
-pub fn recipes(context: &BuildContext, scope: &BuildScope) -> Vec<BuildSpec> {
+pub fn specs(context: &BuildContext, scope: &BuildScope) -> Vec<BuildSpec> {
     let starts = starts::find(context, scope);
     let surveys = starts
         .into_par_iter()
@@ -41,7 +41,7 @@ pub fn recipes(context: &BuildContext, scope: &BuildScope) -> Vec<BuildSpec> {
     let outermost = outermost(surveys.collect());
     let surveys = outermost.par_iter();
     surveys
-        .flat_map_iter(|survey| survey.recipes(context))
+        .flat_map_iter(|survey| survey.specs(context))
         .collect()
 }
 
@@ -90,43 +90,38 @@ impl Survey {
         self.start.name != other.start.name && files.all(|file| self.reads.contains(&file.path))
     }
 
-    fn recipes(&self, context: &BuildContext) -> Vec<BuildSpec> {
-        let mut recipes = Vec::new();
+    fn specs(&self, context: &BuildContext) -> Vec<BuildSpec> {
+        let mut specs = Vec::new();
         for (environment, states) in &self.states {
             let target = if self.states.len() == 1 && environment == DEFAULT {
                 self.start.name.clone()
             } else {
                 format!("{}@{environment}", self.start.name)
             };
-            recipes.extend(recipe::of_environment(context, states, &target));
+            specs.extend(spec::of_environment(context, states, &target));
         }
         let states = self.states.values().flatten();
         let rules = Vec::from_iter(states.flat_map(|state| state.environment.rules()));
-        recipes.extend(unpassed::recipes(context, &rules, &recipes));
-        recipes.extend(self.never_loaded(context));
-        recipes
+        specs.extend(unpassed::specs(context, &rules, &specs));
+        specs.extend(self.never_loaded(context));
+        specs
     }
 
     fn never_loaded(&self, context: &BuildContext) -> Vec<BuildSpec> {
-        let mut recipes = Vec::new();
+        let mut specs = Vec::new();
         let loaded = self.states.values().flatten();
         let loaded: HashSet<_> = loaded.map(|state| &state.file).collect();
         for file in self.skipped.iter().filter(|file| !loaded.contains(file)) {
             let site = SourceSpan::file(file);
             let message = "helmfile skips this state for every environment that is declared";
             let help = "declare its environments in it, or `default` if it is deployed with none";
-            let mut recipe = BuildSpec::new(
-                context.show(file),
-                file.clone(),
-                recipe::STATE,
-                site.clone(),
-            );
-            recipe
-                .missing
+            let mut spec =
+                BuildSpec::new(context.show(file), file.clone(), spec::STATE, site.clone());
+            spec.missing
                 .push(lacks(Reason::Unused, &site, message, help));
-            recipes.push(recipe);
+            specs.push(spec);
         }
-        recipes
+        specs
     }
 }
 

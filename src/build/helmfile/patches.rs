@@ -4,13 +4,13 @@ use super::reader::Reader;
 use super::release::HelmfileRelease;
 use super::unknowns;
 use crate::build::first_document;
-use crate::build::recipe::{SourcedNode, Step, Values};
+use crate::build::spec::{BuildStep, SourcedNode, Values};
 use crate::deployed::BuildGap;
 use crate::yaml::{Node, Null};
 
 impl HelmfileRelease<'_> {
     /// Its patches and transformers, in helmfile's order. Neighbours in one file share a step.
-    pub fn steps(&self, reader: &mut Reader) -> Result<Vec<Step>, BuildGap> {
+    pub fn steps(&self, reader: &mut Reader) -> Result<Vec<BuildStep>, BuildGap> {
         let mut steps: Vec<SourcedNode> = Vec::new();
         for field in ["jsonPatches", "strategicMergePatches", "transformers"] {
             for map in self.maps_under(reader, field)? {
@@ -34,7 +34,7 @@ impl HelmfileRelease<'_> {
             *step.node.slot("namespace") = namespace.node.clone();
             steps.push(step);
         }
-        Ok(steps.into_iter().map(Step::Kustomize).collect())
+        Ok(steps.into_iter().map(BuildStep::Kustomize).collect())
     }
 
     fn maps_under(&self, reader: &mut Reader, field: &str) -> Result<Vec<SourcedNode>, BuildGap> {
@@ -56,7 +56,7 @@ impl HelmfileRelease<'_> {
         reader: &Reader,
         values: &[Values],
         namespace: Option<&str>,
-    ) -> Option<Step> {
+    ) -> Option<BuildStep> {
         let mut fields = Node::default();
         for layer in values {
             match layer {
@@ -76,7 +76,7 @@ impl HelmfileRelease<'_> {
         }
         fields.map_spans(&|_| self.site.span);
         (!fields.entries().is_empty()).then(|| {
-            Step::Kustomize(SourcedNode {
+            BuildStep::Kustomize(SourcedNode {
                 site: self.site.clone(),
                 node: fields,
             })

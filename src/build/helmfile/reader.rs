@@ -10,8 +10,8 @@ use super::environment::TemplateData;
 use super::{lacks, refused, unknowns};
 use crate::build::files::RootedPath;
 use crate::build::matching::is_glob;
-use crate::build::recipe::SourcedNode;
 use crate::build::remote::{GitReference, Remote, url};
+use crate::build::spec::SourcedNode;
 use crate::build::template::{Engine, Rendered, TemplateError, unknown};
 use crate::build::{BuildContext, first_document};
 use crate::deployed::{BuildGap, SourceSpan, Text};
@@ -343,7 +343,8 @@ fn unreadable(site: &SourceSpan, message: String) -> BuildGap {
 }
 
 fn not_rendered(site: &SourceSpan, cause: &str) -> BuildGap {
-    let cause = crate::build::secrets::Secrets::default().quote(&unknown::with_stand_ins(cause));
+    let cause =
+        crate::build::secrets::BuildSecrets::default().quote(&unknown::with_stand_ins(cause));
     let message = format!("this template cannot be rendered: {cause}");
     let help = "mend it, or give the environment the value that it lacks";
     lacks(Reason::BuildFailed, site, message, help)

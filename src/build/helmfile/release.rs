@@ -5,7 +5,7 @@ use super::fields::{Fields, boolean};
 use super::reader::Reader;
 use super::state::{State, note_unknown_fields};
 use super::{refused, unknowns};
-use crate::build::recipe::SourcedNode;
+use crate::build::spec::SourcedNode;
 use crate::build::template::MissingKey;
 use crate::deployed::{BuildGap, SourceSpan};
 use crate::yaml::Node;

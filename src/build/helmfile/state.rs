@@ -11,7 +11,7 @@ use super::starts::environments_in;
 use super::{DEFAULT, lacks, refused};
 use crate::build::BuildContext;
 use crate::build::files::RootedPath;
-use crate::build::recipe::SourcedNode;
+use crate::build::spec::SourcedNode;
 use crate::build::template::MissingKey;
 use crate::deployed::{BuildGap, SourceSpan};
 use crate::gap::Reason;

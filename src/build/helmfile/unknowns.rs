@@ -7,7 +7,7 @@ use regex_lite::{Captures, Regex};
 
 use super::lacks;
 use super::reader::{Content, Reader};
-use crate::build::recipe::SourcedNode;
+use crate::build::spec::SourcedNode;
 use crate::build::template::unknown;
 use crate::deployed::{BuildGap, SourceSpan};
 use crate::gap::{Reason, Setting};

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use super::lacks;
-use super::recipe::STATE;
+use super::spec::STATE;
 use crate::build::BuildContext;
-use crate::build::recipe::{BuildSpec, Source, SourcedNode, Step, Values};
+use crate::build::spec::{BuildSource, BuildSpec, BuildStep, SourcedNode, Values};
 use crate::deployed::Text;
 use crate::gap::Reason;
 use crate::kube::placement::TOPOLOGY_KEY;
@@ -23,9 +23,9 @@ pub fn rules_in(values: &SourcedNode) -> Vec<(Path, SourcedNode)> {
     rules
 }
 
-/// One recipe, with nothing to build, for each file that has such a rule. A template may pass one on field by field,
+/// One build spec, with nothing to build, for each file that has such a rule. A template may pass one on field by field,
 /// so it counts as passed if one release is given all of its scalars.
-pub fn recipes(
+pub fn specs(
     context: &BuildContext,
     rules: &[&SourcedNode],
     releases: &[BuildSpec],
@@ -34,7 +34,7 @@ pub fn recipes(
         return Vec::new();
     }
     let given = Vec::from_iter(releases.iter().map(scalars_given));
-    let mut recipes: Vec<BuildSpec> = Vec::new();
+    let mut specs: Vec<BuildSpec> = Vec::new();
     let mut seen = HashSet::new();
     for rule in rules.iter().filter(|rule| seen.insert(&rule.site)) {
         let mut scalars = HashSet::new();
@@ -49,23 +49,23 @@ pub fn recipes(
             "this rule is in an environment's values, and no template passes it on to a release";
         let help = "pass it on in a release's `values`, or remove it";
         let gap = lacks(Reason::Unused, &rule.site, message, help);
-        match recipes.iter_mut().find(|recipe| recipe.root == *path) {
-            Some(recipe) => recipe.missing.push(gap),
-            None => recipes.push(BuildSpec {
+        match specs.iter_mut().find(|spec| spec.root == *path) {
+            Some(spec) => spec.missing.push(gap),
+            None => specs.push(BuildSpec {
                 missing: vec![gap],
                 ..BuildSpec::new(context.show(path), path.clone(), STATE, rule.site.clone())
             }),
         }
     }
-    recipes
+    specs
 }
 
 /// Those in all that a template may have written for a release.
-fn scalars_given(recipe: &BuildSpec) -> HashSet<String> {
+fn scalars_given(spec: &BuildSpec) -> HashSet<String> {
     let mut scalars = HashSet::new();
-    for source in &recipe.sources {
+    for source in &spec.sources {
         match source {
-            Source::Release(release) => {
+            BuildSource::Release(release) => {
                 for values in &release.values {
                     if let Values::Inline(values) = values {
                         add_scalars(&values.node, &mut scalars);
@@ -75,12 +75,12 @@ fn scalars_given(recipe: &BuildSpec) -> HashSet<String> {
                     add_scalars(&parameters.node, &mut scalars);
                 }
             }
-            Source::Rendered(stream) => add_scalars_of_text(stream, &mut scalars),
-            Source::Kustomization(_) | Source::Files(_) => {}
+            BuildSource::Rendered(stream) => add_scalars_of_text(stream, &mut scalars),
+            BuildSource::Kustomization(_) | BuildSource::Files(_) => {}
         }
     }
-    for step in &recipe.steps {
-        if let Step::Kustomize(fields) = step {
+    for step in &spec.steps {
+        if let BuildStep::Kustomize(fields) = step {
             add_scalars(&fields.node, &mut scalars);
         }
     }

@@ -7,14 +7,18 @@ use super::reader::{Content, Reader, TextFile};
 use super::release::HelmfileRelease;
 use super::{refused, unknowns};
 use crate::build::helm::{encrypted_values, is_encrypted};
-use crate::build::recipe::{Release, SourcedNode, Values};
+use crate::build::spec::{ReleaseSource, SourcedNode, Values};
 use crate::build::template::unknown;
 use crate::deployed::BuildGap;
 use crate::yaml::{Node, Value};
 
 impl HelmfileRelease<'_> {
     /// Goes on after an entry that fails, so that the others still become layers, and gives the first failure.
-    pub fn add_values(&self, reader: &mut Reader, release: &mut Release) -> Result<(), BuildGap> {
+    pub fn add_values(
+        &self,
+        reader: &mut Reader,
+        release: &mut ReleaseSource,
+    ) -> Result<(), BuildGap> {
         let mut outcome = Ok(());
         for field in ["valuesTemplate", "values"] {
             for entry in self.fields.items(field) {

@@ -7,13 +7,13 @@ use super::fields::{is_field, value_of};
 use super::plugins::Plugin;
 use super::references::reference;
 use super::{Gathering, Home, Part, site_in};
-use crate::build::draft::BuildInputs;
 use crate::build::files::{Found, RootedPath};
 use crate::build::gitops::GitOpsKind;
 use crate::build::helm;
+use crate::build::inputs::BuildInputs;
 use crate::build::job::Job;
-use crate::build::recipe::{Release, SourcedNode, Values};
 use crate::build::remote::Remote;
+use crate::build::spec::{ReleaseSource, SourcedNode, Values};
 use crate::deployed::{SourceSpan, Text};
 use crate::gap::Reason;
 use crate::yaml::{self, Document, Documents, Node};
@@ -32,8 +32,8 @@ pub struct InflatedChart {
 }
 
 impl InflatedChart {
-    pub fn render(&self, draft: &mut BuildInputs) -> Option<String> {
-        let stream = draft.run(&self.job)?;
+    pub fn render(&self, inputs: &mut BuildInputs) -> Option<String> {
+        let stream = inputs.run(&self.job)?;
         if !self.is_below_namespace {
             return Some(stream);
         }
@@ -56,7 +56,7 @@ impl Gathering<'_, '_> {
             .retain(|key| !FIELDS.iter().any(|field| is_field(key, field)));
         for entry in legacy.items() {
             let message = "`helmChartInflationGenerator` is deprecated, and is not built".into();
-            self.draft.lack(
+            self.inputs.lack(
                 Reason::NotOffline,
                 message,
                 "use `helmCharts`",
@@ -64,10 +64,10 @@ impl Gathering<'_, '_> {
             );
         }
         for entry in charts.items() {
-            if self.draft.recipe.declarer == Some(GitOpsKind::Kustomization) {
+            if self.inputs.spec.declarer == Some(GitOpsKind::Kustomization) {
                 let cause = "Flux renders no `helmCharts`".into();
                 let help = "install the chart with a HelmRelease";
-                self.draft.refuse(cause, help, &site_in(&text, entry));
+                self.inputs.refuse(cause, help, &site_in(&text, entry));
             }
             let mut release = self.release(home, &globals, entry, &text);
             release.namespace = release.namespace.or(self.inherited_namespace());
@@ -82,8 +82,14 @@ impl Gathering<'_, '_> {
         self.add_chart(home, part, &release, &site_in(text, fields));
     }
 
-    fn add_chart(&mut self, home: &Home, part: &mut Part, release: &Release, site: &SourceSpan) {
-        let Some(job) = helm::gather(self.draft, release, site) else {
+    fn add_chart(
+        &mut self,
+        home: &Home,
+        part: &mut Part,
+        release: &ReleaseSource,
+        site: &SourceSpan,
+    ) {
+        let Some(job) = helm::gather(self.inputs, release, site) else {
             return;
         };
         let copy = home
@@ -100,7 +106,7 @@ impl Gathering<'_, '_> {
         });
     }
 
-    fn release(&mut self, home: &Home, globals: &Node, entry: &Node, text: &Text) -> Release {
+    fn release(&mut self, home: &Home, globals: &Node, entry: &Node, text: &Text) -> ReleaseSource {
         let field = |name| {
             value_of(entry, name)
                 .scalar()
@@ -115,13 +121,13 @@ impl Gathering<'_, '_> {
         if name.contains("{{") {
             let cause = "its `nameTemplate` leaves the release's name to Helm".into();
             let help = "name the release with `releaseName`";
-            self.draft.refuse(cause, help, &site_in(text, entry));
+            self.inputs.refuse(cause, help, &site_in(text, entry));
         }
-        Release {
+        ReleaseSource {
             values: self.values(home, chart.as_ref(), entry, text),
             kube_version: field("kubeVersion"),
             api_versions: value_of(entry, "apiVersions").scalars(),
-            ..Release::new(chart, name, field("namespace"))
+            ..ReleaseSource::new(chart, name, field("namespace"))
         }
     }
 
@@ -147,7 +153,7 @@ impl Gathering<'_, '_> {
         } else {
             chart_home.join(format!("{name}-{version}")).join(&name)
         };
-        if repository.is_empty() || self.draft.context.files.folder(&local).is_ok() {
+        if repository.is_empty() || self.inputs.context.files.folder(&local).is_ok() {
             return Some(local);
         }
         let remote = Remote::Chart {
@@ -155,7 +161,7 @@ impl Gathering<'_, '_> {
             name,
             version,
         };
-        self.draft.find_remote(&remote, site)
+        self.inputs.find_remote(&remote, site)
     }
 
     fn values(
@@ -191,7 +197,7 @@ impl Gathering<'_, '_> {
 
     fn defaults_of(&self, chart: &RootedPath) -> Option<Values> {
         let file = chart.join("values.yaml");
-        self.draft
+        self.inputs
             .context
             .files
             .is_file(&file)

@@ -10,8 +10,8 @@ use serde_json::json;
 use super::plugins::Plugin;
 use super::references::reference;
 use super::{Gathering, Home, Part, Plan, site_in};
-use crate::build::draft::BuildInputs;
 use crate::build::files::File;
+use crate::build::inputs::BuildInputs;
 use crate::build::job::Job;
 use crate::deployed::function::{
     FunctionCall, FunctionOutcome, FunctionOutput, FunctionRun, exec_of,
@@ -69,8 +69,8 @@ impl Gathering<'_, '_> {
             text: plugin.text.clone(),
             span: yaml::Span::default(),
         };
-        self.draft.add_layer(LayerRole::Resources, whole_text);
-        self.draft.is_relevant = true;
+        self.inputs.add_layer(LayerRole::Resources, whole_text);
+        self.inputs.is_relevant = true;
         let name = format!(".strew-{}-{GENERATED}", self.plan.stages.len());
         let file = home.copy.join(name);
         let resources = part.fields.slot("resources").list();
@@ -91,10 +91,10 @@ impl Gathering<'_, '_> {
             if edits_generated_objects(part) {
                 let message = format!(
                     "{} was built with strew's function after this kustomization's edits, not before them",
-                    self.draft.recipe.name
+                    self.inputs.spec.name
                 );
                 let help = "list the function here, under `transformers`, and not in a Component";
-                self.draft
+                self.inputs
                     .lack(Reason::NotOffline, message, help, &part.site);
             }
             self.function_as_transformer(home, plugin);
@@ -159,15 +159,15 @@ fn edits_generated_objects(part: &Part) -> bool {
 impl Plan {
     /// Where nothing follows the last function, this yields what that is given: the model makes the same of it, and
     /// knows where each Pod and zone comes from.
-    pub(super) fn run_in_stages(mut self, draft: &mut BuildInputs) -> Option<String> {
+    pub(super) fn run_in_stages(mut self, inputs: &mut BuildInputs) -> Option<String> {
         let stages = std::mem::take(&mut self.stages);
         for (position, stage) in stages.iter().enumerate() {
             let is_final =
-                position + 1 == stages.len() && !stage.has_sequel && draft.recipe.steps.is_empty();
-            let stops_here = (is_final && !draft.context.options.expands_every_function)
-                || draft.recipe.function_input == Some(draft.functions.len());
-            let input = stage.input(&self.job, draft)?;
-            let answer = (draft.context.options.function.0)(&stage.call, &input);
+                position + 1 == stages.len() && !stage.has_sequel && inputs.spec.steps.is_empty();
+            let stops_here = (is_final && !inputs.context.options.expands_every_function)
+                || inputs.spec.function_input == Some(inputs.functions.len());
+            let input = stage.input(&self.job, inputs)?;
+            let answer = (inputs.context.options.function.0)(&stage.call, &input);
             let outcome = match &answer {
                 Err(reason) => FunctionOutcome::Refused(reason.clone()),
                 Ok(expansion) if stops_here || expansion.replaced.is_empty() => {
@@ -176,7 +176,7 @@ impl Plan {
                 Ok(_) => FunctionOutcome::Expanded,
             };
             let call = stage.call.clone();
-            draft.functions.push(FunctionRun { call, outcome });
+            inputs.functions.push(FunctionRun { call, outcome });
             let expansion = answer.ok().filter(|_| !stops_here);
             match (&stage.form, expansion) {
                 (FunctionForm::Generator(_), None) if !is_final => return Some(input),
@@ -198,12 +198,12 @@ impl Plan {
                 }
             }
         }
-        draft.run(&self.job)
+        inputs.run(&self.job)
     }
 }
 
 impl FunctionStage {
-    fn input(&self, whole: &Job, draft: &mut BuildInputs) -> Option<String> {
+    fn input(&self, whole: &Job, inputs: &mut BuildInputs) -> Option<String> {
         let FunctionForm::Transformer { input, .. } = &self.form else {
             return Some(yaml::write(&self.call.settings));
         };
@@ -214,7 +214,7 @@ impl FunctionStage {
                 *file = File::new(text);
             }
         }
-        draft.run(&job)
+        inputs.run(&job)
     }
 }
 

@@ -17,12 +17,12 @@ use std::sync::Arc;
 
 pub use survey::{Survey, SurveyedRoot};
 
-use super::draft::BuildInputs;
 use super::files::{File, RootedPath};
 use super::first_document;
+use super::inputs::BuildInputs;
 use super::job::{Job, Tool};
 use super::make::ManifestFiles;
-use super::recipe::{self, SourcedNode};
+use super::spec::{self, SourcedNode};
 use crate::deployed::kustomization::{FieldUse, Kustomization};
 use crate::deployed::{LayerRole, SourceSpan, Text};
 use crate::paths::KUSTOMIZATION_NAMES;
@@ -65,28 +65,28 @@ impl Plan {
         charts.chain([&self.job])
     }
 
-    pub fn run(mut self, draft: &mut BuildInputs) -> Option<String> {
+    pub fn run(mut self, inputs: &mut BuildInputs) -> Option<String> {
         for chart in &self.charts {
             self.job
                 .files
-                .insert(chart.copy.clone(), File::new(chart.render(draft)?));
+                .insert(chart.copy.clone(), File::new(chart.render(inputs)?));
         }
-        if self.resources.is_empty() && self.charts.is_empty() && !draft.missing.is_empty() {
+        if self.resources.is_empty() && self.charts.is_empty() && !inputs.missing.is_empty() {
             return None;
         }
-        self.run_in_stages(draft)
+        self.run_in_stages(inputs)
     }
 
-    pub fn post_render(mut self, draft: &mut BuildInputs, stream: String) -> Option<String> {
+    pub fn post_render(mut self, inputs: &mut BuildInputs, stream: String) -> Option<String> {
         self.job.files.insert(RENDERED.into(), File::new(stream));
-        draft.run(&self.job)
+        inputs.run(&self.job)
     }
 }
 
-pub fn gather(draft: &mut BuildInputs, kustomization: &recipe::Kustomization) -> Plan {
-    let declared = &draft.recipe.declared;
-    let mut gathering = Gathering::new(draft, &kustomization.folder);
-    let copy = match gathering.draft.context.files.folder(&kustomization.folder) {
+pub fn gather(inputs: &mut BuildInputs, kustomization: &spec::KustomizeSource) -> Plan {
+    let declared = &inputs.spec.declared;
+    let mut gathering = Gathering::new(inputs, &kustomization.folder);
+    let copy = match gathering.inputs.context.files.folder(&kustomization.folder) {
         Ok(folder) => gathering.folder(
             &folder,
             kustomization.listing.as_deref(),
@@ -95,7 +95,7 @@ pub fn gather(draft: &mut BuildInputs, kustomization: &recipe::Kustomization) ->
         ),
         Err(cause) => {
             gathering
-                .draft
+                .inputs
                 .cannot_read(&kustomization.folder, &cause, declared);
             PathBuf::new()
         }
@@ -108,11 +108,11 @@ pub fn gather(draft: &mut BuildInputs, kustomization: &recipe::Kustomization) ->
     gathering.plan
 }
 
-pub fn gather_post_renderer(draft: &mut BuildInputs, piece: &SourcedNode) -> Plan {
-    let top = &draft.context.top;
-    let mut gathering = Gathering::new(draft, top);
+pub fn gather_post_renderer(inputs: &mut BuildInputs, piece: &SourcedNode) -> Plan {
+    let top = &inputs.context.top;
+    let mut gathering = Gathering::new(inputs, top);
     let mut part = Part {
-        fields: gathering.draft.overrides.piece(piece).into_owned(),
+        fields: gathering.inputs.overrides.piece(piece).into_owned(),
         site: piece.site.clone(),
     };
     part.fields.retain(|key| {
@@ -153,7 +153,7 @@ fn site_in(text: &Text, node: &Node) -> SourceSpan {
 }
 
 struct Gathering<'a, 'b> {
-    draft: &'a mut BuildInputs<'b>,
+    inputs: &'a mut BuildInputs<'b>,
     plan: Plan,
     /// The repositories that have a folder in the copy. The first is the build's own.
     bounds: Vec<Arc<Path>>,
@@ -167,7 +167,7 @@ struct Gathering<'a, 'b> {
 }
 
 impl<'a, 'b> Gathering<'a, 'b> {
-    fn new(draft: &'a mut BuildInputs<'b>, start: &RootedPath) -> Self {
+    fn new(inputs: &'a mut BuildInputs<'b>, start: &RootedPath) -> Self {
         let plan = Plan {
             job: Job::new(Tool::Kustomize),
             charts: Vec::new(),
@@ -176,7 +176,7 @@ impl<'a, 'b> Gathering<'a, 'b> {
             stages: Vec::new(),
         };
         Self {
-            draft,
+            inputs,
             plan,
             bounds: vec![start.bound.clone()],
             parents: Vec::new(),
@@ -222,7 +222,7 @@ impl<'a, 'b> Gathering<'a, 'b> {
             None => self.written_part(folder, site),
         };
         let edits = edits.iter().map(|piece| Part {
-            fields: self.draft.overrides.piece(piece).into_owned(),
+            fields: self.inputs.overrides.piece(piece).into_owned(),
             site: piece.site.clone(),
         });
         let parts: Vec<_> = own.into_iter().chain(edits).collect();
@@ -245,8 +245,8 @@ impl<'a, 'b> Gathering<'a, 'b> {
             .iter()
             .any(|(parent, _)| *parent == folder.path)
         {
-            let name = self.draft.context.show(&folder.path);
-            self.draft.refuse(
+            let name = self.inputs.context.show(&folder.path);
+            self.inputs.refuse(
                 format!("{name} lists itself, in a cycle"),
                 "remove this entry",
                 site,
@@ -257,43 +257,44 @@ impl<'a, 'b> Gathering<'a, 'b> {
             let cause = format!(
                 "it lists more than {MAX_VISITS} folders, or nests them more than {MAX_DEPTH} deep"
             );
-            self.draft
-                .refuse(cause, "split it", &self.draft.recipe.declared);
+            self.inputs
+                .refuse(cause, "split it", &self.inputs.spec.declared);
             return false;
         }
         true
     }
 
     fn written_part(&mut self, folder: &RootedPath, site: &SourceSpan) -> Option<Part> {
-        let Some(place) = self.draft.context.files.kustomization_in(folder) else {
+        let Some(place) = self.inputs.context.files.kustomization_in(folder) else {
             let cause = format!(
                 "{} has no kustomization.yaml",
-                self.draft.context.show(&folder.path)
+                self.inputs.context.show(&folder.path)
             );
-            self.draft.refuse(cause, "add one, or list its files", site);
+            self.inputs
+                .refuse(cause, "add one, or list its files", site);
             return None;
         };
-        let (path, file) = self.draft.read(&place, site)?;
+        let (path, file) = self.inputs.read(&place, site)?;
         let site = SourceSpan::file(&path);
         let names = KUSTOMIZATION_NAMES.iter();
-        let files = &self.draft.context.files;
+        let files = &self.inputs.context.files;
         let present = Vec::from_iter(names.filter(|name| files.is_file(&folder.join(name))));
         if let [first, second, ..] = present[..] {
-            let name = self.draft.context.show(&folder.path);
+            let name = self.inputs.context.show(&folder.path);
             let cause =
                 format!("{name} has both a {first} and a {second}, which kustomize refuses");
-            self.draft.refuse(cause, "merge them into one", &site);
+            self.inputs.refuse(cause, "merge them into one", &site);
         }
         let cause = match first_document(&file.text()) {
             Ok(mut fields) if fields.is_map() || fields.is_null() => {
-                self.draft.overrides.replace_in(&site.text, &mut fields);
+                self.inputs.overrides.replace_in(&site.text, &mut fields);
                 return Some(Part { fields, site });
             }
             Ok(fields) => format!("holds {}", fields.type_name()),
             Err(cause) => format!("does not parse: {cause}"),
         };
-        let cause = format!("{} {cause}", self.draft.context.show(&path));
-        self.draft.refuse(cause, "mend its syntax", &site);
+        let cause = format!("{} {cause}", self.inputs.context.show(&path));
+        self.inputs.refuse(cause, "mend its syntax", &site);
         None
     }
 
@@ -323,7 +324,7 @@ impl<'a, 'b> Gathering<'a, 'b> {
         for edits in parts {
             fields::edit(&mut joined, &edits);
         }
-        if self.draft.is_partial() {
+        if self.inputs.is_partial() {
             self.make_patches_optional(home, &mut joined);
         }
         joined
@@ -331,7 +332,7 @@ impl<'a, 'b> Gathering<'a, 'b> {
 
     fn own_edits(&mut self, _: &Home, part: &mut Part) {
         if Kustomization::new(&part.fields).has_own_edits() {
-            self.draft.add_layer(LayerRole::Edits, part.site.clone());
+            self.inputs.add_layer(LayerRole::Edits, part.site.clone());
         }
     }
 

@@ -73,7 +73,7 @@ impl Gathering<'_, '_> {
     ) -> Option<Vec<Plugin>> {
         let site = site_in(text, entry);
         if is_inline(entry.text()) {
-            self.draft.add_layer(LayerRole::Edits, site.clone());
+            self.inputs.add_layer(LayerRole::Edits, site.clone());
             let mut plugins = self.parse_plugins(entry.text(), &site)?;
             for plugin in &mut plugins {
                 plugin.fields.map_spans(&|_| site.span);
@@ -83,8 +83,8 @@ impl Gathering<'_, '_> {
         match self.find(home, entry.str()?, Remote::Base, &site)? {
             Found::Folder(folder) => self.read_plugin_folder(folder, &site),
             Found::File(place) => {
-                let (path, file) = self.draft.read(&place, &site)?;
-                self.draft
+                let (path, file) = self.inputs.read(&place, &site)?;
+                self.inputs
                     .add_layer(LayerRole::Edits, SourceSpan::file(&path));
                 self.parse_plugins(&file.text(), &SourceSpan::file(&path))
             }
@@ -100,16 +100,16 @@ impl Gathering<'_, '_> {
         if !Kustomization::new(&part.fields).only_lists()
             || !value_of(&part.fields, "components").items().is_empty()
         {
-            let name = self.draft.context.show(&folder.path);
+            let name = self.inputs.context.show(&folder.path);
             let message =
                 format!("{name} edits the transformers that it lists, so they cannot be vetted");
-            self.draft.lack(
+            self.inputs.lack(
                 Reason::NotOffline,
                 message,
                 "list their files directly",
                 site,
             );
-            self.draft.is_blocked = true;
+            self.inputs.is_blocked = true;
             return None;
         }
         self.parents.push((folder.path.clone(), None));
@@ -140,12 +140,12 @@ impl Gathering<'_, '_> {
                         "a generator or transformer does not parse: {}",
                         problem.message
                     );
-                    self.draft.refuse(cause, "mend its syntax", site);
+                    self.inputs.refuse(cause, "mend its syntax", site);
                     return None;
                 }
             };
             if site.span.range().is_empty() {
-                self.draft.overrides.replace_in(&site.text, &mut fields);
+                self.inputs.overrides.replace_in(&site.text, &mut fields);
             }
             let all = match fields["kind"].text() {
                 "List" => fields["items"].items().to_vec(),
@@ -196,11 +196,11 @@ impl Gathering<'_, '_> {
         let kind = fields["kind"].text();
         let message = format!(
             "{} was built without the plugin `{kind}`",
-            self.draft.recipe.name
+            self.inputs.spec.name
         );
         let help =
             "strew runs no plugin: build it yourself, and pipe the result to `strew check -`";
-        self.draft
+        self.inputs
             .lack(Reason::NotOffline, message, help, &site_in(text, fields));
         false
     }

@@ -121,8 +121,8 @@ impl Gathering<'_, '_> {
                 *entry = reference(home, &copy);
             }
             Found::File(place) => {
-                let (path, file) = self.draft.read(&place, &site)?;
-                self.draft
+                let (path, file) = self.inputs.read(&place, &site)?;
+                self.inputs
                     .add_file_layer(LayerRole::Resources, &path, &file);
                 self.note_dropped_documents(&path, &file);
                 *entry = self.put(home, &place, file.clone());
@@ -140,10 +140,10 @@ impl Gathering<'_, '_> {
         let text = file.text();
         let mut documents = Documents::new(&text).skip(1);
         if documents.any(|document| !document.root.is_ok_and(|root| root.is_null())) {
-            let name = self.draft.context.show(path);
+            let name = self.inputs.context.show(path);
             let message =
                 format!("{name} is UTF-16, of which kustomize reads only the first document");
-            self.draft.lack(
+            self.inputs.lack(
                 Reason::Unread,
                 message,
                 "save it as UTF-8",
@@ -174,8 +174,9 @@ impl Gathering<'_, '_> {
 
     fn inline_patch(&mut self, patch: &Node, text: &Text) {
         if let Some(patch_text) = patch.str() {
-            self.draft.add_layer(LayerRole::Patch, site_in(text, patch));
-            self.draft.consider(patch_text);
+            self.inputs
+                .add_layer(LayerRole::Patch, site_in(text, patch));
+            self.inputs.consider(patch_text);
         }
     }
 
@@ -186,7 +187,7 @@ impl Gathering<'_, '_> {
         kind: &str,
         text: &Text,
     ) -> bool {
-        self.draft.is_relevant |= self.draft.context.is_relevant_kind(kind);
+        self.inputs.is_relevant |= self.inputs.context.is_relevant_kind(kind);
         let mut files = Vec::new();
         // No finding may be traced into a Secret.
         let role = (kind != "Secret").then_some(LayerRole::Data);
@@ -213,11 +214,11 @@ impl Gathering<'_, '_> {
         let is_whole = values_of_mut(generator, "env")
             .all(|entry| entry.text().is_empty() || copy_whole(entry));
         if kind == "Secret" {
-            self.draft
+            self.inputs
                 .secrets
                 .add_scalars(value_of(generator, "literals"));
             for file in files {
-                self.draft.secrets.add(&file.text());
+                self.inputs.secrets.add(&file.text());
             }
         }
         is_whole
@@ -256,9 +257,9 @@ impl Gathering<'_, '_> {
     ) -> Option<(Node, Arc<File>)> {
         let (Found::File(place) | Found::Folder(place)) =
             self.find(home, name, Remote::File, site)?;
-        let (path, file) = self.draft.read(&place, site)?;
+        let (path, file) = self.inputs.read(&place, site)?;
         if let Some(role) = role {
-            self.draft.add_file_layer(role, &path, &file);
+            self.inputs.add_file_layer(role, &path, &file);
         }
         if role == Some(LayerRole::Patch) {
             self.note_dropped_documents(&path, &file);
@@ -274,14 +275,14 @@ impl Gathering<'_, '_> {
         remote: fn(String) -> Remote,
         site: &SourceSpan,
     ) -> Option<Found> {
-        let files = &self.draft.context.files;
+        let files = &self.inputs.context.files;
         let mut place = home.folder.join(name);
         if remote::is_remote(name) && files.resolve(&place).is_err() {
-            place = self.draft.find_remote(&remote(name.into()), site)?;
+            place = self.inputs.find_remote(&remote(name.into()), site)?;
         }
         let found = files.resolve(&place);
         found
-            .map_err(|cause| self.draft.cannot_read(&place, &cause, site))
+            .map_err(|cause| self.inputs.cannot_read(&place, &cause, site))
             .ok()
     }
 

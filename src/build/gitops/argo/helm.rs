@@ -11,8 +11,8 @@ use crate::build::gitops::object::{GitOpsObject, stated};
 use crate::build::globs::GlobDialect;
 use crate::build::helm::encrypted_values;
 use crate::build::matching::is_glob;
-use crate::build::recipe::{BuildSpec, Release, Source, SourcedNode, Values};
 use crate::build::remote::{Remote, url};
+use crate::build::spec::{BuildSource, BuildSpec, ReleaseSource, SourcedNode, Values};
 use crate::deployed::BuildGap;
 use crate::gap::Reason;
 use crate::paths::normalise;
@@ -24,7 +24,7 @@ pub fn add(
     object: &GitOpsObject,
     settings: &ArgoSource,
     place: Option<SourceFiles>,
-    recipe: &mut BuildSpec,
+    build_spec: &mut BuildSpec,
 ) {
     let field = |name| stated(settings.get("helm", name));
     let name = field("releaseName").unwrap_or_else(|| object.name().into());
@@ -35,18 +35,24 @@ pub fn add(
         written: settings.written(),
         settings,
         place,
-        release: Release {
+        release: ReleaseSource {
             kube_version: field("kubeVersion"),
             api_versions: settings.get("helm", "apiVersions").scalars(),
-            ..Release::new(chart, name, field("namespace").or(recipe.namespace.clone()))
+            ..ReleaseSource::new(
+                chart,
+                name,
+                field("namespace").or(build_spec.namespace.clone()),
+            )
         },
-        recipe,
+        build_spec,
     };
     helm.add_value_files();
     helm.add_inline_values();
     helm.add_parameters();
     helm.add_file_parameters();
-    helm.recipe.sources.push(Source::Release(helm.release));
+    helm.build_spec
+        .sources
+        .push(BuildSource::Release(helm.release));
 }
 
 struct Helm<'a> {
@@ -56,8 +62,8 @@ struct Helm<'a> {
     written: &'a Node,
     settings: &'a ArgoSource,
     place: Option<SourceFiles>,
-    release: Release,
-    recipe: &'a mut BuildSpec,
+    release: ReleaseSource,
+    build_spec: &'a mut BuildSpec,
 }
 
 impl Helm<'_> {
@@ -69,7 +75,7 @@ impl Helm<'_> {
         for entry in self.settings.get("helm", "valueFiles").items() {
             if is_for_helm_secrets(entry.text()) {
                 let missing = encrypted_values(entry.text(), self.object.site(entry));
-                self.recipe.missing.push(missing);
+                self.build_spec.missing.push(missing);
             } else {
                 lists.push((is_glob(entry.text()), self.files_named(entry.text())));
             }
@@ -119,7 +125,7 @@ impl Helm<'_> {
             for place in self.files_named(entry["path"].text()) {
                 match context.files.read(&place) {
                     Ok((path, file)) => {
-                        self.recipe
+                        self.build_spec
                             .reads
                             .extend(Some(path).filter(|path| context.is_of_revision(path)));
                         parameters.push(serde_json::json!({"name": entry["name"], "value": file.text(), "literal": true}));
@@ -164,13 +170,15 @@ impl Helm<'_> {
         if let Some(other) = sources_of(self.object.spec()).iter().find(is_meant) {
             let checkout =
                 source::check_out(self.estate, self.object, other, &other["targetRevision"])?;
-            self.recipe.missing.extend(checkout.doubt.filter(|doubt| {
-                !self
-                    .recipe
-                    .missing
-                    .iter()
-                    .any(|known| known.site == doubt.site)
-            }));
+            self.build_spec
+                .missing
+                .extend(checkout.doubt.filter(|doubt| {
+                    !self
+                        .build_spec
+                        .missing
+                        .iter()
+                        .any(|known| known.site == doubt.site)
+                }));
             return Ok(Some((checkout.root, self.with_environment(rest))));
         }
         let name = self.with_environment(name);
@@ -201,7 +209,7 @@ impl Helm<'_> {
     }
 
     fn refuse(&mut self, cause: String, help: &str) {
-        let message = format!("{} cannot be built: {cause}", self.recipe.name);
+        let message = format!("{} cannot be built: {cause}", self.build_spec.name);
         self.lack(
             self.object
                 .lacks(Reason::BuildFailed, self.written, message, help),
@@ -211,14 +219,15 @@ impl Helm<'_> {
     /// Without some of its values, a release would mislead.
     fn lack(&mut self, missing: BuildGap) {
         if !self
-            .recipe
+            .build_spec
             .missing
             .iter()
             .any(|known| known.message == missing.message)
         {
-            self.recipe.missing.push(missing);
+            self.build_spec.missing.push(missing);
         }
-        self.release.forgo_chart(self.estate.context, self.recipe);
+        self.release
+            .forgo_chart(self.estate.context, self.build_spec);
     }
 
     fn with_environment(&self, text: &str) -> String {

@@ -5,7 +5,7 @@ use super::source::ArgoSource;
 use crate::build::BuildContext;
 use crate::build::files::{RootedPath, Unreadable};
 use crate::build::gitops::object::{GitOpsObject, carry};
-use crate::build::recipe::{Kustomization, SourcedNode};
+use crate::build::spec::{KustomizeSource, SourcedNode};
 use crate::yaml::{Node, Value};
 
 pub fn kustomization(
@@ -13,7 +13,7 @@ pub fn kustomization(
     object: &GitOpsObject,
     settings: &ArgoSource,
     folder: RootedPath,
-) -> Kustomization {
+) -> KustomizeSource {
     let mut edits = edits(settings);
     for SourcedNode { node: fields, .. } in &mut edits {
         fill_environment(fields, object, settings);
@@ -25,7 +25,7 @@ pub fn kustomization(
             });
         }
     }
-    Kustomization {
+    KustomizeSource {
         folder,
         listing: None,
         edits,

@@ -20,7 +20,7 @@ pub use set::application_set;
 use super::estate::Resolver;
 use super::object::{GitOpsKind, GitOpsObject, stated};
 use crate::build::files::RootedPath;
-use crate::build::recipe::{BuildSpec, Step};
+use crate::build::spec::{BuildSpec, BuildStep};
 use crate::yaml::Node;
 use clusters::ArgoCluster;
 
@@ -31,20 +31,20 @@ pub fn application(estate: &Resolver, object: &GitOpsObject) -> BuildSpec {
 }
 
 fn application_among(estate: &Resolver, object: &GitOpsObject, known: &[ArgoCluster]) -> BuildSpec {
-    let mut recipe = object.recipe("an Argo CD Application");
-    recipe.namespace = stated(&object.spec()["destination"]["namespace"]);
+    let mut build_spec = object.build_spec("an Argo CD Application");
+    build_spec.namespace = stated(&object.spec()["destination"]["namespace"]);
     if let Some(cluster) = clusters::destination_of(object, known) {
-        recipe.target = cluster;
+        build_spec.target = cluster;
     }
     for written in sources_of(object.spec()) {
-        source::add(estate, object, written, &mut recipe);
+        source::add(estate, object, written, &mut build_spec);
     }
-    recipe.missing.extend(fields::unknown_fields(object));
-    recipe.steps.push(Step::LeaveOut {
+    build_spec.missing.extend(fields::unknown_fields(object));
+    build_spec.steps.push(BuildStep::LeaveOut {
         word: HOOK,
         is_left_out: is_skipped,
     });
-    recipe
+    build_spec
 }
 
 fn is_skipped(object: &Node) -> bool {

@@ -8,8 +8,8 @@ use crate::build::files::{File, RootedPath, Unreadable};
 use crate::build::gitops::estate::{Checkout, Resolver};
 use crate::build::gitops::object::{GitOpsObject, stated};
 use crate::build::globs::{GlobDialect, GoGlob};
-use crate::build::recipe::{BuildSpec, Source, SourcedNode};
 use crate::build::remote::{GitReference, OciContent, OciItem, Remote};
+use crate::build::spec::{BuildSource, BuildSpec, SourcedNode};
 use crate::build::{BuildContext, first_document};
 use crate::deployed::{BuildGap, LayerRole, Text};
 use crate::gap::Reason;
@@ -89,7 +89,7 @@ pub struct SourceFiles {
     pub folder: RootedPath,
 }
 
-pub fn add(estate: &Resolver, object: &GitOpsObject, written: &Node, recipe: &mut BuildSpec) {
+pub fn add(estate: &Resolver, object: &GitOpsObject, written: &Node, build_spec: &mut BuildSpec) {
     let is_chart = stated(&written["chart"]).is_some();
     if !is_chart && stated(&written["path"]).is_none() && stated(&written["ref"]).is_some() {
         return;
@@ -98,13 +98,15 @@ pub fn add(estate: &Resolver, object: &GitOpsObject, written: &Node, recipe: &mu
     let found = if is_chart || written["repoURL"].text().starts_with("oci://") {
         package(estate, object, written)
     } else {
-        folder(estate, object, written, recipe)
+        folder(estate, object, written, build_spec)
     };
-    let place = found.map_err(|missing| recipe.missing.push(missing)).ok();
+    let place = found
+        .map_err(|missing| build_spec.missing.push(missing))
+        .ok();
     if let Some(place) = &place {
-        add_overrides(estate, object, &place.folder, &mut settings, recipe);
+        add_overrides(estate, object, &place.folder, &mut settings, build_spec);
     }
-    build_with_tool(estate, object, &settings, place, recipe);
+    build_with_tool(estate, object, &settings, place, build_spec);
 }
 
 fn build_with_tool(
@@ -112,32 +114,32 @@ fn build_with_tool(
     object: &GitOpsObject,
     settings: &ArgoSource,
     place: Option<SourceFiles>,
-    recipe: &mut BuildSpec,
+    build_spec: &mut BuildSpec,
 ) {
     let (context, written) = (estate.context, settings.written());
     let missing = match (settings.tool(context, place.as_ref()), &place) {
-        (Ok("helm"), _) => return helm::add(estate, object, settings, place, recipe),
+        (Ok("helm"), _) => return helm::add(estate, object, settings, place, build_spec),
         (Ok("plugin"), _) => {
-            let message = format!("{} is built by a plugin of Argo CD", recipe.name);
+            let message = format!("{} is built by a plugin of Argo CD", build_spec.name);
             object.lacks(Reason::NotOffline, written, message, PIPE_IT)
         }
         (Err(message), _) => object.lacks(Reason::BuildFailed, written, message, "keep one"),
         (Ok("kustomize"), Some(place)) => {
             let source = kustomize::kustomization(context, object, settings, place.folder.clone());
-            return recipe.sources.push(Source::Kustomization(source));
+            return build_spec.sources.push(BuildSource::Kustomization(source));
         }
         (Ok(_), Some(place)) => {
-            return add_directory(estate, object, settings, &place.folder, recipe);
+            return add_directory(estate, object, settings, &place.folder, build_spec);
         }
         (Ok(_), None) => {
             let patches = written["kustomize"]["patches"].items().iter();
             let layers = patches.map(|patch| object.piece(&patch["patch"]).layer(LayerRole::Patch));
-            return recipe.layers.extend(layers);
+            return build_spec.layers.extend(layers);
         }
     };
-    recipe.missing.insert(0, missing);
+    build_spec.missing.insert(0, missing);
     if let Some(place) = place {
-        recipe.claim_chart(context, &place.folder);
+        build_spec.claim_chart(context, &place.folder);
     }
 }
 
@@ -204,7 +206,7 @@ fn folder(
     estate: &Resolver,
     object: &GitOpsObject,
     written: &Node,
-    recipe: &mut BuildSpec,
+    build_spec: &mut BuildSpec,
 ) -> Result<SourceFiles, BuildGap> {
     let checkout = check_out(estate, object, written, &written["targetRevision"])?;
     let (context, path) = (estate.context, written["path"].text());
@@ -212,14 +214,14 @@ fn folder(
         .files
         .folder(&checkout.join(path))
         .map_err(|cause| {
-            let message = format!("{} cannot be built: {path} {cause}", recipe.name);
+            let message = format!("{} cannot be built: {path} {cause}", build_spec.name);
             let help = "correct the path, or add the folder to git";
             object.lacks(Reason::BuildFailed, &written["path"], message, help)
         })?;
-    if recipe.sources.is_empty() && context.is_of_revision(&folder.path) {
-        recipe.root = folder.path.clone();
+    if build_spec.sources.is_empty() && context.is_of_revision(&folder.path) {
+        build_spec.root = folder.path.clone();
     }
-    recipe.missing.extend(checkout.doubt);
+    build_spec.missing.extend(checkout.doubt);
     Ok(SourceFiles {
         root: checkout.root,
         folder,
@@ -231,7 +233,7 @@ fn add_overrides(
     object: &GitOpsObject,
     folder: &RootedPath,
     settings: &mut ArgoSource,
-    recipe: &mut BuildSpec,
+    build_spec: &mut BuildSpec,
 ) {
     for name in [
         ".argocd-source.yaml".into(),
@@ -244,19 +246,19 @@ fn add_overrides(
                 let (message, help) =
                     (format!("{name} {cause}"), "make it an ordinary file in git");
                 let missing = object.lacks(Reason::Unread, settings.written(), message, help);
-                recipe.missing.push(missing);
+                build_spec.missing.push(missing);
                 continue;
             }
         };
         if estate.context.is_of_revision(&path) {
-            recipe.reads.push(path.clone());
+            build_spec.reads.push(path.clone());
         }
         match first_document(&file.text()) {
             Ok(node) => settings.0.push(SourcedNode::new(Text::File(path), node)),
             Err(cause) => {
                 let message = format!("{} does not parse: {cause}", estate.context.show(&path));
                 let help = "mend its syntax";
-                recipe
+                build_spec
                     .missing
                     .push(object.lacks(Reason::Syntax, &object.root, message, help));
             }
@@ -269,25 +271,27 @@ fn add_directory(
     object: &GitOpsObject,
     settings: &ArgoSource,
     folder: &RootedPath,
-    recipe: &mut BuildSpec,
+    build_spec: &mut BuildSpec,
 ) {
     let (context, written) = (estate.context, settings.written());
     let names = names_in_directory(context, settings, folder).unwrap_or_else(|cause| {
         let message = format!("{} {cause}", context.show(&folder.path));
         let help = "mend `directory`, or name a smaller folder";
         let missing = object.lacks(Reason::BuildFailed, written, message, help);
-        recipe.missing.push(missing);
+        build_spec.missing.push(missing);
         Vec::new()
     });
     if let Some(name) = names.iter().find(|name| has_extension(name, &["jsonnet"])) {
         let message = format!("{} is Jsonnet, which strew does not run", show(name));
-        recipe
+        build_spec
             .missing
             .push(object.lacks(Reason::NotOffline, written, message, PIPE_IT));
     }
     let places = names.iter().map(|name| folder.join(name));
     let manifests = places.filter(|place| is_manifest(estate, place));
-    recipe.sources.push(Source::Files(manifests.collect()));
+    build_spec
+        .sources
+        .push(BuildSource::Files(manifests.collect()));
 }
 
 /// What `recurse`, `include` and `exclude` leave.

@@ -115,7 +115,7 @@ fn render_plain(text: &str, parameters: &Parameters) -> Result<String, String> {
 
 /// For a template at `at` that could not be filled.
 pub fn refusal(set: &GitOpsObject, at: &Node, cause: &str) -> BuildGap {
-    let cause = crate::build::secrets::Secrets::default().quote(cause);
+    let cause = crate::build::secrets::BuildSecrets::default().quote(cause);
     let message = format!(
         "a template of {} cannot be filled offline: {cause}",
         set.title()

@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::GitOpsObject;
 use crate::build::helm;
-use crate::build::recipe::{BuildSpec, SourcedNode};
+use crate::build::spec::{BuildSpec, SourcedNode};
 use crate::deployed::Text;
 use crate::yaml::{Node, Span, Value};
 
@@ -21,12 +21,12 @@ pub struct ReferencedData {
 }
 
 impl ReferencedData {
-    /// What `reference` in `from` names. The recipe learns what was read, and what must not be shown.
+    /// What `reference` in `from` names. The build spec learns what was read, and what must not be shown.
     pub fn find(
         estate: &Resolver,
         from: &GitOpsObject,
         reference: &Node,
-        recipe: &mut BuildSpec,
+        build_spec: &mut BuildSpec,
     ) -> Option<Self> {
         let mut object = estate.find(from, reference)?;
         if let Some((namespace, name)) = object.root["metadata"]["annotations"][COPY_FROM]
@@ -38,7 +38,7 @@ impl ReferencedData {
             object = estate.find(from, &original.into())?;
         }
         if let Text::File(path) = &object.text {
-            recipe.reads.push(path.clone());
+            build_spec.reads.push(path.clone());
         }
         let is_secret = object.kind_name() == "Secret";
         let mut entries = object.piece(&object.root["data"]);
@@ -53,7 +53,7 @@ impl ReferencedData {
         }
         if is_secret {
             let values = entries.node.entries().iter();
-            recipe
+            build_spec
                 .secrets
                 .extend(values.filter_map(|entry| entry.value.scalar()));
             // A finding must lead to the reference, since its excerpt would show the Secret's lines.

@@ -4,7 +4,7 @@ use serde_json::{Value as Json, json};
 
 use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::GitOpsObject;
-use crate::build::recipe::BuildSpec;
+use crate::build::spec::BuildSpec;
 use crate::build::template::unknown;
 use crate::deployed::{LayerRole, Text};
 use crate::gap::Reason;
@@ -16,17 +16,17 @@ const PROVIDER: &str = "ResourceSetInputProvider";
 const MAX_PERMUTATIONS: usize = 10_000;
 const HELP: &str = "accept this gap with a suppression comment, or write the inputs under `inputs`";
 
-/// One row for each time that the resources are filled in. The recipe learns what was read, and what is missing.
-pub fn rows(estate: &Resolver, set: &GitOpsObject, recipe: &mut BuildSpec) -> Vec<Json> {
+/// One row for each time that the resources are filled in. The build spec learns what was read, and what is missing.
+pub fn rows(estate: &Resolver, set: &GitOpsObject, build_spec: &mut BuildSpec) -> Vec<Json> {
     let spec = set.spec();
     let own = spec["inputs"].items().iter();
     let mut lists = vec![(set, Vec::from_iter(own.map(|input| row(set, input))))];
-    for provider in providers(estate, set, recipe) {
+    for provider in providers(estate, set, build_spec) {
         let defaults = &provider.spec()["defaultValues"];
         if let Text::File(path) = &provider.text {
-            recipe.reads.push(path.clone());
+            build_spec.reads.push(path.clone());
         }
-        recipe
+        build_spec
             .layers
             .push(provider.piece(defaults).layer(LayerRole::Element));
         lists.push((provider, vec![row(provider, defaults)]));
@@ -41,10 +41,10 @@ pub fn rows(estate: &Resolver, set: &GitOpsObject, recipe: &mut BuildSpec) -> Ve
     if spec["inputs"].items().len() > MAX_PERMUTATIONS {
         let message = format!("{} has more than {MAX_PERMUTATIONS} inputs", set.title());
         let gap = set.lacks(Reason::BuildFailed, &spec["inputs"], message, "split it");
-        recipe.missing.push(gap);
+        build_spec.missing.push(gap);
     }
     // Each permutation has a row of every provider, so one that is missing spoils them all.
-    if !recipe.missing.is_empty() || lists.is_empty() {
+    if !build_spec.missing.is_empty() || lists.is_empty() {
         return Vec::new();
     }
     permutations(&lists)
@@ -67,7 +67,7 @@ fn row(owner: &GitOpsObject, input: &Node) -> Json {
 fn providers<'e>(
     estate: &'e Resolver,
     set: &GitOpsObject,
-    recipe: &mut BuildSpec,
+    build_spec: &mut BuildSpec,
 ) -> Vec<&'e GitOpsObject> {
     let mut known = Vec::new();
     for reference in set.spec()["inputsFrom"].items() {
@@ -85,7 +85,7 @@ fn providers<'e>(
         for cause in causes {
             let message = format!("{} takes inputs from {cause}", set.title());
             let gap = set.lacks(Reason::NotOffline, reference, message, HELP);
-            recipe.missing.push(gap);
+            build_spec.missing.push(gap);
         }
     }
     known.sort_by_key(|provider| provider.name());

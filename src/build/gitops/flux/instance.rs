@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::build::gitops::object::{GitOpsKind, GitOpsObject};
 use crate::build::make::make;
-use crate::build::recipe::{Overrides, Source, Step};
+use crate::build::spec::{BuildOverrides, BuildSource, BuildStep};
 use crate::build::{BuildContext, first_document};
 use crate::deployed::Output;
 use crate::yaml::{self, Node};
@@ -66,10 +66,12 @@ fn apply_patches(context: &BuildContext, instance: &GitOpsObject, objects: &mut 
     let stream = objects
         .iter()
         .map(|object| format!("---\n{}", yaml::write(&object.root)));
-    let mut trial = instance.recipe("");
-    trial.sources.push(Source::Rendered(stream.collect()));
-    trial.steps.push(Step::Kustomize(instance.piece(&fields)));
-    let build = make(context, &trial, &Overrides::default());
+    let mut trial = instance.build_spec("");
+    trial.sources.push(BuildSource::Rendered(stream.collect()));
+    trial
+        .steps
+        .push(BuildStep::Kustomize(instance.piece(&fields)));
+    let build = make(context, &trial, &BuildOverrides::default());
     for object in objects {
         match &build.output {
             Output::Stream(stream) => object.take_spec_from(context, stream, span),

@@ -10,7 +10,9 @@ use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::{GitOpsObject, carry};
 use crate::build::gitops::written::text_of;
 use crate::build::make::make;
-use crate::build::recipe::{BuildSpec, Kustomization, Overrides, Source, SourcedNode, Step};
+use crate::build::spec::{
+    BuildOverrides, BuildSource, BuildSpec, BuildStep, KustomizeSource, SourcedNode,
+};
 use crate::deployed::{BuildGap, LayerRole, Output, SourceSpan, Text};
 use crate::gap::Reason;
 use crate::yaml::{Node, Span, Value};
@@ -20,52 +22,54 @@ const APPLY_POLICY: &str = "kustomize.toolkit.fluxcd.io/ssa";
 
 pub fn kustomization(estate: &Resolver, object: &GitOpsObject) -> BuildSpec {
     let (context, spec) = (estate.context, object.spec());
-    let mut recipe = super::recipe(object, "a Flux Kustomization");
+    let mut build_spec = super::build_spec(object, "a Flux Kustomization");
     let path = spec["path"].text();
     let artifact = match source::artifact(estate, object, &spec["sourceRef"], path) {
         Ok(artifact) => artifact,
         Err(missing) => {
-            recipe.missing.push(missing);
+            build_spec.missing.push(missing);
             for patch in spec["patches"].items() {
-                recipe
+                build_spec
                     .layers
                     .push(object.piece(&patch["patch"]).layer(LayerRole::Patch));
             }
-            return recipe;
+            return build_spec;
         }
     };
-    recipe.missing.extend(artifact.doubts.clone());
-    recipe.inclusions.clone_from(&artifact.inclusions);
+    build_spec.missing.extend(artifact.doubts.clone());
+    build_spec.inclusions.clone_from(&artifact.inclusions);
     let files = context.files.including(&artifact.inclusions);
     let named = artifact.checkout.join(path);
     // If it cannot be read, the build says why.
     let folder = files.folder(&named).unwrap_or(named);
     let in_work_tree = files.in_work_tree(&folder.path);
     if context.is_of_revision(&in_work_tree) {
-        recipe.root = in_work_tree;
+        build_spec.root = in_work_tree;
     }
     let mut listing = None;
     if files.folder(&folder).is_ok() && files.kustomization_in(&folder).is_none() {
         let listed = folder::list(&files, &artifact, &folder);
         for (file, span) in &listed.strays {
-            add_stray(context, &mut recipe, file, *span);
+            add_stray(context, &mut build_spec, file, *span);
         }
         listing = Some(listed.resources);
     }
-    recipe.sources.push(Source::Kustomization(Kustomization {
-        edits: vec![object.piece(&edits(&files, spec, &folder))],
-        folder,
-        listing,
-    }));
-    let variables = variables(estate, object, &mut recipe);
+    build_spec
+        .sources
+        .push(BuildSource::Kustomization(KustomizeSource {
+            edits: vec![object.piece(&edits(&files, spec, &folder))],
+            folder,
+            listing,
+        }));
+    let variables = variables(estate, object, &mut build_spec);
     if !variables.is_empty() {
-        recipe.steps.push(Step::Substitute(variables));
+        build_spec.steps.push(BuildStep::Substitute(variables));
     }
-    recipe.steps.push(Step::LeaveOut {
+    build_spec.steps.push(BuildStep::LeaveOut {
         word: APPLY_POLICY,
         is_left_out: is_never_applied,
     });
-    recipe
+    build_spec
 }
 
 fn is_never_applied(object: &Node) -> bool {
@@ -74,18 +78,18 @@ fn is_never_applied(object: &Node) -> bool {
 }
 
 /// The rest of the folder is still built, so that its faults show before this one is mended.
-fn add_stray(context: &BuildContext, recipe: &mut BuildSpec, file: &Path, span: Span) {
-    let mut site = recipe.declared.clone();
+fn add_stray(context: &BuildContext, build_spec: &mut BuildSpec, file: &Path, span: Span) {
+    let mut site = build_spec.declared.clone();
     if context.is_of_revision(file) {
         site = SourceSpan {
             text: Text::File(file.into()),
             span,
         };
-        recipe.stray_files.push(site.clone());
-        recipe.reads.push(file.into());
+        build_spec.stray_files.push(site.clone());
+        build_spec.reads.push(file.into());
     }
-    let (name, file) = (&recipe.name, context.show(file));
-    recipe.missing.push(BuildGap {
+    let (name, file) = (&build_spec.name, context.show(file));
+    build_spec.missing.push(BuildGap {
         reason: Reason::BuildFailed,
         setting: None,
         message: format!("Flux refuses all of {name}, since {file} is no Kubernetes object"),
@@ -111,11 +115,15 @@ fn edits(files: &Files, spec: &Node, folder: &RootedPath) -> Node {
 }
 
 /// The mappings of variables, with a null for each that only the cluster has. Empty if Flux substitutes nothing.
-fn variables(estate: &Resolver, object: &GitOpsObject, recipe: &mut BuildSpec) -> Vec<SourcedNode> {
+fn variables(
+    estate: &Resolver,
+    object: &GitOpsObject,
+    build_spec: &mut BuildSpec,
+) -> Vec<SourcedNode> {
     let post_build = &object.spec()["postBuild"];
     let mut layers = Vec::new();
     for reference in post_build["substituteFrom"].items() {
-        match ReferencedData::find(estate, object, reference, recipe) {
+        match ReferencedData::find(estate, object, reference, build_spec) {
             Some(data) => layers.push(data.entries),
             None if is_optional(reference) => {}
             None => layers.push(SourcedNode {
@@ -148,14 +156,16 @@ pub fn apply_own_patches(estate: &Resolver, object: &mut GitOpsObject) {
     if !text.is_some_and(|text| text.contains("patches")) {
         return;
     }
-    let mut trial = object.recipe("");
-    trial.sources.push(Source::Kustomization(Kustomization {
-        folder,
-        listing: None,
-        edits: Vec::new(),
-    }));
+    let mut trial = object.build_spec("");
+    trial
+        .sources
+        .push(BuildSource::Kustomization(KustomizeSource {
+            folder,
+            listing: None,
+            edits: Vec::new(),
+        }));
     // If this fails, so does the build of the folder that holds it, which says why.
-    if let Output::Stream(stream) = make(context, &trial, &Overrides::default()).output {
+    if let Output::Stream(stream) = make(context, &trial, &BuildOverrides::default()).output {
         object.take_spec_from(context, &stream, object.root.span);
     }
 }

@@ -19,7 +19,7 @@ pub use resource_set::{folders_of_set, resource_set};
 
 use super::estate::Resolver;
 use super::object::{GitOpsKind, GitOpsObject, carry};
-use crate::build::recipe::BuildSpec;
+use crate::build::spec::BuildSpec;
 use crate::yaml::{self, Node};
 
 /// Whether the builds so far have yielded all that a Kustomization refers to.
@@ -56,17 +56,17 @@ pub fn may_be_local(estate: &Resolver, object: &GitOpsObject) -> bool {
 }
 
 /// With a `kubeConfig`, an object deploys to another cluster than its own.
-fn recipe(object: &GitOpsObject, why: &str) -> BuildSpec {
-    let mut recipe = object.recipe(why);
+fn build_spec(object: &GitOpsObject, why: &str) -> BuildSpec {
+    let mut build_spec = object.build_spec(why);
     let config = &object.spec()["kubeConfig"];
     if let Some(name) = config["secretRef"]["name"]
         .str()
         .or(config["configMapRef"]["name"].str())
     {
         let namespace = object.namespace.as_deref().unwrap_or("default");
-        recipe.target = format!("{} to {namespace}/{name}", recipe.target);
+        build_spec.target = format!("{} to {namespace}/{name}", build_spec.target);
     }
-    recipe
+    build_spec
 }
 
 /// The `patches` and `images` of a Kustomization or a post-renderer, as a kustomization's fields.

@@ -6,8 +6,8 @@ use super::{add_common_labels, patches_and_images, source, values};
 use crate::build::files::RootedPath;
 use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::{GitOpsObject, stated};
-use crate::build::recipe::{BuildSpec, Release, Source, Step};
 use crate::build::remote::{OciContent, Remote};
+use crate::build::spec::{BuildSource, BuildSpec, BuildStep, ReleaseSource};
 use crate::deployed::BuildGap;
 use crate::gap::Reason;
 use crate::kube::Unknown;
@@ -22,23 +22,23 @@ struct ReleaseChart {
 
 pub fn release(estate: &Resolver, object: &GitOpsObject) -> BuildSpec {
     let spec = object.spec();
-    let mut recipe = super::recipe(object, "a Flux HelmRelease");
-    recipe.namespace = stated(&spec["targetNamespace"]).or(object.namespace.clone());
-    let mut release = Release::new(None, release_name(object), recipe.namespace.clone());
-    match chart(estate, object, &mut recipe) {
+    let mut build_spec = super::build_spec(object, "a Flux HelmRelease");
+    build_spec.namespace = stated(&spec["targetNamespace"]).or(object.namespace.clone());
+    let mut release = ReleaseSource::new(None, release_name(object), build_spec.namespace.clone());
+    match chart(estate, object, &mut build_spec) {
         Ok(_) if Unknown::marks(&release.name) => {
             let message = format!("the release's name, `{}`, is not known", release.name);
             let help = "give the value under `build.variables` in strew.yaml";
-            recipe
+            build_spec
                 .missing
                 .push(object.lacks(Reason::Placeholder, &object.root, message, help));
         }
         Ok(chart) => (release.chart, release.defaults) = (Some(chart.folder), chart.defaults),
         // The chart is what the user must supply first.
-        Err(missing) => recipe.missing.insert(0, missing),
+        Err(missing) => build_spec.missing.insert(0, missing),
     }
-    values::add(estate, object, &mut release, &mut recipe);
-    recipe.sources.push(Source::Release(release));
+    values::add(estate, object, &mut release, &mut build_spec);
+    build_spec.sources.push(BuildSource::Release(release));
     let renderers = spec["postRenderers"].items().iter();
     let mut steps: Vec<_> = renderers
         .map(|renderer| patches_and_images(&renderer["kustomize"]))
@@ -48,12 +48,12 @@ pub fn release(estate: &Resolver, object: &GitOpsObject) -> BuildSpec {
     add_common_labels(&mut labels, spec);
     steps.push(labels);
     steps.retain(|fields| !fields.entries().is_empty());
-    recipe.steps.extend(
+    build_spec.steps.extend(
         steps
             .iter()
-            .map(|fields| Step::Kustomize(object.piece(fields))),
+            .map(|fields| BuildStep::Kustomize(object.piece(fields))),
     );
-    recipe
+    build_spec
 }
 
 fn release_name(object: &GitOpsObject) -> String {
@@ -77,11 +77,11 @@ fn release_name(object: &GitOpsObject) -> String {
 fn chart(
     estate: &Resolver,
     object: &GitOpsObject,
-    recipe: &mut BuildSpec,
+    build_spec: &mut BuildSpec,
 ) -> Result<ReleaseChart, BuildGap> {
     let reference = &object.spec()["chartRef"];
     if reference.is_null() {
-        return described(estate, object, &object.spec()["chart"]["spec"], recipe);
+        return described(estate, object, &object.spec()["chart"]["spec"], build_spec);
     }
     if !object.spec()["chart"].is_null() {
         let message = format!(
@@ -110,10 +110,10 @@ fn chart(
                 site: object.site(reference),
                 ..missing
             };
-            described(estate, &found, found.spec(), recipe).map_err(at_reference)
+            described(estate, &found, found.spec(), build_spec).map_err(at_reference)
         }
         Some(found) if found.kind_name() == "OCIRepository" => {
-            recipe.missing.extend(found.doubts.clone());
+            build_spec.missing.extend(found.doubts.clone());
             let remote = source::in_registry(found, OciContent::Chart);
             estate
                 .context
@@ -122,7 +122,7 @@ fn chart(
         }
         _ => {
             let artifact = source::artifact(estate, object, reference, "Chart.yaml")?;
-            recipe.missing.extend(artifact.doubts);
+            build_spec.missing.extend(artifact.doubts);
             Ok(plain(artifact.checkout.root))
         }
     }
@@ -133,7 +133,7 @@ fn described(
     estate: &Resolver,
     owner: &GitOpsObject,
     spec: &Node,
-    recipe: &mut BuildSpec,
+    build_spec: &mut BuildSpec,
 ) -> Result<ReleaseChart, BuildGap> {
     let (reference, name) = (&spec["sourceRef"], spec["chart"].text());
     let (folder, top) = if reference["kind"].text() == "HelmRepository" {
@@ -141,8 +141,8 @@ fn described(
         (folder.clone(), folder)
     } else {
         let artifact = source::artifact(estate, owner, reference, name)?;
-        recipe.missing.extend(artifact.doubts);
-        recipe.inclusions = artifact.inclusions;
+        build_spec.missing.extend(artifact.doubts);
+        build_spec.inclusions = artifact.inclusions;
         (artifact.checkout.join(name), artifact.checkout.root)
     };
     let names = stated(&spec["valuesFile"])

@@ -11,7 +11,7 @@ use crate::build::gitops::argo::slugify;
 use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::{GitOpsKind, GitOpsObject};
 use crate::build::make::identity;
-use crate::build::recipe::{BuildSpec, Source};
+use crate::build::spec::{BuildSource, BuildSpec};
 use crate::build::template::{Dialect, Engine, MissingKey, Value, unknown};
 use crate::deployed::LayerRole;
 use crate::gap::Reason;
@@ -21,31 +21,31 @@ const OPENING: &str = "<<";
 const SWITCH: &str = "fluxcd.controlplane.io/reconcile";
 
 pub fn resource_set(estate: &Resolver, set: &GitOpsObject) -> BuildSpec {
-    let mut recipe = set.recipe("a ResourceSet of the Flux operator");
-    let rows = inputs::rows(estate, set, &mut recipe);
-    if rows.is_empty() && !recipe.missing.is_empty() {
-        return recipe;
+    let mut build_spec = set.build_spec("a ResourceSet of the Flux operator");
+    let rows = inputs::rows(estate, set, &mut build_spec);
+    if rows.is_empty() && !build_spec.missing.is_empty() {
+        return build_spec;
     }
     match render(set, &rows) {
         Ok(stream) => {
-            recipe
+            build_spec
                 .layers
                 .push(set.piece(set.spec()).layer(LayerRole::Element));
-            recipe.sources.push(Source::Rendered(stream));
+            build_spec.sources.push(BuildSource::Rendered(stream));
         }
         Err(cause) => {
             let message = format!("{} cannot be filled in: {cause}", set.title());
             let help = "mend its templates; `flux-operator build resourceset` shows the fault";
             let gap = set.lacks(Reason::BuildFailed, &set.root, message, help);
-            recipe.missing.push(gap);
+            build_spec.missing.push(gap);
         }
     }
-    recipe
+    build_spec
 }
 
 /// The folders of this repository that its Kustomizations deploy.
 pub fn folders_of_set(estate: &Resolver, set: &GitOpsObject) -> Vec<PathBuf> {
-    let [Source::Rendered(stream)] = &resource_set(estate, set).sources[..] else {
+    let [BuildSource::Rendered(stream)] = &resource_set(estate, set).sources[..] else {
         return Vec::new();
     };
     let mut folders = Vec::new();

@@ -8,7 +8,7 @@ use crate::build::first_document;
 use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::{GitOpsObject, stated};
 use crate::build::helm::is_encrypted;
-use crate::build::recipe::{BuildSpec, Release, SourcedNode, Values};
+use crate::build::spec::{BuildSpec, ReleaseSource, SourcedNode, Values};
 use crate::gap::Reason;
 use crate::kube::Unknown;
 use crate::kube::placement::{self, Bearing};
@@ -20,11 +20,11 @@ const ACCEPT: &str =
 pub fn add(
     estate: &Resolver,
     object: &GitOpsObject,
-    release: &mut Release,
-    recipe: &mut BuildSpec,
+    release: &mut ReleaseSource,
+    build_spec: &mut BuildSpec,
 ) {
     for reference in object.spec()["valuesFrom"].items() {
-        add_values_from(estate, object, reference, release, recipe);
+        add_values_from(estate, object, reference, release, build_spec);
     }
     let written = &object.spec()["values"];
     if !written.is_map() {
@@ -37,9 +37,9 @@ pub fn add(
             object.title()
         );
         let gap = object.lacks(Reason::NotOffline, written, message, ACCEPT);
-        recipe.missing.push(gap);
+        build_spec.missing.push(gap);
     }
-    note_unknown_counts(object, written, recipe);
+    note_unknown_counts(object, written, build_spec);
     release.values.push(Values::Inline(values));
 }
 
@@ -68,7 +68,7 @@ fn keep_plain(node: &mut Node, has_any: &mut bool) -> bool {
 }
 
 /// A chart may turn a placeholder into a number, and then nothing in its output shows that the count is not known.
-fn note_unknown_counts(object: &GitOpsObject, values: &Node, recipe: &mut BuildSpec) {
+fn note_unknown_counts(object: &GitOpsObject, values: &Node, build_spec: &mut BuildSpec) {
     values.walk(&mut Path::default(), &mut |path, node| {
         let is_count = placement::field(path.field()).is_some_and(|field| {
             field.bears_on == Bearing::Count && placement::is_named_in(field.name)
@@ -78,7 +78,7 @@ fn note_unknown_counts(object: &GitOpsObject, values: &Node, recipe: &mut BuildS
             let message = format!("`{path}` of {title} is `{written}`, whose value is not known");
             let help = "give the value under `build.variables` in strew.yaml";
             let gap = object.lacks(Reason::Placeholder, node, message, help);
-            recipe.missing.push(gap);
+            build_spec.missing.push(gap);
         }
         true
     });
@@ -88,12 +88,12 @@ fn add_values_from(
     estate: &Resolver,
     object: &GitOpsObject,
     reference: &Node,
-    release: &mut Release,
-    recipe: &mut BuildSpec,
+    release: &mut ReleaseSource,
+    build_spec: &mut BuildSpec,
 ) {
     let key = stated(&reference["valuesKey"]).unwrap_or_else(|| "values.yaml".into());
     let found =
-        ReferencedData::find(estate, object, reference, recipe).and_then(|data| data.get(&key));
+        ReferencedData::find(estate, object, reference, build_spec).and_then(|data| data.get(&key));
     if found.is_none() && is_optional(reference) {
         return;
     }
@@ -124,18 +124,18 @@ fn add_values_from(
         source::key(reference)
     );
     let gap = object.lacks(Reason::NotOffline, reference, message, help);
-    recipe.missing.push(gap);
+    build_spec.missing.push(gap);
 }
 
 /// Helm lets a parameter win over all values, but for Flux a `targetPath` loses to a later entry.
-fn add_layer(release: &mut Release, layer: SourcedNode) {
+fn add_layer(release: &mut ReleaseSource, layer: SourcedNode) {
     let values = first_document(layer.node.text()).unwrap_or_default();
     (release.parameters).retain(|earlier| !sets(&values, path_of(earlier)));
     release.values.push(Values::Inline(layer));
 }
 
 /// As Flux reads it: like `--set`, but quotes around the value make it a string.
-fn add_parameter(release: &mut Release, path: &str, value: SourcedNode, reference: &Node) {
+fn add_parameter(release: &mut ReleaseSource, path: &str, value: SourcedNode, reference: &Node) {
     let (text, literal) = (value.node.text(), reference["literal"].bool() == Some(true));
     let mut quotes = ['"', '\''].into_iter().filter(|_| !literal);
     let unquoted = quotes.find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote));

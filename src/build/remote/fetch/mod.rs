@@ -29,7 +29,7 @@ pub use hosts::AllowedHosts;
 use super::item::OciContent;
 use super::store::{self, Kept, Receipt, RequestTrail, Store};
 use super::{GitReference, RemoteItem, RemoteRef};
-use crate::build::secrets::Secrets;
+use crate::build::secrets::BuildSecrets;
 use crate::build::{cache, lock};
 use crate::interrupt::Delay;
 use crate::secrets;
@@ -113,7 +113,7 @@ impl Fetcher {
             causes.extend(self.store.mark_stale(item).err().map(cannot_write));
         }
         causes.dedup();
-        Err(Secrets::default().quote(&causes.join("; ")))
+        Err(BuildSecrets::default().quote(&causes.join("; ")))
     }
 
     fn bring(&self, item: &RemoteItem, session: &mut HttpSession) -> Result<(), String> {

@@ -8,9 +8,9 @@ use super::BuildContext;
 use super::files::{File, RootedPath, Unreadable};
 use super::helm::{Absent, note_lookups};
 use super::job::{Job, Stop, Tool};
-use super::recipe::{BuildSpec, Overrides};
 use super::remote::Remote;
-use super::secrets::Secrets;
+use super::secrets::BuildSecrets;
+use super::spec::{BuildOverrides, BuildSpec};
 use crate::deployed::function::FunctionRun;
 use crate::deployed::{BuildGap, BuildLayer, FetchedSource, LayerRole, SourceSpan, Text};
 use crate::gap::Reason;
@@ -20,8 +20,8 @@ const MAX_BYTES: usize = 256 << 20;
 
 pub struct BuildInputs<'a> {
     pub context: &'a BuildContext,
-    pub recipe: &'a BuildSpec,
-    pub overrides: &'a Overrides,
+    pub spec: &'a BuildSpec,
+    pub overrides: &'a BuildOverrides,
     pub reads: BTreeSet<PathBuf>,
     pub layers: Vec<BuildLayer>,
     pub missing: Vec<BuildGap>,
@@ -29,7 +29,7 @@ pub struct BuildInputs<'a> {
     pub fetched: Vec<FetchedSource>,
     /// Dependencies of charts, which are missing unless they turn out to be turned off.
     pub absent: Vec<Absent>,
-    pub secrets: Secrets,
+    pub secrets: BuildSecrets,
     /// Some input can hold a Pod, or a kind that strew judges.
     pub is_relevant: bool,
     /// Something is missing without which the programs would fail, or mislead.
@@ -38,21 +38,25 @@ pub struct BuildInputs<'a> {
 }
 
 impl<'a> BuildInputs<'a> {
-    pub fn new(context: &'a BuildContext, recipe: &'a BuildSpec, overrides: &'a Overrides) -> Self {
-        for value in &recipe.secrets {
+    pub fn new(
+        context: &'a BuildContext,
+        spec: &'a BuildSpec,
+        overrides: &'a BuildOverrides,
+    ) -> Self {
+        for value in &spec.secrets {
             crate::secrets::note(value);
         }
         Self {
             context,
-            recipe,
+            spec,
             overrides,
-            reads: recipe.reads.iter().cloned().collect(),
-            layers: recipe.layers.clone(),
-            missing: recipe.missing.clone(),
+            reads: spec.reads.iter().cloned().collect(),
+            layers: spec.layers.clone(),
+            missing: spec.missing.clone(),
             fetched: Vec::new(),
             functions: Vec::new(),
             absent: Vec::new(),
-            secrets: Secrets::default(),
+            secrets: BuildSecrets::default(),
             is_relevant: false,
             is_blocked: false,
             bytes: 0,
@@ -106,7 +110,7 @@ impl<'a> BuildInputs<'a> {
                 Reason::NotFetched,
                 message,
                 "run `strew fetch`",
-                &self.recipe.declared,
+                &self.spec.declared,
             );
         }
         self.fetched.push(fetched);
@@ -137,7 +141,7 @@ impl<'a> BuildInputs<'a> {
 
     /// Blocks the build.
     pub fn refuse(&mut self, cause: String, help: &str, site: &SourceSpan) {
-        let message = format!("{} cannot be built: {cause}", self.recipe.name);
+        let message = format!("{} cannot be built: {cause}", self.spec.name);
         self.lack(Reason::BuildFailed, message, help, site);
         self.is_blocked = true;
     }
@@ -166,7 +170,7 @@ impl<'a> BuildInputs<'a> {
 
     fn add_missing(&mut self, mut missing: BuildGap) {
         if !self.is_users(&missing.site) {
-            missing.site = self.recipe.declared.clone();
+            missing.site = self.spec.declared.clone();
         }
         let is_same =
             |known: &BuildGap| known.message == missing.message && known.site == missing.site;
@@ -184,7 +188,7 @@ impl<'a> BuildInputs<'a> {
     /// Whether a person can edit it, which is not so of a remote copy.
     fn is_users(&self, site: &SourceSpan) -> bool {
         match &site.text {
-            Text::File(path) => self.context.is_of_revision(path) || *site == self.recipe.declared,
+            Text::File(path) => self.context.is_of_revision(path) || *site == self.spec.declared,
             Text::Output(_) => true,
         }
     }
@@ -209,11 +213,11 @@ impl<'a> BuildInputs<'a> {
 
     /// What the program prints. If it prints no objects, the reason is noted.
     pub fn run(&mut self, job: &Job) -> Option<String> {
-        let (name, program) = (&self.recipe.name, job.tool.name());
+        let (name, program) = (&self.spec.name, job.tool.name());
         if !self.context.options.settings.enabled {
             let message = format!("{name} was not built, since it needs {program}");
             let help = "allow builds: leave out `--no-build`, and `build.enabled` in strew.yaml";
-            self.lack(Reason::NotBuilt, message, help, &self.recipe.declared);
+            self.lack(Reason::NotBuilt, message, help, &self.spec.declared);
             return None;
         }
         let _in_log = tracing::debug_span!("build", %name).entered();
@@ -254,12 +258,12 @@ impl<'a> BuildInputs<'a> {
                 "run the program by hand, to see what it does; STREW_BUILD_SECONDS sets its time",
             ),
         };
-        self.lack(reason, message, help, &self.recipe.declared);
+        self.lack(reason, message, help, &self.spec.declared);
         None
     }
 
     fn quote(&mut self, job: &Job, words: &str) -> String {
-        for value in &self.recipe.secrets {
+        for value in &self.spec.secrets {
             self.secrets.add(value);
         }
         self.secrets.add_files(job);

@@ -22,14 +22,14 @@ pub struct BuildSpec {
     pub namespace: Option<String>,
     pub is_namespace_assumed: bool,
     /// Each is built by itself, and of two equal objects the last is kept. With none, the build is `Unbuilt`.
-    pub sources: Vec<Source>,
+    pub sources: Vec<BuildSource>,
     /// What is then done to the objects, in order.
-    pub steps: Vec<Step>,
+    pub steps: Vec<BuildStep>,
     /// End with what this use of strew's function is given, counted from 0.
     pub function_input: Option<usize>,
     /// Layers that come before those of the sources, such as a generator's element.
     pub layers: Vec<BuildLayer>,
-    /// Files that were read to make the recipe.
+    /// Files that were read to make the build spec.
     pub reads: Vec<PathBuf>,
     /// What is already known to be missing. It does not stop the build.
     pub missing: Vec<BuildGap>,
@@ -80,16 +80,16 @@ impl BuildSpec {
 }
 
 #[derive(Clone, Debug)]
-pub enum Source {
-    Kustomization(Kustomization),
+pub enum BuildSource {
+    Kustomization(KustomizeSource),
     /// Manifests that are applied as they are written.
     Files(Vec<RootedPath>),
-    Release(Release),
+    Release(ReleaseSource),
     /// Objects that strew has made itself, as a controller would.
     Rendered(String),
 }
 
-impl Source {
+impl BuildSource {
     /// Of the kustomization or the chart.
     pub fn folder(&self) -> Option<PathBuf> {
         match self {
@@ -101,7 +101,7 @@ impl Source {
 }
 
 #[derive(Clone, Debug)]
-pub struct Kustomization {
+pub struct KustomizeSource {
     pub folder: RootedPath,
     /// For a bare folder, the files and folders to list in the kustomization that it lacks.
     pub listing: Option<Vec<PathBuf>>,
@@ -112,8 +112,8 @@ pub struct Kustomization {
 
 /// A chart, and all that `helm template` is told.
 #[derive(Clone, Debug)]
-pub struct Release {
-    /// A folder or an archive. `None` if it cannot be had, for a reason that is in the recipe's `missing`.
+pub struct ReleaseSource {
+    /// A folder or an archive. `None` if it cannot be had, for a reason that is in the build spec's `missing`.
     pub chart: Option<RootedPath>,
     pub name: String,
     pub namespace: Option<String>,
@@ -138,7 +138,7 @@ pub struct Subchart {
     pub alias: String,
 }
 
-impl Release {
+impl ReleaseSource {
     /// One with the chart's defaults.
     pub fn new(chart: Option<RootedPath>, name: String, namespace: Option<String>) -> Self {
         Self {
@@ -154,10 +154,10 @@ impl Release {
         }
     }
 
-    /// Keeps it from being built, since it would mislead without what its recipe lacks.
-    pub fn forgo_chart(&mut self, context: &BuildContext, recipe: &mut BuildSpec) {
+    /// Keeps it from being built, since it would mislead without what its build spec lacks.
+    pub fn forgo_chart(&mut self, context: &BuildContext, spec: &mut BuildSpec) {
         if let Some(chart) = self.chart.take() {
-            recipe.claim_chart(context, &chart);
+            spec.claim_chart(context, &chart);
         }
     }
 }
@@ -170,7 +170,7 @@ pub enum Values {
 }
 
 #[derive(Clone, Debug)]
-pub enum Step {
+pub enum BuildStep {
     /// A post-renderer: the fields of a kustomization whose one resource is the objects so far. A patch or a
     /// transformer in them may be YAML itself, and not a string of it.
     Kustomize(SourcedNode),
@@ -220,14 +220,14 @@ impl SourcedNode {
 
 /// What a rebuild reads in place of the real thing.
 #[derive(Clone, Debug, Default)]
-pub struct Overrides {
+pub struct BuildOverrides {
     /// The text of files, by absolute path.
     pub files: HashMap<PathBuf, String>,
     /// Nodes within a piece or a kustomization, such as an inline patch or one value, by their exact sites.
     pub nodes: HashMap<SourceSpan, Node>,
 }
 
-impl Overrides {
+impl BuildOverrides {
     pub(super) fn piece<'a>(&self, piece: &'a SourcedNode) -> Cow<'a, Node> {
         if self.nodes.is_empty() {
             return Cow::Borrowed(&piece.node);

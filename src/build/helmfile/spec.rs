@@ -10,7 +10,9 @@ use super::state::State;
 use super::{lacks, refused, unknowns};
 use crate::build::BuildContext;
 use crate::build::files::RootedPath;
-use crate::build::recipe::{BuildSpec, Kustomization, Release, Source, SourcedNode, Subchart};
+use crate::build::spec::{
+    BuildSource, BuildSpec, KustomizeSource, ReleaseSource, SourcedNode, Subchart,
+};
 use crate::build::template::unknown;
 use crate::deployed::{BuildGap, BuildLayer, LayerRole, SourceSpan, Text};
 use crate::gap::Reason;
@@ -20,7 +22,7 @@ use crate::yaml;
 pub const STATE: &str = "a helmfile state";
 const RELEASE: &str = "a helmfile release";
 
-/// A recipe, and the `kubeContext` of its cluster.
+/// A build spec, and the `kubeContext` of its cluster.
 type Placed = (String, BuildSpec);
 
 pub fn of_environment(context: &BuildContext, states: &[State], target: &str) -> Vec<BuildSpec> {
@@ -28,25 +30,25 @@ pub fn of_environment(context: &BuildContext, states: &[State], target: &str) ->
         .iter()
         .flat_map(|state| of_state(context, state))
         .collect();
-    let releases = placed.iter().filter(|(_, recipe)| recipe.why == RELEASE);
+    let releases = placed.iter().filter(|(_, spec)| spec.why == RELEASE);
     let clusters: BTreeSet<_> = releases.map(|(cluster, _)| cluster.clone()).collect();
     let mut counts = HashMap::new();
-    let mut recipes = Vec::new();
-    for (cluster, mut recipe) in placed {
-        recipe.target = target.into();
+    let mut specs = Vec::new();
+    for (cluster, mut spec) in placed {
+        spec.target = target.into();
         if clusters.len() > 1 && !cluster.is_empty() {
-            recipe.target += &format!("/{}", unknown::with_stand_ins(&cluster));
+            spec.target += &format!("/{}", unknown::with_stand_ins(&cluster));
         }
         let count = counts
-            .entry((recipe.target.clone(), recipe.name.clone()))
+            .entry((spec.target.clone(), spec.name.clone()))
             .or_insert(0);
         *count += 1;
         if *count > 1 {
-            recipe.name += &format!(" ({count})");
+            spec.name += &format!(" ({count})");
         }
-        recipes.push(recipe);
+        specs.push(spec);
     }
-    recipes
+    specs
 }
 
 fn of_state(context: &BuildContext, state: &State) -> Vec<Placed> {
@@ -62,14 +64,14 @@ fn of_state(context: &BuildContext, state: &State) -> Vec<Placed> {
         placed = of_releases(context, state, &data, &mut gaps);
         if let Some(first) = gaps.first() {
             let name = context.show(&state.file);
-            let mut recipe = BuildSpec::new(name, state.file.clone(), STATE, first.site.clone());
-            recipe.missing = gaps;
-            placed.push((String::new(), recipe));
+            let mut spec = BuildSpec::new(name, state.file.clone(), STATE, first.site.clone());
+            spec.missing = gaps;
+            placed.push((String::new(), spec));
         }
     }
-    for (_, recipe) in &mut placed {
-        recipe.reads.extend(state.reads.iter().cloned());
-        keep_to_revision(context, recipe, &state.site);
+    for (_, spec) in &mut placed {
+        spec.reads.extend(state.reads.iter().cloned());
+        keep_to_revision(context, spec, &state.site);
     }
     placed
 }
@@ -127,18 +129,18 @@ fn of_blocked_state(
     blocker: &BuildGap,
 ) -> BuildSpec {
     let name = context.show(&state.file);
-    let mut recipe = BuildSpec::new(name, state.file.clone(), STATE, state.site.clone());
-    recipe.missing.push(blocker.clone());
-    recipe.layers.clone_from(&state.environment.layers);
+    let mut spec = BuildSpec::new(name, state.file.clone(), STATE, state.site.clone());
+    spec.missing.push(blocker.clone());
+    spec.layers.clone_from(&state.environment.layers);
     let mut reader = Reader::new(context);
     for entry in state.fields.items("releases") {
         let Ok(release) = HelmfileRelease::read(&mut reader, state, &entry, data) else {
             continue;
         };
-        recipe.claim_chart(context, &state.folder.join(&release.about.chart));
-        recipe.layers.extend(files_of_values(&mut reader, &release));
+        spec.claim_chart(context, &state.folder.join(&release.about.chart));
+        spec.layers.extend(files_of_values(&mut reader, &release));
     }
-    recipe
+    spec
 }
 
 fn files_of_values(reader: &mut Reader, release: &HelmfileRelease) -> Vec<BuildLayer> {
@@ -161,18 +163,18 @@ fn of_release(mut reader: Reader, release: &HelmfileRelease) -> BuildSpec {
         "" => format!("Release/{name}"),
         _ => format!("Release/{namespace}/{name}"),
     };
-    let mut recipe = BuildSpec::new(title, state.file.clone(), RELEASE, release.site.clone());
+    let mut spec = BuildSpec::new(title, state.file.clone(), RELEASE, release.site.clone());
     let namespace = Some(namespace).filter(|namespace| !namespace.is_empty());
-    recipe.namespace = namespace
+    spec.namespace = namespace
         .clone()
         .or_else(|| Some(context.default_namespace()));
-    recipe.is_namespace_assumed = namespace.is_none() && context.options.namespace.is_none();
-    recipe.layers.clone_from(&state.environment.layers);
-    let mut helm = Release::new(None, name, recipe.namespace.clone());
-    if let Err(gap) = tell_helm(&mut reader, release, &mut helm, &mut recipe) {
-        helm.forgo_chart(context, &mut recipe);
-        recipe.layers.extend(files_of_values(&mut reader, release));
-        recipe.missing.push(gap);
+    spec.is_namespace_assumed = namespace.is_none() && context.options.namespace.is_none();
+    spec.layers.clone_from(&state.environment.layers);
+    let mut helm = ReleaseSource::new(None, name, spec.namespace.clone());
+    if let Err(gap) = tell_helm(&mut reader, release, &mut helm, &mut spec) {
+        helm.forgo_chart(context, &mut spec);
+        spec.layers.extend(files_of_values(&mut reader, release));
+        spec.missing.push(gap);
     }
     match helm
         .chart
@@ -181,30 +183,31 @@ fn of_release(mut reader: Reader, release: &HelmfileRelease) -> BuildSpec {
     {
         Some(folder) if context.files.kustomization_in(&folder).is_some() => {
             let wrapper = release.wrapper(&reader, &helm.values, namespace.as_deref());
-            recipe.steps.splice(..0, wrapper);
-            recipe.sources.push(Source::Kustomization(Kustomization {
-                folder,
-                listing: None,
-                edits: Vec::new(),
-            }));
+            spec.steps.splice(..0, wrapper);
+            spec.sources
+                .push(BuildSource::Kustomization(KustomizeSource {
+                    folder,
+                    listing: None,
+                    edits: Vec::new(),
+                }));
         }
         Some(folder) => {
-            let added = add_manifests(&mut reader, release, &folder, &mut recipe);
-            recipe.missing.extend(added.err());
+            let added = add_manifests(&mut reader, release, &folder, &mut spec);
+            spec.missing.extend(added.err());
         }
-        None => recipe.sources.push(Source::Release(helm)),
+        None => spec.sources.push(BuildSource::Release(helm)),
     }
     note_what_only_helmfile_runs(&mut reader, release);
-    recipe.missing.extend(reader.gaps);
-    recipe.reads.extend(reader.reads);
-    recipe
+    spec.missing.extend(reader.gaps);
+    spec.reads.extend(reader.reads);
+    spec
 }
 
 fn tell_helm(
     reader: &mut Reader,
     release: &HelmfileRelease,
-    helm: &mut Release,
-    recipe: &mut BuildSpec,
+    helm: &mut ReleaseSource,
+    spec: &mut BuildSpec,
 ) -> Result<(), BuildGap> {
     let (state, about) = (release.state, &release.about);
     let own_or_states = |field| {
@@ -231,7 +234,7 @@ fn tell_helm(
     for entry in release.fields.items("dependencies") {
         helm.subcharts.push(subchart(reader, state, &entry)?);
     }
-    recipe.steps = release.steps(reader)?;
+    spec.steps = release.steps(reader)?;
     Ok(())
 }
 
@@ -258,7 +261,7 @@ fn add_manifests(
     reader: &mut Reader,
     release: &HelmfileRelease,
     folder: &RootedPath,
-    recipe: &mut BuildSpec,
+    spec: &mut BuildSpec,
 ) -> Result<(), BuildGap> {
     let context = reader.context;
     let names = (context.files.below(folder)).map_err(|cause| {
@@ -272,17 +275,17 @@ fn add_manifests(
         let file = reader.read(&folder.join(name), &release.site)?;
         for object in release.maps_in(reader, &file)? {
             stream += &format!("---\n{}", yaml::write(&object.node));
-            recipe.layers.push(object.layer(LayerRole::Element));
+            spec.layers.push(object.layer(LayerRole::Element));
         }
     }
     let plain = names
         .iter()
         .filter(|name| has_extension(name, &["yaml", "yml"]));
-    recipe
-        .sources
-        .push(Source::Files(plain.map(|name| folder.join(name)).collect()));
+    spec.sources.push(BuildSource::Files(
+        plain.map(|name| folder.join(name)).collect(),
+    ));
     if !stream.is_empty() {
-        recipe.sources.push(Source::Rendered(stream));
+        spec.sources.push(BuildSource::Rendered(stream));
     }
     Ok(())
 }
@@ -312,14 +315,14 @@ fn note_what_only_helmfile_runs(reader: &mut Reader, release: &HelmfileRelease) 
 }
 
 /// A remote state, base or file of values is nothing that a finding can point into. `site` stands for those.
-fn keep_to_revision(context: &BuildContext, recipe: &mut BuildSpec, site: &SourceSpan) {
+fn keep_to_revision(context: &BuildContext, spec: &mut BuildSpec, site: &SourceSpan) {
     let is_users =
         |site: &SourceSpan| matches!(&site.text, Text::File(path) if context.is_of_revision(path));
-    recipe.reads.retain(|path| context.is_of_revision(path));
-    recipe.layers.retain(|layer| is_users(&layer.site));
-    let sites = recipe.missing.iter_mut().map(|gap| &mut gap.site);
+    spec.reads.retain(|path| context.is_of_revision(path));
+    spec.layers.retain(|layer| is_users(&layer.site));
+    let sites = spec.missing.iter_mut().map(|gap| &mut gap.site);
     for foreign in sites
-        .chain([&mut recipe.declared])
+        .chain([&mut spec.declared])
         .filter(|site| !is_users(site))
     {
         foreign.clone_from(site);
