@@ -1,14 +1,13 @@
 //! `strew.yaml`.
 
 mod generation;
-mod require;
-
+mod globs;
 mod node_groups;
+mod require;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use globset::{GlobBuilder, GlobSet};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -16,14 +15,15 @@ use crate::deployed::settings as build;
 use crate::failure::{Failure, Result};
 use crate::kube::ClusterNode;
 use crate::paths::normalise;
+use crate::schema;
 use crate::severity::Level;
 use crate::systems::operators::{Operators, Row};
 use crate::systems::{bindy, cellcast, eck, karpenter};
-use crate::wording::did_you_mean;
+use crate::wording::{did_you_mean, nearest};
 use crate::yaml::{self, path};
-use crate::{schema, wording};
 
 pub use generation::Generation;
+pub use globs::Globs;
 pub use require::Requirement;
 
 /// strew's configuration. Every key is optional.
@@ -105,29 +105,8 @@ impl ConfigOverrides {
     }
 }
 
-#[derive(Clone, Default)]
-pub struct Globs {
-    pub patterns: Vec<String>,
-    set: GlobSet,
-    /// A file is matched by its path below the first of these that holds it.
-    bases: Vec<PathBuf>,
-}
-
-impl Globs {
-    /// Whether a pattern matches the file or a folder above it.
-    pub fn holds(&self, path: &Path) -> bool {
-        !self.patterns.is_empty()
-            && (self
-                .bases
-                .iter()
-                .find_map(|base| path.strip_prefix(base).ok()))
-            .is_some_and(|below| {
-                below
-                    .ancestors()
-                    .any(|part| part.file_name().is_some() && self.set.is_match(part))
-            })
-    }
-}
+/// A path in the file, and what is wrong there.
+type SettingError = (yaml::Path, String);
 
 impl Config {
     pub const FILE: &str = "strew.yaml";
@@ -135,117 +114,73 @@ impl Config {
     /// Paths in it are relative to `bases[0]`.
     pub fn parse(name: &str, text: &str, bases: Vec<PathBuf>, rule_names: &[&str]) -> Result<Self> {
         let (settings, root) = schema::read_strictly::<Settings>(name, text)?;
-        let fail = |path: yaml::Path, cause: String| {
-            Failure::at(name, text, root.locate(&path, false), cause)
-        };
-        let globs = |patterns: Vec<String>, at: yaml::Path| {
-            let mut set = GlobSet::builder();
-            for (index, pattern) in patterns.iter().enumerate() {
-                let pattern = match pattern.trim_start_matches("./").trim_matches('/') {
-                    "" | "." if !pattern.is_empty() => "**",
-                    up if up.split('/').any(|part| part == "..") => {
-                        return Err(fail(
-                            at.then(index),
-                            "a pattern cannot leave the folder of this file".into(),
-                        ));
-                    }
-                    pattern => pattern,
-                };
-                set.add(
-                    GlobBuilder::new(pattern)
-                        .literal_separator(true)
-                        .build()
-                        .map_err(|error| fail(at.then(index), error.to_string()))?,
-                );
-            }
-            Ok(Globs {
-                set: set.build().map_err(|error| fail(at, error.to_string()))?,
-                patterns,
-                bases: bases.clone(),
-            })
-        };
-        let rules = settings.rules.unwrap_or_default();
-        if let Some(unknown) = rules
-            .keys()
-            .find(|rule| !rule_names.contains(&rule.as_str()))
-        {
-            let span = root.locate(&path!["rules", unknown.as_str()], true);
-            let near = wording::nearest(unknown, rule_names.iter().copied());
+        if let Some(unknown) = settings.unknown_rule(rule_names) {
+            let span = root.locate(&path!["rules", unknown], true);
+            let near = nearest(unknown, rule_names.iter().copied());
             let help = near.map_or("`strew explain` lists the rules".into(), did_you_mean);
-            return Err(
-                Failure::at(name, text, span, format!("there is no rule `{unknown}`")).help(help),
-            );
+            let cause = format!("there is no rule `{unknown}`");
+            return Err(Failure::at(name, text, span, cause).help(help));
         }
-        let target = |(name, patterns): (String, _)| {
-            Ok((
-                name.clone(),
-                globs(patterns, path!["targets", name.as_str()])?,
-            ))
-        };
-        let within = |section: &'static str| {
-            move |(path, cause): (yaml::Path, String)| fail(path![section].join(&path), cause)
-        };
-        let fault = |(path, cause): (yaml::Path, String)| fail(path, cause);
+        settings
+            .into_config(name, &root, &bases)
+            .map_err(|(path, cause)| Failure::at(name, text, root.locate(&path, false), cause))
+    }
+}
+
+impl Settings {
+    fn unknown_rule(&self, rule_names: &[&str]) -> Option<&str> {
+        let mut named = self.rules.iter().flatten().map(|(rule, _)| rule.as_str());
+        named.find(|rule| !rule_names.contains(rule))
+    }
+
+    fn into_config(
+        self,
+        name: &str,
+        root: &yaml::Node,
+        bases: &[PathBuf],
+    ) -> Result<Config, SettingError> {
+        if self.nodes.is_some() && self.node_groups.is_some() {
+            let cause = "`nodes` and `nodeGroups` each say what all the nodes are: keep one";
+            return Err((path!["nodes"], cause.into()));
+        }
+        let mut targets = BTreeMap::new();
+        for (target, patterns) in self.targets.into_iter().flatten() {
+            let globs = Globs::new(patterns, bases, path!["targets", target.as_str()])?;
+            targets.insert(target, globs);
+        }
         let mut require = Vec::new();
-        for (index, mut written) in settings.require.into_iter().flatten().enumerate() {
-            let at = path!["require", index, "targets"];
-            let targets = written
-                .targets
-                .take()
-                .map(|written| globs(written, at))
-                .transpose()?;
-            require.push(written.requirement(index, targets).map_err(fault)?);
+        for (position, written) in self.require.into_iter().flatten().enumerate() {
+            require.push(written.requirement(position, bases)?);
         }
         let folder = bases.first().cloned().unwrap_or_default();
-        let locate = |path: &str| normalise(&folder.join(path));
         let file = folder.join(Path::new(name).file_name().unwrap_or_default());
-        if settings.nodes.is_some() && settings.node_groups.is_some() {
-            let cause = "`nodes` and `nodeGroups` each say what all the nodes are: keep one";
-            return Err(fail(path!["nodes"], cause.into()));
-        }
-        Ok(Self {
-            domains: Vec::new(),
-            node_groups: node_groups::machines(&settings.node_groups.unwrap_or_default())
-                .map_err(within("nodeGroups"))?,
-            karpenter: settings.karpenter.unwrap_or_default(),
-            operators: Operators::with(settings.operators.unwrap_or_default())
-                .map_err(within("operators"))?,
-            build: settings
-                .build
-                .unwrap_or_default()
-                .options(file, &root["build"], locate)
-                .map_err(within("build"))?,
+        let build = self.build.unwrap_or_default();
+        let build = build.options(file, &root["build"], |path| normalise(&folder.join(path)));
+        let node_groups = node_groups::nodes(&self.node_groups.unwrap_or_default());
+        let operators = Operators::with(self.operators.unwrap_or_default());
+        let hub = self.hub.map(cellcast::Hub::from_settings).transpose();
+        Ok(Config {
             name: Some(name.into()),
             written: root.data(),
-            exclude: globs(settings.exclude.unwrap_or_default(), path!["exclude"])?,
-            targets: settings
-                .targets
-                .into_iter()
-                .flatten()
-                .map(target)
-                .collect::<Result<_>>()?,
-            rules,
-            zones: require::zones(settings.zones.unwrap_or_default()).map_err(fault)?,
+            exclude: Globs::new(self.exclude.unwrap_or_default(), bases, path!["exclude"])?,
+            targets,
+            rules: self.rules.unwrap_or_default(),
+            nodes: self.nodes.map(|file| normalise(&folder.join(file))),
+            node_groups: within("nodeGroups", node_groups)?,
+            karpenter: self.karpenter.unwrap_or_default(),
+            operators: within("operators", operators)?,
+            zones: require::zones(self.zones.unwrap_or_default())?,
+            domains: Vec::new(),
             require,
-            nodes: settings
-                .nodes
-                .zip(bases.first())
-                .map(|(file, base)| normalise(&base.join(file))),
-            hub: settings
-                .hub
-                .map(cellcast::Hub::from_settings)
-                .transpose()
-                .map_err(within("hub"))?,
-            bindy: settings
-                .bindy
-                .unwrap_or_default()
-                .options()
-                .map_err(within("bindy"))?,
-            eck: settings
-                .eck
-                .unwrap_or_default()
-                .options()
-                .map_err(within("eck"))?,
+            build: within("build", build)?,
+            hub: within("hub", hub)?,
+            bindy: within("bindy", self.bindy.unwrap_or_default().options())?,
+            eck: within("eck", self.eck.unwrap_or_default().options())?,
         })
     }
+}
+
+/// For a result whose error has a path below that section.
+fn within<T>(section: &'static str, result: Result<T, SettingError>) -> Result<T, SettingError> {
+    result.map_err(|(path, cause)| (path![section].join(&path), cause))
 }

@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::SettingError;
+use super::require::zone_fault;
 use crate::kube::{ClusterNode, HOSTNAME, Labels, Resources, Taint, ZONE, label, resources};
-use crate::yaml::{Path, path};
+use crate::yaml::path;
 
 /// The most nodes that Kubernetes supports.
 const MOST_NODES: usize = 5000;
@@ -36,8 +38,8 @@ pub struct NodeGroup {
 struct WrittenQuantity(serde_json::Value);
 
 /// A mistake comes with its path below `nodeGroups`.
-pub fn machines(groups: &[NodeGroup]) -> Result<Vec<ClusterNode>, (Path, String)> {
-    let mut machines = Vec::new();
+pub fn nodes(groups: &[NodeGroup]) -> Result<Vec<ClusterNode>, SettingError> {
+    let mut nodes = Vec::new();
     for (index, group) in groups.iter().enumerate() {
         if groups[..index]
             .iter()
@@ -48,20 +50,20 @@ pub fn machines(groups: &[NodeGroup]) -> Result<Vec<ClusterNode>, (Path, String)
                 format!("there is already a group `{}`", group.name),
             ));
         }
-        let made = group.machines();
-        machines.extend(made.map_err(|(path, cause)| (path![index].join(&path), cause))?);
-        if machines.len() > MOST_NODES {
+        let made = group.nodes();
+        nodes.extend(made.map_err(|(path, cause)| (path![index].join(&path), cause))?);
+        if nodes.len() > MOST_NODES {
             return Err((
                 path![index, "count"],
                 format!("the groups have more than {MOST_NODES} nodes"),
             ));
         }
     }
-    Ok(machines)
+    Ok(nodes)
 }
 
 impl NodeGroup {
-    fn machines(&self) -> Result<Vec<ClusterNode>, (Path, String)> {
+    fn nodes(&self) -> Result<Vec<ClusterNode>, SettingError> {
         if !label::is_dns_label(&self.name) {
             return Err((
                 path!["name"],
@@ -85,26 +87,27 @@ impl NodeGroup {
             ));
         }
         let allocatable = self.allocatable()?;
-        let machine = |index: usize| {
+        let mut nodes = Vec::new();
+        for index in 0..most {
             let name = format!("{}-{}", self.name, index + 1);
             let mut labels = labels.clone();
             labels.insert(HOSTNAME.into(), name.clone());
             if !zones.is_empty() {
                 labels.insert(ZONE.into(), zones[index % zones.len()].clone());
             }
-            ClusterNode {
+            nodes.push(ClusterNode {
                 name,
                 labels,
                 taints: taints.clone(),
                 allocatable: allocatable.clone(),
                 is_down: false,
                 is_yet_to_come: index >= count,
-            }
-        };
-        Ok((0..most).map(machine).collect())
+            });
+        }
+        Ok(nodes)
     }
 
-    fn allocatable(&self) -> Result<Resources, (Path, String)> {
+    fn allocatable(&self) -> Result<Resources, SettingError> {
         let mut allocatable = Resources::default();
         for (name, WrittenQuantity(written)) in self.allocatable.iter().flatten() {
             let at = path!["allocatable", name.as_str()];
@@ -122,12 +125,11 @@ impl NodeGroup {
         Ok(allocatable)
     }
 
-    fn zones(&self) -> Result<&[String], (Path, String)> {
+    fn zones(&self) -> Result<&[String], SettingError> {
         let zones = self.zones.as_deref().unwrap_or_default();
         for (index, zone) in zones.iter().enumerate() {
-            let why = match label::value_fault(zone) {
+            let why = match zone_fault(zone) {
                 Some(why) => why,
-                None if zone.is_empty() => "it is empty",
                 None if zones[..index].contains(zone) => "it is listed twice",
                 None => continue,
             };
@@ -139,7 +141,7 @@ impl NodeGroup {
         Ok(zones)
     }
 
-    fn labels(&self) -> Result<Labels, (Path, String)> {
+    fn labels(&self) -> Result<Labels, SettingError> {
         let mut labels = label::from([
             ("kubernetes.io/os", "linux"),
             ("kubernetes.io/arch", "amd64"),
@@ -162,7 +164,7 @@ impl NodeGroup {
     }
 
     /// Only those that keep Pods away.
-    fn taints(&self) -> Result<Vec<Taint>, (Path, String)> {
+    fn taints(&self) -> Result<Vec<Taint>, SettingError> {
         let mut taints = Vec::new();
         for (index, text) in self.taints.iter().flatten().enumerate() {
             let taint = taint(text).map_err(|why| {

@@ -1,21 +1,21 @@
 //! `zones` and `require`: what a team asks of its workloads.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Globs;
+use super::{Globs, SettingError};
 use crate::kube::{PodSet, Selector, ZONE, label};
 use crate::spread::Enforcement;
-use crate::yaml::{self, path};
+use crate::yaml::path;
 
 /// What the workloads that pass all of `targets`, `namespaces` and `selector` must do.
 #[derive(Deserialize, JsonSchema)]
 #[schemars(rename = "Requirement")]
 pub struct RequireSettings {
     /// Globs of the names of targets, or of the files that hold the workloads.
-    pub targets: Option<Vec<String>>,
+    targets: Option<Vec<String>>,
     /// The workloads' namespaces.
     namespaces: Option<Vec<String>>,
     /// The labels of their Pods, as for `kubectl get --selector`.
@@ -36,7 +36,6 @@ pub struct RequireSettings {
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-#[schemars(rename = "Strength")]
 enum RequiredSpread {
     Soft,
     Hard,
@@ -56,15 +55,11 @@ pub struct Requirement {
     pub key: String,
 }
 
-/// A path in the configuration, and what is wrong there.
-type SettingError = (yaml::Path, String);
-
 impl RequireSettings {
-    /// `targets` is that field, compiled.
     pub fn requirement(
         self,
         position: usize,
-        targets: Option<Globs>,
+        bases: &[PathBuf],
     ) -> Result<Requirement, SettingError> {
         let at = path!["require", position];
         if self.survive.or(self.recover).is_none() && self.spread.is_none() && self.budget.is_none()
@@ -74,6 +69,9 @@ impl RequireSettings {
                 "a requirement needs `survive`, `recover`, `spread` or `budget`".into(),
             ));
         }
+        let targets = self
+            .targets
+            .map(|patterns| Globs::new(patterns, bases, at.then("targets")));
         let selector = self.selector.map(|text| text.parse()).transpose();
         let key = self.key.unwrap_or_else(|| ZONE.into());
         if let Some(why) = label::key_fault(&key) {
@@ -81,7 +79,7 @@ impl RequireSettings {
         }
         Ok(Requirement {
             position,
-            targets,
+            targets: targets.transpose()?,
             namespaces: self.namespaces,
             selector: selector
                 .map_err(|why| (at.then("selector"), why))?
@@ -105,12 +103,12 @@ impl Requirement {
     }
 
     pub fn covers_pods(&self, set: &PodSet) -> bool {
-        let is_listed = |names: &Vec<String>| {
-            set.namespace
-                .as_ref()
-                .is_some_and(|own| names.contains(own))
+        let is_listed = match (&self.namespaces, &set.namespace) {
+            (None, _) => true,
+            (Some(listed), Some(own)) => listed.contains(own),
+            (Some(_), None) => false,
         };
-        self.namespaces.as_ref().is_none_or(is_listed) && self.selector.matches(&set.labels)
+        is_listed && self.selector.matches(&set.labels)
     }
 
     /// For a workload that is written in `file`.
@@ -118,19 +116,13 @@ impl Requirement {
         let Some(globs) = &self.targets else {
             return true;
         };
-        let matches = |name: &str| {
-            Path::new(name)
-                .ancestors()
-                .any(|part| globs.set.is_match(part))
-        };
-        name.is_some_and(matches) || globs.holds(file)
+        name.is_some_and(|name| globs.holds_name(name)) || globs.holds(file)
     }
 }
 
 pub fn zones(mut names: Vec<String>) -> Result<Vec<String>, SettingError> {
     for (index, name) in names.iter().enumerate() {
-        let fault = label::value_fault(name).or(name.is_empty().then_some("it is empty"));
-        if let Some(why) = fault {
+        if let Some(why) = zone_fault(name) {
             return Err((
                 path!["zones", index],
                 format!("`{name}` cannot name a zone: {why}"),
@@ -140,4 +132,11 @@ pub fn zones(mut names: Vec<String>) -> Result<Vec<String>, SettingError> {
     names.sort();
     names.dedup();
     Ok(names)
+}
+
+pub fn zone_fault(name: &str) -> Option<&'static str> {
+    if name.is_empty() {
+        return Some("it is empty");
+    }
+    label::value_fault(name)
 }
