@@ -127,10 +127,11 @@ impl TreeBuilder<'_> {
                 ),
             );
         }
-        let mut problem = Problem::syntax(
-            point(error.problem_mark().map_or(0, |at| at.index as usize)),
-            error.problem(),
-        );
+        let at = error.problem_mark().map_or(0, |at| at.index as usize);
+        if let Some((at, cause)) = pasted_character(self.chunk, at) {
+            return Problem::syntax(point(at), cause);
+        }
+        let mut problem = Problem::syntax(point(at), error.problem());
         if let Some((context, mark)) = error
             .context()
             .zip(error.context_mark())
@@ -467,4 +468,27 @@ impl MapBuilder {
     pub fn finish(self) -> Value {
         Value::Map(self.entries)
     }
+}
+
+/// The place and the cause of a syntax error at `at`, if it comes from a character that typing or pasting leaves behind.
+fn pasted_character(text: &str, at: usize) -> Option<(usize, &'static str)> {
+    let (before, rest) = text.split_at(text.floor_char_boundary(at));
+    let line_start = before.rfind('\n').map_or(0, |end| end + 1);
+    if before[line_start..].trim_matches(' ').is_empty() {
+        if rest.starts_with('\t') {
+            return Some((at, "YAML is indented with spaces, and this is a tab"));
+        }
+        if rest.starts_with("```") {
+            return Some((at, "this is a fence of Markdown, and no YAML"));
+        }
+    }
+    // A key that such a space follows is read as text, which fails only at the next key.
+    let from = before[..line_start.saturating_sub(1)]
+        .rfind('\n')
+        .unwrap_or(0);
+    let colon = from + before[from..].find(":\u{A0}")?;
+    Some((
+        colon + 1,
+        "this is a no-break space (U+00A0), and a key needs a plain one after its colon",
+    ))
 }

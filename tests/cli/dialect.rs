@@ -73,3 +73,20 @@ fn what_kubectl_reads_is_read_alike_and_what_it_refuses_gets_a_finding() {
         faults.join("\n")
     );
 }
+
+#[test]
+fn a_syntax_error_names_the_character_that_was_typed_or_pasted() {
+    let cases = [
+        ("metadata:\n\tname: web\n", "2:1", "this is a tab"),
+        ("```yaml\nkind: Pod\n```\n", "1:1", "a fence of Markdown"),
+        (
+            "apiVersion:\u{A0}v1\nkind: Pod\n",
+            "1:12",
+            "a no-break space",
+        ),
+    ];
+    for (text, place, cause) in cases {
+        let run = Sandbox::new().pipe(&["check", "-"], text);
+        run.expect(1).prints(place).prints(cause);
+    }
+}
