@@ -65,6 +65,7 @@ impl EditedTree {
         };
         let mut inputs = disk.listing.inputs.iter().zip(&now.listing.inputs);
         disk.stamps == now.stamps
+            && disk.opened.config.name == now.opened.config.name
             && inputs.all(|(old, new)| old.name == new.name)
             && disk.watched.iter().all(|(path, old)| stamp(path) == *old)
     }

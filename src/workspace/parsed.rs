@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::failure::Result;
 use crate::manifests::{Kustomizations, ParsedFile};
+use crate::parallel;
 use crate::source::{Input, Tree};
 
 /// It holds while the disk and the configuration stay as they are. Whoever keeps the listing must see to that.
@@ -35,24 +36,21 @@ impl ParsedFiles {
             parsed.kustomizations = kustomizations.clone();
         }
         parsed.forget_unsaved(tree);
-        let (mut files, mut unseen, mut positions) = (Vec::new(), Vec::new(), Vec::new());
-        for (position, input) in inputs.iter().enumerate() {
-            let known = parsed.by_path.get(input.path.as_os_str());
-            files.push(known.cloned().unwrap_or_default());
-            if known.is_none() {
-                unseen.push(input.clone());
-                positions.push(position);
-            }
-        }
+        let known = &parsed.by_path;
+        let mut files = parallel::flat_map(inputs.len(), inputs, |input| {
+            [known.get(input.path.as_os_str()).cloned()]
+        });
+        let positions = Vec::from_iter((0..files.len()).filter(|at| files[*at].is_none()));
+        let unseen = Vec::from_iter(positions.iter().map(|at| inputs[*at].clone()));
         tracing::debug!("parsing {} of {} files", unseen.len(), inputs.len());
         for (position, file) in positions.into_iter().zip(parse(&unseen)?) {
             parsed
                 .by_path
                 .insert(inputs[position].path.clone().into(), file.clone());
-            files[position] = file;
+            files[position] = Some(file);
         }
         parsed.forget_unsaved(tree);
-        Ok(files)
+        Ok(files.into_iter().map(Option::unwrap_or_default).collect())
     }
 }
 

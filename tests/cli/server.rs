@@ -297,3 +297,33 @@ fn without_an_editor_it_says_what_it_is_for() {
         .expect(2)
         .remarks("Language Server Protocol");
 }
+
+#[test]
+fn a_file_outside_the_folder_is_not_left_looking_clean() {
+    let sandbox = repository();
+    let mut editor = sandbox.editor();
+    let found = editor.open("../elsewhere.yaml", &faulty());
+    assert_eq!(found[0]["severity"], 4);
+    assert!(text(&found[0]["message"]).starts_with("not judged: this file is outside "));
+}
+
+#[test]
+fn a_uri_with_bare_brackets_is_understood() {
+    let sandbox = repository();
+    let mut editor = sandbox.editor();
+    editor.type_in("[new].yaml", &deployment("new", "old"));
+    let found = editor.wait_for("%5Bnew%5D.yaml", |_| true);
+    assert_eq!(codes(&found), [MISSES]);
+}
+
+#[test]
+fn settings_that_appear_above_the_folder_are_followed() {
+    let sandbox = Sandbox::repository(&[("apps/web.yaml", &faulty())]);
+    let mut editor = Editor::start_in(&sandbox, "apps", &[], json!({}));
+    editor.wait_for("apps/web.yaml", |params| !has_none(params));
+    sandbox.write(
+        "strew.yaml",
+        "rules: {spread-selector-misses-own-pods: ignore}\n",
+    );
+    editor.wait_for("apps/web.yaml", has_none);
+}

@@ -30,8 +30,17 @@ impl Sandbox {
 }
 
 impl<'a> Editor<'a> {
-    /// The server starts elsewhere, and must go by the folder that it is told of.
     pub fn start(sandbox: &'a Sandbox, flags: &[&str], capabilities: Value) -> Self {
+        Self::start_in(sandbox, "", flags, capabilities)
+    }
+
+    /// The server starts elsewhere, and must go by the folder that it is told of.
+    pub fn start_in(
+        sandbox: &'a Sandbox,
+        folder: &str,
+        flags: &[&str],
+        capabilities: Value,
+    ) -> Self {
         let mut command = sandbox.command(STREW);
         command
             .arg("server")
@@ -59,7 +68,7 @@ impl<'a> Editor<'a> {
             published: Vec::new(),
             capabilities: Value::Null,
         };
-        let params = json!({"rootUri": editor.uri(""), "capabilities": capabilities});
+        let params = json!({"rootUri": editor.uri(folder), "capabilities": capabilities});
         editor.capabilities = editor.ask("initialize", params).unwrap()["capabilities"].take();
         editor.tell("initialized", json!({}));
         editor

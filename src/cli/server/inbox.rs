@@ -51,7 +51,10 @@ impl<'a> Inbox<'a> {
         {
             return Some(ErrorCode::RequestCanceled);
         }
-        self.has_edit().then_some(ErrorCode::ContentModified)
+        if self.has_edit() {
+            return Some(ErrorCode::ContentModified);
+        }
+        None
     }
 
     /// The parameters of each that has come, and is not yet handled.
@@ -65,13 +68,17 @@ impl<'a> Inbox<'a> {
             })
     }
 
+    /// Returns whether a message came.
     fn receive(&mut self, patience: Duration) -> bool {
-        let received = self.connection.receiver.recv_timeout(patience);
-        self.is_closed = received
-            .as_ref()
-            .is_err_and(|error| error.is_disconnected());
-        received
-            .map(|message| self.waiting.push_back(message))
-            .is_ok()
+        match self.connection.receiver.recv_timeout(patience) {
+            Ok(message) => {
+                self.waiting.push_back(message);
+                true
+            }
+            Err(error) => {
+                self.is_closed = error.is_disconnected();
+                false
+            }
+        }
     }
 }

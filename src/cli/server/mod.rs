@@ -16,7 +16,7 @@ use super::selection::RuleSelection;
 use super::{Outcome, input};
 use crate::failure::{Failure, Result};
 use crate::lint::{Diagnostic, LintResult};
-use crate::report::editor::{ColumnUnit, EditorClient, path_of};
+use crate::report::editor::{ColumnUnit, EditorClient, escape_uris, path_of};
 use crate::rules::Severity;
 use crate::workspace::Workspace;
 use session::EditorSession;
@@ -59,7 +59,8 @@ pub fn run(args: &Args) -> Result<Outcome> {
 }
 
 fn initialize(connection: &Connection) -> Result<EditorClient> {
-    let (id, params) = connection.initialize_start().map_err(protocol_failure)?;
+    let (id, mut params) = connection.initialize_start().map_err(protocol_failure)?;
+    escape_uris(&mut params);
     let client = enter_workspace(serde_json::from_value(params).map_err(protocol_failure)?)?;
     let result = InitializeResult {
         capabilities: capabilities(client.columns),

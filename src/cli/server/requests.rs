@@ -23,7 +23,8 @@ pub struct JudgedDocument<'a> {
     args: &'a Args,
     judged: &'a JudgedTree,
     client: &'a EditorClient,
-    position: usize,
+    /// Among the project's files.
+    index: usize,
     file: &'a File,
 }
 
@@ -36,15 +37,15 @@ impl<'a> JudgedDocument<'a> {
         path: &Path,
     ) -> Option<Self> {
         let files = &judged.workspace.project.manifests.files;
-        let position = files
+        let index = files
             .iter()
             .position(|file| file.path.as_os_str() == path.as_os_str())?;
         Some(Self {
             args,
             judged,
             client,
-            position,
-            file: &files[position],
+            index,
+            file: &files[index],
         })
     }
 
@@ -55,7 +56,7 @@ impl<'a> JudgedDocument<'a> {
             .columns
             .offset(&self.file.text, self.file.lines(), position);
         let mut parts = Vec::new();
-        if let Some(pods) = hover::pods_at(&self.judged.workspace.project, self.position, offset) {
+        if let Some(pods) = hover::pods_at(&self.judged.workspace.project, self.index, offset) {
             parts.push(format!("```text\n{}\n```", secrets::hide(pods.trim_end())));
         }
         for finding in self
@@ -68,12 +69,15 @@ impl<'a> JudgedDocument<'a> {
                 finding.rule.text()
             ));
         }
+        if parts.is_empty() {
+            return None;
+        }
         parts.dedup();
         let contents = MarkupContent {
             kind: MarkupKind::Markdown,
             value: parts.join("\n\n"),
         };
-        (!parts.is_empty()).then_some(Hover {
+        Some(Hover {
             contents: HoverContents::Markup(contents),
             range: None,
         })
@@ -93,20 +97,21 @@ impl<'a> JudgedDocument<'a> {
             actions.extend(self.for_gaps(&lines));
         }
         // Each fix is tried out first, which is too much for every move of the cursor.
-        if only.is_some_and(|kinds| includes(kinds, &FIX_ALL)) {
-            let edit = self.fix(request, |finding| self.holds(finding));
-            actions.extend(edit.map(|edit| CodeAction {
+        if only.is_some_and(|kinds| includes(kinds, &FIX_ALL))
+            && let Some(edit) = self.fix(request, |finding| self.holds(finding))
+        {
+            actions.push(CodeAction {
                 title: "Fix all that strew can in this file".into(),
                 kind: Some(FIX_ALL),
                 edit: Some(edit),
                 ..CodeAction::default()
-            }));
+            });
         }
         actions
     }
 
     fn holds(&self, finding: &Diagnostic) -> bool {
-        finding.file == self.position && self.args.shows(finding)
+        finding.file == self.index && self.args.shows(finding)
     }
 
     fn findings(&self) -> impl Iterator<Item = &'a Diagnostic> {
@@ -153,7 +158,7 @@ impl<'a> JudgedDocument<'a> {
             .iter()
             .zip(result::Coverage::new(project, coverage).gaps)
         {
-            if gap.place.file == self.position
+            if gap.place.file == self.index
                 && lines.contains(&self.line_of(gap.place.span))
                 && let Some(edit) = self.suppression(gap.place.span, gap.reason.name())
             {
@@ -198,7 +203,10 @@ impl<'a> JudgedDocument<'a> {
         for (file, edits) in files {
             changes.insert(self.client.uri(&file.path)?, edits);
         }
-        (!changes.is_empty()).then(|| WorkspaceEdit::new(changes))
+        if changes.is_empty() {
+            return None;
+        }
+        Some(WorkspaceEdit::new(changes))
     }
 }
 

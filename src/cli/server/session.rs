@@ -70,10 +70,8 @@ impl<'a> EditorSession<'a> {
     pub fn serve(mut self) -> bool {
         while !self.inbox.is_closed() {
             let has_work = self.is_stale && !self.is_shut_down;
-            match self
-                .inbox
-                .next(if has_work { Duration::ZERO } else { self.quiet })
-            {
+            let patience = if has_work { Duration::ZERO } else { self.quiet };
+            match self.inbox.next(patience) {
                 Some(Message::Notification(sent)) if sent.method == Exit::METHOD => break,
                 Some(Message::Notification(sent)) => {
                     if let Err(error) = self.take_in(&sent.method, sent.params) {
@@ -93,7 +91,8 @@ impl<'a> EditorSession<'a> {
         self.is_shut_down
     }
 
-    fn take_in(&mut self, method: &str, params: Json) -> serde_json::Result<()> {
+    fn take_in(&mut self, method: &str, mut params: Json) -> serde_json::Result<()> {
+        editor::escape_uris(&mut params);
         match method {
             DidOpenTextDocument::METHOD => {
                 let document = from_value::<DidOpenTextDocumentParams>(params)?.text_document;
@@ -128,13 +127,12 @@ impl<'a> EditorSession<'a> {
         let Some(path) = self.real_path(&uri) else {
             return;
         };
-        match text {
-            Some(_) => self
-                .client
-                .open
-                .insert(path.clone(), OpenDocument { uri, version }),
-            None => self.client.open.remove(&path),
-        };
+        if text.is_some() {
+            let document = OpenDocument { uri, version };
+            self.client.open.insert(path.clone(), document);
+        } else {
+            self.client.open.remove(&path);
+        }
         self.tree.set_text(&path, text);
         self.edited.insert(path);
         self.is_stale = true;
@@ -213,7 +211,8 @@ impl<'a> EditorSession<'a> {
         self.edited.clear();
     }
 
-    fn respond(&mut self, request: Request) -> Response {
+    fn respond(&mut self, mut request: Request) -> Response {
+        editor::escape_uris(&mut request.params);
         let id = request.id.clone();
         let answer = match request.method.as_str() {
             _ if self.is_shut_down => Err(ErrorCode::InvalidRequest),

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use lsp_types::{Position, PositionEncodingKind, Range, Uri};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
+use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
+use serde_json::Value as Json;
 
 use crate::yaml::{Lines, Span};
 
@@ -14,6 +15,15 @@ pub(super) const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'.')
     .remove(b'_')
     .remove(b'~');
+
+/// No URI may hold these, nor anything but ASCII, though editors that follow the browsers' rules send some.
+const NEVER_IN_URI: &AsciiSet = &CONTROLS
+    .add(b' ')
+    .add(b'[')
+    .add(b']')
+    .add(b'^')
+    .add(b'|')
+    .add(b'\\');
 
 pub struct EditorClient {
     pub columns: ColumnUnit,
@@ -48,6 +58,24 @@ impl EditorClient {
         let text = crate::paths::show(&named);
         let encoded = percent_encode(text.trim_start_matches('/').as_bytes(), ESCAPED);
         format!("file:///{encoded}").parse().ok()
+    }
+}
+
+/// Escapes what the protocol's types would refuse in the URIs of a message's parameters.
+pub fn escape_uris(params: &mut Json) {
+    match params {
+        Json::Array(items) => items.iter_mut().for_each(escape_uris),
+        Json::Object(fields) => {
+            for (key, value) in fields {
+                match value {
+                    Json::String(uri) if key == "uri" || key == "rootUri" => {
+                        *uri = percent_encode(uri.as_bytes(), NEVER_IN_URI).to_string();
+                    }
+                    _ => escape_uris(value),
+                }
+            }
+        }
+        _ => {}
     }
 }
 

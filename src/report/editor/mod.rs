@@ -5,7 +5,8 @@ pub mod edits;
 pub mod hover;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use lsp_types::{
     CodeDescription, Diagnostic, DiagnosticRelatedInformation, DiagnosticSeverity, Location,
@@ -14,18 +15,24 @@ use lsp_types::{
 use percent_encoding::percent_encode;
 use rustc_hash::FxHashMap;
 
-pub use client::{ColumnUnit, EditorClient, OpenDocument, path_of};
+pub use client::{ColumnUnit, EditorClient, OpenDocument, escape_uris, path_of};
 
 use super::json::{Check, Finding, Region};
 use crate::failure::Failure;
 use crate::lint::Project;
 use crate::lint::result::Gap;
 use crate::manifests::File;
-use crate::rules::{Rule, Severity};
+use crate::rules::{self, Rule, Severity};
 use crate::secrets;
 
 /// By the file's real path.
 pub type Diagnostics = BTreeMap<PathBuf, Vec<Diagnostic>>;
+
+/// By the rule's name.
+static LINKS: LazyLock<FxHashMap<&str, CodeDescription>> = LazyLock::new(|| {
+    let links = rules::all().filter_map(|rule| Some((rule.name, link_to(rule)?)));
+    links.collect()
+});
 
 /// Turns the regions of one result into an editor's ranges.
 pub struct EditorReport<'a> {
@@ -57,7 +64,21 @@ impl<'a> EditorReport<'a> {
                 .or_default()
                 .push(diagnostic);
         }
+        for path in self
+            .client
+            .open
+            .keys()
+            .filter(|path| self.is_out_of_sight(path))
+        {
+            diagnostics.insert(path.clone(), vec![out_of_sight(self.client)]);
+        }
         diagnostics
+    }
+
+    /// Whether the file lies outside the editor's folder, and no build reads it.
+    fn is_out_of_sight(&self, path: &Path) -> bool {
+        !path.starts_with(&self.client.real_root)
+            && !self.files.values().any(|file| file.path == path)
     }
 
     pub fn finding(&self, finding: &Finding) -> Diagnostic {
@@ -79,7 +100,7 @@ impl<'a> EditorReport<'a> {
         }
         Diagnostic {
             code: Some(NumberOrString::String(finding.rule.name.into())),
-            code_description: link_to(finding.rule),
+            code_description: LINKS.get(finding.rule.name).cloned(),
             related_information: Some(related.collect()),
             ..diagnostic(
                 self.range(&finding.region),
@@ -128,6 +149,18 @@ impl<'a> EditorReport<'a> {
     }
 }
 
+fn out_of_sight(client: &EditorClient) -> Diagnostic {
+    let folder = client.named_root.display();
+    diagnostic(
+        Range::default(),
+        DiagnosticSeverity::HINT,
+        &format!(
+            "not judged: this file is outside {folder}, which is the folder that strew checks"
+        ),
+        "open its own folder in the editor",
+    )
+}
+
 /// For when nothing could be judged: the cause where it lies, and a word on each open file, which is not clean for that.
 pub fn failure(failure: &Failure, client: &EditorClient) -> Diagnostics {
     let help = failure.help.as_deref().unwrap_or_default();
@@ -167,7 +200,8 @@ fn diagnostic(range: Range, severity: DiagnosticSeverity, message: &str, help: &
     }
 }
 
-/// The link holds the rule's text, so it needs no network and is never that of another version.
+/// The link holds the rule's text, so it needs no network and is never that of another version. Some editors refuse to
+/// open such a link, so the hover has the text too.
 fn link_to(rule: &Rule) -> Option<CodeDescription> {
     let text = format!("{}\n\n{}", rule.name, rule.text());
     let encoded = percent_encode(text.as_bytes(), client::ESCAPED);
