@@ -9,7 +9,7 @@ use super::{Sandbox, project, run};
 /// Each page's name and text.
 pub fn pages() -> Vec<(String, String)> {
     let mut names = vec!["README.md".to_owned(), "ARCHITECTURE.md".to_owned()];
-    names.push("CHANGELOG.md".to_owned());
+    names.extend(["CHANGELOG.md", "CONTRIBUTING.md"].map(String::from));
     for entry in walkdir::WalkDir::new(project("docs")) {
         let entry = entry.unwrap();
         if entry.file_type().is_file() {
