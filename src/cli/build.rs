@@ -3,7 +3,7 @@
 use super::{Outcome, console, input};
 use crate::failure::{Failure, Result};
 use crate::kube::ObjectId;
-use crate::lint::{Project, Subject, TargetSpec};
+use crate::lint::{PredictionTopic, Project, TargetSpec};
 use crate::manifests::{Keep, Object};
 use crate::report::coverage;
 use crate::systems::Kind;
@@ -44,7 +44,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     };
     let project = request.load(&args.input.revision())?.project;
     let target = only_target(&project)?;
-    let unjudged = input::prepare(&project, &[], Subject::Pods)?;
+    let unjudged = input::prepare(&project, &[], PredictionTopic::Pods)?;
     console::remark(&coverage::text(&unjudged, false));
 
     let objects = deployed_objects(&project, &target);

@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 
 use super::selection::RuleSelection;
-use super::verdict::{Checked, Checker, Judged};
+use super::verdict::{Checked, Checker, JudgedRevision};
 use super::write::{self, Batch};
 use super::{FailOn, Outcome, console, fix, input};
 use crate::failure::{Failure, Result};
-use crate::lint::fix::Plan;
+use crate::lint::fix::FixPlan;
 use crate::lint::{Diagnostic, LintResult, Project, Suppression};
 use crate::parallel;
-use crate::report::json::Check;
+use crate::report::json::CheckResult;
 use crate::report::{self, excerpt, github, markdown, sarif};
 use crate::rules::Severity;
 
@@ -135,7 +135,7 @@ impl Args {
             .collect()
     }
 
-    fn plan<'a>(&self, judged: &'a Judged) -> Plan<'a> {
+    fn plan<'a>(&self, judged: &'a JudgedRevision) -> FixPlan<'a> {
         let request = self.input.request();
         request.plan_fixes(&judged.workspace, &judged.verdict.findings, |finding| {
             self.shows(finding)
@@ -143,7 +143,7 @@ impl Args {
     }
 
     /// The positions of the findings whose fixes pass their trial. That takes builds, and only two formats tell of it.
-    fn offered_fixes(&self, judged: &Judged) -> Vec<usize> {
+    fn offered_fixes(&self, judged: &JudgedRevision) -> Vec<usize> {
         let mut formats = self
             .output
             .iter()
@@ -156,7 +156,7 @@ impl Args {
         }
     }
 
-    fn fails(&self, judged: &Judged) -> bool {
+    fn fails(&self, judged: &JudgedRevision) -> bool {
         let shown = self.shown(&judged.verdict);
         shown
             .iter()
@@ -165,7 +165,7 @@ impl Args {
             || self.refusal(judged).is_some()
     }
 
-    fn refusal<'a>(&self, judged: &'a Judged) -> Option<&'a str> {
+    fn refusal<'a>(&self, judged: &'a JudgedRevision) -> Option<&'a str> {
         judged
             .refusal
             .as_deref()
@@ -185,7 +185,7 @@ impl Args {
         }
     }
 
-    fn judge(&self, earlier: Option<&Checked>) -> Result<Judged> {
+    fn judge(&self, earlier: Option<&Checked>) -> Result<JudgedRevision> {
         match earlier {
             Some(base) => self.checker().since(base),
             None => self.checker().whole(),
@@ -193,13 +193,13 @@ impl Args {
     }
 
     /// Writes the files first, so that nothing is printed if one of them cannot be written.
-    fn report(&self, judged: &Judged) -> Result<()> {
+    fn report(&self, judged: &JudgedRevision) -> Result<()> {
         let (project, verdict) = (&judged.workspace.project, &judged.verdict);
         let is_silenced =
             |finding: &&Diagnostic| finding.suppressed && self.is_of_interest(finding);
         let suppressed = verdict.findings.iter().filter(is_silenced).count();
         let coverage = judged.coverage.clone();
-        let result = Check::new(project, &self.shown(verdict), suppressed, coverage);
+        let result = CheckResult::new(project, &self.shown(verdict), suppressed, coverage);
 
         let (streams, files): (Vec<_>, Vec<_>) = self
             .output
@@ -235,8 +235,8 @@ impl Args {
     fn format_as(
         &self,
         format: CheckFormat,
-        judged: &Judged,
-        result: &Check,
+        judged: &JudgedRevision,
+        result: &CheckResult,
         colour: bool,
     ) -> String {
         match format {

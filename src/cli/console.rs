@@ -111,7 +111,7 @@ pub fn mention(project: &Project, findings: &[Diagnostic]) {
     let mut text: String = findings
         .iter()
         .take(SHOWN)
-        .map(|finding| json::Finding::new(project, finding).one_line() + "\n")
+        .map(|finding| json::FindingRecord::new(project, finding).one_line() + "\n")
         .collect();
     if findings.len() > SHOWN {
         text += &format!(

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 
 use super::{Outcome, console, gate, input};
-use crate::diff::{Gate, Impact};
+use crate::diff::{EffectGate, Impact};
 use crate::failure::{Failure, Result};
 use crate::manifests::Keep;
 use crate::report::{self, diff};
@@ -34,14 +34,14 @@ pub struct Args {
     settings: input::BuildFlags,
     /// Exit 1 if the change has one of these effects; separate several with commas
     #[arg(long, value_name = "EFFECT", value_delimiter = ',')]
-    fail_on: Vec<Gate>,
+    fail_on: Vec<EffectGate>,
     /// How to print the result
     #[arg(long, default_value = "text")]
-    format: Format,
+    format: DiffFormat,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Format {
+enum DiffFormat {
     Text,
     Markdown,
     Json,
@@ -69,14 +69,14 @@ pub fn run(args: &Args) -> Result<Outcome> {
     let (mut base, mut head) = request.load_both(&Revision::Commit(args.base.clone()), &after)?;
     let impact = head.impact_since(&mut base);
     match args.format {
-        Format::Text => console::show_diff(&diff::text(&impact)),
-        Format::Markdown => console::show(&diff::markdown(&impact)),
-        Format::Json => console::emit(report::pretty(&impact)),
+        DiffFormat::Text => console::show_diff(&diff::text(&impact)),
+        DiffFormat::Markdown => console::show(&diff::markdown(&impact)),
+        DiffFormat::Json => console::emit(report::pretty(&impact)),
     }?;
     Ok(judge(&impact, &args.fail_on))
 }
 
-fn judge(impact: &Impact, gates: &[Gate]) -> Outcome {
+fn judge(impact: &Impact, gates: &[EffectGate]) -> Outcome {
     let tripped = BTreeSet::from_iter(gates.iter().copied().filter(|gate| impact.trips(*gate)));
     if !tripped.is_empty() {
         console::remark(&refusal(impact, &tripped));
@@ -85,7 +85,7 @@ fn judge(impact: &Impact, gates: &[Gate]) -> Outcome {
     if impact.serials.iter().any(|it| it.compiled) {
         return Outcome::Objection;
     }
-    if !gates.is_empty() && impact.trips(Gate::NotComputed) {
+    if !gates.is_empty() && impact.trips(EffectGate::NotComputed) {
         console::remark(
             "note: this passes on what was computed; `--fail-on not-computed` fails on the rest\n",
         );
@@ -93,7 +93,7 @@ fn judge(impact: &Impact, gates: &[Gate]) -> Outcome {
     Outcome::Fine
 }
 
-fn refusal(impact: &Impact, tripped: &BTreeSet<Gate>) -> String {
+fn refusal(impact: &Impact, tripped: &BTreeSet<EffectGate>) -> String {
     let values = Vec::from_iter(tripped.iter().filter_map(|gate| gate.to_possible_value()));
     let names = code_list(values.iter().map(|value| value.get_name()));
     let mut text = format!("error: the change fails on {names}\n");

@@ -3,10 +3,10 @@
 use super::folder::unified;
 use super::write::Batch;
 use crate::failure::{Failure, Result};
-use crate::lint::fix::Plan;
+use crate::lint::fix::FixPlan;
 use crate::wording::count;
 
-pub fn diff(plan: &Plan) -> String {
+pub fn diff(plan: &FixPlan) -> String {
     let rewrites = plan.rewrites();
     let diffs = rewrites
         .iter()
@@ -14,7 +14,7 @@ pub fn diff(plan: &Plan) -> String {
     diffs.collect()
 }
 
-pub fn summary(plan: &Plan, verb: &str) -> String {
+pub fn summary(plan: &FixPlan, verb: &str) -> String {
     let files = plan
         .fixes
         .chunk_by(|a, b| a.file.name == b.file.name)
@@ -30,7 +30,7 @@ pub fn summary(plan: &Plan, verb: &str) -> String {
     text + "\n"
 }
 
-pub fn write(plan: &Plan) -> Result<()> {
+pub fn write(plan: &FixPlan) -> Result<()> {
     let mut batch = Batch::new();
     for (file, text) in plan.rewrites() {
         let on_disk = crate::source::read_named(&file.path)?;

@@ -42,7 +42,7 @@ fn is_ours(text: &str) -> bool {
 }
 
 /// How a folder differs from what is wanted.
-struct Drift {
+struct FolderDrift {
     /// The files to write or remove.
     names: Vec<String>,
     /// Those that are not wanted, but whose objects may still exist.
@@ -140,7 +140,7 @@ impl Folder<'_> {
         Ok(read.into_iter().flatten().collect())
     }
 
-    fn drift(&self, present: &Files) -> Drift {
+    fn drift(&self, present: &Files) -> FolderDrift {
         let mut unwanted = present.clone();
         unwanted.retain(|name, _| !self.wanted.contains_key(name));
         let kept = match &self.pruning {
@@ -149,7 +149,7 @@ impl Folder<'_> {
         };
         let mut names = BTreeSet::from_iter(present.keys().chain(self.wanted.keys()));
         names.retain(|name| present.get(*name) != self.wanted.get(*name) && !kept.contains(*name));
-        Drift {
+        FolderDrift {
             names: names.into_iter().cloned().collect(),
             kept,
         }
@@ -199,7 +199,7 @@ impl Folder<'_> {
     /// Shows how the folder in `tree` differs from what is wanted.
     pub fn check(&self, tree: &Tree) -> Result<Outcome> {
         let present = self.in_tree(tree)?;
-        let Drift { names: drift, kept } = self.drift(&present);
+        let FolderDrift { names: drift, kept } = self.drift(&present);
         self.say_kept(&kept);
         console::show_diff(
             &drift
@@ -223,7 +223,7 @@ impl Folder<'_> {
     }
 
     pub fn write(&self) -> Result<()> {
-        let Drift { names: drift, kept } = self.drift(&self.on_disk()?);
+        let FolderDrift { names: drift, kept } = self.drift(&self.on_disk()?);
         let pruning = self.pruning.as_ref();
         let record =
             pruning.and_then(|pruning| pruning.record(!drift.is_empty(), !kept.is_empty()));

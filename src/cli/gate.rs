@@ -1,6 +1,6 @@
 //! Why a gate fails on what strew did not judge, and which ways are open.
 
-use crate::lint::result::Gap;
+use crate::lint::result::GapRecord;
 use crate::report::terminal::line;
 use crate::wording::{code_list, count};
 
@@ -9,19 +9,19 @@ const MOST_LISTED: usize = 5;
 
 const COMMENT: &str = "`# strew: ignore gap` at that line";
 
-pub(super) fn unjudged_policies(gaps: &[Gap], may_suppress: bool) -> Option<String> {
+pub(super) fn unjudged_policies(gaps: &[GapRecord], may_suppress: bool) -> Option<String> {
     let places = count(gaps.len(), "place");
     let error = format!("a policy that was not judged cannot pass, and there is one in {places}");
     refusal(&error, gaps, may_suppress)
 }
 
-pub(super) fn newly_unjudged(gaps: &[Gap], may_suppress: bool) -> Option<String> {
+pub(super) fn newly_unjudged(gaps: &[GapRecord], may_suppress: bool) -> Option<String> {
     let places = count(gaps.len(), "place");
     let error = format!("this change cannot pass, since it takes {places} out of strew's sight");
     refusal(&error, gaps, may_suppress)
 }
 
-fn refusal(error: &str, gaps: &[Gap], may_suppress: bool) -> Option<String> {
+fn refusal(error: &str, gaps: &[GapRecord], may_suppress: bool) -> Option<String> {
     if gaps.is_empty() {
         return None;
     }

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::{Outcome, console, input, write};
 use crate::deployed::SourceSpan;
 use crate::failure::{Failure, Result};
-use crate::lint::{self, Purpose, Suppression, result::Coverage};
+use crate::lint::{self, Purpose, Suppression, result::CoverageRecord};
 use crate::paths::CONFIGURATION_NAMES;
 use crate::report;
 use crate::source::Revision;
@@ -20,7 +20,7 @@ pub struct Args {}
 pub fn run(_: &Args) -> Result<Outcome> {
     let workspace = load_with_settings_file()?;
     let project = &workspace.project;
-    let coverage = Coverage::new(
+    let coverage = CoverageRecord::new(
         project,
         &lint::run(project, Purpose::Check(Suppression::Audited)).coverage,
     );

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::config;
 use crate::failure::{Failure, Result};
 use crate::kube::label;
-use crate::lint::{self, Project, Purpose, Subject, result};
+use crate::lint::{self, PredictionTopic, Project, Purpose, result};
 use crate::manifests::Keep;
 use crate::model::Model;
 use crate::source::Revision;
@@ -44,13 +44,13 @@ pub struct BuildFlags {
     #[arg(long)]
     pub no_cache: bool,
     #[command(flatten)]
-    pub overrides: Overrides,
+    pub overrides: ConfigFlags,
 }
 
 /// Flags that win over `strew.yaml`.
 #[derive(clap::Args, Default)]
 #[group(skip)]
-pub struct Overrides {
+pub struct ConfigFlags {
     /// The configuration file [default: the nearest strew.yaml]
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -82,7 +82,7 @@ pub fn namespace(text: &str) -> Result<String, String> {
     }
 }
 
-impl Overrides {
+impl ConfigFlags {
     /// A request that reads everything as written.
     pub fn request(&self) -> Request {
         Request {
@@ -153,7 +153,11 @@ impl Args {
 
 /// For commands that predict. Stops if objects that they need collide, mentions the findings that bear on the answer,
 /// and returns the gaps that do.
-pub fn prepare(project: &Project, models: &[Model], subject: Subject) -> Result<result::Coverage> {
+pub fn prepare(
+    project: &Project,
+    models: &[Model],
+    subject: PredictionTopic,
+) -> Result<result::CoverageRecord> {
     for model in models {
         if let Some(collision) = subject.collision(project.tracer(), &model.target) {
             let help = "name the folders of one cluster, or list `targets` in strew.yaml and pass `--target`";
@@ -162,13 +166,17 @@ pub fn prepare(project: &Project, models: &[Model], subject: Subject) -> Result<
     }
     let verdict = lint::run(project, Purpose::Predict(models, subject));
     super::console::mention(project, &verdict.findings);
-    Ok(result::Coverage::new(project, &verdict.coverage))
+    Ok(result::CoverageRecord::new(project, &verdict.coverage))
 }
 
 /// As `prepare`, for the commands that ask the hub. Their results have no place for gaps, so those go to standard error.
-pub fn prepare_hub(project: &Project) -> Result<(Model<'_>, result::Coverage)> {
+pub fn prepare_hub(project: &Project) -> Result<(Model<'_>, result::CoverageRecord)> {
     let model = project.model(project.hub()?);
-    let coverage = prepare(project, std::slice::from_ref(&model), Subject::Policies)?;
+    let coverage = prepare(
+        project,
+        std::slice::from_ref(&model),
+        PredictionTopic::Policies,
+    )?;
     super::console::remark(&crate::report::coverage::text(&coverage, false));
     Ok((model, coverage))
 }

@@ -43,7 +43,7 @@ use crate::severity::FailOn;
 )]
 struct Cli {
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<StrewCommand>,
     /// Print results, warnings and errors, but no summary or progress
     #[arg(long, short, global = true, conflicts_with = "verbose")]
     quiet: bool,
@@ -56,7 +56,7 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum StrewCommand {
     /// Find the mistakes in placement and in policies, and say what was not judged
     Check(check::Args),
     /// Print the objects that Bindy objects stand for
@@ -71,7 +71,7 @@ enum Command {
     Place(place::Args),
     /// Readiness, access and tests of cellcast policies
     #[command(subcommand)]
-    Policy(policy::Command),
+    Policy(policy::PolicyCommand),
     /// Say which guarantees a change weakens, what it restarts, and who gains access
     Diff(diff::Args),
     /// List what is deployed: each target, its builds, and what is missing
@@ -102,7 +102,7 @@ enum Outcome {
 
 impl Outcome {
     /// A gate does not pass on what it did not see.
-    fn unless_gaps(self, coverage: &crate::lint::result::Coverage) -> Self {
+    fn unless_gaps(self, coverage: &crate::lint::result::CoverageRecord) -> Self {
         if self == Self::Fine && !coverage.gaps.is_empty() {
             let places = crate::wording::count(coverage.gaps.len(), "place");
             console::remark(&format!(
@@ -156,21 +156,21 @@ fn command() -> clap::Command {
 
 fn run(cli: Cli) -> Result<Outcome> {
     match cli.command {
-        Some(Command::Check(args)) => check::run(&args),
-        Some(Command::Render(args)) => render::run(&args),
-        Some(Command::PostRender(args)) => post_render::run(args),
-        Some(Command::Schema(args)) => schema::run(&args),
-        Some(Command::Spread(args)) => spread::run(&args),
-        Some(Command::Place(args)) => place::run(&args),
-        Some(Command::Policy(command)) => policy::run(&command),
-        Some(Command::Diff(args)) => diff::run(&args),
-        Some(Command::Build(args)) => build::run(&args),
-        Some(Command::Targets(args)) => targets::run(&args),
-        Some(Command::Fetch(args)) => fetch::run(&args),
-        Some(Command::Server(args)) => server::run(&args),
-        Some(Command::Init(args)) => init::run(&args),
-        Some(Command::Explain(args)) => explain::run(&args),
-        Some(Command::Completions { shell }) => {
+        Some(StrewCommand::Check(args)) => check::run(&args),
+        Some(StrewCommand::Render(args)) => render::run(&args),
+        Some(StrewCommand::PostRender(args)) => post_render::run(args),
+        Some(StrewCommand::Schema(args)) => schema::run(&args),
+        Some(StrewCommand::Spread(args)) => spread::run(&args),
+        Some(StrewCommand::Place(args)) => place::run(&args),
+        Some(StrewCommand::Policy(command)) => policy::run(&command),
+        Some(StrewCommand::Diff(args)) => diff::run(&args),
+        Some(StrewCommand::Build(args)) => build::run(&args),
+        Some(StrewCommand::Targets(args)) => targets::run(&args),
+        Some(StrewCommand::Fetch(args)) => fetch::run(&args),
+        Some(StrewCommand::Server(args)) => server::run(&args),
+        Some(StrewCommand::Init(args)) => init::run(&args),
+        Some(StrewCommand::Explain(args)) => explain::run(&args),
+        Some(StrewCommand::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut command(), "strew", &mut script);
             console::emit(&script).map(|()| Outcome::Fine)

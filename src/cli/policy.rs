@@ -6,9 +6,9 @@ use super::caller::CallerArgs;
 use super::{Outcome, TextOrJson, console, input};
 use crate::failure::{Failure, Result};
 use crate::kube::Selector;
-use crate::lint::{Project, Subject};
+use crate::lint::{PredictionTopic, Project};
 use crate::model::Model;
-use crate::report::json::{self, Region, Version};
+use crate::report::json::{self, LineRegion, Version};
 use crate::report::{self, policy};
 use crate::rules;
 use crate::systems::Kind;
@@ -19,17 +19,17 @@ use crate::trace::Tracer;
 use crate::wording::{did_you_mean, nearest};
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum PolicyCommand {
     /// Whether each policy selects a cell, and names only issuers that the hub verifies
-    Status(Plain),
+    Status(PlainArgs),
     /// Who can reach which cell, after precedence between policies
-    Access(Access),
+    Access(AccessArgs),
     /// Check the expectations in PolicyTest objects
-    Test(Plain),
+    Test(PlainArgs),
 }
 
 #[derive(clap::Args)]
-pub struct Plain {
+pub struct PlainArgs {
     #[command(flatten)]
     input: input::Args,
     /// How to print the result
@@ -38,7 +38,7 @@ pub struct Plain {
 }
 
 #[derive(clap::Args)]
-pub struct Access {
+pub struct AccessArgs {
     #[command(flatten)]
     input: input::Args,
     /// Only this cell; repeat it for more
@@ -61,19 +61,19 @@ enum AccessFormat {
     Mermaid,
 }
 
-pub fn run(command: &Command) -> Result<Outcome> {
-    let (Command::Status(Plain { input, .. })
-    | Command::Access(Access { input, .. })
-    | Command::Test(Plain { input, .. })) = command;
+pub fn run(command: &PolicyCommand) -> Result<Outcome> {
+    let (PolicyCommand::Status(PlainArgs { input, .. })
+    | PolicyCommand::Access(AccessArgs { input, .. })
+    | PolicyCommand::Test(PlainArgs { input, .. })) = command;
     let project = input.load()?.project;
     match command {
-        Command::Status(args) => status(args, input::prepare_hub(&project)?.0.registry()),
-        Command::Access(args) => access(args, input::prepare_hub(&project)?.0.registry()),
-        Command::Test(args) => test(args, &project),
+        PolicyCommand::Status(args) => status(args, input::prepare_hub(&project)?.0.registry()),
+        PolicyCommand::Access(args) => access(args, input::prepare_hub(&project)?.0.registry()),
+        PolicyCommand::Test(args) => test(args, &project),
     }
 }
 
-fn status(args: &Plain, registry: &Registry) -> Result<Outcome> {
+fn status(args: &PlainArgs, registry: &Registry) -> Result<Outcome> {
     let result = json::PolicyStatus {
         version: Version::default(),
         policies: registry
@@ -89,7 +89,7 @@ fn status(args: &Plain, registry: &Registry) -> Result<Outcome> {
     Ok(Outcome::Fine)
 }
 
-fn access(args: &Access, registry: &Registry) -> Result<Outcome> {
+fn access(args: &AccessArgs, registry: &Registry) -> Result<Outcome> {
     let names = || registry.cells.iter().map(|cell| cell.name.as_str());
     if let Some(unknown) = args
         .cell
@@ -172,7 +172,7 @@ fn read_tests(tracer: Tracer, model: &Model) -> Result<Vec<Test>> {
 fn outcome(project: &Project, test: &Test, miss: Option<verify::Miss>) -> json::TestOutcome {
     let at = miss.as_ref().map_or(&test.at, |miss| &miss.at);
     let manifests = &project.manifests;
-    let region = Region::new(
+    let region = LineRegion::new(
         project,
         manifests[at.object].file,
         manifests.span(at, false),
@@ -187,10 +187,10 @@ fn outcome(project: &Project, test: &Test, miss: Option<verify::Miss>) -> json::
     }
 }
 
-fn test(args: &Plain, project: &Project) -> Result<Outcome> {
+fn test(args: &PlainArgs, project: &Project) -> Result<Outcome> {
     let hubs = project.hubs().into_iter();
     let models = Vec::from_iter(hubs.map(|hub| project.model(hub.target(&project.manifests))));
-    let coverage = input::prepare(project, &models, Subject::Policies)?;
+    let coverage = input::prepare(project, &models, PredictionTopic::Policies)?;
     console::remark(&report::coverage::text(&coverage, false));
     if project.target.is_none()
         && let Some(test) = project.hub_parts().stranded_tests().first()

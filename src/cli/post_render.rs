@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value as Json, json};
 
-use super::input::Overrides;
+use super::input::ConfigFlags;
 use super::{FailOn, Outcome, console, write};
 use crate::failure::{Failure, Result};
 use crate::lint::{self, Diagnostic, Project, Purpose};
@@ -25,7 +25,7 @@ use crate::yaml::{self, Documents, Node};
 #[derive(clap::Args, Default)]
 pub struct Args {
     #[command(flatten)]
-    overrides: Overrides,
+    overrides: ConfigFlags,
     /// The least severity that fails the build [default: error]
     #[arg(long, value_name = "SEVERITY")]
     fail_on: Option<FailOn>,
@@ -185,7 +185,7 @@ fn shared_account(model: &Model) -> String {
 }
 
 fn results(project: &Project, findings: &[Diagnostic]) -> Json {
-    let result = |finding: json::Finding| {
+    let result = |finding: json::FindingRecord| {
         let message = format!("{} (help: {})", finding.message, finding.help);
         let mut result = json!({"message": crate::secrets::hide(&message), "severity": finding.severity.name(), "tags": {"rule": finding.rule.name}});
         if let Some(object) = finding.object {
@@ -197,6 +197,6 @@ fn results(project: &Project, findings: &[Diagnostic]) -> Json {
     findings
         .iter()
         .filter(|finding| !finding.suppressed && finding.severity > Severity::Note)
-        .map(|finding| result(json::Finding::new(project, finding)))
+        .map(|finding| result(json::FindingRecord::new(project, finding)))
         .collect()
 }

@@ -192,7 +192,7 @@ pub fn secrets(model: &Model) -> String {
     } else {
         "the key rndc.key"
     };
-    let render::Secrets {
+    let render::KnownSecrets {
         rndc,
         dnssec,
         transfer,

@@ -22,7 +22,7 @@ use crate::{config, diff, yaml};
 pub struct Args {
     /// CRDs for a cluster, JSON Schemas for an editor, or Bindy's references for kustomize's `configurations`
     #[arg(long, default_value = "crd")]
-    format: Format,
+    format: SchemaFormat,
     /// Add the CRDs of DNSZone and the record kinds
     #[arg(long)]
     dns_zones: bool,
@@ -35,7 +35,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Format {
+enum SchemaFormat {
     Crd,
     JsonSchema,
     Kustomize,
@@ -47,14 +47,14 @@ const DRAFT: &str = "http://json-schema.org/draft-07/schema#";
 pub fn run(args: &Args) -> Result<Outcome> {
     let Some(path) = &args.out else {
         let text = match args.format {
-            Format::Crd => crds(args).map(|(_, text)| format!("---\n{text}")).collect(),
-            Format::JsonSchema => report::pretty(&any_kind()),
-            Format::Kustomize => references(),
+            SchemaFormat::Crd => crds(args).map(|(_, text)| format!("---\n{text}")).collect(),
+            SchemaFormat::JsonSchema => report::pretty(&any_kind()),
+            SchemaFormat::Kustomize => references(),
         };
         return console::emit(text).map(|()| Outcome::Fine);
     };
     let folder = match args.format {
-        Format::Crd => Folder {
+        SchemaFormat::Crd => Folder {
             path,
             wanted: crds(args)
                 .map(|(name, text)| (name, format!("{HEADER}\n{text}")))
@@ -62,13 +62,13 @@ pub fn run(args: &Args) -> Result<Outcome> {
             owns: |name| name.ends_with(".io.yaml") && !name.contains('_'),
             pruning: None,
         },
-        Format::JsonSchema => Folder {
+        SchemaFormat::JsonSchema => Folder {
             path,
             wanted: json_files(),
             owns: |name| name.ends_with(".json"),
             pruning: None,
         },
-        Format::Kustomize => Folder {
+        SchemaFormat::Kustomize => Folder {
             path,
             wanted: [(REFERENCES_FILE.into(), references())].into(),
             owns: |name| name == REFERENCES_FILE,
@@ -144,7 +144,7 @@ fn json_files() -> Files {
             "strew".into(),
             Shape::of::<config::Settings>(Nulls::Allowed).json_schema(),
         ),
-        result::<json::Check>("check"),
+        result::<json::CheckResult>("check"),
         result::<json::Spread>("spread"),
         result::<report::targets::Targets>("targets"),
         result::<json::Place>("place"),

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::{Outcome, console, input};
 use crate::failure::{Failure, Result};
 use crate::kube::{PodSet, Selector, ZONE, label};
-use crate::lint::Subject;
+use crate::lint::PredictionTopic;
 use crate::model::{self, Model};
 use crate::report::{self, json};
 use crate::source::Revision;
@@ -44,11 +44,11 @@ pub struct Args {
     full: bool,
     /// How to print the result
     #[arg(long, default_value = "text")]
-    format: Format,
+    format: SpreadFormat,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+enum SpreadFormat {
     Text,
     Json,
     Markdown,
@@ -94,7 +94,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
         drill: None,
         drills: Vec::new(),
         assumptions: model::assumptions(&models, &args.key),
-        coverage: input::prepare(&project, &models, Subject::Pods)?,
+        coverage: input::prepare(&project, &models, PredictionTopic::Pods)?,
     };
     add_drills(args, &models, &mut result)?;
     if args.lose.is_none() || args.survive.is_some() {
@@ -111,12 +111,12 @@ pub fn run(args: &Args) -> Result<Outcome> {
         return Err(Failure::new(format!("no Pod matches `{selector}`")));
     }
     match args.format {
-        Format::Text => {
+        SpreadFormat::Text => {
             let gaps = report::coverage::text(&result.coverage, false);
             console::show(&(report::spread::text(&result, args.survive, args.full) + &gaps))
         }
-        Format::Json => console::emit(report::pretty(&result)),
-        Format::Markdown => {
+        SpreadFormat::Json => console::emit(report::pretty(&result)),
+        SpreadFormat::Markdown => {
             console::emit(report::spread::markdown(&result, args.survive, args.full))
         }
     }?;

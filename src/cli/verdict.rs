@@ -23,12 +23,12 @@ pub(super) struct Checked {
     pub verdict: LintResult,
 }
 
-pub(super) struct Judged {
+pub(super) struct JudgedRevision {
     pub workspace: Workspace,
     /// For a change, with only the findings that are new.
     pub verdict: LintResult,
     /// Under the revision's own settings.
-    pub coverage: result::Coverage,
+    pub coverage: result::CoverageRecord,
     /// Why it cannot pass, whatever the findings are.
     pub refusal: Option<String>,
     /// What is said of a change to the settings.
@@ -52,10 +52,10 @@ impl Checker<'_> {
         Ok(Checked { workspace, verdict })
     }
 
-    pub fn whole(&self) -> Result<Judged> {
+    pub fn whole(&self) -> Result<JudgedRevision> {
         let checked = self.check(self.input.load()?);
         let policies = checked.shown(checked.policy_gaps());
-        Ok(Judged {
+        Ok(JudgedRevision {
             refusal: gate::unjudged_policies(&policies, self.may_suppress()),
             coverage: checked.coverage(),
             remarks: String::new(),
@@ -64,7 +64,7 @@ impl Checker<'_> {
         })
     }
 
-    pub fn since(&self, base: &Checked) -> Result<Judged> {
+    pub fn since(&self, base: &Checked) -> Result<JudgedRevision> {
         let request = self.input.request();
         let head = request.load_since(&base.workspace, &self.input.revision())?;
         let mut checked = self.check(head.workspace);
@@ -88,7 +88,7 @@ impl Checker<'_> {
             head: &checked,
         });
         checked.verdict.findings = new.into_iter().cloned().collect();
-        Ok(Judged {
+        Ok(JudgedRevision {
             workspace: checked.workspace,
             verdict: checked.verdict,
             coverage,
@@ -127,15 +127,15 @@ impl Checked {
         (&self.workspace.project.manifests, &self.verdict.findings)
     }
 
-    fn judged(&self) -> diff::Judged<'_> {
-        diff::Judged {
+    fn judged(&self) -> diff::JudgedSide<'_> {
+        diff::JudgedSide {
             project: &self.workspace.project,
             coverage: &self.verdict.coverage,
         }
     }
 
-    fn coverage(&self) -> result::Coverage {
-        result::Coverage::new(&self.workspace.project, &self.verdict.coverage)
+    fn coverage(&self) -> result::CoverageRecord {
+        result::CoverageRecord::new(&self.workspace.project, &self.verdict.coverage)
     }
 
     fn policy_gaps(&self) -> Vec<&Gap> {
@@ -144,11 +144,11 @@ impl Checked {
             .collect()
     }
 
-    fn shown(&self, gaps: Vec<&Gap>) -> Vec<result::Gap> {
+    fn shown(&self, gaps: Vec<&Gap>) -> Vec<result::GapRecord> {
         let coverage = crate::lint::Coverage {
             gaps: gaps.into_iter().cloned().collect(),
             ..Default::default()
         };
-        result::Coverage::new(&self.workspace.project, &coverage).gaps
+        result::CoverageRecord::new(&self.workspace.project, &coverage).gaps
     }
 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Impact, Scope, Sides};
+use super::{Impact, Sides, TargetPair};
 use crate::kube::ObjectId;
 use crate::model::Model;
 use crate::systems::System;
@@ -26,8 +26,8 @@ pub struct AnswerChange {
     #[serde(rename = "type")]
     pub rtype: String,
     /// Null if there were none.
-    pub before: Option<Answer>,
-    pub after: Option<Answer>,
+    pub before: Option<DnsAnswer>,
+    pub after: Option<DnsAnswer>,
     /// The servers whose answer changes, if they are not all of the zone's.
     pub only_on: Vec<String>,
     /// Whether the question now goes unanswered: no alias, wildcard or delegation takes the records' place.
@@ -81,7 +81,8 @@ impl ZoneKeys {
 }
 
 #[derive(Clone, PartialEq, Serialize, JsonSchema)]
-pub struct Answer {
+#[schemars(rename = "Answer")]
+pub struct DnsAnswer {
     pub ttl: u32,
     /// Each as in a zone file.
     pub data: Vec<String>,
@@ -206,7 +207,7 @@ impl<'a> ZoneSide<'a> {
 }
 
 /// `broken` are the objects with errors that stop `render`. `impact` must have the restarts already.
-pub(super) fn compare(scope: &Scope, broken: &Sides<BTreeSet<ObjectId>>, impact: &mut Impact) {
+pub(super) fn compare(scope: &TargetPair, broken: &Sides<BTreeSet<ObjectId>>, impact: &mut Impact) {
     let models = scope.models.each();
     if scope.blind.bindy || models.both().iter().all(|model| model.zones.is_empty()) {
         return;
@@ -442,9 +443,9 @@ impl ZoneChange<'_> {
     }
 }
 
-type Answers = BTreeMap<(Name, Rtype), Answer>;
+type Answers = BTreeMap<(Name, Rtype), DnsAnswer>;
 
-impl Answer {
+impl DnsAnswer {
     fn of(set: &[Record]) -> Self {
         Self {
             ttl: set[0].ttl,
@@ -457,7 +458,7 @@ impl Answer {
 
 fn answers_of(zone: Option<&Zone>) -> Answers {
     let sets = zone.into_iter().flat_map(Zone::sets);
-    sets.map(|set| ((set[0].owner.clone(), set[0].rtype()), Answer::of(set)))
+    sets.map(|set| ((set[0].owner.clone(), set[0].rtype()), DnsAnswer::of(set)))
         .collect()
 }
 
@@ -474,7 +475,7 @@ fn answered_by_wildcard(before: &Zone, after: &Zone) -> Answers {
                 continue;
             };
             for set in records.chunk_by(|a, b| a.rtype() == b.rtype()) {
-                hidden.insert((host.clone(), set[0].rtype()), Answer::of(set));
+                hidden.insert((host.clone(), set[0].rtype()), DnsAnswer::of(set));
             }
         }
     }
@@ -496,7 +497,7 @@ fn answers(zone: &Zone, name: &Name, rtype: Rtype) -> bool {
     }
 }
 
-impl std::fmt::Display for Answer {
+impl std::fmt::Display for DnsAnswer {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} (TTL {})", self.data.join(", "), self.ttl)
     }

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use super::blame::{Blamed, Origin, blame};
-use super::{Change, Side, Sides, scopes};
+use super::blame::{Blamed, ObjectOrigin, blame};
+use super::{ChangeKind, Side, Sides, scopes};
 use crate::kube::{Location, ObjectId};
 use crate::manifests::{Anchor, Precision};
 use crate::trace::Tracer;
@@ -26,17 +26,17 @@ pub struct Cause {
 }
 
 /// One of the deepest places at which two values differ.
-pub(super) struct Difference {
+pub(super) struct FieldDifference {
     pub path: Path,
-    pub change: Change,
+    pub change: ChangeKind,
 }
 
-impl Difference {
+impl FieldDifference {
     /// The side that has a line for it.
     fn side(&self) -> Side {
         match self.change {
-            Change::Removed => Side::Base,
-            Change::Added | Change::Changed => Side::Head,
+            ChangeKind::Removed => Side::Base,
+            ChangeKind::Added | ChangeKind::Changed => Side::Head,
         }
     }
 }
@@ -55,11 +55,11 @@ impl Cause {
     /// For something that only this side has.
     pub(super) fn at(tracers: Sides<Tracer>, side: Side, at: &Location, what: String) -> Self {
         let (ours, theirs) = (tracers[side], tracers[side.other()]);
-        if let Origin::Build(build) = Origin::of(&ours, at.object)
+        if let ObjectOrigin::Build(build) = ObjectOrigin::of(&ours, at.object)
             && let Some(twin) = scopes::twin(&theirs, &ours[build])
         {
             let origins =
-                Sides::from_fn(|each| Origin::Build(if each == side { build } else { twin }));
+                Sides::from_fn(|each| ObjectOrigin::Build(if each == side { build } else { twin }));
             let value = Anchor::Value(at.clone());
             let values = Sides::from_fn(|other| (other == side).then_some(&value));
             if let Some(blamed) = blame(tracers, origins, values) {
@@ -73,19 +73,20 @@ impl Cause {
     pub(super) fn of(
         tracers: Sides<Tracer>,
         ids: Sides<ObjectId>,
-        difference: &Difference,
+        difference: &FieldDifference,
         what: String,
     ) -> Self {
         let (side, path) = (difference.side(), &difference.path);
-        let origins = Sides::from_fn(|side| Origin::of(&tracers[side], ids[side]));
+        let origins = Sides::from_fn(|side| ObjectOrigin::of(&tracers[side], ids[side]));
         if origins
             .both()
             .iter()
-            .any(|origin| matches!(origin, Origin::Build(_)))
+            .any(|origin| matches!(origin, ObjectOrigin::Build(_)))
         {
             let anchors = ids.map(|id| Anchor::Value(id.at(path.clone())));
             let values = Sides::from_fn(|other| {
-                (other == side || difference.change == Change::Changed).then_some(&anchors[other])
+                (other == side || difference.change == ChangeKind::Changed)
+                    .then_some(&anchors[other])
             });
             if let Some(blamed) = blame(tracers, origins, values) {
                 return Self::blamed(tracers, blamed, what);
@@ -153,7 +154,7 @@ pub(super) fn differences_below(
     tracers: Sides<Tracer>,
     ids: Sides<ObjectId>,
     path: &Path,
-) -> Vec<Difference> {
+) -> Vec<FieldDifference> {
     let data = Sides::from_fn(|side| {
         let node = tracers[side][ids[side]].root.at(path);
         node.map(|node| node.data()).unwrap_or_default()
@@ -161,15 +162,15 @@ pub(super) fn differences_below(
     differences(data.each(), path)
 }
 
-pub(super) fn differences(values: Sides<&Json>, at: &Path) -> Vec<Difference> {
+pub(super) fn differences(values: Sides<&Json>, at: &Path) -> Vec<FieldDifference> {
     let here = |change| {
         let path = at.clone();
-        vec![Difference { path, change }]
+        vec![FieldDifference { path, change }]
     };
     match (values.base, values.head) {
         _ if !values.differ() => Vec::new(),
-        (Json::Null, _) => here(Change::Added),
-        (_, Json::Null) => here(Change::Removed),
+        (Json::Null, _) => here(ChangeKind::Added),
+        (_, Json::Null) => here(ChangeKind::Removed),
         (Json::Object(before), Json::Object(after)) => {
             let gone = before.keys().filter(|key| !after.contains_key(*key));
             let below =
@@ -182,14 +183,14 @@ pub(super) fn differences(values: Sides<&Json>, at: &Path) -> Vec<Difference> {
         }
         (Json::Array(before), Json::Array(after)) => {
             let (change, longer, shorter) = if before.len() < after.len() {
-                (Change::Added, after, before)
+                (ChangeKind::Added, after, before)
             } else {
-                (Change::Removed, before, after)
+                (ChangeKind::Removed, before, after)
             };
             let extra = longer.iter().position(|item| !shorter.contains(item));
             let path = at.then(extra.unwrap_or(shorter.len()));
-            vec![Difference { path, change }]
+            vec![FieldDifference { path, change }]
         }
-        _ => here(Change::Changed),
+        _ => here(ChangeKind::Changed),
     }
 }

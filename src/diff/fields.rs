@@ -12,7 +12,7 @@ use crate::yaml::{Node, Path, path};
 
 /// By a route that names each list item after its `name`, so that it is the same wherever the item stands.
 #[derive(Default)]
-pub(super) struct Fields(BTreeMap<String, FieldValue>);
+pub(super) struct NamedFields(BTreeMap<String, FieldValue>);
 
 pub(super) struct FieldValue {
     pub path: Path,
@@ -44,8 +44,8 @@ pub(super) fn is_surroundings(kind: Kind) -> bool {
     )
 }
 
-pub(super) fn of(object: &Object) -> Fields {
-    let mut fields = Fields::default();
+pub(super) fn of(object: &Object) -> NamedFields {
+    let mut fields = NamedFields::default();
     let root = &object.root;
     if !is_all_placement(object.kind) {
         // In a kind that strew does not know, a name such as `selector` or `count` tells nothing.
@@ -74,7 +74,7 @@ pub(super) fn of(object: &Object) -> Fields {
     fields
 }
 
-impl Fields {
+impl NamedFields {
     /// Each field that differs, on the sides that have it.
     pub fn differences(fields: Sides<&Self>) -> Vec<Sides<Option<&FieldValue>>> {
         let routes = BTreeSet::from_iter(fields.base.0.keys().chain(fields.head.0.keys()));

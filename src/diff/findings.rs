@@ -6,19 +6,19 @@ use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::scopes::Scopes;
+use super::scopes::TargetPairs;
 use super::{Sides, settings};
 use crate::kube::{Identity, ObjectId};
 use crate::lint::Project;
-use crate::lint::{Diagnostic, LintResult, RawFindings, Subject, Suppression, result};
+use crate::lint::{Diagnostic, LintResult, PredictionTopic, RawFindings, Suppression, result};
 use crate::manifests::{Manifests, Mentions, Precision};
 use crate::rules::{Level, Severity};
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Changes {
     /// With those that the change suppresses or turns off.
-    pub new: Vec<result::Finding>,
-    pub mended: Vec<result::Finding>,
+    pub new: Vec<result::FindingRecord>,
+    pub mended: Vec<result::FindingRecord>,
 }
 
 /// The findings of one side.
@@ -26,7 +26,7 @@ type Found<'m, 'f> = (&'m Manifests, &'f [Diagnostic]);
 
 /// What makes two findings the same.
 #[derive(PartialEq, Eq, Hash)]
-enum Key<'a> {
+enum FindingKey<'a> {
     /// It holds no line or list index, so that moving things changes nothing.
     Fault {
         rule: &'static str,
@@ -43,9 +43,13 @@ enum Key<'a> {
     },
 }
 
-type Keying = for<'a> fn(&'a Manifests, &'a Diagnostic) -> Option<Key<'a>>;
+type Keying = for<'a> fn(&'a Manifests, &'a Diagnostic) -> Option<FindingKey<'a>>;
 
-fn fault<'a>(manifests: &'a Manifests, finding: &'a Diagnostic, file: Option<&'a str>) -> Key<'a> {
+fn fault<'a>(
+    manifests: &'a Manifests,
+    finding: &'a Diagnostic,
+    file: Option<&'a str>,
+) -> FindingKey<'a> {
     let object = finding.object.map(|id| &manifests[id]);
     let value = match object {
         // A NodeSet's whole `config` is where a setting is missing, not what is wrong.
@@ -55,7 +59,7 @@ fn fault<'a>(manifests: &'a Manifests, finding: &'a Diagnostic, file: Option<&'a
         }
         _ => finding.message.clone(),
     };
-    Key::Fault {
+    FindingKey::Fault {
         rule: finding.rule.name,
         object: object.map(|object| object.identity()),
         fields: finding.path.keys().collect(),
@@ -74,7 +78,7 @@ const KEYINGS: [Keying; 3] = [
     |manifests, finding| {
         let file = &manifests.files[finding.file];
         let is_shared = !finding.targets.is_empty() && finding.precision != Precision::Approximate;
-        is_shared.then(|| Key::Traced {
+        is_shared.then(|| FindingKey::Traced {
             rule: finding.rule.name,
             file: &file.name,
             text: finding.span.of(&file.text),
@@ -151,7 +155,7 @@ pub(super) fn triage_alike(
 pub(super) fn between(
     projects: Sides<&Project>,
     verdicts: Sides<&LintResult>,
-    scopes: &Scopes,
+    scopes: &TargetPairs,
     blind: Mentions,
 ) -> Changes {
     let Sides { base, head } = projects
@@ -160,7 +164,7 @@ pub(super) fn between(
     let show = |project: &Project, findings: Vec<&Diagnostic>| {
         findings
             .into_iter()
-            .map(|finding| result::Finding::new(project, finding))
+            .map(|finding| result::FindingRecord::new(project, finding))
             .collect()
     };
     // A fault is not mended by breaking its file, its build, or the file that showed it to be one.
@@ -173,7 +177,8 @@ pub(super) fn between(
         .flat_map(|id| &base.0[*id].objects);
     let unbuilt = BTreeSet::from_iter(unbuilt.copied());
     let is_hidden = |id: ObjectId| {
-        let may_be_unparsable = blind.cellcast && Subject::of(&base.0[id]) == Subject::Policies;
+        let may_be_unparsable =
+            blind.cellcast && PredictionTopic::of(&base.0[id]) == PredictionTopic::Policies;
         unbuilt.contains(&id) || (may_be_unparsable && !unparsable.is_empty())
     };
     let mut mended = unmatched(base, head, |_, _| true);

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::{Direction, Impact, NotComputed, Strength};
+use super::{AccessDirection, Impact, NotComputed, StrengthChange};
 use crate::manifests::{Mentions, Object};
 use crate::systems::System;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
-pub enum Gate {
+pub enum EffectGate {
     /// A caller may gain a cell or a longer token, or a credential or a reporter changes
     Access,
     /// Nameservers or Elasticsearch nodes restart
@@ -23,9 +23,9 @@ pub enum Gate {
 }
 
 /// The effects that something which was not computed could have.
-pub(super) type Gates = BTreeSet<Gate>;
+pub(super) type Gates = BTreeSet<EffectGate>;
 
-impl Gate {
+impl EffectGate {
     /// For content of which nothing is known.
     pub(super) const EFFECTS: &[Self] = &[
         Self::Access,
@@ -67,24 +67,24 @@ impl Gate {
 
 impl Impact {
     /// Whether the change is known to have the effect.
-    pub fn has(&self, gate: Gate) -> bool {
+    pub fn has(&self, gate: EffectGate) -> bool {
         match gate {
-            Gate::Access => self.widens_access(),
-            Gate::Restarts => !self.restarts.is_empty(),
-            Gate::Weaker => self.weakens(),
-            Gate::Dns => self.loses_answers(),
-            Gate::Refused => !self.refused.is_empty(),
-            Gate::NotComputed => false,
+            EffectGate::Access => self.widens_access(),
+            EffectGate::Restarts => !self.restarts.is_empty(),
+            EffectGate::Weaker => self.weakens(),
+            EffectGate::Dns => self.loses_answers(),
+            EffectGate::Refused => !self.refused.is_empty(),
+            EffectGate::NotComputed => false,
         }
     }
 
     /// What was not computed, and could have the effect.
-    pub fn unseen_by(&self, gate: Gate) -> impl Iterator<Item = &NotComputed> {
+    pub fn unseen_by(&self, gate: EffectGate) -> impl Iterator<Item = &NotComputed> {
         let all = self.not_computed.iter();
-        all.filter(move |entry| gate == Gate::NotComputed || entry.gates.contains(&gate))
+        all.filter(move |entry| gate == EffectGate::NotComputed || entry.gates.contains(&gate))
     }
 
-    pub fn trips(&self, gate: Gate) -> bool {
+    pub fn trips(&self, gate: EffectGate) -> bool {
         self.has(gate) || self.unseen_by(gate).next().is_some()
     }
 
@@ -93,7 +93,7 @@ impl Impact {
         let of_disruptions = self.disruptions.iter().map(|disruption| disruption.change);
         of_spread
             .chain(of_disruptions)
-            .any(|change| change == Strength::Weaker)
+            .any(|change| change == StrengthChange::Weaker)
     }
 
     fn loses_answers(&self) -> bool {
@@ -102,7 +102,7 @@ impl Impact {
     }
 
     fn widens_access(&self) -> bool {
-        (self.access.iter()).any(|access| access.change == Direction::Gained)
+        (self.access.iter()).any(|access| access.change == AccessDirection::Gained)
             || !self.openings.is_empty()
             || self.credentials.iter().any(|change| change.is_issued)
             || self.reporters.iter().any(|change| change.after.is_some())

@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 
 use super::cause::differences;
 use super::refused::refusal;
-use super::{Broken, Effect, Gate, Impact, Named, Scope, Side, Sides};
+use super::{Broken, EffectGate, Impact, Named, ObjectEffect, Side, Sides, TargetPair};
 use crate::kube::ObjectId;
 use crate::systems::bindy::{CONFIG_HASH, RESTART, REVISION_LABEL, ZONES_HASH};
 use crate::systems::eck::Awareness;
@@ -19,7 +19,8 @@ use crate::yaml::{self, Node, Path, Step};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Change {
+#[schemars(rename = "Change")]
+pub enum ChangeKind {
     Added,
     Removed,
     Changed,
@@ -27,20 +28,20 @@ pub enum Change {
 
 #[derive(Serialize, JsonSchema)]
 pub struct ObjectChange {
-    pub change: Change,
+    pub change: ChangeKind,
     #[serde(flatten)]
     pub object: Named,
     /// The hunks of a unified diff of its YAML, with keys in order.
     pub diff: String,
 }
 
-impl std::fmt::Display for Change {
+impl std::fmt::Display for ChangeKind {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.serialize(f)
     }
 }
 
-pub(super) fn compare(scope: &Scope, broken: &Broken, impact: &mut Impact) {
+pub(super) fn compare(scope: &TargetPair, broken: &Broken, impact: &mut Impact) {
     if scope.blind.bindy {
         let why = "a changed file with Bindy objects does not parse";
         return impact.cannot("nameservers and generated objects", why);
@@ -64,13 +65,13 @@ pub(super) fn compare(scope: &Scope, broken: &Broken, impact: &mut Impact) {
                     Sides { base, head }.map(|object| &object["spec"]),
                     impact,
                 );
-                Change::Changed
+                ChangeKind::Changed
             }
             (Some(_), None) => {
                 removal(scope, &named, impact);
-                Change::Removed
+                ChangeKind::Removed
             }
-            (None, _) => Change::Added,
+            (None, _) => ChangeKind::Added,
         };
         impact.objects.push(ObjectChange {
             change,
@@ -82,7 +83,7 @@ pub(super) fn compare(scope: &Scope, broken: &Broken, impact: &mut Impact) {
 
 /// What `keep` makes of each generated object, with the object that it comes from.
 fn generate<T: Send>(
-    scope: &Scope,
+    scope: &TargetPair,
     side: Side,
     keep: impl Fn(&Named, &Node) -> Option<T> + Sync,
 ) -> BTreeMap<Named, (ObjectId, T)> {
@@ -101,11 +102,11 @@ fn generate<T: Send>(
 }
 
 /// What a broken object stands for is unknown, and so is the rest of its fleet.
-fn unknown_sources(scope: &Scope, broken: &Broken, impact: &mut Impact) -> BTreeSet<Named> {
+fn unknown_sources(scope: &TargetPair, broken: &Broken, impact: &mut Impact) -> BTreeSet<Named> {
     let mut unknown = BTreeSet::new();
     let has_fault = broken.each().both().iter().any(|ids| !ids.is_empty());
     let gates = match has_fault && sources_differ(scope) {
-        true => Gate::OF_NAMESERVERS,
+        true => EffectGate::OF_NAMESERVERS,
         false => &[],
     };
     for side in Side::BOTH {
@@ -130,7 +131,7 @@ fn unknown_sources(scope: &Scope, broken: &Broken, impact: &mut Impact) -> BTree
 }
 
 /// Whether the change touches an object that others are generated from. An old fault in one fails no gate otherwise.
-fn sources_differ(scope: &Scope) -> bool {
+fn sources_differ(scope: &TargetPair) -> bool {
     let sources = scope.models.each().map(|model| {
         let objects = model.target.objects().map(|(_, object)| object);
         let ours = objects
@@ -141,7 +142,7 @@ fn sources_differ(scope: &Scope) -> bool {
 }
 
 /// Only digests are kept for this, which bounds the memory.
-fn changed_objects(scope: &Scope, unknown: &BTreeSet<Named>) -> BTreeSet<Named> {
+fn changed_objects(scope: &TargetPair, unknown: &BTreeSet<Named>) -> BTreeSet<Named> {
     let digests = Sides::from_fn(|side| {
         let hasher = BuildHasherDefault::<DefaultHasher>::default();
         let mut all = generate(scope, side, |_, root| {
@@ -163,7 +164,7 @@ fn changed_objects(scope: &Scope, unknown: &BTreeSet<Named>) -> BTreeSet<Named> 
 }
 
 fn update(named: &Named, specs: Sides<&Json>, impact: &mut Impact) {
-    let effect = |why: String| Effect {
+    let effect = |why: String| ObjectEffect {
         object: named.clone(),
         why,
     };
@@ -187,9 +188,9 @@ fn update(named: &Named, specs: Sides<&Json>, impact: &mut Impact) {
     }
 }
 
-fn removal(scope: &Scope, named: &Named, impact: &mut Impact) {
+fn removal(scope: &TargetPair, named: &Named, impact: &mut Impact) {
     if named.kind == Kind::Deployment.name() && scope.models.head.config.bindy.generates() {
-        impact.unpruned.push(Effect {
+        impact.unpruned.push(ObjectEffect {
             object: named.clone(),
             why: "it answers from its old zones until it is deleted; `kubectl apply` does that only with `--prune`".into(),
         });
@@ -203,7 +204,7 @@ fn removal(scope: &Scope, named: &Named, impact: &mut Impact) {
             && object.namespace.as_deref().unwrap_or_default() == named.namespace
     });
     if !is_now_written {
-        impact.addresses.push(Effect {
+        impact.addresses.push(ObjectEffect {
             object: named.clone(),
             why: "it is removed, and its address with it".into(),
         });

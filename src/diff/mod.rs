@@ -27,25 +27,25 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use access::{
-    AccessChange, ChoiceChange, CredentialChange, Direction, Lifetime, Move, Opening,
-    ReporterChange,
+    AccessChange, AccessDirection, CellOpening, ChoiceChange, CredentialChange, LifetimeChange,
+    Move, ReporterChange,
 };
 pub use answers::{AnswerChange, NotLoaded, SigningChange, StaleSerial};
 pub use cause::Cause;
-pub use gate::Gate;
-pub use generated::{Change, ObjectChange};
-pub use named::{Effect, Named};
+pub use gate::EffectGate;
+pub use generated::{ChangeKind, ObjectChange};
+pub use named::{Named, ObjectEffect};
 pub use rest::PlacementChange;
 pub use shared::{Effects, Shared};
 pub use sides::{Side, Sides};
 pub use spread::{
-    AtOnce, DisruptionChange, Guarantee, Share, SpreadChange, Strength, WorkloadChange,
+    AtOnce, DisruptionChange, Guarantee, Share, SpreadChange, StrengthChange, WorkloadChange,
 };
-pub use unjudged::{Judged, NotComputed, is_old_gap, newly_unjudged};
+pub use unjudged::{JudgedSide, NotComputed, is_old_gap, newly_unjudged};
 
 use crate::gap::Reason;
 use crate::kube::{ObjectId, PodSet};
-use crate::lint::result::{Coverage, Version};
+use crate::lint::result::{CoverageRecord, Version};
 use crate::lint::{self, Project, Purpose, Suppression, TargetSpec};
 use crate::manifests::Mentions;
 use crate::model::Model;
@@ -53,7 +53,7 @@ use crate::parallel::both;
 use crate::trace::Tracer;
 use pairing::Pairing;
 use rest::Rest;
-use scopes::Scopes;
+use scopes::TargetPairs;
 
 /// What a change does.
 #[derive(Default, Serialize, JsonSchema)]
@@ -66,23 +66,23 @@ pub struct Impact {
     pub hidden_findings: usize,
     pub access: Effects<AccessChange>,
     /// Cells that a caller gains once they are LIVE, or once they are registered.
-    pub openings: Effects<Opening>,
+    pub openings: Effects<CellOpening>,
     /// Cells for which a credential is now good for something else.
     pub credentials: Effects<CredentialChange>,
     /// Cells whose capacity someone else now reports.
     pub reporters: Effects<ReporterChange>,
-    pub lifetimes: Effects<Lifetime>,
+    pub lifetimes: Effects<LifetimeChange>,
     /// Policies under which the hub chooses a cell differently.
     pub choices: Effects<ChoiceChange>,
     /// Remembered workloads that will not stay in their cell.
     pub moves: Effects<Move>,
-    pub restarts: Effects<Effect>,
+    pub restarts: Effects<ObjectEffect>,
     /// Generated Services that disappear, or lose their external address.
-    pub addresses: Effects<Effect>,
+    pub addresses: Effects<ObjectEffect>,
     /// Nameservers that are no longer generated, and answer from their old zones until they are deleted.
-    pub unpruned: Effects<Effect>,
+    pub unpruned: Effects<ObjectEffect>,
     /// Changes that the API server refuses.
-    pub refused: Effects<Effect>,
+    pub refused: Effects<ObjectEffect>,
     /// The DNS answers that differ.
     pub answers: Effects<AnswerChange>,
     /// Zones whose signing starts, stops, or goes on with other keys.
@@ -101,11 +101,11 @@ pub struct Impact {
     pub objects: Effects<ObjectChange>,
     pub not_computed: Vec<NotComputed>,
     /// Of the side after the change.
-    pub coverage: Coverage,
+    pub coverage: CoverageRecord,
 }
 
 /// One target, or all that is in none, on both sides.
-struct Scope<'a> {
+struct TargetPair<'a> {
     target: Option<String>,
     models: Sides<Model<'a>>,
     tracers: Sides<Tracer<'a>>,
@@ -129,7 +129,7 @@ impl Impact {
             silenced: silenced::between(Sides { head, ..projects }),
             ..Self::default()
         };
-        let scopes = Scopes::of(projects);
+        let scopes = TargetPairs::of(projects);
         let unparsable = unjudged::Unparsable::of(projects.map(|it| &it.manifests));
 
         let examined =
@@ -143,8 +143,8 @@ impl Impact {
         });
         let verdicts = findings::triage_alike(projects, examined);
         impact.findings = findings::between(projects, verdicts.each(), &scopes, unparsable.blind);
-        impact.coverage = Coverage::new(projects.head, &verdicts.head.coverage);
-        let judged = Sides::from_fn(|side| Judged {
+        impact.coverage = CoverageRecord::new(projects.head, &verdicts.head.coverage);
+        let judged = Sides::from_fn(|side| JudgedSide {
             project: projects[side],
             coverage: &verdicts[side].coverage,
         });
@@ -157,7 +157,7 @@ impl Impact {
 
         access::compare(projects, &scopes.pairs, unparsable.blind, &mut impact);
         for divisions in &scopes.pairs {
-            let scope = Scope::new(projects, divisions, &unparsable);
+            let scope = TargetPair::new(projects, divisions, &unparsable);
             refused::compare(&scope, &mut impact);
             node_sets::compare(&scope, &mut impact);
             generated::compare(&scope, &broken, &mut impact);
@@ -172,11 +172,16 @@ impl Impact {
 
     /// For DNS answers and generated objects.
     fn cannot(&mut self, what: impl Into<String>, why: impl Into<String>) {
-        self.cannot_tell(Gate::OF_NAMESERVERS, what, why);
+        self.cannot_tell(EffectGate::OF_NAMESERVERS, what, why);
     }
 
     /// `gates` are the effects that it could have.
-    fn cannot_tell(&mut self, gates: &[Gate], what: impl Into<String>, why: impl Into<String>) {
+    fn cannot_tell(
+        &mut self,
+        gates: &[EffectGate],
+        what: impl Into<String>,
+        why: impl Into<String>,
+    ) {
         let entry = NotComputed::new(gates, what, why);
         if !self.not_computed.contains(&entry) {
             self.not_computed.push(entry);
@@ -207,7 +212,7 @@ impl Impact {
     }
 }
 
-impl<'a> Scope<'a> {
+impl<'a> TargetPair<'a> {
     fn new(
         projects: Sides<&'a Project>,
         divisions: &Sides<TargetSpec<'a>>,
@@ -252,7 +257,7 @@ impl<'a> Scope<'a> {
 /// The folder, the namespace, and the kind and name.
 type SetKey<'a> = (Option<&'a String>, Option<&'a String>, String);
 
-impl Scope<'_> {
+impl TargetPair<'_> {
     /// What a Pod set is known by on both sides.
     fn key_of<'s>(&'s self, side: Side, set: &'s PodSet) -> SetKey<'s> {
         let folder = self.pairing.0[side].get(&set.at.object);

@@ -6,7 +6,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Scope, Side, Sides};
+use super::{Side, Sides, TargetPair};
 use crate::kube::ObjectId;
 use crate::manifests::Object;
 use crate::yaml::Node;
@@ -24,7 +24,8 @@ pub struct Named {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Effect {
+#[schemars(rename = "Effect")]
+pub struct ObjectEffect {
     #[serde(flatten)]
     pub object: Named,
     pub why: String,
@@ -40,7 +41,7 @@ impl fmt::Display for Named {
     }
 }
 
-impl<'a> Scope<'a> {
+impl<'a> TargetPair<'a> {
     /// The folder that tells this copy of an object from the others, or else the scope's target.
     pub(super) fn target_of(&self, side: Side, id: ObjectId) -> Option<String> {
         let folder = self.pairing.0[side].get(&id);

@@ -1,15 +1,15 @@
 //! The Elasticsearch NodeSets that restart.
 
-use super::{Effect, Gate, Impact, Named, Scope, Sides};
+use super::{EffectGate, Impact, Named, ObjectEffect, Sides, TargetPair};
 use crate::systems::Kind;
 use crate::systems::eck::{self, restart::Restart};
 use crate::wording::{code_list, list};
 use crate::yaml::Node;
 
-pub(super) fn compare(scope: &Scope, impact: &mut Impact) {
+pub(super) fn compare(scope: &TargetPair, impact: &mut Impact) {
     if scope.blind.eck {
         let why = "a changed file with an Elasticsearch resource does not parse";
-        return impact.cannot_tell(&[Gate::Restarts], "restarts of NodeSets", why);
+        return impact.cannot_tell(&[EffectGate::Restarts], "restarts of NodeSets", why);
     }
     for (named, versions) in scope.kept(|object| object.kind == Kind::Elasticsearch) {
         let applied = Sides::from_fn(|side| {
@@ -23,7 +23,7 @@ pub(super) fn compare(scope: &Scope, impact: &mut Impact) {
             continue;
         }
         for restart in eck::restart::restarts(&applied.base, &applied.head) {
-            impact.restarts.push(Effect {
+            impact.restarts.push(ObjectEffect {
                 why: why(&restart),
                 object: Named {
                     kind: "StatefulSet".into(),

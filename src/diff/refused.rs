@@ -2,15 +2,15 @@
 
 use serde_json::Value as Json;
 
-use super::{Effect, Impact, Scope, Sides};
+use super::{Impact, ObjectEffect, Sides, TargetPair};
 use crate::systems::Kind;
 use crate::wording::code_list;
 
-pub(super) fn compare(scope: &Scope, impact: &mut Impact) {
+pub(super) fn compare(scope: &TargetPair, impact: &mut Impact) {
     for (object, versions) in scope.kept(|object| !object.kind.definition().immutable.is_empty()) {
         let specs = versions.map(|object| object.root["spec"].data());
         if let Some(why) = refusal(versions.head.kind, specs.each()) {
-            impact.refused.push(Effect { object, why });
+            impact.refused.push(ObjectEffect { object, why });
         }
     }
 }

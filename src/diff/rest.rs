@@ -6,8 +6,8 @@ use rustc_hash::FxHashSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::fields::{self, FieldValue, Fields};
-use super::{Cause, Change, Gate, Impact, Named, Scope, Side, Sides};
+use super::fields::{self, FieldValue, NamedFields};
+use super::{Cause, ChangeKind, EffectGate, Impact, Named, Side, Sides, TargetPair};
 use crate::kube::placement::Bearing;
 use crate::kube::{ObjectId, PodSet};
 use crate::manifests::{BuildStatus, Manifests, Object};
@@ -18,7 +18,7 @@ use crate::yaml::path;
 /// A change of placement by which no bound that strew computes gets weaker or stronger.
 #[derive(Serialize, JsonSchema)]
 pub struct PlacementChange {
-    pub change: Change,
+    pub change: ChangeKind,
     #[serde(flatten)]
     pub object: Named,
     pub cause: Cause,
@@ -26,7 +26,7 @@ pub struct PlacementChange {
 
 /// The differences in one scope, from which each effect takes what it explains.
 pub(super) struct Rest<'a> {
-    scope: &'a Scope<'a>,
+    scope: &'a TargetPair<'a>,
     objects: Vec<ChangedObject>,
     /// On the side after the change.
     changed: FxHashSet<ObjectId>,
@@ -38,11 +38,11 @@ pub(super) struct Rest<'a> {
 
 struct ChangedObject {
     ids: Sides<Option<ObjectId>>,
-    fields: Sides<Fields>,
+    fields: Sides<NamedFields>,
 }
 
 impl<'a> Rest<'a> {
-    pub fn of(scope: &'a Scope<'a>) -> Self {
+    pub fn of(scope: &'a TargetPair<'a>) -> Self {
         let mut pairs = BTreeMap::<_, Sides<Option<ObjectId>>>::new();
         for side in Side::BOTH {
             let mut copies = BTreeMap::<_, usize>::new();
@@ -85,7 +85,7 @@ impl<'a> Rest<'a> {
             return;
         }
         let fields = objects.map(|object| object.map(fields::of).unwrap_or_default());
-        if Fields::differences(fields.each()).is_empty() {
+        if NamedFields::differences(fields.each()).is_empty() {
             return;
         }
         for object in objects.both().into_iter().flatten() {
@@ -139,13 +139,18 @@ impl<'a> Rest<'a> {
         self.report_sets(told, impact);
     }
 
-    fn report_fields(&self, ids: Sides<ObjectId>, fields: Sides<&Fields>, impact: &mut Impact) {
+    fn report_fields(
+        &self,
+        ids: Sides<ObjectId>,
+        fields: Sides<&NamedFields>,
+        impact: &mut Impact,
+    ) {
         let manifests = self.manifests();
         let object = &manifests.head[ids.head];
         if object.kind == Kind::Other {
             return self.report_unknown_kind(ids.head, fields, impact);
         }
-        for versions in Fields::differences(fields) {
+        for versions in NamedFields::differences(fields) {
             let bearing = versions
                 .head
                 .or(versions.base)
@@ -160,24 +165,24 @@ impl<'a> Rest<'a> {
                 .causes
                 .contains(&(cause.side, cause.file.clone(), cause.line))
             {
-                self.push(Side::Head, ids.head, Change::Changed, cause, impact);
+                self.push(Side::Head, ids.head, ChangeKind::Changed, cause, impact);
             }
         }
     }
 
     /// One that holds a rule is a gap, and one that asks for a build is judged by that.
-    fn report_unknown_kind(&self, id: ObjectId, fields: Sides<&Fields>, impact: &mut Impact) {
+    fn report_unknown_kind(&self, id: ObjectId, fields: Sides<&NamedFields>, impact: &mut Impact) {
         let manifests = self.manifests().head;
         let object = &manifests[id];
         if !object.pieces.is_empty() || manifests.fate_as_input(id) != BuildStatus::Loose {
             return;
         }
-        let differences = Fields::differences(fields).into_iter();
+        let differences = NamedFields::differences(fields).into_iter();
         let changed = differences.filter_map(|versions| versions.head.or(versions.base));
         let names =
             crate::wording::code_list(BTreeSet::from_iter(changed.map(|field| field.path.field())));
         impact.cannot_tell(
-            &[Gate::Weaker],
+            &[EffectGate::Weaker],
             format!("the change to {names} of {}", object.title()),
             format!(
                 "strew does not know the Pods of {} of {}; describe the kind under `operators` in strew.yaml",
@@ -200,8 +205,8 @@ impl<'a> Rest<'a> {
             return;
         }
         let (change, verb) = match side {
-            Side::Base => (Change::Removed, "is removed"),
-            Side::Head => (Change::Added, "is new"),
+            Side::Base => (ChangeKind::Removed, "is removed"),
+            Side::Head => (ChangeKind::Added, "is new"),
         };
         let name_at = id.at(path!["metadata", "name"]);
         let cause = Cause::at(
@@ -272,10 +277,17 @@ impl<'a> Rest<'a> {
         };
         let cause = Cause::differing(tracers, ids, &path, what.clone());
         let cause = cause.unwrap_or_else(|| Cause::nowhere(&what));
-        self.push(Side::Head, ids.head, Change::Changed, cause, impact);
+        self.push(Side::Head, ids.head, ChangeKind::Changed, cause, impact);
     }
 
-    fn push(&self, side: Side, id: ObjectId, change: Change, cause: Cause, impact: &mut Impact) {
+    fn push(
+        &self,
+        side: Side,
+        id: ObjectId,
+        change: ChangeKind,
+        cause: Cause,
+        impact: &mut Impact,
+    ) {
         let object = self
             .scope
             .name_of(side, id, &self.manifests()[side][id].root);

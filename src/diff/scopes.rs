@@ -13,14 +13,14 @@ use crate::lint::{Project, TargetSpec};
 use crate::manifests::{BuildStatus, Built, Manifests, Object};
 use crate::systems::Kind;
 
-pub(super) struct Scopes<'a> {
+pub(super) struct TargetPairs<'a> {
     /// Both sides of a pair have one name. Last comes what is in no target, whose objects are paired by their folders.
     pub pairs: Vec<Sides<TargetSpec<'a>>>,
     /// The builds that are left out, because the other side could not build them.
     pub unmatched: Sides<FxHashSet<BuildId>>,
 }
 
-impl<'a> Scopes<'a> {
+impl<'a> TargetPairs<'a> {
     pub fn of(projects: Sides<&'a Project>) -> Self {
         let manifests = projects.map(|project| &project.manifests);
         let mut divisions = divide(projects);

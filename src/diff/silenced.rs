@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 use super::{Sides, settings};
 use crate::config::Config;
 use crate::lint::Project;
-use crate::lint::suppress::{Directive, Scope, directives};
+use crate::lint::suppress::{Directive, SuppressionScope, directives};
 use crate::manifests::Manifests;
 use crate::rules;
 
@@ -34,8 +34,8 @@ pub enum Silencing {
 /// The title of the object that a directive stands in.
 fn owner(manifests: &Manifests, directive: &Directive) -> Option<(String, Option<String>)> {
     let object = match directive.scope {
-        Scope::Object(id) => &manifests[id],
-        Scope::Line(_, start) => {
+        SuppressionScope::Object(id) => &manifests[id],
+        SuppressionScope::Line(_, start) => {
             let after = manifests.written().partition_point(|object| {
                 (object.file, object.root.span.end) < (directive.file, start)
             });
@@ -84,7 +84,7 @@ pub(super) fn between(projects: Sides<&Project>) -> Vec<Silenced> {
 }
 
 fn suppressions(Sides { base, head }: Sides<&Manifests>) -> Vec<Silenced> {
-    let is_of_line = |directive: &Directive| matches!(directive.scope, Scope::Line(..));
+    let is_of_line = |directive: &Directive| matches!(directive.scope, SuppressionScope::Line(..));
     let mut stock = FxHashMap::<_, usize>::default();
     for directive in directives(base) {
         let key = (

@@ -38,7 +38,7 @@ pub struct Gap {
     pub object: Option<ObjectId>,
     pub target: Option<String>,
     /// The predictions that it makes unsure.
-    pub subjects: Vec<Subject>,
+    pub subjects: Vec<PredictionTopic>,
     /// What would close it, if strew.yaml can.
     pub settings: Vec<Setting>,
     /// It lies only in targets that nothing deploys.
@@ -62,12 +62,12 @@ impl Gap {
 
 /// What a prediction is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Subject {
+pub enum PredictionTopic {
     Pods,
     Policies,
 }
 
-impl Subject {
+impl PredictionTopic {
     pub fn of(object: &Object) -> Self {
         match object.meant_for() {
             System::Cellcast | System::Strew => Self::Policies,
@@ -179,7 +179,8 @@ impl Coverage {
             gap.is_left_over = gap.lies_only_in(&left_over, manifests);
             // Nothing deploys it, so it hides no Pod.
             if gap.reason == Reason::Unused {
-                gap.subjects.retain(|subject| *subject != Subject::Pods);
+                gap.subjects
+                    .retain(|subject| *subject != PredictionTopic::Pods);
             }
             let key = (gap.place.file, gap.place.span, gap.message.clone());
             let first = *seen.entry(key).or_insert(gaps.len());

@@ -1,6 +1,6 @@
 //! For each way in which placement escapes the rules, the gap that says so and how to close it.
 
-use super::coverage::{Gap, Subject};
+use super::coverage::{Gap, PredictionTopic};
 use crate::deployed::{BuildGap, BuildId, SourceSpan};
 use crate::gap::{Reason, Setting};
 use crate::kube::{Location, ObjectId, PodSet, PodUnknown, Unknown, placement};
@@ -32,14 +32,14 @@ pub(super) fn gap(reason: Reason, anchor: Anchor, message: String, help: &str) -
 }
 
 /// What text that was not judged may bear on.
-fn subjects_in(text: &str) -> Vec<Subject> {
+fn subjects_in(text: &str) -> Vec<PredictionTopic> {
     let mentions = Mentions::of(text);
     let mut subjects = Vec::new();
     if mentions.cellcast {
-        subjects.push(Subject::Policies);
+        subjects.push(PredictionTopic::Policies);
     }
     if !mentions.cellcast || mentions.spread || mentions.bindy || mentions.eck {
-        subjects.push(Subject::Pods);
+        subjects.push(PredictionTopic::Pods);
     }
     subjects
 }
@@ -88,7 +88,7 @@ pub(super) fn of_trouble(manifests: &Manifests, trouble: &FileError) -> Option<G
                 at(*span),
                 "this change to a policy",
             );
-            found.subjects = vec![Subject::Policies];
+            found.subjects = vec![PredictionTopic::Policies];
             return Some(found);
         }
         FileErrorKind::NotAnObject(_) | FileErrorKind::PolicyInTemplate(_) => return None,
@@ -100,10 +100,10 @@ pub(super) fn of_trouble(manifests: &Manifests, trouble: &FileError) -> Option<G
 /// One for each thing that the build lacked.
 pub(super) fn of_build(manifests: &Manifests, built: &Built) -> Vec<Gap> {
     let build = &built.build;
-    let mut subjects = vec![Subject::Pods];
+    let mut subjects = vec![PredictionTopic::Pods];
     let names_policies = |site: &SourceSpan| Mentions::of(manifests.text_at(site)).cellcast;
     if !build.missing.is_empty() && build.layers.iter().any(|layer| names_policies(&layer.site)) {
-        subjects.push(Subject::Policies);
+        subjects.push(PredictionTopic::Policies);
     }
     let mut gaps = Vec::new();
     for missing in &build.missing {
@@ -167,7 +167,7 @@ fn before_build(manifests: &Manifests, at: &Location, what: &str) -> Gap {
     let anchor = Anchor::Value(at.clone());
     let object = Some(at.object);
     if let BuildStatus::Unbuilt(build) = manifests.fate_of_object(at.object) {
-        let subjects = vec![Subject::of(&manifests[at.object])];
+        let subjects = vec![PredictionTopic::of(&manifests[at.object])];
         return Gap {
             object,
             subjects,
@@ -199,7 +199,7 @@ pub(super) fn of_rule(model: &Model, set: &PodSet, at: &Location) -> Option<Gap>
         let found = gap(Reason::NotOffline, Anchor::Value(at.clone()), message, help);
         return Some(Gap {
             object: Some(at.object),
-            subjects: vec![Subject::Pods],
+            subjects: vec![PredictionTopic::Pods],
             ..found
         });
     }
@@ -227,7 +227,7 @@ pub(super) fn of_rule(model: &Model, set: &PodSet, at: &Location) -> Option<Gap>
     let found = found.closed_by(unknowns.flat_map(|unknown| variables_in(&unknown.written)));
     Some(Gap {
         object: Some(at.object),
-        subjects: vec![Subject::Pods],
+        subjects: vec![PredictionTopic::Pods],
         ..found
     })
 }
@@ -255,8 +255,8 @@ pub(super) fn of_unknown(object: &Object, unknown: &Unknown) -> Gap {
         unknown.written,
         object.title()
     );
-    let subject = Subject::of(object);
-    let bears_on_prediction = subject == Subject::Policies
+    let subject = PredictionTopic::of(object);
+    let bears_on_prediction = subject == PredictionTopic::Policies
         || object.kind.definition().schema.is_none()
         || placement::bearing(unknown.at.path.keys()).is_some();
     let anchor = Anchor::Value(unknown.at.clone());
@@ -281,7 +281,7 @@ pub(super) fn of_object(manifests: &Manifests, id: ObjectId) -> Option<Gap> {
         );
         return Some(Gap {
             object: Some(id),
-            subjects: vec![Subject::of(object)],
+            subjects: vec![PredictionTopic::of(object)],
             ..found
         });
     }
@@ -313,7 +313,7 @@ pub(super) fn of_piece(
     };
     Some(Gap {
         object: Some(id),
-        subjects: vec![Subject::Pods],
+        subjects: vec![PredictionTopic::Pods],
         ..found
     })
 }

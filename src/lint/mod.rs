@@ -19,11 +19,11 @@ mod unknowns;
 mod unrendered;
 mod zone_gaps;
 
-pub use coverage::{Coverage, Gap, Subject};
+pub use coverage::{Coverage, Gap, PredictionTopic};
 pub use diagnostic::Diagnostic;
 pub use hub::HubParts;
 pub use project::Project;
-pub use reach::Reach;
+pub use reach::FileReach;
 pub use run::{LintResult, Purpose, RawFindings, examine, run};
 pub use targets::TargetSpec;
 pub use triage::Suppression;

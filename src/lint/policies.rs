@@ -1,7 +1,7 @@
 //! Holds each hub to its PolicyTests, and tells which gaps leave a policy unjudged.
 
 use super::hub::{HubParts, HubSpec};
-use super::{Gap, Project, RawFindings, Subject, gaps};
+use super::{Gap, PredictionTopic, Project, RawFindings, gaps};
 use crate::deployed::LayerRole;
 use crate::gap::Reason;
 use crate::kube::ObjectId;
@@ -56,7 +56,7 @@ fn run_tests_of(project: &Project, hub: &HubSpec, all: &mut RawFindings) {
     if hub.tests.is_empty() || target.of_kind(Kind::PlacementPolicy).next().is_none() {
         return;
     }
-    if let Some(collision) = Subject::Policies.collision(project.tracer(), &target) {
+    if let Some(collision) = PredictionTopic::Policies.collision(project.tracer(), &target) {
         let help = "list `targets` in strew.yaml, each with the policies and cells of one hub";
         return all
             .coverage
@@ -85,7 +85,7 @@ fn not_run(tests: &[ObjectId], cause: &str, help: &str) -> Vec<Gap> {
         let anchor = Anchor::Value(test.at(path!["kind"]));
         found.push(Gap {
             object: Some(*test),
-            subjects: vec![Subject::Policies],
+            subjects: vec![PredictionTopic::Policies],
             ..gaps::gap(Reason::NotBuilt, anchor, message.clone(), help)
         });
     }
@@ -100,7 +100,7 @@ fn doubt(
 ) -> Option<(Reason, &'static str, &'static str)> {
     let manifests = target.manifests;
     let mut read = target.objects().map(|(_, object)| object);
-    if read.any(|object| object.unbuilt && Subject::Policies.includes(object)) {
+    if read.any(|object| object.unbuilt && PredictionTopic::Policies.includes(object)) {
         let help = "check the folder that holds all of it, and mend any build that fails";
         return Some((Reason::NotBuilt, "objects that were not built", help));
     }
@@ -127,7 +127,7 @@ impl Gap {
             self.reason,
             Reason::Placeholder | Reason::NotOffline | Reason::Unused
         );
-        if is_excused || !self.subjects.contains(&Subject::Policies) {
+        if is_excused || !self.subjects.contains(&PredictionTopic::Policies) {
             return false;
         }
         if let Some(id) = self.object {
@@ -139,7 +139,7 @@ impl Gap {
         }
         let builds = self.builds(manifests).map(|built| &built.build);
         let mut layers = builds.flat_map(|build| &build.layers);
-        self.subjects == [Subject::Policies]
+        self.subjects == [PredictionTopic::Policies]
             || names_policy(&manifests.files[self.place.file].text)
             || layers.any(|layer| names_policy(manifests.text_at(&layer.site)))
     }

@@ -12,7 +12,7 @@ use crate::paths::is_kustomization;
 /// Absolute paths.
 pub type FileSet<'a> = FxHashSet<&'a OsStr>;
 
-pub struct Reach<'a> {
+pub struct FileReach<'a> {
     /// The targets of the builds that are judged together with an edited file.
     pub targets: BTreeSet<String>,
     /// The files that it takes to judge them. `None` if Flux or Argo CD is in one: an object anywhere can tell those
@@ -22,7 +22,7 @@ pub struct Reach<'a> {
 
 impl Project {
     /// With `namespaces`, the edits stay within those, and what is written for another is left out.
-    pub fn reach(&self, edited: &FileSet, namespaces: Option<&FxHashSet<&str>>) -> Reach<'_> {
+    pub fn reach(&self, edited: &FileSet, namespaces: Option<&FxHashSet<&str>>) -> FileReach<'_> {
         let manifests = &self.manifests;
         // Pods of all namespaces compete for known nodes.
         let namespaces = namespaces.filter(|_| !self.knows_nodes());
@@ -53,7 +53,7 @@ impl Project {
                 }
             }
         }
-        Reach {
+        FileReach {
             targets,
             files: all_stand_alone.then_some(files),
         }

@@ -25,7 +25,8 @@ impl Default for Version {
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Finding {
+#[schemars(rename = "Finding")]
+pub struct FindingRecord {
     #[serde(serialize_with = "rule_name")]
     #[schemars(with = "String")]
     pub rule: &'static Rule,
@@ -33,8 +34,8 @@ pub struct Finding {
     pub message: String,
     pub help: String,
     #[serde(flatten)]
-    pub region: Region,
-    pub object: Option<Reference>,
+    pub region: LineRegion,
+    pub object: Option<ObjectRecord>,
     /// Within the object; empty for a finding about the text.
     pub path: String,
     /// Null if it holds in no target, or in several.
@@ -59,7 +60,8 @@ fn rule_name<S: serde::Serializer>(rule: &&Rule, serializer: S) -> Result<S::Ok,
 /// Lines and columns start at 1, columns count characters, and `endColumn` is exclusive.
 #[derive(Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Region {
+#[schemars(rename = "Region")]
+pub struct LineRegion {
     pub file: String,
     pub line: usize,
     pub column: usize,
@@ -72,7 +74,8 @@ pub struct Region {
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Reference {
+#[schemars(rename = "Reference")]
+pub struct ObjectRecord {
     pub api_version: String,
     pub kind: String,
     /// Empty if it names none.
@@ -84,15 +87,16 @@ pub struct Reference {
 pub struct Related {
     pub message: String,
     #[serde(flatten)]
-    pub region: Region,
+    pub region: LineRegion,
 }
 
 /// How much placement was judged, and what was not.
 #[derive(Clone, Default, Serialize, JsonSchema)]
-pub struct Coverage {
+#[schemars(rename = "Coverage")]
+pub struct CoverageRecord {
     /// Spread constraints, affinity terms, budgets and objects of strew's kinds, once for each target that has them.
     pub judged: usize,
-    pub gaps: Vec<Gap>,
+    pub gaps: Vec<GapRecord>,
     /// How many more gaps a comment or an annotation accepts.
     pub accepted: usize,
 }
@@ -100,13 +104,14 @@ pub struct Coverage {
 /// Placement that no rule judged, or a deployment that could not be built.
 #[derive(Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Gap {
+#[schemars(rename = "Gap")]
+pub struct GapRecord {
     pub reason: Reason,
     pub message: String,
     /// The command or setting that closes it.
     pub help: String,
     #[serde(flatten)]
-    pub region: Region,
+    pub region: LineRegion,
     /// Null if it lies in no target, or in several.
     pub target: Option<String>,
     /// It lies in what none of Flux, Argo CD and helmfile deploys, though they deploy the rest.
@@ -115,13 +120,13 @@ pub struct Gap {
     pub settings: Vec<Setting>,
 }
 
-impl Coverage {
+impl CoverageRecord {
     pub fn new(project: &Project, coverage: &super::Coverage) -> Self {
-        let gaps = coverage.gaps.iter().map(|gap| Gap {
+        let gaps = coverage.gaps.iter().map(|gap| GapRecord {
             reason: gap.reason,
             message: gap.message.clone(),
             help: gap.help.clone(),
-            region: Region::new(project, gap.place.file, gap.place.span),
+            region: LineRegion::new(project, gap.place.file, gap.place.span),
             target: gap.target.clone(),
             left_over: gap.is_left_over,
             settings: Vec::from_iter(
@@ -150,7 +155,7 @@ fn as_written(project: &Project, setting: &Setting) -> Setting {
     }
 }
 
-impl Region {
+impl LineRegion {
     pub fn new(project: &Project, file: usize, span: crate::yaml::Span) -> Self {
         let file = &project.manifests.files[file];
         let ((line, column), (end_line, end_column)) =
@@ -170,12 +175,12 @@ impl Region {
     }
 }
 
-impl Finding {
+impl FindingRecord {
     pub fn new(project: &Project, finding: &Diagnostic) -> Self {
         let object = finding
             .object
             .map(|id| &project.manifests[id])
-            .map(|object| Reference {
+            .map(|object| ObjectRecord {
                 api_version: object.api_version.to_string(),
                 kind: object.kind_name.to_string(),
                 namespace: object.namespace.as_deref().unwrap_or_default().into(),
@@ -186,7 +191,7 @@ impl Finding {
             severity: finding.severity,
             message: finding.message.clone(),
             help: finding.help.clone(),
-            region: Region::new(project, finding.file, finding.span),
+            region: LineRegion::new(project, finding.file, finding.span),
             object,
             path: finding.path.to_string(),
             target: match &finding.targets[..] {
@@ -201,7 +206,7 @@ impl Finding {
                 .iter()
                 .map(|related| Related {
                     message: related.message.clone(),
-                    region: Region::new(project, related.file, related.span),
+                    region: LineRegion::new(project, related.file, related.span),
                 })
                 .collect(),
             fixable: !finding.fix.is_empty(),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::coverage::{self, Coverage, Subject};
+use super::coverage::{self, Coverage, PredictionTopic};
 use super::triage::{Suppression, triage};
 use super::unknowns::rests_on_unknown;
 use super::{Diagnostic, Project, gaps, policies, suppress, unrendered};
@@ -23,7 +23,7 @@ pub enum Purpose<'a> {
     /// Every rule, on a stream that is about to be deployed.
     PostRender(&'a Model<'a>),
     /// What bears on a prediction that is made from these models.
-    Predict(&'a [Model<'a>], Subject),
+    Predict(&'a [Model<'a>], PredictionTopic),
 }
 
 /// What the rules report and what they leave out, before anything is located or triaged.
@@ -225,7 +225,7 @@ impl LintResult {
         }
     }
 
-    fn keep_about(&mut self, project: &Project, subject: Subject) {
+    fn keep_about(&mut self, project: &Project, subject: PredictionTopic) {
         let is_about = |id: ObjectId| subject.includes(&project.manifests[id]);
         self.findings
             .retain(|finding| finding.object.is_none_or(is_about));

@@ -22,11 +22,11 @@ pub struct Directive<'a> {
     pub rule: &'a str,
     pub file: usize,
     pub span: Span,
-    pub scope: Scope,
+    pub scope: SuppressionScope,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Scope {
+pub enum SuppressionScope {
     Object(ObjectId),
     /// The line of this file that starts at this offset.
     Line(usize, u32),
@@ -39,7 +39,7 @@ pub fn directives(manifests: &Manifests) -> Vec<Directive<'_>> {
             rule: &comment.rule,
             file: index,
             span: comment.span,
-            scope: Scope::Line(index, comment.line.start),
+            scope: SuppressionScope::Line(index, comment.line.start),
         }));
     }
     for id in manifests.ids() {
@@ -55,7 +55,7 @@ pub fn directives(manifests: &Manifests) -> Vec<Directive<'_>> {
                 rule,
                 file: manifests[id].file,
                 span,
-                scope: Scope::Object(id),
+                scope: SuppressionScope::Object(id),
             });
         }
     }
@@ -66,11 +66,11 @@ pub fn directives(manifests: &Manifests) -> Vec<Directive<'_>> {
 pub(super) struct Directives<'a> {
     tracer: Tracer<'a>,
     all: Vec<Directive<'a>>,
-    effects: FxHashMap<(Scope, &'a str), Effect>,
+    effects: FxHashMap<(SuppressionScope, &'a str), SuppressionEffect>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Effect {
+enum SuppressionEffect {
     Idle,
     /// It met only a finding that cannot be suppressed.
     Refused,
@@ -82,7 +82,7 @@ impl<'a> Directives<'a> {
         let all = directives(tracer.manifests());
         let effects = all
             .iter()
-            .map(|it| ((it.scope, it.rule), Effect::Idle))
+            .map(|it| ((it.scope, it.rule), SuppressionEffect::Idle))
             .collect();
         Self {
             tracer,
@@ -92,7 +92,12 @@ impl<'a> Directives<'a> {
     }
 
     /// Whether any directive names `rule` in one of these scopes. Each that does has had this effect.
-    fn meet(&mut self, scopes: &[Scope], rule: &'static str, effect: Effect) -> bool {
+    fn meet(
+        &mut self,
+        scopes: &[SuppressionScope],
+        rule: &'static str,
+        effect: SuppressionEffect,
+    ) -> bool {
         let mut is_met = false;
         for scope in scopes {
             if let Some(so_far) = self.effects.get_mut(&(*scope, rule)) {
@@ -104,20 +109,21 @@ impl<'a> Directives<'a> {
     }
 
     /// For a place that is a whole file, the line that a comment at its top speaks for.
-    fn top_of(&self, file: usize, span: Span) -> Option<Scope> {
+    fn top_of(&self, file: usize, span: Span) -> Option<SuppressionScope> {
         let lines = self.tracer.files[file].text.split_inclusive('\n');
         let heading =
             lines.take_while(|line| line.trim().is_empty() || line.trim_start().starts_with('#'));
-        (span.start == 0).then(|| Scope::Line(file, heading.map(str::len).sum::<usize>() as u32))
+        (span.start == 0)
+            .then(|| SuppressionScope::Line(file, heading.map(str::len).sum::<usize>() as u32))
     }
 
-    fn line_of(&self, file: usize, span: Span) -> Scope {
+    fn line_of(&self, file: usize, span: Span) -> SuppressionScope {
         let (text, lines) = (
             &self.tracer.files[file].text,
             self.tracer.files[file].lines(),
         );
         let line = lines.range(text, lines.line(span.start as usize));
-        Scope::Line(file, line.start as u32)
+        SuppressionScope::Line(file, line.start as u32)
     }
 
     /// The traced line, the line that was judged, where a template's comment may have landed, and the object.
@@ -126,13 +132,13 @@ impl<'a> Directives<'a> {
         anchor: &Anchor,
         place: (usize, Span),
         object: Option<ObjectId>,
-    ) -> Vec<Scope> {
+    ) -> Vec<SuppressionScope> {
         let judged = self.tracer.judged_text(anchor);
         let mut scopes = vec![
             self.line_of(place.0, place.1),
             self.line_of(judged.0, judged.1),
         ];
-        scopes.extend(object.map(Scope::Object));
+        scopes.extend(object.map(SuppressionScope::Object));
         scopes
     }
 
@@ -147,8 +153,8 @@ impl<'a> Directives<'a> {
             scopes.extend(self.top_of(file, span));
         }
         scopes.extend(self.top_of(gap.place.file, gap.place.span));
-        let by_reason = self.meet(&scopes, gap.reason.name(), Effect::Silenced);
-        self.meet(&scopes, ANY_GAP, Effect::Silenced) || by_reason
+        let by_reason = self.meet(&scopes, gap.reason.name(), SuppressionEffect::Silenced);
+        self.meet(&scopes, ANY_GAP, SuppressionEffect::Silenced) || by_reason
     }
 
     pub fn apply(&mut self, findings: &mut [Diagnostic]) {
@@ -162,12 +168,12 @@ impl<'a> Directives<'a> {
                 finding.object,
             );
             let effect = if finding.is_fatal() {
-                Effect::Refused
+                SuppressionEffect::Refused
             } else {
-                Effect::Silenced
+                SuppressionEffect::Silenced
             };
             if self.meet(&scopes, finding.rule.name, effect) {
-                finding.suppressed = effect == Effect::Silenced;
+                finding.suppressed = effect == SuppressionEffect::Silenced;
             }
         }
     }
@@ -178,25 +184,25 @@ impl<'a> Directives<'a> {
         for directive in self.all.iter().filter(|it| self.is_written(it)) {
             let rule = directive.rule;
             let (kind, message, help) = match self.effects[&(directive.scope, rule)] {
-                Effect::Silenced => continue,
-                Effect::Refused => (
+                SuppressionEffect::Silenced => continue,
+                SuppressionEffect::Refused => (
                     &UNUSED,
                     format!("`{rule}` stops `render` here, so it cannot be suppressed"),
                     "mend the error, and remove this".into(),
                 ),
                 // Whether a gap is there depends on what is installed and fetched.
-                Effect::Idle if names_gaps(rule) => continue,
-                Effect::Idle if rules::find(rule).is_none() => unknown(rule),
-                Effect::Idle if self.may_be_needed_elsewhere(directive) => continue,
-                Effect::Idle => (
+                SuppressionEffect::Idle if names_gaps(rule) => continue,
+                SuppressionEffect::Idle if rules::find(rule).is_none() => unknown(rule),
+                SuppressionEffect::Idle if self.may_be_needed_elsewhere(directive) => continue,
+                SuppressionEffect::Idle => (
                     &UNUSED,
                     format!("there is no `{rule}` finding here to suppress"),
                     "remove it".into(),
                 ),
             };
             let object = match directive.scope {
-                Scope::Object(id) => Some(id),
-                Scope::Line(..) => None,
+                SuppressionScope::Object(id) => Some(id),
+                SuppressionScope::Line(..) => None,
             };
             findings
                 .report_text(kind, directive.file, directive.span, message)
@@ -208,8 +214,7 @@ impl<'a> Directives<'a> {
 
     /// Whether it stands in a file that was asked for, and is no copy that a build made.
     fn is_written(&self, directive: &Directive) -> bool {
-        let is_copy =
-            matches!(directive.scope, Scope::Object(id) if id.0 >= self.tracer.written().len());
+        let is_copy = matches!(directive.scope, SuppressionScope::Object(id) if id.0 >= self.tracer.written().len());
         self.tracer.files[directive.file].is_asked_for && !is_copy
     }
 
@@ -224,13 +229,13 @@ impl<'a> Directives<'a> {
             return true;
         }
         match directive.scope {
-            Scope::Object(id) => {
+            SuppressionScope::Object(id) => {
                 let object = &manifests[id];
                 object.is_fragment()
                     || object.unbuilt
                     || manifests.fate_of_object(id) == BuildStatus::Built
             }
-            Scope::Line(file, _) => manifests.files[file].may_be_rebuilt() && !is_built,
+            SuppressionScope::Line(file, _) => manifests.files[file].may_be_rebuilt() && !is_built,
         }
     }
 }

@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use file_names::{FileName, file_names};
 pub use host::{adopt, for_kustomize};
-pub use secrets::{Secrets, secrets};
+pub use secrets::{KnownSecrets, secrets};
 
 use crate::kube::ObjectId;
 use crate::manifests::{File, Object, Provenance};

@@ -6,14 +6,14 @@ use crate::model::Model;
 
 /// Each as `namespace/name`.
 #[derive(Default)]
-pub struct Secrets {
+pub struct KnownSecrets {
     pub rndc: BTreeSet<String>,
     pub dnssec: BTreeSet<String>,
     pub transfer: BTreeSet<String>,
 }
 
-pub fn secrets(model: &Model) -> Secrets {
-    let mut secrets = Secrets::default();
+pub fn secrets(model: &Model) -> KnownSecrets {
+    let mut secrets = KnownSecrets::default();
     if !model.config.bindy.generates() {
         return secrets;
     }

@@ -7,14 +7,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::markdown::{escape, fenced};
 use super::terminal::line;
 use crate::gap::{Reason, Setting};
-use crate::lint::result::{Coverage, Gap};
+use crate::lint::result::{CoverageRecord, GapRecord};
 use crate::wording::count;
 
 /// How many settings one group shows, unless every place is asked for.
 const MOST_SETTINGS: usize = 20;
 
 /// For each group, how many places it has, the first of them, and what closes it. With `every_place`, all of them.
-pub fn text(coverage: &Coverage, every_place: bool) -> String {
+pub fn text(coverage: &CoverageRecord, every_place: bool) -> String {
     let (left_over, shown): (Vec<_>, Vec<_>) =
         (coverage.gaps.iter()).partition(|gap| gap.left_over && !every_place);
     let mut out = String::new();
@@ -43,7 +43,7 @@ pub fn text(coverage: &Coverage, every_place: bool) -> String {
 }
 
 /// A table with a row for each group, and then the settings.
-pub fn markdown(coverage: &Coverage) -> String {
+pub fn markdown(coverage: &CoverageRecord) -> String {
     let (left_over, shown): (Vec<_>, Vec<_>) = coverage.gaps.iter().partition(|gap| gap.left_over);
     let mut out = String::new();
     if !shown.is_empty() {
@@ -80,12 +80,12 @@ pub fn markdown(coverage: &Coverage) -> String {
 
 /// The lines of strew.yaml that would close a run's gaps, with words in capitals for what the user must supply. Empty
 /// if no setting closes any. What is left over needs none.
-pub fn closing_settings(coverage: &Coverage) -> String {
+pub fn closing_settings(coverage: &CoverageRecord) -> String {
     let deployed = coverage.gaps.iter().filter(|gap| !gap.left_over);
     lines_to_paste(&Vec::from_iter(deployed), true)
 }
 
-fn lines_to_paste(gaps: &[&Gap], is_whole: bool) -> String {
+fn lines_to_paste(gaps: &[&GapRecord], is_whole: bool) -> String {
     let settings: BTreeSet<&Setting> = gaps.iter().flat_map(|gap| &gap.settings).collect();
     let most = if is_whole { usize::MAX } else { MOST_SETTINGS };
     let mut lines = settings::text(settings.iter().copied().take(most));
@@ -96,7 +96,7 @@ fn lines_to_paste(gaps: &[&Gap], is_whole: bool) -> String {
     lines
 }
 
-pub fn heading(gaps: &[&Gap]) -> String {
+pub fn heading(gaps: &[&GapRecord]) -> String {
     let places = count(gaps.len(), "place");
     format!("Not judged: {places} ({})", gaps[0].reason.phrase())
 }
@@ -109,7 +109,7 @@ fn left_over_line(places: usize, first_file: &str) -> String {
 }
 
 /// Gaps of one reason share a group if one section of strew.yaml closes them, or if they have one help.
-fn by_remedy(mut gaps: Vec<&Gap>) -> Vec<Vec<&Gap>> {
+fn by_remedy(mut gaps: Vec<&GapRecord>) -> Vec<Vec<&GapRecord>> {
     // A failed build's own gap has the cause. Those of the files that it leaves in no target only refer to it.
     gaps.sort_by_key(|gap| gap.reason == Reason::BuildFailed && gap.target.is_none());
     let mut groups = BTreeMap::<_, Vec<_>>::new();
@@ -122,7 +122,7 @@ fn by_remedy(mut gaps: Vec<&Gap>) -> Vec<Vec<&Gap>> {
 }
 
 /// Of what is deployed.
-pub fn by_reason(coverage: &Coverage) -> BTreeMap<Reason, Vec<&Gap>> {
+pub fn by_reason(coverage: &CoverageRecord) -> BTreeMap<Reason, Vec<&GapRecord>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for gap in coverage.gaps.iter().filter(|gap| !gap.left_over) {
         groups.entry(gap.reason).or_default().push(gap);
@@ -130,6 +130,6 @@ pub fn by_reason(coverage: &Coverage) -> BTreeMap<Reason, Vec<&Gap>> {
     groups
 }
 
-fn describe(gap: &Gap) -> String {
+fn describe(gap: &GapRecord) -> String {
     format!("{}:{}: {}", gap.region.file, gap.region.line, gap.message)
 }

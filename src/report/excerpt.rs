@@ -29,7 +29,7 @@ pub fn draw(manifests: &Manifests, finding: &Diagnostic, colour: bool) -> String
     if colour {
         message = paint(Style::new().bold(), &message);
     }
-    let report = Report {
+    let report = ExcerptReport {
         message,
         severity: finding.severity,
         help: help(finding),
@@ -92,22 +92,22 @@ fn targets(names: &[String]) -> String {
 }
 
 #[derive(Debug)]
-struct Report {
+struct ExcerptReport {
     message: String,
     severity: Severity,
     help: String,
     excerpts: Excerpts,
 }
 
-impl Display for Report {
+impl Display for ExcerptReport {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.message)
     }
 }
 
-impl std::error::Error for Report {}
+impl std::error::Error for ExcerptReport {}
 
-impl miette::Diagnostic for Report {
+impl miette::Diagnostic for ExcerptReport {
     fn severity(&self) -> Option<miette::Severity> {
         Some(match self.severity {
             Severity::Note => miette::Severity::Advice,

@@ -1,14 +1,14 @@
 //! Workflow commands that annotate a pull request.
 
-use super::json::{Check, Finding, Region, Summary};
+use super::json::{CheckResult, FindingRecord, LineRegion, Summary};
 use super::terminal::line;
-use crate::lint::result::Gap;
+use crate::lint::result::GapRecord;
 use crate::rules::Severity;
 
 /// GitHub shows this many of each level for one step, and drops the rest unseen.
 const MOST_PER_LEVEL: usize = 10;
 
-pub fn annotations(check: &Check) -> String {
+pub fn annotations(check: &CheckResult) -> String {
     // A gap is a notice, as a note is, and matters more.
     let by_reason = super::coverage::by_reason(&check.coverage).into_values();
     let gaps = Vec::from_iter(by_reason.map(|alike| gap_annotation(&alike)));
@@ -36,7 +36,7 @@ pub fn annotations(check: &Check) -> String {
 }
 
 /// In the form of a step's outputs.
-pub fn counts(check: &Check) -> String {
+pub fn counts(check: &CheckResult) -> String {
     let Summary {
         errors,
         warnings,
@@ -51,13 +51,13 @@ pub fn counts(check: &Check) -> String {
 }
 
 /// One notice stands for all the gaps that have one reason.
-fn gap_annotation(alike: &[&Gap]) -> String {
+fn gap_annotation(alike: &[&GapRecord]) -> String {
     let first = alike[0];
     let title = super::coverage::heading(alike);
     command("notice", &first.region, &title, &first.message, &first.help)
 }
 
-fn annotation(finding: &Finding) -> String {
+fn annotation(finding: &FindingRecord) -> String {
     let level = match finding.severity {
         Severity::Note => "notice",
         other => other.name(),
@@ -71,7 +71,7 @@ fn annotation(finding: &Finding) -> String {
     )
 }
 
-fn command(level: &str, region: &Region, title: &str, message: &str, help: &str) -> String {
+fn command(level: &str, region: &LineRegion, title: &str, message: &str, help: &str) -> String {
     let data = |text: &str| {
         text.replace('%', "%25")
             .replace('\r', "%0D")

@@ -3,7 +3,7 @@
 use super::coverage;
 use super::terminal::line;
 use crate::gap::Reason;
-use crate::lint::result::Coverage;
+use crate::lint::result::CoverageRecord;
 use crate::wording::count;
 
 const HEADING: &str = "\
@@ -26,7 +26,7 @@ const COMMON_SETTINGS: &str = "
 ";
 
 /// `flux_folder` names a build that Flux would refuse for this file.
-pub fn settings_file(gaps: &Coverage, flux_folder: Option<&str>) -> String {
+pub fn settings_file(gaps: &CoverageRecord, flux_folder: Option<&str>) -> String {
     let mut text = HEADING.to_owned();
     if let Some(name) = flux_folder {
         text += &format!("\n# Take care: {}.\n", flux_warning(name));
@@ -52,7 +52,7 @@ pub fn flux_warning(build: &str) -> String {
     )
 }
 
-pub fn summary(gaps: &Coverage) -> String {
+pub fn summary(gaps: &CoverageRecord) -> String {
     let open = gaps.gaps.iter().filter(|gap| !gap.left_over);
     let closable = open.clone().filter(|gap| !gap.settings.is_empty()).count();
     let mut summary = match open.count() {
@@ -68,7 +68,7 @@ pub fn summary(gaps: &Coverage) -> String {
     summary
 }
 
-fn count_unfetched(gaps: &Coverage) -> usize {
+fn count_unfetched(gaps: &CoverageRecord) -> usize {
     let by_reason = coverage::by_reason(gaps);
     by_reason.get(&Reason::NotFetched).map_or(0, Vec::len)
 }

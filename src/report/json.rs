@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use crate::lint::result::{Coverage, Finding, Region, Version};
+pub use crate::lint::result::{CoverageRecord, FindingRecord, LineRegion, Version};
 use crate::lint::{Diagnostic, Project};
 use crate::model::Drill;
 use crate::rules::Severity;
@@ -16,11 +16,12 @@ use crate::wording::count;
 
 /// The result of `strew check`.
 #[derive(Serialize, JsonSchema)]
-pub struct Check {
+#[schemars(rename = "Check")]
+pub struct CheckResult {
     pub version: Version,
-    pub findings: Vec<Finding>,
+    pub findings: Vec<FindingRecord>,
     pub summary: Summary,
-    pub coverage: Coverage,
+    pub coverage: CoverageRecord,
 }
 
 #[derive(Clone, Copy, Default, Serialize, JsonSchema)]
@@ -37,10 +38,10 @@ pub struct Summary {
     pub notes: usize,
 }
 
-impl Finding {
+impl FindingRecord {
     /// `file:line:column: severity[rule]: message`
     pub fn one_line(&self) -> String {
-        let Region {
+        let LineRegion {
             file, line, column, ..
         } = &self.region;
         super::terminal::line(&format!(
@@ -52,16 +53,16 @@ impl Finding {
     }
 }
 
-impl Check {
+impl CheckResult {
     pub fn new(
         project: &Project,
         shown: &[&Diagnostic],
         suppressed: usize,
-        coverage: Coverage,
+        coverage: CoverageRecord,
     ) -> Self {
         let findings = shown
             .iter()
-            .map(|finding| Finding::new(project, finding))
+            .map(|finding| FindingRecord::new(project, finding))
             .collect();
         Self {
             version: Version::default(),
@@ -71,7 +72,7 @@ impl Check {
         }
     }
 
-    pub fn gravest_first(&self) -> Vec<&Finding> {
+    pub fn gravest_first(&self) -> Vec<&FindingRecord> {
         let mut findings = Vec::from_iter(&self.findings);
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
         findings
@@ -151,7 +152,7 @@ pub struct Spread {
     pub drills: Vec<Drill>,
     /// What the bounds take for granted.
     pub assumptions: Vec<String>,
-    pub coverage: Coverage,
+    pub coverage: CoverageRecord,
 }
 
 /// The result of `strew place`.
@@ -205,5 +206,5 @@ pub struct TestOutcome {
     pub expected: Option<String>,
     pub actual: Option<String>,
     #[serde(flatten)]
-    pub region: Region,
+    pub region: LineRegion,
 }

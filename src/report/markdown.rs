@@ -1,6 +1,6 @@
 //! Markdown as GitHub draws it.
 
-use super::json::{Check, Finding};
+use super::json::{CheckResult, FindingRecord};
 use super::terminal;
 use crate::wording::count;
 
@@ -68,7 +68,7 @@ pub fn fenced(language: &str, text: &str) -> String {
     format!("{fence}{language}\n{}{fence}\n", terminal::block(text))
 }
 
-pub fn findings(check: &Check) -> String {
+pub fn findings(check: &CheckResult) -> String {
     let mut out = format!("### strew check\n\n{}.\n", check.summary);
     out += &super::coverage::markdown(&check.coverage);
     if !check.findings.is_empty() {
@@ -87,7 +87,7 @@ pub fn findings(check: &Check) -> String {
     out
 }
 
-fn row(finding: &Finding) -> String {
+fn row(finding: &FindingRecord) -> String {
     let place = escape(&format!(
         "{}:{}",
         finding.region.repository_path, finding.region.line

@@ -2,14 +2,14 @@
 
 use serde_json::{Value as Json, json};
 
-use super::json::{Check, Region};
-use crate::lint::result::{Finding, Gap};
+use super::json::{CheckResult, LineRegion};
+use crate::lint::result::{FindingRecord, GapRecord};
 use crate::rules::{self, Rule};
 
 /// Code scanning refuses a run with more.
 const MOST_RESULTS: usize = 25_000;
 
-pub fn log(check: &Check) -> String {
+pub fn log(check: &CheckResult) -> String {
     let findings = check.gravest_first().into_iter().take(MOST_RESULTS);
     let gaps = check.coverage.gaps.iter().take(MOST_RESULTS);
     let driver = json!({
@@ -34,7 +34,7 @@ pub fn log(check: &Check) -> String {
     }))
 }
 
-fn result(finding: &Finding) -> Json {
+fn result(finding: &FindingRecord) -> Json {
     let related = finding.related.iter().enumerate().map(|(id, related)| {
         json!({
             "id": id,
@@ -53,7 +53,7 @@ fn result(finding: &Finding) -> Json {
 }
 
 /// A gap is no result. SARIF's word for what a tool could not analyse is a notification.
-fn notification(gap: &Gap) -> Json {
+fn notification(gap: &GapRecord) -> Json {
     json!({
         "descriptor": {"id": gap.reason.name()},
         "level": "warning",
@@ -88,7 +88,7 @@ fn rule(rule: &Rule) -> Json {
     })
 }
 
-fn location(region: &Region) -> Json {
+fn location(region: &LineRegion) -> Json {
     let encode = |byte: u8| {
         if byte.is_ascii_alphanumeric() || b"-._~/".contains(&byte) {
             char::from(byte).to_string()

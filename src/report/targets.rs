@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::json::{Region, Version};
+use super::json::{LineRegion, Version};
 use super::terminal::{self, row};
 use crate::deployed::{self, FetchedSource, Output};
-use crate::lint::result::Gap;
+use crate::lint::result::GapRecord;
 use crate::lint::{Project, TargetSpec};
 use crate::manifests::{Anchor, Built};
 use crate::wording::count;
@@ -15,45 +15,48 @@ use crate::wording::count;
 #[derive(Serialize, JsonSchema)]
 pub struct Targets {
     version: Version,
-    targets: Vec<Target>,
+    targets: Vec<TargetRecord>,
 }
 
 /// What one cluster gets.
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Target {
+#[schemars(rename = "Target")]
+struct TargetRecord {
     /// What `--target` takes. Null for the objects that are in no target.
     name: Option<String>,
     /// Whether it is listed under `targets` in the configuration.
     declared: bool,
     /// None of Flux, Argo CD and helmfile deploys it, though they deploy other targets.
     left_over: bool,
-    builds: Vec<Build>,
+    builds: Vec<BuildRecord>,
     /// How many objects are judged as they are written, since no build yields them.
     loose_objects: usize,
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Build {
+#[schemars(rename = "Build")]
+struct BuildRecord {
     name: String,
     /// Why it is a build.
     why: String,
     /// What asks for it.
     #[serde(flatten)]
-    region: Region,
+    region: LineRegion,
     /// The build among whose objects it is declared.
     parent: Option<String>,
-    status: Status,
+    status: BuildState,
     objects: usize,
     /// What it had to do without, or why it was not built.
-    missing: Vec<Gap>,
+    missing: Vec<GapRecord>,
     /// The remote copies that it reads.
     fetched: Vec<FetchedSource>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-enum Status {
+#[schemars(rename = "Status")]
+enum BuildState {
     /// kustomize or Helm built it.
     Built,
     /// Its files are applied as they are, so no program was needed.
@@ -72,7 +75,7 @@ impl Targets {
             version: Version::default(),
             targets: divisions
                 .iter()
-                .map(|division| Target::new(project, division))
+                .map(|division| TargetRecord::new(project, division))
                 .collect(),
         }
     }
@@ -108,12 +111,12 @@ impl Targets {
     }
 }
 
-impl Target {
+impl TargetRecord {
     fn new(project: &Project, division: &TargetSpec) -> Self {
         let builds = division
             .builds
             .iter()
-            .map(|id| Build::new(project, &project.manifests[*id]));
+            .map(|id| BuildRecord::new(project, &project.manifests[*id]));
         Self {
             name: division.name.map(String::from),
             declared: division.is_declared,
@@ -138,7 +141,7 @@ impl Target {
         for (row, build) in terminal::table(&rows).lines().zip(&self.builds) {
             out += &format!("  {row}\n");
             out.extend(build.fetched.iter().map(fetched_line));
-            for Gap {
+            for GapRecord {
                 region,
                 message,
                 help,
@@ -166,14 +169,14 @@ fn fetched_line(fetched: &FetchedSource) -> String {
     format!("    {}\n", terminal::line(&line))
 }
 
-impl Build {
+impl BuildRecord {
     fn new(project: &Project, built: &Built) -> Self {
         let (manifests, build) = (&project.manifests, &built.build);
         let region = |anchor: &Anchor| {
             let place = project.tracer().locate(anchor);
-            Region::new(project, place.file, place.span)
+            LineRegion::new(project, place.file, place.span)
         };
-        let gap = |missing: &deployed::BuildGap| Gap {
+        let gap = |missing: &deployed::BuildGap| GapRecord {
             reason: missing.reason,
             message: missing.message.clone(),
             help: missing.help.clone(),
@@ -195,10 +198,10 @@ impl Build {
                 .parent
                 .map(|parent| manifests[parent].build.name.clone()),
             status: match build.output {
-                Output::Stream(_) => Status::Built,
-                Output::Files(_) => Status::AsWritten,
-                Output::Irrelevant => Status::Skipped,
-                Output::Unbuilt => Status::Unbuilt,
+                Output::Stream(_) => BuildState::Built,
+                Output::Files(_) => BuildState::AsWritten,
+                Output::Irrelevant => BuildState::Skipped,
+                Output::Unbuilt => BuildState::Unbuilt,
             },
             objects: built
                 .objects
@@ -213,10 +216,10 @@ impl Build {
     fn outcome(&self) -> String {
         let objects = count(self.objects, "object");
         match self.status {
-            Status::Built => format!("{objects} built"),
-            Status::AsWritten => format!("{objects} as written"),
-            Status::Skipped => "nothing to judge".into(),
-            Status::Unbuilt => "not built".into(),
+            BuildState::Built => format!("{objects} built"),
+            BuildState::AsWritten => format!("{objects} as written"),
+            BuildState::Skipped => "nothing to judge".into(),
+            BuildState::Unbuilt => "not built".into(),
         }
     }
 }

@@ -6,8 +6,8 @@ use std::path::Path;
 
 use super::{Listing, Opened, Request, Workspace};
 use crate::failure::Result;
-use crate::lint::fix::{Baseline, Plan, Regression, Rewrite, SkipReason};
-use crate::lint::{Diagnostic, Project, Reach};
+use crate::lint::fix::{Baseline, FixPlan, Regression, Rewrite, SkipReason};
+use crate::lint::{Diagnostic, FileReach, Project};
 
 impl Request {
     /// The fixes of the `wanted` findings that can be written, and that leave the whole result no worse.
@@ -16,8 +16,8 @@ impl Request {
         workspace: &'a Workspace,
         findings: &'a [Diagnostic],
         wanted: impl Fn(&Diagnostic) -> bool,
-    ) -> Plan<'a> {
-        let mut plan = Plan::new(&workspace.project.manifests, findings, wanted);
+    ) -> FixPlan<'a> {
+        let mut plan = FixPlan::new(&workspace.project.manifests, findings, wanted);
         let mut names = HashMap::new();
         plan.leave(|fix| match writable(&fix.file.path) {
             Ok(identity) if *names.entry(identity).or_insert(&fix.file.path) == &fix.file.path => {
@@ -32,7 +32,7 @@ impl Request {
         plan
     }
 
-    fn try_out(&self, judged: &Workspace, plan: &mut Plan) -> Result<()> {
+    fn try_out(&self, judged: &Workspace, plan: &mut FixPlan) -> Result<()> {
         // A file may be in other targets too. To learn which read it, none need be built.
         let survey = Request {
             target: None,
@@ -82,7 +82,7 @@ impl Request {
 
     /// The whole repository, if only a part was judged and the rest can rest on a fixed file, as an overlay does on
     /// its base.
-    fn wider_listing(&self, judged: &Workspace, plan: &Plan) -> Result<Option<Listing>> {
+    fn wider_listing(&self, judged: &Workspace, plan: &FixPlan) -> Result<Option<Listing>> {
         let Workspace {
             tree,
             listing,
@@ -134,7 +134,7 @@ impl Workspace {
 }
 
 /// No fix changes a label, so each stays within its object's namespace.
-fn reach_of<'a>(plan: &Plan, project: &'a Project) -> Reach<'a> {
+fn reach_of<'a>(plan: &FixPlan, project: &'a Project) -> FileReach<'a> {
     let fixes = plan.fixes.iter();
     let files = fixes.clone().map(|fix| fix.file.path.as_os_str()).collect();
     let namespaces: Option<_> = fixes.map(|fix| fix.object.namespace.as_deref()).collect();

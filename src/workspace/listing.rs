@@ -9,7 +9,7 @@ use super::parsed::ParsedFiles;
 use super::{Opened, Request, is_stdin};
 use crate::config::{Config, Globs};
 use crate::failure::{Failure, Result};
-use crate::lint::Reach;
+use crate::lint::FileReach;
 use crate::paths::{is_helmfile, is_kustomization};
 use crate::source::Input;
 
@@ -102,7 +102,7 @@ impl Listing {
     }
 
     /// The files that an edit reaches, if those are few enough to be worth reading by themselves. Otherwise all.
-    pub(super) fn within(&self, reach: &Reach) -> Self {
+    pub(super) fn within(&self, reach: &FileReach) -> Self {
         let Some(files) = &reach.files else {
             return self.clone();
         };

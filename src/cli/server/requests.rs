@@ -129,7 +129,7 @@ impl<'a> JudgedDocument<'a> {
     fn for_finding(&self, request: &Request, finding: &Diagnostic) -> Vec<CodeAction> {
         let (project, rule) = (&self.judged.workspace.project, finding.rule.name);
         let diagnostic = EditorReport::new(project, self.client)
-            .finding(&result::Finding::new(project, finding));
+            .finding(&result::FindingRecord::new(project, finding));
         let mut actions = Vec::new();
         if let Some(edit) = self.fix(request, |other| std::ptr::eq(other, finding)) {
             let title = format!("Fix {rule}: {}", secrets::hide(&finding.help));
@@ -156,7 +156,7 @@ impl<'a> JudgedDocument<'a> {
         for (gap, reported) in coverage
             .gaps
             .iter()
-            .zip(result::Coverage::new(project, coverage).gaps)
+            .zip(result::CoverageRecord::new(project, coverage).gaps)
         {
             if gap.place.file == self.index
                 && lines.contains(&self.line_of(gap.place.span))

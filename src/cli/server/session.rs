@@ -24,7 +24,7 @@ use crate::failure::{Failure, Result};
 use crate::lint::Suppression;
 use crate::parallel;
 use crate::report::editor::{self, Diagnostics, EditorClient, EditorReport, OpenDocument};
-use crate::report::json::{Check, Coverage};
+use crate::report::json::{CheckResult, CoverageRecord};
 use crate::workspace::EditedTree;
 use crate::{secrets, source};
 
@@ -187,7 +187,12 @@ impl<'a> EditorSession<'a> {
                 .iter()
                 .filter(|finding| self.args.shows(finding)),
         );
-        let check = Check::new(project, &shown, 0, Coverage::new(project, &result.coverage));
+        let check = CheckResult::new(
+            project,
+            &shown,
+            0,
+            CoverageRecord::new(project, &result.coverage),
+        );
         let diagnostics = EditorReport::new(project, &self.client).diagnostics(&check);
         Ok(Some((JudgedTree { workspace, result }, diagnostics)))
     }

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Direction, HubChange};
+use super::{AccessDirection, HubChange};
 use crate::diff::pairing::Pairing;
-use crate::diff::{Gate, Impact, Side, Sides};
+use crate::diff::{EffectGate, Impact, Side, Sides};
 use crate::kube::ObjectId;
-use crate::lint::{HubParts, Project, Subject, TargetSpec};
+use crate::lint::{HubParts, PredictionTopic, Project, TargetSpec};
 use crate::manifests::Target;
 use crate::model::discover_hub;
 use crate::systems::cellcast::{Hub, Objects, Registry};
@@ -109,11 +109,11 @@ fn add_gains(input: &HubInput, impact: &mut Impact) {
     );
     for change in other.access.into_effects() {
         let key = (change.change, change.caller.clone(), change.cell.clone());
-        if change.change == Direction::Gained && !known.contains(&key) {
+        if change.change == AccessDirection::Gained && !known.contains(&key) {
             impact.access.push(change);
         }
     }
-    if !impact.trips(Gate::Access) {
+    if !impact.trips(EffectGate::Access) {
         impact.openings.extend(other.openings.into_effects());
         impact.lifetimes.extend(
             other
@@ -156,7 +156,7 @@ fn compare(input: &HubInput, impact: &mut Impact) {
     for target in targets.each().both() {
         let mut copies = target.conflicts.iter().chain(&target.alternatives);
         if let Some((id, _)) =
-            copies.find(|(id, _)| Subject::Policies.includes(&target.manifests[*id]))
+            copies.find(|(id, _)| PredictionTopic::Policies.includes(&target.manifests[*id]))
         {
             let why = format!("{} is defined twice", target.manifests[*id].title());
             return impact.cannot_tell_access("access", why);
@@ -164,7 +164,7 @@ fn compare(input: &HubInput, impact: &mut Impact) {
     }
     let folders = Pairing::new(targets.each()).0;
     let copies = Sides::from_fn(|side| {
-        let is_ours = |id: &ObjectId| Subject::Policies.includes(&input.tracers[side][*id]);
+        let is_ours = |id: &ObjectId| PredictionTopic::Policies.includes(&input.tracers[side][*id]);
         BTreeMap::from_iter(folders[side].iter().filter(|(id, _)| is_ours(id)))
     });
     if copies.base.is_empty() && copies.head.is_empty() {

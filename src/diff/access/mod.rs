@@ -11,10 +11,10 @@ use std::collections::BTreeSet;
 
 pub use cells::{CredentialChange, ReporterChange};
 pub use memory::{ChoiceChange, Move};
-pub use openings::Opening;
-pub use reach::{AccessChange, Direction, Lifetime};
+pub use openings::CellOpening;
+pub use reach::{AccessChange, AccessDirection, LifetimeChange};
 
-use super::{Gate, Impact, Side, Sides};
+use super::{EffectGate, Impact, Side, Sides};
 use crate::kube::ObjectId;
 use crate::lint::{Project, TargetSpec};
 use crate::manifests::Mentions;
@@ -52,7 +52,7 @@ pub(super) fn compare<'a>(
 
 impl Impact {
     fn cannot_tell_access(&mut self, what: impl Into<String>, why: impl Into<String>) {
-        self.cannot_tell(&[Gate::Access], what, why);
+        self.cannot_tell(&[EffectGate::Access], what, why);
     }
 }
 

@@ -10,7 +10,8 @@ use crate::kube::{Selector, Test};
 use crate::systems::cellcast::{Caller, Policy};
 
 #[derive(Serialize, JsonSchema)]
-pub struct Opening {
+#[schemars(rename = "Opening")]
+pub struct CellOpening {
     pub caller: Caller,
     pub policy: String,
     /// Cells that it is now permitted, but that take none of its placements today.
@@ -39,7 +40,7 @@ impl HubChange<'_> {
         }
     }
 
-    fn opening(&self, governed: &Governed) -> Option<Opening> {
+    fn opening(&self, governed: &Governed) -> Option<CellOpening> {
         let (before, after) = (governed.policies.base, governed.policies.head?);
         let cells = self.waiting_cells(before, after);
         let (selector, cause) = match cells.first() {
@@ -50,7 +51,7 @@ impl HubChange<'_> {
                 (Some(selector), self.selector_cause(governed))
             }
         };
-        Some(Opening {
+        Some(CellOpening {
             caller: governed.caller.clone(),
             policy: after.name().into(),
             cells,

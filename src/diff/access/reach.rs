@@ -14,14 +14,15 @@ use crate::systems::cellcast::{Caller, Lane, Policy};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Direction {
+#[schemars(rename = "Direction")]
+pub enum AccessDirection {
     Gained,
     Lost,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct AccessChange {
-    pub change: Direction,
+    pub change: AccessDirection,
     pub caller: Caller,
     pub cell: String,
     /// The policy that grants it now, or that granted it before.
@@ -34,7 +35,8 @@ pub struct AccessChange {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Lifetime {
+#[schemars(rename = "Lifetime")]
+pub struct LifetimeChange {
     pub policy: String,
     pub cells: Vec<String>,
     /// `default D, max M`, as the hub applies them.
@@ -48,7 +50,7 @@ pub struct Lifetime {
 }
 
 /// A cell that is gained or lost.
-type CellChange<'a> = (Direction, &'a str, Lane);
+type CellChange<'a> = (AccessDirection, &'a str, Lane);
 
 /// What differs between the cells of two policies.
 #[derive(Default)]
@@ -99,8 +101,8 @@ impl<'a> HubChange<'a> {
                     let cells = delta.lifetimes.entry((*before, *after)).or_default();
                     cells.push(cell);
                 }
-                (None, _) => delta.steps.push((Direction::Gained, cell, lane)),
-                (_, None) => delta.steps.push((Direction::Lost, cell, lane)),
+                (None, _) => delta.steps.push((AccessDirection::Gained, cell, lane)),
+                (_, None) => delta.steps.push((AccessDirection::Lost, cell, lane)),
             }
         }
         delta
@@ -124,8 +126,8 @@ impl<'a> HubChange<'a> {
 
     fn access_change(&self, governed: &Governed, (change, cell, lane): CellChange) -> AccessChange {
         let granting = match change {
-            Direction::Gained => governed.policies.head,
-            Direction::Lost => governed.policies.base,
+            AccessDirection::Gained => governed.policies.head,
+            AccessDirection::Lost => governed.policies.base,
         };
         AccessChange {
             change,
@@ -143,9 +145,9 @@ impl<'a> HubChange<'a> {
         governed: &Governed,
         (before, after): (TtlBounds, TtlBounds),
         cells: &[&str],
-    ) -> Lifetime {
+    ) -> LifetimeChange {
         let policy = governed.policies.head.map(Policy::name);
-        Lifetime {
+        LifetimeChange {
             policy: policy.unwrap_or_default().into(),
             cells: cells.iter().map(ToString::to_string).collect(),
             before: before.to_string(),

@@ -13,7 +13,7 @@ use crate::yaml::{Documents, Span};
 
 /// What made an object.
 #[derive(Clone, Copy)]
-pub enum Origin {
+pub enum ObjectOrigin {
     File(usize),
     Build(BuildId),
 }
@@ -39,7 +39,7 @@ pub struct ChangedLine<'a> {
     pub makers: Option<Sides<BuildId>>,
 }
 
-impl Origin {
+impl ObjectOrigin {
     pub fn of(manifests: &Manifests, id: ObjectId) -> Self {
         match manifests.file_of(id).build {
             Some(build) => Self::Build(build),
@@ -86,7 +86,7 @@ impl Origin {
 }
 
 impl<'a> ChangedInputs<'a> {
-    pub fn new(manifests: Sides<&'a Manifests>, origins: Sides<Origin>) -> Self {
+    pub fn new(manifests: Sides<&'a Manifests>, origins: Sides<ObjectOrigin>) -> Self {
         let spans = Sides::from_fn(|side| origins[side].spans(manifests[side]));
         let mut changed = Self::default();
         changed.lone.base.extend(spans.base.keys());
@@ -153,12 +153,12 @@ impl<'a> ChangedInputs<'a> {
 /// the build's root, which may have been renamed.
 fn counterpart(
     manifests: Sides<&Manifests>,
-    origins: Sides<Origin>,
+    origins: Sides<ObjectOrigin>,
     head: usize,
     inputs: &Sides<BTreeMap<usize, Vec<Span>>>,
 ) -> Option<usize> {
     let file = &manifests.head.files[head];
-    if file.build.is_some() || matches!(origins.base, Origin::File(_)) {
+    if file.build.is_some() || matches!(origins.base, ObjectOrigin::File(_)) {
         return inputs
             .base
             .keys()

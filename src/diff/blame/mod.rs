@@ -8,7 +8,7 @@ mod inputs;
 
 use std::cmp::Reverse;
 
-pub(super) use inputs::Origin;
+pub(super) use inputs::ObjectOrigin;
 
 use super::{Side, Sides};
 use crate::manifests::{Anchor, Precision, ResolvedSpan};
@@ -43,7 +43,7 @@ enum BlameEvidence<'a> {
 /// `values` has the value on each side that has it.
 pub(super) fn blame(
     tracers: Sides<Tracer>,
-    origins: Sides<Origin>,
+    origins: Sides<ObjectOrigin>,
     values: Sides<Option<&Anchor>>,
 ) -> Option<Blamed> {
     let inputs = ChangedInputs::new(tracers.map(|tracer| tracer.manifests()), origins);
@@ -88,7 +88,7 @@ pub(super) fn blame(
     // The line is itself built, as when an overlay patches a HelmRelease.
     let value = Anchor::Text(line.file, line.span);
     let values = Sides::from_fn(|side| (side == line.side).then_some(&value));
-    let earlier = blame(tracers, makers.map(Origin::Build), values)?;
+    let earlier = blame(tracers, makers.map(ObjectOrigin::Build), values)?;
     Some(Blamed {
         remark: earlier.remark.or(blamed.remark),
         is_sure: earlier.is_sure && blamed.is_sure,

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Strength;
+use super::StrengthChange;
 use crate::diff::Sides;
 use crate::kube::{Controller, PodSet};
 use crate::spread::Evictions;
@@ -73,27 +73,27 @@ impl AtOnce {
     }
 
     /// A faster or slower rollout is neither weaker nor stronger, as long as it leaves a Pod up.
-    pub(super) fn for_rollout(self) -> Option<Strength> {
+    pub(super) fn for_rollout(self) -> Option<StrengthChange> {
         match (self.before.is_all(), self.after.is_all()) {
             _ if self.before.pods == 0 || self.after.pods == 0 => None,
-            (false, true) => Some(Strength::Weaker),
-            (true, false) => Some(Strength::Stronger),
+            (false, true) => Some(StrengthChange::Weaker),
+            (true, false) => Some(StrengthChange::Stronger),
             _ => None,
         }
     }
 
     /// A budget that only follows the count is neither. To loosen one that allowed nothing is to mend it, unless
     /// several Pods are then left with no guard.
-    pub(super) fn for_drain(self) -> Option<Strength> {
+    pub(super) fn for_drain(self) -> Option<StrengthChange> {
         let Self { before, after } = self;
         let is_mended = before.down == 0 && (after.pods == 1 || !after.is_all());
         let is_unguarded = before.kept() > 0 && after.is_all() && after.pods > 1;
         if (is_unguarded || (after.down > before.down && after.kept() < before.kept()))
             && !is_mended
         {
-            Some(Strength::Weaker)
+            Some(StrengthChange::Weaker)
         } else if after.down < before.down && after.kept() > before.kept() && after.down > 0 {
-            Some(Strength::Stronger)
+            Some(StrengthChange::Stronger)
         } else {
             None
         }

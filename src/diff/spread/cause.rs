@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::alike;
-use crate::diff::cause::{Difference, differences_below};
-use crate::diff::{Cause, Change, Scope, Side, Sides};
+use crate::diff::cause::{FieldDifference, differences_below};
+use crate::diff::{Cause, ChangeKind, Side, Sides, TargetPair};
 use crate::kube::placement::{Bearing, FIELDS};
 use crate::kube::{ObjectId, PodSet};
 use crate::trace::Tracer;
 use crate::yaml::{Path, Step, path};
 
 /// `sets` are those of one group, with all that they count.
-pub(super) fn of_change(scope: &Scope, sets: Sides<&Vec<&PodSet>>, key: &str) -> Cause {
+pub(super) fn of_change(scope: &TargetPair, sets: Sides<&Vec<&PodSet>>, key: &str) -> Cause {
     let tracers = scope.tracers;
     let by_id = sets.map(|sets| BTreeMap::from_iter(sets.iter().map(|set| (set.id(), *set))));
     let mut changed = Vec::new();
@@ -78,7 +78,7 @@ fn of_object(
     key: &str,
     near: &Path,
 ) -> Option<Cause> {
-    let rank = |difference: &Difference| {
+    let rank = |difference: &FieldDifference| {
         let field = FIELDS.iter().position(|field| {
             !matches!(field.bears_on, Bearing::Rollout | Bearing::Eviction)
                 && difference.path.keys().any(|key| key == field.name)
@@ -103,7 +103,7 @@ fn of_object(
         (false, false) => format!("`{leaf}` in `{field}`"),
     };
     let what = match difference.change {
-        Change::Changed => format!("{subject} changed"),
+        ChangeKind::Changed => format!("{subject} changed"),
         change => format!("{subject} is {change}"),
     };
     Some(Cause::of(tracers, ids, difference, what))
@@ -122,7 +122,7 @@ fn is_in_another_item(path: &Path, near: &Path) -> bool {
 fn is_of_another_key(
     tracers: Sides<Tracer>,
     ids: Sides<ObjectId>,
-    difference: &Difference,
+    difference: &FieldDifference,
     key: &str,
 ) -> bool {
     let (mut path, mut keys) = (difference.path.clone(), Vec::new());

@@ -25,7 +25,8 @@ pub struct Guarantee {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Strength {
+#[schemars(rename = "Strength")]
+pub enum StrengthChange {
     Weaker,
     Stronger,
 }
@@ -51,7 +52,7 @@ impl Guarantee {
 
     /// Over the zones, a change that leaves all else as it was is judged by the Pods that come back. Where more
     /// survive, fewer coming back is only the price of a hard rule.
-    pub(super) fn against(self, before: Self, key: &str) -> Option<Strength> {
+    pub(super) fn against(self, before: Self, key: &str) -> Option<StrengthChange> {
         let measures = [
             self.enforcement.cmp(&before.enforcement),
             self.survivors.cmp(&before.survivors),
@@ -61,20 +62,20 @@ impl Guarantee {
             self.pods == before.pods && self.most_in_one_domain > before.most_in_one_domain;
         let is_now_alone = before.pods > 1 && self.pods <= 1;
         if is_more_crowded || is_now_alone || measures.contains(&Ordering::Less) {
-            Some(Strength::Weaker)
+            Some(StrengthChange::Weaker)
         } else if measures.contains(&Ordering::Greater) {
-            Some(Strength::Stronger)
+            Some(StrengthChange::Stronger)
         } else if key == ZONE && self.recovered < before.recovered {
-            Some(Strength::Weaker)
+            Some(StrengthChange::Weaker)
         } else if key == ZONE && self.recovered > before.recovered && self.pods == before.pods {
-            Some(Strength::Stronger)
+            Some(StrengthChange::Stronger)
         } else {
             None
         }
     }
 }
 
-impl fmt::Display for Strength {
+impl fmt::Display for StrengthChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }

@@ -11,11 +11,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use at_once::{AtOnce, Share};
-pub use guarantee::{Guarantee, Strength};
+pub use guarantee::{Guarantee, StrengthChange};
 pub use progress::DisruptionChange;
 
 use super::rest::Rest;
-use super::{Broken, Cause, Change, Gate, Impact, Scope, SetKey, Side, Sides};
+use super::{Broken, Cause, ChangeKind, EffectGate, Impact, SetKey, Side, Sides, TargetPair};
 use crate::kube::placement::Bearing;
 use crate::kube::{ClusterNode, Constraint, Direction, PodSet, PodTerm, ZONE};
 use crate::spread::{Evictions, SelectorIndex, Topology, WorstCase};
@@ -25,7 +25,7 @@ use crate::wording::list;
 #[serde(rename_all = "camelCase")]
 pub struct SpreadChange {
     /// `weaker` if anything got worse, else `stronger`.
-    pub change: Strength,
+    pub change: StrengthChange,
     pub namespace: String,
     pub workloads: Vec<String>,
     pub topology_key: String,
@@ -41,7 +41,7 @@ pub struct SpreadChange {
 #[serde(rename_all = "camelCase")]
 pub struct WorkloadChange {
     /// `added` or `removed`.
-    pub change: Change,
+    pub change: ChangeKind,
     pub namespace: String,
     pub workloads: Vec<String>,
     pub pods: usize,
@@ -55,16 +55,16 @@ pub struct WorkloadChange {
 
 /// One scope's Pod sets, on both sides. A group is a list of positions among them.
 struct Comparison<'a> {
-    scope: &'a Scope<'a>,
+    scope: &'a TargetPair<'a>,
     censuses: Sides<SelectorIndex<'a>>,
     broken: &'a Broken,
     nodes_differ: bool,
 }
 
-pub(super) fn compare(scope: &Scope, broken: &Broken, rest: &mut Rest, impact: &mut Impact) {
+pub(super) fn compare(scope: &TargetPair, broken: &Broken, rest: &mut Rest, impact: &mut Impact) {
     if scope.is_partial.head && (scope.blind.spread || scope.blind.bindy || scope.blind.eck) {
         let why = "a changed file with Pods does not parse";
-        return impact.cannot_tell(&[Gate::Weaker], "spread", why);
+        return impact.cannot_tell(&[EffectGate::Weaker], "spread", why);
     }
     let comparison = Comparison::new(scope, broken);
     let groups = comparison.censuses.each().map(SelectorIndex::groups);
@@ -108,7 +108,7 @@ pub(super) fn compare(scope: &Scope, broken: &Broken, rest: &mut Rest, impact: &
 }
 
 impl<'a> Comparison<'a> {
-    fn new(scope: &'a Scope<'a>, broken: &'a Broken) -> Self {
+    fn new(scope: &'a TargetPair<'a>, broken: &'a Broken) -> Self {
         let node =
             |node: &'a ClusterNode| (&node.name, &node.labels, &node.taints, &node.allocatable);
         let models = scope.models.each();
@@ -268,7 +268,7 @@ impl<'a> Comparison<'a> {
             [Err(before), Err(after)] if before == after && !group.is_placed_anew => return,
             [Err(why), _] | [_, Err(why)] => {
                 let what = format!("the spread of {} over {key}", list(&workloads));
-                return impact.cannot_tell(&[Gate::Weaker], what, why);
+                return impact.cannot_tell(&[EffectGate::Weaker], what, why);
             }
         };
         let Some(change) = after.against(before, key) else {
@@ -310,8 +310,8 @@ impl<'a> Comparison<'a> {
             return None;
         }
         let (change, what) = match side {
-            Side::Base => (Change::Removed, "it is removed"),
-            Side::Head => (Change::Added, "it is new"),
+            Side::Base => (ChangeKind::Removed, "it is removed"),
+            Side::Head => (ChangeKind::Added, "it is new"),
         };
         let name_at = first.at.object.at(crate::yaml::path!["metadata", "name"]);
         let model = &self.scope.models[side];

@@ -3,9 +3,9 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{AtOnce, Comparison, Share, Strength, cause};
+use super::{AtOnce, Comparison, Share, StrengthChange, cause};
 use crate::diff::rest::Rest;
-use crate::diff::{Cause, Gate, Impact, Side, Sides};
+use crate::diff::{Cause, EffectGate, Impact, Side, Sides};
 use crate::kube::placement::Bearing;
 use crate::kube::{Access, Budget, PodSet, Strategy, ZONE};
 use crate::spread::{Evictions, Progress};
@@ -15,7 +15,7 @@ use crate::yaml::path;
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct DisruptionChange {
-    pub change: Strength,
+    pub change: StrengthChange,
     pub of: Disruption,
     pub namespace: String,
     pub workloads: Vec<String>,
@@ -91,7 +91,7 @@ impl Comparison<'_> {
                 Err(why) => {
                     let workloads = list(self.names(Side::Head, group.members.head).1);
                     let what = format!("what a {} of {workloads} does", of.name());
-                    impact.cannot_tell(&[Gate::Weaker], what, why);
+                    impact.cannot_tell(&[EffectGate::Weaker], what, why);
                 }
             }
         }
@@ -134,10 +134,10 @@ impl Comparison<'_> {
             Disruption::Drain => self.drain_at_once(group, evictions),
         };
         let (change, at_once) = match at_once {
-            Some((Strength::Weaker, at_once)) => (Strength::Weaker, Some(at_once)),
+            Some((StrengthChange::Weaker, at_once)) => (StrengthChange::Weaker, Some(at_once)),
             _ if is_unknown && (has_changed || before != after) => return Err(UNKNOWN),
-            _ if after > before => (Strength::Weaker, None),
-            _ if after < before => (Strength::Stronger, None),
+            _ if after > before => (StrengthChange::Weaker, None),
+            _ if after < before => (StrengthChange::Stronger, None),
             Some((change, at_once)) => (change, Some(at_once)),
             None => return Ok(None),
         };
@@ -162,7 +162,11 @@ impl Comparison<'_> {
     }
 
     /// For the set of the group that fares worst.
-    fn rollout_at_once(&self, group: &CommonGroup, before: Progress) -> Option<(Strength, AtOnce)> {
+    fn rollout_at_once(
+        &self,
+        group: &CommonGroup,
+        before: Progress,
+    ) -> Option<(StrengthChange, AtOnce)> {
         let mut changes = Vec::new();
         for &head in group.members.head {
             let mut earlier = group.members.base.iter().copied();
@@ -184,7 +188,7 @@ impl Comparison<'_> {
         &self,
         group: &CommonGroup,
         evictions: &Sides<Evictions>,
-    ) -> Option<(Strength, AtOnce)> {
+    ) -> Option<(StrengthChange, AtOnce)> {
         let shares = Sides::from_fn(|side| Share::of_drain(group.members[side], &evictions[side]));
         let at_once = AtOnce::new(shares.transpose()?);
         Some((at_once.for_drain()?, at_once))

@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 use super::{ChangedFiles, Reasons, for_fault_on};
 use crate::deployed::{Build, BuildGap, LayerRole, SourceSpan, Text};
 use crate::diff::gate::Gates;
-use crate::diff::{Gate, Side, Sides};
+use crate::diff::{EffectGate, Side, Sides};
 use crate::gap::Reason;
 use crate::manifests::{Built, File, Manifests};
 use crate::paths::{has_extension, is_kustomization};
@@ -137,14 +137,14 @@ impl<'a> UnseenBuild<'a> {
     /// A deployment that comes or goes weakens nothing, but its policies may open a cell.
     fn add_lone(&self, reasons: &mut Reasons) {
         let mut gates = self.gates_of_layers();
-        gates.retain(|gate| *gate == Gate::Access);
+        gates.retain(|gate| *gate == EffectGate::Access);
         reasons.add(&self.declaring_file().name, &self.why(), &gates);
     }
 
     fn gates_of_layers(&self) -> Gates {
-        let mut gates = Gate::of_text("");
+        let mut gates = EffectGate::of_text("");
         for layer in &self.built.build.layers {
-            gates.extend(Gate::of_text(self.manifests().text_at(&layer.site)));
+            gates.extend(EffectGate::of_text(self.manifests().text_at(&layer.site)));
         }
         gates
     }
@@ -165,7 +165,7 @@ impl<'a> UnseenBuild<'a> {
         if has_every_input && !has_archive && !twin.has_output() {
             return self.gates_of_layers();
         }
-        Gate::EFFECTS.iter().copied().collect()
+        EffectGate::EFFECTS.iter().copied().collect()
     }
 
     /// Whether it fails for a file that is gone, for a setting, or for another version of something remote.

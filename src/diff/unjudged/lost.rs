@@ -6,11 +6,11 @@ use std::path::Path;
 use rustc_hash::FxHashSet;
 
 use super::builds::{Twins, has_failed};
-use super::{ChangedFiles, Judged};
+use super::{ChangedFiles, JudgedSide};
 use crate::deployed::{BuildGap, LayerRole, Text};
 use crate::diff::{Side, Sides};
 use crate::gap::Reason;
-use crate::lint::{Gap, Subject};
+use crate::lint::{Gap, PredictionTopic};
 use crate::manifests::{Built, Manifests, Object};
 use crate::systems::Kind;
 use crate::trace::Tracer;
@@ -21,7 +21,7 @@ const ADDING_LISTS: [&str; 4] = ["resources", "bases", "helmCharts", "dependenci
 
 /// Of these gaps of the head. An old gap is not among them, nor that of a new deployment.
 pub fn newly_unjudged<'g>(
-    sides: Sides<Judged>,
+    sides: Sides<JudgedSide>,
     gaps: impl IntoIterator<Item = &'g Gap>,
 ) -> Vec<&'g Gap> {
     let mut gaps = gaps.into_iter().peekable();
@@ -29,7 +29,7 @@ pub fn newly_unjudged<'g>(
         return Vec::new();
     }
     let earlier = Earlier::new(sides.base);
-    let of_builds = lost_in_builds(sides.map(Judged::tracer), &earlier);
+    let of_builds = lost_in_builds(sides.map(JudgedSide::tracer), &earlier);
     let objects = sides.head.manifests().objects.iter();
     let present = FxHashSet::from_iter(objects.map(|object| (object.kind, name_of(object))));
     let is_lost = |gap: &&Gap| match sides.head.object_of(gap) {
@@ -42,7 +42,7 @@ pub fn newly_unjudged<'g>(
 }
 
 /// Whether the base had this gap of the head too, and the change touches nothing behind it.
-pub fn is_old_gap(sides: Sides<Judged>, gap: &Gap) -> bool {
+pub fn is_old_gap(sides: Sides<JudgedSide>, gap: &Gap) -> bool {
     let manifests = sides.head.manifests();
     let files = ChangedFiles::new(sides);
     let read = gap.builds(manifests).flat_map(|built| &built.build.reads);
@@ -61,7 +61,7 @@ fn name_of(object: &Object) -> ObjectName<'_> {
 }
 
 fn is_judged_kind(object: &Object) -> bool {
-    let is_read = Subject::Pods.includes(object)
+    let is_read = PredictionTopic::Pods.includes(object)
         || object.kind.is_ours()
         || matches!(object.kind, Kind::PodDisruptionBudget | Kind::PolicyTest);
     is_read && !object.is_fragment()
@@ -77,7 +77,7 @@ struct Earlier<'a> {
 }
 
 impl<'a> Earlier<'a> {
-    fn new(base: Judged<'a>) -> Self {
+    fn new(base: JudgedSide<'a>) -> Self {
         let manifests = base.manifests();
         let (mut objects, mut files) = (FxHashSet::default(), BTreeSet::new());
         for object in manifests

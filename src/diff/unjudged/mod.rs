@@ -13,12 +13,12 @@ use serde::Serialize;
 
 pub use lost::{is_old_gap, newly_unjudged};
 
-use super::fields::{self, Fields};
+use super::fields::{self, NamedFields};
 use super::gate::Gates;
-use super::{Gate, Side, Sides};
+use super::{EffectGate, Side, Sides};
 use crate::gap::Reason;
 use crate::kube::Identity;
-use crate::lint::{Coverage, Gap, Project, Subject};
+use crate::lint::{Coverage, Gap, PredictionTopic, Project};
 use crate::manifests::{File, FileErrorKind, Manifests, Mentions, Object};
 use crate::trace::Tracer;
 use crate::yaml::ProblemKind;
@@ -43,7 +43,7 @@ pub(super) struct Unparsable {
 
 /// One side of a change, with what was not judged there.
 #[derive(Clone, Copy)]
-pub struct Judged<'a> {
+pub struct JudgedSide<'a> {
     pub project: &'a Project,
     pub coverage: &'a Coverage,
 }
@@ -53,7 +53,11 @@ pub struct Judged<'a> {
 struct Reasons(BTreeMap<String, NotComputed>);
 
 impl NotComputed {
-    pub(super) fn new(gates: &[Gate], what: impl Into<String>, why: impl Into<String>) -> Self {
+    pub(super) fn new(
+        gates: &[EffectGate],
+        what: impl Into<String>,
+        why: impl Into<String>,
+    ) -> Self {
         Self {
             what: what.into(),
             why: why.into(),
@@ -64,7 +68,7 @@ impl NotComputed {
 
 impl Reasons {
     /// The first reason for a name is kept, with the gates of all.
-    fn add<'g>(&mut self, name: &str, why: &str, gates: impl IntoIterator<Item = &'g Gate>) {
+    fn add<'g>(&mut self, name: &str, why: &str, gates: impl IntoIterator<Item = &'g EffectGate>) {
         let entry = (self.0.entry(name.into()))
             .or_insert_with(|| NotComputed::new(&[], format!("the change to {name}"), why));
         entry.gates.extend(gates);
@@ -99,7 +103,7 @@ impl Unparsable {
                     problem.message
                 );
                 let entry = NotComputed {
-                    gates: for_fault_on(side, Gate::of_text(&texts)),
+                    gates: for_fault_on(side, EffectGate::of_text(&texts)),
                     ..NotComputed::new(&[], format!("the objects in {}", file.name), why)
                 };
                 found.reasons.0.entry(file.name.clone()).or_insert(entry);
@@ -113,14 +117,14 @@ impl Unparsable {
 /// Nothing is deployed from what is broken, so mending it is like adding it: that weakens nothing, but may open a cell.
 fn for_fault_on(side: Side, mut gates: Gates) -> Gates {
     if side == Side::Base {
-        gates.retain(|gate| *gate == Gate::Access);
+        gates.retain(|gate| *gate == EffectGate::Access);
     }
     gates
 }
 
-pub(super) fn between(sides: Sides<Judged>, unparsable: &Unparsable) -> Vec<NotComputed> {
+pub(super) fn between(sides: Sides<JudgedSide>, unparsable: &Unparsable) -> Vec<NotComputed> {
     let mut reasons = unparsable.reasons.clone();
-    let manifests = sides.map(Judged::manifests);
+    let manifests = sides.map(JudgedSide::manifests);
     let files = ChangedFiles::new(sides);
     let mut named = sources::compare(sides.map(|side| side.project), &mut reasons);
     named.extend(builds::compare(&files, &named, &mut reasons));
@@ -131,7 +135,7 @@ pub(super) fn between(sides: Sides<Judged>, unparsable: &Unparsable) -> Vec<NotC
         let mut builds = gap.builds(manifests.head);
         if !builds.any(|built| named.contains(&built.build.name) && !built.has_output()) {
             let file = &manifests.head.files[gap.place.file];
-            reasons.add(&file.name, &explain(gap), Gate::EFFECTS);
+            reasons.add(&file.name, &explain(gap), EffectGate::EFFECTS);
         }
     }
     reasons.0.into_values().collect()
@@ -149,15 +153,15 @@ struct ChangedFiles<'a> {
 }
 
 impl<'a> ChangedFiles<'a> {
-    fn new(sides: Sides<Judged<'a>>) -> Self {
-        let manifests = sides.map(Judged::manifests);
+    fn new(sides: Sides<JudgedSide<'a>>) -> Self {
+        let manifests = sides.map(JudgedSide::manifests);
         let by_path = manifests.map(|manifests| {
             let written = manifests.files.iter().filter(|file| file.build.is_none());
             written.map(|file| (file.path.as_path(), file)).collect()
         });
         Self {
             manifests,
-            tracers: sides.map(Judged::tracer),
+            tracers: sides.map(JudgedSide::tracer),
             by_path,
         }
     }
@@ -172,7 +176,7 @@ impl<'a> ChangedFiles<'a> {
 }
 
 /// For the gaps that are not a build's.
-fn compare_gaps(sides: Sides<Judged>, side: Side, files: &ChangedFiles, reasons: &mut Reasons) {
+fn compare_gaps(sides: Sides<JudgedSide>, side: Side, files: &ChangedFiles, reasons: &mut Reasons) {
     let (ours, theirs) = (sides[side], sides[side.other()]);
     let mut known = FxHashMap::<_, Vec<_>>::default();
     for object in theirs.gaps().filter_map(|gap| theirs.object_of(gap)) {
@@ -191,13 +195,13 @@ fn compare_gaps(sides: Sides<Judged>, side: Side, files: &ChangedFiles, reasons:
         let mut gates = match ours.object_of(gap) {
             Some(object) if is_among(object, known.get(&object.identity())) => continue,
             Some(object) if object.is_fragment() || present.contains(&object.identity()) => {
-                Gate::of_object(object).iter().copied().collect()
+                EffectGate::of_object(object).iter().copied().collect()
             }
-            None if files.twin(side, file).is_some() => Gate::of_text(&file.text),
+            None if files.twin(side, file).is_some() => EffectGate::of_text(&file.text),
             _ => Gates::new(),
         };
-        if gap.subjects.contains(&Subject::Policies) {
-            gates.insert(Gate::Access);
+        if gap.subjects.contains(&PredictionTopic::Policies) {
+            gates.insert(EffectGate::Access);
         }
         match gap.reason {
             Reason::Unused => gates.clear(),
@@ -216,7 +220,7 @@ fn is_among(object: &Object, others: Option<&Vec<&Object>>) -> bool {
     }
     let own = fields::of(object);
     others.any(|other| {
-        Fields::differences(Sides {
+        NamedFields::differences(Sides {
             base: &fields::of(other),
             head: &own,
         })
@@ -224,7 +228,7 @@ fn is_among(object: &Object, others: Option<&Vec<&Object>>) -> bool {
     })
 }
 
-impl<'a> Judged<'a> {
+impl<'a> JudgedSide<'a> {
     fn tracer(self) -> Tracer<'a> {
         self.project.tracer()
     }

@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 
 use super::builds::BuildNames;
 use super::{NotComputed, Reasons};
-use crate::diff::{Gate, Side, Sides};
+use crate::diff::{EffectGate, Side, Sides};
 use crate::kube::{Identity, ObjectId};
 use crate::lint::Project;
 use crate::manifests::{Anchor, BuildStatus, Manifests, Object};
@@ -33,7 +33,7 @@ impl NotComputed {
     pub fn behind_stand_in(before: &str, after: &str) -> Self {
         let why = "the same stand-in was judged for both; update it too, or take it out of `build.sources` and run `strew fetch`";
         Self::new(
-            Gate::EFFECTS,
+            EffectGate::EFFECTS,
             format!("the change from {before} to {after}"),
             why,
         )
@@ -61,7 +61,7 @@ pub(super) fn compare(projects: Sides<&Project>, reasons: &mut Reasons) -> Build
         let file = &manifests.head.files[written.file].name;
         for side in [Side::Head, Side::Base] {
             for (build, why) in unbuilt_users(manifests[side], source) {
-                reasons.add(file, &why, Gate::EFFECTS);
+                reasons.add(file, &why, EffectGate::EFFECTS);
                 explained.insert(build);
             }
         }
@@ -71,7 +71,7 @@ pub(super) fn compare(projects: Sides<&Project>, reasons: &mut Reasons) -> Build
                 "{} names other content, but its stand-in was judged",
                 source.title()
             );
-            reasons.add(file, &why, Gate::EFFECTS);
+            reasons.add(file, &why, EffectGate::EFFECTS);
         }
     }
     explained

@@ -60,7 +60,7 @@ impl SkipReason {
 pub type Rewrite<'a> = (&'a File, String);
 
 #[derive(Default)]
-pub struct Plan<'a> {
+pub struct FixPlan<'a> {
     /// In the order of their files.
     pub fixes: Vec<Fix<'a>>,
     /// How many fixes each obstacle stops.
@@ -97,7 +97,7 @@ impl<'a> Fix<'a> {
     }
 }
 
-impl<'a> Plan<'a> {
+impl<'a> FixPlan<'a> {
     /// How often a document is edited again to find the changes that it cannot take: as often as this many bytes
     /// allow. Without a limit, a long `List` full of such changes would take quadratic time.
     const MOST_BYTES_EDITED: usize = 8 << 20;

@@ -1,8 +1,8 @@
 //! What a change does to a cellcast hub, in words.
 
 use super::sections::{because, in_lines, within};
-use super::{Item, Section};
-use crate::diff::{AccessChange, CredentialChange, Direction, Impact, Shared};
+use super::{Section, SectionItem};
+use crate::diff::{AccessChange, AccessDirection, CredentialChange, Impact, Shared};
 use crate::systems::cellcast::Caller;
 use crate::wording::{count, list};
 
@@ -19,7 +19,7 @@ pub(super) fn access(impact: &Impact) -> Section {
     });
     let gained = all
         .iter()
-        .filter(|change| change.change == Direction::Gained)
+        .filter(|change| change.change == AccessDirection::Gained)
         .count();
     let verdict = format!("access gained {gained}, lost {}", all.len() - gained);
     Section::new(
@@ -30,21 +30,21 @@ pub(super) fn access(impact: &Impact) -> Section {
 }
 
 /// The changes differ only in their cell.
-fn access_line(changes: &[&Shared<AccessChange>]) -> Item {
+fn access_line(changes: &[&Shared<AccessChange>]) -> SectionItem {
     let first = changes[0];
     let cells = list(changes.iter().map(|change| {
         let remark = if change.dark { " (dark)" } else { "" };
         format!("{}{remark}", change.cell)
     }));
     let (sign, verb) = match first.change {
-        Direction::Gained => ("+ ", "gains"),
-        Direction::Lost => ("- ", "loses"),
+        AccessDirection::Gained => ("+ ", "gains"),
+        AccessDirection::Lost => ("- ", "loses"),
     };
     let (caller, policy, targets) = (&first.caller, &first.policy, within(&first.targets));
     let text = format!("`{caller}` {verb} {cells} under policy {policy}{targets}");
-    Item {
+    SectionItem {
         sign,
-        ..Item::new(text).detail(because(&first.cause))
+        ..SectionItem::new(text).detail(because(&first.cause))
     }
 }
 
@@ -56,7 +56,7 @@ pub(super) fn openings(impact: &Impact) -> Section {
         };
         let (caller, policy) = (&opening.caller, &opening.policy);
         let targets = within(&opening.targets);
-        Item::new(format!(
+        SectionItem::new(format!(
             "`{caller}` gains {cells} under policy {policy}{targets}"
         ))
         .detail(because(&opening.cause))
@@ -72,7 +72,7 @@ pub(super) fn credentials(impact: &Impact) -> Section {
             policies => format!("under policy {}", list(policies)),
         };
         let (cell, targets) = (&change.cell, within(&change.targets));
-        let mut item = Item::new(format!("{cell}{targets}, {holders}"));
+        let mut item = SectionItem::new(format!("{cell}{targets}, {holders}"));
         item.text += &match change.after.account() {
             Some(account) => format!(
                 ": its credential acts as {account} at {}",
@@ -100,7 +100,7 @@ pub(super) fn reporters(impact: &Impact) -> Section {
         if change.after.is_none() {
             text += ", so nothing is placed there";
         }
-        Item::new(text).detail(because(&change.cause))
+        SectionItem::new(text).detail(because(&change.cause))
     });
     let verdict = format!("{} changed", count(impact.reporters.len(), "reporter"));
     Section::new("Reporters", verdict, items)
@@ -113,7 +113,7 @@ pub(super) fn lifetimes(impact: &Impact) -> Section {
             "policy {} on {cells}{targets}: from {} to {}",
             change.policy, change.before, change.after
         );
-        Item::new(text).detail(because(&change.cause))
+        SectionItem::new(text).detail(because(&change.cause))
     });
     let verdict = format!(
         "{} changed",
@@ -124,7 +124,7 @@ pub(super) fn lifetimes(impact: &Impact) -> Section {
 
 pub(super) fn choices(impact: &Impact) -> Section {
     let items = (impact.choices.iter()).map(|change| {
-        Item::new(format!("{}{}", change.what, within(&change.targets)))
+        SectionItem::new(format!("{}{}", change.what, within(&change.targets)))
             .detail(because(&change.cause))
     });
     let verdict = format!(
@@ -146,7 +146,7 @@ pub(super) fn moves(impact: &Impact) -> Section {
             "{workload} under policy {policy}{targets} leaves {} and {next}",
             change.from
         );
-        Item::new(text).detail(because(&change.cause))
+        SectionItem::new(text).detail(because(&change.cause))
     });
     let verdict = format!("{} moving", count(impact.moves.len(), "workload"));
     Section::new("Workloads that will move", verdict, items)

@@ -21,12 +21,12 @@ struct Section {
     title: &'static str,
     /// Its part of the verdict.
     verdict: String,
-    layout: Layout,
-    items: Vec<Item>,
+    layout: SectionLayout,
+    items: Vec<SectionItem>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Layout {
+enum SectionLayout {
     List,
     /// A list that Markdown always folds.
     Folded,
@@ -34,7 +34,7 @@ enum Layout {
     Diffs,
 }
 
-struct Item {
+struct SectionItem {
     /// `+ ` or `- `, in text only.
     sign: &'static str,
     text: String,
@@ -42,17 +42,21 @@ struct Item {
 }
 
 impl Section {
-    fn new(title: &'static str, verdict: String, items: impl IntoIterator<Item = Item>) -> Self {
+    fn new(
+        title: &'static str,
+        verdict: String,
+        items: impl IntoIterator<Item = SectionItem>,
+    ) -> Self {
         Self {
             title,
             verdict,
-            layout: Layout::List,
+            layout: SectionLayout::List,
             items: items.into_iter().collect(),
         }
     }
 }
 
-impl Item {
+impl SectionItem {
     fn new(text: impl Into<String>) -> Self {
         Self {
             sign: "",
@@ -69,10 +73,10 @@ impl Item {
         self
     }
 
-    fn text(&self, layout: Layout) -> String {
+    fn text(&self, layout: SectionLayout) -> String {
         let mut out = format!("  {}{}\n", self.sign, line(&self.text));
         for detail in &self.details {
-            if layout == Layout::Diffs {
+            if layout == SectionLayout::Diffs {
                 out.extend(detail.lines().map(|line| format!("      {line}\n")));
             } else {
                 out += &format!("      {}\n", line(detail));
@@ -81,9 +85,9 @@ impl Item {
         out
     }
 
-    fn markdown(&self, layout: Layout) -> String {
+    fn markdown(&self, layout: SectionLayout) -> String {
         let (text, details) = (escape(&self.text), self.details.iter());
-        if layout == Layout::Diffs {
+        if layout == SectionLayout::Diffs {
             let diffs = String::from_iter(details.map(|diff| fenced("diff", diff) + "\n"));
             return format!("{text}\n\n{diffs}");
         }
@@ -125,7 +129,7 @@ pub fn markdown(impact: &Impact) -> String {
         let later = sections.len() - position - 1;
         let room = COMMENT_BYTES - later * RESERVED_BYTES - CLOSING_BYTES;
         let (title, size) = (section.title, section.items.len());
-        let is_open = section.layout == Layout::List && size <= MOST_OPEN_ITEMS;
+        let is_open = section.layout == SectionLayout::List && size <= MOST_OPEN_ITEMS;
         let open = if is_open { " open" } else { "" };
         out += &format!("\n<details{open}><summary>{title} ({size})</summary>\n\n");
         for entry in section

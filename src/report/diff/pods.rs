@@ -1,10 +1,10 @@
 //! What a change does to the spread of Pods, in words.
 
 use super::sections::{because, distinct, grouped, within};
-use super::{Item, Section};
+use super::{Section, SectionItem};
 use crate::diff::{
-    AtOnce, Change, DisruptionChange, Guarantee, Impact, PlacementChange, Share, Shared,
-    SpreadChange, Strength, WorkloadChange,
+    AtOnce, ChangeKind, DisruptionChange, Guarantee, Impact, PlacementChange, Share, Shared,
+    SpreadChange, StrengthChange, WorkloadChange,
 };
 use crate::spread::Enforcement;
 use crate::wording::{count, list};
@@ -22,7 +22,7 @@ pub(super) fn spread(impact: &Impact) -> Section {
     });
     let weaker = all
         .iter()
-        .filter(|change| change.change == Strength::Weaker)
+        .filter(|change| change.change == StrengthChange::Weaker)
         .count();
     let verdict = format!("spread weaker {weaker}, stronger {}", all.len() - weaker);
     Section::new(
@@ -32,7 +32,7 @@ pub(super) fn spread(impact: &Impact) -> Section {
     )
 }
 
-fn spread_item(changes: &[&Shared<SpreadChange>]) -> Item {
+fn spread_item(changes: &[&Shared<SpreadChange>]) -> SectionItem {
     let first = changes[0];
     let whose = |changes: &[&Shared<SpreadChange>]| {
         let workloads = list(distinct(
@@ -45,7 +45,7 @@ fn spread_item(changes: &[&Shared<SpreadChange>]) -> Item {
     };
     let ((workloads, targets), key) = (whose(changes), &first.topology_key);
     let assumed = assumed(first.assumed_domains, "domain");
-    let mut item = Item::new(format!(
+    let mut item = SectionItem::new(format!(
         "{}: {workloads} over {key}{targets}{assumed}",
         first.change
     ));
@@ -117,7 +117,7 @@ pub(super) fn disruptions(impact: &Impact) -> Section {
     });
     let weaker = all
         .iter()
-        .filter(|change| change.change == Strength::Weaker)
+        .filter(|change| change.change == StrengthChange::Weaker)
         .count();
     let verdict = format!(
         "rollouts and drains weaker {weaker}, stronger {}",
@@ -127,7 +127,7 @@ pub(super) fn disruptions(impact: &Impact) -> Section {
     Section::new("Rollouts and drains", verdict, items)
 }
 
-fn disruption_item(changes: &[&Shared<DisruptionChange>]) -> Item {
+fn disruption_item(changes: &[&Shared<DisruptionChange>]) -> SectionItem {
     let first = changes[0];
     let workloads = list(distinct(
         changes.iter().flat_map(|change| &change.workloads),
@@ -143,7 +143,7 @@ fn disruption_item(changes: &[&Shared<DisruptionChange>]) -> Item {
         ),
         None => format!("now {after}; before the change it {before}"),
     };
-    Item::new(format!("{}: {workloads}{targets}{assumed}", first.change))
+    SectionItem::new(format!("{}: {workloads}{targets}{assumed}", first.change))
         .detail(format!("a {} {outcome}", first.of.name()))
         .detail(because(&first.cause))
 }
@@ -165,7 +165,7 @@ pub(super) fn placement(impact: &Impact) -> Section {
     Section::new("Other changes of placement", verdict, items)
 }
 
-fn placement_item(changes: &[&Shared<PlacementChange>]) -> Item {
+fn placement_item(changes: &[&Shared<PlacementChange>]) -> SectionItem {
     let first = changes[0];
     let titles = changes
         .iter()
@@ -176,7 +176,8 @@ fn placement_item(changes: &[&Shared<PlacementChange>]) -> Item {
             .map(|(kind, name)| format!("{kind}/{name}")),
     );
     let targets = within(changes.iter().flat_map(|change| &change.targets));
-    Item::new(format!("{}: {objects}{targets}", first.change)).detail(first.cause.to_string())
+    SectionItem::new(format!("{}: {objects}{targets}", first.change))
+        .detail(first.cause.to_string())
 }
 
 pub(super) fn workloads(impact: &Impact) -> Section {
@@ -192,27 +193,27 @@ pub(super) fn workloads(impact: &Impact) -> Section {
     });
     let added = all
         .iter()
-        .filter(|change| change.change == Change::Added)
+        .filter(|change| change.change == ChangeKind::Added)
         .count();
     let verdict = format!("workloads added {added}, removed {}", all.len() - added);
     let items = groups.iter().map(|group| workload_item(group));
     Section::new("Workloads with several Pods", verdict, items)
 }
 
-fn workload_item(changes: &[&Shared<WorkloadChange>]) -> Item {
+fn workload_item(changes: &[&Shared<WorkloadChange>]) -> SectionItem {
     let (first, targets) = (
         changes[0],
         within(changes.iter().flat_map(|change| &change.targets)),
     );
     let text = format!("{}: {}{targets}", first.change, list(&first.workloads));
-    Item::new(text)
+    SectionItem::new(text)
         .detail(standing(first))
         .detail(first.cause.to_string())
 }
 
 fn standing(change: &WorkloadChange) -> String {
     let pods = count(change.pods, "Pod");
-    let (Change::Added, Some(guarantee)) = (change.change, change.guarantee) else {
+    let (ChangeKind::Added, Some(guarantee)) = (change.change, change.guarantee) else {
         return pods;
     };
     let rule = match guarantee.enforcement {

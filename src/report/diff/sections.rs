@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Item, Layout, Section, hub, pods};
-use crate::diff::{Cause, Change, Effect, Effects, Impact, ObjectChange, Shared};
-use crate::lint::result::Finding;
+use super::{Section, SectionItem, SectionLayout, hub, pods};
+use crate::diff::{Cause, ChangeKind, Effects, Impact, ObjectChange, ObjectEffect, Shared};
+use crate::lint::result::FindingRecord;
 use crate::report::answers;
 use crate::wording::{SHOWN, count, list};
 
@@ -81,14 +81,14 @@ fn not_computed(impact: &Impact) -> Section {
     let all = &impact.not_computed;
     let items = all
         .iter()
-        .map(|entry| Item::new(&entry.what).detail(&entry.why));
+        .map(|entry| SectionItem::new(&entry.what).detail(&entry.why));
     Section::new("Not computed", format!("{} not computed", all.len()), items)
 }
 
 fn silenced(impact: &Impact) -> Section {
     let items = impact.silenced.iter().map(|silenced| {
         let file = silenced.file.as_deref().unwrap_or_default();
-        Item::new(match silenced.line {
+        SectionItem::new(match silenced.line {
             Some(line) => format!("{} ({file}:{line})", silenced.what),
             None => format!("{} ({file})", silenced.what),
         })
@@ -101,12 +101,12 @@ fn silenced(impact: &Impact) -> Section {
 }
 
 fn dns(impact: &Impact) -> [Section; 4] {
-    fn items<T>(all: &Effects<T>, describe: fn(&T, &str) -> (String, String)) -> Vec<Item> {
+    fn items<T>(all: &Effects<T>, describe: fn(&T, &str) -> (String, String)) -> Vec<SectionItem> {
         let described = all
             .iter()
             .map(|entry| describe(entry, &within(&entry.targets)));
         described
-            .map(|(text, detail)| Item::new(text).detail(detail))
+            .map(|(text, detail)| SectionItem::new(text).detail(detail))
             .collect()
     }
     [
@@ -135,12 +135,12 @@ fn dns(impact: &Impact) -> [Section; 4] {
 
 /// What happens when the objects are applied.
 fn applying(impact: &Impact) -> [Section; 4] {
-    fn items(all: &Effects<Effect>, lead: &str) -> Vec<Item> {
-        let one = |group: Vec<&Shared<Effect>>| {
+    fn items(all: &Effects<ObjectEffect>, lead: &str) -> Vec<SectionItem> {
+        let one = |group: Vec<&Shared<ObjectEffect>>| {
             let names = group
                 .iter()
                 .map(|entry| format!("{}{}", entry.object, within(&entry.targets)));
-            Item::new(list(names)).detail(format!("{lead}{}", group[0].why))
+            SectionItem::new(list(names)).detail(format!("{lead}{}", group[0].why))
         };
         in_lines(all.iter(), |entry| &entry.why)
             .into_iter()
@@ -172,13 +172,13 @@ fn applying(impact: &Impact) -> [Section; 4] {
 }
 
 fn findings(impact: &Impact) -> [Section; 2] {
-    let item = |finding: &Finding| {
+    let item = |finding: &FindingRecord| {
         let remark = if finding.suppressed {
             " (suppressed)"
         } else {
             ""
         };
-        Item::new(format!("{}{remark}", finding.one_line()))
+        SectionItem::new(format!("{}{remark}", finding.one_line()))
     };
     let (new, mended) = (&impact.findings.new, &impact.findings.mended);
     let mended_verdict = format!("{} mended", count(mended.len(), "finding"));
@@ -189,7 +189,7 @@ fn findings(impact: &Impact) -> [Section; 2] {
             new.iter().map(item),
         ),
         Section {
-            layout: Layout::Folded,
+            layout: SectionLayout::Folded,
             ..Section::new("Mended findings", mended_verdict, mended.iter().map(item))
         },
     ]
@@ -198,7 +198,7 @@ fn findings(impact: &Impact) -> [Section; 2] {
 fn objects(impact: &Impact) -> Section {
     // The whole text of a removed object would only bury the rest.
     fn shown(object: &ObjectChange) -> &str {
-        if object.change == Change::Removed {
+        if object.change == ChangeKind::Removed {
             ""
         } else {
             &object.diff
@@ -216,14 +216,14 @@ fn objects(impact: &Impact) -> Section {
         let names = group
             .iter()
             .map(|change| format!("{}{}", change.object, within(&change.targets)));
-        Item::new(format!("{}: {}", group[0].change, list(names))).detail(shown(group[0]))
+        SectionItem::new(format!("{}: {}", group[0].change, list(names))).detail(shown(group[0]))
     });
     let verdict = format!(
         "{} changed",
         count(impact.objects.len(), "generated object")
     );
     Section {
-        layout: Layout::Diffs,
+        layout: SectionLayout::Diffs,
         ..Section::new("Generated objects", verdict, items)
     }
 }

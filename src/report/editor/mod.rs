@@ -17,10 +17,10 @@ use rustc_hash::FxHashMap;
 
 pub use client::{ColumnUnit, EditorClient, OpenDocument, escape_uris, path_of};
 
-use super::json::{Check, Finding, Region};
+use super::json::{CheckResult, FindingRecord, LineRegion};
 use crate::failure::Failure;
 use crate::lint::Project;
-use crate::lint::result::Gap;
+use crate::lint::result::GapRecord;
 use crate::manifests::File;
 use crate::rules::{self, Rule, Severity};
 use crate::secrets;
@@ -47,7 +47,7 @@ impl<'a> EditorReport<'a> {
         Self { client, files }
     }
 
-    pub fn diagnostics(&self, check: &Check) -> Diagnostics {
+    pub fn diagnostics(&self, check: &CheckResult) -> Diagnostics {
         let findings = check
             .findings
             .iter()
@@ -81,7 +81,7 @@ impl<'a> EditorReport<'a> {
             && !self.files.values().any(|file| file.path == path)
     }
 
-    pub fn finding(&self, finding: &Finding) -> Diagnostic {
+    pub fn finding(&self, finding: &FindingRecord) -> Diagnostic {
         let severity = match finding.severity {
             Severity::Error => DiagnosticSeverity::ERROR,
             Severity::Warning => DiagnosticSeverity::WARNING,
@@ -111,7 +111,7 @@ impl<'a> EditorReport<'a> {
         }
     }
 
-    pub fn gap(&self, gap: &Gap) -> Diagnostic {
+    pub fn gap(&self, gap: &GapRecord) -> Diagnostic {
         let (range, message) = (
             self.range(&gap.region),
             format!("not judged: {}", gap.message),
@@ -123,7 +123,7 @@ impl<'a> EditorReport<'a> {
     }
 
     /// What lies in no file, as a build that only a flag asks for does, is shown under its name.
-    fn path(&self, region: &Region) -> PathBuf {
+    fn path(&self, region: &LineRegion) -> PathBuf {
         let path = &self.files[region.file.as_str()].path;
         if path.as_os_str().is_empty() {
             self.client.real_root.join(&region.file)
@@ -133,7 +133,7 @@ impl<'a> EditorReport<'a> {
     }
 
     /// No more than its first line, or a missing field would underline all of a Pod.
-    fn range(&self, region: &Region) -> Range {
+    fn range(&self, region: &LineRegion) -> Range {
         let file = self.files[region.file.as_str()];
         let end = if region.end_line == region.line {
             region.end_column
