@@ -136,6 +136,12 @@ impl Builder {
         builds
     }
 
+    /// Those of these files that helmfile's states use, and those states.
+    pub fn helmfile_files(mut self, named: &[PathBuf]) -> BTreeSet<PathBuf> {
+        self.context.top = RootedPath::top(&top(&self.context, named));
+        helmfile::files_to_build(&self.context, named)
+    }
+
     /// All that the builds asked for from elsewhere, whether or not the cache had it.
     pub fn wants(&self) -> BTreeSet<RemoteRef> {
         self.context.remotes.wants()

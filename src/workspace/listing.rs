@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::files::unlisted;
 use super::parsed::ParsedFiles;
 use super::{Opened, Request, is_stdin};
+use crate::build::Builder;
 use crate::config::{Config, Globs};
 use crate::failure::{Failure, Result};
 use crate::lint::FileReach;
 use crate::paths::{is_helmfile, is_kustomization};
-use crate::source::Input;
+use crate::source::{Input, Tree};
 
 #[derive(Clone, Default)]
 pub struct Listing {
@@ -99,6 +101,26 @@ impl Listing {
     pub(super) fn add(&mut self, other: Listing, wanted: impl Fn(&Path) -> bool) {
         self.inputs
             .extend(other.inputs.into_iter().filter(|input| wanted(&input.path)));
+    }
+
+    /// A helmfile state or a file of its values means nothing by itself. So one that was named is taken as a walk would
+    /// find it, and brings the states that use it.
+    pub(super) fn add_helmfile_states(
+        &mut self,
+        tree: &Tree,
+        config: &Config,
+        builder: Builder,
+    ) -> Result<()> {
+        let named = self.inputs.iter().filter(|input| input.named);
+        let named = Vec::from_iter(named.map(|input| input.path.clone()));
+        let files = builder.helmfile_files(&named);
+        for input in self.inputs.iter_mut().filter(|input| input.named) {
+            input.named = !files.contains(&input.path);
+        }
+        for path in files.iter().filter(|path| !config.exclude.holds(path)) {
+            self.inputs.extend(unlisted(tree, path)?);
+        }
+        Ok(())
     }
 
     /// The files that an edit reaches, if those are few enough to be worth reading by themselves. Otherwise all.

@@ -156,6 +156,10 @@ impl Request {
     }
 
     pub fn read(&self, Opened { tree, config }: Opened, mut listing: Listing) -> Result<Workspace> {
+        if self.building != Building::Never {
+            let builder = Builder::new(&tree, self.build_options(&tree, &config));
+            listing.add_helmfile_states(&tree, &config, builder)?;
+        }
         listing.sort();
         let is_narrowed = listing.is_narrowed;
         let reading = Reading {

@@ -36,12 +36,12 @@ impl Request {
             Revision::Commit(_) => Listing::new(opened, self, &self.paths, &[&opened.config])?,
             _ => self.list(opened, revision)?,
         };
+        let Opened { tree, config } = opened;
+        let options = self.build_options(tree, config);
+        listing.add_helmfile_states(tree, config, Builder::new(tree, options.clone()))?;
         listing.sort();
-        let files = Files::read(&opened.tree, &listing, Reading::default(), false)?;
-        let mut builder = Builder::new(
-            &opened.tree,
-            self.build_options(&opened.tree, &opened.config),
-        );
+        let files = Files::read(tree, &listing, Reading::default(), false)?;
+        let mut builder = Builder::new(tree, options);
         let builds = builder.build(&BuildScope {
             inputs: &listing.inputs,
             starts: &listing.starts,

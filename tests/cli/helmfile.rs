@@ -207,3 +207,35 @@ fn a_rule_in_an_environments_values_is_a_gap_unless_a_template_passes_it_on() {
         assert_eq!(sandbox.builds(&[]).contains(&gap), is_gap, "{state}");
     }
 }
+
+#[test]
+fn a_named_state_or_a_file_that_it_uses_builds_the_state() {
+    let state = "environments: {prod: {values: [../env.yaml]}}\n---\nhelmfiles: [{path: ../inner.yaml.gotmpl, values: [{name: {{ .Values.name }} }]}]\n";
+    let inner = "releases:\n- {name: {{ .Values.name }}, chart: ./web, values: [web.yaml, web.yaml.gotmpl]}\n";
+    let used = [
+        ("clusters/eu.yaml.gotmpl", state),
+        ("inner.yaml.gotmpl", inner),
+        ("env.yaml", "name: shop\n"),
+        ("web.yaml", "size: 1\n"),
+        ("web.yaml.gotmpl", "name: {{ .Release.Name }}\n"),
+    ];
+    let sandbox = repository(&used);
+    sandbox.write("helmfile.yaml", release(""));
+    sandbox.write("notes.yaml", "size: 1\n");
+    for (path, _) in used {
+        assert_eq!(
+            sandbox.builds(&[path]),
+            ["Release/shop: as-written"],
+            "{path}"
+        );
+        assert_eq!(sandbox.findings(&[path]), [""; 0], "{path}");
+    }
+    assert_eq!(
+        sandbox.builds(&["helmfile.yaml"]),
+        ["Release/web: as-written"]
+    );
+    assert_eq!(
+        sandbox.findings(&["notes.yaml"]),
+        ["yaml-not-an-object notes.yaml:1"]
+    );
+}

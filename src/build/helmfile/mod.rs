@@ -26,7 +26,7 @@ use super::spec::BuildSpec;
 use super::{BuildContext, BuildScope};
 use crate::deployed::{BuildGap, SourceSpan};
 use crate::gap::Reason;
-use starts::Start;
+use starts::HelmfileStart;
 use state::{Loader, State};
 
 /// The environment that needs no declaration.
@@ -34,20 +34,41 @@ const DEFAULT: &str = "default";
 
 /// The releases of each state that no other names, once for each environment.
 pub fn specs(context: &BuildContext, scope: &BuildScope) -> Vec<BuildSpec> {
-    let starts = starts::find(context, scope);
-    let surveys = starts
-        .into_par_iter()
-        .map(|start| Survey::of(context, start));
-    let outermost = outermost(surveys.collect());
-    let surveys = outermost.par_iter();
-    surveys
-        .flat_map_iter(|survey| survey.specs(context))
-        .collect()
+    let loaded = load(context, starts::find(context, scope));
+    let loaded = loaded.par_iter();
+    loaded.flat_map_iter(|start| start.specs(context)).collect()
+}
+
+/// Those of the `named` files that are states or that a state uses, and the states that they are loaded through.
+pub fn files_to_build(context: &BuildContext, named: &[PathBuf]) -> BTreeSet<PathBuf> {
+    let mut named = named.to_vec();
+    named.retain(|path| starts::may_be_of_state(context, path));
+    let mut files = BTreeSet::new();
+    if named.is_empty() {
+        return files;
+    }
+    for loaded in load(context, starts::around(context, &named)) {
+        let used = loaded.files_used(context);
+        if named.iter().any(|path| used.contains(path)) {
+            files.extend(named.iter().filter(|path| used.contains(*path)).cloned());
+            files.extend(loaded.start.files.into_iter().map(|file| file.path));
+        }
+    }
+    files
+}
+
+fn load(context: &BuildContext, starts: Vec<HelmfileStart>) -> Vec<LoadedStart> {
+    let starts = starts.into_par_iter();
+    outermost(
+        starts
+            .map(|start| LoadedStart::of(context, start))
+            .collect(),
+    )
 }
 
 /// All that one start loads.
-struct Survey {
-    start: Start,
+struct LoadedStart {
+    start: HelmfileStart,
     /// By environment.
     states: BTreeMap<String, Vec<State>>,
     /// The files that it names, for any environment.
@@ -56,9 +77,9 @@ struct Survey {
     skipped: BTreeSet<PathBuf>,
 }
 
-impl Survey {
+impl LoadedStart {
     /// An environment may be declared where only another one leads, so each is loaded in its turn.
-    fn of(context: &BuildContext, start: Start) -> Self {
+    fn of(context: &BuildContext, start: HelmfileStart) -> Self {
         let mut loader = Loader::new(context);
         let mut states = BTreeMap::new();
         let mut next = Some(DEFAULT.to_owned());
@@ -107,6 +128,14 @@ impl Survey {
         specs
     }
 
+    fn files_used(&self, context: &BuildContext) -> BTreeSet<PathBuf> {
+        let mut used = self.reads.clone();
+        for spec in self.specs(context) {
+            used.extend(spec.reads);
+        }
+        used
+    }
+
     fn never_loaded(&self, context: &BuildContext) -> Vec<BuildSpec> {
         let mut specs = Vec::new();
         let loaded = self.states.values().flatten();
@@ -126,15 +155,15 @@ impl Survey {
 }
 
 /// Those that no other names, and one of each cycle that none of those reaches.
-fn outermost(surveys: Vec<Survey>) -> Vec<Survey> {
-    let is_named = |survey: &Survey| surveys.iter().any(|other| other.names(survey));
-    let named: Vec<_> = surveys.iter().map(is_named).collect();
-    let mut ordered: Vec<_> = named.into_iter().zip(surveys).collect();
+fn outermost(starts: Vec<LoadedStart>) -> Vec<LoadedStart> {
+    let is_named = |start: &LoadedStart| starts.iter().any(|other| other.names(start));
+    let named: Vec<_> = starts.iter().map(is_named).collect();
+    let mut ordered: Vec<_> = named.into_iter().zip(starts).collect();
     ordered.sort_by_key(|(is_named, _)| *is_named);
-    let mut kept: Vec<Survey> = Vec::new();
-    for (_, survey) in ordered {
-        if !kept.iter().any(|other| other.names(&survey)) {
-            kept.push(survey);
+    let mut kept: Vec<LoadedStart> = Vec::new();
+    for (_, start) in ordered {
+        if !kept.iter().any(|other| other.names(&start)) {
+            kept.push(start);
         }
     }
     kept

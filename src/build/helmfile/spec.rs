@@ -140,6 +140,7 @@ fn of_blocked_state(
         spec.claim_chart(context, &state.folder.join(&release.about.chart));
         spec.layers.extend(files_of_values(&mut reader, &release));
     }
+    spec.reads.extend(reader.reads);
     spec
 }
 

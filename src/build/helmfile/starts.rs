@@ -1,6 +1,6 @@
 //! Which files are states: by their names, or by their content, since `-f` takes any name.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use crate::build::discover::listed;
@@ -9,33 +9,58 @@ use crate::build::{BuildContext, BuildScope};
 use crate::paths::{HELMFILE_FOLDER, is_helmfile};
 
 /// The states of one run of helmfile.
-pub struct Start {
+pub struct HelmfileStart {
     /// Its targets are named for it.
     pub name: String,
     pub files: Vec<RootedPath>,
 }
 
-pub fn find(context: &BuildContext, scope: &BuildScope) -> Vec<Start> {
-    let mut by_path = BTreeMap::<PathBuf, Vec<RootedPath>>::new();
-    for file in listed(context, scope, is_helmfile) {
-        let folder = file
-            .path
-            .parent()
-            .filter(|folder| folder.ends_with(HELMFILE_FOLDER));
-        let path = folder.unwrap_or(&file.path).to_owned();
-        by_path.entry(path).or_default().push(file);
-    }
-    for path in scope.declaring.iter().filter(|path| !is_helmfile(path)) {
-        let file = context.top.join(path);
-        if has_state(context, &file) {
-            by_path.insert(path.clone(), vec![file]);
+pub fn find(context: &BuildContext, scope: &BuildScope) -> Vec<HelmfileStart> {
+    let mut files = listed(context, scope, is_helmfile);
+    let by_content = scope.declaring.iter().filter(|path| !is_helmfile(path));
+    files.extend(by_content.map(|path| context.top.join(path)));
+    among(context, files)
+}
+
+/// Those that may use one of these files: all of the repository's. Outside git, where nothing says how far to look,
+/// they are those in the folders above the files.
+pub fn around(context: &BuildContext, paths: &[PathBuf]) -> Vec<HelmfileStart> {
+    let tree = &context.files.tree;
+    let mut files = Vec::from_iter(paths.iter().map(|path| context.top.join(path)));
+    if let Some(root) = &tree.root {
+        let inputs = tree.list(root).ok().flatten().unwrap_or_default();
+        files.extend(inputs.iter().map(|input| context.top.join(&input.path)));
+    } else {
+        for folder in BTreeSet::from_iter(paths.iter().flat_map(|path| path.ancestors())) {
+            for pattern in ["*.y*ml*", "helmfile.d/*"] {
+                files.extend(context.expand(&context.top.join(folder), pattern));
+            }
         }
     }
-    let start = |(path, files): (&PathBuf, &Vec<RootedPath>)| Start {
+    files.retain(|file| context.is_of_revision(&file.path));
+    files.sort_by(|left, right| left.path.cmp(&right.path));
+    files.dedup();
+    tree.prefetch(files.iter().map(|file| file.path.as_path()));
+    among(context, files)
+}
+
+fn among(context: &BuildContext, files: Vec<RootedPath>) -> Vec<HelmfileStart> {
+    let mut by_path = BTreeMap::<PathBuf, Vec<RootedPath>>::new();
+    for file in files {
+        if is_helmfile(&file.path) {
+            let folder = file.path.parent();
+            let folder = folder.filter(|folder| folder.ends_with(HELMFILE_FOLDER));
+            let path = folder.unwrap_or(&file.path).to_owned();
+            by_path.entry(path).or_default().push(file);
+        } else if has_state(context, &file) {
+            by_path.insert(file.path.clone(), vec![file]);
+        }
+    }
+    let starts = by_path.iter().map(|(path, files)| HelmfileStart {
         name: context.show(&name_among(path, &by_path)),
         files: files.clone(),
-    };
-    by_path.iter().map(start).collect()
+    });
+    starts.collect()
 }
 
 /// The three default names are all `helmfile`, so that a target keeps its name when one becomes another.
@@ -57,6 +82,17 @@ fn has_state(context: &BuildContext, file: &RootedPath) -> bool {
         .is_some_and(|name| name.as_encoded_bytes().starts_with(b"values"));
     let content = context.files.read(file);
     !is_values && content.is_ok_and(|(_, content)| may_be_state(&content.text()))
+}
+
+/// Whether a file can be a state, a base or values. A manifest is none, and so is checked without a search for states.
+pub fn may_be_of_state(context: &BuildContext, path: &Path) -> bool {
+    let Ok((_, file)) = context.files.read(&context.top.join(path)) else {
+        return false;
+    };
+    let text = file.text();
+    let mut keys = ["apiVersion:", "kind:"].into_iter();
+    let is_manifest = keys.all(|key| text.lines().any(|line| line.starts_with(key)));
+    !is_manifest && !text.contains("\"apiVersion\"")
 }
 
 /// Whether a text has no `kind`, and lists `helmfiles`, or `releases` with charts. It goes by lines, since a state may
