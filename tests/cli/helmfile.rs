@@ -239,3 +239,19 @@ fn a_named_state_or_a_file_that_it_uses_builds_the_state() {
         ["yaml-not-an-object notes.yaml:1"]
     );
 }
+
+#[test]
+fn devel_asks_for_pre_releases_unless_there_is_a_version() {
+    for (defaults, more, wanted) in [
+        ("", "devel: true", "cache >0.0.0-0 is not"),
+        ("devel: true", "", "cache >0.0.0-0 is not"),
+        ("devel: true", "devel: false", "cache is not"),
+        ("", "devel: true, version: 1.x", "cache 1.x is not"),
+    ] {
+        let state = format!(
+            "helmDefaults: {{{defaults}}}\nreleases: [{{name: a, chart: 'oci://charts.example/cache', {more}}}]\n"
+        );
+        let sandbox = Sandbox::repository(&[("helmfile.yaml", &state)]);
+        sandbox.strew(&["targets"]).prints(wanted);
+    }
+}

@@ -138,6 +138,17 @@ impl<'a> HelmfileRelease<'a> {
         reader.render_text(&text, &value.site, &self.state.folder, &self.data)
     }
 
+    /// With `devel` and no `version`, Helm takes pre-releases too.
+    pub fn version_range(&self) -> &str {
+        let defaults = self.state.fields.inner("helmDefaults");
+        let devel = self.fields.last("devel").or(defaults.last("devel"));
+        let is_devel = devel.and_then(|flag| boolean(&flag.node)) == Some(true);
+        match self.about.version.as_str() {
+            "" if is_devel => ">0.0.0-0",
+            version => version,
+        }
+    }
+
     /// Where a field is written, or else the release.
     pub fn site_of(&self, field: &str) -> &SourceSpan {
         self.fields

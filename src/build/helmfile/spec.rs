@@ -226,7 +226,7 @@ fn tell_helm(
     let values = release.add_values(reader, helm);
     let chart = ChartName {
         name: &about.chart,
-        version: &about.version,
+        version: release.version_range(),
         site: &release.site,
     };
     helm.chart = Some(chart::find(reader, state, &chart)?);

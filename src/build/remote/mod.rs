@@ -35,6 +35,8 @@ pub enum Remote {
     },
     /// A chart or an artifact, as an OCIRepository names it.
     Oci(OciItem),
+    /// What Argo CD's `oci://` source names. Only the registry knows whether that is a chart.
+    ChartOrArtifact { url: String, version: String },
     /// The top of a git repository.
     Git {
         url: String,
@@ -65,6 +67,18 @@ impl Remote {
         let file = |url| (RemoteItem::File(url), store::FILE.to_owned());
         match self.clone() {
             Self::Oci(oci) => vec![(RemoteItem::Oci(oci), String::new())],
+            Self::ChartOrArtifact { url, version } => {
+                let chart = OciItem::chart(&url, &version);
+                let artifact = OciItem {
+                    content: OciContent::Artifact {
+                        media_type: String::new(),
+                    },
+                    ..chart.clone()
+                };
+                [chart, artifact]
+                    .map(|oci| (RemoteItem::Oci(oci), String::new()))
+                    .into()
+            }
             Self::Chart {
                 repository,
                 name,
@@ -116,7 +130,10 @@ impl Remote {
             Self::Chart {
                 repository, name, ..
             } => format!("{repository}/{name}"),
-            Self::Git { url, .. } | Self::Base(url) | Self::File(url) => url.clone(),
+            Self::Git { url, .. }
+            | Self::ChartOrArtifact { url, .. }
+            | Self::Base(url)
+            | Self::File(url) => url.clone(),
             Self::Oci(oci) => oci.url.clone(),
         }
     }

@@ -197,6 +197,33 @@ fn a_chart_comes_from_a_registry_by_tag_range_or_digest() {
 }
 
 #[test]
+fn an_applications_oci_source_is_a_chart_or_an_artifact() {
+    let (maker, sandbox) = (sandbox(NEWER), sandbox(NEWER));
+    let (_registry, url) = registry(&maker);
+    pack(&maker, "packed", ["web", "1.0.0", "wbe"]);
+    let push = ["push", "packed/web-1.0.0.tgz", &url, "--plain-http"];
+    as_user(&maker, "helm", &push).expect(0);
+    maker.write("plain/db.yaml", deployment("db", "bd"));
+    let address = format!("{url}/db:1.0.0");
+    let push = [
+        "push",
+        "artifact",
+        &address,
+        "--path=plain",
+        "--source=test",
+        "--revision=1",
+        "--insecure-registry",
+    ];
+    as_user(&maker, "flux", &push).expect(0);
+    for name in ["web", "db"] {
+        let source = format!("source: {{repoURL: '{url}/{name}', path: ., targetRevision: 1.0.0}}");
+        sandbox.write("application.yaml", application(name, &source));
+        fetch(&sandbox, &[]).expect(0).says("1 fetched");
+        assert_eq!(faulty(&sandbox, &[]), [format!("shop/{name}")]);
+    }
+}
+
+#[test]
 fn fetch_goes_on_until_what_it_brought_needs_nothing_more() {
     let (maker, sandbox) = (sandbox(NEWER), sandbox(NEWER));
     let web = Web::start(&maker.path("served"));

@@ -8,7 +8,7 @@ use crate::build::files::{File, RootedPath, Unreadable};
 use crate::build::gitops::estate::{Checkout, Resolver};
 use crate::build::gitops::object::{GitOpsObject, stated};
 use crate::build::globs::{GlobDialect, GoGlob};
-use crate::build::remote::{GitReference, OciContent, OciItem, Remote};
+use crate::build::remote::{GitReference, Remote};
 use crate::build::spec::{BuildSource, BuildSpec, SourcedNode};
 use crate::build::{BuildContext, first_document};
 use crate::deployed::{BuildGap, LayerRole, Text};
@@ -159,32 +159,23 @@ fn package(
     let version =
         stated(&written["targetRevision"]).filter(|range| range != "*" && range != "HEAD");
     let version = version.unwrap_or_default();
-    let remote = match stated(&written["chart"]) {
-        Some(name) => Remote::Chart {
-            repository: url,
-            name,
-            version,
-        },
-        // A chart is named by its top, so a path within says that it is none.
-        None if !written["path"].text().trim_matches(['.', '/']).is_empty() => {
-            Remote::Oci(OciItem {
-                url: url.trim_end_matches('/').into(),
+    let (remote, path) = match stated(&written["chart"]) {
+        Some(name) => (
+            Remote::Chart {
+                repository: url,
+                name,
                 version,
-                tag_filter: String::new(),
-                content: OciContent::Artifact {
-                    media_type: String::new(),
-                },
-            })
-        }
-        None => Remote::chart_at(&url, version),
+            },
+            "",
+        ),
+        None => (
+            Remote::ChartOrArtifact { url, version },
+            written["path"].text(),
+        ),
     };
     let root = estate.context.find_remote(&remote, &object.site(written))?;
-    let path = match stated(&written["chart"]) {
-        Some(_) => "",
-        None => written["path"].text().trim_start_matches('/'),
-    };
     Ok(SourceFiles {
-        folder: root.join(path),
+        folder: root.join(path.trim_start_matches('/')),
         root,
     })
 }
