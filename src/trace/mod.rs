@@ -308,7 +308,7 @@ impl<'a> Tracer<'a> {
             .max_by_key(|(count, writer)| (*count, writer.source.layer, writer.source.spot));
         match elected {
             Some((_, writer)) => Some(writer),
-            None => Some(self.writer_of_parts(build, spot, on_key, nearest?)),
+            None => self.writer_of_parts(build, spot, on_key, nearest),
         }
     }
 
@@ -318,15 +318,17 @@ impl<'a> Tracer<'a> {
         build: BuildId,
         spot: FieldId,
         on_key: bool,
-        nearest: Writer,
-    ) -> Writer {
-        let is_better = |template: &Writer| template.is_sure || on_key || !nearest.is_sure;
-        let guess = Writer {
+        nearest: Option<Writer>,
+    ) -> Option<Writer> {
+        let is_nearest_better = !on_key && nearest.is_some_and(|nearest| nearest.is_sure);
+        let template = self.in_own_template(build, spot);
+        let guess = nearest.map(|nearest| Writer {
             is_sure: false,
             ..nearest
-        };
-        let template = self.in_own_template(build, spot);
-        template.filter(is_better).unwrap_or(guess)
+        });
+        template
+            .filter(|template| template.is_sure || !is_nearest_better)
+            .or(guess)
     }
 
     /// The written field that stands `steps` above the writer of `witness`, if the way there is the same as in the

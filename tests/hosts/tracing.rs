@@ -557,3 +557,22 @@ spec:
         marked(&sandbox, "affinity-wrong-level")
     );
 }
+
+#[test]
+fn the_wrong_map_under_affinity_is_one_finding_in_the_template() {
+    let template = "apiVersion: v1\nkind: Pod\nmetadata:\n  name: web\nspec:\n  containers: [{name: web, image: web}]\n  \
+                    affinity:\n    {{- toYaml $ | nindent 4 }}\n";
+    let sandbox = Sandbox::repository(&[
+        (
+            "web/Chart.yaml",
+            "apiVersion: v2\nname: web\nversion: 1.0.0\n",
+        ),
+        ("web/values.yaml", "image: {name: web}\n"),
+        ("web/values-prod.yaml", "image: {name: shop}\nsize: large\n"),
+        ("web/templates/pod.yaml", template),
+    ]);
+    assert_eq!(
+        sandbox.findings(&[]),
+        ["affinity-wrong-level web/templates/pod.yaml:7"]
+    );
+}

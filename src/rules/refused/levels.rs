@@ -153,9 +153,13 @@ pub(super) fn check_resource(
 
 impl FieldSearch<'_> {
     fn through(&self, node: &Node, fields: Fields, path: &mut Path, findings: &mut Findings) {
+        let is_other_map =
+            path.field() == "affinity" && self.report_other_map(node, fields, path, findings);
         for entry in node.entries() {
             let key = entry.key.as_str();
-            if !self.allows(fields, path, key) && self.report_stray(key, fields, path, findings) {
+            if !self.allows(fields, path, key)
+                && (is_other_map || self.report_stray(key, fields, path, findings))
+            {
                 continue;
             }
             path.push(key);
@@ -294,6 +298,38 @@ impl FieldSearch<'_> {
             Some((at, rest)) => format!("write it as `{}`", at.join(&rest)),
             None => format!("this kind has no `{field}`"),
         }
+    }
+
+    /// Several keys that are like no field are one mistake: some other map was put there. Returns whether that is so.
+    fn report_other_map(
+        &self,
+        affinity: &Node,
+        fields: Fields,
+        path: &Path,
+        findings: &mut Findings,
+    ) -> bool {
+        let Fields::Of(shape) = fields else {
+            return false;
+        };
+        let keys = affinity.entries().iter().map(|entry| entry.key.as_str());
+        let strays =
+            Vec::from_iter(keys.filter(|key| shape.field(key).is_none() && !key.starts_with('$')));
+        let foreign = strays.iter().filter(|key| {
+            meant_field(key).is_none() && nearest(key, shape.field_names()).is_none()
+        });
+        if foreign.count() < 2 {
+            return false;
+        }
+        let message = format!(
+            "`affinity` holds {} keys that are not its fields, such as `{}`, so they are refused or dropped",
+            strays.len(),
+            strays[0]
+        );
+        findings
+            .report(&AFFINITY, self.object.at(path.clone()), message)
+            .on_key()
+            .help(format!("its fields are {}", code_list(shape.field_names())));
+        true
     }
 
     fn report_no_map(&self, affinity: &Node, path: &Path, findings: &mut Findings) {
