@@ -156,7 +156,7 @@ impl Request {
     }
 
     pub fn read(&self, Opened { tree, config }: Opened, mut listing: Listing) -> Result<Workspace> {
-        if self.building != Building::Never {
+        if self.building != Building::Never && listing.inputs.iter().any(|input| input.named) {
             let builder = Builder::new(&tree, self.build_options(&tree, &config));
             listing.add_helmfile_states(&tree, &config, builder)?;
         }
