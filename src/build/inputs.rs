@@ -37,6 +37,40 @@ pub struct BuildInputs<'a> {
     bytes: usize,
 }
 
+/// What was learnt of some inputs, for any build that has them.
+pub struct GatheredInputs {
+    reads: BTreeSet<PathBuf>,
+    layers: Vec<BuildLayer>,
+    missing: Vec<BuildGap>,
+    fetched: Vec<FetchedSource>,
+    absent: Vec<Absent>,
+    is_relevant: bool,
+    is_blocked: bool,
+    bytes: usize,
+}
+
+impl GatheredInputs {
+    /// A gap names the build that met it, and so holds for no other.
+    pub fn is_sound(&self) -> bool {
+        self.missing.is_empty()
+    }
+}
+
+impl From<BuildInputs<'_>> for GatheredInputs {
+    fn from(inputs: BuildInputs) -> Self {
+        Self {
+            reads: inputs.reads,
+            layers: inputs.layers,
+            missing: inputs.missing,
+            fetched: inputs.fetched,
+            absent: inputs.absent,
+            is_relevant: inputs.is_relevant,
+            is_blocked: inputs.is_blocked,
+            bytes: inputs.bytes,
+        }
+    }
+}
+
 impl<'a> BuildInputs<'a> {
     pub fn new(
         context: &'a BuildContext,
@@ -61,6 +95,33 @@ impl<'a> BuildInputs<'a> {
             is_blocked: false,
             bytes: 0,
         }
+    }
+
+    /// One that knows nothing yet, for inputs that other builds may share.
+    pub fn apart(&self) -> Self {
+        Self {
+            reads: BTreeSet::new(),
+            layers: Vec::new(),
+            missing: Vec::new(),
+            ..Self::new(self.context, self.spec, self.overrides)
+        }
+    }
+
+    pub fn take_in(&mut self, gathered: &GatheredInputs) {
+        self.reads.append(&mut gathered.reads.clone());
+        self.layers.extend_from_slice(&gathered.layers);
+        self.absent.extend_from_slice(&gathered.absent);
+        for missing in &gathered.missing {
+            self.add_missing(missing.clone());
+        }
+        for fetched in &gathered.fetched {
+            if !self.fetched.contains(fetched) {
+                self.fetched.push(fetched.clone());
+            }
+        }
+        self.is_relevant |= gathered.is_relevant;
+        self.is_blocked |= gathered.is_blocked;
+        self.bytes += gathered.bytes;
     }
 
     /// Reads a file that `site` names, and gives its real path. The build is blocked if that fails.

@@ -137,15 +137,15 @@ impl Runner {
         let program = self.program(job.tool).ok_or(Stop::NotInstalled)?;
         let key = job.key(program);
         let kept = self.cache.as_ref().and_then(|cache| cache.get(&key));
-        if kept.is_some() {
+        if let Some(mut kept) = kept
+            .and_then(|bytes| String::from_utf8(bytes).ok())
+            .filter(|text| !text.is_empty())
+        {
             tracing::debug!("the cache has what {} prints", job.tool.name());
-        }
-        match kept.as_deref() {
-            Some([b'+', stream @ ..]) => return Ok(String::from_utf8_lossy(stream).into()),
-            Some([b'-', words @ ..]) => {
-                return Err(Stop::Refused(String::from_utf8_lossy(words).into()));
-            }
-            _ => {}
+            return match kept.remove(0) {
+                '+' => Ok(kept),
+                _ => Err(Stop::Refused(kept)),
+            };
         }
         let delay = Delay::begin();
         let outcome = match job.tool {

@@ -115,6 +115,7 @@ impl Builder {
             runner: Arc::new(Runner::new(&options)),
             remotes: Arc::new(Remotes::new(options.cache_folder.as_deref())),
             options: Arc::new(options),
+            chart_copies: Arc::default(),
             top: RootedPath::top(tree.root.as_deref().unwrap_or(&tree.cwd)),
             has_gitops: false,
             has_remote_flux: false,
@@ -185,6 +186,7 @@ struct BuildContext {
     options: Arc<BuildOptions>,
     runner: Arc<Runner>,
     remotes: Arc<Remotes>,
+    chart_copies: Arc<helm::ChartCopies>,
     /// The top of the repository.
     top: RootedPath,
     /// Flux or Argo CD may take values from a ConfigMap or a Secret that a build yields.

@@ -1,6 +1,7 @@
 //! The fields of a build's layers that may have written one built value, the likeliest first.
 
 use std::cmp::Reverse;
+use std::sync::{Mutex, PoisonError};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -24,9 +25,40 @@ pub struct LayerValue {
 pub struct Sources {
     literal: FxHashMap<Text, Vec<LayerValue>>,
     /// Those with a `${...}` or a `{{...}}` in them.
-    pub patterns: Vec<LayerValue>,
+    patterns: Vec<PatternValue>,
     /// Those that a user gives a chart or a controller, of which a built value may hold only a part.
     pub settings: Vec<LayerValue>,
+    /// For each built value that was asked about. A finding is followed once in each round of marked builds.
+    candidates: Mutex<FxHashMap<FieldId, Vec<Candidate>>>,
+}
+
+/// A value with placeholders, and its text before the first and after the last.
+struct PatternValue {
+    source: LayerValue,
+    before: Text,
+    after: Text,
+    /// A template of values makes it up, so that only a marker can tell where the chart puts it. One that merely
+    /// passes on a value of the environment is traced to that value.
+    is_composed_setting: bool,
+}
+
+impl PatternValue {
+    fn new(source: LayerValue, field: &Field) -> Self {
+        let text = field.text();
+        let passes_on = text.starts_with("{{") && text.ends_with("}}") && text.contains("Values");
+        let is_setting = matches!(source.role, LayerRole::Values | LayerRole::Parameters);
+        let openings = ["${", "{{"].iter().filter_map(|open| text.find(open));
+        Self {
+            source,
+            before: text[..openings.min().unwrap_or_default()].into(),
+            after: text.rsplit('}').next().unwrap_or_default().into(),
+            is_composed_setting: is_setting && field.form == Form::Bytes && !passes_on,
+        }
+    }
+
+    fn may_yield(&self, value: &str) -> bool {
+        value.starts_with(&*self.before) && value.ends_with(&*self.after)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -81,7 +113,7 @@ impl Sources {
             return;
         };
         if is_pattern(value) {
-            self.patterns.push(source);
+            self.patterns.push(PatternValue::new(source, field));
         }
         self.literal.entry(value.clone()).or_default().push(source);
         if matches!(
@@ -112,82 +144,54 @@ pub fn is_pattern(value: &str) -> bool {
     Unknown::marks(value) || value.contains("{{")
 }
 
-/// Whether the text before the first placeholder and after the last is that of `value`.
-fn pattern_fits(pattern: &str, value: &str) -> bool {
-    let first = ["${", "{{"]
-        .iter()
-        .filter_map(|open| pattern.find(open))
-        .min()
-        .unwrap_or_default();
-    let after = pattern.rsplit('}').next().unwrap_or_default();
-    value.starts_with(&pattern[..first]) && value.ends_with(after)
-}
-
 impl Tracer<'_> {
     /// For a value in a build's stream.
     pub(super) fn candidates(&self, build: BuildId, built: FieldId) -> Vec<Candidate> {
-        let sources = self.sources(build);
-        let value = self.field(built).value.as_deref().unwrap_or_default();
-        let text =
-            |source: &LayerValue| self.field(source.spot).value.as_deref().unwrap_or_default();
-        let question = Question::new(self, built);
+        let known = self.sources(build).candidates.lock();
+        let mut known = known.unwrap_or_else(PoisonError::into_inner);
+        let found = known.entry(built);
+        found
+            .or_insert_with(|| self.find_candidates(build, built))
+            .clone()
+    }
 
+    fn find_candidates(&self, build: BuildId, built: FieldId) -> Vec<Candidate> {
+        let (sources, value) = (self.sources(build), self.field(built).text());
+        let question = Question::new(self, built);
         let mut found = Vec::new();
         for &source in sources.literal.get(value).into_iter().flatten() {
             found.extend(question.fit(source).map(|fit| Candidate { source, fit }));
         }
-        for &source in sources
+        for pattern in sources
             .patterns
             .iter()
-            .filter(|source| pattern_fits(text(source), value))
+            .filter(|pattern| pattern.may_yield(value))
         {
-            if question.fit(source) == Some(Fit::Field) {
-                found.push(Candidate {
-                    source,
-                    fit: Fit::Pattern,
-                });
-            } else if self.is_composed_setting(source) {
+            let fit = match question.fit(pattern.source) {
+                Some(Fit::Field) => Fit::Pattern,
+                _ if pattern.is_composed_setting => Fit::Part,
+                _ => continue,
+            };
+            found.push(Candidate {
+                source: pattern.source,
+                fit,
+            });
+        }
+        for &source in &sources.settings {
+            let text = self.field(source.spot).text();
+            if (3..value.len()).contains(&text.len()) && value.contains(text) {
                 found.push(Candidate {
                     source,
                     fit: Fit::Part,
                 });
             }
         }
-        let is_part = |source: &&LayerValue| {
-            text(source).len() >= 3 && text(source) != value && value.contains(text(source))
-        };
-        found.extend(
-            sources
-                .settings
-                .iter()
-                .filter(is_part)
-                .map(|&source| Candidate {
-                    source,
-                    fit: Fit::Part,
-                }),
-        );
-
-        found.sort_by_cached_key(|candidate| {
-            Reverse((
-                candidate.fit,
-                question.likeness(candidate.source),
-                candidate.source.layer,
-            ))
+        found.sort_by_cached_key(|&Candidate { source, fit }| {
+            Reverse((fit, question.likeness(source), source.layer))
         });
         let mut seen = FxHashSet::default();
         found.retain(|candidate| seen.insert(candidate.source.spot));
         found
-    }
-
-    /// Whether a template of values makes it up, so that only a marker can tell where the chart puts it. One that
-    /// merely passes on a value of the environment is traced to that value.
-    fn is_composed_setting(&self, source: LayerValue) -> bool {
-        let field = self.field(source.spot);
-        let text = field.value.as_deref().unwrap_or_default();
-        let passes_on = text.starts_with("{{") && text.ends_with("}}") && text.contains("Values");
-        matches!(source.role, LayerRole::Values | LayerRole::Parameters)
-            && field.form == Form::Bytes
-            && !passes_on
     }
 
     /// How many steps above these two fields are alike, the fields' own included.

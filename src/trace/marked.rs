@@ -232,6 +232,9 @@ fn shows(value: &str, marker: &str) -> bool {
 }
 
 fn count(stream: &str, marker: &str) -> usize {
+    if !stream.contains(marker) {
+        return 0;
+    }
     let words = stream.split(|c: char| !c.is_ascii_alphanumeric());
     words.filter(|word| shows(word, marker)).count()
 }

@@ -14,6 +14,8 @@ const MOST_NESTING: usize = 3;
 #[derive(Default)]
 pub struct Outline {
     pub fields: Vec<Field>,
+    /// One for each document.
+    roots: Vec<usize>,
 }
 
 #[derive(Clone)]
@@ -54,6 +56,11 @@ impl Field {
             is_number: false,
             form,
         }
+    }
+
+    /// Its value, or else nothing.
+    pub fn text(&self) -> &str {
+        self.value.as_deref().unwrap_or_default()
     }
 
     pub fn key(&self) -> Option<&str> {
@@ -117,6 +124,9 @@ impl Outline {
     }
 
     pub fn push(&mut self, field: Field) -> usize {
+        if field.parent.is_none() {
+            self.roots.push(self.fields.len());
+        }
         self.fields.push(field);
         self.fields.len() - 1
     }
@@ -302,28 +312,20 @@ impl Outline {
     }
 
     pub fn roots(&self) -> impl Iterator<Item = usize> + '_ {
-        (0..self.fields.len()).filter(|at| self.fields[*at].parent.is_none())
+        self.roots.iter().copied()
     }
 
     /// The smallest field that holds all of `span`. Of several that are as small, the outermost.
     pub fn holding(&self, span: Span) -> Option<usize> {
         let holds =
             |field: &Field| field.extent().start <= span.start && span.end <= field.extent().end;
-        let after = self
-            .fields
-            .partition_point(|field| self.start_of_document(field) <= span.start);
-        let root = self.root_of(after.checked_sub(1)?);
+        let after =
+            (self.roots).partition_point(|root| self.fields[*root].span.start <= span.start);
+        let root = self.roots[after.checked_sub(1)?];
         let fields = [root].into_iter().chain(self.below(root));
         let holding =
             fields.filter(|at| holds(&self.fields[*at]) && self.fields[*at].form != Form::Implied);
         holding.min_by_key(|at| self.fields[*at].extent().range().len())
-    }
-
-    fn start_of_document(&self, field: &Field) -> u32 {
-        let root = field
-            .parent
-            .map_or(field, |parent| &self.fields[self.root_of(parent)]);
-        root.span.start
     }
 }
 

@@ -3,7 +3,9 @@
 //! Helm refuses a chart that lacks one, even one that the values turn off. So an empty chart takes its place, and
 //! prints a mark by which to tell whether the real one would have been rendered.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::json;
 
@@ -12,6 +14,7 @@ use crate::build::job::Job;
 use crate::deployed::BuildGap;
 use crate::wording::hex;
 
+#[derive(Clone)]
 pub struct Absent {
     pub missing: BuildGap,
     mark: String,
@@ -20,15 +23,19 @@ pub struct Absent {
 }
 
 impl Absent {
-    /// Puts the empty chart into the job, at `to`.
-    pub fn new(job: &mut Job, to: &Path, name: &str, range: &str, missing: BuildGap) -> Self {
+    /// Puts the empty chart among a job's files, at `to`.
+    pub fn new(
+        files: &mut BTreeMap<PathBuf, Arc<File>>,
+        to: &Path,
+        name: &str,
+        range: &str,
+        missing: BuildGap,
+    ) -> Self {
         let identity = File::new(format!("{name} {range} {}", to.display()));
         let mark = format!("# absent-{}", hex(&identity.digest()[..8]));
         let about = json!({"apiVersion": "v2", "name": name, "version": lowest_version(range)});
-        job.files
-            .insert(to.join("Chart.yaml"), File::new(about.to_string()));
-        job.files
-            .insert(to.join("templates/mark.yaml"), File::new(mark.as_str()));
+        files.insert(to.join("Chart.yaml"), File::new(about.to_string()));
+        files.insert(to.join("templates/mark.yaml"), File::new(mark.as_str()));
         Self {
             missing,
             mark,

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::chart::{self, Chart};
+use super::chart::Chart;
+use super::copy;
 use crate::build::files::File;
 use crate::build::first_document;
 use crate::build::inputs::BuildInputs;
@@ -20,7 +21,7 @@ pub fn add_subcharts(
     subcharts: &[Subchart],
     site: &SourceSpan,
 ) {
-    let folder = Path::new(chart::FOLDER);
+    let folder = Path::new(copy::FOLDER);
     let about = job.files.get(&folder.join("Chart.yaml"));
     let Some(Ok(mut about)) = about.map(|file| first_document(&file.text())) else {
         let cause = "strew adds `dependencies` only to a chart that is a folder".into();
@@ -28,7 +29,7 @@ pub fn add_subcharts(
     };
     for (index, subchart) in subcharts.iter().enumerate() {
         let to = folder.join(format!("charts/added-{index}"));
-        chart::copy(inputs, job, &subchart.folder, &to, site);
+        copy::copy(inputs, job, &subchart.folder, &to, site);
         let name =
             Chart::survey(inputs.context, &subchart.folder.join("Chart.yaml")).release_name();
         let key = if subchart.alias.is_empty() {

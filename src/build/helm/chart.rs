@@ -1,23 +1,14 @@
-//! A chart's folder: what `Chart.yaml` says of it, and its copy, with every dependency in place.
+//! What a chart's `Chart.yaml` says of it, and the files of values that belong to it.
 
 use std::path::{Path, PathBuf};
 
-use super::Absent;
-use super::ignore::{self, HelmIgnore};
-use crate::build::files::{Found, RootedPath, Unreadable};
-use crate::build::inputs::BuildInputs;
-use crate::build::job::Job;
-use crate::build::remote::Remote;
+use crate::build::files::RootedPath;
 use crate::build::{BuildContext, first_document};
-use crate::deployed::{LayerRole, SourceSpan, Text, settings};
-use crate::paths::{has_extension, is_kustomization};
+use crate::deployed::{SourceSpan, Text, settings};
+use crate::paths::has_extension;
 use crate::yaml::Node;
 
-/// The chart's place in the private copy.
-pub const FOLDER: &str = "chart";
-const CHART_FILE: &str = "Chart.yaml";
-/// Charts that share dependencies can multiply without any cycle.
-const MAX_CHARTS: usize = 500;
+pub const CHART_FILE: &str = "Chart.yaml";
 
 pub fn is_chart_file(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name == CHART_FILE)
@@ -28,18 +19,18 @@ pub struct Chart {
     /// Its `Chart.yaml`.
     pub file: PathBuf,
     pub is_library: bool,
-    name: String,
-    dependencies: Vec<Dependency>,
+    pub(super) name: String,
+    pub(super) dependencies: Vec<Dependency>,
 }
 
-struct Dependency {
-    name: String,
+pub(super) struct Dependency {
+    pub name: String,
     /// The locked version, or else the range.
-    version: String,
-    repository: String,
+    pub version: String,
+    pub repository: String,
     /// Where a `file://` repository leads.
-    local: Option<RootedPath>,
-    site: SourceSpan,
+    pub local: Option<RootedPath>,
+    pub site: SourceSpan,
 }
 
 impl Chart {
@@ -148,277 +139,4 @@ fn is_values_in(folder: &str, file: &Path) -> bool {
         }
     };
     is_named_so && has_extension(file, &["yaml", "yml"])
-}
-
-/// Copies a chart's folder or archive into the job, and gives its name there.
-pub fn copy(
-    inputs: &mut BuildInputs,
-    job: &mut Job,
-    chart: &RootedPath,
-    to: &Path,
-    site: &SourceSpan,
-) -> Option<String> {
-    let mut copying = Copying {
-        inputs,
-        job,
-        parents: Vec::new(),
-        charts: 0,
-    };
-    copying.chart(chart, to, site)?.to_str().map(String::from)
-}
-
-struct Copying<'a, 'b> {
-    inputs: &'a mut BuildInputs<'b>,
-    job: &'a mut Job,
-    /// The charts that depend on the one being copied.
-    parents: Vec<PathBuf>,
-    charts: usize,
-}
-
-impl Copying<'_, '_> {
-    /// Gives the path of the copy: `to` for a folder, and with `.tgz` added for an archive.
-    fn chart(&mut self, place: &RootedPath, to: &Path, site: &SourceSpan) -> Option<PathBuf> {
-        let copied = match self.inputs.context.files.resolve(place) {
-            Ok(Found::File(archive)) => {
-                return self.archive(&archive, &to.with_added_extension("tgz"), site);
-            }
-            Ok(Found::Folder(folder)) => {
-                let rules = self.inputs.context.files.read(&folder.join(ignore::FILE));
-                let text = rules.map(|(_, file)| file.text()).unwrap_or_default();
-                self.folder(&folder, to, HelmIgnore::parse(&text).as_ref())
-            }
-            Err(cause) => Err(cause),
-        };
-        copied
-            .map_err(|cause| self.inputs.cannot_read(place, &cause, site))
-            .ok()?;
-        Some(to.into())
-    }
-
-    fn archive(&mut self, archive: &RootedPath, to: &Path, site: &SourceSpan) -> Option<PathBuf> {
-        let (_, file) = self.inputs.read(archive, site)?;
-        self.inputs.is_relevant = true;
-        self.job.files.insert(to.into(), file);
-        Some(to.into())
-    }
-
-    /// With no rules, the chart's `.helmignore` is left to Helm.
-    fn folder(
-        &mut self,
-        folder: &RootedPath,
-        to: &Path,
-        ignored: Option<&HelmIgnore>,
-    ) -> Result<(), Unreadable> {
-        let context = self.inputs.context;
-        self.charts += 1;
-        if self.parents.contains(&folder.path) {
-            return Err(Unreadable::Other("depends on itself".into()));
-        }
-        if self.charts > MAX_CHARTS {
-            return Err(Unreadable::Other(format!(
-                "is past the limit of {MAX_CHARTS} subcharts"
-            )));
-        }
-        if !context.files.is_file(&folder.join(CHART_FILE)) {
-            return Err(Unreadable::Other(format!("has no {CHART_FILE}")));
-        }
-        let chart = Chart::survey(context, &folder.join(CHART_FILE));
-        self.parents.push(folder.path.clone());
-        // A parent's values win over its subcharts' defaults, so the subcharts' layers come first.
-        let present = self.subcharts(&chart, &to.join("charts"), ignored);
-        self.dependencies(&chart, &present, &to.join("charts"));
-        self.parents.pop();
-        self.own_files(&chart, to, ignored)
-    }
-
-    /// Copies what is under `charts`, and gives the names of those charts.
-    fn subcharts(&mut self, chart: &Chart, to: &Path, ignored: Option<&HelmIgnore>) -> Vec<String> {
-        let context = self.inputs.context;
-        let site = SourceSpan::file(&chart.file);
-        let Ok(folder) = context.files.folder(&chart.folder.join("charts")) else {
-            return Vec::new();
-        };
-        let mut names = Vec::new();
-        for child in context.files.children(&folder) {
-            let file_name = child.path.file_name().unwrap_or_default().to_string_lossy();
-            let relative = Path::new("charts").join(&*file_name);
-            let is_folder = context.files.folder(&child).is_ok();
-            let is_ignored = ignored.is_some_and(|rules| rules.holds(&relative, is_folder));
-            if is_ignored || file_name.starts_with(['.', '_']) {
-                continue;
-            }
-            if context.files.is_file(&child.join(CHART_FILE)) {
-                names.push(Chart::survey(context, &child.join(CHART_FILE)).name);
-                // Helm heeds the rules of the outermost chart, and not a subchart's own.
-                let rules = ignored.map(|rules| rules.within(&relative));
-                let copied = (context.files.folder(&child))
-                    .and_then(|inner| self.folder(&inner, &to.join(&*file_name), rules.as_ref()));
-                if let Err(cause) = copied {
-                    self.inputs.cannot_read(&child, &cause, &site);
-                }
-            } else if let Some(stem) = file_name.strip_suffix(".tgz") {
-                let name = archived_name(stem, &chart.dependencies);
-                // `helm dependency build` leaves an archive of a local dependency, which is soon out of date.
-                if !chart
-                    .dependencies
-                    .iter()
-                    .any(|dependency| dependency.name == name && dependency.is_at_hand(context))
-                {
-                    names.push(name.into());
-                    self.archive(&child, &to.join(&*file_name), &site);
-                }
-            }
-        }
-        names
-    }
-
-    /// Copies the dependencies that are not yet under `charts`, as `helm dependency build` would.
-    fn dependencies(&mut self, chart: &Chart, present: &[String], to: &Path) {
-        let mut copied = Vec::new();
-        for (index, dependency) in chart.dependencies.iter().enumerate() {
-            let identity = (&dependency.name, &dependency.version);
-            if present.contains(&dependency.name) || copied.contains(&identity) {
-                continue;
-            }
-            copied.push(identity);
-            self.dependency(dependency, &to.join(format!("dependency-{index}")));
-        }
-    }
-
-    fn dependency(&mut self, dependency: &Dependency, to: &Path) {
-        let Dependency {
-            name,
-            version,
-            site,
-            ..
-        } = dependency;
-        if let Some(local) = &dependency.local {
-            self.chart(local, to, site);
-            return;
-        }
-        if dependency.repository.is_empty() {
-            let cause =
-                format!("its dependency `{name}` has no repository, and is not under `charts`");
-            return self
-                .inputs
-                .refuse(cause, "add the chart there, or name its repository", site);
-        }
-        let remote = Remote::Chart {
-            repository: dependency.repository.clone(),
-            name: name.clone(),
-            version: version.clone(),
-        };
-        match self.inputs.context.find_remote(&remote, site) {
-            Ok(copy) => drop(self.chart(&copy, to, site)),
-            Err(missing) => self
-                .inputs
-                .absent
-                .push(Absent::new(self.job, to, name, version, missing)),
-        }
-    }
-
-    fn own_files(
-        &mut self,
-        chart: &Chart,
-        to: &Path,
-        ignored: Option<&HelmIgnore>,
-    ) -> Result<(), Unreadable> {
-        let context = self.inputs.context;
-        let site = SourceSpan::file(&chart.file);
-        let names = context
-            .files
-            .below_except(&chart.folder, |name, is_folder| {
-                name == Path::new("charts")
-                    || ignored.is_some_and(|rules| rules.holds(name, is_folder))
-            })?;
-        let (core, spare): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| is_core(name));
-        let paths: Vec<_> = core
-            .iter()
-            .chain(&spare)
-            .map(|name| chart.folder.path.join(name))
-            .collect();
-        context
-            .files
-            .tree
-            .prefetch(paths.iter().map(PathBuf::as_path));
-        let mut reads_files = false;
-        for name in core {
-            let Some((path, file)) = self.inputs.read(&chart.folder.join(&name), &site) else {
-                continue;
-            };
-            if name.starts_with("templates") {
-                self.inputs
-                    .add_file_layer(LayerRole::Template, &path, &file);
-                reads_files = reads_files || file.text().contains(".Files");
-            } else if name == Path::new("values.yaml") {
-                self.inputs
-                    .add_file_layer(LayerRole::Defaults, &path, &file);
-            }
-            self.job.files.insert(to.join(name), file);
-        }
-        self.inputs.is_relevant |= reads_files;
-        for name in spare {
-            let place = chart.folder.join(&name);
-            let read = if reads_files && may_be_printed(&name) {
-                self.inputs.read(&place, &site)
-            } else {
-                self.inputs.load(&place).ok()
-            };
-            self.job
-                .files
-                .extend(read.map(|(_, file)| (to.join(name), file)));
-        }
-        Ok(())
-    }
-}
-
-/// Whether Helm itself reads this file of a chart. Any other is there only for templates to ask for.
-fn is_core(name: &Path) -> bool {
-    let settings = [
-        CHART_FILE,
-        "Chart.lock",
-        "requirements.yaml",
-        "requirements.lock",
-        "values.yaml",
-    ];
-    name.starts_with("templates") || settings.iter().any(|known| name == Path::new(known))
-}
-
-/// Not so of the values, examples and other charts that are only kept in a chart's folder.
-fn may_be_printed(name: &Path) -> bool {
-    let is_apart = ["ci", "crds", "examples", "tests", "unittests"]
-        .iter()
-        .any(|folder| name.starts_with(folder));
-    !is_apart
-        && !name.to_string_lossy().contains("values")
-        && !is_chart_file(name)
-        && !is_kustomization(name)
-}
-
-impl Dependency {
-    fn is_at_hand(&self, context: &BuildContext) -> bool {
-        let is_chart = |local: &RootedPath| context.files.is_file(&local.join(CHART_FILE));
-        self.local.as_ref().is_some_and(is_chart)
-    }
-}
-
-/// The chart in an archive that Helm named `NAME-VERSION.tgz`. Both parts may hold dashes.
-fn archived_name<'a>(stem: &'a str, dependencies: &'a [Dependency]) -> &'a str {
-    let is_followed_by_version = |name: &&str| {
-        let version = stem
-            .strip_prefix(name)
-            .and_then(|rest| rest.strip_prefix('-'));
-        version.is_some_and(|version| {
-            version
-                .trim_start_matches('v')
-                .starts_with(|c: char| c.is_ascii_digit())
-        })
-    };
-    let names = dependencies
-        .iter()
-        .map(|dependency| dependency.name.as_str());
-    names
-        .filter(is_followed_by_version)
-        .max_by_key(|name| name.len())
-        .unwrap_or(stem)
 }

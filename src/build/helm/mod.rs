@@ -4,6 +4,7 @@ mod absent;
 mod added;
 mod calls;
 mod chart;
+mod copy;
 mod ignore;
 mod lookups;
 mod varying;
@@ -12,6 +13,7 @@ use std::path::Path;
 
 pub use absent::Absent;
 pub use chart::{Chart, is_chart_file};
+pub use copy::ChartCopies;
 pub use lookups::note_lookups;
 pub use varying::steady_output;
 
@@ -83,11 +85,11 @@ fn copy_chart(
     release: &ReleaseSource,
     site: &SourceSpan,
 ) -> Option<String> {
-    let name = chart::copy(
+    let name = copy::copy(
         inputs,
         job,
         release.chart.as_ref()?,
-        Path::new(chart::FOLDER),
+        Path::new(copy::FOLDER),
         site,
     )?;
     if !release.subcharts.is_empty() {
@@ -143,7 +145,7 @@ fn replace_defaults(
         }
     }
     job.files.insert(
-        Path::new(chart::FOLDER).join("values.yaml"),
+        Path::new(copy::FOLDER).join("values.yaml"),
         File::new(yaml::write(&merged)),
     );
 }

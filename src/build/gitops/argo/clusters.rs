@@ -1,5 +1,6 @@
 //! The clusters that Argo CD knows: those under `build.clusters`, and those that have a Secret in the repository.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -90,17 +91,28 @@ pub fn known_to(estate: &Resolver, object: &GitOpsObject) -> Vec<ArgoCluster> {
 }
 
 /// The name of the cluster that an Application deploys to, or else its address. `None` for the one that it is in.
-pub fn destination_of(application: &GitOpsObject, known: &[ArgoCluster]) -> Option<String> {
+/// `known` is filled only if it is needed, since that takes a search of the whole repository.
+pub fn destination_of(
+    estate: &Resolver,
+    application: &GitOpsObject,
+    known: &OnceCell<Vec<ArgoCluster>>,
+) -> Option<String> {
     let destination = &application.spec()["destination"];
-    let mut known = known.iter().filter(|cluster| cluster.is_readable());
-    if let Some(name) = stated(&destination["name"]) {
-        let is_local = name == IN_CLUSTER
-            || known.any(|cluster| cluster.name == name && is_local(&cluster.server));
-        return (!is_local).then_some(name);
-    }
-    let server = url::without_credentials(&stated(&destination["server"])?);
-    if is_local(&server) {
+    let name = stated(&destination["name"]);
+    let server = url::without_credentials(destination["server"].text());
+    if name
+        .as_ref()
+        .map_or(server.is_empty() || is_local(&server), |name| {
+            name == IN_CLUSTER
+        })
+    {
         return None;
+    }
+    let known = known.get_or_init(|| known_to(estate, application));
+    let mut known = known.iter().filter(|cluster| cluster.is_readable());
+    if let Some(name) = name {
+        let is_local = known.any(|cluster| cluster.name == name && is_local(&cluster.server));
+        return (!is_local).then_some(name);
     }
     let cluster = known.find(|cluster| address(&cluster.server) == address(&server));
     Some(

@@ -12,6 +12,7 @@ mod set;
 mod source;
 mod template;
 
+use std::cell::OnceCell;
 use std::path::PathBuf;
 
 pub use dialect::slugify;
@@ -27,13 +28,17 @@ use clusters::ArgoCluster;
 const HOOK: &str = "argocd.argoproj.io/hook";
 
 pub fn application(estate: &Resolver, object: &GitOpsObject) -> BuildSpec {
-    application_among(estate, object, &clusters::known_to(estate, object))
+    application_among(estate, object, &OnceCell::new())
 }
 
-fn application_among(estate: &Resolver, object: &GitOpsObject, known: &[ArgoCluster]) -> BuildSpec {
+fn application_among(
+    estate: &Resolver,
+    object: &GitOpsObject,
+    known: &OnceCell<Vec<ArgoCluster>>,
+) -> BuildSpec {
     let mut build_spec = object.build_spec("an Argo CD Application");
     build_spec.namespace = stated(&object.spec()["destination"]["namespace"]);
-    if let Some(cluster) = clusters::destination_of(object, known) {
+    if let Some(cluster) = clusters::destination_of(estate, object, known) {
         build_spec.target = cluster;
     }
     for written in sources_of(object.spec()) {

@@ -1,5 +1,6 @@
 //! An ApplicationSet: one Application for each row of parameters that its generators give.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 
@@ -8,7 +9,7 @@ use regex_lite::Regex;
 use super::generators::Generators;
 use super::row::Row;
 use super::template::{Syntax, refusal, require_known};
-use super::{clusters, local_root, sources_of};
+use super::{local_root, sources_of};
 use crate::build::first_document;
 use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::{GitOpsKind, GitOpsObject};
@@ -30,7 +31,7 @@ pub struct Expansion {
 
 pub fn application_set(estate: &Resolver, set: &GitOpsObject) -> Vec<BuildSpec> {
     let expansion = expand(estate, set);
-    let known = clusters::known_to(estate, set);
+    let known = OnceCell::new();
     let mut build_specs = Vec::new();
     for Generated { object, row } in expansion.applications {
         let mut build_spec = super::application_among(estate, &object, &known);
