@@ -40,11 +40,11 @@ impl DocumentReader<'_> {
     }
 
     pub fn documents(&mut self) {
-        let text = match self.reading.keep {
-            Keep::Ours | Keep::Resources if !self.named => yaml::without_schemas(self.text),
-            _ => self.text.into(),
+        let documents = match self.reading.keep {
+            Keep::Ours | Keep::Resources if !self.named => Documents::without_schemas(self.text),
+            _ => Documents::new(self.text),
         };
-        for document in Documents::new(&text) {
+        for document in documents {
             let piece = DocumentSpan {
                 span: document.span,
                 json: document.json,

@@ -8,7 +8,7 @@ use regex_lite::Regex;
 
 use super::replace;
 use super::values::scalars;
-use crate::yaml::{self, Documents, Node, without_schemas};
+use crate::yaml::{self, Documents, Node};
 
 static NAMES_SECRET: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"kind["']?\s*:\s*["']?Secret(Generator)?\b|secretGenerator"#)
@@ -44,7 +44,7 @@ fn find(text: &str) -> FoundValues {
     if !text.contains("Secret") && !text.contains("secretGenerator") {
         return found;
     }
-    for document in Documents::new(&without_schemas(text)) {
+    for document in Documents::without_schemas(text) {
         if !may_hold_values(document.span.of(text)) {
             continue;
         }

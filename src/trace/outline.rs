@@ -5,7 +5,7 @@
 
 use super::lines;
 use crate::manifests::StringSource;
-use crate::yaml::{Documents, Node, Span, Step, Text, Value, without_schemas};
+use crate::yaml::{Documents, Node, Span, Step, Text, Value};
 
 /// How deep strings are followed into strings: an inline patch, its values, and in those a template for `tpl`.
 const MOST_NESTING: usize = 3;
@@ -98,13 +98,13 @@ struct Within<'a> {
 
 impl Outline {
     pub fn of_yaml(text: &str) -> Self {
-        Self::of_documents(&without_schemas(text), 0)
+        Self::of_documents(text, 0)
     }
 
     /// What is no YAML may be a template of it: a string for `tpl`, or a file for helmfile.
     fn of_documents(text: &str, nesting: usize) -> Self {
         let mut outline = Self::default();
-        for (index, document) in Documents::new(text).enumerate() {
+        for (index, document) in Documents::without_schemas(text).enumerate() {
             if document.root.is_err() && text.contains("{{") {
                 return lines::of_template(text);
             }

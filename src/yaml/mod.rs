@@ -27,7 +27,6 @@ pub use merge::Null;
 pub use node::{Entry, Node, Span, Text, Value};
 pub(crate) use path::path;
 pub use path::{Path, Step};
-pub use schemas::without_schemas;
 pub use size::size_limit;
 pub use stream::{Document, Documents, Problem, ProblemKind, parse_one};
 pub use write::write;

@@ -1,74 +1,93 @@
 //! The schemas in CRDs. They are most of the bytes in many repositories, and nothing that strew judges is in them.
 
-use std::borrow::Cow;
+use super::{Documents, Node, Span};
 
 const KEY: &str = "openAPIV3Schema:";
 const KIND_LINE: &str = "kind: CustomResourceDefinition";
 
-/// The text with spaces for each CRD's schemas, so that it parses quickly and all else stays at its offset.
-pub fn without_schemas(text: &str) -> Cow<'_, str> {
-    if !text.contains(KEY) {
-        return text.into();
-    }
-    let mut done = String::with_capacity(text.len());
-    for document in text.split_inclusive("\n---") {
-        let start = done.len();
-        let is_definition = add_blanked(document, &mut done);
-        // An alias may refer to an anchor within a schema.
-        if !is_definition || done[start..].contains('*') && has_anchor(document) {
-            done.truncate(start);
-            done += document;
-        }
-    }
-    done.into()
+/// A document without the lines of its schemas.
+struct Abridged {
+    text: String,
+    /// Where each part that is kept begins: in `text`, and in the document.
+    parts: Vec<(usize, usize)>,
 }
 
-/// Says whether the document is a CRD.
-fn add_blanked(document: &str, done: &mut String) -> bool {
-    let (mut is_definition, mut key_indent) = (false, None);
-    for line in document.split_inclusive('\n') {
-        let content = line.trim_ascii();
-        let indent = line.len() - line.trim_ascii_start().len();
-        let is_blank = content.is_empty() || content.starts_with('#');
-        if key_indent.is_some_and(|key| indent > key || is_blank) {
-            let ending = if line.ends_with('\n') { "\n" } else { "" };
-            *done += &" ".repeat(line.len() - ending.len());
-            *done += ending;
-        } else {
-            is_definition |= indent == 0 && content == KIND_LINE;
-            key_indent = (content == KEY).then_some(indent);
-            *done += line;
-        }
-    }
-    is_definition
+/// The tree of the CRD at `span`, with null for its schemas. `None` for any other document, and for one that is not
+/// sound without them, as when an alias refers to an anchor within a schema.
+pub(super) fn read_definition(text: &str, span: Span) -> Option<Node> {
+    let abridged = Abridged::of(span.of(text))?;
+    let document = Documents::new(&abridged.text).next()?;
+    let mut root = document.root.ok().filter(|_| document.losses.is_empty())?;
+    let start = span.start as usize;
+    root.map_spans(&|span| {
+        Span::new(
+            start + abridged.offset_in_document(span.start as usize),
+            start + abridged.offset_in_document(span.end as usize),
+        )
+    });
+    Some(root)
 }
 
-fn has_anchor(document: &str) -> bool {
-    document.contains(": &") || document.contains("- &")
+impl Abridged {
+    /// `None` unless the document is a CRD with a schema.
+    fn of(document: &str) -> Option<Self> {
+        if !document.contains(KEY) {
+            return None;
+        }
+        let (mut text, mut parts) = (String::new(), vec![(0, 0)]);
+        let (mut rest, mut is_definition) = (document, false);
+        while let Some(line) = rest.split_inclusive('\n').next() {
+            text += line;
+            rest = &rest[line.len()..];
+            is_definition |= line.trim_ascii_end() == KIND_LINE;
+            if line.trim_ascii() == KEY {
+                rest = after_block(rest, line.len() - line.trim_ascii_start().len());
+                parts.push((text.len(), document.len() - rest.len()));
+            }
+        }
+        is_definition.then_some(Self { text, parts })
+    }
+
+    fn offset_in_document(&self, offset: usize) -> usize {
+        let part = self.parts.partition_point(|(start, _)| *start <= offset) - 1;
+        let (in_text, in_document) = self.parts[part];
+        in_document + (offset - in_text)
+    }
+}
+
+/// The text from its first line of content that is indented by no more than `indent`.
+fn after_block(text: &str, indent: usize) -> &str {
+    let deeper = " ".repeat(indent + 1);
+    let block = text.split_inclusive('\n').take_while(|line| {
+        line.starts_with(&deeper) || matches!(line.trim_ascii().as_bytes(), [] | [b'#', ..])
+    });
+    &text[block.map(str::len).sum()..]
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::yaml::Documents;
 
     const CRD: &str = "kind: CustomResourceDefinition\nspec:\n  openAPIV3Schema:\n    a: &a é\n\n# b\n    c: d\n  group: e\n";
+
+    fn roots(text: &str) -> Vec<Node> {
+        let documents = Documents::without_schemas(text);
+        documents.map(|document| document.root.unwrap()).collect()
+    }
 
     #[test]
     fn only_a_crd_loses_its_schema_and_nothing_moves() {
         let other = CRD.replace("CustomResourceDefinition", "Secret");
-        let text = format!("{CRD}---\n{other}");
-        let blanked = without_schemas(&text);
-        assert!(blanked.len() == text.len() && blanked.ends_with(&other));
-        let crd = Documents::new(&blanked).find_map(|document| document.root.ok());
-        let spec = &crd.unwrap_or_default()["spec"];
-        assert!(spec["openAPIV3Schema"].is_null());
-        assert_eq!(spec["group"].span.of(&text), "e");
+        let text = format!("{other}---\n{CRD}");
+        let roots = roots(&text);
+        assert!(roots[0]["spec"]["openAPIV3Schema"].is_map());
+        assert!(roots[1]["spec"]["openAPIV3Schema"].is_null());
+        assert_eq!(roots[1]["spec"]["group"].span.of(&text), "e");
     }
 
     #[test]
     fn a_schema_that_an_alias_needs_stays() {
-        let text = format!("{CRD}  alias: *a\n");
-        assert_eq!(without_schemas(&text), text);
+        let roots = roots(&format!("{CRD}  alias: *a\n"));
+        assert_eq!(roots[0]["spec"]["alias"].text(), "é");
     }
 }

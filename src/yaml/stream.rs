@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::events::{self, Copied};
-use super::{MAX_DEPTH, Node, Span, json, shortcut};
+use super::{MAX_DEPTH, Node, Span, json, schemas, shortcut};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ProblemKind {
@@ -63,6 +63,7 @@ pub struct Documents<'a> {
     /// How many JSON values were read, while the text still reads as JSON.
     json_values: Option<usize>,
     copied: Copied,
+    skips_schemas: bool,
 }
 
 impl<'a> Documents<'a> {
@@ -72,6 +73,15 @@ impl<'a> Documents<'a> {
             at: 0,
             json_values: text.trim_start().starts_with('{').then_some(0),
             copied: Copied::default(),
+            skips_schemas: false,
+        }
+    }
+
+    /// The same, with null for the schemas of CRDs, which is far quicker.
+    pub fn without_schemas(text: &'a str) -> Self {
+        Self {
+            skips_schemas: true,
+            ..Self::new(text)
         }
     }
 
@@ -135,6 +145,16 @@ impl<'a> Documents<'a> {
     }
 
     fn chunk(&mut self, span: Span) -> Document {
+        if self.skips_schemas
+            && let Some(root) = schemas::read_definition(self.text, span)
+        {
+            return Document {
+                span,
+                json: false,
+                root: Ok(root),
+                losses: Vec::new(),
+            };
+        }
         let (text, end) = (
             span.of(self.text).trim_start_matches('\u{FEFF}'),
             span.end as usize,

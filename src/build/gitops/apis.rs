@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use super::object::documents;
 use super::written::text_of;
+use crate::build::BuildContext;
 use crate::build::files::RootedPath;
-use crate::build::{BuildContext, first_document};
-use crate::yaml::without_schemas;
+use crate::yaml::Documents;
 
 const KIND: &str = "CustomResourceDefinition";
 
@@ -17,9 +17,9 @@ pub fn defined_in(text: &str) -> BTreeSet<String> {
     if !text.contains(KIND) {
         return apis;
     }
-    let outer = without_schemas(text);
-    for (_, document) in documents(&outer).filter(|(_, document)| document.contains(KIND)) {
-        let root = first_document(document).unwrap_or_default();
+    let candidates = documents(text).filter(|(_, document)| document.contains(KIND));
+    for document in candidates.flat_map(|(_, document)| Documents::without_schemas(document)) {
+        let root = document.root.unwrap_or_default();
         if root["kind"].text() != KIND {
             continue;
         }

@@ -9,7 +9,7 @@ use super::envsubst::{Argument, Expression};
 use super::object::documents;
 use crate::build::{BuildContext, first_document};
 use crate::kube::{Unknown, placement};
-use crate::yaml::{self, Node, Span, Value};
+use crate::yaml::{self, Documents, Node, Span, Value};
 
 const SWITCH: &str = "kustomize.toolkit.fluxcd.io/substitute";
 /// Past this, a text is left as it is.
@@ -128,7 +128,8 @@ fn substitute_in(document: &str, variables: &Variables) -> Result<String, String
     let may_be_search = variables.is_strict && document.contains("Elasticsearch");
     let mut root = Node::default();
     if variables.is_open || may_be_search || document.contains(SWITCH) {
-        root = first_document(&yaml::without_schemas(document)).unwrap_or_default();
+        let first = Documents::without_schemas(document).next();
+        root = first.and_then(|first| first.root.ok()).unwrap_or_default();
     }
     let is_off = |field| root["metadata"][field][SWITCH].text() == "disabled";
     if is_off("labels") || is_off("annotations") {
