@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use rayon::prelude::*;
 
 use super::files::RootedPath;
-use super::gitops::{self, Gitops};
+use super::gitops::{self, Gitops, PostBuild};
 use super::left_over::{self, BuildStart, StartKind};
 use super::releases::configured_releases;
 use super::spec::{
@@ -184,7 +184,7 @@ impl<'a> Discovery<'a> {
 fn add_configured_variables(context: &BuildContext, spec: &mut BuildSpec) {
     let substitutes = |step: &BuildStep| matches!(step, BuildStep::Substitute(_));
     if !context.options.settings.variables.is_empty() && !spec.steps.iter().any(substitutes) {
-        spec.steps.push(BuildStep::Substitute(Vec::new()));
+        spec.steps.push(BuildStep::Substitute(PostBuild::default()));
     }
 }
 

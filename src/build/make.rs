@@ -37,7 +37,7 @@ impl Plan {
 
 enum StepPlan<'a> {
     Kustomize(kustomize::Plan),
-    Substitute(&'a [SourcedNode]),
+    Substitute(&'a gitops::PostBuild),
     LeaveOut(&'static str, fn(&Node) -> bool),
 }
 
@@ -153,7 +153,7 @@ fn gather_step<'a>(inputs: &mut BuildInputs, step: &'a BuildStep) -> StepPlan<'a
             StepPlan::Kustomize(kustomize::gather_post_renderer(inputs, &fields))
         }
         BuildStep::Substitute(variables) => {
-            for piece in variables {
+            for piece in &variables.layers {
                 inputs.add_layer(LayerRole::Variables, piece.site.clone());
             }
             StepPlan::Substitute(variables)
@@ -240,17 +240,7 @@ fn run(inputs: &mut BuildInputs, plans: Vec<Plan>, steps: Vec<StepPlan>) -> Opti
     for step in steps {
         stream = match step {
             StepPlan::Kustomize(plan) => plan.post_render(inputs, stream)?,
-            StepPlan::Substitute(pieces) => {
-                let nodes: Vec<_> = pieces
-                    .iter()
-                    .map(|piece| inputs.overrides.piece(piece))
-                    .collect();
-                let variables: Vec<&Node> = nodes.iter().map(|node| &**node).collect();
-                let help = "mend it, or write `$${` for a `${` that Flux is to leave alone";
-                gitops::substitute(inputs.context, &stream, &variables)
-                    .map_err(|cause| inputs.refuse(cause, help, &inputs.spec.declared))
-                    .ok()?
-            }
+            StepPlan::Substitute(variables) => variables.apply(inputs, &stream)?,
             StepPlan::LeaveOut(word, is_left_out) => {
                 without(&stream, word, is_left_out).unwrap_or(stream)
             }

@@ -217,6 +217,17 @@ impl BuildContext {
         RootedPath::top(bound.as_deref().or(folder).unwrap_or(&path)).join(&path)
     }
 
+    /// Empty if the file cannot be read. A build that needs it says why.
+    fn text_in(&self, file: &RootedPath) -> String {
+        let read = self.files.read(file);
+        read.map(|(_, file)| file.text()).unwrap_or_default()
+    }
+
+    /// The first document of a file, or null. A build that needs it says why.
+    fn document_in(&self, file: &RootedPath) -> Node {
+        first_document(&self.text_in(file)).unwrap_or_default()
+    }
+
     /// For a release that names none. Helm puts its objects there whether or not their templates name it.
     fn default_namespace(&self) -> String {
         self.options

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use super::BuildContext;
 use super::files::{Inclusion, RootedPath};
-use super::gitops::GitOpsKind;
+use super::gitops::{GitOpsKind, PostBuild, SourceIgnore};
 use super::left_over::BuildStart;
 use crate::deployed::{BuildGap, BuildLayer, LayerRole, SourceSpan, Text};
 use crate::yaml::{Node, Span, Value};
@@ -37,6 +37,8 @@ pub struct BuildSpec {
     pub secrets: Vec<String>,
     /// What its source takes in from others.
     pub inclusions: Vec<Inclusion>,
+    /// What its source leaves out.
+    pub source_ignore: Option<SourceIgnore>,
     /// The YAML files that make Flux refuse its folder.
     pub stray_files: Vec<SourceSpan>,
     /// The kind of the controller's object that asks for it.
@@ -63,6 +65,7 @@ impl BuildSpec {
             missing: Vec::new(),
             secrets: Vec::new(),
             inclusions: Vec::new(),
+            source_ignore: None,
             stray_files: Vec::new(),
             declarer: None,
             start: None,
@@ -174,9 +177,8 @@ pub enum BuildStep {
     /// A post-renderer: the fields of a kustomization whose one resource is the objects so far. A patch or a
     /// transformer in them may be YAML itself, and not a string of it.
     Kustomize(SourcedNode),
-    /// Flux's `postBuild`: mappings of variables, of which a later one wins. A null stands for a mapping, or a value,
-    /// that cannot be read. With none, only `build.variables` are filled in.
-    Substitute(Vec<SourcedNode>),
+    /// Fills in each `${...}` whose value is known.
+    Substitute(PostBuild),
     /// Drops the objects that a controller does not apply. Each of them has the word in its text.
     LeaveOut {
         word: &'static str,

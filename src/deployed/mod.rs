@@ -156,6 +156,22 @@ pub struct BuildGap {
 }
 
 impl BuildGap {
+    pub fn new(reason: Reason, site: SourceSpan, message: String, help: &str) -> Self {
+        Self {
+            reason,
+            message,
+            help: help.into(),
+            setting: None,
+            site,
+        }
+    }
+
+    /// For a message that quotes a `${...}`.
+    pub fn for_variable(site: SourceSpan, message: String) -> Self {
+        let help = "give the value under `build.variables` in strew.yaml";
+        Self::new(Reason::Placeholder, site, message, help)
+    }
+
     pub fn closed_by(self, setting: Setting) -> Self {
         let setting = Some(Box::new(setting));
         Self { setting, ..self }

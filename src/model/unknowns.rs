@@ -151,6 +151,8 @@ impl<'a> Lookups<'a> {
             ["metadata", "labels", ..] if !matches!(object.kind, Kind::Pod | Kind::Node) => false,
             [.., "requests", _] => makes_pods && self.has_limited_room,
             ["spec", "selector", ..] if makes_pods => false,
+            // It may be any field.
+            [.., "spec", key] if Unknown::marks(key) => true,
             [.., "labels", key] if makes_pods => {
                 has_selected_label && (self.label_keys.contains(key) || Unknown::marks(key))
             }

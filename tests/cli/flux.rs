@@ -1,5 +1,6 @@
-//! What Flux deploys, as far as that needs no program.
+//! What Flux deploys, as far as that needs no program. The live suite runs these again, with `flux` as the referee.
 
+use super::flux_repository;
 use crate::support::deployed::deployment;
 use crate::support::gitops::{OWN_URL, helm_release, kustomization, object, source};
 use crate::support::{Sandbox, each, text};
@@ -8,7 +9,7 @@ const MISSES: &str = "spread-selector-misses-own-pods";
 
 /// One cluster, whose Kustomization `apps` has these further fields. It has no remote.
 fn cluster(more: &str) -> Sandbox {
-    let sandbox = Sandbox::repository(&[("apps/web.yaml", &deployment("web", "web"))]);
+    let sandbox = flux_repository(&[("apps/web.yaml", &deployment("web", "web"))]);
     sandbox.bootstrap("clusters/prod");
     sandbox.write(
         "clusters/prod/apps.yaml",
@@ -44,7 +45,7 @@ fn each_entry_point_is_a_target_with_all_that_it_reaches() {
 
 #[test]
 fn a_cycle_is_followed_once() {
-    let sandbox = Sandbox::repository(&[
+    let sandbox = flux_repository(&[
         ("a/next.yaml", &kustomization("b", "b", "")),
         ("b/next.yaml", &kustomization("a", "a", "")),
         (
@@ -70,7 +71,7 @@ fn a_path_that_exists_here_does_not_make_another_repository_this_one() {
     assert_eq!(
         builds
             .iter()
-            .filter(|it| it.contains("unbuilt, not-fetched"))
+            .filter(|build| build.contains("unbuilt, not-fetched"))
             .count(),
         2,
         "{builds:?}"
@@ -85,7 +86,7 @@ fn a_path_that_exists_here_does_not_make_another_repository_this_one() {
         sandbox
             .builds(&[])
             .iter()
-            .all(|it| it.ends_with("as-written"))
+            .all(|build| build.ends_with("as-written"))
     );
 }
 
@@ -153,7 +154,7 @@ fn an_artifact_that_is_packed_from_a_folder_is_found_by_the_bootstrap_name() {
     };
     let generator = "sources: [{alias: all, kind: OCIRepository, name: flux-system}]\n\
                      artifacts: [{name: part, copy: [{from: '@all/apps/web/**', to: '@artifact/'}]}]";
-    let sandbox = Sandbox::repository(&[
+    let sandbox = flux_repository(&[
         (
             "k8s/prod/start.yaml",
             &flux("start", "./list", "OCIRepository", "flux-system"),
@@ -198,7 +199,7 @@ fn a_flux_instance_is_an_entry_point() {
         "sync: {{kind: GitRepository, url: '{OWN_URL}', ref: refs/heads/main, path: apps}}"
     );
     let instance = object("fluxcd.controlplane.io/v1", "FluxInstance", "flux", &sync);
-    let sandbox = Sandbox::repository(&[
+    let sandbox = flux_repository(&[
         ("prod/flux.yaml", &instance),
         ("apps/web.yaml", &deployment("web", "web")),
     ]);
@@ -226,10 +227,16 @@ fn values_that_only_the_cluster_has_are_a_gap_if_they_may_decide_placement() {
     assert!(!lacks(
         "{kind: Secret, name: db, valuesKey: word, targetPath: auth.password}"
     ));
-    assert!(!lacks("{kind: Secret, name: db, optional: true}"));
+    assert!(lacks("{kind: Secret, name: db, optional: true}"));
+    assert!(!lacks(
+        "{kind: Secret, name: db, optional: true, targetPath: auth.password}"
+    ));
     let sealed = "apiVersion: v1\nkind: Secret\nmetadata: {name: db}\nstringData: {values.yaml: 'ENC[AES256_GCM,data:x]'}\n";
     sandbox.write("apps/secret.yaml", sealed);
     assert!(lacks("{kind: Secret, name: db, optional: true}"));
+    assert!(!lacks(
+        "{kind: Secret, name: db, optional: true, valuesKey: other}"
+    ));
 }
 
 #[test]
@@ -243,7 +250,7 @@ fn with_nothing_remote_there_is_nothing_to_fetch() {
 #[test]
 fn a_release_with_no_source_is_said_to_have_none() {
     let patch = helm_release("web", "chart: {spec: {version: 2.0.0}}");
-    Sandbox::repository(&[("patch.yaml", &patch)])
+    flux_repository(&[("patch.yaml", &patch)])
         .strew(&["check"])
         .expect(0)
         .says("HelmRelease/ops/web names no source");
@@ -265,7 +272,7 @@ fn a_remote_is_compared_as_git_would_contact_it() {
 /// The targets of Kustomizations in these files, each named for its file, with no bootstrap in any.
 fn targets_of(files: &[(&str, &str)]) -> Vec<String> {
     let own = source("GitRepository", "own", &format!("url: {OWN_URL}"));
-    let sandbox = Sandbox::repository(&[
+    let sandbox = flux_repository(&[
         ("own.yaml", &own),
         ("apps/web.yaml", &deployment("web", "web")),
     ]);
@@ -512,4 +519,83 @@ fn a_kustomization_that_lists_what_is_no_object_is_not_taken_as_written() {
     assert!(sandbox.gap_reasons().is_empty());
     sandbox.write("apps/values.yaml", "colour: blue\n");
     assert!(sandbox.gap_reasons().contains(&"program-missing".into()));
+}
+
+#[test]
+fn what_a_kustomization_lists_and_the_source_leaves_out_is_a_gap() {
+    let sandbox = cluster("");
+    sandbox.write(
+        "apps/kustomization.yaml",
+        "resources: [web.yaml, ../base]\n",
+    );
+    sandbox.write("base/kustomization.yaml", "resources: [db.yaml]\n");
+    sandbox.write("base/db.yaml", deployment("db", "db"));
+    for (pattern, place) in [
+        ("db.yaml", "base/kustomization.yaml:1"),
+        ("base/", "apps/kustomization.yaml:1"),
+        ("apps/", "clusters/prod/apps.yaml:7"),
+    ] {
+        sandbox.write(".sourceignore", pattern);
+        let builds = sandbox.builds(&[]).join("\n");
+        assert!(
+            builds.contains(&format!("build-failed {place}")),
+            "{builds}"
+        );
+    }
+    sandbox.write(".sourceignore", "*.md");
+    assert!(sandbox.gap_reasons().is_empty());
+}
+
+#[cfg(unix)]
+#[test]
+fn a_source_has_no_links() {
+    let sandbox = cluster("");
+    sandbox.write("apps/kustomization.yaml", "resources: [link.yaml]\n");
+    std::os::unix::fs::symlink("web.yaml", sandbox.path("apps/link.yaml")).unwrap();
+    sandbox
+        .strew(&["check"])
+        .prints("its source leaves out apps/link.yaml");
+}
+
+#[test]
+fn what_is_no_list_of_paths_fails_the_build() {
+    let sandbox = cluster("");
+    for fields in [
+        "resources: [web.yaml, {path: db.yaml}]",
+        "resources: [web.yaml, null]",
+        "resources: [web.yaml, 12]",
+        "resources: web.yaml",
+        "resources: [web.yaml]\npatchesStrategicMerge: [{a: b}]",
+        "resources: [web.yaml]\ntransformers: [{kind: LabelTransformer}]",
+        "resources: [web.yaml]\nconfigMapGenerator: [{name: a, envs: [[b]]}]",
+    ] {
+        sandbox.write("apps/kustomization.yaml", fields);
+        sandbox.strew(&["check"]).prints("where kustomize wants a");
+    }
+}
+
+#[test]
+fn an_included_folder_brings_what_its_own_source_includes_there() {
+    let sandbox = cluster("");
+    let sources = "build: {sources: {git.example/middle: middle, git.example/inner: inner}}\n";
+    sandbox.write("strew.yaml", sources);
+    sandbox.write("middle/lent/cart.yaml", deployment("cart", "cart"));
+    sandbox.write("inner/lent/db.yaml", deployment("db", "db"));
+    let include = "  include: [{repository: {name: middle}, fromPath: lent, toPath: apps/more}]\n";
+    sandbox.edit(
+        "clusters/prod/sync.yaml",
+        "  url:",
+        &format!("{include}  url:"),
+    );
+    for (to, objects) in [("lent/deep", "3"), (".", "3"), ("elsewhere", "2")] {
+        let middle = format!(
+            "url: https://git.example/middle\ninclude: [{{repository: {{name: inner}}, toPath: {to}}}]"
+        );
+        let inner = source("GitRepository", "inner", "url: https://git.example/inner");
+        sandbox.write(
+            "clusters/prod/lent.yaml",
+            source("GitRepository", "middle", &middle) + &inner,
+        );
+        assert_eq!(objects_of_apps(&sandbox), objects, "{to}");
+    }
 }

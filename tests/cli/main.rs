@@ -52,3 +52,8 @@ mod sizes;
 mod spread;
 mod walk;
 mod zones;
+
+/// For `flux`, which the live suite gives a repository with a referee.
+fn flux_repository(files: &[(&str, &str)]) -> support::Sandbox {
+    support::Sandbox::repository(files)
+}

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 
 use super::argo;
 use super::directory::{ObjectDirectory, Wanted};
+use super::flux::IgnoreFiles;
 use super::object::{GitOpsKind, GitOpsObject};
 use super::written::Written;
 use crate::build::files::RootedPath;
@@ -27,6 +28,7 @@ pub struct Resolver<'a> {
     built: HashMap<String, ObjectDirectory>,
     /// The folders that Flux starts from.
     homes: BTreeSet<PathBuf>,
+    pub ignore_files: IgnoreFiles,
     identity: OnceLock<Identity>,
     refs: OnceLock<Refs>,
 }
@@ -63,6 +65,7 @@ impl<'a> Resolver<'a> {
             written: Written::new(context, scope),
             built: HashMap::new(),
             homes: BTreeSet::new(),
+            ignore_files: IgnoreFiles::default(),
             identity: OnceLock::new(),
             refs: OnceLock::new(),
         }

@@ -17,8 +17,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use clusters::is_conventional_home;
+pub use flux::SourceIgnore;
 pub use object::GitOpsKind;
-pub use variables::substitute;
+pub use variables::PostBuild;
 
 use super::spec::{BuildSource, BuildSpec};
 use super::{BuildContext, BuildScope};

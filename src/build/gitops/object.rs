@@ -153,6 +153,14 @@ impl GitOpsObject {
         }
     }
 
+    /// The same object, as a part of the cluster that `user` is in.
+    pub fn seen_from(&self, user: &Self) -> Self {
+        Self {
+            lineage: user.lineage.clone(),
+            ..self.clone()
+        }
+    }
+
     pub fn kind_name(&self) -> &str {
         self.root["kind"].text()
     }

@@ -3,11 +3,14 @@
 //! A placeholder whose value is not known stays as it is written. The rules then know not to judge what rests on it.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::envsubst::{Argument, Expression};
 use super::object::documents;
+use crate::build::inputs::BuildInputs;
+use crate::build::spec::SourcedNode;
 use crate::build::{BuildContext, first_document};
+use crate::deployed::{BuildGap, SourceSpan};
 use crate::kube::{Unknown, placement};
 use crate::yaml::{self, Documents, Node, Span, Value};
 
@@ -16,6 +19,24 @@ const SWITCH: &str = "kustomize.toolkit.fluxcd.io/substitute";
 const MAX_BYTES: usize = yaml::MAX_FILE_BYTES;
 /// How far to look for the end of an expression, in a text that may have any number of unclosed ones.
 const LONGEST_EXPRESSION: usize = 4096;
+
+/// The variables of one Kustomization. With none, only `build.variables` are filled in.
+#[derive(Clone, Debug, Default)]
+pub struct PostBuild {
+    /// Mappings, of which a later one wins. A null stands for a mapping, or a value, that cannot be read.
+    pub layers: Vec<SourcedNode>,
+    /// The last entry of `substituteFrom` that is in no file, even if it is optional.
+    pub absent: Option<AbsentVariables>,
+}
+
+/// A ConfigMap or a Secret that the cluster may have, with other values than those in the files.
+#[derive(Clone, Debug)]
+pub struct AbsentVariables {
+    pub name: String,
+    pub site: SourceSpan,
+    /// How many of the layers it would win over.
+    pub layers_before: usize,
+}
 
 #[derive(Clone, Default)]
 struct Variables {
@@ -27,31 +48,51 @@ struct Variables {
     is_strict: bool,
     /// Some source of variables cannot be read, and may set one that has a default.
     is_open: bool,
+    /// The variables whose values an absent source cannot replace. `None` if there is no such source.
+    settled: Option<BTreeSet<String>>,
 }
 
 impl Variables {
-    /// `layers` are mappings, of which a later one wins. A null is a mapping, or a value, that cannot be read.
-    fn new(context: &BuildContext, layers: &[&Node]) -> Self {
+    /// The arguments are as in `PostBuild`.
+    fn new(context: &BuildContext, layers: &[&Node], absent: Option<&AbsentVariables>) -> Self {
         let mut variables = Self {
             is_flux: !layers.is_empty(),
             is_strict: layers.iter().any(|layer| layer.is_map()),
             is_open: layers.iter().any(|layer| layer.is_null()),
             ..Self::default()
         };
-        for entry in layers.iter().flat_map(|layer| layer.entries()) {
-            let value = entry.value.scalar().map(|value| value.replace('\n', ""));
-            variables.values.insert(entry.key.to_string(), value);
+        let (mut settled, replaceable) = (
+            BTreeSet::new(),
+            absent.map_or(0, |absent| absent.layers_before),
+        );
+        for (position, layer) in layers.iter().enumerate() {
+            for entry in layer.entries() {
+                let value = entry.value.scalar().map(|value| value.replace('\n', ""));
+                if position >= replaceable && value.is_some() {
+                    settled.insert(entry.key.to_string());
+                }
+                variables.values.insert(entry.key.to_string(), value);
+            }
         }
         for (name, value) in &context.options.settings.variables {
-            let known = variables.values.entry(name.clone()).or_default();
-            known.get_or_insert_with(|| value.replace('\n', ""));
+            if settled.insert(name.clone()) || variables.values[name].is_none() {
+                variables
+                    .values
+                    .insert(name.clone(), Some(value.replace('\n', "")));
+            }
         }
+        variables.settled = absent.map(|_| settled);
         variables
     }
 
-    /// `may_default` says, of an offset, whether a default can be relied on there. An error is the offset of what Flux
-    /// refuses.
-    fn expand(&self, text: &str, may_default: &dyn Fn(usize) -> bool) -> Result<String, usize> {
+    /// `placement` has the parts of the text that bear on that, and `assumed` gets the variables there whose values an
+    /// absent source may replace. An error is the offset of what Flux refuses.
+    fn expand(
+        &self,
+        text: &str,
+        placement: &[Span],
+        assumed: &mut BTreeSet<String>,
+    ) -> Result<String, usize> {
         let (mut done, mut rest) = (String::new(), text);
         while let Some(at) = rest.find('$').filter(|_| done.len() < MAX_BYTES) {
             done += &rest[..at];
@@ -61,7 +102,11 @@ impl Variables {
                 done += if self.is_flux { "$" } else { "$$" };
                 2
             } else if let Some(expression) = self.expression_at(rest) {
-                let value = self.value(&expression, may_default(offset));
+                let places = placement.iter().any(|span| span.holds(offset));
+                let value = self.value(&expression, !(places && self.is_open));
+                if places && value.is_some() && self.may_be_replaced(expression.name) {
+                    assumed.insert(expression.name.into());
+                }
                 done += value.as_deref().unwrap_or(expression.written);
                 expression.written.len()
             } else if self.is_strict && rest.starts_with("${") {
@@ -73,6 +118,10 @@ impl Variables {
             rest = &rest[length..];
         }
         Ok(done + rest)
+    }
+
+    fn may_be_replaced(&self, name: &str) -> bool {
+        (self.settled.as_ref()).is_some_and(|settled| !settled.contains(name))
     }
 
     fn expression_at<'t>(&self, text: &'t str) -> Option<Expression<'t>> {
@@ -106,28 +155,60 @@ impl Variables {
     }
 }
 
-/// `Step::Substitute`: replaces each `${...}` in a stream whose value is known. An error is why Flux refuses it all.
-pub fn substitute(
-    context: &BuildContext,
-    stream: &str,
-    layers: &[&Node],
-) -> Result<String, String> {
-    let variables = Variables::new(context, layers);
-    let mut done = String::with_capacity(stream.len());
-    for (_, document) in documents(stream) {
-        if document.contains('$') && done.len() < MAX_BYTES {
-            done += &substitute_in(document, &variables)?;
-        } else {
-            done += document;
+impl PostBuild {
+    /// Replaces each `${...}` in a stream whose value is known. `None` if Flux refuses the stream.
+    pub fn apply(&self, inputs: &mut BuildInputs, stream: &str) -> Option<String> {
+        let layers = Vec::from_iter(
+            self.layers
+                .iter()
+                .map(|layer| inputs.overrides.piece(layer)),
+        );
+        let layers = Vec::from_iter(layers.iter().map(Cow::as_ref));
+        let variables = Variables::new(inputs.context, &layers, self.absent.as_ref());
+        let (mut done, mut assumed) = (String::with_capacity(stream.len()), BTreeSet::new());
+        for (_, document) in documents(stream) {
+            if !document.contains('$') || done.len() >= MAX_BYTES {
+                done += document;
+                continue;
+            }
+            match substitute_in(document, &variables, &mut assumed) {
+                Ok(text) => done += &text,
+                Err(cause) => {
+                    let help = "mend it, or write `$${` for a `${` that Flux is to leave alone";
+                    inputs.refuse(cause, help, &inputs.spec.declared);
+                    return None;
+                }
+            }
         }
+        if let Some(absent) = self.absent.as_ref().filter(|_| !assumed.is_empty()) {
+            inputs.missing.push(absent.gap(&assumed));
+        }
+        Some(done)
     }
-    Ok(done)
 }
 
-fn substitute_in(document: &str, variables: &Variables) -> Result<String, String> {
+impl AbsentVariables {
+    fn gap(&self, variables: &BTreeSet<String>) -> BuildGap {
+        let written = variables.iter().map(|name| Unknown::stand_in(name));
+        let message = format!(
+            "{} is not in this repository, and may change `{}`, on which placement rests",
+            self.name,
+            Vec::from_iter(written).join("`, `")
+        );
+        BuildGap::for_variable(self.site.clone(), message)
+    }
+}
+
+/// An error is why Flux refuses it.
+fn substitute_in(
+    document: &str,
+    variables: &Variables,
+    assumed: &mut BTreeSet<String>,
+) -> Result<String, String> {
     let may_be_search = variables.is_strict && document.contains("Elasticsearch");
     let mut root = Node::default();
-    if variables.is_open || may_be_search || document.contains(SWITCH) {
+    let has_unread_source = variables.is_open || variables.settled.is_some();
+    if has_unread_source || may_be_search || document.contains(SWITCH) {
         let first = Documents::without_schemas(document).next();
         root = first.and_then(|first| first.root.ok()).unwrap_or_default();
     }
@@ -135,11 +216,7 @@ fn substitute_in(document: &str, variables: &Variables) -> Result<String, String
     if is_off("labels") || is_off("annotations") {
         return Ok(document.into());
     }
-    let mut unsure = Vec::new();
-    if variables.is_open {
-        unsure = placement_in(&root);
-    }
-    let may_default = |offset| !unsure.iter().any(|span| span.holds(offset));
+
     let mut variables = Cow::Borrowed(variables);
     if may_be_search {
         for name in set_by_each_pod(&root) {
@@ -148,7 +225,7 @@ fn substitute_in(document: &str, variables: &Variables) -> Result<String, String
         }
     }
     variables
-        .expand(document, &may_default)
+        .expand(document, &placement_in(&root), assumed)
         .map_err(|offset| refusal(document, offset))
 }
 
@@ -194,19 +271,24 @@ fn placement_in(root: &Node) -> Vec<Span> {
 /// Puts strew.yaml's variables into an object that no build yields.
 pub fn substitute_configured(context: &BuildContext, root: &mut Node) {
     if !context.options.settings.variables.is_empty() {
-        substitute_node(&Variables::new(context, &[]), root, false);
+        substitute_node(&Variables::new(context, &[], None), root, false);
     }
 }
 
 /// Puts defaults into a Flux object whose Kustomization is not known, and may set any variable. Placement gets none.
 pub fn substitute_defaults(context: &BuildContext, root: &mut Node) {
-    substitute_node(&Variables::new(context, &[&Node::default()]), root, true);
+    substitute_node(
+        &Variables::new(context, &[&Node::default()], None),
+        root,
+        false,
+    );
 }
 
-fn substitute_node(variables: &Variables, node: &mut Node, may_default: bool) {
+fn substitute_node(variables: &Variables, node: &mut Node, places: bool) {
     match &mut node.value {
         Value::Str(text) if Unknown::marks(text) => {
-            let Ok(expanded) = variables.expand(text, &|_| may_default) else {
+            let placement = Span::new(0, if places { text.len() } else { 0 });
+            let Ok(expanded) = variables.expand(text, &[placement], &mut BTreeSet::new()) else {
                 return;
             };
             // kustomize drops the quotes around a placeholder, so its value is read as YAML.
@@ -217,13 +299,13 @@ fn substitute_node(variables: &Variables, node: &mut Node, may_default: bool) {
         }
         Value::List(items) => {
             for item in items {
-                substitute_node(variables, item, may_default);
+                substitute_node(variables, item, places);
             }
         }
         Value::Map(entries) => {
             for entry in entries {
-                let may_default = may_default && !is_placement(&entry.key);
-                substitute_node(variables, &mut entry.value, may_default);
+                let places = places || is_placement(&entry.key);
+                substitute_node(variables, &mut entry.value, places);
             }
         }
         _ => {}
@@ -247,7 +329,12 @@ mod tests {
             is_flux: true,
             is_strict: true,
             is_open: false,
+            settled: None,
         }
+    }
+
+    fn substituted(text: &str, variables: &Variables) -> Result<String, String> {
+        substitute_in(text, variables, &mut BTreeSet::new())
     }
 
     /// The live suite asks Flux for the same answers.
@@ -255,7 +342,7 @@ mod tests {
     fn every_form_is_expanded_or_refused_as_by_flux() {
         for line in include_str!("../../../fixtures/upstream/envsubst.txt").lines() {
             let (written, expected) = line.split_once('|').expect(line);
-            let answer = substitute_in(written, &variables()).unwrap_or("refused".into());
+            let answer = substituted(written, &variables()).unwrap_or("refused".into());
             assert_eq!(answer, expected, "{written}");
         }
     }
@@ -263,9 +350,9 @@ mod tests {
     #[test]
     fn what_is_unknown_stays_as_written() {
         let text = "${no} ${sealed} ${sealed:=a} ${zone/e/${no}} ${no:=${nor}} ${é}";
-        assert_eq!(substitute_in(text, &variables()).as_deref(), Ok(text));
+        assert_eq!(substituted(text, &variables()).as_deref(), Ok(text));
         let exempt = format!("metadata: {{labels: {{{SWITCH}: disabled}}}}\na: ${{zone}} ${{\n");
-        assert_eq!(substitute_in(&exempt, &variables()), Ok(exempt));
+        assert_eq!(substituted(&exempt, &variables()), Ok(exempt));
     }
 
     #[test]
@@ -276,7 +363,7 @@ mod tests {
         };
         let text = "image: ${a:=b}\nreplicas: ${n:=3}\naffinity:\n  key: ${a:=b} ${zone}\n";
         assert_eq!(
-            substitute_in(text, &open).as_deref(),
+            substituted(text, &open).as_deref(),
             Ok("image: b\nreplicas: ${n:=3}\naffinity:\n  key: ${a:=b} eu-west-1a\n")
         );
     }

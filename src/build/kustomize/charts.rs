@@ -3,7 +3,7 @@
 
 use std::path::PathBuf;
 
-use super::fields::{is_field, value_of};
+use super::fields::{is_empty, is_field, value_of};
 use super::plugins::Plugin;
 use super::references::reference;
 use super::{Gathering, Home, Part, site_in};
@@ -171,17 +171,10 @@ impl Gathering<'_, '_> {
         entry: &Node,
         text: &Text,
     ) -> Vec<Values> {
-        let mut file = |name: &Node| {
-            let (Found::File(place) | Found::Folder(place)) =
-                self.find(home, name.str()?, Remote::File, &site_in(text, name))?;
-            Some(Values::File(place))
-        };
-        let main = file(value_of(entry, "valuesFile"));
-        let additional: Vec<_> = value_of(entry, "additionalValuesFiles")
-            .items()
-            .iter()
-            .filter_map(file)
-            .collect();
+        let main = self.values_file(home, value_of(entry, "valuesFile"), text);
+        let names = value_of(entry, "additionalValuesFiles").items().iter();
+        let additional =
+            Vec::from_iter(names.filter_map(|name| self.values_file(home, name, text)));
         let inline =
             Some(value_of(entry, "valuesInline")).filter(|inline| !inline.entries().is_empty());
         let inline =
@@ -193,6 +186,16 @@ impl Gathering<'_, '_> {
             _ => [main, inline],
         };
         first.into_iter().flatten().chain(additional).collect()
+    }
+
+    fn values_file(&mut self, home: &Home, entry: &Node, text: &Text) -> Option<Values> {
+        if is_empty(entry) {
+            return None;
+        }
+        let name = self.name_in(entry, text)?;
+        let (Found::File(place) | Found::Folder(place)) =
+            self.find(home, name, Remote::File, &site_in(text, entry))?;
+        Some(Values::File(place))
     }
 
     fn defaults_of(&self, chart: &RootedPath) -> Option<Values> {

@@ -302,6 +302,7 @@ impl<'a, 'b> Gathering<'a, 'b> {
     fn vet(&mut self, home: &Home, mut parts: Vec<Part>) -> Node {
         for part in &parts {
             self.plan.has_edits |= !Kustomization::new(&part.fields).only_lists();
+            self.refuse_what_is_no_list(part);
         }
         let stages: [fn(&mut Self, &Home, &mut Part); 9] = [
             Self::resources,
@@ -328,6 +329,22 @@ impl<'a, 'b> Gathering<'a, 'b> {
             self.make_patches_optional(home, &mut joined);
         }
         joined
+    }
+
+    /// kustomize is not always run, and never sees `helmCharts`, so it cannot be left to say this.
+    fn refuse_what_is_no_list(&mut self, part: &Part) {
+        for field in ["resources", "bases", "components", "helmCharts"] {
+            let value = value_of(&part.fields, field);
+            if !value.is_list() && !is_empty(value) {
+                let cause = format!(
+                    "`{field}` holds {}, where kustomize wants a list",
+                    value.type_name()
+                );
+                let site = site_in(&part.site.text, value);
+                self.inputs
+                    .refuse(cause, "begin each entry with `- `", &site);
+            }
+        }
     }
 
     fn own_edits(&mut self, _: &Home, part: &mut Part) {

@@ -80,7 +80,8 @@ impl Gathering<'_, '_> {
             }
             return Some(plugins);
         }
-        match self.find(home, entry.str()?, Remote::Base, &site)? {
+        let name = self.name_in(entry, text)?;
+        match self.find(home, name, Remote::Base, &site)? {
             Found::Folder(folder) => self.read_plugin_folder(folder, &site),
             Found::File(place) => {
                 let (path, file) = self.inputs.read(&place, &site)?;

@@ -6,9 +6,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::fields::{is_field, retain_items, value_of, values_of_mut};
+use super::fields::{is_empty, is_field, retain_items, value_of, values_of_mut};
 use super::{Gathering, Home, Part, site_in};
 use crate::build::files::{File, Found, RootedPath};
+use crate::build::gitops::SourceIgnore;
 use crate::build::remote::{self, Remote};
 use crate::deployed::kustomization::Kustomization;
 use crate::deployed::{LayerRole, SourceSpan, Text};
@@ -115,7 +116,8 @@ impl Gathering<'_, '_> {
     /// A file of objects, or a folder with a kustomization.
     fn resource(&mut self, home: &Home, entry: &mut Node, text: &Text) -> Option<()> {
         let site = site_in(text, entry);
-        match self.find(home, &entry.scalar()?, Remote::Base, &site)? {
+        let name = self.name_in(entry, text)?;
+        match self.find(home, name, Remote::Base, &site)? {
             Found::Folder(folder) => {
                 let copy = self.folder(&folder, None, &[], &site);
                 *entry = reference(home, &copy);
@@ -188,40 +190,53 @@ impl Gathering<'_, '_> {
         text: &Text,
     ) -> bool {
         self.inputs.is_relevant |= self.inputs.context.is_relevant_kind(kind);
-        let mut files = Vec::new();
         // No finding may be traced into a Secret.
         let role = (kind != "Secret").then_some(LayerRole::Data);
-        let mut copy = |entry: &mut Node, name: &str| {
-            let site = site_in(text, entry);
-            let (reference, file) = self.copy(home, name, &site, role)?;
-            files.push(file);
-            Some(reference)
-        };
-        retain_items(generator, "files", |entry| {
-            let written = entry.scalar().unwrap_or_default();
-            let base_name = written.rsplit('/').next().unwrap_or_default();
-            let (key, name) = written.split_once('=').unwrap_or((base_name, &written));
-            let reference = copy(entry, name);
-            reference
-                .map(|to| *entry = format!("{key}={}", to.text()).as_str().into())
-                .is_some()
-        });
-        let mut copy_whole = |entry: &mut Node| {
-            let reference = entry.scalar().and_then(|name| copy(entry, &name));
-            reference.map(|reference| *entry = reference).is_some()
-        };
-        retain_items(generator, "envs", &mut copy_whole);
-        let is_whole = values_of_mut(generator, "env")
-            .all(|entry| entry.text().is_empty() || copy_whole(entry));
-        if kind == "Secret" {
+        if role.is_none() {
             self.inputs
                 .secrets
                 .add_scalars(value_of(generator, "literals"));
-            for file in files {
-                self.inputs.secrets.add(&file.text());
-            }
         }
-        is_whole
+        retain_items(generator, "files", |entry| {
+            self.keyed_file(home, entry, text, role).is_some()
+        });
+        retain_items(generator, "envs", |entry| {
+            self.data_file(home, entry, text, role).is_some()
+        });
+        values_of_mut(generator, "env")
+            .all(|entry| is_empty(entry) || self.data_file(home, entry, text, role).is_some())
+    }
+
+    /// `KEY=PATH`, or a path whose last part is the key.
+    fn keyed_file(
+        &mut self,
+        home: &Home,
+        entry: &mut Node,
+        text: &Text,
+        role: Option<LayerRole>,
+    ) -> Option<()> {
+        let written = self.name_in(entry, text)?.to_owned();
+        let base_name = written.rsplit('/').next().unwrap_or_default();
+        let (key, name) = written.split_once('=').unwrap_or((base_name, &written));
+        entry.value = Value::Str(name.into());
+        self.data_file(home, entry, text, role)?;
+        *entry = format!("{key}={}", entry.text()).as_str().into();
+        Some(())
+    }
+
+    /// One with no role is a Secret's.
+    fn data_file(
+        &mut self,
+        home: &Home,
+        entry: &mut Node,
+        text: &Text,
+        role: Option<LayerRole>,
+    ) -> Option<()> {
+        let file = self.file(home, entry, text, role)?;
+        if role.is_none() {
+            self.inputs.secrets.add(&file.text());
+        }
+        Some(())
     }
 
     /// The file that a field of a mapping names, if it names one.
@@ -243,28 +258,35 @@ impl Gathering<'_, '_> {
         entry: &mut Node,
         text: &Text,
         role: Option<LayerRole>,
-    ) -> Option<()> {
-        (*entry, _) = self.copy(home, &entry.scalar()?, &site_in(text, entry), role)?;
-        Some(())
-    }
-
-    fn copy(
-        &mut self,
-        home: &Home,
-        name: &str,
-        site: &SourceSpan,
-        role: Option<LayerRole>,
-    ) -> Option<(Node, Arc<File>)> {
+    ) -> Option<Arc<File>> {
+        let (name, site) = (self.name_in(entry, text)?, site_in(text, entry));
         let (Found::File(place) | Found::Folder(place)) =
-            self.find(home, name, Remote::File, site)?;
-        let (path, file) = self.inputs.read(&place, site)?;
+            self.find(home, name, Remote::File, &site)?;
+        let (path, file) = self.inputs.read(&place, &site)?;
         if let Some(role) = role {
             self.inputs.add_file_layer(role, &path, &file);
         }
         if role == Some(LayerRole::Patch) {
             self.note_dropped_documents(&path, &file);
         }
-        Some((self.put(home, &place, file.clone()), file))
+        *entry = self.put(home, &place, file.clone());
+        Some(file)
+    }
+
+    /// The path or URL in an entry. kustomize refuses anything else, even a number.
+    pub(super) fn name_in<'n>(&mut self, entry: &'n Node, text: &Text) -> Option<&'n str> {
+        let name = entry.str().filter(|name| !name.is_empty());
+        if name.is_none() {
+            let found = if is_empty(entry) {
+                "nothing"
+            } else {
+                entry.type_name()
+            };
+            let cause = format!("an entry holds {found}, where kustomize wants a path");
+            self.inputs
+                .refuse(cause, "write the path as a string", &site_in(text, entry));
+        }
+        name
     }
 
     /// What a name stands for: something local, or else the local copy of something remote.
@@ -280,10 +302,35 @@ impl Gathering<'_, '_> {
         if remote::is_remote(name) && files.resolve(&place).is_err() {
             place = self.inputs.find_remote(&remote(name.into()), site)?;
         }
+        self.note_if_dropped(&place, site);
         let found = files.resolve(&place);
         found
             .map_err(|cause| self.inputs.cannot_read(&place, &cause, site))
             .ok()
+    }
+
+    /// Flux would not find what its source leaves out. It is still built, so that its faults show meanwhile.
+    fn note_if_dropped(&mut self, place: &RootedPath, site: &SourceSpan) {
+        let (context, spec) = (self.inputs.context, self.inputs.spec);
+        let Some(ignore) = &spec.source_ignore else {
+            return;
+        };
+        let file = context
+            .files
+            .kustomization_in(place)
+            .unwrap_or(place.clone());
+        if !ignore.drops(&context.files, &file.path) || !context.files.is_file(&file) {
+            return;
+        }
+        let path = source::normalise(&file.path);
+        // What stands in for a remote base is no part of the source.
+        let mut stand_ins = context.options.settings.sources.values();
+        if !stand_ins.any(|folder| path.starts_with(folder) && !ignore.top().starts_with(folder)) {
+            let (name, path) = (&spec.name, context.show(&path));
+            let message = format!("Flux cannot build {name}, since its source leaves out {path}");
+            self.inputs
+                .lack(Reason::BuildFailed, message, SourceIgnore::HELP, site);
+        }
     }
 
     /// Puts a file below the kustomization that names it, and gives its name from there. So kustomize can keep its own

@@ -3,11 +3,14 @@
 use std::path::Path;
 
 use super::data::{ReferencedData, is_optional};
-use super::{add_common_labels, folder, patches_and_images, source};
+use super::folder::{self, FolderListing};
+use super::source_ignore::{IGNORE_FILE, SourceIgnore};
+use super::{add_common_labels, patches_and_images, source};
 use crate::build::BuildContext;
 use crate::build::files::{Files, RootedPath};
 use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::{GitOpsObject, carry};
+use crate::build::gitops::variables::{AbsentVariables, PostBuild};
 use crate::build::gitops::written::text_of;
 use crate::build::make::make;
 use crate::build::spec::{
@@ -46,14 +49,31 @@ pub fn kustomization(estate: &Resolver, object: &GitOpsObject) -> BuildSpec {
     if context.is_of_revision(&in_work_tree) {
         build_spec.root = in_work_tree;
     }
+    let ignore = SourceIgnore::new(
+        &artifact.checkout.root,
+        &artifact.ignore,
+        &estate.ignore_files,
+    );
     let mut listing = None;
-    if files.folder(&folder).is_ok() && files.kustomization_in(&folder).is_none() {
-        let listed = folder::list(&files, &artifact, &folder);
+    if files.folder(&folder).is_ok() && folder::is_bare(&files, &ignore, &folder) {
+        let mut listed = FolderListing::default();
+        listed.add_folder(&files, &ignore, &folder);
         for (file, span) in &listed.strays {
             add_stray(context, &mut build_spec, file, *span);
         }
+        if listed.resources.is_empty() && ignore.drops(&files, &folder.path.join("any.yaml")) {
+            let message = format!("the source of {} leaves out its `path`", build_spec.name);
+            let gap = object.lacks(
+                Reason::BuildFailed,
+                &spec["path"],
+                message,
+                SourceIgnore::HELP,
+            );
+            build_spec.missing.push(gap);
+        }
         listing = Some(listed.resources);
     }
+    build_spec.source_ignore = Some(ignore);
     build_spec
         .sources
         .push(BuildSource::Kustomization(KustomizeSource {
@@ -62,7 +82,7 @@ pub fn kustomization(estate: &Resolver, object: &GitOpsObject) -> BuildSpec {
             listing,
         }));
     let variables = variables(estate, object, &mut build_spec);
-    if !variables.is_empty() {
+    if !variables.layers.is_empty() {
         build_spec.steps.push(BuildStep::Substitute(variables));
     }
     build_spec.steps.push(BuildStep::LeaveOut {
@@ -93,7 +113,7 @@ fn add_stray(context: &BuildContext, build_spec: &mut BuildSpec, file: &Path, sp
         reason: Reason::BuildFailed,
         setting: None,
         message: format!("Flux refuses all of {name}, since {file} is no Kubernetes object"),
-        help: format!("move the file, or name it in `{}`", folder::IGNORE_FILE),
+        help: format!("move the file, or name it in `{}`", IGNORE_FILE),
         site,
     });
 }
@@ -114,34 +134,39 @@ fn edits(files: &Files, spec: &Node, folder: &RootedPath) -> Node {
     fields
 }
 
-/// The mappings of variables, with a null for each that only the cluster has. Empty if Flux substitutes nothing.
-fn variables(
-    estate: &Resolver,
-    object: &GitOpsObject,
-    build_spec: &mut BuildSpec,
-) -> Vec<SourcedNode> {
+/// It has no layers if Flux substitutes nothing.
+fn variables(estate: &Resolver, object: &GitOpsObject, build_spec: &mut BuildSpec) -> PostBuild {
     let post_build = &object.spec()["postBuild"];
-    let mut layers = Vec::new();
+    let (mut layers, mut absent) = (Vec::new(), None);
     for reference in post_build["substituteFrom"].items() {
-        match ReferencedData::find(estate, object, reference, build_spec) {
-            Some(data) => layers.push(data.entries),
-            None if is_optional(reference) => {}
-            None => layers.push(SourcedNode {
-                site: object.site(reference),
+        if let Some(data) = ReferencedData::find(estate, object, reference, build_spec) {
+            if !data.entries.node.entries().is_empty() {
+                layers.push(data.entries);
+            }
+            continue;
+        }
+        let site = object.site(reference);
+        absent = Some(AbsentVariables {
+            name: source::key(reference),
+            site: site.clone(),
+            layers_before: layers.len(),
+        });
+        if !is_optional(reference) {
+            layers.push(SourcedNode {
+                site,
                 node: Node::default(),
-            }),
+            });
         }
     }
-    if post_build["substitute"].is_map() {
+    if !post_build["substitute"].entries().is_empty() {
         layers.push(object.piece(&post_build["substitute"]));
     }
-    layers.retain(|layer| layer.node.is_null() || !layer.node.entries().is_empty());
     if layers.is_empty() && post_build["substituteStrategy"].text() == "Always" {
         let mut none = object.piece(post_build);
         none.node.value = Value::Map(Vec::new());
         layers.push(none);
     }
-    layers
+    PostBuild { layers, absent }
 }
 
 /// Gives a Kustomization that deploys itself the spec that it then has. `flux bootstrap` writes it to a file that is

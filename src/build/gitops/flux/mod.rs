@@ -5,9 +5,11 @@ mod folder;
 mod inputs;
 mod instance;
 mod kustomization;
+mod placeholders;
 mod release;
 mod resource_set;
 mod source;
+mod source_ignore;
 mod values;
 
 use std::path::PathBuf;
@@ -16,6 +18,7 @@ pub use instance::synced_by;
 pub use kustomization::{apply_own_patches, kustomization};
 pub use release::release;
 pub use resource_set::{folders_of_set, resource_set};
+pub use source_ignore::{IgnoreFiles, SourceIgnore};
 
 use super::estate::Resolver;
 use super::object::{GitOpsKind, GitOpsObject, carry};

@@ -62,44 +62,80 @@ pub fn artifact(
     path: &str,
 ) -> Result<Artifact, BuildGap> {
     let mut artifact = own_files(estate, from, reference, path)?;
-    let top = normalise(&artifact.checkout.root.path);
-    let mut pending = Vec::from_iter(
-        estate
-            .find(from, reference)
-            .map(|source| (source, top.clone())),
-    );
-    while let Some((source, folder)) = pending.pop() {
-        let source = GitOpsObject {
-            lineage: from.lineage.clone(),
-            ..source.clone()
-        };
-        for include in source.spec()["include"].items() {
-            let name = include["repository"]["name"].text();
-            let mut other = Node::from(json!({"kind": "GitRepository", "name": name}));
-            other.span = include.span;
-            let to = stated(&include["toPath"]).unwrap_or(name.into());
-            let to = normalise(&folder.join(to.trim_start_matches('/')));
-            if artifact.inclusions.len() == MAX_INCLUSIONS || !to.starts_with(&top) {
-                let message = format!("Flux cannot include {name} in {}", source.title());
-                let help = "keep `toPath` within the source, and let no source include itself";
-                return Err(source.lacks(Reason::BuildFailed, include, message, help));
-            }
-            let part = include["fromPath"].text().trim_start_matches('/');
-            let included = own_files(estate, &source, &other, part)?;
-            // What that one includes in turn lies below its top, which a `fromPath` moves out of sight.
-            if let Some(inner) = estate.find(&source, &other).filter(|_| is_top(part)) {
-                pending.push((inner, to.clone()));
-            }
-            artifact.doubts.extend(included.doubts);
-            let from = included.checkout.join(part);
-            artifact.inclusions.push(Inclusion { from, to });
-        }
+    let mut search = InclusionSearch {
+        estate,
+        doubts: &mut artifact.doubts,
+        count: 0,
+    };
+    for Inclusion { from, to } in search.of_source(from, reference)? {
+        let to = normalise(&artifact.checkout.root.path.join(to));
+        artifact.inclusions.push(Inclusion { from, to });
     }
     Ok(artifact)
 }
 
-fn is_top(path: &str) -> bool {
-    normalise(Path::new(path)).as_os_str().is_empty()
+/// Follows a source's `include`, and that of each source which it includes.
+struct InclusionSearch<'a> {
+    estate: &'a Resolver<'a>,
+    doubts: &'a mut Vec<BuildGap>,
+    count: usize,
+}
+
+impl InclusionSearch<'_> {
+    /// Each goes to a path from the top of the source that `reference` in `user` names.
+    fn of_source(
+        &mut self,
+        user: &GitOpsObject,
+        reference: &Node,
+    ) -> Result<Vec<Inclusion>, BuildGap> {
+        let mut inclusions = Vec::new();
+        let Some(source) = self.estate.find(user, reference) else {
+            return Ok(inclusions);
+        };
+        let source = source.seen_from(user);
+        for include in source.spec()["include"].items() {
+            let name = include["repository"]["name"].text();
+            let mut other = Node::from(json!({"kind": "GitRepository", "name": name}));
+            other.span = include.span;
+            let to = below_top(&stated(&include["toPath"]).unwrap_or(name.into()));
+            self.count += 1;
+            if self.count > MAX_INCLUSIONS {
+                let message = format!("Flux cannot include {name} in {}", source.title());
+                let help = "let no source include itself";
+                return Err(source.lacks(Reason::BuildFailed, include, message, help));
+            }
+            let part = below_top(include["fromPath"].text());
+            let included = own_files(self.estate, &source, &other, &part.to_string_lossy())?;
+            self.doubts.extend(included.doubts);
+            let from = included.checkout.root.join(&part);
+            inclusions.push(Inclusion {
+                from,
+                to: to.clone(),
+            });
+            for inner in self.of_source(&source, &other)? {
+                if let Ok(below) = inner.to.strip_prefix(&part) {
+                    inclusions.push(Inclusion {
+                        from: inner.from,
+                        to: to.join(below),
+                    });
+                } else if let Ok(below) = part.strip_prefix(&inner.to) {
+                    inclusions.push(Inclusion {
+                        from: inner.from.join(below),
+                        to: to.clone(),
+                    });
+                }
+            }
+        }
+        Ok(inclusions)
+    }
+}
+
+/// As for Flux, neither `/` nor `..` leads out of the source.
+fn below_top(path: &str) -> PathBuf {
+    normalise(&Path::new("/").join(path))
+        .iter()
+        .skip(1)
+        .collect()
 }
 
 /// The same, without what it includes.

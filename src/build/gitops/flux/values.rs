@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::data::{ReferencedData, is_optional};
-use super::source;
+use super::{placeholders, source};
 use crate::build::first_document;
 use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::{GitOpsObject, stated};
@@ -11,8 +11,8 @@ use crate::build::helm::is_encrypted;
 use crate::build::spec::{BuildSpec, ReleaseSource, SourcedNode, Values};
 use crate::gap::Reason;
 use crate::kube::Unknown;
-use crate::kube::placement::{self, Bearing};
-use crate::yaml::{Node, Path, Value};
+use crate::kube::placement;
+use crate::yaml::{Node, Value};
 
 const ACCEPT: &str =
     "keep placement in plain values, and accept this gap with a suppression comment";
@@ -27,10 +27,11 @@ pub fn add(
         add_values_from(estate, object, reference, release, build_spec);
     }
     let written = &object.spec()["values"];
+    let mut values = object.piece(written);
+    note_placeholders(estate, release, &values, build_spec);
     if !written.is_map() {
         return;
     }
-    let mut values = object.piece(written);
     if hide_cipher_text(&mut values.node) {
         let message = format!(
             "some values of {} are encrypted, and may decide placement",
@@ -39,7 +40,7 @@ pub fn add(
         let gap = object.lacks(Reason::NotOffline, written, message, ACCEPT);
         build_spec.missing.push(gap);
     }
-    note_unknown_counts(object, written, build_spec);
+
     release.values.push(Values::Inline(values));
 }
 
@@ -67,21 +68,19 @@ fn keep_plain(node: &mut Node, has_any: &mut bool) -> bool {
     is_kept
 }
 
-/// A chart may turn a placeholder into a number, and then nothing in its output shows that the count is not known.
-fn note_unknown_counts(object: &GitOpsObject, values: &Node, build_spec: &mut BuildSpec) {
-    values.walk(&mut Path::default(), &mut |path, node| {
-        let is_count = placement::field(path.field()).is_some_and(|field| {
-            field.bears_on == Bearing::Count && placement::is_named_in(field.name)
-        });
-        if is_count && Unknown::marks(node.text()) {
-            let (title, written) = (object.title(), node.text());
-            let message = format!("`{path}` of {title} is `{written}`, whose value is not known");
-            let help = "give the value under `build.variables` in strew.yaml";
-            let gap = object.lacks(Reason::Placeholder, node, message, help);
-            build_spec.missing.push(gap);
-        }
-        true
-    });
+fn note_placeholders(
+    estate: &Resolver,
+    release: &ReleaseSource,
+    layer: &SourcedNode,
+    build_spec: &mut BuildSpec,
+) {
+    let gaps = placeholders::gaps(
+        estate.context,
+        &build_spec.name,
+        release.chart.as_ref(),
+        layer,
+    );
+    build_spec.missing.extend(gaps);
 }
 
 fn add_values_from(
@@ -92,15 +91,19 @@ fn add_values_from(
     build_spec: &mut BuildSpec,
 ) {
     let key = stated(&reference["valuesKey"]).unwrap_or_else(|| "values.yaml".into());
-    let found =
-        ReferencedData::find(estate, object, reference, build_spec).and_then(|data| data.get(&key));
-    if found.is_none() && is_optional(reference) {
-        return;
-    }
+    let data = ReferencedData::find(estate, object, reference, build_spec);
+    let found = data.as_ref().and_then(|data| data.get(&key));
     let path = stated(&reference["targetPath"]);
     let may_place = path.as_deref().is_none_or(placement::is_named_in);
+    // An optional object that is in no file may still be in the cluster.
+    if found.is_none() && is_optional(reference) && (data.is_some() || !may_place) {
+        return;
+    }
     let (cause, help) = match (found, path) {
-        (Some(value), None) if !value.node.is_null() => return add_layer(release, value),
+        (Some(value), None) if !value.node.is_null() => {
+            note_placeholders(estate, release, &value, build_spec);
+            return add_layer(release, value);
+        }
         (Some(value), Some(path)) if !value.node.is_null() => {
             add_parameter(release, &path, value, reference);
             if !may_place || !sets(&object.spec()["values"], &path) {

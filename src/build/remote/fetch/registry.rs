@@ -23,6 +23,9 @@ const MAX_PAGES: usize = 1000;
 
 static TAG: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^\w[\w.-]*$").expect("the pattern is valid"));
+/// The query of `</v2/NAME/tags/list?last=TAG>; rel="next"`, which may be one of several links.
+static NEXT_PAGE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"\?([^>]*)>[^<]*rel="?next"#).expect("the pattern is valid"));
 static CHALLENGE_PARAMETER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"(\w+)="([^"]*)""#).expect("the pattern is valid"));
 
@@ -153,10 +156,10 @@ impl<'a, 'b> OciRepository<'a, 'b> {
         let (mut tags, mut page) = (Vec::new(), "tags/list".to_owned());
         for _ in 0..MAX_PAGES {
             let answer = self.get(&page)?;
-            // `</v2/NAME/tags/list?last=TAG>; rel="next"`
-            let link = answer.header("link").and_then(|link| link.split_once('>'));
-            let query = link.and_then(|(target, _)| target.split_once('?'));
-            let next = query.map(|(_, query)| format!("tags/list?{query}"));
+            let link = answer
+                .header("link")
+                .and_then(|links| NEXT_PAGE.captures(links));
+            let next = link.map(|link| format!("tags/list?{}", &link[1]));
             let listed: TagPage = parse(&answer.into_body()?, "list of tags")?;
             tags.extend(listed.tags.unwrap_or_default());
             match next {
