@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::builds::judge_if_changed;
 use crate::support::{Sandbox, each, text};
 
 const WEB: &str = "apiVersion: apps/v1
@@ -301,9 +302,7 @@ fn a_releases_value_is_blamed_inline_and_in_the_file_that_its_config_map_is_made
         ("apps/web.yaml", "tag: '2'\nmode: DoNotSchedule\n"),
         (
             "apps/kustomization.yaml",
-            "namespace: flux-system\nresources: [release.yaml]\nconfigMapGenerator:\n  - {name: web, files: [values.yaml=web.yaml], options: {disableNameSuffixHash: true}}\n",
-        ),
-    ]);
+            "namespace: flux-system\nresources: [release.yaml]\nconfigMapGenerator:\n  - {name: web, files: [values.yaml=web.yaml], options: {disableNameSuffixHash: true}}\n", ), ]).refereed_by(judge_if_changed);
     sandbox.git(&["remote", "add", "origin", "https://git.example/self.git"]);
     write_chart(&sandbox, "chart", "1.0.0", "DoNotSchedule");
     sandbox.commit();
@@ -332,7 +331,8 @@ fn the_values_of_a_release_that_is_not_fetched_are_a_change_that_is_not_computed
         ("clusters/prod/sync.yaml", FLUX),
         ("apps/source.yaml", source),
         ("apps/release.yaml", release),
-    ]);
+    ])
+    .refereed_by(judge_if_changed);
     sandbox.add_remote();
     sandbox.write("apps/release.yaml", format!("# The shop.\n{release}"));
     assert_eq!(sandbox.json(&["diff", "HEAD"])["notComputed"], json!([]));

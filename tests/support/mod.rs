@@ -33,6 +33,7 @@ pub struct Sandbox {
     folder: tempfile::TempDir,
     /// For what must not be among the files, such as the cache.
     outside: tempfile::TempDir,
+    referee: Option<fn(&Sandbox)>,
 }
 
 #[derive(Debug)]
@@ -48,6 +49,7 @@ impl Sandbox {
         Self {
             folder: tempfile::tempdir().unwrap(),
             outside: tempfile::tempdir().unwrap(),
+            referee: None,
         }
     }
 
@@ -65,6 +67,14 @@ impl Sandbox {
         sandbox.git(&["init", "--quiet", "--initial-branch", "main"]);
         sandbox.commit();
         sandbox
+    }
+
+    /// Has a function look at the files before each run of strew.
+    pub fn refereed_by(self, referee: fn(&Sandbox)) -> Self {
+        Self {
+            referee: Some(referee),
+            ..self
+        }
     }
 
     pub fn path(&self, path: &str) -> PathBuf {
@@ -167,6 +177,9 @@ impl Sandbox {
     }
 
     pub fn pipe(&self, arguments: &[&str], input: impl AsRef<[u8]>) -> Run {
+        if let Some(referee) = self.referee {
+            referee(self);
+        }
         run(self.command(STREW).args(arguments), input)
     }
 

@@ -1,13 +1,21 @@
-//! Flux Kustomizations and HelmReleases, built by the real programs.
+//! Flux Kustomizations and HelmReleases, built by the real programs, with `flux` as the referee.
 
-use super::flux_referee::assert_built_as_by_flux;
-use super::{NEWER, faulty, faulty_despite_gaps, sandbox, sandboxes};
+use super::{NEWER, OLDER, Programs, faulty, faulty_despite_gaps, judge_if_changed};
 use crate::support::deployed::deployment;
 use crate::support::gitops::{OWN_URL, helm_release, kustomization, object, source};
 use crate::support::{Sandbox, each, run};
 
 const CHART: &str =
     "chart: {spec: {chart: charts/web, sourceRef: {kind: GitRepository, name: own}}}";
+
+fn sandbox(programs: Programs) -> Sandbox {
+    super::sandbox(programs).refereed_by(judge_if_changed)
+}
+
+/// The referee brings its own programs, so once is enough.
+fn sandboxes() -> [Sandbox; 2] {
+    [sandbox(NEWER), super::sandbox(OLDER)]
+}
 
 /// The cluster deploys `apps`, by a Kustomization with these further fields.
 fn deploy(sandbox: &Sandbox, more: &str) {
@@ -44,13 +52,11 @@ fn edits_are_written_into_the_folders_own_kustomization() {
         let edits = "targetNamespace: shop\nnamePrefix: new-\nignoreMissingComponents: true\ncomponents: [../part, ../absent]";
         deploy(&sandbox, edits);
         assert_eq!(faulty(&sandbox, &[]), ["shop/new-web"]);
-        assert_built_as_by_flux(&sandbox, &[]);
         deploy(
             &sandbox,
             &format!("{edits}\npatches: [{}]", selecting("web")),
         );
         assert!(faulty(&sandbox, &[]).is_empty());
-        assert_built_as_by_flux(&sandbox, &[]);
     }
 }
 
@@ -74,7 +80,7 @@ fn a_variable_comes_from_the_last_source_that_has_it_and_then_from_strew_yaml() 
         let references = Vec::from_iter(
             names
                 .iter()
-                .map(|it| format!("{{kind: ConfigMap, name: {it}}}")),
+                .map(|name| format!("{{kind: ConfigMap, name: {name}}}")),
         );
         deploy(
             &sandbox,
@@ -83,9 +89,7 @@ fn a_variable_comes_from_the_last_source_that_has_it_and_then_from_strew_yaml() 
     };
     from(&["two", "one"]);
     assert!(faulty(&sandbox, &[]).is_empty());
-    assert_built_as_by_flux(&sandbox, &[("APP", "web")]);
     from(&["one", "two"]);
-    assert_built_as_by_flux(&sandbox, &[("APP", "wbe")]);
     assert_eq!(
         sandbox.findings(&[]),
         ["spread-selector-misses-own-pods later/two.yaml:5"]
@@ -146,7 +150,6 @@ fn values_are_stacked_as_the_helm_controller_stacks_them() {
         );
         let found = [CHART, &files, &from, &inline, &rendered, &targeted].map(is_faulty);
         assert_eq!(found, [false, true, false, true, false, true]);
-        assert_built_as_by_flux(&sandbox, &[]);
         let later = targeted.replace("selected}]", "selected}, {kind: ConfigMap, name: data}]");
         assert!(!is_faulty(&later));
     }
@@ -173,7 +176,6 @@ fn a_gap_in_a_built_release_is_at_the_release() {
     let builds = sandbox.builds(&[]);
     let expected = "HelmRelease/shop/web: unbuilt, not-offline apps/web.yaml:6";
     assert!(builds.contains(&expected.into()), "{builds:?}");
-    assert_built_as_by_flux(&sandbox, &[]);
 }
 
 #[test]
@@ -195,7 +197,6 @@ fn a_long_release_name_is_shortened_as_by_flux() {
         faulty(&sandbox, &[]),
         [format!("a-very-lengthy-target-namespace/{name}")]
     );
-    assert_built_as_by_flux(&sandbox, &[]);
 }
 
 #[test]
@@ -218,7 +219,6 @@ fn values_from_a_secret_are_used_and_never_shown() {
         run
     };
     check().expect(1).says("spread-selector-misses-own-pods");
-    assert_built_as_by_flux(&sandbox, &[]);
     sandbox.write(
         "charts/web/templates/fail.yaml",
         "{{ fail .Values.password }}",
@@ -272,7 +272,6 @@ fn an_object_that_flux_is_told_to_ignore_is_not_deployed() {
     let web = deployment("web", "wbe").replacen("metadata:\n", policy, 1);
     sandbox.write("apps/web.yaml", web);
     assert_eq!(faulty(&sandbox, &[]), ["shop/web"]);
-    assert_built_as_by_flux(&sandbox, &[]);
     sandbox.edit("apps/web.yaml", "Merge", "ignore");
     assert!(faulty(&sandbox, &[]).is_empty());
 }
@@ -443,4 +442,104 @@ fn a_revision_is_the_work_tree_or_is_read_from_git() {
     ]);
     assert_eq!(pods_at(&sandbox, "{branch: trunk}", ""), 5);
     assert_eq!(pods_at(&sandbox, "{branch: main}", ""), 3);
+}
+
+#[test]
+fn placement_is_a_gap_where_an_absent_source_may_replace_its_variable() {
+    let sandbox = sandbox(NEWER);
+    sandbox.write("apps/web.yaml", deployment("web", "${APP:=wbe}"));
+    sandbox.write(
+        "prod/one.yaml",
+        data("ConfigMap", "one", "data: {APP: bew}"),
+    );
+    let (one, absent) = (
+        "{kind: ConfigMap, name: one}",
+        "{kind: Secret, name: absent, optional: true}",
+    );
+    for (post_build, gaps) in [
+        (format!("substituteFrom: [{absent}, {one}]"), 0),
+        (
+            format!("substituteFrom: [{absent}], substitute: {{APP: ebw}}"),
+            0,
+        ),
+        (
+            format!("substituteFrom: [{absent}], substitute: {{OTHER: a}}"),
+            1,
+        ),
+        (format!("substituteFrom: [{one}, {absent}]"), 1),
+    ] {
+        deploy(&sandbox, &format!("postBuild: {{{post_build}}}"));
+        assert_eq!(sandbox.gap_reasons().len(), gaps, "{post_build}");
+        assert_eq!(faulty_despite_gaps(&sandbox, &[]).len(), 1, "{post_build}");
+    }
+    sandbox
+        .strew(&["check"])
+        .prints("Secret/absent is not in this repository, and may change `${APP}`");
+    sandbox.write("strew.yaml", "build: {variables: {APP: web}}\n");
+    assert!(faulty(&sandbox, &[]).is_empty());
+}
+
+#[test]
+fn an_unset_variable_is_a_gap_wherever_a_finding_may_rest_on_it() {
+    let sandbox = sandbox(NEWER);
+    deploy(&sandbox, "postBuild: {substitute: {OTHER: a}}");
+    let scaled = "minReplicas: 1\nmaxReplicas: 3\nscaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}";
+    sandbox.write(
+        "apps/scaler.yaml",
+        object("autoscaling/v2", "HorizontalPodAutoscaler", "web", scaled),
+    );
+    let web =
+        deployment("web", "web").replacen("  name: web\n", "  name: web\n  namespace: ops\n", 1);
+    for (old, new, is_gap) in [
+        ("name: web", "name: ${V}", true),
+        ("namespace: ops", "namespace: ${V}", true),
+        (
+            "labels:\n        app: web",
+            "labels:\n        app: ${V}",
+            true,
+        ),
+        ("kind: Deployment", "kind: ${V}", true),
+        (
+            "      containers:",
+            "      ${V}: {}\n      containers:",
+            true,
+        ),
+        ("main:1", "main:${V}", false),
+    ] {
+        sandbox.write("apps/web.yaml", web.replacen(old, new, 1));
+        assert_eq!(!sandbox.gap_reasons().is_empty(), is_gap, "{new}");
+    }
+}
+
+#[test]
+fn a_variable_that_a_chart_branches_on_is_a_gap() {
+    let sandbox = sandbox(NEWER);
+    deploy(&sandbox, "");
+    sandbox.chart("charts/web", "");
+    sandbox.write(
+        "charts/web/values.yaml",
+        "selected: web\nha: false\nmode: single\nhost: a\n",
+    );
+    sandbox.write(
+        "charts/web/templates/more.yaml",
+        "{{ if eq .Values.mode \"ha\" }}{{ end }}",
+    );
+    sandbox.write(
+        "apps/data.yaml",
+        data("ConfigMap", "data", "data: {values.yaml: 'ha: ${V}'}"),
+    );
+    for (values, gaps) in [
+        ("values: {ha: '${V}'}", 1),
+        ("values: {mode: '${V}'}", 1),
+        ("values: {cache: {enabled: '${V}'}}", 1),
+        ("values: ${V}", 1),
+        ("valuesFrom: [{kind: ConfigMap, name: data}]", 1),
+        ("values: {host: '${V}'}", 0),
+    ] {
+        sandbox.write(
+            "apps/web.yaml",
+            helm_release("web", &format!("{CHART}\n{values}")),
+        );
+        assert_eq!(sandbox.gap_reasons(), vec!["placeholder"; gaps], "{values}");
+    }
 }

@@ -1,16 +1,28 @@
 //! The real `flux` says what a Kustomization yields, and what `${...}` means.
 
+mod judge;
+#[path = "../../cli/flux.rs"]
+mod without_programs;
+
 use std::process::Command;
 
-use serde_json::Value;
+pub use judge::judge_if_changed;
+use judge::{Verdict, judge};
 
 use super::{NEWER, sandbox};
 use crate::support::deployed::deployment;
-use crate::support::gitops::kustomization;
+use crate::support::gitops::{kustomization, object};
 use crate::support::{Run, Sandbox, parse, programs, project, run};
 
 /// The file of the Kustomization `apps`, in the cluster `prod`.
 const APPS: &str = "prod/apps.yaml";
+
+/// One in which strew finds no program but git, as in the suite that these tests come from.
+fn flux_repository(files: &[(&str, &str)]) -> Sandbox {
+    let sandbox = Sandbox::repository(files);
+    sandbox.install("git", &programs::installed("git"));
+    sandbox.refereed_by(judge_if_changed)
+}
 
 fn flux(sandbox: &Sandbox) -> Command {
     sandbox.command(programs::installed("flux").to_str().unwrap())
@@ -28,38 +40,6 @@ fn envsubst(sandbox: &Sandbox, text: &str, variables: &[(&str, &str)]) -> Run {
     let mut command = flux(sandbox);
     command.arg("envsubst").envs(variables.iter().copied());
     run(&mut command, text)
-}
-
-/// Asserts that strew gives `prod` each object that Flux builds for `apps`. A dry run reads no ConfigMap, so
-/// `variables` are those that `substituteFrom` should lead to.
-#[track_caller]
-pub fn assert_built_as_by_flux(sandbox: &Sandbox, variables: &[(&str, &str)]) {
-    let mut stream = flux_build(sandbox).expect(0).stdout;
-    if !variables.is_empty() {
-        stream = envsubst(sandbox, &stream, variables).expect(0).stdout;
-    }
-    let ours = sandbox.strew(&["build", "--target=prod"]).ran().stdout;
-    let ours = Vec::from_iter(parse(&ours).into_iter().map(comparable));
-    let mut theirs = parse(&stream);
-    // Each hides the values of Secrets in its own way.
-    theirs.retain(|object| !object.is_null() && object["kind"] != "Secret");
-    assert!(!theirs.is_empty());
-    for object in theirs.into_iter().map(comparable) {
-        assert!(ours.contains(&object), "{object:#} is not in {ours:#?}");
-    }
-}
-
-/// Without the labels that name the owner, which reach no Pod.
-fn comparable(mut object: Value) -> Value {
-    let metadata = object["metadata"].as_object_mut().unwrap();
-    let mut labels = metadata.remove("labels").unwrap_or_default();
-    if let Some(labels) = labels.as_object_mut() {
-        labels.retain(|key, _| !key.starts_with("kustomize.toolkit.fluxcd.io/name"));
-    }
-    if labels.as_object().is_some_and(|labels| !labels.is_empty()) {
-        metadata.insert("labels".into(), labels);
-    }
-    object
 }
 
 fn cluster(more: &str) -> Sandbox {
@@ -99,7 +79,33 @@ fn a_bare_folder_is_listed_labelled_and_substituted_as_by_flux() {
     let cart = deployment("cart", "${APP}").replacen("metadata:\n", exempt, 1);
     sandbox.write("apps/own/cart.yaml", cart);
     sandbox.write("apps/own/unlisted.yaml", "colour: blue\n");
-    assert_built_as_by_flux(&sandbox, &[]);
+    assert_eq!(verdict_on_apps(&sandbox), Verdict::SameObjects);
+}
+
+fn verdict_on_apps(sandbox: &Sandbox) -> Verdict {
+    let mut verdicts = judge(sandbox).into_iter();
+    verdicts
+        .find(|(name, _)| name.ends_with("/apps"))
+        .unwrap()
+        .1
+}
+
+#[test]
+fn the_referee_says_why_it_cannot_judge() {
+    let sandbox = cluster("postBuild: {substituteFrom: [{kind: Secret, name: absent}]}");
+    assert_eq!(verdict_on_apps(&sandbox), Verdict::NeedsCluster);
+    sandbox.write(APPS, kustomization("apps", "absent", ""));
+    assert_eq!(verdict_on_apps(&sandbox), Verdict::BothRefuse);
+    sandbox.edit(APPS, "GitRepository", "Bucket");
+    assert_eq!(verdict_on_apps(&sandbox), Verdict::NeedsSourceController);
+    let set = object(
+        "fluxcd.controlplane.io/v1",
+        "ResourceSet",
+        "apps",
+        "resources: []",
+    );
+    sandbox.write(APPS, set);
+    assert_eq!(verdict_on_apps(&sandbox), Verdict::NeedsOperator);
 }
 
 #[test]

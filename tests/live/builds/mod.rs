@@ -12,6 +12,8 @@ mod servers;
 mod unrendered;
 mod untrusted;
 
+pub use flux_referee::judge_if_changed;
+
 use crate::support::{Sandbox, each, programs, text};
 
 /// One set of programs, as what strew looks for and what is installed.

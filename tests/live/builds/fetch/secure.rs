@@ -157,8 +157,8 @@ fn a_repository_with_its_own_authority_is_left_to_helm() {
     sandbox.strew(&["targets"]).prints("1.x as 1.2.0 sha256:");
 }
 
-/// Lays a chart out as a registry serves it, under the tag `stable`.
-fn publish(maker: &Sandbox, name: &str) {
+/// Lays a chart out as a registry serves it, under a tag.
+fn publish(maker: &Sandbox, name: &str, tag: &str) {
     pack(maker, ".", ["web", "1.0.0", "wbe"]);
     let archive = std::fs::read(maker.path("web-1.0.0.tgz")).unwrap();
     let hash = Sha256::digest(&archive).into_iter();
@@ -169,7 +169,69 @@ fn publish(maker: &Sandbox, name: &str) {
     let layer = json!({"mediaType": "application/vnd.cncf.helm.chart.content.v1.tar+gzip", "digest": digest});
     maker.write(&format!("served/v2/{name}/blobs/{digest}"), archive);
     let manifest = json!({"layers": [layer]}).to_string();
-    maker.write(&format!("served/v2/{name}/manifests/stable"), manifest);
+    maker.write(&format!("served/v2/{name}/manifests/{tag}"), manifest);
+}
+
+fn use_chart(sandbox: &Sandbox, registry: &Web, name: &str, pin: &str) {
+    let spec = format!("url: oci://{}/{name}\nref: {{{pin}}}", registry.host());
+    let release = helm_release("web", "chartRef: {kind: OCIRepository, name: web}");
+    sandbox.write("web.yaml", source("OCIRepository", "web", &spec) + &release);
+}
+
+#[test]
+fn a_range_is_resolved_over_every_page_of_tags() {
+    let (maker, sandbox) = (sandbox(NEWER), sandbox(NEWER));
+    let registry = Web::with_tls(&sandbox, &maker.path("served"));
+    publish(&maker, "open", "1.10.0");
+    let list = "/v2/open/tags/list";
+    let back = format!("<{list}?n=1>; rel=\"prev\"");
+    for (query, tag, link) in [
+        ("", "1.2.0", format!("<{list}?last=a>; rel=\"next\"")),
+        (
+            "?last=a",
+            "2.0.0",
+            format!("{back}, <{}{list}?last=b>; rel=next", registry.url),
+        ),
+        ("?last=b", "1.10.0", back.clone()),
+    ] {
+        maker.write(
+            &format!("served{list}{query}"),
+            json!({"tags": [tag]}).to_string(),
+        );
+        maker.write(&format!("served{list}{query}.link"), link);
+    }
+    use_chart(&sandbox, &registry, "open", "semver: 1.x");
+    fetch(&sandbox, &[]).expect(0);
+    sandbox.strew(&["targets"]).prints("1.x as 1.10.0 sha256:");
+}
+
+#[test]
+fn a_login_comes_from_the_credential_helper_that_docker_would_ask() {
+    let (maker, sandbox) = (sandbox(NEWER), sandbox(NEWER));
+    let registry = Web::with_tls(&sandbox, &maker.path("served"));
+    let host = registry.host();
+    publish(&maker, "private", "stable");
+    use_chart(&sandbox, &registry, "private", "tag: stable");
+    let login = r#"{"Username": "user", "Secret": "word"}"#;
+    let knowing = format!(r#"read -r server; [ "$1 $server" = "get {host}" ] && echo '{login}'"#);
+    sandbox.install_script("docker-credential-knowing", &knowing);
+    sandbox.install_script("docker-credential-empty", "echo not found; exit 1");
+    let stored = json!({host: {"auth": "dXNlcjp3b3Jk"}});
+    for (settings, status) in [
+        (json!({"credsStore": "knowing"}), 0),
+        (
+            json!({"credsStore": "empty", "credHelpers": {host: "knowing"}}),
+            0,
+        ),
+        (json!({"credsStore": "empty", "auths": stored}), 0),
+        (json!({"credHelpers": {"other.example": "knowing"}}), 1),
+        (json!({"credsStore": "not-installed"}), 1),
+    ] {
+        write_home(&sandbox, "config.json", &settings.to_string());
+        let fetched = fetch(&sandbox, &[]).expect(status);
+        assert_eq!(saw_password(&registry), status == 0, "{settings}");
+        assert_eq!(fetched.stderr.contains("401"), status == 1, "{fetched:?}");
+    }
 }
 
 #[test]
@@ -179,13 +241,8 @@ fn a_registry_gets_the_users_login_only_when_it_refuses_others() {
     let logins = json!({"auths": {registry.host(): {"auth": "dXNlcjp3b3Jk"}}});
     write_home(&sandbox, "config.json", &logins.to_string());
     for (name, needs_login, kept) in [("open", false, [0, 1]), ("private", true, [1, 1])] {
-        publish(&maker, name);
-        let spec = format!(
-            "url: oci://{}/{name}\nref: {{tag: stable}}",
-            registry.host()
-        );
-        let release = helm_release("web", "chartRef: {kind: OCIRepository, name: web}");
-        sandbox.write("web.yaml", source("OCIRepository", "web", &spec) + &release);
+        publish(&maker, name, "stable");
+        use_chart(&sandbox, &registry, name, "tag: stable");
         fetch(&sandbox, &[]).expect(0);
         assert_eq!(faulty(&sandbox, &[]), ["ops/web"]);
         assert_eq!(saw_password(&registry), needs_login);

@@ -15,8 +15,8 @@ use crate::support::{Sandbox, run};
 /// `user:word`, as the header `Authorization` has it.
 const CREDENTIALS: &str = "Basic dXNlcjp3b3Jk";
 
-/// Serves a folder. A path with `private` in it needs the password `word` of `user`. Beside a file, `NAME.moved` holds
-/// an address to redirect to, and `NAME.busy` has one request answered with 503.
+/// Serves a folder, in which `NAME?QUERY` wins over `NAME`. A path with `private` in it needs the password `word` of `user`. Beside a file, `NAME.moved` holds
+/// an address to redirect to, `NAME.link` a header `Link`, and `NAME.busy` has one request answered with 503.
 #[derive(Clone)]
 pub struct Web {
     pub url: String,
@@ -122,8 +122,18 @@ impl Web {
         } else if let Some((name, step)) = path.split_once(".git/") {
             return upload_pack(&self.folder.join(format!("{name}.git")), step, request);
         }
-        match std::fs::read(self.folder.join(path)) {
-            Ok(body) => (200, String::new(), body),
+        let with_query = &request.target[1..];
+        let name = if self.folder.join(with_query).exists() {
+            with_query
+        } else {
+            path
+        };
+        let link = std::fs::read_to_string(self.folder.join(format!("{name}.link")));
+        let headers = link
+            .map(|link| format!("Link: {link}\r\n"))
+            .unwrap_or_default();
+        match std::fs::read(self.folder.join(name)) {
+            Ok(body) => (200, headers, body),
             Err(_) => (404, String::new(), vec![]),
         }
     }
