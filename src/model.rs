@@ -25,6 +25,7 @@ use serde::de::DeserializeOwned;
 pub use hub::discover_hub;
 
 pub use quorums::{MAJORITY, QUORUM_ANNOTATION};
+pub use scoped::ScopedIndex;
 
 use self::nameservers::Nameservers;
 use crate::config::Config;

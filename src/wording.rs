@@ -55,14 +55,6 @@ pub fn is_near(a: &str, b: &str, most: usize) -> bool {
     a == b || (a.chars().count().abs_diff(b.chars().count()) <= most && distance(a, b) <= most)
 }
 
-/// Whether two names differ only by a prefix, a suffix or a typo, as `prod-web` and `web-blue` do from `web`.
-pub fn looks_alike(a: &str, b: &str) -> bool {
-    let (short, long) = if a.len() <= b.len() { (a, b) } else { (b, a) };
-    long.ends_with(&format!("-{short}"))
-        || long.starts_with(&format!("{short}-"))
-        || is_near(short, long, short.len() / 5)
-}
-
 /// The candidate that `word` is most likely a slip for.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let score = |candidate: &str| {

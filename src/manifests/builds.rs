@@ -61,9 +61,19 @@ impl Manifests {
         for index in 0..self.builds.len() {
             self.note_uses(BuildId(index));
         }
+        self.has_incomplete_build = !self.builds.iter().all(Built::is_complete);
         self.mark_written_objects();
         self.forget_what_builds_settle();
         self.drop_fragments_that_are_built();
+    }
+
+    pub fn are_builds_complete(&self) -> bool {
+        !self.has_incomplete_build
+    }
+
+    /// Whether nothing that was not built can rename these objects, or hold one that they refer to.
+    pub fn has_settled(&self, objects: [ObjectId; 2]) -> bool {
+        self.are_builds_complete() && objects.iter().all(|id| !self[*id].unbuilt)
     }
 
     fn objects_by_file(&self) -> FxHashMap<usize, Vec<ObjectId>> {

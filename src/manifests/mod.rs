@@ -57,6 +57,7 @@ pub struct Manifests {
     pub skipped: usize,
     /// Files that name a policy, but were skipped because they say that strew generated them.
     pub skipped_policies: Vec<String>,
+    has_incomplete_build: bool,
     /// How many of `objects`, from the first, were read from files.
     written: usize,
     by_path: FxHashMap<PathBuf, usize>,

@@ -1,8 +1,8 @@
 //! How findings speak of domains, and of what limits their number.
 
 use super::Severity;
-use crate::kube::ZONE;
-use crate::spread::{DomainLimit, LimitSource};
+use crate::kube::{ClusterNode, Constraint, PodSet, ZONE};
+use crate::spread::{DomainLimit, LimitSource, counted_domains};
 use crate::wording::{count, list};
 
 /// What depends on the nodes is at most a warning.
@@ -36,4 +36,26 @@ pub(super) fn domain_noun(key: &str) -> &'static str {
         ZONE => "zone",
         _ => "domain",
     }
+}
+
+/// What to do about a domain that a hard constraint counts, though the Pods have no node there.
+pub(super) fn dead_domain(
+    set: &PodSet,
+    constraint: &Constraint,
+    machines: &[ClusterNode],
+) -> Option<String> {
+    let rules = &set.node_rules;
+    let usable = machines.iter().filter(|node| rules.admits(node));
+    let usable = ClusterNode::domains(usable, &constraint.key);
+    let selected = machines.iter().filter(|node| rules.selects(node));
+    let selected = ClusterNode::domains(selected, &constraint.key);
+    let counted = counted_domains(set, constraint, machines);
+    let dead = counted.difference(&usable).next()?;
+    let policy = match selected.contains(dead) {
+        true => "nodeTaintsPolicy",
+        false => "nodeAffinityPolicy",
+    };
+    Some(format!(
+        "set `{policy}: Honor`: `{dead}` has no node for these Pods, but counts as an empty domain"
+    ))
 }

@@ -1,10 +1,12 @@
 //! A finding, and the builder by which rules report one.
 
+use std::sync::LazyLock;
+
 use super::{Rule, Severity};
 use crate::kube::{Location, ObjectId};
 use crate::manifests::{Anchor, Manifests};
 use crate::schema::ViolationKind;
-use crate::yaml::{Change, Path, Span};
+use crate::yaml::{Change, Node, Path, Span};
 
 /// What a rule says. `lint` traces it to a line, which makes it a `Diagnostic`.
 #[derive(Clone, Debug)]
@@ -79,6 +81,12 @@ impl<'a> Findings<'a> {
         }
     }
 
+    /// The value at this place, which is null if nothing is written there.
+    pub fn written(&self, place: &Location) -> &'a Node {
+        static ABSENT: LazyLock<Node> = LazyLock::new(Node::default);
+        self.manifests.node(place).unwrap_or(&ABSENT)
+    }
+
     /// Whether to look through all objects for the name that was meant. Doing so for every fault would be quadratic.
     pub fn may_search(&mut self) -> bool {
         const MOST: usize = 200;
@@ -92,13 +100,10 @@ impl<'a> Findings<'a> {
         place: Location,
         message: impl Into<String>,
     ) -> FindingBuilder<'_> {
-        let is_fragment = self.manifests[place.object].is_fragment();
         let draft = self.start(rule, Anchor::Value(place.clone()), message.into());
         draft.finding.object = Some(place.object);
         draft.finding.path = place.path;
-        // Nothing is generated from a patch.
-        draft.finding.stops_render &= !is_fragment;
-        draft
+        draft.stops_render(rule.stops_render)
     }
 
     /// For what has no path in an object.
@@ -160,6 +165,22 @@ impl FindingBuilder<'_> {
         self
     }
 
+    /// Lowers it to a note, as where it rests on a guess.
+    pub fn note_if(self, is_doubtful: bool) -> Self {
+        if is_doubtful {
+            self.finding.severity = Severity::Note;
+        }
+        self
+    }
+
+    /// Lowers an error to a warning.
+    pub fn warning_if(self, is_doubtful: bool) -> Self {
+        if is_doubtful {
+            self.finding.severity = self.finding.severity.min(Severity::Warning);
+        }
+        self
+    }
+
     pub fn of(self, object: Option<ObjectId>) -> Self {
         self.finding.object = object;
         self
@@ -187,23 +208,21 @@ impl FindingBuilder<'_> {
     }
 
     pub fn fix(self, changes: impl IntoIterator<Item = (Path, Change)>) -> Self {
-        if self
-            .finding
-            .object
-            .is_some_and(|object| !self.manifests[object].is_fragment())
-        {
+        if self.finding.object.is_some() && !self.is_in_fragment() {
             self.finding.fix.extend(changes);
         }
         self
     }
 
+    /// Nothing is generated from a patch, so a finding in one stops nothing.
     pub fn stops_render(self, stops: bool) -> Self {
-        self.finding.stops_render = stops
-            && self
-                .finding
-                .object
-                .is_none_or(|object| !self.manifests[object].is_fragment());
+        self.finding.stops_render = stops && !self.is_in_fragment();
         self
+    }
+
+    fn is_in_fragment(&self) -> bool {
+        let object = self.finding.object;
+        object.is_some_and(|object| self.manifests[object].is_fragment())
     }
 
     /// Replaces the schema's findings at and below this place.

@@ -36,15 +36,18 @@ mod eck;
 mod files;
 mod finding;
 mod near_miss;
+mod node_labels;
 mod node_patches;
 mod operators;
 mod outages;
 mod pieces;
+mod pod_labels;
 mod policy;
 mod refused;
 mod schema;
 mod spread;
 mod stray_files;
+mod stray_keys;
 pub mod suppression;
 
 pub use crate::severity::{Level, Severity};
@@ -55,9 +58,11 @@ pub use finding::{Finding, FindingBuilder, Findings, Links};
 pub use policy::run_tests as check_policy_tests;
 pub use stray_files::check as check_stray_files;
 
+use crate::kube::ObjectId;
 use crate::model::Model;
 use crate::parallel;
 use crate::spread::SelectorIndex;
+use crate::systems::Kind;
 
 #[derive(Debug)]
 pub struct Rule {
@@ -185,12 +190,28 @@ pub fn check_sources(model: &Model) -> Vec<Finding> {
 type Family = fn(&Model, &mut Findings);
 
 fn run(model: &Model, families: &[Family]) -> Vec<Finding> {
-    let one = |check: &Family| collect(model, |findings| check(model, findings));
-    parallel::flat_map(model.target.members.len(), families, one)
+    parallel::flat_map(model.target.members.len(), families, |check| {
+        collect(model, |findings| check(model, findings))
+    })
 }
 
 fn collect(model: &Model, check: impl FnOnce(&mut Findings)) -> Vec<Finding> {
     let mut findings = Findings::new(model.manifests(), model.target.name);
     check(&mut findings);
     findings.into_vec()
+}
+
+/// The patches of these kinds that no build has applied.
+fn patches_of(model: &Model, kinds: &[Kind]) -> Vec<ObjectId> {
+    let mut patches = model.target.patches.clone();
+    patches.retain(|id| kinds.contains(&model.manifests()[*id].kind));
+    patches
+}
+
+/// An error, or else a warning.
+fn error_if(is_certain: bool) -> Severity {
+    match is_certain {
+        true => Severity::Error,
+        false => Severity::Warning,
+    }
 }

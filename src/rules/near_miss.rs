@@ -1,9 +1,21 @@
-//! How a selector that selects nothing misses the Pods that it was probably meant for.
+//! How a name or a selector that finds nothing misses what it was probably meant for.
 
+use super::Findings;
 use crate::kube::{Location, PodSet, Selector, Term, Test};
-use crate::manifests::Manifests;
+
 use crate::wording::is_near;
 use crate::yaml::{Change, Path, path};
+
+/// Whether two names differ only by a prefix or a typo, as `prod-web` does from `web`.
+fn ends_alike(a: &str, b: &str) -> bool {
+    let (short, long) = if a.len() <= b.len() { (a, b) } else { (b, a) };
+    long.ends_with(&format!("-{short}")) || is_near(short, long, long.len() / 5)
+}
+
+/// The same, or only by a suffix, as `web-blue` does from `web`.
+pub(super) fn looks_alike(a: &str, b: &str) -> bool {
+    ends_alike(a, b) || a.starts_with(&format!("{b}-")) || b.starts_with(&format!("{a}-"))
+}
 
 /// The terms of a selector that a set's labels fail. One on a value that is made up later may hold.
 pub(super) fn failing<'a>(selector: &'a Selector, set: &PodSet) -> Vec<&'a Term> {
@@ -13,27 +25,21 @@ pub(super) fn failing<'a>(selector: &'a Selector, set: &PodSet) -> Vec<&'a Term>
         .collect()
 }
 
-/// Whether it wants the value that the Pods have but for a prefix or a typo, as `web` is to `prod-web`.
+/// Whether it wants the value that the Pods have but for a prefix or a typo.
 pub(super) fn has_like_ending(term: &Term, set: &PodSet) -> bool {
-    compare_values(term, set, |short, long| {
-        long.ends_with(&format!("-{short}")) || is_near(short, long, short.len() / 5)
-    })
+    compare_values(term, set, ends_alike)
 }
 
-/// The same, or but for a suffix, as `web` is to `web-blue`.
+/// The same, or but for a suffix.
 pub(super) fn has_like_value(term: &Term, set: &PodSet) -> bool {
-    has_like_ending(term, set)
-        || compare_values(term, set, |short, long| {
-            long.starts_with(&format!("{short}-"))
-        })
+    compare_values(term, set, looks_alike)
 }
 
 fn compare_values(term: &Term, set: &PodSet, is_like: fn(&str, &str) -> bool) -> bool {
     let (Some(own), Some(wanted)) = (set.labels.get(&term.key), term.test.values()) else {
         return false;
     };
-    let mut wanted = wanted.into_iter();
-    wanted.any(|wanted| is_like(wanted, own) || is_like(own, wanted))
+    wanted.into_iter().any(|wanted| is_like(wanted, own))
 }
 
 /// The label under which the Pods have the value that it looks for under another.
@@ -49,10 +55,7 @@ pub(super) fn renamed_key<'a>(term: &Term, set: &'a PodSet) -> Option<&'a String
 
 /// What to do so that the term holds for the set.
 pub(super) fn advice(term: &Term, set: &PodSet) -> String {
-    let key = match renamed_key(term, set) {
-        Some(key) => key,
-        None => &term.key,
-    };
+    let key = renamed_key(term, set).unwrap_or(&term.key);
     match set.labels.get(key) {
         Some(value) => format!("select `{key}: {value}`"),
         None => format!("select a label that the Pods have, or give them `{key}`"),
@@ -60,9 +63,8 @@ pub(super) fn advice(term: &Term, set: &PodSet) -> String {
 }
 
 /// Where a term is written, in the selector at `selector`.
-pub(super) fn place(term: &Term, selector: &Location, manifests: &Manifests) -> Location {
-    let written = manifests.node(selector);
-    let expressions = written.map_or(&[][..], |node| node["matchExpressions"].items());
+pub(super) fn place(term: &Term, selector: &Location, findings: &Findings) -> Location {
+    let expressions = findings.written(selector)["matchExpressions"].items();
     let position = expressions.iter().position(|expression| {
         let test = Test::new(
             expression["operator"].text(),

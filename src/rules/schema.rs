@@ -153,18 +153,8 @@ fn counts_in_patch(violation: &Violation) -> bool {
             ))
 }
 
-fn report(
-    findings: &mut Findings,
-    id: ObjectId,
-    Violation {
-        breach,
-        path,
-        message,
-        help,
-        recased,
-    }: Violation,
-    options: &bindy::Options,
-) {
+fn report(findings: &mut Findings, id: ObjectId, violation: Violation, options: &bindy::Options) {
+    let (breach, path) = (violation.breach, violation.path);
     let rule = match breach {
         ViolationKind::UnknownField => &UNKNOWN_FIELD,
         ViolationKind::MissingField => &MISSING_FIELD,
@@ -174,15 +164,15 @@ fn report(
     };
     let object = &findings.manifests[id];
     // A policy is never edited: even a change of case can widen it.
-    let fix = match recased {
+    let fix = match violation.recased {
         Some(meant) if object.kind.system() == System::Bindy => {
             Some((path.clone(), Change::Set(meant.into())))
         }
         _ => None,
     };
     let draft = findings
-        .report(rule, id.at(path), message)
-        .help(help)
+        .report(rule, id.at(path), violation.message)
+        .help(violation.help)
         .breach(breach)
         .stops_render(object.kind.system().is_rendered(options))
         .fix(fix);
@@ -203,68 +193,35 @@ fn envelope(object: &Object, schema: &Schema) -> Vec<Violation> {
     let fields = ["apiVersion", "kind", "metadata", "spec", "status"];
     let fields = &fields[..if schema.status.is_some() { 5 } else { 4 }];
     let mut meant = Vec::new();
-    for key in root
-        .entries()
-        .iter()
-        .map(|entry| entry.key.as_str())
-        .filter(|key| !fields.contains(key))
-    {
-        meant.extend(nearest(key, fields.iter().copied()));
-        let help = nearest(key, fields.iter().copied()).map_or(
-            "an object's own fields go under `spec`".into(),
-            did_you_mean,
-        );
-        found.push(violation(
-            ViolationKind::UnknownField,
-            path![key],
-            format!("`{key}` is not a known field"),
-            &help,
-        ));
+    for entry in root.entries() {
+        let key = entry.key.as_str();
+        if !fields.contains(&key) {
+            let near = nearest(key, fields.iter().copied());
+            let help = near.map_or(
+                "an object's own fields go under `spec`".into(),
+                did_you_mean,
+            );
+            let message = format!("`{key}` is not a known field");
+            found.push(violation(
+                ViolationKind::UnknownField,
+                path![key],
+                message,
+                &help,
+            ));
+            meant.extend(near);
+        }
     }
     if root["spec"].is_null()
         && (root.entry("spec").is_some() || schema.requires_spec)
         && !meant.contains(&"spec")
     {
-        found.push(violation(
-            ViolationKind::MissingField,
-            path!["spec"],
-            "`spec` is required".into(),
-            "add `spec`",
-        ));
+        found.push(required(path!["spec"]));
     }
-    match metadata["name"].str() {
-        Some(name) if !label::is_subdomain(name) && !object.is_fragment() => {
-            found.push(violation(
-                ViolationKind::Limit,
-                path!["metadata", "name"],
-                format!("`{name}` cannot name an object"),
-                "use lower-case letters, digits, `-` and `.`",
-            ));
-        }
-        None if metadata["name"].is_null()
-            && (object.kind.system() == System::Bindy || metadata["generateName"].is_null())
-            && !meant.contains(&"metadata") =>
-        {
-            found.push(violation(
-                ViolationKind::MissingField,
-                path!["metadata", "name"],
-                "`metadata.name` is required".into(),
-                "add `name`",
-            ));
-        }
-        _ => {}
+    let needs_name = object.kind.system() == System::Bindy || metadata["generateName"].is_null();
+    if metadata["name"].is_null() && needs_name && !meant.contains(&"metadata") {
+        found.push(required(path!["metadata", "name"]));
     }
-    if let Some(name) = metadata["namespace"]
-        .str()
-        .filter(|name| !name.is_empty() && !label::is_dns_label(name))
-    {
-        found.push(violation(
-            ViolationKind::Limit,
-            path!["metadata", "namespace"],
-            format!("`{name}` cannot name a namespace"),
-            "use up to 63 lower-case letters, digits and `-`",
-        ));
-    }
+    found.extend(malformed_names(object));
     if fields.contains(&"status") && !root["status"].is_null() && !root["status"].is_map() {
         found.push(violation(
             ViolationKind::WrongType,
@@ -274,6 +231,25 @@ fn envelope(object: &Object, schema: &Schema) -> Vec<Violation> {
         ));
     }
     found.extend(metadata_limits(metadata));
+    found
+}
+
+fn malformed_names(object: &Object) -> Vec<Violation> {
+    let (metadata, mut found) = (&object.root["metadata"], Vec::new());
+    if let Some(name) = metadata["name"].str()
+        && !label::is_subdomain(name)
+        && !object.is_fragment()
+    {
+        let message = format!("`{name}` cannot name an object");
+        let help = "use lower-case letters, digits, `-` and `.`";
+        found.push(past_limit(path!["name"], message, help));
+    }
+    let namespace = metadata["namespace"].text();
+    if !namespace.is_empty() && !label::is_dns_label(namespace) {
+        let message = format!("`{namespace}` cannot name a namespace");
+        let help = "use up to 63 lower-case letters, digits and `-`";
+        found.push(past_limit(path!["namespace"], message, help));
+    }
     found
 }
 
@@ -288,12 +264,8 @@ fn metadata_limits(metadata: &Node) -> Vec<Violation> {
                 label::key_fault(&entry.key.to_lowercase())
             };
             if let Some(why) = fault {
-                found.push(violation(
-                    ViolationKind::Limit,
-                    path!["metadata", map, entry.key.as_str()],
-                    format!("`{}` is malformed under `{map}`", entry.key),
-                    why,
-                ));
+                let message = format!("`{}` is malformed under `{map}`", entry.key);
+                found.push(past_limit(path![map, entry.key.as_str()], message, why));
             }
         }
     }
@@ -303,24 +275,29 @@ fn metadata_limits(metadata: &Node) -> Vec<Violation> {
         .map(|entry| entry.key.len() + entry.value.text().len())
         .sum();
     if size > MOST_ANNOTATION_BYTES {
-        found.push(violation(
-            ViolationKind::Limit,
-            path!["metadata", "annotations"],
-            format!("the annotations hold {size} bytes"),
-            "the most allowed is 256 KiB",
-        ));
+        let message = format!("the annotations hold {size} bytes");
+        let help = "the most allowed is 256 KiB";
+        found.push(past_limit(path!["annotations"], message, help));
     }
     for (index, name) in metadata["finalizers"].items().iter().enumerate() {
         if let Some(why) = name.str().and_then(label::key_fault) {
-            found.push(violation(
-                ViolationKind::Limit,
-                path!["metadata", "finalizers", index],
-                format!("`{}` cannot name a finalizer", name.text()),
-                why,
-            ));
+            let message = format!("`{}` cannot name a finalizer", name.text());
+            found.push(past_limit(path!["finalizers", index], message, why));
         }
     }
     found
+}
+
+/// `path` starts below `metadata`.
+fn past_limit(path: Path, message: String, help: &str) -> Violation {
+    let path = path!["metadata"].join(&path);
+    violation(ViolationKind::Limit, path, message, help)
+}
+
+fn required(path: Path) -> Violation {
+    let message = format!("`{path}` is required");
+    let help = format!("add `{}`", path.field());
+    violation(ViolationKind::MissingField, path, message, &help)
 }
 
 fn violation(breach: ViolationKind, path: Path, message: String, help: &str) -> Violation {
@@ -336,12 +313,8 @@ fn violation(breach: ViolationKind, path: Path, message: String, help: &str) -> 
 fn version(findings: &mut Findings, id: ObjectId, object: &Object, options: &bindy::Options) {
     if let Some(kind) = object.meant {
         let (group, name) = (kind.definition().group, kind.name());
-        let served = code_list(
-            kind.definition()
-                .versions
-                .iter()
-                .map(|version| format!("{group}/{version}")),
-        );
+        let versions = kind.definition().versions.iter();
+        let served = code_list(versions.map(|version| format!("{group}/{version}")));
         let (field, message, help) = match object.api_version.as_str() {
             _ if object.kind_name.is_empty() => (
                 "apiVersion",

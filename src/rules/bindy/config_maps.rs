@@ -123,11 +123,8 @@ fn judge(
     input: &BindyContext,
     findings: &mut Findings,
 ) {
-    let (config_maps, name, at) = (
-        &input.zones.config_maps,
-        reference.name,
-        reference.at.clone(),
-    );
+    let config_maps = &input.zones.config_maps;
+    let (name, at) = (reference.name, reference.at.clone());
     if let [Resource { name: renamed, .. }, ..] =
         config_maps.renamed(fleet.namespace, name, fleet.name)[..]
         && !input.options.is_function
@@ -149,20 +146,16 @@ fn judge(
 }
 
 fn size(map: Resource, findings: &mut Findings) {
-    let texts = || {
-        map.root["data"]
-            .entries()
-            .iter()
-            .map(|entry| entry.value.text())
-    };
-    let bytes: usize = texts().map(str::len).sum();
+    let entries = map.root["data"].entries().iter();
+    let texts = entries.map(|entry| entry.value.text());
+    let bytes: usize = texts.clone().map(str::len).sum();
     let (severity, limit, help) = if bytes > MOST_DATA {
         (
             Severity::Error,
             "the API server takes 1 MiB",
             "split it with `$INCLUDE`, or compile the zones from DNSZones",
         )
-    } else if texts().map(json_size).sum::<usize>() > MOST_TO_APPLY {
+    } else if texts.map(json_size).sum::<usize>() > MOST_TO_APPLY {
         (
             Severity::Warning,
             "a client-side apply takes 256 KiB once they are escaped",

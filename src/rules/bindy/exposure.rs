@@ -84,7 +84,7 @@ pub(super) fn check(input: &BindyContext, findings: &mut Findings) {
     for fleet in &input.fleets {
         let is_replaced = fleet
             .config_map_refs()
-            .is_some_and(|it| it.replaces_options());
+            .is_some_and(|refs| refs.replaces_options());
         if is_replaced || fleet.servers.is_empty() {
             continue;
         }
@@ -92,7 +92,9 @@ pub(super) fn check(input: &BindyContext, findings: &mut Findings) {
         let options = fleet.named_options().unwrap_or(&default);
         listening(fleet, options, findings);
         let mut servers = fleet.servers.iter();
-        if let Some(server) = servers.find(|server| reach(server, input.options) == Reach::Public) {
+        if let Some(server) =
+            servers.find(|server| exposure(server, input.options) == Exposure::Public)
+        {
             open(fleet, server, options, findings);
             rate_limit(fleet, server, options, findings);
         }
@@ -104,14 +106,13 @@ pub(super) fn check(input: &BindyContext, findings: &mut Findings) {
 fn entries(list: &Option<Vec<String>>) -> Vec<AclEntry> {
     list.iter()
         .flatten()
-        .filter_map(|it| it.parse().ok())
+        .filter_map(|entry| entry.parse().ok())
         .collect()
 }
 
 fn listening(fleet: &Fleet, options: &NamedOptions, findings: &mut Findings) {
     let (v4, v6) = (entries(&options.listen_on), entries(&options.listen_on_v6));
-    let is_deaf =
-        |list: &[AclEntry]| !list.is_empty() && !list.iter().any(AclEntry::may_admit_a_pod);
+
     // `none` alone is how to ask for IPv6 only.
     let wants_v4 = v4.iter().any(AclEntry::admits_someone);
     if is_deaf(&v4) && (wants_v4 || is_deaf(&v6)) {
@@ -122,27 +123,31 @@ fn listening(fleet: &Fleet, options: &NamedOptions, findings: &mut Findings) {
     }
 }
 
+fn is_deaf(list: &[AclEntry]) -> bool {
+    !list.is_empty() && !list.iter().any(AclEntry::may_admit_a_pod)
+}
+
 /// From where a server's Service can be reached.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Reach {
+enum Exposure {
     Cluster,
     Restricted,
     Public,
 }
 
-fn reach(server: &Server, options: &Options) -> Reach {
+fn exposure(server: &Server, options: &Options) -> Exposure {
     if server.service_overlays(options).is_empty() {
-        return Reach::Cluster;
+        return Exposure::Cluster;
     }
     let spec = server.service_spec(options);
     let mut annotations = server.service_annotations().into_iter().flatten();
     let is_internal = annotations.any(|(key, value)| makes_internal(key, value));
     let is_restricted = is_internal || !spec["loadBalancerSourceRanges"][0].is_null();
     match spec["type"].as_str() {
-        _ if !spec["externalIPs"][0].is_null() => Reach::Public,
-        Some("LoadBalancer") if is_restricted => Reach::Restricted,
-        Some("LoadBalancer" | "NodePort") => Reach::Public,
-        _ => Reach::Cluster,
+        _ if !spec["externalIPs"][0].is_null() => Exposure::Public,
+        Some("LoadBalancer") if is_restricted => Exposure::Restricted,
+        Some("LoadBalancer" | "NodePort") => Exposure::Public,
+        _ => Exposure::Cluster,
     }
 }
 
@@ -184,20 +189,17 @@ fn rate_limit(fleet: &Fleet, server: &Server, options: &NamedOptions, findings: 
 
 /// The fields that decide by a client's address.
 fn address_lists(options: &NamedOptions) -> Vec<&'static str> {
-    let (query, transfer) = (
-        entries(&options.allow_query),
-        entries(&options.allow_transfer),
-    );
-    let fields = [
-        (
-            "recursion",
-            options.recursion == Some(true) && query.is_empty(),
-        ),
-        ("allowQuery", rests_on_address(&query)),
-        ("allowTransfer", rests_on_address(&transfer)),
-    ];
-    let deciding = fields.into_iter().filter(|(_, decides)| *decides);
-    deciding.map(|(field, _)| field).collect()
+    let (query, mut fields) = (entries(&options.allow_query), Vec::new());
+    if options.recursion == Some(true) && query.is_empty() {
+        fields.push("recursion");
+    }
+    if rests_on_address(&query) {
+        fields.push("allowQuery");
+    }
+    if rests_on_address(&entries(&options.allow_transfer)) {
+        fields.push("allowTransfer");
+    }
+    fields
 }
 
 /// The first entry that matches decides, so none counts after one for everyone.
@@ -210,11 +212,13 @@ fn node_address(fleet: &Fleet, given: &NamedOptions, options: &Options, findings
     for field in address_lists(given) {
         let rewriting = (fleet.servers.iter())
             .filter(|server| server.service_spec(options)["externalTrafficPolicy"] != "Local");
-        let widest = rewriting.rev().max_by_key(|server| reach(server, options));
-        let (server, severity) = match widest.map(|server| (server, reach(server, options))) {
-            Some((server, Reach::Public)) => (server, Severity::Warning),
-            Some((server, Reach::Restricted)) => (server, Severity::Note),
-            Some((_, Reach::Cluster)) | None => return,
+        let widest = rewriting
+            .rev()
+            .max_by_key(|server| exposure(server, options));
+        let (server, severity) = match widest.map(|server| (server, exposure(server, options))) {
+            Some((server, Exposure::Public)) => (server, Severity::Warning),
+            Some((server, Exposure::Restricted)) => (server, Severity::Note),
+            Some((_, Exposure::Cluster)) | None => return,
         };
         let message = format!(
             "`{field}` cannot tell clients apart: named sees a node's address on each query from outside"
@@ -228,30 +232,28 @@ fn node_address(fleet: &Fleet, given: &NamedOptions, options: &Options, findings
 }
 
 fn open(fleet: &Fleet, server: &Server, options: &NamedOptions, findings: &mut Findings) {
-    // The first entry that matches decides.
-    let admits_everyone = |list| {
-        let everyone = entries(list).into_iter().find(AclEntry::is_everyone);
-        everyone.is_some_and(|entry| entry.admits_someone())
-    };
-    let mut report = |field: &str, what: &str, help: &str| {
-        let message = format!("anyone who reaches {} can {what}", fleet.title());
+    let mut abuses = Vec::new();
+    if options.recursion == Some(true) && admits_everyone(&options.allow_query) {
+        let remedy = "turn `recursion` off, or list your own networks";
+        abuses.push(("allowQuery", "use it as a resolver", remedy));
+    }
+    if admits_everyone(&options.allow_transfer) {
+        let remedy = "name a TSIG key, or list the addresses of your secondaries";
+        abuses.push(("allowTransfer", "copy its whole zones", remedy));
+    }
+    for (field, abuse, remedy) in abuses {
+        let message = format!("anyone who reaches {} can {abuse}", fleet.title());
         findings
             .report(&OPEN, fleet.options_at().then(field), message)
             .related(&server.at(), "its Service is reached from outside")
-            .help(help);
-    };
-    if options.recursion == Some(true) && admits_everyone(&options.allow_query) {
-        report(
-            "allowQuery",
-            "use it as a resolver",
-            "turn `recursion` off, or list your own networks and give the Service `externalTrafficPolicy: Local`",
-        );
+            .help(format!(
+                "{remedy} and give the Service `externalTrafficPolicy: Local`"
+            ));
     }
-    if admits_everyone(&options.allow_transfer) {
-        report(
-            "allowTransfer",
-            "copy its whole zones",
-            "name a TSIG key, or list the addresses of your secondaries and give the Service `externalTrafficPolicy: Local`",
-        );
-    }
+}
+
+/// The first entry that matches decides.
+fn admits_everyone(list: &Option<Vec<String>>) -> bool {
+    let everyone = entries(list).into_iter().find(AclEntry::is_everyone);
+    everyone.is_some_and(|entry| entry.admits_someone())
 }

@@ -58,11 +58,8 @@ pub(super) fn check(input: &BindyContext, findings: &mut Findings) {
     }
     let serving = input.zones.serving_fleets();
     // A DNSZone that finds no server has a finding of its own, and is probably the one that was meant.
-    let has_stray_zone = input
-        .zones
-        .declared
-        .iter()
-        .any(|it| it.servers().next().is_none());
+    let mut declared = input.zones.declared.iter();
+    let has_stray_zone = declared.any(|zone| zone.servers().next().is_none());
     for (position, fleet) in input.fleets.iter().enumerate() {
         no_replicas(fleet, findings);
         settings_for_generated_pods(fleet, input.options, findings);
@@ -117,10 +114,11 @@ fn no_replicas(fleet: &Fleet, findings: &mut Findings) {
         };
         // A misspelt `replicas` is the schema's to report.
         let name = role.name();
-        let mut written = findings.manifests[fleet.id].root["spec"][name]
+        let block = &findings.manifests[fleet.id].root["spec"][name];
+        let is_misspelt = block
             .entries()
-            .iter();
-        let is_misspelt = written.any(|it| is_near(&it.key, "replicas", 2) && !it.value.is_null());
+            .iter()
+            .any(|entry| is_near(&entry.key, "replicas", 2) && !entry.value.is_null());
         if is_empty && !is_misspelt {
             let message = format!(
                 "{} gets no {name}: an absent `replicas` means 0",
@@ -156,11 +154,11 @@ fn no_zones(fleet: &Fleet, findings: &mut Findings) {
     let mut refs = fleet
         .servers
         .iter()
-        .filter_map(|it| it.setting(|pod| &pod.config_map_refs));
+        .filter_map(|server| server.setting(|pod| &pod.config_map_refs));
     let has_own_conf = refs.any(|refs| refs.replaces_options());
     let is_resolver = fleet
         .named_options()
-        .is_some_and(|it| it.recursion == Some(true));
+        .is_some_and(|options| options.recursion == Some(true));
     if fleet.servers.is_empty() || fleet.includes_zones_file() || has_own_conf || is_resolver {
         return;
     }

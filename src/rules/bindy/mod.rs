@@ -16,10 +16,10 @@ mod volumes;
 
 pub use mode::guard_operator;
 
-use super::{FindingBuilder, Findings, Rule};
-use crate::kube::FolderScope;
-use crate::kube::Located;
-use crate::kube::{Location, Refusal};
+use serde::de::DeserializeOwned;
+
+use super::{FindingBuilder, Findings, Rule, patches_of};
+use crate::kube::{FolderScope, Located, Location, Refusal};
 use crate::model::{Model, typed};
 use crate::systems::Kind;
 use crate::systems::bindy::spec::{ClusterSpec, InstanceSpec};
@@ -58,8 +58,8 @@ struct BindyContext<'a> {
 impl BindyContext<'_> {
     /// The `spec` of each cluster and instance.
     fn specs(&self) -> impl Iterator<Item = Location> {
-        let clusters = self.clusters.iter().map(|it| it.at(path![]));
-        clusters.chain(self.instances.iter().map(|it| it.at(path![])))
+        let clusters = self.clusters.iter().map(|cluster| cluster.at(path![]));
+        clusters.chain(self.instances.iter().map(|instance| instance.at(path![])))
     }
 }
 
@@ -75,20 +75,14 @@ fn refuse<'f>(
         .help(refusal.help)
 }
 
+fn patch_specs<T: DeserializeOwned>(model: &Model, kinds: &[Kind]) -> Vec<Located<T>> {
+    let patches = patches_of(model, kinds).into_iter();
+    Vec::from_iter(patches.filter_map(|id| typed(&model.target, id, FolderScope::default())))
+}
+
 pub(super) fn check(model: &Model, findings: &mut Findings) {
-    let patches = |kinds: &'static [Kind]| {
-        model
-            .target
-            .patches
-            .iter()
-            .filter(move |id| kinds.contains(&model.manifests()[**id].kind))
-    };
-    let clusters: Vec<_> = patches(&[Kind::Bind9Cluster, Kind::ClusterBind9Provider])
-        .filter_map(|id| typed(&model.target, *id, FolderScope::default()))
-        .collect();
-    let instances: Vec<_> = patches(&[Kind::Bind9Instance])
-        .filter_map(|id| typed(&model.target, *id, FolderScope::default()))
-        .collect();
+    let clusters = patch_specs(model, &[Kind::Bind9Cluster, Kind::ClusterBind9Provider]);
+    let instances = patch_specs(model, &[Kind::Bind9Instance]);
     let options = &model.config.bindy;
     let (fleets, dangling) = model.bindy.fleets(options);
     let input = BindyContext {

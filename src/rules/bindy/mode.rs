@@ -2,7 +2,7 @@
 
 use crate::manifests::Object;
 use crate::model::Model;
-use crate::rules::{Finding, Findings};
+use crate::rules::{Finding, Findings, collect};
 use crate::systems::{Kind, System, bindy};
 use crate::yaml::path;
 
@@ -20,11 +20,12 @@ const OPERATOR_IMAGE: &str = "firestoned/bindy";
 
 /// Goes by the kind's name, since a local configuration of kustomize's is read as no kind.
 fn is_for_operator(object: &Object) -> bool {
-    let stands_for_nameservers =
-        |kind: &Kind| kind.system() == System::Bindy && kind.name() == object.kind_name;
+    let mut nameserver_kinds = Kind::ALL
+        .iter()
+        .filter(|kind| kind.system() == System::Bindy);
     object.group() == bindy::GROUP
         && object.meant_for() != System::Bindy
-        && !Kind::ALL.iter().any(stands_for_nameservers)
+        && !nameserver_kinds.any(|kind| kind.name() == object.kind_name)
 }
 
 fn runs_operator(deployment: &Object) -> bool {
@@ -74,9 +75,7 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
 }
 
 pub fn guard_operator(model: &Model) -> Vec<Finding> {
-    let mut findings = Findings::new(model.manifests(), model.target.name);
-    report_sign(model, &mut findings);
-    findings.into_vec()
+    collect(model, |findings| report_sign(model, findings))
 }
 
 fn report_sign(model: &Model, findings: &mut Findings) {

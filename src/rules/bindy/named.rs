@@ -2,8 +2,8 @@
 
 use std::net::IpAddr;
 
-use super::BindyContext;
-use crate::kube::Location;
+use super::{BindyContext, refuse};
+use crate::kube::{Location, Refusal};
 use crate::rules::Findings;
 use crate::systems::bindy::Options;
 use crate::systems::bindy::acl::AclEntry;
@@ -69,63 +69,41 @@ rules! {
 const MAX_RATE: i64 = 1000;
 
 pub(super) fn check(input: &BindyContext, findings: &mut Findings) {
-    for cluster in &input.clusters {
-        if let Some(block) = &cluster.spec.global {
-            options(
-                block,
-                &cluster.at(path!["global"]),
-                &cluster.spec.version,
-                input.options,
-                findings,
-            );
-        }
-    }
+    let clusters = input.clusters.iter().map(|cluster| {
+        let spec = &cluster.spec;
+        (&spec.global, cluster.at(path!["global"]), &spec.version)
+    });
     // A member's own options are never written.
-    for instance in input
+    let lone = input
         .instances
         .iter()
-        .filter(|it| it.spec.cluster_ref.is_empty())
-    {
-        if let Some(block) = &instance.spec.config {
-            options(
-                block,
-                &instance.at(path!["config"]),
-                &instance.spec.version,
-                input.options,
-                findings,
-            );
+        .filter(|instance| instance.spec.cluster_ref.is_empty());
+    let lone = lone.map(|instance| {
+        let spec = &instance.spec;
+        (&spec.config, instance.at(path!["config"]), &spec.version)
+    });
+    for (block, at, version) in clusters.chain(lone) {
+        let Some(block) = block else { continue };
+        addresses(block, &at, findings);
+        rate_limit(block, &at, findings);
+        if let Some(signing) = block.signing() {
+            let at = at.join(&path!["dnssec", "signing"]);
+            let minor = version.as_deref().and_then(minor_version);
+            for refusal in policy_refusals(signing, minor) {
+                refuse(findings, &VALUE, &at, refusal).covers();
+            }
+            lifetimes(signing, &at, input.options, findings);
         }
     }
 }
 
-fn options(
-    block: &NamedOptions,
-    at: &Location,
-    version: &Option<String>,
-    options: &Options,
-    findings: &mut Findings,
-) {
-    addresses(block, at, findings);
-    if block
-        .rate_limit
-        .as_ref()
-        .and_then(|it| it.responses_per_second)
-        > Some(MAX_RATE)
-    {
+fn rate_limit(block: &NamedOptions, at: &Location, findings: &mut Findings) {
+    let limit = block.rate_limit.as_ref();
+    if limit.and_then(|limit| limit.responses_per_second) > Some(MAX_RATE) {
         let at = at.join(&path!["rateLimit", "responsesPerSecond"]);
         findings
             .report(&VALUE, at, format!("named refuses a rate above {MAX_RATE}"))
             .help("use 0 for no limit");
-    }
-    if let Some(signing) = block.signing() {
-        let at = at.join(&path!["dnssec", "signing"]);
-        policy(
-            signing,
-            &at,
-            version.as_deref().and_then(minor_version),
-            findings,
-        );
-        lifetimes(signing, &at, options, findings);
     }
 }
 
@@ -139,74 +117,48 @@ fn addresses(options: &NamedOptions, at: &Location, findings: &mut Findings) {
             }
         }
     }
-    for (index, entry) in options
-        .forwarders
-        .iter()
-        .flatten()
-        .enumerate()
-        .filter(|(_, entry)| entry.trim().parse::<IpAddr>().is_err())
-    {
-        findings
-            .report(
-                &ACL,
-                at.join(&path!["forwarders", index]),
-                format!("`{entry}` is not an IP address"),
-            )
-            .help("write a bare address, with no name, port or prefix");
+    for (index, entry) in options.forwarders.iter().flatten().enumerate() {
+        if entry.trim().parse::<IpAddr>().is_err() {
+            let at = at.join(&path!["forwarders", index]);
+            findings
+                .report(&ACL, at, format!("`{entry}` is not an IP address"))
+                .help("write a bare address, with no name, port or prefix");
+        }
     }
 }
 
 /// `minor` is 18 for BIND 9.18.
-fn policy(signing: &Signing, at: &Location, minor: Option<u32>, findings: &mut Findings) {
+fn policy_refusals(signing: &Signing, minor: Option<u32>) -> Vec<Refusal> {
     const RSASHA1: u8 = 5;
-    let mut refuse = |field: &str, message: String, help: &str| {
-        findings
-            .report(&VALUE, at.then(field), message)
-            .covers()
-            .help(help);
-    };
-    let name = signing.policy_name();
+    let (name, mut refusals) = (signing.policy_name(), Vec::new());
     if BUILT_IN_POLICIES.contains(&name) {
         let message = format!("named has a built-in policy `{name}`, and refuses another");
-        refuse(
-            "policy",
-            message,
-            "choose another name, or leave it out for `bindy`",
-        );
+        let help = "choose another name, or leave it out for `bindy`";
+        refusals.push(Refusal::new(path!["policy"], message, help));
     }
     let has_nsec3 = signing.nsec3 == Some(true);
     if let Some(name) = &signing.algorithm {
-        match dnssec::algorithm(name) {
-            None => {
-                let help = format!(
-                    "use one of {}",
-                    code_list(ALGORITHMS[..6].iter().map(|it| it.0))
-                );
-                refuse(
-                    "algorithm",
-                    format!("named cannot sign with `{name}`"),
-                    &help,
-                );
-            }
-            Some(RSASHA1) if has_nsec3 => {
-                refuse(
-                    "algorithm",
-                    format!("`{name}` cannot be used with NSEC3"),
-                    "use `ECDSAP256SHA256`",
-                );
-            }
-            Some(_) => {}
+        let number = dnssec::algorithm(name);
+        if number.is_none() {
+            let message = format!("named cannot sign with `{name}`");
+            let usual = code_list(ALGORITHMS[..6].iter().map(|known| known.0));
+            let help = format!("use one of {usual}");
+            refusals.push(Refusal::new(path!["algorithm"], message, help));
+        } else if number == Some(RSASHA1) && has_nsec3 {
+            let message = format!("`{name}` cannot be used with NSEC3");
+            let help = "use `ECDSAP256SHA256`";
+            refusals.push(Refusal::new(path!["algorithm"], message, help));
         }
     }
-    let most = if minor >= Some(20) {
-        0
-    } else {
-        MAX_NSEC3_ITERATIONS
+    let most = match minor {
+        Some(20..) => 0,
+        _ => MAX_NSEC3_ITERATIONS,
     };
     if has_nsec3 && signing.nsec3_iterations > Some(most) {
         let message = format!("this version of named refuses more than {most} NSEC3 iterations");
-        refuse("nsec3Iterations", message, "use 0");
+        refusals.push(Refusal::new(path!["nsec3Iterations"], message, "use 0"));
     }
+    refusals
 }
 
 fn lifetimes(signing: &Signing, at: &Location, options: &Options, findings: &mut Findings) {

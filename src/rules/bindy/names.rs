@@ -3,16 +3,14 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::BindyContext;
-use crate::kube::Located;
-use crate::kube::{FolderScope, ObjectId, label};
+use crate::kube::{FolderScope, Located, ObjectId, label};
 use crate::model::Model;
-use crate::rules::{Findings, Severity};
-use crate::systems::Kind;
-use crate::systems::System;
+use crate::rules::{Findings, error_if};
 use crate::systems::bindy::spec::{ClusterSpec, InstanceSpec, Role};
 use crate::systems::bindy::{
     CLUSTER_LABEL, Fleet, MANAGED_BY_LABEL, ROLE_LABEL, TEACH_KUSTOMIZE, names,
 };
+use crate::systems::{Kind, System};
 use crate::wording::{did_you_mean, nearest};
 use crate::yaml::path;
 
@@ -108,8 +106,9 @@ pub(super) fn check(
     }
     // A cluster under the wrong `apiVersion` has a finding of its own, which stops `render` too.
     let objects = model.target.objects().map(|(_, object)| object);
-    let misfiled = objects.filter(|it| it.meant.is_some() && it.meant_for() == System::Bindy);
-    let misfiled: FxHashSet<_> = misfiled.map(|it| it.name.as_str()).collect();
+    let misfiled =
+        objects.filter(|object| object.meant.is_some() && object.meant_for() == System::Bindy);
+    let misfiled: FxHashSet<_> = misfiled.map(|object| object.name.as_str()).collect();
     for instance in dangling {
         if !misfiled.contains(instance.spec.cluster_ref.as_str()) {
             unresolved(instance, model, findings);
@@ -140,7 +139,11 @@ fn provider_namespace(cluster: &Located<ClusterSpec>, findings: &mut Findings) {
 
 fn role_labels(cluster: &Located<ClusterSpec>, findings: &mut Findings) {
     for role in Role::BOTH {
-        let Some(labels) = cluster.spec.role(role).and_then(|it| it.labels.as_ref()) else {
+        let Some(labels) = cluster
+            .spec
+            .role(role)
+            .and_then(|block| block.labels.as_ref())
+        else {
             continue;
         };
         for (key, own) in [
@@ -187,7 +190,7 @@ fn unresolved(instance: &Located<InstanceSpec>, model: &Model, findings: &mut Fi
     } else {
         &[]
     };
-    let help = if let Some(elsewhere) = clusters.iter().find(|it| it.name == *wanted) {
+    let help = if let Some(elsewhere) = clusters.iter().find(|cluster| cluster.name == *wanted) {
         let home = match &elsewhere.namespace {
             Some(name) => format!("the namespace `{name}`"),
             None => "no namespace".into(),
@@ -201,21 +204,18 @@ fn unresolved(instance: &Located<InstanceSpec>, model: &Model, findings: &mut Fi
             "write `{}`; if kustomize renames the cluster, {TEACH_KUSTOMIZE}",
             renamed.name
         )
-    } else if let Some(near) = nearest(wanted, clusters.iter().map(|it| it.name.as_str())) {
+    } else if let Some(near) = nearest(wanted, clusters.iter().map(|cluster| cluster.name.as_str()))
+    {
         did_you_mean(near)
     } else {
         "add the cluster's file to the input, or use `clusterRef: \"\"` for a server that stands alone".into()
     };
     let message = format!("no cluster or provider is named `{wanted}`");
     let generates = model.config.bindy.generates();
-    let severity = if generates && model.target.is_whole {
-        Severity::Error
-    } else {
-        UNRESOLVED.severity
-    };
+
     findings
         .report(&UNRESOLVED, instance.at(path!["clusterRef"]), message)
-        .severity(severity)
+        .severity(error_if(generates && model.target.is_whole))
         .help(help)
         .stops_render(generates);
 }
@@ -231,25 +231,25 @@ fn name<T>(object: &Located<T>, fault: Option<String>, findings: &mut Findings) 
 
 /// An object that something is generated from.
 #[derive(Clone, Copy)]
-struct Maker {
+struct NameSource {
     id: ObjectId,
     visibility: FolderScope,
 }
 
 /// By the namespace, kind and name of what they generate. A Deployment stands for its Service too.
-type Makers<'a> = FxHashMap<(Option<&'a str>, Kind, String), Vec<Maker>>;
+type NameSources<'a> = FxHashMap<(Option<&'a str>, Kind, String), Vec<NameSource>>;
 
-fn generated_names(fleet: &Fleet) -> Vec<(Kind, String, Maker)> {
+fn generated_names(fleet: &Fleet) -> Vec<(Kind, String, NameSource)> {
     let (id, visibility) = (fleet.id, fleet.visibility);
-    let own = Maker { id, visibility };
+    let own = NameSource { id, visibility };
     let mut names = vec![(Kind::ConfigMap, fleet.config_map_name(), own)];
     for server in &fleet.servers {
         let id = server.source();
-        let visibility = server.instance.map_or(visibility, |it| it.visibility);
+        let visibility = server.instance.map_or(visibility, |own| own.visibility);
         names.push((
             Kind::Deployment,
             server.name.clone(),
-            Maker { id, visibility },
+            NameSource { id, visibility },
         ));
     }
     for name in Role::BOTH
@@ -261,8 +261,8 @@ fn generated_names(fleet: &Fleet) -> Vec<(Kind, String, Maker)> {
     names
 }
 
-fn generated_twice<'a>(input: &BindyContext<'a>, findings: &mut Findings) -> Makers<'a> {
-    let (manifests, mut makers) = (findings.manifests, Makers::default());
+fn generated_twice<'a>(input: &BindyContext<'a>, findings: &mut Findings) -> NameSources<'a> {
+    let (manifests, mut makers) = (findings.manifests, NameSources::default());
     for fleet in &input.fleets {
         for (kind, name, maker) in generated_names(fleet) {
             let others = makers.entry((fleet.namespace, kind, name)).or_default();
@@ -290,7 +290,7 @@ fn generated_twice<'a>(input: &BindyContext<'a>, findings: &mut Findings) -> Mak
     makers
 }
 
-fn also_written(model: &Model, makers: &Makers, findings: &mut Findings) {
+fn also_written(model: &Model, makers: &NameSources, findings: &mut Findings) {
     let manifests = model.manifests();
     for &(id, visibility) in &model.target.members {
         let object = &manifests[id];
@@ -299,13 +299,13 @@ fn also_written(model: &Model, makers: &Makers, findings: &mut Findings) {
             Kind::Deployment | Kind::ConfigMap | Kind::PodDisruptionBudget => object.kind,
             _ => continue,
         };
-        let is_near = |maker: &&Maker| {
+        let key = (object.namespace.as_deref(), kind, object.name.to_string());
+        let near = makers.get(&key).into_iter().flatten().find(|maker| {
             let are_unique = !maker.visibility.repeated && !visibility.repeated;
             maker.visibility.folder == visibility.folder
                 || (object.namespace.is_some() && are_unique)
-        };
-        let key = (object.namespace.as_deref(), kind, object.name.to_string());
-        if let Some(maker) = makers.get(&key).into_iter().flatten().find(is_near) {
+        });
+        if let Some(maker) = near {
             let definer = match manifests.file_of(id).build {
                 Some(build) => &manifests[build].build.name,
                 None => &manifests.file_of(id).name,

@@ -57,10 +57,8 @@ fn signing(options: &Option<NamedOptions>, at: &Location, findings: &mut Finding
     let at = at.join(&path!["dnssec", "signing"]);
     let name = signing.policy_name();
     // In named's own spelling it is `bindy-named-value`.
-    if BUILT_IN_POLICIES
-        .iter()
-        .any(|it| it.eq_ignore_ascii_case(name) && *it != name)
-    {
+    let mut built_in = BUILT_IN_POLICIES.iter();
+    if built_in.any(|own| own.eq_ignore_ascii_case(name) && *own != name) {
         let message = format!("the operator takes `{name}` for one of named's built-in policies");
         findings
             .report(&REFUSES, at.then("policy"), message)

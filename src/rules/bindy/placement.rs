@@ -131,23 +131,16 @@ rules! {
 pub(super) fn check(input: &BindyContext, findings: &mut Findings) {
     for cluster in &input.clusters {
         refused(&cluster.at(path![]), findings);
-        for (role, spec) in Role::BOTH
-            .into_iter()
-            .filter_map(|role| Some((role, cluster.spec.role(role)?)))
-        {
-            block(
-                spec.placement.as_ref(),
-                &cluster.at(path![role.name()]),
-                findings,
-            );
+        for role in Role::BOTH {
+            if let Some(spec) = cluster.spec.role(role) {
+                let at = cluster.at(path![role.name()]);
+                block(spec.placement.as_ref(), &at, findings);
+            }
         }
     }
     for instance in &input.instances {
-        block(
-            instance.spec.placement.as_ref(),
-            &instance.at(path![]),
-            findings,
-        );
+        let at = instance.at(path![]);
+        block(instance.spec.placement.as_ref(), &at, findings);
     }
     for (fleet, server) in input
         .fleets
@@ -174,12 +167,8 @@ pub(super) fn check(input: &BindyContext, findings: &mut Findings) {
 }
 
 fn refused(at: &Location, findings: &mut Findings) {
-    let written = findings
-        .manifests
-        .node(at)
-        .map(|node| node.entries())
-        .unwrap_or_default();
-    for field in written.iter().map(|entry| entry.key.as_str()) {
+    for entry in findings.written(at).entries() {
+        let field = entry.key.as_str();
         let why = match field {
             "nodeSelector" | "tolerations" | "affinity" => {
                 "it would let a tenant put a Pod with the operator's credentials on a control-plane node"
@@ -201,12 +190,9 @@ fn refused(at: &Location, findings: &mut Findings) {
 fn block(placement: Option<&Placement>, owner: &Location, findings: &mut Findings) {
     refused(owner, findings);
     refused(&owner.then("placement"), findings);
-    let (rules, at) = (
-        placement
-            .and_then(|block| block.spread.as_deref())
-            .unwrap_or_default(),
-        owner.join(&path!["placement", "spread"]),
-    );
+    let spread = placement.and_then(|block| block.spread.as_deref());
+    let rules = spread.unwrap_or_default();
+    let at = owner.join(&path!["placement", "spread"]);
     if rules.len() > MAX_SPREAD_RULES {
         findings
             .report(
@@ -222,28 +208,19 @@ fn block(placement: Option<&Placement>, owner: &Location, findings: &mut Finding
         let earlier = *first
             .entry((&rule.topology_key, rule.is_hard()))
             .or_insert(index);
-        one_rule(
-            rule,
-            &at.then(index),
-            (earlier != index).then(|| at.then(earlier)),
-            findings,
-        );
+        let same_as = (earlier != index).then(|| at.then(earlier));
+        one_rule(rule, &at.then(index), same_as, findings);
     }
 }
 
 fn one_rule(rule: &SpreadRule, at: &Location, same_as: Option<Location>, findings: &mut Findings) {
-    let is_written = |field: &str| {
-        findings
-            .manifests
-            .node(&at.then(field))
-            .is_some_and(|it| !it.is_null())
-    };
-    let has_key = is_written("topologyKey");
+    let written = findings.written(at);
     // A misspelt `whenUnsatisfiable` was read as absent; the schema reports it.
-    let is_softness_known = rule.when_unsatisfiable.is_some() || !is_written("whenUnsatisfiable");
+    let is_softness_known =
+        rule.when_unsatisfiable.is_some() || written["whenUnsatisfiable"].is_null();
     refused(at, findings);
     numbers(rule, at, is_softness_known, findings);
-    if !has_key {
+    if written["topologyKey"].is_null() {
         return;
     }
     let (key, key_at) = (&rule.topology_key, at.then("topologyKey"));

@@ -82,10 +82,10 @@ pub(super) fn check(input: &BindyContext, findings: &mut Findings) {
 }
 
 fn sidecar(block: &Node, at: &Location, findings: &mut Findings) {
-    let is_free = |port: i64| {
-        (1..=65535).contains(&port) && ![DNS_PORT, RNDC_PORT].map(i64::from).contains(&port)
-    };
-    if block["port"].int().is_some_and(|port| !is_free(port)) {
+    let taken = [DNS_PORT, RNDC_PORT].map(i64::from);
+    if let Some(port) = block["port"].int()
+        && (!(1..=65535).contains(&port) || taken.contains(&port))
+    {
         findings
             .report(
                 &VALUE,
@@ -123,12 +123,8 @@ fn sidecar(block: &Node, at: &Location, findings: &mut Findings) {
             container::variable_refusal(variable, &variables[..index])
         };
         if let Some(refusal) = refusal {
-            refuse(
-                findings,
-                &VALUE,
-                &at.join(&path!["envVars", index]),
-                refusal,
-            );
+            let at = at.join(&path!["envVars", index]);
+            refuse(findings, &VALUE, &at, refusal);
         }
     }
 }

@@ -71,7 +71,7 @@ pub(super) fn check(input: &BindyContext, findings: &mut Findings) {
         let mut owners = FxHashMap::default();
         for server in &fleet.servers {
             annotations(fleet, server, findings);
-            let Some(service) = Overlaid::of(server, input.options) else {
+            let Some(service) = OverlaidService::of(server, input.options) else {
                 continue;
             };
             service.refusals(findings);
@@ -90,25 +90,12 @@ pub(super) fn check(input: &BindyContext, findings: &mut Findings) {
 }
 
 fn annotations(fleet: &Fleet, server: &Server, findings: &mut Findings) {
-    for key in server
-        .service_annotations()
-        .into_iter()
-        .flat_map(|it| it.keys())
-    {
+    for (key, _) in server.service_annotations().into_iter().flatten() {
         if let Some(why) = label::key_fault(&key.to_lowercase()) {
-            let at = path![
-                "spec",
-                server.role.name(),
-                "service",
-                "annotations",
-                key.as_str()
-            ];
+            let block = path!["spec", server.role.name(), "service", "annotations"];
+            let message = format!("`{key}` is not an annotation key");
             findings
-                .report(
-                    &INVALID,
-                    fleet.id.at(at),
-                    format!("`{key}` is not an annotation key"),
-                )
+                .report(&INVALID, fleet.id.at(block.then(key.as_str())), message)
                 .on_key()
                 .help(why);
         }
@@ -116,7 +103,7 @@ fn annotations(fleet: &Fleet, server: &Server, findings: &mut Findings) {
 }
 
 /// A server's Service, and where the user wrote its parts.
-struct Overlaid<'a> {
+struct OverlaidService<'a> {
     server: &'a Server<'a>,
     spec: Node,
     overlays: Vec<(&'a serde_json::Value, Location)>,
@@ -124,7 +111,7 @@ struct Overlaid<'a> {
     ports_at: Vec<Option<Location>>,
 }
 
-impl<'a> Overlaid<'a> {
+impl<'a> OverlaidService<'a> {
     /// `None` if the user changes nothing in its spec.
     fn of(server: &'a Server<'a>, options: &Options) -> Option<Self> {
         let overlays = server.service_overlays(options);
@@ -164,12 +151,8 @@ impl<'a> Overlaid<'a> {
     fn refusals(&self, findings: &mut Findings) {
         let spec = ServiceSpec(&self.spec);
         for refusal in spec.refusals() {
-            refuse(
-                findings,
-                &INVALID,
-                &self.setter(refusal.path.field()),
-                refusal,
-            );
+            let at = self.setter(refusal.path.field());
+            refuse(findings, &INVALID, &at, refusal);
         }
         for (index, port, at) in self.written_ports() {
             // A default port is never the one at fault.

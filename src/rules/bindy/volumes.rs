@@ -64,14 +64,9 @@ fn volume_refusals<'a>(volume: &'a Node, names: &mut BTreeSet<&'a str>) -> Vec<R
             "choose another, of lower-case letters, digits and `-`",
         ));
     }
+    let mut sources = Vec::from_iter(volume.entries().iter().map(|entry| entry.key.as_str()));
     // A patch's directives start with `$`.
-    let is_source = |key: &&str| *key != "name" && !key.starts_with('$') && !volume[*key].is_null();
-    let sources: Vec<_> = volume
-        .entries()
-        .iter()
-        .map(|it| it.key.as_str())
-        .filter(is_source)
-        .collect();
+    sources.retain(|key| *key != "name" && !key.starts_with('$') && !volume[*key].is_null());
     for source in &sources {
         for mut refusal in container::volume_source_refusals(&volume[*source]) {
             refusal.path = path![*source].join(&refusal.path);

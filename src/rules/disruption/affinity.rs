@@ -1,14 +1,13 @@
 //! Pod affinity and anti-affinity terms that select the wrong Pods, or that leave too little room.
 
-use std::collections::BTreeSet;
-
 use super::{describe_limit, domain_noun, limit_severity, near_miss, rewritten};
 use crate::kube::{Controller, Direction, Location, PodSet, PodTerm, Selector, Term, Unknown};
 use crate::model::Model;
-use crate::rules::spread::{labelled, own_selector};
+use crate::rules::pod_labels::{names, own_selector, telling_label};
+use crate::rules::stray_keys::is_tidy;
 use crate::rules::{Findings, Severity};
 use crate::spread::SelectorIndex;
-use crate::wording::{count, list};
+use crate::wording::count;
 use crate::yaml::Change;
 
 rules! {
@@ -145,29 +144,18 @@ impl TermContext<'_> {
             "matchLabelKeys",
             "mismatchLabelKeys",
         ];
-        let Some(node) = findings.manifests.node(&self.term.at) else {
-            return true;
-        };
-        let mut in_selector = node["labelSelector"].entries().iter();
-        self.term.key.is_empty()
-            || node["topologyKey"].is_null()
-            || node
-                .entries()
-                .iter()
-                .any(|entry| !FIELDS.contains(&entry.key.as_str()))
-            || in_selector
-                .any(|entry| !matches!(entry.key.as_str(), "matchLabels" | "matchExpressions"))
+        let written = findings.written(&self.term.at);
+        self.term.key.is_empty() || written["topologyKey"].is_null() || !is_tidy(written, &FIELDS)
     }
 
     /// Whether it has several Pods, and no rule that keeps them apart.
     fn is_left_together(&self) -> bool {
         let set = self.set;
-        let repels_own =
-            |term: &PodTerm| term.direction == Direction::Away && term.selects(set, set);
+
         let has_several = set.replicas > 1 || set.autoscaler.is_some();
         has_several
             && set.is_replaced_on_eviction()
-            && !set.terms.iter().any(repels_own)
+            && !shuns(set, set)
             && !set
                 .constraints
                 .iter()
@@ -202,10 +190,7 @@ impl TermContext<'_> {
 
 fn no_selector(subject: &TermContext, findings: &mut Findings) {
     let TermContext { set, term, .. } = subject;
-    let is_absent = findings
-        .manifests
-        .node(&subject.selector_at())
-        .is_none_or(|node| node.is_null());
+    let is_absent = findings.written(&subject.selector_at()).is_null();
     let has_keys = !term.label_keys.is_empty() || !term.mismatch_keys.is_empty();
     if !is_absent || has_keys || subject.is_unwritten_or_stray(findings) {
         return;
@@ -226,7 +211,7 @@ fn no_selector(subject: &TermContext, findings: &mut Findings) {
     let message = format!("this {noun} of {name} has no `labelSelector`, so {effect}");
     findings
         .report(&NO_POD, subject.selector_at(), message)
-        .related(&set.labels_at, labelled(set))
+        .with_labels_of(set)
         .help(help)
         .fix(fix);
 }
@@ -249,7 +234,7 @@ fn no_pod(subject: &TermContext, selector: &Selector, findings: &mut Findings) {
     // A list of several names, none like the Pods' own, is meant for other programs.
     let lists_others = !is_near && first.test.values().is_some_and(|names| names.len() > 1);
     let is_left_together = is_away && !lists_others && subject.is_left_together();
-    let at = near_miss::place(first, &subject.selector_at(), findings.manifests);
+    let at = near_miss::place(first, &subject.selector_at(), findings);
     let mut fix = None;
     // With another rule in place, this one may be meant for a namesake that is deployed from elsewhere.
     if is_left_together
@@ -266,7 +251,7 @@ fn no_pod(subject: &TermContext, selector: &Selector, findings: &mut Findings) {
         .label("no Pod matches this");
     if is_near || is_left_together {
         draft
-            .related(&set.labels_at, labelled(set))
+            .with_labels_of(set)
             .help(near_miss::advice(first, set))
             .fix(fix);
     } else {
@@ -279,14 +264,15 @@ fn no_pod(subject: &TermContext, selector: &Selector, findings: &mut Findings) {
 /// Whether the Pods pass all but one of three or more tests, or each test that they fail looks like a slip.
 fn is_near_miss(selector: &Selector, failing: &[&Term], set: &PodSet) -> bool {
     let holding = selector.terms().len() - failing.len();
-    let is_slip = |term: &&Term| {
+
+    let wants_a_value = failing.iter().all(|term| term.test.values().is_some());
+    let are_slips = failing.iter().all(|term| {
         let is_stale_key = term.test.values().is_some() && !set.labels.contains_key(&term.key);
         near_miss::has_like_value(term, set)
             || near_miss::renamed_key(term, set).is_some()
             || (holding > 0 && is_stale_key)
-    };
-    let wants_a_value = failing.iter().all(|term| term.test.values().is_some());
-    (failing.len() == 1 && holding >= 2 && wants_a_value) || failing.iter().all(is_slip)
+    });
+    (failing.len() == 1 && holding >= 2 && wants_a_value) || are_slips
 }
 
 fn wrong_namespaces(subject: &TermContext, findings: &mut Findings) {
@@ -304,13 +290,10 @@ fn wrong_namespaces(subject: &TermContext, findings: &mut Findings) {
     let (noun, name, effect) = (term.noun(), set.describe(), subject.effect());
     let message =
         format!("this {noun} of {name} leaves out its own namespace, `{own}`, so {effect}");
-    let severity = match term.direction {
-        Direction::Away => Severity::Warning,
-        Direction::Toward => Severity::Note,
-    };
+
     findings
         .report(&NO_POD, term.at.then(field), message)
-        .severity(severity)
+        .note_if(term.direction == Direction::Toward)
         .help(format!("remove `{field}`, or include `{own}`"));
 }
 
@@ -334,24 +317,19 @@ fn strangers(subject: &TermContext, selector: &Selector, findings: &mut Findings
     let Some(first) = strangers.first() else {
         return;
     };
-    let is_telling = |(key, value): &(&String, &String)| {
-        strangers
-            .iter()
-            .all(|other| other.labels.get(*key) != Some(value))
-    };
-    let help = match set.known_labels().find(is_telling) {
-        Some((key, value)) => format!("also select `{key}: {value}`"),
+    let help = match telling_label(set, &[], &strangers) {
+        Some(label) => format!("also select `{label}`"),
         None => "give these Pods a label of their own, and select it".into(),
     };
-    let names: BTreeSet<_> = strangers.iter().map(|other| other.describe()).collect();
+
+    let effect = match term.required {
+        true => "then cannot",
+        false => "would then rather not",
+    };
     let message = format!(
         "`{selector}` also selects {}, which {} share a {} with {}",
-        list(names),
-        if term.required {
-            "then cannot"
-        } else {
-            "would then rather not"
-        },
+        names(strangers.iter().copied()),
+        effect,
         domain_noun(&term.key),
         set.describe()
     );
@@ -363,11 +341,7 @@ fn strangers(subject: &TermContext, selector: &Selector, findings: &mut Findings
             .all(|stranger| stranger.runs_to_completion());
     findings
         .report(&STRANGERS, subject.selector_at(), message)
-        .severity(if is_grave {
-            Severity::Warning
-        } else {
-            Severity::Note
-        })
+        .note_if(!is_grave)
         .holds_back(is_grave.then_some(&set.at))
         .related(&first.labels_at, "these are selected too")
         .help(help);
@@ -375,14 +349,18 @@ fn strangers(subject: &TermContext, selector: &Selector, findings: &mut Findings
 
 /// Whether `other` is selected by a label that it merely shares with `set`, and does not repel it in turn.
 fn is_stranger(other: &PodSet, set: &PodSet, selector: &Selector) -> bool {
-    let has_own_value = |term: &Term| other.labels.get(&term.key) == set.labels.get(&term.key);
-    let repels_back =
-        |term: &PodTerm| term.direction == Direction::Away && term.selects(other, set);
-    selector.terms().iter().all(has_own_value)
-        && !other.terms.iter().any(repels_back)
+    let mut keys = selector.terms().iter().map(|term| &term.key);
+    keys.all(|key| other.labels.get(key) == set.labels.get(key))
+        && !shuns(other, set)
         && other.has_known_labels()
         && !other.is_transient
         && (set.title.is_none() || other.title != set.title)
+}
+
+/// Whether the set has an anti-affinity, required or preferred, to the Pods of `other`.
+fn shuns(set: &PodSet, other: &PodSet) -> bool {
+    let mut terms = set.terms.iter();
+    terms.any(|term| term.direction == Direction::Away && term.selects(set, other))
 }
 
 fn outgrown(subject: &TermContext, model: &Model, findings: &mut Findings) {

@@ -1,14 +1,13 @@
 //! Disruption budgets that protect nothing, too little or too much.
 
-use std::collections::BTreeSet;
-
 use rustc_hash::FxHashMap;
 
 use super::near_miss;
 use crate::kube::{Budget, Controller, Limit, Location, PodSet, Selector, label};
-use crate::manifests::Built;
+
 use crate::model::Model;
-use crate::rules::spread::labelled;
+use crate::rules::pod_labels::names;
+use crate::rules::stray_keys::stray_key;
 use crate::rules::{Findings, Severity};
 use crate::spread::{Allowance, Cover, Evictions, Quorum, SelectorIndex};
 use crate::wording::{count, list};
@@ -110,11 +109,10 @@ pub(super) fn check<'a>(model: &'a Model, census: &'a SelectorIndex<'a>, finding
         return;
     }
     let evictions = model.evictions(census);
-    // What a build lacks may be the very Pods that a budget is for.
-    let is_complete = model.manifests().builds.iter().all(Built::is_complete);
+
     for cover in &evictions.covers {
         if cover.selected.is_empty() {
-            no_pod(cover.budget, is_complete, census, &evictions, findings);
+            no_pod(cover.budget, census, &evictions, findings);
         } else {
             blocks(cover, &evictions, findings);
         }
@@ -142,13 +140,9 @@ fn limit_at(budget: &Budget, findings: &Findings) -> Location {
     }
 }
 
-fn names<'a>(sets: impl IntoIterator<Item = &'a PodSet>) -> String {
-    list(BTreeSet::from_iter(sets.into_iter().map(PodSet::describe)))
-}
-
 fn no_pod<'a>(
     budget: &'a Budget,
-    is_complete: bool,
+
     census: &'a SelectorIndex<'a>,
     evictions: &Evictions,
     findings: &mut Findings,
@@ -158,11 +152,7 @@ fn no_pod<'a>(
     }
     let (name, selector_at) = (budget.describe(), budget.at.then("selector"));
     let Some(selector) = &budget.selector else {
-        if findings
-            .manifests
-            .node(&selector_at)
-            .is_none_or(|node| node.is_null())
-        {
+        if findings.written(&selector_at).is_null() {
             let message = format!("{name} has no `selector`, so it protects no Pod");
             findings
                 .report(&NO_POD, selector_at, message)
@@ -182,37 +172,31 @@ fn no_pod<'a>(
             .help("too many objects miss their Pods to search for each; check its folder alone");
         return;
     }
-    let is_unguarded = |at: &usize| {
-        census.sets[*at].is_replaced_on_eviction() && evictions.budgets_of(*at).next().is_none()
-    };
     let everywhere = census.selected_anywhere(&selector.without_per_pod_terms());
-    let is_unnamed =
-        |at: &usize| budget.namespace.is_none() || census.sets[*at].namespace.is_none();
-    let neighbours = census.selected(
-        budget.namespace.as_deref(),
-        budget.visibility,
-        &Selector::default(),
-    );
-    let may_match = |at: &usize| {
-        let set = &census.sets[*at];
-        !set.has_known_labels() || near_miss::failing(selector, set).is_empty()
-    };
-    if everywhere.iter().any(is_unnamed) || neighbours.iter().any(may_match) {
+    let namespace = budget.namespace.as_deref();
+    let neighbours = census.selected(namespace, budget.visibility, &Selector::default());
+    let may_share_namespace = everywhere
+        .iter()
+        .any(|at| namespace.is_none() || census.sets[*at].namespace.is_none());
+    if may_share_namespace
+        || neighbours
+            .iter()
+            .any(|at| may_match(selector, &census.sets[*at]))
+    {
         return;
     }
     let message = format!("{name} protects nothing: `{selector}` selects no Pod");
-    let unguarded = |sets: Vec<usize>| {
-        sets.into_iter()
-            .filter(is_unguarded)
-            .map(|at| &census.sets[at])
-    };
-    if let Some(set) = unguarded(neighbours).find(|set| {
-        is_named(budget, selector, set, findings) || (is_complete && is_slip(budget, selector, set))
+    let manifests = findings.manifests;
+    // What a build lacks may be the very Pods that a budget is for.
+    if let Some(set) = unguarded(neighbours, evictions).find(|set| {
+        is_named(budget, selector, set, findings)
+            || (manifests.are_builds_complete() && is_slip(budget, selector, set))
     }) {
         return missed(budget, selector, set, message, findings);
     }
-    let file = |at: &Location| findings.manifests.file_of(at.object).folder;
-    let beside = unguarded(everywhere).find(|set| file(&set.at) == file(&budget.at));
+    let folder = manifests.file_of(budget.at.object).folder;
+    let beside = unguarded(everywhere, evictions)
+        .find(|set| manifests.file_of(set.at.object).folder == folder);
     if let Some(set) = beside.filter(|set| set.namespace != budget.namespace) {
         let namespace = set.namespace.as_deref().unwrap_or_default();
         findings
@@ -225,6 +209,18 @@ fn no_pod<'a>(
             .severity(Severity::Note)
             .help("that is sound if an operator or another repository makes those Pods");
     }
+}
+
+fn may_match(selector: &Selector, set: &PodSet) -> bool {
+    !set.has_known_labels() || near_miss::failing(selector, set).is_empty()
+}
+
+/// Of the sets at these positions, those that could use a budget and have none.
+fn unguarded<'a>(sets: Vec<usize>, evictions: &'a Evictions) -> impl Iterator<Item = &'a PodSet> {
+    sets.into_iter()
+        .filter(|at| evictions.budgets_of(*at).next().is_none())
+        .map(|at| &evictions.sets[at])
+        .filter(|set| set.is_replaced_on_eviction())
 }
 
 /// Whether the budget has the workload's name, or selects the labels that the workload has itself.
@@ -259,7 +255,7 @@ fn missed(
 ) {
     let failing = near_miss::failing(selector, set);
     let Some(first) = failing.first() else { return };
-    let at = near_miss::place(first, &budget.at.then("selector"), findings.manifests);
+    let at = near_miss::place(first, &budget.at.then("selector"), findings);
     let mut fix = None;
     if failing.len() == 1
         && budget.name.starts_with(&set.name)
@@ -267,32 +263,27 @@ fn missed(
     {
         fix = near_miss::correction(first, &at, set);
     }
+    let message = format!("{message}, and misses {}", set.describe());
     findings
-        .report(
-            &NO_POD,
-            at,
-            format!("{message}, and misses {}", set.describe()),
-        )
+        .report(&NO_POD, at, message)
         .label("no Pod matches this")
-        .related(&set.labels_at, labelled(set))
+        .with_labels_of(set)
         .help(near_miss::advice(first, set))
         .fix(fix);
 }
 
 fn blocks(cover: &Cover, evictions: &Evictions, findings: &mut Findings) {
+    const FIELDS: [&str; 4] = [
+        "selector",
+        "unhealthyPodEvictionPolicy",
+        "minAvailable",
+        "maxUnavailable",
+    ];
     let guarded = evictions.guarded(cover);
     // A stray field may be the limit, misspelt.
-    let written = findings.manifests.node(&cover.budget.at);
-    let mut fields = written.iter().flat_map(|spec| spec.entries());
-    let is_stray = |key: &str| {
-        !matches!(
-            key,
-            "selector" | "unhealthyPodEvictionPolicy" | "minAvailable" | "maxUnavailable"
-        )
-    };
-    if guarded.is_empty()
-        || (cover.budget.limit == Limit::Neither && fields.any(|field| is_stray(&field.key)))
-    {
+    let may_be_misspelt = cover.budget.limit == Limit::Neither
+        && stray_key(findings.written(&cover.budget.at), &FIELDS).is_some();
+    if guarded.is_empty() || may_be_misspelt {
         return;
     }
     match evictions.allowance(cover) {
@@ -328,11 +319,7 @@ fn uncomputable(budget: &Budget, stranger: &PodSet, guarded: &[&PodSet], finding
     let at = field(budget, "selector", findings);
     findings
         .report(&BLOCKS, at, message)
-        .severity(if stranger.is_transient {
-            Severity::Note
-        } else {
-            Severity::Warning
-        })
+        .note_if(stranger.is_transient)
         .related(&stranger.labels_at, "these are selected too")
         .help(help);
 }
@@ -343,14 +330,10 @@ fn allows_none(
     [ready, needed]: [usize; 2],
     findings: &mut Findings,
 ) {
-    let scales = |set: &&&PodSet| {
+    let scaled = guarded.iter().find_map(|set| {
         let autoscaler = set.autoscaler.as_ref();
-        autoscaler.is_some_and(|autoscaler| autoscaler.most.is_none_or(|most| most > set.replicas))
-    };
-    let scaled = guarded
-        .iter()
-        .find(scales)
-        .and_then(|set| set.autoscaler.as_ref());
+        autoscaler.filter(|autoscaler| autoscaler.most.is_none_or(|most| most > set.replicas))
+    });
     let pods = count(ready, "Pod");
     let is_partial = ready < guarded.iter().map(|set| set.replicas).sum()
         && matches!(budget.limit, Limit::MaxUnavailable(_));
@@ -390,11 +373,7 @@ fn allows_none(
     let at = limit_at(budget, findings);
     let draft = findings
         .report(&BLOCKS, at, message)
-        .severity(if is_lone {
-            Severity::Note
-        } else {
-            Severity::Warning
-        })
+        .note_if(is_lone)
         .help(help);
     if let Some(autoscaler) = scaled {
         draft.related(&autoscaler.least_at, "the autoscaler's minimum");
@@ -419,13 +398,10 @@ fn overlaps(evictions: &Evictions, findings: &mut Findings) {
     }
     for (mut pair, sets) in pairs {
         // The one to change is the user's, and of two the wider.
-        let terms = |budget: &Budget| {
-            budget
-                .selector
-                .as_ref()
-                .map(|selector| selector.terms().len())
-        };
-        pair.sort_by_key(|budget| (budget.made_for.is_some(), terms(budget)));
+        pair.sort_by_key(|budget| {
+            let terms = budget.selector.as_ref().map(|own| own.terms().len());
+            (budget.made_for.is_some(), terms)
+        });
         let [wider, other] = pair;
         let message = format!(
             "{} and {} both select {}, and a Pod with two budgets cannot be evicted",
@@ -435,25 +411,16 @@ fn overlaps(evictions: &Evictions, findings: &mut Findings) {
         );
         let is_generated = other.made_for.is_some();
         let are_together = is_generated || wider.visibility.folder == other.visibility.folder;
-        let (at, other_at) = (
-            field(wider, "selector", findings),
-            field(other, "selector", findings),
-        );
+        let other_does = match is_generated {
+            true => "this makes a budget too",
+            false => "this selects them too",
+        };
+        let at = field(wider, "selector", findings);
+        let other_at = field(other, "selector", findings);
         findings
             .report(&OVERLAP, at, message)
-            .severity(if are_together {
-                Severity::Error
-            } else {
-                Severity::Note
-            })
-            .related(
-                &other_at,
-                if is_generated {
-                    "this makes a budget too"
-                } else {
-                    "this selects them too"
-                },
-            )
+            .note_if(!are_together)
+            .related(&other_at, other_does)
             .help("narrow this selector, or remove one of the budgets");
     }
 }
@@ -479,13 +446,11 @@ fn lets_quorum_go(quorum: &Quorum, evictions: &Evictions, findings: &mut Finding
             covers.push(cover);
         }
     }
-    let voters_let_go = |cover: &&Cover| {
-        let selected = quorum.voters.iter().filter_map(|at| cover.of_set(*at));
-        let allowed = evictions.allowance(cover).evictions().unwrap_or(0);
-        allowed.min(selected.map(|selected| selected.pods).sum())
-    };
-    let let_go: usize = covers.iter().map(voters_let_go).sum();
-    let Some(loosest) = covers.iter().copied().max_by_key(voters_let_go) else {
+    let each = covers
+        .iter()
+        .map(|cover| (voters_let_go(cover, quorum, evictions), cover));
+    let let_go: usize = each.clone().map(|(voters, _)| voters).sum();
+    let Some((_, loosest)) = each.max_by_key(|(voters, _)| *voters) else {
         return;
     };
     if let_go > spare {
@@ -506,4 +471,10 @@ fn lets_quorum_go(quorum: &Quorum, evictions: &Evictions, findings: &mut Finding
             "cover them with one budget that has `maxUnavailable: {spare}`"
         ));
     }
+}
+
+fn voters_let_go(cover: &Cover, quorum: &Quorum, evictions: &Evictions) -> usize {
+    let selected = quorum.voters.iter().filter_map(|at| cover.of_set(*at));
+    let allowed = evictions.allowance(cover).evictions().unwrap_or(0);
+    allowed.min(selected.map(|selected| selected.pods).sum())
 }

@@ -33,10 +33,10 @@ rules! {
 }
 
 pub(super) fn check(model: &Model, findings: &mut Findings) {
-    let is_judged = |set: &&PodSet| {
-        !set.claims.is_empty() && set.has_known_count() && set.is_replaced_on_eviction()
-    };
-    for set in model.pods.iter().filter(is_judged) {
+    for set in &model.pods {
+        if set.claims.is_empty() || !set.has_known_count() || !set.is_replaced_on_eviction() {
+            continue;
+        }
         if set.replicas > 1 {
             let claims = set.claims.iter().rev();
             let contended =

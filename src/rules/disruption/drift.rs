@@ -1,9 +1,10 @@
 //! Pods of a snapshot that are no longer where their rules would put them.
 
-use crate::kube::{Location, Part, PodSet, ZONE};
+use super::node_fit::node_rules_at;
+use crate::kube::{Location, PodSet, ZONE};
 use crate::model::Model;
+use crate::rules::Findings;
 use crate::rules::domains::domain_noun;
-use crate::rules::{Findings, Severity};
 use crate::spread::{Drift, SelectorIndex};
 use crate::wording::count;
 
@@ -40,9 +41,9 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
     let census = SelectorIndex::new(&snapshot.sets);
     let mut owners = vec![None; snapshot.workloads.len()];
     for set in &model.pods {
-        set.observed
-            .iter()
-            .for_each(|workload| owners[*workload] = Some(set));
+        for workload in &set.observed {
+            owners[*workload] = Some(set);
+        }
     }
     for (at, workload) in snapshot.workloads.iter().enumerate() {
         if let Some(drift) = snapshot.drift(&census, at) {
@@ -54,49 +55,33 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
 }
 
 fn report(name: &str, set: &PodSet, drift: &Drift, findings: &mut Findings) {
-    let (cause, severity) = match drift {
+    let cause = match drift {
         Drift::Skew {
             constraint,
             fullest,
             emptiest,
-        } => {
-            let cause = format!(
-                "{} `{}` has {} and `{}` has {}, beyond `maxSkew: {}`",
-                domain_noun(&constraint.key),
-                fullest.0,
-                count(fullest.1, "Pod"),
-                emptiest.0,
-                emptiest.1,
-                constraint.max_skew
-            );
-            (
-                cause,
-                if constraint.hard {
-                    Severity::Warning
-                } else {
-                    Severity::Note
-                },
-            )
-        }
+        } => format!(
+            "{} `{}` has {} and `{}` has {}, beyond `maxSkew: {}`",
+            domain_noun(&constraint.key),
+            fullest.0,
+            count(fullest.1, "Pod"),
+            emptiest.0,
+            emptiest.1,
+            constraint.max_skew
+        ),
         Drift::Together {
             term,
             domain: (domain, pods),
         } => {
             let noun = domain_noun(&term.key);
-            (
-                format!("{noun} `{domain}` has {pods} Pods that its anti-affinity keeps apart"),
-                Severity::Warning,
-            )
+            format!("{noun} `{domain}` has {pods} Pods that its anti-affinity keeps apart")
         }
-        Drift::Unselected(node) => (
-            format!("a Pod is on `{}`, which it does not select", node.name),
-            Severity::Warning,
-        ),
+        Drift::Unselected(node) => format!("a Pod is on `{}`, which it does not select", node.name),
     };
     let message = format!("{name} has drifted from its rule: {cause}");
     findings
         .report(&DRIFTED, rule_at(set, drift).clone(), message)
-        .severity(severity)
+        .note_if(matches!(drift, Drift::Skew { constraint, .. } if !constraint.hard))
         .help(
             "evict the Pods that are out of place, one at a time, so that they are scheduled anew",
         );
@@ -113,9 +98,7 @@ fn rule_at<'a>(set: &'a PodSet, drift: &Drift) -> &'a Location {
             .anti_affinities()
             .find(|own| own.key == term.key)
             .map(|own| &own.at),
-        Drift::Unselected(_) => set
-            .written_at(Part::NodeSelector)
-            .or(set.written_at(Part::NodeAffinity)),
+        Drift::Unselected(_) => node_rules_at(set),
     };
     found.unwrap_or(&set.at)
 }

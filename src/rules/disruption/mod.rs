@@ -8,6 +8,7 @@ mod erosion;
 mod node_fit;
 mod node_keys;
 mod node_pools;
+mod quorum;
 mod quotas;
 mod requirement;
 mod rewritten;
@@ -16,14 +17,15 @@ mod room;
 mod service;
 mod volumes;
 
-use super::domains::{describe_limit, domain_noun, limit_severity};
+use super::domains::{dead_domain, describe_limit, domain_noun, limit_severity};
 use super::{Findings, Rule, near_miss};
 use crate::model::Model;
 use crate::spread::SelectorIndex;
 
-pub(super) fn families() -> [&'static [&'static Rule]; 14] {
+pub(super) fn families() -> [&'static [&'static Rule]; 15] {
     [
         requirement::RULES,
+        quorum::RULES,
         affinity::RULES,
         rewritten::RULES,
         node_fit::RULES,
@@ -66,5 +68,8 @@ pub(super) fn check<'a>(model: &'a Model, census: &'a SelectorIndex<'a>, finding
     drift::check(model, findings);
     budget::check(model, census, findings);
     service::check(model, census, findings);
+    for voters in &model.quorums {
+        quorum::check(voters, model, census, findings);
+    }
     requirement::check(model, census, findings);
 }

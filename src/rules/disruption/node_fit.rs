@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::kube::{
-    ClusterNode, Contradiction, Controller, Location, Part, PodSet, REQUIRED, Term, Test,
+    ClusterNode, Contradiction, Controller, Location, Part, PodSet, REQUIRED, Taint, Term, Test,
 };
 use crate::rules::{Findings, Severity};
 use crate::wording::{code_list, list};
@@ -68,8 +68,7 @@ rules! {
 }
 
 pub(super) fn check(set: &PodSet, machines: &[ClusterNode], findings: &mut Findings) {
-    let has_rules = |part| set.written_at(part).is_some();
-    if !has_rules(Part::NodeAffinity) && machines.is_empty() {
+    if set.written_at(Part::NodeAffinity).is_none() && machines.is_empty() {
         return;
     }
     if set.replicas == 0 || set.node_rules.is_bound() || !set.has_final_labels() {
@@ -84,6 +83,12 @@ pub(super) fn check(set: &PodSet, machines: &[ClusterNode], findings: &mut Findi
     }
 }
 
+/// The node selector, or else the node affinity.
+pub(super) fn node_rules_at(set: &PodSet) -> Option<&Location> {
+    set.written_at(Part::NodeSelector)
+        .or(set.written_at(Part::NodeAffinity))
+}
+
 fn terms_at(set: &PodSet) -> Option<Location> {
     let affinity = set.written_at(Part::NodeAffinity)?;
     Some(affinity.join(&path![REQUIRED, "nodeSelectorTerms"]))
@@ -96,7 +101,7 @@ pub(super) fn key_at(set: &PodSet, key: &str, findings: &Findings) -> Vec<Locati
     let Some(at) = terms_at(set) else {
         return places;
     };
-    let terms = findings.manifests.node(&at).map_or(&[][..], Node::items);
+    let terms = findings.written(&at).items();
     for (number, term) in terms.iter().enumerate() {
         for (index, test) in term["matchExpressions"].items().iter().enumerate() {
             if test["key"].text() == key {
@@ -159,20 +164,22 @@ fn exclusions_and_demands(term: &Node) -> Option<(Vec<Term>, BTreeSet<Term>)> {
 
 /// An exclusion among `ours` that keeps out some node which `theirs` let in.
 fn undone<'a>(ours: &'a [Term], theirs: &[Term]) -> Option<&'a Term> {
-    let is_repeated = |ours: &Term| {
-        let mut on_key = theirs.iter().filter(|theirs| theirs.key == ours.key);
-        on_key.any(|theirs| match (&ours.test, &theirs.test) {
+    ours.iter()
+        .find(|ours| !theirs.iter().any(|theirs| excludes_as_much(theirs, ours)))
+}
+
+fn excludes_as_much(wider: &Term, narrower: &Term) -> bool {
+    wider.key == narrower.key
+        && match (&narrower.test, &wider.test) {
             (_, Test::Absent) => true,
             (Test::NotIn(few), Test::NotIn(many)) => few.is_subset(many),
             _ => false,
-        })
-    };
-    ours.iter().find(|ours| !is_repeated(ours))
+        }
 }
 
 fn exclusions_cancel(set: &PodSet, findings: &mut Findings) {
     let Some(at) = terms_at(set) else { return };
-    let written = findings.manifests.node(&at).map_or(&[][..], Node::items);
+    let written = findings.written(&at).items();
     let terms: Vec<_> = written.iter().map(exclusions_and_demands).collect();
     for (index, pair) in terms.windows(2).enumerate() {
         if let [Some((first, demands)), Some((second, same_demands))] = pair
@@ -206,7 +213,13 @@ fn none_fits(set: &PodSet, machines: &[ClusterNode], findings: &mut Findings) {
     let selected: Vec<_> = machines.iter().filter(|node| rules.selects(node)).collect();
     let (at, cause, help) = match selected.is_empty() {
         true => unselected(set, machines, findings),
-        false => untolerated(set, &selected),
+        false => untolerated(
+            set,
+            selected.iter().flat_map(|node| &node.taints),
+            |taints| {
+                format!("each that it selects has a taint that it does not tolerate ({taints})")
+            },
+        ),
     };
     let message = format!("{} stays Pending on these nodes: {cause}", set.describe());
     findings
@@ -222,16 +235,15 @@ fn unselected(
     findings: &Findings,
 ) -> (Location, String, String) {
     let rules = &set.node_rules;
-    let fails_alone = |key: &&str| {
-        let alone = rules.only(key);
-        !machines.iter().any(|machine| alone.selects(machine))
-    };
     let written = set
         .written_at(Part::NodeSelector)
         .cloned()
         .or(terms_at(set));
     let fallback = written.unwrap_or_else(|| set.at.clone());
-    let Some(key) = rules.keys().find(fails_alone) else {
+    let Some(key) = rules.keys().find(|key| {
+        let alone = rules.only(key);
+        !machines.iter().any(|machine| alone.selects(machine))
+    }) else {
         let keys: BTreeSet<_> = rules.keys().collect();
         let cause = match keys.len() {
             0 => "none has the name that it asks for".into(),
@@ -252,21 +264,18 @@ fn unselected(
     )
 }
 
-/// The same, where those that pass are tainted.
-fn untolerated(set: &PodSet, selected: &[&ClusterNode]) -> (Location, String, String) {
-    let all = selected.iter().flat_map(|machine| &machine.taints);
-    let taints: BTreeSet<_> = all
-        .filter(|taint| !set.node_rules.tolerates(taint))
-        .map(|taint| format!("`{taint}`"))
-        .collect();
-    let parts = [Part::Tolerations, Part::NodeSelector, Part::NodeAffinity];
-    let at = parts.into_iter().find_map(|part| set.written_at(part));
+/// The same, where those that pass have these taints. `cause` gets a list of the ones that are in the way.
+pub(super) fn untolerated<'a>(
+    set: &PodSet,
+    taints: impl Iterator<Item = &'a Taint>,
+    cause: impl FnOnce(String) -> String,
+) -> (Location, String, String) {
+    let in_the_way = taints.filter(|taint| !set.node_rules.tolerates(taint));
+    let taints = BTreeSet::from_iter(in_the_way.map(|taint| format!("`{taint}`")));
+    let at = set.written_at(Part::Tolerations).or(node_rules_at(set));
     (
         at.unwrap_or(&set.at).clone(),
-        format!(
-            "each that it selects has a taint that it does not tolerate ({})",
-            list(taints)
-        ),
+        cause(list(taints)),
         "add a toleration; one with only a key tolerates only the empty value".into(),
     )
 }

@@ -1,10 +1,10 @@
 //! Slips for the labels that Kubernetes gives every node, in selectors and node affinity.
 
-use crate::kube::{ClusterNode, HOSTNAME, Location, PREFERRED, Part, PodSet, REQUIRED};
-use crate::rules::spread::{meant_topology_key, successor};
+use crate::kube::{ClusterNode, HOSTNAME, Location, PodSet};
+use crate::rules::node_labels::{NodeLabelTest, meant_topology_key, successor};
 use crate::rules::{Findings, Severity};
 use crate::wording::{did_you_mean, is_near};
-use crate::yaml::{Change, Node, path};
+use crate::yaml::Change;
 
 rules! {
     /// A key or a value in a node selector or a node affinity that is a slip for one that Kubernetes sets.
@@ -86,89 +86,15 @@ pub(super) fn has_slip(set: &PodSet, machines: &[ClusterNode]) -> bool {
     })
 }
 
-/// One test of a node's label.
-struct NodeLabelTest<'a> {
-    key: &'a str,
-    key_at: Location,
-    /// The key is that of a map, not the value of a `key` field.
-    is_map_key: bool,
-    /// Only where it is the one value tested.
-    value: Option<(&'a str, Location)>,
-    /// No node without the label suits the Pod.
-    is_needed: bool,
-}
-
-fn in_selector<'a>(selector: &'a Node, at: &Location) -> Vec<NodeLabelTest<'a>> {
-    let entries = selector.entries().iter();
-    entries
-        .map(|entry| NodeLabelTest {
-            key: &entry.key,
-            key_at: at.then(entry.key.as_str()),
-            is_map_key: true,
-            value: Some((entry.value.text(), at.then(entry.key.as_str()))),
-            is_needed: true,
-        })
-        .collect()
-}
-
-fn in_affinity<'a>(affinity: &'a Node, at: &Location) -> Vec<NodeLabelTest<'a>> {
-    let mut mentions = Vec::new();
-    let required = affinity[REQUIRED]["nodeSelectorTerms"].items();
-    for (index, term) in required.iter().enumerate() {
-        let at = at.join(&path![REQUIRED, "nodeSelectorTerms", index]);
-        mentions.extend(in_term(term, &at, required.len() == 1));
-    }
-    for (index, term) in affinity[PREFERRED].items().iter().enumerate() {
-        let at = at.join(&path![PREFERRED, index, "preference"]);
-        mentions.extend(in_term(&term["preference"], &at, false));
-    }
-    mentions
-}
-
-fn in_term<'a>(term: &'a Node, at: &Location, is_needed: bool) -> Vec<NodeLabelTest<'a>> {
-    let mut mentions = Vec::new();
-    for (index, test) in term["matchExpressions"].items().iter().enumerate() {
-        let at = at.join(&path!["matchExpressions", index]);
-        let value = match test["values"].items() {
-            [only] => Some((only.text(), at.join(&path!["values", 0]))),
-            _ => None,
-        };
-        mentions.push(NodeLabelTest {
-            key: test["key"].text(),
-            key_at: at.then("key"),
-            is_map_key: false,
-            value,
-            is_needed: is_needed && matches!(test["operator"].text(), "In" | "Exists"),
-        });
-    }
-    mentions
-}
-
 pub(super) fn check(set: &PodSet, machines: &[ClusterNode], findings: &mut Findings) {
-    let mut mentions = Vec::new();
-    for (part, at) in &set.written {
-        match (part, findings.manifests.node(at)) {
-            (Part::NodeSelector, Some(node)) => mentions.extend(in_selector(node, at)),
-            (Part::NodeAffinity, Some(node)) => mentions.extend(in_affinity(node, at)),
-            _ => {}
-        }
-    }
+    let mentions = NodeLabelTest::in_node_rules(set, findings);
     for mention in &mentions {
         let key = mention.key;
         if let Some(meant) = meant_key(key).filter(|_| !any_has(machines, key)) {
-            let change = match mention.is_map_key {
-                true => Change::Rename(meant.into()),
-                false => Change::Set(meant.into()),
-            };
             // Naming both is how one manifest serves clusters that differ.
             if !mentions.iter().any(|other| other.key == meant) {
-                report(
-                    set,
-                    mention,
-                    (&mention.key_at, change),
-                    [key, meant],
-                    findings,
-                );
+                let fix = (&mention.key_at, mention.renaming(meant));
+                report(set, mention, fix, [key, meant], findings);
             }
         } else if let Some((value, at)) = &mention.value
             && let Some(meant) = meant_value(key, value)

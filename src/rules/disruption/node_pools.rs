@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::domain_noun;
-use super::node_fit::key_at;
-use crate::kube::{Constraint, Controller, Location, NodePool, NodeRules, Part, PodSet, Unknown};
+use super::node_fit::{key_at, node_rules_at, untolerated};
+use crate::kube::{Constraint, Controller, Location, NodePool, NodeRules, PodSet, Unknown};
 use crate::model::Model;
 use crate::rules::{Findings, Severity};
 use crate::systems::karpenter::{self, POOL, Pools};
-use crate::wording::{code_list, count, did_you_mean, list, nearest};
+use crate::wording::{code_list, count, did_you_mean, nearest};
 
 rules! {
     /// Pods for which no NodePool can make a node.
@@ -124,19 +124,19 @@ fn no_pool(set: &PodSet, pools: &Pools, findings: &mut Findings) -> bool {
     }
     let (at, cause, help) = match suited.is_empty() {
         true => unsuited(set, &needs, &candidates, findings),
-        false => untolerated(set, &suited),
+        false => untolerated(set, suited.iter().flat_map(|pool| &pool.taints), |taints| {
+            let pools = names(&suited);
+            format!("it does not tolerate the taints of its NodePools ({pools}): {taints}")
+        }),
     };
     let (severity, effect) = match is_certain {
         true => (Severity::Error, "stays Pending"),
         false => (Severity::Note, "needs a node that Karpenter did not make"),
     };
     let pool = suited.first().unwrap_or(&candidates[0]);
+    let message = format!("{} {effect}: {cause}", set.describe());
     findings
-        .report(
-            &NO_POOL,
-            at,
-            format!("{} {effect}: {cause}", set.describe()),
-        )
+        .report(&NO_POOL, at, message)
         .severity(severity)
         .holds_back(is_certain.then_some(&set.at))
         .unless_held_back([&set.at])
@@ -150,23 +150,26 @@ fn is_meant_for_pools(needs: &NodeRules, suited: &[&NodePool]) -> bool {
     if needs.keys().any(karpenter::marks_other_nodes) {
         return false;
     }
-    let is_own_label = |key: &str| needs.demands(key) && !karpenter::is_provided(key);
-    suited.is_empty() || needs.keys().any(is_own_label)
+    let mut demanded = needs.keys().filter(|key| needs.demands(key));
+    suited.is_empty() || demanded.any(|key| !karpenter::is_provided(key))
 }
 
 fn unknown_name(set: &PodSet, pools: &Pools, findings: &mut Findings) {
     let names = set.node_rules.values(POOL).unwrap_or_default();
-    let known = || pools.all.iter().map(|pool| pool.name.as_str());
+    let known = Vec::from_iter(pools.all.iter().map(|pool| pool.name.as_str()));
     let Some(first) = names.first() else { return };
-    if known().any(|name| names.contains(name) || Unknown::marks(name)) {
+    if known
+        .iter()
+        .any(|name| names.contains(name) || Unknown::marks(name))
+    {
         return;
     }
     let at = key_at(set, POOL, findings).into_iter().next();
-    let help = match nearest(first, known()) {
+    let help = match nearest(first, known.iter().copied()) {
         Some(near) => did_you_mean(near),
         None => format!(
             "the pools here are {}",
-            code_list(known().collect::<BTreeSet<_>>())
+            code_list(BTreeSet::from_iter(known))
         ),
     };
     let message = format!(
@@ -176,11 +179,7 @@ fn unknown_name(set: &PodSet, pools: &Pools, findings: &mut Findings) {
     findings
         .report(&NO_POOL, at.unwrap_or_else(|| set.at.clone()), message)
         .unless_held_back([&set.at])
-        .severity(if pools.are_complete {
-            Severity::Error
-        } else {
-            Severity::Note
-        })
+        .note_if(!pools.are_complete)
         .help(help);
 }
 
@@ -195,15 +194,11 @@ fn unsuited(
     pools: &[&NodePool],
     findings: &Findings,
 ) -> (Location, String, String) {
-    let fails_alone = |key: &&str| {
+    let fallback = node_rules_at(set).unwrap_or(&set.at).clone();
+    let Some(key) = needs.keys().find(|key| {
         let alone = needs.only(key);
         !pools.iter().any(|pool| pool.can_suit(&alone))
-    };
-    let written = [Part::NodeSelector, Part::NodeAffinity]
-        .into_iter()
-        .find_map(|part| set.written_at(part));
-    let fallback = written.unwrap_or(&set.at).clone();
-    let Some(key) = needs.keys().find(fails_alone) else {
+    }) else {
         let cause = format!(
             "none of its NodePools ({}) passes its node rules together",
             names(pools)
@@ -232,26 +227,6 @@ fn unsuited(
     (at.unwrap_or(fallback), cause, help)
 }
 
-/// The same, where those that have them are tainted.
-fn untolerated(set: &PodSet, pools: &[&NodePool]) -> (Location, String, String) {
-    let taints = pools.iter().flat_map(|pool| &pool.taints);
-    let taints: BTreeSet<_> = taints
-        .filter(|taint| !set.node_rules.tolerates(taint))
-        .map(|taint| format!("`{taint}`"))
-        .collect();
-    let parts = [Part::Tolerations, Part::NodeSelector, Part::NodeAffinity];
-    let at = parts.into_iter().find_map(|part| set.written_at(part));
-    (
-        at.unwrap_or(&set.at).clone(),
-        format!(
-            "it does not tolerate the taints of its NodePools ({}): {}",
-            names(pools),
-            list(taints)
-        ),
-        "add a toleration; one with only a key tolerates only the empty value".into(),
-    )
-}
-
 fn out_of_reach(
     set: &PodSet,
     constraint: &Constraint,
@@ -269,10 +244,10 @@ fn out_of_reach(
     if narrows_them || set.replicas <= room || !constraint.counts(&set.labels) {
         return;
     }
-    let is_counted = |pool: &&NodePool| {
-        !constraint.honours_taints || pool.taints.iter().all(|taint| written.tolerates(taint))
-    };
-    for other in pools.seen_by(set).into_iter().filter(is_counted) {
+    for other in pools.seen_by(set) {
+        if constraint.honours_taints && !other.taints.iter().all(|taint| written.tolerates(taint)) {
+            continue;
+        }
         let mut offered = other.values(key).into_iter().flatten();
         if let Some(domain) = offered.find(|domain| !reached.contains(*domain)) {
             let message = format!(

@@ -1,4 +1,4 @@
-//! What the configuration requires of workloads, and quorums that one domain can take with it.
+//! What the configuration requires of workloads.
 
 use std::rc::Rc;
 
@@ -6,15 +6,15 @@ use rustc_hash::FxHashMap;
 
 use super::{domain_noun, erosion};
 use crate::config::Requirement;
-use crate::kube::{Controller, Location, Part, PodSet, PodUnknown, ZONE};
+use crate::kube::{Controller, Location, Part, PodSet, PodUnknown};
 use crate::model::Model;
-use crate::rules::spread::own_selector;
-use crate::rules::{Findings, Severity};
+use crate::rules::Findings;
+use crate::rules::pod_labels::own_selector;
 use crate::spread::{
-    Allowance, Basis, Bounds, Enforcement, Evictions, Quorum, SearchKey, SelectorIndex, Topology,
+    Allowance, Basis, Bounds, Enforcement, Evictions, SearchKey, SelectorIndex, Topology,
 };
-use crate::wording::{count, list};
-use crate::yaml::{Node, path};
+use crate::wording::count;
+use crate::yaml::path;
 
 rules! {
     /// A workload that falls short of `require` in `strew.yaml`.
@@ -45,30 +45,9 @@ rules! {
     ///          labelSelector: {matchLabels: {app: web}}
     /// ```
     UNMET = "spread-requirement-unmet", Error;
-
-    /// A quorum that the loss of one zone can take with it.
-    ///
-    /// The zones are those that `strew spread` counts on, or else those that the voters' node rules list.
-    /// No rule can keep a majority out of each of two zones; that takes three.
-    ///
-    /// ```diff
-    ///  kind: Elasticsearch
-    ///  spec:
-    ///    version: 8.19.4
-    ///    nodeSets:
-    ///    - name: main
-    ///      count: 3
-    ///      zoneAwareness:
-    /// -      zones: [a, b]
-    /// +      zones: [a, b, c]
-    /// ```
-    QUORUM = "spread-quorum-lost-with-zone", Note;
 }
 
 pub(super) fn check<'a>(model: &'a Model, census: &'a SelectorIndex<'a>, findings: &mut Findings) {
-    for quorum in &model.quorums {
-        check_quorum(quorum, model, census, findings);
-    }
     if model.config.require.is_empty() {
         return;
     }
@@ -114,23 +93,16 @@ fn check_budget(
     evictions: &Evictions,
     findings: &mut Findings,
 ) {
-    let sets = || members.iter().map(|at| &evictions.sets[*at]);
-    if members.len() == 1 && sets().all(PodSet::is_single) {
+    if let [only] = members
+        && evictions.sets[*only].is_single()
+    {
         return;
     }
     let unguarded = members.iter().find(|at| {
         let mut allowances = evictions
             .budgets_of(**at)
             .map(|cover| evictions.allowance(cover));
-        allowances.all(|allowance| {
-            matches!(
-                allowance,
-                Allowance::Counted {
-                    ready: 2..,
-                    needed: 0
-                }
-            )
-        })
+        allowances.all(protects_nothing)
     });
     let Some(&at) = unguarded else { return };
     let set = &evictions.sets[at];
@@ -155,14 +127,14 @@ fn check_budget(
     );
     findings
         .report(&UNMET, place, message)
-        .severity(if set.has_known_labels() {
-            Severity::Error
-        } else {
-            Severity::Warning
-        })
+        .warning_if(!set.has_known_labels())
         .despite_unknowns()
         .label(requirement.label())
         .help(help);
+}
+
+fn protects_nothing(allowance: Allowance) -> bool {
+    matches!(allowance, Allowance::Counted { ready, needed: 0 } if ready >= 2)
 }
 
 fn name_at(set: &PodSet) -> Location {
@@ -222,39 +194,16 @@ impl<'a> RequirementChecker<'a> {
         };
         if let Some(wanted) = requirement.survive {
             let bounds = self.survival(&topology, key, members, group);
-            let (survivors, inexact, zones) = (
-                bounds.survivors(),
-                bounds.inexact_because,
-                bounds.outages.len(),
-            );
-            if survivors < wanted {
-                let needed = pods_to_survive(wanted, zones);
-                let mut text = format!(
-                    "must keep {} when a {noun} is lost, but {} leaves {survivors}, with {} under {rule}",
-                    count(wanted, "Pod"),
-                    if bounds.is_observed {
-                        "its present placement"
-                    } else {
-                        "the worst case"
-                    },
-                    count(pods, "Pod"),
-                );
-                if basis == Basis::Assumed {
-                    text += &format!(", in {} assumed", count(zones, noun));
-                }
-                if let Some(cause) = inexact {
-                    text += &format!(", and the bounds are not exact ({cause})");
-                }
-                if !bounds.limits.is_empty() {
-                    text += &format!(": {}", bounds.limits.join("; "));
-                }
+            if bounds.survivors() < wanted {
+                let needed = pods_to_survive(wanted, bounds.outages.len());
+                let given = format!("{} under {rule}", count(pods, "Pod"));
                 return Some(Shortfall {
-                    text,
+                    text: too_few_survive(&bounds, wanted, noun, &given, basis),
                     is_held_back: !bounds.limits.is_empty() || bounds.is_observed,
                     enforcement,
                     wanted: Enforcement::Hard,
                     pods: needed.filter(|needed| *needed > pods),
-                    is_certain: inexact.is_none()
+                    is_certain: bounds.inexact_because.is_none()
                         || (has_known_rules && enforcement < Enforcement::Hard),
                     basis,
                 });
@@ -332,20 +281,53 @@ impl<'a> RequirementChecker<'a> {
         members: &[usize],
         group: &[usize],
     ) -> Rc<Bounds> {
-        let search = || Rc::new(topology.worst_case(self.census).bounds(members, false));
         let set = &self.census.sets[group[0]];
         // Alike sets in different folders may see different pools.
         let is_shared =
             group.len() == 1 && topology.basis() != Basis::OnDemand && set.needs_only_a_place();
-        match SearchKey::of(self.census, group[0], group).filter(|_| is_shared) {
-            Some(likeness) => self
-                .survivors
-                .entry((key, likeness))
-                .or_insert_with(search)
-                .clone(),
-            None => search(),
+        let likeness = SearchKey::of(self.census, group[0], group).filter(|_| is_shared);
+        let likeness = likeness.map(|likeness| (key, likeness));
+        if let Some(known) = likeness
+            .as_ref()
+            .and_then(|alike| self.survivors.get(alike))
+        {
+            return known.clone();
         }
+        let bounds = Rc::new(topology.worst_case(self.census).bounds(members, false));
+        if let Some(likeness) = likeness {
+            self.survivors.insert(likeness, bounds.clone());
+        }
+        bounds
     }
+}
+
+/// `given` is what the workload has, such as `3 Pods under a hard rule`.
+fn too_few_survive(
+    bounds: &Bounds,
+    wanted: usize,
+    noun: &str,
+    given: &str,
+    basis: Basis,
+) -> String {
+    let placement = match bounds.is_observed {
+        true => "its present placement",
+        false => "the worst case",
+    };
+    let mut text = format!(
+        "must keep {} when a {noun} is lost, but {placement} leaves {}, with {given}",
+        count(wanted, "Pod"),
+        bounds.survivors(),
+    );
+    if basis == Basis::Assumed {
+        text += &format!(", in {} assumed", count(bounds.outages.len(), noun));
+    }
+    if let Some(cause) = bounds.inexact_because {
+        text += &format!(", and the bounds are not exact ({cause})");
+    }
+    if !bounds.limits.is_empty() {
+        text += &format!(": {}", bounds.limits.join("; "));
+    }
+    text
 }
 
 /// The fewest Pods, spread evenly, of which so many outlive one domain.
@@ -371,11 +353,7 @@ fn report(
         findings
             .report(&UNMET, at, message)
             .despite_unknowns()
-            .severity(if shortfall.is_certain {
-                Severity::Error
-            } else {
-                Severity::Warning
-            })
+            .warning_if(!shortfall.is_certain)
             .label(requirement.label())
             .help(help);
     }
@@ -388,12 +366,11 @@ fn advice(
     shortfall: &Shortfall,
     findings: &Findings,
 ) -> (Location, String) {
-    let is_written =
-        |at: &Location| !set.is_of_a_row() || findings.manifests.node(at).is_some_and(Node::is_map);
-    let own = set
-        .constraints
-        .iter()
-        .find(|it| it.key == key && it.counts(&set.labels) && is_written(&it.at));
+    let own = set.constraints.iter().find(|own| {
+        own.key == key
+            && own.counts(&set.labels)
+            && (!set.is_of_a_row() || findings.written(&own.at).is_map())
+    });
     let action = match shortfall.wanted {
         Enforcement::Hard => "DoNotSchedule",
         _ => "ScheduleAnyway",
@@ -449,13 +426,10 @@ fn new_rule(set: &PodSet, key: &str, action: &str, findings: &Findings) -> Strin
     if set.is_generated() {
         return format!("add a spread rule with `{rule}`");
     }
-    let labels: Vec<_> = match own_selector(set, findings) {
-        Some((_, selector)) => set
-            .known_labels()
-            .filter(|(key, _)| selector.mentions(key))
-            .collect(),
-        None => set.known_labels().collect(),
-    };
+    let mut labels = Vec::from_iter(set.known_labels());
+    if let Some((_, selector)) = own_selector(set, findings) {
+        labels.retain(|(key, _)| selector.mentions(key));
+    }
     let pairs: Vec<_> = labels
         .iter()
         .map(|(key, value)| format!("{key}: {}", serde_json::json!(value)))
@@ -478,27 +452,5 @@ fn new_rule(set: &PodSet, key: &str, action: &str, findings: &Findings) -> Strin
             set.at.path
         ),
         None => format!("add `topologySpreadConstraints: [{rule}}}]` to the Pod spec"),
-    }
-}
-
-fn check_quorum(quorum: &Quorum, model: &Model, census: &SelectorIndex, findings: &mut Findings) {
-    let sets: Vec<_> = quorum.voters.iter().map(|at| &census.sets[*at]).collect();
-    let topology = model.topology(&sets, ZONE);
-    if quorum.size(census.sets) < 2 || topology.basis() == Basis::Assumed {
-        return;
-    }
-    let bounds = topology.worst_case(census).quorum(quorum);
-    if bounds.exact && !bounds.lost_with.is_empty() {
-        let message = format!(
-            "{} needs {} of {}, and can lose that quorum with any of: {}",
-            quorum.title,
-            bounds.needed,
-            count(bounds.masters, &quorum.noun),
-            list(&bounds.lost_with)
-        );
-        findings
-            .report(&QUORUM, sets[0].labels_at.clone(), message)
-            .unless_held_back(sets.iter().map(|set| &set.at))
-            .help("spread three or more voters over three zones, by a hard rule");
     }
 }

@@ -4,8 +4,7 @@ use super::affinity::TermContext;
 use crate::deployed::{BuildId, LayerRole};
 use crate::kube::{Direction, LabelSelector, Selector, Test, label};
 use crate::manifests::{Manifests, Object, Provenance};
-use crate::rules::spread::labelled;
-use crate::rules::{Findings, Severity};
+use crate::rules::Findings;
 
 rules! {
     /// A term about another workload that a kustomize label has rewritten.
@@ -63,14 +62,14 @@ fn written_selector(
     }
     let before = label::read(&selector["matchLabels"]);
     let after = label::read(&manifests.node(&term.at)?["labelSelector"]["matchLabels"]);
-    let is_set_by_build = |(key, value): (&String, &String)| {
+    let is_changed_by_build = after.iter().any(|(key, value)| {
         let layers = manifests[build].build.layers.iter();
         let mut edits = layers.filter(|layer| layer.role == LayerRole::Edits);
         before.get(key) != Some(value)
             && set.labels.get(key) == Some(value)
             && edits.any(|layer| manifests.text_at(&layer.site).contains(key.as_str()))
-    };
-    after.iter().any(is_set_by_build).then_some(written)
+    });
+    is_changed_by_build.then_some(written)
 }
 
 /// A build may add to a name at either end, so it is the resource with the longest name that fits.
@@ -78,15 +77,14 @@ fn source_of<'a>(built: &Object, build: BuildId, manifests: &'a Manifests) -> Op
     let layers = manifests[build].build.layers.iter();
     let resources = layers.filter(|layer| layer.role == LayerRole::Resources);
     let written = manifests.written();
-    let in_file = |file: usize| {
-        let first = written.partition_point(|object| object.file < file);
-        written[first..]
-            .iter()
-            .take_while(move |object| object.file == file)
-    };
     resources
         .filter_map(|layer| manifests.file_with(&layer.site))
-        .flat_map(in_file)
+        .flat_map(|file| {
+            let first = written.partition_point(|object| object.file < file);
+            written[first..]
+                .iter()
+                .take_while(move |object| object.file == file)
+        })
         .filter(|object| object.kind == built.kind && built.name.contains(object.name.as_str()))
         .max_by_key(|object| object.name.len())
 }
@@ -112,7 +110,7 @@ fn changed(
     );
     findings
         .report(&REWRITTEN, subject.selector_at(), message)
-        .related(&set.labels_at, labelled(set))
+        .with_labels_of(set)
         .help(HELP);
     true
 }
@@ -129,8 +127,7 @@ fn follows_only_itself(subject: &TermContext, findings: &mut Findings) -> bool {
         return false;
     }
     // Such a term may be meant to keep the Pod's successor on the node that has the volume.
-    let pod = findings.manifests.node(&set.at);
-    let mut volumes = pod.iter().flat_map(|pod| pod["volumes"].items());
+    let mut volumes = findings.written(&set.at)["volumes"].items().iter();
     let has_volume = !set.claims.is_empty() || volumes.any(|volume| volume["hostPath"].is_map());
     if subject.census.selected_by(subject.number, term) != [subject.number] {
         return false;
@@ -141,12 +138,8 @@ fn follows_only_itself(subject: &TermContext, findings: &mut Findings) -> bool {
     );
     findings
         .report(&REWRITTEN, subject.selector_at(), message)
-        .severity(if has_volume {
-            Severity::Note
-        } else {
-            Severity::Warning
-        })
-        .related(&set.labels_at, labelled(set))
+        .note_if(has_volume)
+        .with_labels_of(set)
         .help(HELP);
     true
 }

@@ -1,11 +1,11 @@
 //! Rollouts whose new Pods the scheduler cannot place.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
 
-use super::{describe_limit, domain_noun, limit_severity};
-use crate::kube::{Amount, Constraint, Controller, Location, PodSet, Rollout, Strategy, ZONE};
+use super::{dead_domain, describe_limit, domain_noun, limit_severity};
+use crate::kube::{Amount, Controller, HOSTNAME, Location, PodSet, Strategy, ZONE};
 use crate::model::Model;
-use crate::rules::spread::dead_domain;
+
 use crate::rules::{Findings, Severity};
 use crate::spread::rollout::{SurgeBlock, surge_block, terms_against_old_pods};
 use crate::spread::{Progress, SearchKey, SelectorIndex, WorstCase};
@@ -62,33 +62,31 @@ const ONE_AT_A_TIME: Strategy = Strategy::Rolling {
 const USUAL_ZONES: usize = 3;
 
 pub(super) fn check<'a>(model: &'a Model, census: &'a SelectorIndex<'a>, findings: &mut Findings) {
-    let is_judged = |at: &usize| {
-        let set = &census.sets[*at];
-        set.rollout.is_some() && set.has_hard_rules() && set.has_known_labels()
-    };
-    if !(0..census.sets.len()).any(|at| is_judged(&at)) {
+    if !census.sets.iter().any(is_judged) {
         return;
     }
-    let mut ends = FxHashMap::default();
+    let mut known_to_end = FxHashSet::default();
     for group in census.groups() {
-        for at in group.iter().copied().filter(is_judged) {
+        for &at in group.iter().filter(|at| is_judged(&census.sets[**at])) {
             let set = &census.sets[at];
             if set.controller == Controller::DaemonSet {
                 daemon_set(set, findings);
             } else if may_hang(set) {
                 let likeness =
                     SearchKey::of(census, at, &group).filter(|_| set.autoscaler.is_none());
-                if likeness
+                let is_known = likeness
                     .as_ref()
-                    .is_some_and(|key| ends.get(key) == Some(&true))
-                {
-                    continue;
+                    .is_some_and(|key| known_to_end.contains(key));
+                if !is_known && !(RolloutContext { model, census, at }).check(findings) {
+                    known_to_end.extend(likeness);
                 }
-                let found = RolloutContext { model, census, at }.check(findings);
-                ends.extend(likeness.map(|likeness| (likeness, !found)));
             }
         }
     }
+}
+
+fn is_judged(set: &PodSet) -> bool {
+    set.rollout.is_some() && set.has_hard_rules() && set.has_known_labels()
 }
 
 fn has_exclusion(set: &PodSet) -> bool {
@@ -138,6 +136,13 @@ struct BlockingRule {
     remedy: Option<String>,
 }
 
+impl BlockingRule {
+    fn new(at: Location, name: String) -> Self {
+        let remedy = None;
+        Self { at, name, remedy }
+    }
+}
+
 impl RolloutContext<'_> {
     fn set(&self) -> &PodSet {
         &self.census.sets[self.at]
@@ -157,7 +162,7 @@ impl RolloutContext<'_> {
             .collect();
         keys.extend(set.anti_affinities().map(|term| term.key.as_str()));
         if !set.host_ports.is_empty() {
-            keys.push(crate::kube::HOSTNAME);
+            keys.push(HOSTNAME);
         }
         for key in keys {
             let Some(domains) = self.model.domain_limit(set, key) else {
@@ -166,10 +171,8 @@ impl RolloutContext<'_> {
             let worst_case = domains.worst_case(self.census);
             let place = format!("in {}", describe_limit(&domains));
             // Too high a `minDomains` is one mistake, which its own rule calls a warning while every Pod still fits.
-            let wants_more = |constraint: &Constraint| {
-                constraint.key == key && constraint.min_domains > domains.names().len()
-            };
-            let severity = if set.hard_constraints().any(wants_more) {
+            let mut on_key = set.hard_constraints().filter(|own| own.key == key);
+            let severity = if on_key.any(|own| own.min_domains > domains.names().len()) {
                 Severity::Warning
             } else {
                 limit_severity(&domains)
@@ -238,13 +241,12 @@ impl RolloutContext<'_> {
         severity: Severity,
         findings: &mut Findings,
     ) {
-        let Some(rollout) = &set.rollout else { return };
         let cause = self.cause(set, worst_case);
         let message = format!(
             "{message}: {} leaves a new Pod no room beside the old ones",
             cause.name
         );
-        let strategy = self.strategy_that_ends(set, rollout, worst_case);
+        let strategy = self.strategy_that_ends(set, worst_case);
         let help = match (strategy, cause.remedy) {
             (Some(strategy), Some(remedy)) => format!("set `{strategy}`, or {remedy}"),
             (Some(strategy), None) => format!("set `{strategy}`"),
@@ -265,55 +267,33 @@ impl RolloutContext<'_> {
             ..set.clone()
         };
         let mut candidates = Vec::new();
-        for port in set.host_ports.iter().take(1) {
-            let cause = BlockingRule {
-                at: port.at.clone(),
-                name: format!("host port {port}"),
-                remedy: None,
-            };
-            candidates.push((
-                cause,
-                PodSet {
-                    host_ports: vec![port.clone()],
-                    ..bare.clone()
-                },
-            ));
+        if let Some(port) = set.host_ports.first() {
+            let mut alone = bare.clone();
+            alone.host_ports.push(port.clone());
+            let (at, name) = (port.at.clone(), format!("host port {port}"));
+            candidates.push((BlockingRule::new(at, name), alone));
         }
         for term in set.anti_affinities() {
-            let cause = BlockingRule {
-                at: term.at.then("topologyKey"),
-                name: format!("its anti-affinity by {}", domain_noun(&term.key)),
-                remedy: None,
-            };
-            candidates.push((
-                cause,
-                PodSet {
-                    terms: vec![term.clone()],
-                    ..bare.clone()
-                },
-            ));
+            let mut alone = bare.clone();
+            alone.terms.push(term.clone());
+            let name = format!("its anti-affinity by {}", domain_noun(&term.key));
+            candidates.push((BlockingRule::new(term.at.then("topologyKey"), name), alone));
         }
         for constraint in set.hard_constraints() {
-            let mut remedy = dead_domain(set, constraint, self.model.machines_for(set));
-            if remedy.is_none() && constraint.min_domains > 1 {
-                remedy = Some("lower `minDomains`".into());
-            }
+            let mut alone = bare.clone();
+            alone.constraints.push(constraint.clone());
             let name = format!("its hard spread by {}", domain_noun(&constraint.key));
-            let cause = BlockingRule {
-                at: constraint.at.clone(),
-                name,
-                remedy,
-            };
-            candidates.push((
-                cause,
-                PodSet {
-                    constraints: vec![constraint.clone()],
-                    ..bare.clone()
-                },
-            ));
+            let mut cause = BlockingRule::new(constraint.at.clone(), name);
+            cause.remedy = dead_domain(set, constraint, self.model.machines_for(set));
+            if cause.remedy.is_none() && constraint.min_domains > 1 {
+                cause.remedy = Some("lower `minDomains`".into());
+            }
+            candidates.push((cause, alone));
         }
-        let hangs_alone = |alone: &PodSet| worst_case.rollout(self.at, alone) == Progress::Hangs;
-        match candidates.iter().position(|(_, alone)| hangs_alone(alone)) {
+        match candidates
+            .iter()
+            .position(|(_, alone)| worst_case.rollout(self.at, alone) == Progress::Hangs)
+        {
             Some(found) => candidates.swap_remove(found).0,
             None => BlockingRule {
                 name: "the sum of its rules".into(),
@@ -322,34 +302,21 @@ impl RolloutContext<'_> {
         }
     }
 
-    fn strategy_that_ends(
-        &self,
-        set: &PodSet,
-        rollout: &Rollout,
-        worst_case: WorstCase,
-    ) -> Option<&'static str> {
+    fn strategy_that_ends(&self, set: &PodSet, worst_case: WorstCase) -> Option<&'static str> {
         if set.controller != Controller::Deployment || set.operator.is_some() {
             return None;
         }
-        let ends = |strategy: Strategy| {
-            let rollout = Some(Rollout {
-                strategy,
-                ..rollout.clone()
-            });
-            worst_case.rollout(
-                self.at,
-                &PodSet {
-                    rollout,
-                    ..set.clone()
-                },
-            ) == Progress::Ends
-        };
-        let choices = [
+        let mut changed = set.clone();
+        for (strategy, text) in [
             (ONE_AT_A_TIME, ONE_AT_A_TIME_TEXT),
             (Strategy::Recreate, RECREATE_TEXT),
-        ];
-        let found = choices.into_iter().find(|(strategy, _)| ends(*strategy));
-        found.map(|(_, text)| text)
+        ] {
+            changed.rollout.as_mut()?.strategy = strategy;
+            if worst_case.rollout(self.at, &changed) == Progress::Ends {
+                return Some(text);
+            }
+        }
+        None
     }
 
     /// Where nothing tells how many domains there are.
@@ -363,7 +330,7 @@ impl RolloutContext<'_> {
         let ports = set
             .host_ports
             .iter()
-            .map(|port| (port.at.clone(), crate::kube::HOSTNAME));
+            .map(|port| (port.at.clone(), HOSTNAME));
         let unbounded = terms
             .chain(ports)
             .filter(|(_, key)| self.model.domain_limit(set, key).is_none());
@@ -431,12 +398,9 @@ pub(super) fn report(
         }
         None => "",
     };
+    let at = written.unwrap_or_else(|| cause.clone());
     findings
-        .report(
-            &CANNOT_FINISH,
-            written.unwrap_or_else(|| cause.clone()),
-            message,
-        )
+        .report(&CANNOT_FINISH, at, message)
         .severity(severity)
         .unless_held_back([&set.at])
         .label(label)

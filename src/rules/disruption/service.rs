@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::kube::{ObjectId, PodSet, Selector, label, lasting_containers};
+use crate::kube::{Controller, ObjectId, PodSet, Selector, label, lasting_containers};
 use crate::model::Model;
-use crate::rules::{Findings, Severity};
+use crate::rules::Findings;
+use crate::rules::pod_labels::telling_label;
 use crate::spread::SelectorIndex;
 use crate::systems::Kind;
 use crate::wording::list;
@@ -50,27 +51,25 @@ impl Backend<'_> {
     }
 
     fn declares(&self, number: i64) -> bool {
-        let mut ports = self
-            .containers()
-            .flat_map(|container| container["ports"].items());
-        ports.any(|port| port["containerPort"].int() == Some(number))
+        self.containers()
+            .any(|container| declares(container, number))
     }
 
     /// Ports need not be declared, so the same program, started in the same way, is taken to serve the same ones.
     fn runs_the_server_of(&self, other: &Backend, number: i64) -> bool {
-        let serves = |container: &&Node| {
-            let mut ports = container["ports"].items().iter();
-            ports.any(|port| port["containerPort"].int() == Some(number))
-        };
         let without_ports = self
             .containers()
             .filter(|container| container["ports"].items().is_empty());
         let own: Vec<_> = without_ports.map(program).collect();
         other
             .containers()
-            .filter(serves)
-            .any(|server| own.contains(&program(server)))
+            .any(|server| declares(server, number) && own.contains(&program(server)))
     }
+}
+
+fn declares(container: &Node, number: i64) -> bool {
+    let mut ports = container["ports"].items().iter();
+    ports.any(|port| port["containerPort"].int() == Some(number))
 }
 
 /// A container's image without its version, its command and its arguments.
@@ -103,24 +102,18 @@ pub(super) fn check<'a>(model: &'a Model, census: &SelectorIndex<'a>, findings: 
         if selected.len() < 2 {
             continue;
         }
+        let sets = selected.into_iter().map(|at| &census.sets[at]);
         if service.generated_from.is_some() {
-            let sets = selected.into_iter().map(|at| &census.sets[at]);
             shared_by_servers(id, sets, findings);
             continue;
         }
         // An operator adds ports and containers that are not written.
-        let is_known =
-            |set: &&PodSet| set.replicas > 0 && set.has_whole_template() && set.has_known_labels();
-        let sets = selected.into_iter().map(|at| &census.sets[at]);
-        let backends: Vec<_> = sets
-            .filter(is_known)
-            .filter_map(|set| {
-                Some(Backend {
-                    set,
-                    pod: manifests.node(&set.at)?,
-                })
-            })
-            .collect();
+        let known = sets
+            .filter(|set| set.replicas > 0 && set.has_whole_template() && set.has_known_labels());
+        let backends = Vec::from_iter(known.filter_map(|set| {
+            let pod = manifests.node(&set.at)?;
+            Some(Backend { set, pod })
+        }));
         for port in spec["ports"].items() {
             if target_number(port).is_some_and(|number| siblings(id, number, &backends, findings)) {
                 break;
@@ -159,20 +152,17 @@ fn siblings(service: ObjectId, port: i64, backends: &[Backend], findings: &mut F
     let Some(server) = servers.first() else {
         return false;
     };
-    let may_serve = |other: &&Backend| other.runs_the_server_of(server, port);
-    let may_all_serve = others.iter().all(may_serve);
-    if !may_all_serve {
-        others.retain(|other| !may_serve(other));
-    }
+    let may_all_serve = others
+        .iter()
+        .all(|other| other.runs_the_server_of(server, port));
+    others.retain(|other| may_all_serve || !other.runs_the_server_of(server, port));
+    let kin = Vec::from_iter(servers.iter().map(|backend| backend.set));
+    let others = Vec::from_iter(others.iter().map(|backend| backend.set));
     let Some(first) = others.first() else {
         return false;
     };
-    let is_telling = |(key, value): &(&String, &String)| {
-        let has = |backend: &&Backend| backend.set.labels.get(*key) == Some(value);
-        servers.iter().all(has) && !others.iter().any(has)
-    };
-    let help = match server.set.known_labels().find(is_telling) {
-        Some((key, value)) => format!("also select `{key}: {value}`"),
+    let help = match telling_label(server.set, &kin, &others) {
+        Some(label) => format!("also select `{label}`"),
         None => format!(
             "give the Pods of {} a label of their own, and select it",
             server.set.id()
@@ -181,22 +171,16 @@ fn siblings(service: ObjectId, port: i64, backends: &[Backend], findings: &mut F
     let message = format!(
         "{} also sends connections to {}, whose Pods do not declare port {port}",
         findings.manifests[service].title(),
-        list(BTreeSet::from_iter(
-            others.iter().map(|other| other.set.id())
-        ))
+        list(BTreeSet::from_iter(others.iter().map(|other| other.id())))
     );
     // A Job runs once, and a Pod that has finished is no endpoint.
-    let is_brief = |backend: &&Backend| {
-        backend.set.controller == crate::kube::Controller::Job && backend.set.is_transient
-    };
+    let are_brief = others
+        .iter()
+        .all(|set| set.controller == Controller::Job && set.is_transient);
     findings
         .report(&SIBLING, service.at(path!["spec", "selector"]), message)
-        .severity(if may_all_serve || others.iter().all(is_brief) {
-            Severity::Note
-        } else {
-            Severity::Warning
-        })
-        .related(&first.set.labels_at, "these are selected too")
+        .note_if(may_all_serve || are_brief)
+        .related(&first.labels_at, "these are selected too")
         .help(help);
     true
 }

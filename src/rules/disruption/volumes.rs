@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::kube::{
-    ClusterNode, Constraint, Controller, NodeRules, Part, PodSet, VolumeReach, ZONE,
-};
+use super::node_fit::node_rules_at;
+use crate::kube::{ClusterNode, Constraint, Controller, NodeRules, PodSet, VolumeReach, ZONE};
 use crate::model::Model;
 use crate::rules::domains::domain_noun;
 use crate::rules::{Findings, Severity};
@@ -102,11 +101,7 @@ fn is_unreachable(
         set.describe(),
         reach.owner
     );
-    let mut written = set
-        .written
-        .iter()
-        .filter(|(part, _)| matches!(part, Part::NodeSelector | Part::NodeAffinity));
-    let at = written.next().map_or(&set.at, |(_, at)| at);
+    let at = node_rules_at(set).unwrap_or(&set.at);
     findings
         .report(&OUT_OF_REACH, at.clone(), message)
         .severity(severity)
@@ -116,42 +111,29 @@ fn is_unreachable(
     true
 }
 
-/// The domains that the constraint counts, each with whether the volume can be there.
-fn reached_domains(
+/// The domains that the constraint counts: those where the volume can be, and the others.
+fn reached_and_missed(
     model: &Model,
     set: &PodSet,
     constraint: &Constraint,
     reach: &VolumeReach,
-) -> Vec<(String, bool)> {
+) -> (Vec<String>, Vec<String>) {
     let (nodes, key) = (model.machines_for(set), constraint.key.as_str());
     let (counted, reached): (BTreeSet<String>, _) = if nodes.is_empty() {
         let limit = model.domain_limit(set, key);
-        (
-            limit
-                .iter()
-                .flat_map(|limit| limit.names())
-                .cloned()
-                .collect(),
-            reach.nodes.values(key),
-        )
+        let names = limit.iter().flat_map(|limit| limit.names());
+        (names.cloned().collect(), reach.nodes.values(key))
     } else {
-        let reached =
-            ClusterNode::domains(nodes.iter().filter(|node| reach.nodes.selects(node)), key);
-        (
-            counted_domains(set, constraint, nodes)
-                .into_iter()
-                .map(String::from)
-                .collect(),
-            Some(reached),
-        )
+        let counted = counted_domains(set, constraint, nodes).into_iter();
+        let usable = nodes.iter().filter(|node| reach.nodes.selects(node));
+        let reached = ClusterNode::domains(usable, key);
+        (counted.map(String::from).collect(), Some(reached))
     };
-    let each = counted.into_iter().map(|domain| {
-        let is_reached = reached
+    counted.into_iter().partition(|domain| {
+        reached
             .as_ref()
-            .is_none_or(|reached| reached.contains(domain.as_str()));
-        (domain, is_reached)
-    });
-    each.collect()
+            .is_none_or(|reached| reached.contains(domain.as_str()))
+    })
 }
 
 fn against_spread(model: &Model, set: &PodSet, findings: &mut Findings) {
@@ -160,9 +142,7 @@ fn against_spread(model: &Model, set: &PodSet, findings: &mut Findings) {
         .filter(|constraint| constraint.counts(&set.labels))
     {
         for reach in &set.needs.storage.reach {
-            let domains = reached_domains(model, set, constraint, reach).into_iter();
-            let (reached, missed): (Vec<_>, Vec<_>) =
-                domains.partition(|(_, is_reached)| *is_reached);
+            let (reached, missed) = reached_and_missed(model, set, constraint, reach);
             let placed = reached.len() * constraint.max_skew;
             if missed.is_empty() || placed >= set.replicas {
                 continue;
@@ -173,7 +153,7 @@ fn against_spread(model: &Model, set: &PodSet, findings: &mut Findings) {
                 count(set.replicas, "Pod"),
                 set.describe(),
                 domain_noun(&constraint.key),
-                code_list(missed.iter().map(|(domain, _)| domain)),
+                code_list(missed),
                 reach.owner
             );
             findings

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Neighbours, Reporter, ZoneContext};
+use super::{DnsReporter, ZoneContext, ZoneIndex};
 use crate::kube::Location;
 use crate::systems::bindy::dns::{Data, Name, Record, Rtype, distinct, name};
 use crate::wording::{did_you_mean, nearest};
@@ -113,8 +113,8 @@ const CAA_TAGS: [&str; 7] = [
 
 pub(super) fn check<'a>(
     subject: &'a ZoneContext<'a>,
-    neighbours: &Neighbours<'a>,
-    reporter: &mut Reporter,
+    neighbours: &ZoneIndex<'a>,
+    reporter: &mut DnsReporter,
 ) {
     soa_timers(subject, reporter);
     hidden(subject, neighbours, reporter);
@@ -128,49 +128,49 @@ pub(super) fn check<'a>(
     }
 }
 
-fn doubled_origin(set: &[Record], subject: &ZoneContext, reporter: &mut Reporter) {
+fn doubled_origin(set: &[Record], subject: &ZoneContext, reporter: &mut DnsReporter) {
     let apex = &subject.zone.apex;
-    let mut report = |name: &Name, at: Location| {
-        let help = if subject.is_written() {
-            "add a final dot, or leave the zone's name out"
-        } else {
-            "leave the zone's name out, or write `@` for the zone itself"
-        };
-        reporter
-            .report(&DOUBLED_ORIGIN, at, format!("this name is {name}"))
-            .related(&subject.declared_at(), "the zone, whose name is added")
-            .help(help);
-    };
     if name::repeats(&set[0].owner, apex) {
-        report(&set[0].owner, set[0].source.owner());
+        report_doubled(&set[0].owner, set[0].source.owner(), subject, reporter);
     }
     for record in set {
-        if let Some(target) = record
-            .data
-            .target()
-            .filter(|target| name::repeats(target, apex))
+        if let Some(target) = record.data.target()
+            && name::repeats(target, apex)
         {
-            report(target, record.source.data());
+            report_doubled(target, record.source.data(), subject, reporter);
         }
     }
 }
 
-fn hidden<'a>(subject: &'a ZoneContext<'a>, neighbours: &Neighbours<'a>, reporter: &mut Reporter) {
+fn report_doubled(name: &Name, at: Location, subject: &ZoneContext, reporter: &mut DnsReporter) {
+    let help = match subject.is_written() {
+        true => "add a final dot, or leave the zone's name out",
+        false => "leave the zone's name out, or write `@` for the zone itself",
+    };
+    reporter
+        .report(&DOUBLED_ORIGIN, at, format!("this name is {name}"))
+        .related(&subject.declared_at(), "the zone, whose name is added")
+        .help(help);
+}
+
+fn hidden<'a>(
+    subject: &'a ZoneContext<'a>,
+    neighbours: &ZoneIndex<'a>,
+    reporter: &mut DnsReporter,
+) {
     let zone = subject.zone;
-    let is_ns = |record: &&Record| record.rtype() == Rtype::NS;
-    let nameservers: BTreeSet<_> = zone
+    let delegations = zone
         .records()
         .iter()
-        .filter(is_ns)
-        .filter_map(|record| record.data.target())
-        .collect();
+        .filter(|record| record.rtype() == Rtype::NS);
+    let nameservers = BTreeSet::from_iter(delegations.filter_map(|record| record.data.target()));
     let has_zone_below = neighbours.has_zone_below(&zone.apex);
     // Each name comes right before those below it.
     let mut delegation: Option<&Record> = None;
     for node in zone.nodes().filter(|node| node[0].owner != zone.apex) {
         let owner = &node[0].owner;
         if !delegation.is_some_and(|record| owner.ends_with(&record.owner)) {
-            delegation = node.iter().find(is_ns);
+            delegation = node.iter().find(|record| record.rtype() == Rtype::NS);
         }
         let (cut, at, why) = if let Some(ns) = delegation {
             (&ns.owner, ns.source.owner(), "is delegated")
@@ -186,12 +186,12 @@ fn hidden<'a>(subject: &'a ZoneContext<'a>, neighbours: &Neighbours<'a>, reporte
         } else {
             continue;
         };
-        let belongs = |record: &Record| match record.rtype() {
-            Rtype::A | Rtype::AAAA => nameservers.contains(owner),
-            Rtype::NS | Rtype::DS | Rtype::NSEC | Rtype::RRSIG => owner == cut,
-            _ => false,
-        };
-        if let Some(record) = node.iter().find(|record| !belongs(record)) {
+        let unserved = node.iter().find(|record| match record.rtype() {
+            Rtype::A | Rtype::AAAA => !nameservers.contains(owner),
+            Rtype::NS | Rtype::DS | Rtype::NSEC | Rtype::RRSIG => owner != cut,
+            _ => true,
+        });
+        if let Some(record) = unserved {
             let message = format!(
                 "this {} record of {owner} is never served: {cut} {why}",
                 record.rtype()
@@ -204,7 +204,7 @@ fn hidden<'a>(subject: &'a ZoneContext<'a>, neighbours: &Neighbours<'a>, reporte
     }
 }
 
-fn two_spf(set: &[Record], reporter: &mut Reporter) {
+fn two_spf(set: &[Record], reporter: &mut DnsReporter) {
     let mut policies = distinct(set).filter(|record| record.data.is_spf());
     if let (Some(first), Some(second)) = (policies.next(), policies.next()) {
         reporter
@@ -218,7 +218,7 @@ fn two_spf(set: &[Record], reporter: &mut Reporter) {
     }
 }
 
-fn caa(record: &Record, reporter: &mut Reporter) {
+fn caa(record: &Record, reporter: &mut DnsReporter) {
     let Data::Caa(caa) = &record.data else {
         return;
     };
@@ -248,7 +248,7 @@ fn caa(record: &Record, reporter: &mut Reporter) {
     }
 }
 
-fn soa_timers(subject: &ZoneContext, reporter: &mut Reporter) {
+fn soa_timers(subject: &ZoneContext, reporter: &mut DnsReporter) {
     const DAY: u64 = 86_400;
     let Some((soa, record)) = subject.zone.soa() else {
         return;

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::{DnsContext, Reporter, ZoneContext};
+use super::{DnsContext, DnsReporter, ZoneContext};
 use crate::kube::Location;
 use crate::rules::Severity;
 use crate::systems::bindy::dns::{Data, Record, Zone};
@@ -39,7 +39,7 @@ struct ServerAddress<'a> {
     at: Location,
 }
 
-pub(super) fn check(subject: &ZoneContext, input: &DnsContext, reporter: &mut Reporter) {
+pub(super) fn check(subject: &ZoneContext, input: &DnsContext, reporter: &mut DnsReporter) {
     let Some(fixed) = fixed_addresses(subject, input) else {
         return;
     };

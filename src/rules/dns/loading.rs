@@ -1,6 +1,6 @@
 //! What named refuses in a zone whose every line it can read. It runs on, and the whole zone gets SERVFAIL.
 
-use super::{Author, Reporter, ZoneContext};
+use super::{Author, DnsReporter, ZoneContext, error_if};
 use crate::rules::Severity;
 use crate::systems::bindy::Options;
 use crate::systems::bindy::dns::{
@@ -145,7 +145,7 @@ rules! {
     TTL_MISMATCH = "dns-ttl-mismatch", Error;
 }
 
-pub(super) fn check(subject: &ZoneContext, options: &Options, reporter: &mut Reporter) {
+pub(super) fn check(subject: &ZoneContext, options: &Options, reporter: &mut DnsReporter) {
     let is_strict = !matches!(subject.author, Author::Hand(zone) if zone.may_be_lenient());
     apex(subject, reporter);
     nameservers(subject, options, reporter);
@@ -166,13 +166,15 @@ pub(super) fn check(subject: &ZoneContext, options: &Options, reporter: &mut Rep
     }
 }
 
-fn apex(subject: &ZoneContext, reporter: &mut Reporter) {
+fn apex(subject: &ZoneContext, reporter: &mut DnsReporter) {
     let (Author::Hand(written), zone) = (subject.author, subject.zone) else {
         return;
     };
-    let of_type =
-        |rtype| distinct(zone.at(&zone.apex)).filter(move |record| record.rtype() == rtype);
-    if let Some(second) = of_type(Rtype::SOA).nth(1) {
+    let own = zone.at(&zone.apex);
+    if let Some(second) = distinct(own)
+        .filter(|record| record.rtype() == Rtype::SOA)
+        .nth(1)
+    {
         let message = format!("the zone {} has two SOA records", zone.apex);
         reporter
             .report(&APEX, second.source.data(), message)
@@ -180,7 +182,7 @@ fn apex(subject: &ZoneContext, reporter: &mut Reporter) {
     }
     let lacking = [Rtype::SOA, Rtype::NS]
         .into_iter()
-        .find(|rtype| of_type(*rtype).next().is_none());
+        .find(|rtype| own.iter().all(|record| record.rtype() != *rtype));
     if let (Some(rtype), false) = (lacking, zone.is_partial) {
         let message = format!(
             "the zone {} has no {rtype} record at its own name",
@@ -192,7 +194,7 @@ fn apex(subject: &ZoneContext, reporter: &mut Reporter) {
     }
 }
 
-fn nameservers(subject: &ZoneContext, options: &Options, reporter: &mut Reporter) {
+fn nameservers(subject: &ZoneContext, options: &Options, reporter: &mut DnsReporter) {
     let zone = subject.zone;
     for record in distinct(zone.at(&zone.apex)) {
         let Data::Ns(host) = &record.data else {
@@ -218,12 +220,7 @@ fn nameservers(subject: &ZoneContext, options: &Options, reporter: &mut Reporter
                 .help("give it an address in place of the CNAME");
         } else if !zone.is_partial && !subject.operator_may_address(host, options) {
             // Under the operator, its record may be deployed from elsewhere.
-            let is_certain = subject.is_written() || options.compiles();
-            let severity = if is_certain {
-                Severity::Error
-            } else {
-                Severity::Warning
-            };
+            let severity = error_if(subject.is_written() || options.compiles());
             let message = format!("the nameserver {host} is inside the zone, and has no address");
             let help = if subject.is_written() {
                 "add an A or AAAA record for it"
@@ -237,15 +234,15 @@ fn nameservers(subject: &ZoneContext, options: &Options, reporter: &mut Reporter
     }
 }
 
-fn cname_conflict(node: &[Record], apex: &Name, reporter: &mut Reporter) {
+fn cname_conflict(node: &[Record], apex: &Name, reporter: &mut DnsReporter) {
     let Some(alias) = node.iter().find(|node| node.rtype() == Rtype::CNAME) else {
         return;
     };
-    let may_stand_beside = |other: &Record| match other.rtype() {
-        Rtype::RRSIG | Rtype::NSEC | Rtype::KEY | Rtype::SIG | Rtype::NXT => true,
-        _ => other.data == alias.data,
-    };
-    let Some(other) = node.iter().find(|other| !may_stand_beside(other)) else {
+    let conflicting = node.iter().find(|other| match other.rtype() {
+        Rtype::RRSIG | Rtype::NSEC | Rtype::KEY | Rtype::SIG | Rtype::NXT => false,
+        _ => other.data != alias.data,
+    });
+    let Some(other) = conflicting else {
         return;
     };
     let owner = &alias.owner;
@@ -276,18 +273,15 @@ fn cname_conflict(node: &[Record], apex: &Name, reporter: &mut Reporter) {
 
 /// named makes exceptions for Active Directory's global catalog, and for the names that SPF's `exists` asks for.
 fn has_valid_owner(record: &Record) -> bool {
+    const SPF_LABELS: [&str; 3] = ["_spf", "_spf_verify", "_spf_rate"];
     let (owner, rtype) = (&record.owner, record.rtype());
-    let is_for_spf = || {
-        ["_spf", "_spf_verify", "_spf_rate"]
-            .iter()
-            .any(|label| name::has_label(owner, label))
-    };
-    let is_catalog =
-        || name::starts_with(owner, &["gc", "_msdcs"]) && name::is_host_after(owner, 2);
+
     !matches!(rtype, Rtype::A | Rtype::AAAA | Rtype::MX)
         || name::is_host_after(owner, usize::from(name::is_wildcard(owner)))
-        || (record.is_address() && is_catalog())
-        || (rtype == Rtype::A && is_for_spf())
+        || (record.is_address()
+            && name::starts_with(owner, &["gc", "_msdcs"])
+            && name::is_host_after(owner, 2))
+        || (rtype == Rtype::A && SPF_LABELS.iter().any(|label| name::has_label(owner, label)))
 }
 
 /// Whether the name is below `in-addr.arpa`, `ip6.arpa` or `ip6.int`, and not one that DNS-SD browses by.
@@ -315,7 +309,7 @@ fn host_in_data(record: &Record) -> Option<&Name> {
     }
 }
 
-fn host_names(set: &[Record], reporter: &mut Reporter) {
+fn host_names(set: &[Record], reporter: &mut DnsReporter) {
     const HELP: &str = "use only letters, digits and inner hyphens in each label";
     let (first, rtype) = (&set[0], set[0].rtype());
     if !has_valid_owner(first) {
@@ -338,7 +332,7 @@ fn host_names(set: &[Record], reporter: &mut Reporter) {
     }
 }
 
-fn size(set: &[Record], reporter: &mut Reporter) {
+fn size(set: &[Record], reporter: &mut DnsReporter) {
     let (first, last) = (&set[0], &set[set.len() - 1]);
     let (owner, rtype) = (&first.owner, first.rtype());
     let count = distinct(set).count();
@@ -367,7 +361,7 @@ fn size(set: &[Record], reporter: &mut Reporter) {
     }
 }
 
-fn misplaced(set: &[Record], apex: &Name, reporter: &mut Reporter) {
+fn misplaced(set: &[Record], apex: &Name, reporter: &mut DnsReporter) {
     let first = &set[0];
     if first.rtype() == Rtype::DS && first.owner == *apex {
         let message = format!("the zone {apex} cannot hold its own DS record");
@@ -383,7 +377,7 @@ fn misplaced(set: &[Record], apex: &Name, reporter: &mut Reporter) {
     }
 }
 
-fn wildcard(record: &Record, reporter: &mut Reporter) {
+fn wildcard(record: &Record, reporter: &mut DnsReporter) {
     let owner = &record.owner;
     let mut other_labels = owner.iter().skip(usize::from(name::is_wildcard(owner)));
     if record.rtype() == Rtype::NS && name::is_wildcard(owner) {
@@ -400,7 +394,7 @@ fn wildcard(record: &Record, reporter: &mut Reporter) {
     }
 }
 
-fn ttls(set: &[Record], subject: &ZoneContext, options: &Options, reporter: &mut Reporter) {
+fn ttls(set: &[Record], subject: &ZoneContext, options: &Options, reporter: &mut DnsReporter) {
     let first = &set[0];
     let Some(other) = set.iter().find(|record| record.ttl != first.ttl) else {
         return;
@@ -408,12 +402,7 @@ fn ttls(set: &[Record], subject: &ZoneContext, options: &Options, reporter: &mut
     if first.rtype() == Rtype::RRSIG {
         return;
     }
-    let is_compiled = options.compiles() && !subject.is_written();
-    let severity = if is_compiled {
-        Severity::Error
-    } else {
-        Severity::Warning
-    };
+    let severity = error_if(options.compiles() && !subject.is_written());
     let (owner, rtype) = (&first.owner, first.rtype());
     let message = format!(
         "the {rtype} records of {owner} have the TTLs {} and {}",

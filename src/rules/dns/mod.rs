@@ -15,7 +15,7 @@ mod wildcards;
 
 use std::collections::BTreeMap;
 
-use super::{FindingBuilder, Findings, Rule, Severity};
+use super::{FindingBuilder, Findings, Rule, Severity, error_if};
 use crate::kube::Location;
 use crate::model::Model;
 use crate::systems::bindy::dns::{Name, Zone, name};
@@ -51,7 +51,7 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
         fleets: &model.bindy.fleets(options).0,
         options,
     };
-    let reporter = &mut Reporter {
+    let reporter = &mut DnsReporter {
         findings,
         compiles: options.compiles(),
     };
@@ -62,7 +62,7 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
     operator::check(&input, reporter);
 
     let subjects = ZoneContext::all(zones);
-    let neighbours = Neighbours::new(&subjects);
+    let neighbours = ZoneIndex::new(&subjects);
     for subject in &subjects {
         loading::check(subject, options, reporter);
         targets::check(subject, &neighbours, options, reporter);
@@ -78,12 +78,12 @@ struct DnsContext<'a> {
     options: &'a Options,
 }
 
-struct Reporter<'r, 'a> {
+struct DnsReporter<'r, 'a> {
     findings: &'r mut Findings<'a>,
     compiles: bool,
 }
 
-impl Reporter<'_, '_> {
+impl DnsReporter<'_, '_> {
     fn report(&mut self, rule: &'static Rule, at: Location, message: String) -> FindingBuilder<'_> {
         self.report_as(rule.severity, rule, at, message)
     }
@@ -149,8 +149,9 @@ impl<'a> ZoneContext<'a> {
 
     /// Zones that have no server in the input are taken to have the same ones.
     fn meets(&self, other: &Self) -> bool {
-        let is_shared = |server| other.servers.binary_search(server).is_ok();
-        self.servers.iter().any(is_shared) || (self.servers.is_empty() && other.servers.is_empty())
+        let mut own = self.servers.iter();
+        own.any(|server| other.servers.binary_search(server).is_ok())
+            || (self.servers.is_empty() && other.servers.is_empty())
     }
 
     /// Whether the operator, if it runs, gives this name the address of one of its Pods or load balancers.
@@ -171,9 +172,9 @@ impl<'a> ZoneContext<'a> {
 }
 
 /// Finds the zone that a server answers a name from.
-struct Neighbours<'a>(BTreeMap<&'a Name, Vec<&'a ZoneContext<'a>>>);
+struct ZoneIndex<'a>(BTreeMap<&'a Name, Vec<&'a ZoneContext<'a>>>);
 
-impl<'a> Neighbours<'a> {
+impl<'a> ZoneIndex<'a> {
     fn new(subjects: &'a [ZoneContext<'a>]) -> Self {
         let mut by_apex = BTreeMap::<_, Vec<_>>::new();
         for subject in subjects {

@@ -1,9 +1,9 @@
 //! Where the Bindy operator would serve something else than the objects say.
 
-use super::{DnsContext, Reporter};
-use crate::kube::Location;
+use super::{DnsContext, DnsReporter};
+
 use crate::systems::bindy::GROUP;
-use crate::systems::bindy::dns::{Data, Record, Rtype, Source, Zone};
+use crate::systems::bindy::dns::{Data, Rtype, Source, Zone};
 use crate::systems::bindy::zones::{
     ALLOW_NAMESPACES, Consent, DEFAULT_TTL, DnsZone, MAX_STRING, imported,
 };
@@ -38,7 +38,7 @@ rules! {
 const COMPILE_IT: &str =
     "use the operator's record kinds, or serve the zone with `--compile-zones`";
 
-pub(super) fn check(input: &DnsContext, reporter: &mut Reporter) {
+pub(super) fn check(input: &DnsContext, reporter: &mut DnsReporter) {
     if input.options.generates() {
         return;
     }
@@ -64,16 +64,10 @@ pub(super) fn check(input: &DnsContext, reporter: &mut Reporter) {
     }
 }
 
-fn servers(zone: &DnsZone, input: &DnsContext, reporter: &mut Reporter) {
+fn servers(zone: &DnsZone, input: &DnsContext, reporter: &mut DnsReporter) {
     let spec = &zone.object.spec;
-    let has_selectors = spec
-        .instances_from
-        .as_ref()
-        .is_some_and(|selectors| !selectors.is_empty());
-    let has_cluster = spec
-        .cluster_ref
-        .as_ref()
-        .is_some_and(|name| !name.is_empty());
+    let has_selectors = spec.instances_from.iter().flatten().next().is_some();
+    let has_cluster = !spec.cluster_ref.as_deref().unwrap_or_default().is_empty();
     if has_cluster && (!has_selectors || zone.chosen.iter().any(|choice| !choice.by_selector)) {
         let message = format!(
             "the operator ignores `clusterRef`, so it adds no server to {}",
@@ -93,20 +87,15 @@ fn servers(zone: &DnsZone, input: &DnsContext, reporter: &mut Reporter) {
             "the operator does not pass this annotation on to the servers of {}",
             fleet.title()
         );
+        let annotation = path!["metadata", "annotations", ALLOW_NAMESPACES];
         reporter
-            .report(
-                &DIFFERS,
-                fleet
-                    .id
-                    .at(path!["metadata", "annotations", ALLOW_NAMESPACES]),
-                message,
-            )
+            .report(&DIFFERS, fleet.id.at(annotation), message)
             .related(&zone.object.name_at(), "a zone of another namespace")
             .help("annotate each Bind9Instance, or move the zone into their namespace");
     }
 }
 
-fn zone_file(zone: &DnsZone, reporter: &mut Reporter) {
+fn zone_file(zone: &DnsZone, reporter: &mut DnsReporter) {
     if zone.object.annotations.contains_key(imported::ZONE_FILE) {
         let message = "the operator does not read this zone file".into();
         reporter
@@ -115,7 +104,7 @@ fn zone_file(zone: &DnsZone, reporter: &mut Reporter) {
     }
 }
 
-fn inherited_ttl(zone: &DnsZone, input: &DnsContext, reporter: &mut Reporter) {
+fn inherited_ttl(zone: &DnsZone, input: &DnsContext, reporter: &mut DnsReporter) {
     let Some(ttl) = zone
         .object
         .spec
@@ -141,21 +130,22 @@ fn inherited_ttl(zone: &DnsZone, input: &DnsContext, reporter: &mut Reporter) {
     }
 }
 
-fn merged_sets(zone: &Zone, reporter: &mut Reporter) {
-    let is_object = |record: &&Record| matches!(record.source, Source::Object { .. });
+fn merged_sets(zone: &Zone, reporter: &mut DnsReporter) {
     // Two aliases are wrong whoever serves them.
     for set in zone.sets().filter(|set| set[0].rtype() != Rtype::CNAME) {
-        let Some(own) = set.iter().find(is_object) else {
+        let Some(own) = set
+            .iter()
+            .find(|record| matches!(record.source, Source::Object { .. }))
+        else {
             continue;
         };
-        let is_replaced = |other: &&Record| {
-            let mut kept = set
-                .iter()
-                .filter(|record| record.source.object() == own.source.object());
-            other.source.object() != own.source.object()
-                && !kept.any(|record| record.data == other.data)
-        };
-        if let Some(other) = set.iter().find(is_replaced) {
+        let kept = set
+            .iter()
+            .filter(|record| record.source.object() == own.source.object());
+        let replaced = set
+            .iter()
+            .find(|other| kept.clone().all(|record| record.data != other.data));
+        if let Some(other) = replaced {
             let message = format!(
                 "the operator keeps the {} records of only one object at {}",
                 own.rtype(),
@@ -174,12 +164,12 @@ fn merged_sets(zone: &Zone, reporter: &mut Reporter) {
     }
 }
 
-fn long_strings(data: &Data, source: &Source, reporter: &mut Reporter) {
+fn long_strings(data: &Data, source: &Source, reporter: &mut DnsReporter) {
     if data.rtype() != Rtype::TXT {
         return;
     }
-    let (at, manifests): (Location, _) = (source.data(), reporter.findings.manifests);
-    let strings = manifests.node(&at).map_or(&[][..], |node| node.items());
+    let at = source.data();
+    let strings = reporter.findings.written(&at).items();
     if let Some(index) = strings
         .iter()
         .position(|string| string.text().len() > MAX_STRING)
@@ -191,7 +181,7 @@ fn long_strings(data: &Data, source: &Source, reporter: &mut Reporter) {
     }
 }
 
-fn caa(data: &Data, source: &Source, reporter: &mut Reporter) {
+fn caa(data: &Data, source: &Source, reporter: &mut DnsReporter) {
     let Data::Caa(caa) = data else {
         return;
     };

@@ -1,6 +1,6 @@
 //! What keeps a single field, or a line of a hand-written file, from being read.
 
-use super::{DnsContext, Reporter};
+use super::{DnsContext, DnsReporter};
 use crate::rules::Rule;
 use crate::systems::bindy::dns::{Fault, FaultKind};
 
@@ -127,7 +127,7 @@ rules! {
     NOT_IMPORTED = "dns-zone-file-not-compiled", Error;
 }
 
-pub(super) fn check(input: &DnsContext, reporter: &mut Reporter) {
+pub(super) fn check(input: &DnsContext, reporter: &mut DnsReporter) {
     let zones = input.zones;
     let of_zones = zones.declared.iter().flat_map(|zone| &zone.faults);
     let of_records = zones.records.iter().flat_map(|record| &record.faults);
@@ -136,7 +136,7 @@ pub(super) fn check(input: &DnsContext, reporter: &mut Reporter) {
     }
 }
 
-fn report(fault: &Fault, reporter: &mut Reporter) {
+fn report(fault: &Fault, reporter: &mut DnsReporter) {
     let rule: &Rule = match fault.kind {
         FaultKind::Name => &NAME,
         FaultKind::Data => &DATA,

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::{DnsContext, Reporter};
+use super::{DnsContext, DnsReporter, error_if};
 use crate::kube::{Location, label};
 use crate::model::Model;
 use crate::rules::{Findings, Severity};
 use crate::systems::Kind;
 use crate::systems::bindy::dns::Name;
 use crate::systems::bindy::spec::Role;
-use crate::systems::bindy::zones::{ALLOW_NAMESPACES, DnsZone, RecordObject, ServerId};
+use crate::systems::bindy::zones::{ALLOW_NAMESPACES, DnsZone, RecordObject, ServerId, Zones};
 use crate::systems::bindy::{GROUP, TEACH_KUSTOMIZE};
 use crate::wording::{did_you_mean, distance};
 use crate::yaml::path;
@@ -154,7 +154,7 @@ pub(super) fn unknown_kinds(model: &Model, findings: &mut Findings) {
     }
 }
 
-pub(super) fn check(input: &DnsContext, reporter: &mut Reporter) {
+pub(super) fn check(input: &DnsContext, reporter: &mut DnsReporter) {
     if input.options.generates() && !input.options.compiles() {
         not_compiled(input, reporter);
     } else {
@@ -171,7 +171,7 @@ pub(super) fn check(input: &DnsContext, reporter: &mut Reporter) {
     duplicates(input, reporter);
 }
 
-fn not_compiled(input: &DnsContext, reporter: &mut Reporter) {
+fn not_compiled(input: &DnsContext, reporter: &mut DnsReporter) {
     let zones = input.zones.declared.iter().map(|zone| zone.object.id);
     // A zone speaks for its records. With no zone, the first record does.
     let mut ids: Vec<_> = zones.collect();
@@ -187,18 +187,14 @@ fn not_compiled(input: &DnsContext, reporter: &mut Reporter) {
     }
 }
 
-fn servers(zone: &DnsZone, input: &DnsContext, reporter: &mut Reporter) {
+fn servers(zone: &DnsZone, input: &DnsContext, reporter: &mut DnsReporter) {
     let spec = &zone.object.spec;
     let field = match (&spec.instances_from, &spec.cluster_ref) {
         (None, Some(_)) => "clusterRef",
         _ => "bind9InstancesFrom",
     };
     let (at, title) = (zone.object.at(path![field]), zone.title());
-    let severity = if input.options.compiles() {
-        Severity::Error
-    } else {
-        Severity::Warning
-    };
+    let severity = error_if(input.options.compiles());
     if input.options.compiles() && unknown_cluster(zone, input, reporter) {
         return;
     }
@@ -262,15 +258,15 @@ fn servers(zone: &DnsZone, input: &DnsContext, reporter: &mut Reporter) {
 }
 
 /// Returns whether `clusterRef` names none of the input's clusters.
-fn unknown_cluster(zone: &DnsZone, input: &DnsContext, reporter: &mut Reporter) -> bool {
+fn unknown_cluster(zone: &DnsZone, input: &DnsContext, reporter: &mut DnsReporter) -> bool {
     let name = zone.object.spec.cluster_ref.as_deref().unwrap_or_default();
-    let clusters = || input.fleets.iter().filter_map(|fleet| fleet.cluster);
-    if name.is_empty() || clusters().any(|cluster| cluster.name == name) {
+    let clusters = input.fleets.iter().filter_map(|fleet| fleet.cluster);
+    if name.is_empty() || clusters.clone().any(|cluster| cluster.name == name) {
         return false;
     }
-    let renamed = clusters().find(|cluster| cluster.name.contains(name));
+    let renamed = clusters.clone().find(|cluster| cluster.name.contains(name));
     let Some(nearest) =
-        renamed.or_else(|| clusters().min_by_key(|cluster| distance(name, &cluster.name)))
+        renamed.or_else(|| clusters.min_by_key(|cluster| distance(name, &cluster.name)))
     else {
         return false;
     };
@@ -295,13 +291,11 @@ fn unknown_cluster(zone: &DnsZone, input: &DnsContext, reporter: &mut Reporter) 
 }
 
 fn nearest_server(zone: &DnsZone, input: &DnsContext) -> Option<ServerId> {
-    let is_near =
-        |id: &ServerId| id.of(input.fleets).0.namespace == zone.object.namespace.as_deref();
-    let all = || ServerId::all(input.fleets);
-    all().find(is_near).or_else(|| all().next())
+    let namespace = zone.object.namespace.as_deref();
+    ServerId::all(input.fleets).min_by_key(|id| input.fleets[id.fleet].namespace != namespace)
 }
 
-fn records(input: &DnsContext, reporter: &mut Reporter) {
+fn records(input: &DnsContext, reporter: &mut DnsReporter) {
     let zones = input.zones;
     let mut first_zone: Vec<Option<&DnsZone>> = vec![None; zones.records.len()];
     for zone in &zones.declared {
@@ -355,19 +349,19 @@ fn are_rivals(a: &DnsZone, b: &DnsZone) -> bool {
         && b.visibility.sees(a.visibility)
 }
 
-fn in_no_zone(record: &RecordObject, input: &DnsContext, reporter: &mut Reporter) {
+fn in_no_zone(record: &RecordObject, input: &DnsContext, reporter: &mut DnsReporter) {
     let zones = &input.zones.declared;
-    let is_near = |zone: &&DnsZone| zone.object.namespace.as_deref() == record.namespace;
-    let selects = |zone: &&DnsZone| {
-        zone.record_selectors
-            .iter()
-            .any(|selector| selector.matches(&record.labels))
-    };
+    let near = zones
+        .iter()
+        .find(|zone| zone.object.namespace.as_deref() == record.namespace);
     let mut elsewhere = None;
-    if reporter.findings.may_search() {
-        elsewhere = zones.iter().filter(|zone| !is_near(zone)).find(selects);
+    if near.is_none() && reporter.findings.may_search() {
+        elsewhere = zones.iter().find(|zone| {
+            let mut selectors = zone.record_selectors.iter();
+            selectors.any(|selector| selector.matches(&record.labels))
+        });
     }
-    let (zone, note, help) = match (zones.iter().find(is_near), elsewhere) {
+    let (zone, note, help) = match (near, elsewhere) {
         (Some(zone), _) => (
             Some(zone),
             "this does not select it",
@@ -402,41 +396,51 @@ fn in_no_zone(record: &RecordObject, input: &DnsContext, reporter: &mut Reporter
 }
 
 /// A zone as its servers are told of it.
-struct Declared<'a> {
+struct ZoneDeclaration<'a> {
     at: Location,
     servers: Vec<ServerId>,
     /// `None` for a zone that is declared by hand.
     object: Option<&'a DnsZone>,
 }
 
-fn duplicates(input: &DnsContext, reporter: &mut Reporter) {
-    let mut by_apex = BTreeMap::<&Name, Vec<Declared>>::new();
-    for zone in &input.zones.written.zones {
-        by_apex.entry(&zone.apex).or_default().push(Declared {
-            at: zone.declared_at.clone(),
-            servers: zone.servers.clone(),
+fn declarations<'a>(zones: &'a Zones) -> BTreeMap<&'a Name, Vec<ZoneDeclaration<'a>>> {
+    let mut by_apex = BTreeMap::<_, Vec<_>>::new();
+    let primaries = zones
+        .written
+        .zones
+        .iter()
+        .map(|zone| (&zone.apex, &zone.declared_at, &zone.servers));
+    let others = zones
+        .written
+        .others
+        .iter()
+        .map(|zone| (&zone.apex, &zone.declared_at, &zone.servers));
+    for (apex, at, servers) in primaries.chain(others) {
+        by_apex.entry(apex).or_default().push(ZoneDeclaration {
+            at: at.clone(),
+            servers: servers.clone(),
             object: None,
         });
     }
-    for zone in &input.zones.written.others {
-        by_apex.entry(&zone.apex).or_default().push(Declared {
-            at: zone.declared_at.clone(),
-            servers: zone.servers.clone(),
-            object: None,
-        });
-    }
-    // Until zones are compiled, a DNSZone may stand beside the hand-written zone that it is to replace.
-    let is_served = input.options.compiles() || !input.options.generates();
-    for zone in &input.zones.declared {
+    for zone in &zones.declared {
         if let Some(contents) = &zone.contents {
-            by_apex.entry(&contents.apex).or_default().push(Declared {
-                at: zone.object.at(path!["zoneName"]),
-                servers: zone.servers().collect(),
-                object: Some(zone),
-            });
+            by_apex
+                .entry(&contents.apex)
+                .or_default()
+                .push(ZoneDeclaration {
+                    at: zone.object.at(path!["zoneName"]),
+                    servers: zone.servers().collect(),
+                    object: Some(zone),
+                });
         }
     }
-    for (apex, all) in &by_apex {
+    by_apex
+}
+
+fn duplicates(input: &DnsContext, reporter: &mut DnsReporter) {
+    // Until zones are compiled, a DNSZone may stand beside the hand-written zone that it is to replace.
+    let is_served = input.options.compiles() || !input.options.generates();
+    for (apex, all) in &declarations(input.zones) {
         for (index, later) in all.iter().enumerate() {
             let clashes = all[..index]
                 .iter()
@@ -463,7 +467,11 @@ fn duplicates(input: &DnsContext, reporter: &mut Reporter) {
     }
 }
 
-fn clash(first: &Declared, later: &Declared, objects_are_served: bool) -> Option<Severity> {
+fn clash(
+    first: &ZoneDeclaration,
+    later: &ZoneDeclaration,
+    objects_are_served: bool,
+) -> Option<Severity> {
     let share_a_server = first
         .servers
         .iter()

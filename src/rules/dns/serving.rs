@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{DnsContext, Reporter};
+use super::{DnsContext, DnsReporter, error_if};
 use crate::rules::Severity;
 use crate::systems::bindy::dns::{Record, Rtype};
 use crate::systems::bindy::zones::mounted::Found;
@@ -66,17 +66,13 @@ rules! {
     TOO_LARGE = "dns-too-large-to-apply", Warning;
 }
 
-pub(super) fn check(input: &DnsContext, reporter: &mut Reporter) {
+pub(super) fn check(input: &DnsContext, reporter: &mut DnsReporter) {
     for zone in &input.zones.written.zones {
         if let Some(why) = &zone.missing {
             let server = zone.servers[0].of(input.fleets).1;
             let message = format!("named cannot load the zone {}: {why}", zone.apex);
             // The operator's sidecar, or an overlay that was not built, may still bring the file.
-            let severity = if input.options.generates() {
-                Severity::Error
-            } else {
-                Severity::Warning
-            };
+            let severity = error_if(input.options.generates());
             reporter
                 .report_as(severity, &FILE_MISSING, zone.declared_at.clone(), message)
                 .related(
@@ -89,29 +85,20 @@ pub(super) fn check(input: &DnsContext, reporter: &mut Reporter) {
     if !input.options.compiles() {
         return;
     }
-    let servers: BTreeSet<_> = input
-        .zones
-        .declared
-        .iter()
-        .flat_map(|fleet| fleet.servers())
-        .collect();
-    for id in servers {
+    let declared = &input.zones.declared;
+    for id in BTreeSet::from_iter(declared.iter().flat_map(|zone| zone.servers())) {
         let (fleet, server) = id.of(input.fleets);
         own_conf(fleet, server, input, reporter);
         own_volumes(server, reporter);
     }
     large_deployments(input, reporter);
-    let zones = input
-        .zones
-        .declared
-        .iter()
-        .filter_map(|zone| zone.contents.as_ref());
+    let zones = declared.iter().filter_map(|zone| zone.contents.as_ref());
     for record in zones.flat_map(|zone| zone.records()) {
         large_record(record, reporter);
     }
 }
 
-fn own_conf(fleet: &Fleet, server: &Server, input: &DnsContext, reporter: &mut Reporter) {
+fn own_conf(fleet: &Fleet, server: &Server, input: &DnsContext, reporter: &mut DnsReporter) {
     let refs = server.setting(|pod| &pod.config_map_refs);
     let Some(name) = refs.and_then(|refs| refs.named_conf.as_ref()) else {
         return;
@@ -136,7 +123,7 @@ fn own_conf(fleet: &Fleet, server: &Server, input: &DnsContext, reporter: &mut R
         ));
 }
 
-fn own_volumes(server: &Server, reporter: &mut Reporter) {
+fn own_volumes(server: &Server, reporter: &mut DnsReporter) {
     let volumes = server.setting(|pod| &pod.volumes).into_iter().flatten();
     for (index, volume) in volumes.enumerate() {
         if let Some(name) = VOLUMES.iter().find(|name| volume["name"] == **name) {
@@ -149,7 +136,7 @@ fn own_volumes(server: &Server, reporter: &mut Reporter) {
     }
 }
 
-fn large_deployments(input: &DnsContext, reporter: &mut Reporter) {
+fn large_deployments(input: &DnsContext, reporter: &mut DnsReporter) {
     let mut sizes = BTreeMap::<ServerId, usize>::new();
     for zone in &input.zones.declared {
         let Some(contents) = &zone.contents else {
@@ -173,7 +160,7 @@ fn large_deployments(input: &DnsContext, reporter: &mut Reporter) {
     }
 }
 
-fn large_record(record: &Record, reporter: &mut Reporter) {
+fn large_record(record: &Record, reporter: &mut DnsReporter) {
     /// A byte takes at most this many in the JSON of a zone file.
     const MOST_PER_BYTE: usize = 6;
     if matches!(record.rtype(), Rtype::TXT | Rtype::CAA)

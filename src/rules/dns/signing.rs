@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::{DnsContext, Reporter};
+use super::{DnsContext, DnsReporter, error_if};
 use crate::kube::Location;
-use crate::rules::{FindingBuilder, Rule, Severity};
+use crate::rules::{FindingBuilder, Rule};
 use crate::systems::bindy::dns::Zone;
 use crate::systems::bindy::dnssec::{BUILT_IN_POLICIES, MAX_ZONE_TTL};
 use crate::systems::bindy::spec::Role;
@@ -102,7 +102,7 @@ rules! {
     SERIAL_FALLS = "dns-signed-serial-falls", Warning;
 }
 
-pub(super) fn check(input: &DnsContext, reporter: &mut Reporter) {
+pub(super) fn check(input: &DnsContext, reporter: &mut DnsReporter) {
     let mut signing_fleets = BTreeSet::new();
     if input.options.compiles() || !input.options.generates() {
         for zone in &input.zones.declared {
@@ -130,13 +130,8 @@ pub(super) fn check(input: &DnsContext, reporter: &mut Reporter) {
         for position in &signing_fleets {
             lifetimes(&input.fleets[*position], reporter);
         }
-        let written = input
-            .zones
-            .written
-            .zones
-            .iter()
-            .filter(|zone| !zone.has_own_options);
-        for zone in written {
+        let written = input.zones.written.zones.iter();
+        for zone in written.filter(|zone| !zone.has_own_options) {
             let position = zone.servers[0].fleet;
             if !with_copied_keys.contains(&position) && signing_fleets.insert(position) {
                 unused_policy(&input.fleets[position], zone, reporter);
@@ -146,7 +141,7 @@ pub(super) fn check(input: &DnsContext, reporter: &mut Reporter) {
 }
 
 /// `zone` is one of the fleet's, none of which is signed.
-fn unused_policy(fleet: &Fleet, zone: &WrittenZone, reporter: &mut Reporter) {
+fn unused_policy(fleet: &Fleet, zone: &WrittenZone, reporter: &mut DnsReporter) {
     let (Some(signing), None) = (fleet.signing(), zone.declaration.option("dnssec-policy")) else {
         return;
     };
@@ -163,24 +158,19 @@ fn unused_policy(fleet: &Fleet, zone: &WrittenZone, reporter: &mut Reporter) {
         .help("serve the zones as DNSZones with `--compile-zones`, which signs them");
 }
 
-impl Reporter<'_, '_> {
+impl DnsReporter<'_, '_> {
     fn cannot_validate(
         &mut self,
         rule: &'static Rule,
         at: Location,
         message: String,
     ) -> FindingBuilder<'_> {
-        let severity = if self.compiles {
-            Severity::Error
-        } else {
-            Severity::Warning
-        };
-        self.report_as(severity, rule, at, message)
+        self.report_as(error_if(self.compiles), rule, at, message)
     }
 }
 
 /// Returns the positions of the fleets that sign it.
-fn declared(zone: &DnsZone, input: &DnsContext, reporter: &mut Reporter) -> BTreeSet<usize> {
+fn declared(zone: &DnsZone, input: &DnsContext, reporter: &mut DnsReporter) -> BTreeSet<usize> {
     let compiles = input.options.compiles();
     let (mut signers, mut others) = (Vec::new(), Vec::new());
     for id in zone.servers() {
@@ -217,7 +207,7 @@ fn declared(zone: &DnsZone, input: &DnsContext, reporter: &mut Reporter) -> BTre
     signers.iter().map(|id| id.fleet).collect()
 }
 
-fn serial_above_clock(zone: &DnsZone, reporter: &mut Reporter) {
+fn serial_above_clock(zone: &DnsZone, reporter: &mut DnsReporter) {
     let serial = zone.object.spec.soa_record.serial;
     if serial > Timestamp::now().as_second() {
         let message =
@@ -228,7 +218,7 @@ fn serial_above_clock(zone: &DnsZone, reporter: &mut Reporter) {
     }
 }
 
-fn own_options(server: &Server, reporter: &mut Reporter) {
+fn own_options(server: &Server, reporter: &mut DnsReporter) {
     let at = server.setting_at("configMapRefs", |pod| &pod.config_map_refs);
     let message = "this replaces the generated options, which define how compiled zones are signed";
     reporter
@@ -236,7 +226,7 @@ fn own_options(server: &Server, reporter: &mut Reporter) {
         .help("remove `namedConf` and `namedConfOptions`, or give the zones `dnssecPolicy: none`");
 }
 
-fn undefined(zone: &DnsZone, name: &str, fleet: &Fleet, reporter: &mut Reporter) {
+fn undefined(zone: &DnsZone, name: &str, fleet: &Fleet, reporter: &mut DnsReporter) {
     let message = if name == "default" {
         "under named's policy `default`, each Pod signs with a key of its own".into()
     } else {
@@ -261,7 +251,7 @@ fn undefined(zone: &DnsZone, name: &str, fleet: &Fleet, reporter: &mut Reporter)
         .help(help);
 }
 
-fn own_keys(fleet: &Fleet, server: &Server, reporter: &mut Reporter) {
+fn own_keys(fleet: &Fleet, server: &Server, reporter: &mut DnsReporter) {
     let message = format!(
         "each Pod of {} makes its own keys at each start, so no DS record can match",
         fleet.title()
@@ -279,21 +269,15 @@ fn disagreement(
     signers: &[ServerId],
     unsigned: &[ServerId],
     input: &DnsContext,
-    reporter: &mut Reporter,
+    reporter: &mut DnsReporter,
 ) {
-    let keys = |id: &ServerId| {
-        let (fleet, server) = id.of(input.fleets);
-        (
-            server.key_secret(),
-            fleet
-                .signing()
-                .and_then(|signing| signing.algorithm_number()),
-        )
-    };
     let (fleet, first) = signers[0].of(input.fleets);
     let (other, how) = if let Some(id) = unsigned.first() {
         (id, "serves it unsigned")
-    } else if let Some(id) = signers.iter().find(|id| keys(id) != keys(&signers[0])) {
+    } else if let Some(id) = signers
+        .iter()
+        .find(|id| keys(id.of(input.fleets)) != keys((fleet, first)))
+    {
         (id, "has another Secret or algorithm")
     } else {
         return;
@@ -312,7 +296,16 @@ fn disagreement(
         .help("give all of the zone's servers the same `dnssec.signing`");
 }
 
-fn long_ttls(zone: &Zone, reporter: &mut Reporter) {
+/// The Secret and the algorithm with which a server signs.
+fn keys<'a>((fleet, server): (&Fleet, &'a Server)) -> (Option<&'a str>, Option<u8>) {
+    let signing = fleet.signing();
+    (
+        server.key_secret(),
+        signing.and_then(|signing| signing.algorithm_number()),
+    )
+}
+
+fn long_ttls(zone: &Zone, reporter: &mut DnsReporter) {
     let mut long = zone
         .records()
         .iter()
@@ -333,7 +326,7 @@ fn long_ttls(zone: &Zone, reporter: &mut Reporter) {
         .help(help);
 }
 
-fn lifetimes(fleet: &Fleet, reporter: &mut Reporter) {
+fn lifetimes(fleet: &Fleet, reporter: &mut DnsReporter) {
     let has_shared_keys = fleet
         .servers
         .iter()
@@ -350,7 +343,7 @@ fn lifetimes(fleet: &Fleet, reporter: &mut Reporter) {
     }
 }
 
-fn written(zone: &WrittenZone, policy: &str, input: &DnsContext, reporter: &mut Reporter) {
+fn written(zone: &WrittenZone, policy: &str, input: &DnsContext, reporter: &mut DnsReporter) {
     let (fleet, server) = zone.servers[0].of(input.fleets);
     let is_generated = fleet
         .signing()
@@ -403,7 +396,7 @@ fn written_keys(
     policy: &str,
     keys_are_copied: bool,
     input: &DnsContext,
-    reporter: &mut Reporter,
+    reporter: &mut DnsReporter,
 ) {
     if policy == "insecure"
         || zone.has_own_options

@@ -2,7 +2,7 @@
 
 use std::net::Ipv4Addr;
 
-use super::{Neighbours, Reporter, ZoneContext};
+use super::{DnsReporter, ZoneContext, ZoneIndex};
 use crate::systems::bindy::Options;
 use crate::systems::bindy::dns::{Data, Lookup, Name, Record, Rtype, name};
 use crate::wording::list;
@@ -71,9 +71,9 @@ const LONGEST_CHAIN: usize = 64;
 
 pub(super) fn check<'a>(
     subject: &'a ZoneContext<'a>,
-    neighbours: &Neighbours<'a>,
+    neighbours: &ZoneIndex<'a>,
     options: &Options,
-    reporter: &mut Reporter,
+    reporter: &mut DnsReporter,
 ) {
     let resolver = NameResolver {
         subject,
@@ -101,7 +101,7 @@ pub(super) fn check<'a>(
 
 struct NameResolver<'r, 'a> {
     subject: &'a ZoneContext<'a>,
-    neighbours: &'r Neighbours<'a>,
+    neighbours: &'r ZoneIndex<'a>,
     options: &'r Options,
 }
 
@@ -119,7 +119,7 @@ impl<'a> NameResolver<'_, 'a> {
         }
     }
 
-    fn alias(&self, record: &'a Record, target: &Name, reporter: &mut Reporter) {
+    fn alias(&self, record: &'a Record, target: &Name, reporter: &mut DnsReporter) {
         if self.records(target).is_some_and(<[Record]>::is_empty) {
             let message = format!(
                 "{} is an alias of {target}, which has no record",
@@ -166,7 +166,7 @@ impl<'a> NameResolver<'_, 'a> {
         None
     }
 
-    fn host(&self, record: &Record, target: &Name, reporter: &mut Reporter) {
+    fn host(&self, record: &Record, target: &Name, reporter: &mut DnsReporter) {
         let (rtype, at) = (record.rtype(), record.source.data());
         if target.to_string().parse::<Ipv4Addr>().is_ok() {
             reporter
@@ -201,7 +201,7 @@ impl<'a> NameResolver<'_, 'a> {
         }
     }
 
-    fn delegation(&self, record: &Record, target: &Name, reporter: &mut Reporter) {
+    fn delegation(&self, record: &Record, target: &Name, reporter: &mut DnsReporter) {
         let zone = self.subject.zone;
         if !target.ends_with(&record.owner) {
             self.host(record, target, reporter);

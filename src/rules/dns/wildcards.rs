@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Reporter;
+use super::DnsReporter;
 use crate::systems::bindy::dns::{Lookup, Name, Record, Rtype, Zone, name};
 
 rules! {
@@ -32,7 +32,7 @@ rules! {
 /// Labels below which a name says something of a mail domain, which need not be a host.
 const MAIL_LABELS: [&str; 6] = ["_domainkey", "_dmarc", "_mta-sts", "_smtp", "_bimi", "_spf"];
 
-pub(super) fn check(zone: &Zone, reporter: &mut Reporter) {
+pub(super) fn check(zone: &Zone, reporter: &mut DnsReporter) {
     if zone.is_partial || !zone.nodes().any(|node| name::is_wildcard(&node[0].owner)) {
         return;
     }
@@ -82,10 +82,10 @@ fn gives_address(record: &Record) -> bool {
 
 /// A name with a wildcard below it is a parent of hosts, and one that takes mail need not be a host.
 fn lacks_address(zone: &Zone, host: &Name) -> bool {
-    let is_settled = |record: &Record| gives_address(record) || record.rtype() == Rtype::MX;
+    let mut own = zone.at(host).iter();
     !name::is_wildcard(host)
         && !matches!(zone.look_up(host), Lookup::Referred)
-        && !zone.at(host).iter().any(is_settled)
+        && !own.any(|record| gives_address(record) || record.rtype() == Rtype::MX)
         && zone.wildcard_below(host).is_empty()
 }
 

@@ -152,22 +152,16 @@ fn variable<'a>(
     container: &str,
     name: &str,
 ) -> Option<(&'a Node, Location)> {
-    let (at, container) = node_set.lowered["podTemplate"]["spec"][list]
-        .items()
+    let containers = node_set.lowered["podTemplate"]["spec"][list].items();
+    let at = containers
         .iter()
-        .enumerate()
-        .find(|(_, it)| it["name"].text() == container)?;
-    let (index, variable) = container["env"]
-        .items()
+        .position(|written| written["name"].text() == container)?;
+    let variables = containers[at]["env"].items();
+    let index = variables
         .iter()
-        .enumerate()
-        .rfind(|(_, it)| it["name"].text() == name)?;
-    Some((
-        variable,
-        node_set
-            .at
-            .join(&path!["podTemplate", "spec", list, at, "env", index]),
-    ))
+        .rposition(|written| written["name"].text() == name)?;
+    let path = path!["podTemplate", "spec", list, at, "env", index];
+    Some((&variables[index], node_set.at.join(&path)))
 }
 
 /// The key in `metadata.MAP['KEY']`.
@@ -183,38 +177,22 @@ fn reads<'a>(variable: &'a Node, map: &str) -> Option<&'a str> {
 /// The annotations that an attribute's value comes from.
 pub(super) fn sources<'a>(node_set: &NodeSet<'a>, setting: &Setting) -> Vec<&'a str> {
     variables(setting.value.text())
-        .filter_map(|(name, _)| {
-            reads(
-                variable(node_set, "containers", MAIN_CONTAINER, name)?.0,
-                "annotations",
-            )
-        })
+        .filter_map(|(name, _)| variable(node_set, "containers", MAIN_CONTAINER, name))
+        .filter_map(|(variable, _)| reads(variable, "annotations"))
         .collect()
 }
 
 /// Of the labels that the Pods wait for, those that stand for the zone.
 pub(super) fn zone_labels<'a>(search: &'a Elasticsearch) -> BTreeSet<&'a str> {
-    let read: Vec<_> = search
-        .node_sets()
-        .iter()
-        .flat_map(|set| {
-            Config::of(set.lowered)
-                .attributes()
-                .flat_map(|(_, it)| sources(set, it))
-                .collect::<Vec<_>>()
-        })
-        .collect();
-    search
-        .downward_labels()
-        .into_iter()
-        .filter(|label| {
-            if read.is_empty() {
-                label.ends_with("zone")
-            } else {
-                read.contains(label)
-            }
-        })
-        .collect()
+    let mut read = Vec::new();
+    for node_set in &search.node_sets() {
+        for (_, setting) in Config::of(node_set.lowered).attributes() {
+            read.extend(sources(node_set, setting));
+        }
+    }
+    let mut labels = BTreeSet::from_iter(search.downward_labels());
+    labels.retain(|label| read.contains(label) || (read.is_empty() && label.ends_with("zone")));
+    labels
 }
 
 /// A value that is the same on every Pod, and where it is written.
@@ -250,13 +228,13 @@ pub(super) fn check(search: &Elasticsearch, options: &Options, findings: &mut Fi
 
 /// The name in `$NAME` or `$(NAME)`, neither of which Elasticsearch expands.
 fn bare_variable(text: &str) -> Option<&str> {
-    let starts_name = |c: char| c.is_ascii_alphabetic() || c == '_' || c == '(';
-    let rest = text
-        .split('$')
-        .skip(1)
-        .find(|rest| rest.starts_with(starts_name))?;
-    let ends_name = |c: char| !c.is_ascii_alphanumeric() && c != '_';
-    rest.trim_start_matches('(').split(ends_name).next()
+    let mut after_dollars = text.split('$').skip(1);
+    let rest = after_dollars
+        .find(|rest| rest.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_' || c == '('))?;
+    let mut words = rest
+        .trim_start_matches('(')
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    words.next()
 }
 
 /// As `zone` and `aws_availability_zone` do, and `timezone` and `security_zone` do not.
@@ -287,21 +265,18 @@ pub(super) fn names_a_zone(attribute: &str) -> bool {
 /// Whether the Pods are held to one zone or host, or to nodes whose label names this zone.
 fn is_pinned(node_set: &NodeSet, zone: &str) -> bool {
     let rules = NodeRules::read(&node_set.lowered["podTemplate"]["spec"]);
-    let own_key = node_set
-        .awareness
-        .as_ref()
-        .map(|awareness| awareness.key.as_str());
-    let names_it = |value: &&str| format!("-{value}-").contains(&format!("-{zone}-"));
-    let pins = |key: &str| {
-        rules.values(key).is_some_and(|values| {
-            values.len() <= 1
-                && (key.contains("zone")
-                    || key == HOSTNAME
-                    || own_key == Some(key)
-                    || values.iter().all(names_it))
-        })
-    };
-    rules.keys().any(pins)
+    let awareness = node_set.awareness.as_ref();
+    rules.keys().any(|key| {
+        let Some(values) = rules.values(key).filter(|values| values.len() <= 1) else {
+            return false;
+        };
+        key.contains("zone")
+            || key == HOSTNAME
+            || awareness.is_some_and(|awareness| awareness.key == key)
+            || values
+                .iter()
+                .all(|value| format!("-{value}-").contains(&format!("-{zone}-")))
+    })
 }
 
 impl AttributeChecker<'_, '_> {

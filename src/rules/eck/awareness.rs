@@ -70,14 +70,14 @@ rules! {
     INCOMPLETE = "eck-awareness-incomplete", Warning;
 }
 
-struct Member<'a> {
+struct AwareNodeSet<'a> {
     set: &'a NodeSet<'a>,
     config: Config<'a>,
     roles: Roles,
     listed: Vec<String>,
 }
 
-impl<'a> Member<'a> {
+impl<'a> AwareNodeSet<'a> {
     fn of(set: &'a NodeSet<'a>) -> Self {
         let config = Config::of(set.lowered);
         Self {
@@ -109,7 +109,7 @@ pub(super) fn check(search: &Elasticsearch, findings: &mut Findings) {
     let members: Vec<_> = node_sets
         .iter()
         .filter(|set| set.written["count"].int() != Some(0))
-        .map(Member::of)
+        .map(AwareNodeSet::of)
         .collect();
     let listed = members.iter().flat_map(|member| &member.listed);
     let attributes =
@@ -124,7 +124,12 @@ pub(super) fn check(search: &Elasticsearch, findings: &mut Findings) {
     }
 }
 
-fn attribute_missing(member: &Member, attribute: &str, all: &[Member], findings: &mut Findings) {
+fn attribute_missing(
+    member: &AwareNodeSet,
+    attribute: &str,
+    all: &[AwareNodeSet],
+    findings: &mut Findings,
+) {
     if !member.roles.holds_data() || member.config.attributes().any(|(own, _)| own == attribute) {
         return;
     }
@@ -142,7 +147,12 @@ fn attribute_missing(member: &Member, attribute: &str, all: &[Member], findings:
         .help(format!("set `node.attr.{attribute}` here"));
 }
 
-fn master_unaware(member: &Member, attribute: &str, all: &[Member], findings: &mut Findings) {
+fn master_unaware(
+    member: &AwareNodeSet,
+    attribute: &str,
+    all: &[AwareNodeSet],
+    findings: &mut Findings,
+) {
     if !member.is_master() || member.lists(attribute) {
         return;
     }
@@ -164,7 +174,7 @@ fn master_unaware(member: &Member, attribute: &str, all: &[Member], findings: &m
         ));
 }
 
-fn host_left_out(member: &Member, findings: &mut Findings) {
+fn host_left_out(member: &AwareNodeSet, findings: &mut Findings) {
     if member.lists(HOST_ATTRIBUTE) || member.listed.iter().any(|name| Unknown::marks(name)) {
         return;
     }
@@ -176,7 +186,7 @@ fn host_left_out(member: &Member, findings: &mut Findings) {
         .help(format!("add `{HOST_ATTRIBUTE}`"));
 }
 
-fn zone_left_out(member: &Member, all: &[Member], findings: &mut Findings) {
+fn zone_left_out(member: &AwareNodeSet, all: &[AwareNodeSet], findings: &mut Findings) {
     for (attribute, setting) in member.config.attributes() {
         let is_zone = names_a_zone(attribute)
             || (sources(member.set, setting).iter()).any(|label| label.ends_with("zone"));

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::kube::{ObjectId, label};
 use crate::rules::{FindingBuilder, Findings};
 use crate::schema::ViolationKind;
-use crate::systems::eck::{Elasticsearch, NodeSet, Options, ZONE_AWARENESS};
+use crate::systems::eck::{Elasticsearch, Options, ZONE_AWARENESS};
 use crate::wording::{code_list, did_you_mean, is_near, nearest};
 use crate::yaml::{Node, Path, path};
 
@@ -193,32 +193,23 @@ impl AwarenessChecker<'_, '_> {
 
 /// Lowering adds to maps and lists. Where the user has something else, it would overwrite that.
 pub(super) fn check_lowerable(search: &Elasticsearch, options: &Options, findings: &mut Findings) {
-    search
-        .spec
-        .written
+    let spec = &search.spec;
+    spec.written
         .walk(&mut Path::default(), &mut |path, written| {
-            let Some(lowered) = search.spec.lowered.at(path) else {
+            let Some(lowered) = spec.lowered.at(path).filter(|_| !written.is_null()) else {
                 return false;
             };
-            if written.is_null() {
-                return false;
-            }
-            if lowered.type_name() != written.type_name() {
-                let message = format!(
-                    "`{}` must be {}, but it is {}",
-                    path.field(),
-                    lowered.type_name(),
-                    written.type_name()
-                );
+            let (wanted, found) = (lowered.type_name(), written.type_name());
+            if wanted != found {
+                let message = format!("`{}` must be {wanted}, but it is {found}", path.field());
                 findings
                     .report(&INVALID, search.id.at(path.clone()), message)
                     .help(format!(
-                        "make it {}: `zoneAwareness` adds its own entries there",
-                        lowered.type_name()
+                        "make it {wanted}: `zoneAwareness` adds its own entries there"
                     ))
                     .stops_render(options.lower);
             }
-            lowered.type_name() == written.type_name()
+            wanted == found
         });
 }
 
@@ -238,14 +229,13 @@ pub(super) fn mixed_keys(
         return false;
     }
     // A malformed key was read as the default one, and is already reported.
-    let is_malformed = |set: &NodeSet| {
-        let written = set.written[FIELD]["topologyKey"].text().trim();
-        !written.is_empty() && label::key_fault(written).is_some()
-    };
-    if keyed.iter().any(|(set, _)| is_malformed(set)) {
+    let mut written = keyed
+        .iter()
+        .map(|(set, _)| set.written[FIELD]["topologyKey"].text().trim());
+    if written.any(|key| !key.is_empty() && label::key_fault(key).is_some()) {
         return true;
     }
-    let key_at = |set: &NodeSet| set.at.join(&path![FIELD, "topologyKey"]);
+    let key_path = path![FIELD, "topologyKey"];
     for (set, key) in &keyed {
         let Some((other, other_key)) = keyed.iter().find(|(_, other)| other != key) else {
             continue;
@@ -255,8 +245,11 @@ pub(super) fn mixed_keys(
             set.name, other.name
         );
         findings
-            .report(&MIXED_KEYS, key_at(set), message)
-            .related(&key_at(other), format!("this uses `{other_key}`"))
+            .report(&MIXED_KEYS, set.at.join(&key_path), message)
+            .related(
+                &other.at.join(&key_path),
+                format!("this uses `{other_key}`"),
+            )
             .help(format!("use one of {} for all NodeSets", code_list(&keys)))
             .stops_render(options.lower);
     }

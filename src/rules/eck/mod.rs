@@ -6,7 +6,7 @@ mod field;
 mod operator;
 mod scheduling;
 
-use super::{Findings, Rule};
+use super::{Findings, Rule, patches_of};
 use crate::model::Model;
 use crate::systems::Kind;
 
@@ -22,12 +22,7 @@ pub(super) fn families() -> [&'static [&'static Rule]; 5] {
 
 pub(super) fn check(model: &Model, findings: &mut Findings) {
     let options = &model.config.eck;
-    for &id in model
-        .target
-        .patches
-        .iter()
-        .filter(|id| model.manifests()[**id].kind == Kind::Elasticsearch)
-    {
+    for id in patches_of(model, &[Kind::Elasticsearch]) {
         field::check(id, options, findings);
     }
     for search in &model.elasticsearches {

@@ -100,13 +100,15 @@ fn annotation_version(
     if text.is_empty() {
         return;
     }
-    let is_untidy = |entry: &str| entry.is_empty() || entry.trim() != entry;
+    let is_untidy = text
+        .split(',')
+        .any(|entry| entry.is_empty() || entry.trim() != entry);
     if options.is_before((2, 0)) {
         let message = "ECK before 2.0 ignores this annotation";
         findings
             .report(&VERSION, at, message)
             .help("upgrade the operator");
-    } else if options.is_before((3, 4)) && text.split(',').any(is_untidy) {
+    } else if options.is_before((3, 4)) && is_untidy {
         let message = "ECK before 3.4 does not trim these entries, so it refuses them or the Pods wait for ever";
         let tidy = downward_labels(search.spec.written).join(",");
         findings

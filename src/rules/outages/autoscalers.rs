@@ -3,14 +3,15 @@
 use rustc_hash::FxHashMap;
 
 use crate::kube::{LabelSelector, Location, PodSet, Resource};
-use crate::manifests::Built;
+
 use crate::model::Model;
+use crate::rules::near_miss::looks_alike;
 use crate::rules::{Findings, Severity};
 use crate::spread::SelectorIndex;
 use crate::systems::argo_cd::IgnoredReplicas;
 use crate::systems::workloads::{self, ScaleTarget, size};
 use crate::systems::{Kind, flagger};
-use crate::wording::{count, did_you_mean, looks_alike};
+use crate::wording::{count, did_you_mean};
 use crate::yaml::path;
 
 rules! {
@@ -253,18 +254,12 @@ fn missing(scaler: &Scaler, model: &Model, findings: &mut Findings) {
         true => ("kind", did_you_mean(&workload.kind_name)),
         false => ("name", did_you_mean(&set.name)),
     };
-    // What was not built may be the target itself, or may rename one of the two.
-    let is_all_seen = manifests.builds.iter().all(Built::is_complete)
-        && !workload.unbuilt
-        && !manifests[scaler.object.id].unbuilt;
+
+    let is_all_seen = manifests.has_settled([set.at.object, scaler.object.id]);
     let named_at = set.at.object.at(path!["metadata", "name"]);
     findings
         .report(&MISSES, scaler.target_at(field), message)
-        .severity(if is_all_seen {
-            Severity::Warning
-        } else {
-            Severity::Note
-        })
+        .note_if(!is_all_seen)
         .related(&named_at, format!("{} has no autoscaler", set.id()))
         .help(help);
 }
@@ -308,11 +303,7 @@ fn same_target(scalers: &[Scaler], findings: &mut Findings) {
             let are_together = rival.object.visibility.folder == scaler.object.visibility.folder;
             findings
                 .report(&RIVALS, scaler.target_at("name"), message)
-                .severity(if are_together {
-                    Severity::Error
-                } else {
-                    Severity::Note
-                })
+                .note_if(!are_together)
                 .related(&rival.target_at("name"), "this scales it too")
                 .help("keep one, and give it the metrics of both");
         }
@@ -339,7 +330,7 @@ fn shared_pods<'a>(at: usize, census: &SelectorIndex<'a>, findings: &mut Finding
     let are_together = set.visibility.folder == rival.visibility.folder;
     findings
         .report(&RIVALS, set.at.object.at(path!["spec", "selector"]), message)
-        .severity(if are_together { Severity::Error } else { Severity::Note })
+        .note_if(!are_together)
         .related(&rival.labels_at, "these are selected too")
         .help("select a label that only its own Pods have; a workload must be made anew to change its selector");
 }
@@ -386,17 +377,14 @@ fn reset_by_apply(set: &PodSet, ignored: &IgnoredReplicas, findings: &mut Findin
             format!("every apply sets {name} back to {pods}, however many its autoscaler has added")
         }
     };
-    let (severity, help) = match (ignored.may_cover(&workload.kind_name), is_below_floor) {
-        (true, _) => (
-            Severity::Note,
-            "that is sound if the Application that ignores `replicas` deploys it",
-        ),
-        (false, true) => (Severity::Warning, "remove `replicas`"),
-        (false, false) => (Severity::Note, "remove `replicas`"),
+    let may_be_ignored = ignored.may_cover(&workload.kind_name);
+    let help = match may_be_ignored {
+        true => "that is sound if the Application that ignores `replicas` deploys it",
+        false => "remove `replicas`",
     };
     findings
         .report(&RESET, set.at.object.at(path!["spec", "replicas"]), message)
-        .severity(severity)
+        .note_if(may_be_ignored || !is_below_floor)
         .related(&autoscaler.least_at, "the autoscaler's minimum")
         .help(help);
 }

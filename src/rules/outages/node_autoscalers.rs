@@ -2,7 +2,7 @@
 
 use crate::kube::{Controller, GoDuration, ObjectId, PodSet};
 use crate::model::Model;
-use crate::rules::{Findings, Severity};
+use crate::rules::Findings;
 use crate::systems::Kind;
 use crate::yaml::{Node, path};
 
@@ -60,8 +60,7 @@ fn annotations(set: &PodSet, has_karpenter_1: bool, findings: &mut Findings) {
     let mut of_pods_at = set.at.path.clone();
     of_pods_at.pop();
     let of_pods_at = of_pods_at.join(&path!["metadata", "annotations"]);
-    let absent = Node::default();
-    let of_pods = root.at(&of_pods_at).unwrap_or(&absent);
+    let of_pods = findings.written(&workload.at(of_pods_at.clone()));
     for key in [SAFE_TO_EVICT, DO_NOT_DISRUPT] {
         if !root["metadata"]["annotations"][key].is_null() && of_pods[key].is_null() {
             let message = format!(
@@ -94,11 +93,7 @@ fn annotations(set: &PodSet, has_karpenter_1: bool, findings: &mut Findings) {
                 message,
             )
             .on_key()
-            .severity(if has_karpenter_1 {
-                Severity::Warning
-            } else {
-                Severity::Note
-            })
+            .note_if(!has_karpenter_1)
             .help(format!("use `{DO_NOT_DISRUPT}`"));
     }
 }

@@ -1,11 +1,12 @@
 //! Priority classes that are refused, and Pods that name a class which does not exist.
 
 use crate::kube::{PodSet, Resource};
-use crate::manifests::Built;
+
 use crate::model::Model;
+use crate::rules::near_miss::looks_alike;
 use crate::rules::{Findings, Severity};
 use crate::systems::Kind;
-use crate::wording::{code_list, did_you_mean, looks_alike};
+use crate::wording::{code_list, did_you_mean};
 use crate::yaml::path;
 
 rules! {
@@ -48,15 +49,13 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
         .of_kind(Kind::PriorityClass)
         .map(|(id, visibility)| model.target.resource(id, visibility))
         .collect();
-    for class in classes
-        .iter()
-        .filter(|class| !SYSTEM_CLASSES.contains(&class.name))
-    {
-        refused(*class, findings);
+    for class in &classes {
+        if !SYSTEM_CLASSES.contains(&class.name) {
+            refused(*class, findings);
+        }
     }
     for set in &model.pods {
-        let pod = model.manifests().node(&set.at);
-        let name = pod.map_or("", |pod| pod["priorityClassName"].text());
+        let name = findings.written(&set.at)["priorityClassName"].text();
         let exists =
             SYSTEM_CLASSES.contains(&name) || classes.iter().any(|class| class.name == name);
         if !name.is_empty() && !exists {
@@ -105,18 +104,10 @@ fn missing(set: &PodSet, name: &str, classes: &[Resource], findings: &mut Findin
                 code_list(SYSTEM_CLASSES)
             ));
     } else if let Some(meant) = classes.iter().find(|class| looks_alike(class.name, name)) {
-        // What was not built may hold the class, or rename one of the two.
-        let manifests = findings.manifests;
-        let is_all_seen = manifests.builds.iter().all(Built::is_complete)
-            && !manifests[meant.id].unbuilt
-            && !manifests[set.at.object].unbuilt;
+        let is_all_seen = findings.manifests.has_settled([meant.id, set.at.object]);
         findings
             .report(&MISSING, at, message)
-            .severity(if is_all_seen {
-                Severity::Warning
-            } else {
-                Severity::Note
-            })
+            .note_if(!is_all_seen)
             .related(
                 &meant.id.at(path!["metadata", "name"]),
                 "this class is in the input",

@@ -55,7 +55,7 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
         let Some(at) = set.written_at(Part::Tolerations) else {
             continue;
         };
-        let tolerations = model.manifests().node(at).map_or(&[][..], Node::items);
+        let tolerations = findings.written(at).items();
         let in_the_way = taints_in_the_way(set, model);
         for (index, toleration) in tolerations.iter().enumerate() {
             misses(set, toleration, at.then(index), &in_the_way, findings);

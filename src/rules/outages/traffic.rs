@@ -3,7 +3,7 @@
 use super::endpoints;
 use crate::kube::{ClusterNode, Controller, PodSet, Resource, ZONE};
 use crate::model::Model;
-use crate::rules::{Findings, Severity};
+use crate::rules::Findings;
 use crate::spread::SelectorIndex;
 use crate::systems::Kind;
 use crate::wording::count;
@@ -45,7 +45,7 @@ const ROUTING_ANNOTATIONS: [&str; 2] = [
 ];
 
 /// The Pods behind one Service.
-struct Endpoints {
+struct ServiceEndpoints {
     pods: usize,
     may_grow: bool,
 }
@@ -69,7 +69,7 @@ pub(super) fn check<'a>(model: &'a Model, census: &SelectorIndex<'a>, findings: 
         {
             continue;
         }
-        let endpoints = Endpoints {
+        let endpoints = ServiceEndpoints {
             pods: sets.iter().map(|set| set.replicas).sum(),
             may_grow: sets.iter().copied().any(PodSet::may_grow),
         };
@@ -82,7 +82,7 @@ pub(super) fn check<'a>(model: &'a Model, census: &SelectorIndex<'a>, findings: 
 
 fn fewer_than_nodes(
     service: Resource,
-    endpoints: &Endpoints,
+    endpoints: &ServiceEndpoints,
     model: &Model,
     findings: &mut Findings,
 ) {
@@ -106,14 +106,14 @@ fn fewer_than_nodes(
     let is_sure = nodes > 0 && !endpoints.may_grow;
     findings
         .report(&TOO_FEW, service.id.at(path!["spec", "internalTrafficPolicy"]), message)
-        .severity(if is_sure { Severity::Warning } else { Severity::Note })
+        .note_if(!is_sure)
         .help("run a DaemonSet, or use `trafficDistribution: PreferSameNode`, which falls back on other nodes");
 }
 
 fn fewer_than_zones(
     service: Resource,
     key: &str,
-    endpoints: &Endpoints,
+    endpoints: &ServiceEndpoints,
     model: &Model,
     findings: &mut Findings,
 ) {
@@ -137,10 +137,6 @@ fn fewer_than_zones(
             service.id.at(path!["metadata", "annotations", key]),
             message,
         )
-        .severity(if is_sure {
-            Severity::Warning
-        } else {
-            Severity::Note
-        })
+        .note_if(!is_sure)
         .help("run a Pod or more for each zone, or use `trafficDistribution: PreferClose`");
 }

@@ -1,8 +1,11 @@
 //! Admission webhooks that stop new Pods while their own Pods are down.
 
+use rustc_hash::FxHashMap;
+
 use super::endpoints;
-use crate::kube::{LabelSelector, Labels, Location, PodSet, Resource, label};
-use crate::model::Model;
+use crate::kube::{FolderScope, LabelSelector, Labels, Location, PodSet, label};
+use crate::manifests::Object;
+use crate::model::{Model, ScopedIndex};
 use crate::rules::{Findings, Severity};
 use crate::spread::SelectorIndex;
 use crate::systems::Kind;
@@ -70,11 +73,17 @@ const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 struct Webhook<'a> {
     node: &'a Node,
     at: Location,
+    visibility: FolderScope,
 }
 
 impl Webhook<'_> {
     fn name(&self) -> &str {
         self.node["name"].text()
+    }
+
+    /// A field of its reference to a Service.
+    fn service(&self, field: &str) -> &str {
+        self.node["clientConfig"]["service"][field].text()
     }
 
     /// An absent selector selects everything.
@@ -99,49 +108,64 @@ impl Webhook<'_> {
 }
 
 pub(super) fn check<'a>(model: &'a Model, census: &SelectorIndex<'a>, findings: &mut Findings) {
-    for kind in [
-        Kind::ValidatingWebhookConfiguration,
-        Kind::MutatingWebhookConfiguration,
-    ] {
-        for (id, visibility) in model.target.of_kind(kind) {
-            configuration(
-                model.target.resource(id, visibility),
-                model,
-                census,
-                findings,
-            );
+    let webhooks = closed_webhooks(model);
+    if webhooks.is_empty() {
+        return;
+    }
+    // `ScopedIndex::of_kind` would leave out those that an overlay which was not built may change.
+    let (mut services, mut namespaces) = (ScopedIndex::default(), FxHashMap::default());
+    for (id, visibility) in model.target.of_kind(Kind::Service) {
+        let service = model.target.resource(id, visibility);
+        services.add(service.namespace, service.name, service);
+    }
+    for (id, _) in model.target.of_kind(Kind::Namespace) {
+        let namespace = &model.manifests()[id];
+        namespaces
+            .entry(namespace.name.as_str())
+            .or_insert(namespace);
+    }
+    for webhook in &webhooks {
+        let (namespace, name) = (webhook.service("namespace"), webhook.service("name"));
+        let named = services.find(Some(namespace), name, webhook.visibility);
+        let Some(service) = named.or_else(|| services.find(None, name, webhook.visibility)) else {
+            continue;
+        };
+        let servers = model.sets(&endpoints(service, census));
+        if !gates_own_pods(
+            webhook,
+            &servers,
+            namespaces.get(namespace).copied(),
+            findings,
+        ) {
+            rests_on_one_pod(webhook, &servers, findings);
         }
     }
 }
 
-fn configuration<'a>(
-    object: Resource<'a>,
-    model: &'a Model,
-    census: &SelectorIndex<'a>,
-    findings: &mut Findings,
-) {
-    // A configuration of this version fails open unless it says otherwise.
-    let default_policy = match object.root["apiVersion"].text().ends_with("v1beta1") {
-        true => "Ignore",
-        false => "Fail",
-    };
-    for (index, node) in object.root["webhooks"].items().iter().enumerate() {
-        let fails_closed = node["failurePolicy"].str().unwrap_or(default_policy) == "Fail";
-        if !fails_closed || !node["rules"].items().iter().any(covers_new_pods) {
-            continue;
-        }
-        let Some(service) = service_of(node, object, model) else {
-            continue;
+fn closed_webhooks<'a>(model: &Model<'a>) -> Vec<Webhook<'a>> {
+    let validating = model.target.of_kind(Kind::ValidatingWebhookConfiguration);
+    let mutating = model.target.of_kind(Kind::MutatingWebhookConfiguration);
+    let mut webhooks = Vec::new();
+    for (id, visibility) in validating.chain(mutating) {
+        let configuration = &model.manifests()[id];
+        // A configuration of this version fails open unless it says otherwise.
+        let default_policy = match configuration.version() {
+            "v1beta1" => "Ignore",
+            _ => "Fail",
         };
-        let webhook = Webhook {
-            node,
-            at: object.id.at(path!["webhooks", index]),
-        };
-        let servers = model.sets(&endpoints(service, census));
-        if !gates_own_pods(&webhook, &servers, model, findings) {
-            rests_on_one_pod(&webhook, &servers, findings);
+        for (index, node) in configuration.root["webhooks"].items().iter().enumerate() {
+            let fails_closed = node["failurePolicy"].str().unwrap_or(default_policy) == "Fail";
+            if fails_closed && node["rules"].items().iter().any(covers_new_pods) {
+                let at = id.at(path!["webhooks", index]);
+                webhooks.push(Webhook {
+                    node,
+                    at,
+                    visibility,
+                });
+            }
         }
     }
+    webhooks
 }
 
 fn covers_new_pods(rule: &Node) -> bool {
@@ -156,33 +180,14 @@ fn lists_any(list: &Node, wanted: &[&str]) -> bool {
     items.any(|item| wanted.contains(&item))
 }
 
-fn service_of<'a>(webhook: &Node, owner: Resource, model: &Model<'a>) -> Option<Resource<'a>> {
-    let reference = &webhook["clientConfig"]["service"];
-    let services = model.target.of_kind(Kind::Service);
-    services
-        .map(|(id, visibility)| model.target.resource(id, visibility))
-        .find(|service| {
-            service.name == reference["name"].text()
-                && service
-                    .namespace
-                    .is_none_or(|own| own == reference["namespace"].text())
-                && owner.visibility.sees(service.visibility)
-        })
-}
-
 /// Returns whether it has reported the webhook.
 fn gates_own_pods(
     webhook: &Webhook,
     servers: &[&PodSet],
-    model: &Model,
+    namespace: Option<&Object>,
     findings: &mut Findings,
 ) -> bool {
-    let name = webhook.node["clientConfig"]["service"]["namespace"].text();
-    let mut namespaces = model
-        .target
-        .of_kind(Kind::Namespace)
-        .map(|(id, _)| &model.manifests()[id]);
-    let namespace = namespaces.find(|namespace| namespace.name == name);
+    let name = webhook.service("namespace");
     let mut labels = namespace.map_or_else(Labels::new, |namespace| {
         label::read(&namespace.root["metadata"]["labels"])
     });

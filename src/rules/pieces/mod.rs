@@ -6,11 +6,11 @@
 
 mod sample;
 
-use sample::Sample;
+use sample::SnippetSample;
 
 use super::near_miss;
 use super::{Finding, Findings, Severity, refused, spread};
-use crate::kube::{Field, Location, ObjectId, Part, PodSet, Term, label};
+use crate::kube::{Field, Location, ObjectId, Part, PodSet, Selector, label};
 use crate::manifests::{Anchor, BuildStatus, Object};
 use crate::model::Model;
 use crate::yaml::{Path, path};
@@ -22,12 +22,10 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
         if object.pieces.is_empty() || object.kind.has_known_placement() || was_built(id, model) {
             continue;
         }
-        for piece in object
-            .pieces
-            .iter()
-            .filter(|piece| !accounted.holds(&id.at(piece.path.clone())))
-        {
-            if let Some(sample) = Sample::of(id, object, piece) {
+        for piece in &object.pieces {
+            if !accounted.holds(&id.at(piece.path.clone()))
+                && let Some(sample) = SnippetSample::of(id, object, piece)
+            {
                 judge(&sample, object, model, findings);
             }
         }
@@ -40,7 +38,7 @@ fn was_built(id: ObjectId, model: &Model) -> bool {
     !manifests[id].is_fragment() && manifests.fate_as_input(id) == BuildStatus::Built
 }
 
-fn judge(sample: &Sample, object: &Object, model: &Model, findings: &mut Findings) {
+fn judge(sample: &SnippetSample, object: &Object, model: &Model, findings: &mut Findings) {
     let field = Field {
         part: sample.part,
         node: &sample.node,
@@ -59,7 +57,8 @@ fn judge(sample: &Sample, object: &Object, model: &Model, findings: &mut Finding
     let set = set.with_fields(std::slice::from_ref(&field));
     let mut found = Findings::new(findings.manifests, None);
     refused::check_fragment(&field, &mut found);
-    spread::check_spelling(&set, model.listed_nodes(), &mut found);
+    let node_keys = spread::NodeKeys::of(model.listed_nodes());
+    spread::check_spelling(std::slice::from_ref(&set), &node_keys, &mut found);
     for finding in found.into_vec() {
         report(finding, sample, findings);
     }
@@ -69,7 +68,7 @@ fn judge(sample: &Sample, object: &Object, model: &Model, findings: &mut Finding
 }
 
 /// Reports a finding about a sample where it is written, unless it is about something missing.
-fn report(finding: Finding, sample: &Sample, findings: &mut Findings) {
+fn report(finding: Finding, sample: &SnippetSample, findings: &mut Findings) {
     let Some(at) = sample.written_at(&finding.path) else {
         return;
     };
@@ -98,31 +97,19 @@ fn contradictions(set: &PodSet, object: &Object, findings: &mut Findings) {
     let Some(labels_at) = template_labels(&set.at) else {
         return;
     };
-    let mut labels = object
-        .root
-        .at(&labels_at.path)
-        .map(label::read)
-        .unwrap_or_default();
+    let mut labels = label::read(findings.written(&labels_at));
     labels.retain(|_, value| label::value_fault(value).is_none());
     for constraint in &set.constraints {
-        let mut terms = constraint
-            .selector
-            .iter()
-            .flat_map(|selector| selector.terms());
-        let is_contradicted = |term: &&Term| {
+        let mut terms = constraint.selector.iter().flat_map(Selector::terms);
+        let Some(term) = terms.find(|term| {
             labels.contains_key(&term.key)
                 && !term.holds(&labels)
                 && !term.test.holds(Some(sample::STAND_IN))
-        };
-        let Some(term) = terms.find(is_contradicted) else {
+        }) else {
             continue;
         };
         let (key, value) = (term.key.as_str(), &labels[&term.key]);
-        let at = near_miss::place(
-            term,
-            &constraint.at.then("labelSelector"),
-            findings.manifests,
-        );
+        let at = near_miss::place(term, &constraint.at.then("labelSelector"), findings);
         let message = format!(
             "`{term}` counts no Pod of {}, unless its operator changes that label",
             object.title()

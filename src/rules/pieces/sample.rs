@@ -9,7 +9,7 @@ use crate::yaml::{Node, Path, Value};
 pub(super) const STAND_IN: &str = "filled-in-later";
 
 /// A piece as a field of a Pod.
-pub(super) struct Sample {
+pub(super) struct SnippetSample {
     pub part: Part,
     pub node: Node,
     pub at: Location,
@@ -18,31 +18,31 @@ pub(super) struct Sample {
 }
 
 /// Every field of a constraint or an affinity, with what it holds.
-const FIELDS: [(&str, Holds); 20] = [
-    ("maxSkew", Holds::Number),
-    ("minDomains", Holds::Number),
-    ("weight", Holds::Number),
-    ("whenUnsatisfiable", Holds::Word),
-    ("nodeAffinityPolicy", Holds::Word),
-    ("nodeTaintsPolicy", Holds::Word),
-    ("operator", Holds::Word),
-    ("topologyKey", Holds::Key),
-    ("key", Holds::Key),
-    ("labelSelector", Holds::Map),
-    ("namespaceSelector", Holds::Map),
-    ("podAffinityTerm", Holds::Map),
-    ("matchLabels", Holds::Labels),
-    ("matchExpressions", Holds::Maps),
-    (REQUIRED, Holds::Maps),
-    (PREFERRED, Holds::Maps),
-    ("values", Holds::Names),
-    ("namespaces", Holds::Names),
-    ("matchLabelKeys", Holds::Names),
-    ("mismatchLabelKeys", Holds::Names),
+const FIELDS: [(&str, FieldContent); 20] = [
+    ("maxSkew", FieldContent::Number),
+    ("minDomains", FieldContent::Number),
+    ("weight", FieldContent::Number),
+    ("whenUnsatisfiable", FieldContent::Word),
+    ("nodeAffinityPolicy", FieldContent::Word),
+    ("nodeTaintsPolicy", FieldContent::Word),
+    ("operator", FieldContent::Word),
+    ("topologyKey", FieldContent::Key),
+    ("key", FieldContent::Key),
+    ("labelSelector", FieldContent::Map),
+    ("namespaceSelector", FieldContent::Map),
+    ("podAffinityTerm", FieldContent::Map),
+    ("matchLabels", FieldContent::Labels),
+    ("matchExpressions", FieldContent::Maps),
+    (REQUIRED, FieldContent::Maps),
+    (PREFERRED, FieldContent::Maps),
+    ("values", FieldContent::Names),
+    ("namespaces", FieldContent::Names),
+    ("matchLabelKeys", FieldContent::Names),
+    ("mismatchLabelKeys", FieldContent::Names),
 ];
 
 #[derive(Clone, Copy)]
-enum Holds {
+enum FieldContent {
     Number,
     Word,
     Key,
@@ -52,7 +52,7 @@ enum Holds {
     Names,
 }
 
-impl Sample {
+impl SnippetSample {
     /// `None` if the piece has no shape to judge.
     pub fn of(id: ObjectId, object: &Object, piece: &PlacementSnippet) -> Option<Self> {
         let mut above = piece.path.clone();
@@ -146,11 +146,11 @@ fn keep_fields(map: &mut Node, is_strict: bool) {
         |entry| match FIELDS.iter().find(|(name, _)| *name == entry.key) {
             Some((_, holds)) => keep_value(&mut entry.value, *holds, is_strict),
             None => {
-                let is_slip_for = |name: &str| {
-                    is_slip(&entry.key, name) && !present.iter().any(|key| key == name)
-                };
                 let is_plain = entry.key.chars().all(|c| c.is_ascii_alphanumeric());
-                is_plain && (is_strict || FIELDS.iter().any(|(name, _)| is_slip_for(name)))
+                let mut absent = FIELDS
+                    .iter()
+                    .filter(|(name, _)| !present.iter().any(|key| key == name));
+                is_plain && (is_strict || absent.any(|(name, _)| is_slip(&entry.key, name)))
             }
         },
     );
@@ -164,20 +164,20 @@ fn is_slip(key: &str, name: &str) -> bool {
 }
 
 /// Returns whether the value can be judged. One that a template or a policy fills in or matches cannot.
-fn keep_value(node: &mut Node, holds: Holds, is_strict: bool) -> bool {
+fn keep_value(node: &mut Node, holds: FieldContent, is_strict: bool) -> bool {
     match holds {
-        Holds::Number => {
+        FieldContent::Number => {
             return node.int().is_some() || (is_strict && node.text().parse::<i64>().is_ok());
         }
-        Holds::Word => {
+        FieldContent::Word => {
             return !node.text().is_empty() && node.text().chars().all(|c| c.is_ascii_alphabetic());
         }
-        Holds::Key => return label::key_fault(node.text()).is_none(),
-        Holds::Map | Holds::Labels if !node.is_map() => return false,
-        Holds::Maps | Holds::Names if !node.is_list() => return false,
-        Holds::Map => keep_fields(node, is_strict),
-        Holds::Maps => keep_maps(node, is_strict),
-        Holds::Labels => {
+        FieldContent::Key => return label::key_fault(node.text()).is_none(),
+        FieldContent::Map | FieldContent::Labels if !node.is_map() => return false,
+        FieldContent::Maps | FieldContent::Names if !node.is_list() => return false,
+        FieldContent::Map => keep_fields(node, is_strict),
+        FieldContent::Maps => keep_maps(node, is_strict),
+        FieldContent::Labels => {
             let mut labels = label::read(node);
             labels.retain(|key, value| {
                 label::key_fault(key)
@@ -190,7 +190,7 @@ fn keep_value(node: &mut Node, holds: Holds, is_strict: bool) -> bool {
                 .collect();
             node.retain(|key| is_text.iter().any(|kept| kept == key));
         }
-        Holds::Names => {
+        FieldContent::Names => {
             for name in node
                 .list()
                 .iter_mut()

@@ -7,10 +7,10 @@ use crate::kube::ObjectId;
 use crate::manifests::Object;
 use crate::model::Model;
 use crate::rules::Findings;
-use crate::systems::Kind;
-use crate::systems::System;
+use crate::rules::stray_keys::stray_key;
 use crate::systems::cellcast::spec::TrustProvider;
 use crate::systems::cellcast::{Cell, Hub, Registry, record_name};
+use crate::systems::{Kind, System};
 use crate::wording::{did_you_mean, nearest};
 use crate::yaml::path;
 
@@ -198,9 +198,8 @@ fn ours<'a>(model: &Model<'a>) -> impl Iterator<Item = (ObjectId, &'a Object)> {
 fn without_spec(model: &Model, findings: &mut Findings) {
     for (id, object) in ours(model) {
         // Any other key is a misspelt `spec`, which the schema reports. So it does a record with none.
-        let mut keys = object.root.entries().iter().map(|entry| entry.key.as_str());
-        let is_bare = keys.all(|key| matches!(key, "apiVersion" | "kind" | "metadata" | "status"));
-        if is_bare && object.kind != Kind::WorkloadPlacement {
+        let stray = stray_key(&object.root, &["apiVersion", "kind", "metadata", "status"]);
+        if stray.is_none() && object.kind != Kind::WorkloadPlacement {
             let message = format!("{} has no `spec`, so it does nothing", object.title());
             findings
                 .report(&NO_SPEC, id.at(path!["metadata", "name"]), message)

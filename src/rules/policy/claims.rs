@@ -1,7 +1,7 @@
 //! Claims that can never match.
 
-use super::Entry;
-use crate::rules::{Findings, Severity};
+use super::SubjectEntry;
+use crate::rules::Findings;
 use crate::systems::cellcast::Provider;
 use crate::systems::cellcast::subject::{Platform, missed_form};
 use crate::wording::{code_list, did_you_mean, nearest};
@@ -68,7 +68,7 @@ rules! {
 }
 
 /// Returns whether it found a fault.
-pub(super) fn check(entry: &Entry, findings: &mut Findings) -> bool {
+pub(super) fn check(entry: &SubjectEntry, findings: &mut Findings) -> bool {
     let Some(provider) = entry.registry.hub.provider(&entry.caller.issuer) else {
         return false;
     };
@@ -83,7 +83,7 @@ pub(super) fn check(entry: &Entry, findings: &mut Findings) -> bool {
     is_faulty || contradiction(entry, findings)
 }
 
-fn dropped(entry: &Entry, provider: Provider, key: &str, findings: &mut Findings) -> bool {
+fn dropped(entry: &SubjectEntry, provider: Provider, key: &str, findings: &mut Findings) -> bool {
     let is_guessed = entry.registry.hub.issuers.is_none()
         && provider == Provider::Generic
         && (Provider::ALL.iter()).any(|other| other.claims().contains(&key));
@@ -103,20 +103,16 @@ fn dropped(entry: &Entry, provider: Provider, key: &str, findings: &mut Findings
         "the {} provider drops the claim `{key}`, so this entry matches nobody",
         provider.name()
     );
-    let severity = if is_guessed {
-        Severity::Warning
-    } else {
-        Severity::Error
-    };
+
     findings
         .report(&DROPPED, entry.claim_at(key), message)
         .on_key()
-        .severity(severity)
+        .warning_if(is_guessed)
         .help(help);
     true
 }
 
-fn wrong_form(entry: &Entry, key: &str, value: &str, findings: &mut Findings) -> bool {
+fn wrong_form(entry: &SubjectEntry, key: &str, value: &str, findings: &mut Findings) -> bool {
     // A wildcard has a rule of its own.
     if value.contains('*') {
         return false;
@@ -132,7 +128,7 @@ fn wrong_form(entry: &Entry, key: &str, value: &str, findings: &mut Findings) ->
     true
 }
 
-fn contradiction(entry: &Entry, findings: &mut Findings) -> bool {
+fn contradiction(entry: &SubjectEntry, findings: &mut Findings) -> bool {
     if entry.caller.has_wildcard() {
         return false;
     }

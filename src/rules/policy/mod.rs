@@ -12,7 +12,7 @@ pub(super) mod unseen;
 
 pub use expectations::run as run_tests;
 
-use super::{Findings, Rule};
+use super::{Findings, Rule, patches_of};
 use crate::kube::{FolderScope, Location};
 use crate::model::{Model, typed};
 use crate::systems::Kind;
@@ -34,7 +34,7 @@ pub(super) fn families() -> [&'static [&'static Rule]; 9] {
 }
 
 /// One entry of a policy's `subjects`.
-struct Entry<'a> {
+struct SubjectEntry<'a> {
     registry: &'a Registry,
     policy: &'a Policy,
     caller: &'a Caller,
@@ -43,7 +43,7 @@ struct Entry<'a> {
     at: Location,
 }
 
-impl Entry<'_> {
+impl SubjectEntry<'_> {
     fn claim_at(&self, key: &str) -> Location {
         self.at.join(&path!["claims", key])
     }
@@ -58,12 +58,7 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
         }
         precedence::check(registry, findings);
     }
-    for &id in model
-        .target
-        .patches
-        .iter()
-        .filter(|id| model.manifests()[**id].kind == Kind::PlacementPolicy)
-    {
+    for id in patches_of(model, &[Kind::PlacementPolicy]) {
         unseen::nulls(id, findings);
         if let Some(patch) = typed(&model.target, id, FolderScope::default()).map(Policy::new) {
             entries(model.registry(), &patch, None, findings);
@@ -81,7 +76,7 @@ fn entries(registry: &Registry, policy: &Policy, at: Option<usize>, findings: &m
         if caller.issuer.is_empty() {
             continue;
         }
-        let entry = Entry {
+        let entry = SubjectEntry {
             registry,
             policy,
             caller,

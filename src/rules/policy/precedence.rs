@@ -73,16 +73,15 @@ rules! {
 }
 
 pub(super) fn check(registry: &Registry, findings: &mut Findings) {
-    let name = |id: EntryId| registry.policies[id.0].name();
     for loser in registry.entry_ids() {
-        let lost = name(loser);
+        let lost = registry.policies[loser.0].name();
         if let Some(winner) = registry.shadowed_by(loser) {
-            let won = name(winner);
+            let won = registry.policies[winner.0].name();
             let message =
                 format!("this entry of {lost} never governs: {won} matches the same callers");
             report(registry, &SHADOWED, [loser, winner], message, findings);
         } else if let Some(winner) = registry.loses_tie_to(loser) {
-            let won = name(winner);
+            let won = registry.policies[winner.0].name();
             let message =
                 format!("a caller that matches both {lost} and {won} is governed by {won}");
             report(registry, &TIED, [loser, winner], message, findings);

@@ -1,11 +1,12 @@
 //! Entries that let in more than was meant.
 
-use super::Entry;
-use crate::rules::{Findings, Severity};
+use super::SubjectEntry;
+use crate::rules::Findings;
+use crate::rules::stray_keys::{help_for_stray, stray_key};
 use crate::systems::cellcast::subject::{BUILDKITE, Context, GITHUB, GitHubSubject, Platform};
 use crate::systems::cellcast::{Lane, Provider, names_production};
-use crate::wording::{code_list, did_you_mean, nearest};
-use crate::yaml::{self, path};
+use crate::wording::code_list;
+use crate::yaml::{Entry, Node, path};
 
 rules! {
     /// A subject that names only an issuer.
@@ -66,7 +67,7 @@ rules! {
     UNREVIEWED = "policy-unreviewed-reaches-production", Warning;
 }
 
-pub(super) fn check(entry: &Entry, findings: &mut Findings) {
+pub(super) fn check(entry: &SubjectEntry, findings: &mut Findings) {
     let caller = entry.caller;
     if caller.specificity() == 0 {
         return issuer_only(entry, findings);
@@ -82,14 +83,10 @@ pub(super) fn check(entry: &Entry, findings: &mut Findings) {
     }
 }
 
-fn no_tenant(entry: &Entry, tenant: &str, findings: &mut Findings) {
+fn no_tenant(entry: &SubjectEntry, tenant: &str, findings: &mut Findings) {
     let caller = entry.caller;
     let is_public = [GITHUB, BUILDKITE].contains(&caller.issuer.as_str());
-    let severity = if is_public && caller.claim("job_workflow_ref").is_none() {
-        Severity::Error
-    } else {
-        Severity::Warning
-    };
+
     let message = format!(
         "this admits {}, if it presents {}",
         Platform::audience(Platform::of_issuer(&caller.issuer)),
@@ -98,20 +95,15 @@ fn no_tenant(entry: &Entry, tenant: &str, findings: &mut Findings) {
     findings
         .report(&NO_TENANT, entry.at.then("claims"), message)
         .label("anyone can produce these values")
-        .severity(severity)
+        .warning_if(!is_public || caller.claim("job_workflow_ref").is_some())
         .help(format!("add the `{tenant}` claim, or a `subject`"));
 }
 
-fn help_for_issuer_only(entry: &Entry, written: &[yaml::Entry]) -> String {
-    let mut keys = written.iter().map(|field| field.key.as_str());
-    if let Some(stray) = keys.find(|key| !matches!(*key, "issuer" | "subject" | "claims")) {
-        let advice = match nearest(stray, ["subject", "claims"]) {
-            Some(near) => did_you_mean(near),
-            None => "a claim goes under `claims`".into(),
-        };
-        return format!("`{stray}` is not a field, and is refused or dropped; {advice}");
+fn help_for_issuer_only(entry: &SubjectEntry, written: &Node) -> String {
+    if let Some(stray) = stray_key(written, &["issuer", "subject", "claims"]) {
+        return help_for_stray(stray, ["subject", "claims"], "a claim goes under `claims`");
     }
-    for yaml::Entry { key, value, .. } in written {
+    for Entry { key, value, .. } in written.entries() {
         if value.is_null() || value.entries().iter().any(|claim| claim.value.is_null()) {
             return format!("`kubectl apply` drops the null in `{key}`; give it a value");
         }
@@ -123,9 +115,8 @@ fn help_for_issuer_only(entry: &Entry, written: &[yaml::Entry]) -> String {
     }
 }
 
-fn issuer_only(entry: &Entry, findings: &mut Findings) {
-    let written = findings.manifests.node(&entry.at);
-    let help = help_for_issuer_only(entry, written.map_or(&[], |node| node.entries()));
+fn issuer_only(entry: &SubjectEntry, findings: &mut Findings) {
+    let help = help_for_issuer_only(entry, findings.written(&entry.at));
     let audience = Platform::audience(Platform::of_issuer(&entry.caller.issuer));
     findings
         .report(
@@ -138,7 +129,7 @@ fn issuer_only(entry: &Entry, findings: &mut Findings) {
         .covers();
 }
 
-fn unreviewed(entry: &Entry, findings: &mut Findings) {
+fn unreviewed(entry: &SubjectEntry, findings: &mut Findings) {
     let (caller, policy) = (entry.caller, entry.policy);
     let pinned = ["ref", "environment", "job_workflow_ref", "build_branch"]
         .iter()
@@ -164,7 +155,7 @@ fn unreviewed(entry: &Entry, findings: &mut Findings) {
 }
 
 /// A production cell that the policy reaches today, or else those that its selector asks for.
-fn production_in_reach(entry: &Entry) -> Option<String> {
+fn production_in_reach(entry: &SubjectEntry) -> Option<String> {
     let (registry, policy) = (entry.registry, entry.policy);
     for &lane in policy.lanes() {
         let mut cells = policy.permitted.in_lane(lane).production.iter();

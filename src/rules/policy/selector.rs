@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use crate::kube::{Location, Selector, Test};
 use crate::rules::Findings;
+use crate::rules::stray_keys::{SELECTOR_FIELDS, help_for_stray, stray_key};
 use crate::systems::cellcast::{Lane, Policy, Registry};
-use crate::wording::{code_list, count, did_you_mean, distance, nearest};
+use crate::wording::{code_list, count, distance};
 use crate::yaml::{Node, Path, path};
 
 rules! {
@@ -191,14 +192,8 @@ fn empty(policy: &Policy, findings: &mut Findings) {
 }
 
 fn help_for_empty(written: &Node) -> String {
-    const FIELDS: [&str; 2] = ["matchLabels", "matchExpressions"];
-    let mut keys = written.entries().iter().map(|field| field.key.as_str());
-    if let Some(stray) = keys.find(|key| !FIELDS.contains(key)) {
-        let advice = match nearest(stray, FIELDS) {
-            Some(near) => did_you_mean(near),
-            None => "a label goes under `matchLabels`".into(),
-        };
-        return format!("`{stray}` is not a field, and is refused or dropped; {advice}");
+    if let Some(stray) = stray_key(written, &SELECTOR_FIELDS) {
+        return help_for_stray(stray, SELECTOR_FIELDS, "a label goes under `matchLabels`");
     }
     if written["matchLabels"].entries().is_empty() {
         "select the cells by label, such as `matchLabels: {env: dev}`".into()
@@ -252,29 +247,17 @@ fn nearest_label<'a>(
     if !findings.may_search() {
         return Some((&term.key, format!("every cell fails `{term}`")));
     }
-    let labels: BTreeSet<_> = registry
-        .cells
-        .iter()
-        .flat_map(|cell| &cell.labels)
-        .collect();
+    let labels = BTreeSet::from_iter(registry.cells.iter().flat_map(|cell| &cell.labels));
     let wanted = term.test.values().unwrap_or_default();
-    let apart = |(key, value): &(&String, &String)| {
-        2 * distance(key, &term.key)
-            + wanted
-                .iter()
-                .map(|wanted| distance(wanted, value))
-                .min()
-                .unwrap_or(0)
-    };
-    let help = match labels.iter().copied().min_by_key(apart) {
+    let nearest = labels.iter().copied().min_by_key(|(key, value)| {
+        let to_values = wanted.iter().map(|wanted| distance(wanted, value));
+        2 * distance(key, &term.key) + to_values.min().unwrap_or(0)
+    });
+    let help = match nearest {
         _ if term.test.holds(None) => format!("every cell fails `{term}`"),
         Some((key, value)) => {
-            let others = code_list(
-                labels
-                    .iter()
-                    .filter(|(other, _)| *other == key)
-                    .map(|(_, value)| value),
-            );
+            let of_key = labels.iter().filter(|(other, _)| *other == key);
+            let others = code_list(of_key.map(|(_, value)| value));
             format!(
                 "the nearest label is `{key}={value}`; the cells' values for `{key}` are {others}"
             )

@@ -1,6 +1,6 @@
 //! Issuers and subjects that no token has.
 
-use super::Entry;
+use super::SubjectEntry;
 use crate::rules::{Findings, Severity};
 use crate::systems::cellcast::Hub;
 use crate::systems::cellcast::subject::{
@@ -105,10 +105,12 @@ rules! {
 
 /// Why the hub does not verify an issuer, and what to do.
 pub(super) fn untrusted(hub: &Hub, issuer: &str) -> Option<(String, String)> {
-    let exact = |meant: &str| did_you_mean(meant) + " The comparison is exact";
     let Some(issuers) = &hub.issuers else {
         if let Some(meant) = meant_issuer(issuer) {
-            return Some((format!("no token has the issuer `{issuer}`"), exact(meant)));
+            return Some((
+                format!("no token has the issuer `{issuer}`"),
+                help_for_near_issuer(meant),
+            ));
         }
         if Hub::could_verify(issuer) {
             return None;
@@ -119,22 +121,29 @@ pub(super) fn untrusted(hub: &Hub, issuer: &str) -> Option<(String, String)> {
     if hub.provider(issuer).is_some() {
         return None;
     }
-    let held = || issuers.iter().map(|known| known.url.as_str());
-    let help = match held().find(|known| bare_issuer(known) == bare_issuer(issuer)) {
-        Some(meant) => exact(meant),
+    let held = issuers.iter().map(|known| known.url.as_str());
+    let help = match held
+        .clone()
+        .find(|known| bare_issuer(known) == bare_issuer(issuer))
+    {
+        Some(meant) => help_for_near_issuer(meant),
         None if issuers.is_empty() => {
             "it was started with no issuer; add one with its `--oidc-issuer` flag".into()
         }
         None => format!(
             "it was started with {}; only its `--oidc-issuer` flag adds one",
-            code_list(held())
+            code_list(held)
         ),
     };
     Some((format!("the hub does not verify `{issuer}`"), help))
 }
 
+fn help_for_near_issuer(meant: &str) -> String {
+    did_you_mean(meant) + " The comparison is exact"
+}
+
 /// Returns whether it found a fault.
-pub(super) fn check(entry: &Entry, findings: &mut Findings) -> bool {
+pub(super) fn check(entry: &SubjectEntry, findings: &mut Findings) -> bool {
     let faults = [
         issuer(entry, findings),
         wildcards(entry, findings),
@@ -143,7 +152,7 @@ pub(super) fn check(entry: &Entry, findings: &mut Findings) -> bool {
     faults.contains(&true)
 }
 
-fn issuer(entry: &Entry, findings: &mut Findings) -> bool {
+fn issuer(entry: &SubjectEntry, findings: &mut Findings) -> bool {
     let Some((why, help)) = untrusted(&entry.registry.hub, &entry.caller.issuer) else {
         return false;
     };
@@ -154,7 +163,7 @@ fn issuer(entry: &Entry, findings: &mut Findings) -> bool {
     true
 }
 
-fn wildcards(entry: &Entry, findings: &mut Findings) -> bool {
+fn wildcards(entry: &SubjectEntry, findings: &mut Findings) -> bool {
     let claims = entry.caller.claims.iter();
     let starred = claims.filter(|(_, value)| value.contains('*'));
     let mut places = Vec::from_iter(starred.map(|(key, _)| entry.claim_at(key)));
@@ -170,7 +179,7 @@ fn wildcards(entry: &Entry, findings: &mut Findings) -> bool {
     entry.caller.has_wildcard()
 }
 
-fn subject(entry: &Entry, findings: &mut Findings) -> bool {
+fn subject(entry: &SubjectEntry, findings: &mut Findings) -> bool {
     let subject = &entry.caller.subject;
     if subject.is_empty() || subject.contains('*') {
         return false;
@@ -283,18 +292,15 @@ fn is_custom(text: &str) -> bool {
         "sha",
         "workflow",
     ];
-    let is_claim = |name: &str| {
-        CLAIMS.iter().any(|claim| {
-            name.strip_prefix(claim)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with('_'))
-        })
+    let Some((name, _)) = text.split_once(':') else {
+        return false;
     };
-    text.split_once(':').is_some_and(|(name, _)| {
-        is_claim(name) || matches!(name, "pull_request" | "runner_environment")
-    })
+    let mut endings = CLAIMS.iter().filter_map(|claim| name.strip_prefix(claim));
+    endings.any(|rest| rest.is_empty() || rest.starts_with('_'))
+        || matches!(name, "pull_request" | "runner_environment")
 }
 
-pub(super) fn legacy(entry: &Entry, findings: &mut Findings) {
+pub(super) fn legacy(entry: &SubjectEntry, findings: &mut Findings) {
     let hosted = Platform::of_issuer(&entry.caller.issuer) == Some(Platform::GitHub)
         && !entry.caller.issuer.ends_with("/_services/token");
     if hosted

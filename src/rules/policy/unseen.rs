@@ -64,25 +64,20 @@ pub fn operation(findings: &mut Findings, file: usize, span: Span, pointer: &str
 
 pub(super) fn nulls(id: ObjectId, findings: &mut Findings) {
     let spec = &findings.manifests[id].root["spec"];
-    for entry in ["subjects", "permittedCells", "tokenTTL"]
-        .into_iter()
-        .filter_map(|field| spec.entry(field))
-    {
+    for field in ["subjects", "permittedCells", "tokenTTL"] {
+        let Some(entry) = spec.entry(field) else {
+            continue;
+        };
         entry
             .value
-            .walk(&mut path!["spec", entry.key.as_str()], &mut |path, node| {
+            .walk(&mut path!["spec", field], &mut |path, node| {
                 let emptied =
                     path.field() == "matchExpressions" && node.is_list() && node.items().is_empty();
                 if node.is_null() || emptied || path.field() == "$patch" {
+                    let message =
+                        format!("this removes from `{field}`, which can widen the policy");
                     findings
-                        .report(
-                            &PATCH,
-                            id.at(path.clone()),
-                            format!(
-                                "this removes from `{}`, which can widen the policy",
-                                entry.key
-                            ),
-                        )
+                        .report(&PATCH, id.at(path.clone()), message)
                         .help(CHECK_BUILT);
                 }
                 // A list replaces the old one whole, and is judged as it stands.

@@ -6,6 +6,7 @@ use k8s_openapi::api::policy::v1::PodDisruptionBudgetSpec;
 
 use super::field::{FieldChecker, WrittenField};
 use crate::kube::LabelSelector;
+use crate::rules::stray_keys::SELECTOR_FIELDS;
 use crate::schema::{Nulls, Shape};
 use crate::wording::nearest;
 use crate::yaml::Change;
@@ -65,11 +66,11 @@ pub(super) fn check(root: &WrittenField, judge: &mut FieldChecker) {
 }
 
 fn has_bare_labels(selector: &WrittenField) -> bool {
-    const FIELDS: [&str; 2] = ["matchLabels", "matchExpressions"];
-    let mut entries = selector.node.entries().iter();
-    entries.any(|entry| {
+    selector.node.entries().iter().any(|entry| {
         let key = entry.key.as_str();
-        !FIELDS.contains(&key) && !key.starts_with('$') && nearest(key, FIELDS).is_none()
+        !SELECTOR_FIELDS.contains(&key)
+            && !key.starts_with('$')
+            && nearest(key, SELECTOR_FIELDS).is_none()
     })
 }
 

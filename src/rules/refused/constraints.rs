@@ -9,6 +9,7 @@ use super::field::{FieldChecker, WrittenField};
 use super::levels;
 use crate::kube::Labels;
 use crate::rules::Rule;
+use crate::rules::stray_keys::SELECTOR_FIELDS;
 use crate::schema::{Nulls, Shape, Violation, ViolationKind};
 use crate::wording::nearest;
 use crate::yaml::{Node, Path};
@@ -41,7 +42,7 @@ rules! {
 
 pub(super) const LIST: &str = "topologySpreadConstraints";
 const REQUIRED_FIELDS: [&str; 3] = ["maxSkew", "topologyKey", "whenUnsatisfiable"];
-pub(super) const FIELDS: [&str; 8] = [
+pub(in crate::rules) const FIELDS: [&str; 8] = [
     "maxSkew",
     "topologyKey",
     "whenUnsatisfiable",
@@ -51,19 +52,9 @@ pub(super) const FIELDS: [&str; 8] = [
     "nodeAffinityPolicy",
     "nodeTaintsPolicy",
 ];
-const SELECTOR_FIELDS: [&str; 2] = ["matchLabels", "matchExpressions"];
 
 static SHAPE: LazyLock<Shape> =
     LazyLock::new(|| Shape::of::<TopologySpreadConstraint>(Nulls::Allowed));
-
-/// Whether a constraint and its selector have only fields that belong there.
-pub(in crate::rules) fn is_tidy(constraint: &Node) -> bool {
-    let only = |node: &Node, fields: &[&str]| {
-        let mut entries = node.entries().iter();
-        entries.all(|entry| fields.contains(&entry.key.as_str()))
-    };
-    only(constraint, &FIELDS) && only(&constraint["labelSelector"], &SELECTOR_FIELDS)
-}
 
 pub(super) fn check(list: &WrittenField, labels: &Labels, judge: &mut FieldChecker) {
     if !list.node.is_list() {

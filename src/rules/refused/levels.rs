@@ -91,7 +91,7 @@ const CHECKED_ELSEWHERE: [&str; 5] = [
 
 /// What is known of a map's fields.
 #[derive(Clone, Copy)]
-enum Fields {
+enum KnownFields {
     /// It has those of this schema.
     Of(&'static Shape),
     /// The schema has no such map, so all that it holds is lost.
@@ -120,7 +120,7 @@ pub(super) fn check_kind(object: ObjectId, pod: Option<&Path>, findings: &mut Fi
         };
         search.through(
             &written.root,
-            Fields::Of(shape),
+            KnownFields::Of(shape),
             &mut Path::default(),
             findings,
         );
@@ -152,7 +152,7 @@ pub(super) fn check_resource(
 }
 
 impl FieldSearch<'_> {
-    fn through(&self, node: &Node, fields: Fields, path: &mut Path, findings: &mut Findings) {
+    fn through(&self, node: &Node, fields: KnownFields, path: &mut Path, findings: &mut Findings) {
         let is_other_map =
             path.field() == "affinity" && self.report_other_map(node, fields, path, findings);
         for entry in node.entries() {
@@ -173,24 +173,30 @@ impl FieldSearch<'_> {
     }
 
     /// `path` leads to the entry, and `fields` are those of the map that holds it.
-    fn descend(&self, entry: &Entry, fields: Fields, path: &mut Path, findings: &mut Findings) {
+    fn descend(
+        &self,
+        entry: &Entry,
+        fields: KnownFields,
+        path: &mut Path,
+        findings: &mut Findings,
+    ) {
         let key = entry.key.as_str();
         let below = match fields {
             _ if is_free_form(fields) || key == "status" || holds_only_anchors(path) => return,
-            Fields::Of(shape) => shape.field(key).map_or(Fields::None, Fields::Of),
-            Fields::None => Fields::None,
-            Fields::Operators if self.leads_to_pod(path) || key == "affinity" => {
+            KnownFields::Of(shape) => shape.field(key).map_or(KnownFields::None, KnownFields::Of),
+            KnownFields::None => KnownFields::None,
+            KnownFields::Operators if self.leads_to_pod(path) || key == "affinity" => {
                 self.fields_of_operator(path)
             }
-            Fields::Operators => return,
+            KnownFields::Operators => return,
         };
         self.through(&entry.value, below, path, findings);
-        if let (Fields::Of(list), "containers" | "initContainers") = (below, key)
+        if let (KnownFields::Of(list), "containers" | "initContainers") = (below, key)
             && let Some(container) = list.element()
         {
             for (index, item) in entry.value.items().iter().enumerate() {
                 path.push(index);
-                self.through(item, Fields::Of(container), path, findings);
+                self.through(item, KnownFields::Of(container), path, findings);
                 path.pop();
             }
         }
@@ -200,19 +206,19 @@ impl FieldSearch<'_> {
         self.pod.is_some_and(|pod| pod.starts_with(path))
     }
 
-    fn fields_of_operator(&self, path: &Path) -> Fields {
+    fn fields_of_operator(&self, path: &Path) -> KnownFields {
         match &self.schema {
-            Some((at, shape)) if at == path => Fields::Of(shape),
-            _ if path.field() == "affinity" => Fields::Of(shape!(core::v1::Affinity)),
-            _ => Fields::Operators,
+            Some((at, shape)) if at == path => KnownFields::Of(shape),
+            _ if path.field() == "affinity" => KnownFields::Of(shape!(core::v1::Affinity)),
+            _ => KnownFields::Operators,
         }
     }
 
-    fn allows(&self, fields: Fields, path: &Path, key: &str) -> bool {
+    fn allows(&self, fields: KnownFields, path: &Path, key: &str) -> bool {
         match fields {
-            Fields::Of(shape) => shape.is_open() || shape.field(key).is_some(),
-            Fields::None => false,
-            Fields::Operators => {
+            KnownFields::Of(shape) => shape.is_open() || shape.field(key).is_some(),
+            KnownFields::None => false,
+            KnownFields::Operators => {
                 self.pod == Some(path) && shape!(core::v1::PodSpec).field(key).is_some()
             }
         }
@@ -222,7 +228,7 @@ impl FieldSearch<'_> {
     fn report_stray(
         &self,
         key: &str,
-        fields: Fields,
+        fields: KnownFields,
         path: &Path,
         findings: &mut Findings,
     ) -> bool {
@@ -240,7 +246,12 @@ impl FieldSearch<'_> {
         true
     }
 
-    fn diagnose(&self, key: &str, fields: Fields, path: &Path) -> Option<(&'static Rule, String)> {
+    fn diagnose(
+        &self,
+        key: &str,
+        fields: KnownFields,
+        path: &Path,
+    ) -> Option<(&'static Rule, String)> {
         if self.pod == Some(path) && FIELDS.contains(&key) {
             return Some((&SPREAD, format!("it belongs in an item of `{LIST}`")));
         }
@@ -264,10 +275,10 @@ impl FieldSearch<'_> {
             {
                 Some((&AFFINITY, self.where_to_write(meant)))
             }
-            (_, Fields::Of(shape)) if path.field() == "affinity" => {
+            (_, KnownFields::Of(shape)) if path.field() == "affinity" => {
                 Some((&AFFINITY, choices(key, shape)))
             }
-            (Some(meant), Fields::Of(_)) => Some((&OTHER, self.where_to_write(meant))),
+            (Some(meant), KnownFields::Of(_)) => Some((&OTHER, self.where_to_write(meant))),
             _ => None,
         }
     }
@@ -304,11 +315,11 @@ impl FieldSearch<'_> {
     fn report_other_map(
         &self,
         affinity: &Node,
-        fields: Fields,
+        fields: KnownFields,
         path: &Path,
         findings: &mut Findings,
     ) -> bool {
-        let Fields::Of(shape) = fields else {
+        let KnownFields::Of(shape) = fields else {
             return false;
         };
         let keys = affinity.entries().iter().map(|entry| entry.key.as_str());
@@ -359,8 +370,8 @@ fn choices(key: &str, shape: &Shape) -> String {
 }
 
 /// Whether the map's keys are the user's own, as labels are.
-fn is_free_form(fields: Fields) -> bool {
-    matches!(fields, Fields::Of(shape) if shape.is_open())
+fn is_free_form(fields: KnownFields) -> bool {
+    matches!(fields, KnownFields::Of(shape) if shape.is_open())
 }
 
 /// By convention, a top-level key such as `x-defaults` holds what the rest of the file refers to.

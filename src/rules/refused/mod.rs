@@ -8,7 +8,7 @@ mod levels;
 mod nodes;
 mod strategy;
 
-pub(super) use constraints::is_tidy;
+pub(super) use constraints::FIELDS as CONSTRAINT_FIELDS;
 
 use field::{FieldChecker, WrittenField};
 
@@ -97,12 +97,8 @@ fn pod_set(set: &PodSet, model: &Model, findings: &mut Findings) {
     for (part, at) in &set.written {
         if let Some(node) = manifests.node(at) {
             let node = set.passed_on(*part, node);
-            check_part(
-                *part,
-                &WrittenField::new(&node, at.clone()),
-                labels,
-                &mut judge,
-            );
+            let written = WrittenField::new(&node, at.clone());
+            check_part(*part, &written, labels, &mut judge);
         }
     }
     if !set.host_ports.is_empty()
@@ -128,12 +124,8 @@ fn patch(id: ObjectId, object: &Object, template: &Path, findings: &mut Findings
 /// For a field that may be completed later, on Pods whose labels are not known.
 pub(super) fn check_fragment(field: &Field, findings: &mut Findings) {
     let written = WrittenField::new(field.node, field.at.clone());
-    check_part(
-        field.part,
-        &written,
-        &Labels::new(),
-        &mut FieldChecker::new(findings, true),
-    );
+    let mut judge = FieldChecker::new(findings, true);
+    check_part(field.part, &written, &Labels::new(), &mut judge);
 }
 
 fn check_part(part: Part, written: &WrittenField, labels: &Labels, judge: &mut FieldChecker) {

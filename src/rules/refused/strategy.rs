@@ -121,15 +121,11 @@ fn daemon_set(strategy: &WrittenField, judge: &mut FieldChecker) {
     let Some(rolling) = rolling_update(strategy, &ROLLING, "OnDelete", judge) else {
         return;
     };
-    let mut is_zero = |name: &str, by_default: bool| {
-        let field = rolling.field(name);
-        if field.is_set() || judge.is_partial {
-            judge.share(&INVALID, &field).map(Amount::is_zero)
-        } else {
-            Some(by_default)
-        }
-    };
-    match (is_zero("maxSurge", true), is_zero("maxUnavailable", false)) {
+    let no_surge = is_zero(&rolling.field("maxSurge"), true, judge);
+    match (
+        no_surge,
+        is_zero(&rolling.field("maxUnavailable"), false, judge),
+    ) {
         (Some(true), Some(true)) => both_zero(&rolling, judge),
         (Some(false), Some(false)) => judge.refuse(
             &INVALID,
@@ -139,6 +135,14 @@ fn daemon_set(strategy: &WrittenField, judge: &mut FieldChecker) {
         ),
         _ => {}
     }
+}
+
+/// `None` if that is not known.
+fn is_zero(field: &WrittenField, by_default: bool, judge: &mut FieldChecker) -> Option<bool> {
+    if !field.is_set() && !judge.is_partial {
+        return Some(by_default);
+    }
+    judge.share(&INVALID, field).map(Amount::is_zero)
 }
 
 fn stateful_set(strategy: &WrittenField, judge: &mut FieldChecker) {

@@ -3,9 +3,10 @@
 use rustc_hash::FxHashSet;
 
 use super::ConstraintContext;
-use crate::kube::{ClusterNode, Direction, HOSTNAME, Location, Part, PodSet, REGION, ZONE, label};
+use crate::kube::{ClusterNode, Direction, Location, PodSet, label};
+use crate::rules::node_labels::{NodeLabelTest, meant_topology_key, successor};
 use crate::rules::{FindingBuilder, Findings, Severity};
-use crate::wording::{did_you_mean, is_near, nearest};
+use crate::wording::{did_you_mean, nearest};
 use crate::yaml::Change;
 
 rules! {
@@ -76,7 +77,7 @@ rules! {
 }
 
 /// The known nodes, and the label keys that any of them has.
-pub(super) struct NodeKeys<'a> {
+pub(in crate::rules) struct NodeKeys<'a> {
     machines: &'a [ClusterNode],
     keys: FxHashSet<&'a str>,
 }
@@ -101,15 +102,15 @@ impl<'a> NodeKeys<'a> {
 
     /// Whether the set has nodes, and none of them has the key.
     fn lack_for(&self, set: &PodSet, key: &str) -> bool {
-        let usable = || {
-            self.machines
-                .iter()
-                .filter(|node| set.node_rules.admits(node))
-        };
+        let mut usable = self
+            .machines
+            .iter()
+            .filter(|node| set.node_rules.admits(node))
+            .peekable();
         set.replicas > 0
             && !set.may_get_more_nodes()
-            && usable().next().is_some()
-            && !usable().any(|node| node.labels.contains_key(key))
+            && usable.peek().is_some()
+            && !usable.any(|node| node.labels.contains_key(key))
     }
 
     fn help_for(&self, key: &str) -> String {
@@ -120,69 +121,16 @@ impl<'a> NodeKeys<'a> {
     }
 }
 
-pub(in crate::rules) fn successor(key: &str) -> Option<&'static str> {
-    match key.strip_prefix("failure-domain.beta.kubernetes.io/")? {
-        "zone" => Some(ZONE),
-        "region" => Some(REGION),
-        _ => None,
-    }
-}
-
-/// Only keys under what looks like Kubernetes' own prefix are judged: any other may be the cluster's own.
-pub(in crate::rules) fn meant_topology_key(key: &str) -> Option<&'static str> {
-    const WELL_KNOWN: [&str; 3] = [ZONE, REGION, HOSTNAME];
-    let (prefix, name) = key
-        .split_once('/')
-        .or_else(|| key.rsplit_once('.'))
-        .filter(|_| !WELL_KNOWN.contains(&key) && successor(key).is_none())?;
-    // Other projects' prefixes, such as `k3s.io`, are near the short ones.
-    let ours = |own: &&str| is_near(prefix, own, if own.contains("k8s") { 0 } else { 2 });
-    [
-        "topology.kubernetes.io",
-        "kubernetes.io",
-        "node.kubernetes.io",
-        "topology.k8s.io",
-        "k8s.io",
-        "failure-domain.kubernetes.io",
-        "failure-domain.beta.kubernetes.io",
-        "topology.beta.kubernetes.io",
-        "topology.kubernetes",
-        "beta.kubernetes.io",
-        "kubernetes",
-    ]
-    .into_iter()
-    .find(ours)?;
-    match name {
-        "az" | "availability-zone" | "availabilityzone" => Some(ZONE),
-        "host" | "node" | "nodename" | "node-name" => Some(HOSTNAME),
-        _ => WELL_KNOWN.into_iter().find(|known| {
-            known
-                .rsplit('/')
-                .next()
-                .is_some_and(|known| is_near(name, known, 1))
-        }),
-    }
-}
-
-/// Whether a fix may give the constraint this key, which no other of its kind has or will get.
-fn is_free(
-    ConstraintContext {
-        set, constraint, ..
-    }: &ConstraintContext,
-    new: &str,
-) -> bool {
-    let becomes = |key: &str| {
-        successor(key)
-            .or_else(|| meant_topology_key(key))
-            .unwrap_or(key)
-            == new
-    };
-    let mut others = set
-        .constraints
-        .iter()
-        .filter(|other| other.at != constraint.at);
-    set.may_rename_keys()
-        && !others.any(|other| other.hard == constraint.hard && becomes(&other.key))
+/// The fix that gives the constraint this key, unless another of its kind has it or will get it.
+fn renaming(subject: &ConstraintContext, new: &str) -> Option<Change> {
+    let (set, constraint) = (subject.set, subject.constraint);
+    let is_taken = set.constraints.iter().any(|other| {
+        let mended = successor(&other.key).or_else(|| meant_topology_key(&other.key));
+        other.at != constraint.at
+            && other.hard == constraint.hard
+            && mended.unwrap_or(&other.key) == new
+    });
+    (set.may_rename_keys() && !is_taken).then(|| Change::Set(new.into()))
 }
 
 /// Returns whether it has reported the key.
@@ -191,9 +139,7 @@ pub(super) fn check(
     nodes: &NodeKeys,
     findings: &mut Findings,
 ) -> bool {
-    let ConstraintContext {
-        set, constraint, ..
-    } = subject;
+    let (set, constraint) = (subject.set, subject.constraint);
     let key = constraint.key.as_str();
     // A generated soft companion repeats its hard rule's place.
     let mut earlier = set.constraints[..subject.index].iter();
@@ -201,55 +147,45 @@ pub(super) fn check(
     if key.is_empty() || is_operators_own || earlier.any(|earlier| earlier.at == constraint.at) {
         return false;
     }
-    let at = || constraint.at.then("topologyKey");
-    let effect = || match constraint.hard {
-        true => format!("every Pod of {} stays Pending", set.describe()),
-        false => "this constraint spreads nothing".into(),
-    };
-    let change = |new: &str| is_free(subject, new).then(|| Change::Set(new.into()));
+    let mut at = constraint.at.then("topologyKey");
     let held_back = constraint.hard.then_some(&set.at);
     if let Some(new) = successor(key) {
-        deprecated(at(), key, new, nodes, change(new), findings)
+        deprecated(at, key, new, nodes, renaming(subject, new), findings)
             .holds_back(held_back.filter(|_| nodes.lack(key)));
-    } else if let Some(meant) = nodes.meant(key) {
-        let message = format!("Kubernetes sets no label `{key}`, so {}", effect());
-        findings
-            .report(&MISSPELT, at(), message)
-            .holds_back(held_back)
-            .help(did_you_mean(meant))
-            .fix(change(meant).map(|change| (at().path, change)));
+        return true;
+    }
+    let mut fix = None;
+    let (rule, cause, help) = if let Some(meant) = nodes.meant(key) {
+        fix = renaming(subject, meant).map(|change| (at.path.clone(), change));
+        (&MISSPELT, "Kubernetes sets no label", did_you_mean(meant))
     } else if let Some(why) = label::key_fault(key) {
         if set.is_generated() {
             return false;
         }
-        let message = format!("no node can have the label `{key}`, so {}", effect());
-        findings
-            .report(&MISSPELT, at(), message)
-            .holds_back(held_back)
-            .help(why);
+        (&MISSPELT, "no node can have the label", why.into())
     } else if nodes.lack_for(set, key) {
-        let at = match set.operator {
-            Some(_) if !set.is_of_a_row() => constraint.at.clone(),
-            _ => at(),
-        };
-        let message = format!("no node that the Pods can use has `{key}`, so {}", effect());
-        findings
-            .report(&NOT_ON_NODES, at, message)
-            .severity(error_if(constraint.hard))
-            .holds_back(held_back)
-            .help(nodes.help_for(key));
+        if set.operator.is_some() && !set.is_of_a_row() {
+            at = constraint.at.clone();
+        }
+        (
+            &NOT_ON_NODES,
+            "no node that the Pods can use has",
+            nodes.help_for(key),
+        )
     } else {
         return false;
-    }
+    };
+    let effect = match constraint.hard {
+        true => format!("every Pod of {} stays Pending", set.describe()),
+        false => "this constraint spreads nothing".into(),
+    };
+    findings
+        .report(rule, at, format!("{cause} `{key}`, so {effect}"))
+        .warning_if(rule.is(&NOT_ON_NODES) && !constraint.hard)
+        .holds_back(held_back)
+        .help(help)
+        .fix(fix);
     true
-}
-
-fn error_if(is_fatal: bool) -> Severity {
-    if is_fatal {
-        Severity::Error
-    } else {
-        Severity::Warning
-    }
 }
 
 pub(super) fn check_terms(set: &PodSet, nodes: &NodeKeys, findings: &mut Findings) {
@@ -279,7 +215,7 @@ pub(super) fn check_terms(set: &PodSet, nodes: &NodeKeys, findings: &mut Finding
             let message = format!("no node that the Pods can use has `{key}`, so {effect}");
             findings
                 .report(&NOT_ON_NODES, at, message)
-                .severity(error_if(holds_back))
+                .warning_if(!holds_back)
                 .help(nodes.help_for(key));
         }
     }
@@ -313,75 +249,18 @@ fn deprecated<'f>(
         .fix(fix)
 }
 
-/// A node label's key in a selector, a node affinity or a term.
-struct KeyMention {
-    at: Location,
-    key: String,
-    /// The key is that of a map, not a field's value.
-    is_map_key: bool,
-}
-
-fn mentions(set: &PodSet, findings: &Findings) -> Vec<KeyMention> {
-    let mut mentions = Vec::new();
-    for (part, at) in &set.written {
-        let Some(node) = findings.manifests.node(at) else {
-            continue;
-        };
-        match part {
-            Part::Constraints | Part::Tolerations => {}
-            Part::NodeSelector => mentions.extend(node.entries().iter().map(|entry| KeyMention {
-                at: at.then(entry.key.as_str()),
-                key: entry.key.to_string(),
-                is_map_key: true,
-            })),
-            _ => node.walk(&mut at.path.clone(), &mut |path, node| {
-                if matches!(path.field(), "key" | "topologyKey") {
-                    mentions.push(KeyMention {
-                        at: at.object.at(path.clone()),
-                        key: node.text().into(),
-                        is_map_key: false,
-                    });
-                }
-                !matches!(path.field(), "labelSelector" | "namespaceSelector")
-            }),
-        }
-    }
-    // An operator may take just the key of a term that it adds.
-    for term in &set.terms {
-        let at = term.at.then("topologyKey");
-        if mentions.iter().all(|mention| mention.at != at) && findings.manifests.node(&at).is_some()
-        {
-            mentions.push(KeyMention {
-                at,
-                key: term.key.clone(),
-                is_map_key: false,
-            });
-        }
-    }
-    mentions
-}
-
 pub(super) fn check_deprecated(set: &PodSet, nodes: &NodeKeys, findings: &mut Findings) {
-    let mentions = mentions(set, findings);
-    for KeyMention {
-        at,
-        key,
-        is_map_key,
-    } in &mentions
-    {
+    let mut tests = NodeLabelTest::in_node_rules(set, findings);
+    tests.extend(NodeLabelTest::in_pod_terms(set, findings));
+    for test in &tests {
         // Naming both is how one manifest serves old clusters and new.
-        let Some(new) =
-            successor(key).filter(|new| mentions.iter().all(|mention| mention.key != *new))
-        else {
-            continue;
-        };
-        let change = match is_map_key {
-            true => Change::Rename(new.into()),
-            false => Change::Set(new.into()),
-        };
-        let change = set.may_rename_keys().then_some(change);
-        let has_no_node = nodes.lack(key) && set.node_rules.demands(key);
-        deprecated(at.clone(), key, new, nodes, change, findings)
-            .holds_back(has_no_node.then_some(&set.at));
+        if let Some(new) = successor(test.key)
+            && tests.iter().all(|other| other.key != new)
+        {
+            let change = set.may_rename_keys().then(|| test.renaming(new));
+            let has_no_node = nodes.lack(test.key) && set.node_rules.demands(test.key);
+            deprecated(test.key_at.clone(), test.key, new, nodes, change, findings)
+                .holds_back(has_no_node.then_some(&set.at));
+        }
     }
 }

@@ -6,13 +6,12 @@ mod selectors;
 mod siblings;
 
 use super::{Findings, Rule};
-use crate::kube::{ClusterNode, Constraint, Location, PodSet, label};
+use crate::kube::{Constraint, Location, PodSet, REVISION_HASH, TEMPLATE_HASH};
 use crate::model::Model;
 use crate::spread::SelectorIndex;
 
-pub(super) use keys::{meant_topology_key, successor};
-pub(super) use pending::dead_domain;
-pub(super) use selectors::{MISSES as MISSES_OWN_PODS, own_selector};
+pub(super) use keys::NodeKeys;
+pub(super) use selectors::MISSES as MISSES_OWN_PODS;
 
 pub(super) fn families() -> [&'static [&'static Rule]; 4] {
     [
@@ -55,12 +54,9 @@ impl ConstraintContext<'_> {
     }
 }
 
-/// The words for the place of the Pods' labels.
-pub(super) fn labelled(set: &PodSet) -> String {
-    let telling = set
-        .known_labels()
-        .filter(|(key, _)| set.is_of_a_row() || set.may_identify(key));
-    format!("the Pods have {}", label::show(telling))
+/// Whether the label is one by which a controller marks a revision.
+fn holds_revision(key: &str, set: &PodSet) -> bool {
+    key == TEMPLATE_HASH || key == REVISION_HASH || set.revision_key() == Some(key)
 }
 
 fn subjects<'a>(census: &'a SelectorIndex<'a>) -> impl Iterator<Item = ConstraintContext<'a>> {
@@ -69,21 +65,19 @@ fn subjects<'a>(census: &'a SelectorIndex<'a>) -> impl Iterator<Item = Constrain
         .iter()
         .enumerate()
         .flat_map(move |(number, set)| {
-            set.constraints
-                .iter()
-                .enumerate()
-                .map(move |(index, constraint)| ConstraintContext {
-                    census,
-                    number,
-                    set,
-                    index,
-                    constraint,
-                })
+            let constraints = set.constraints.iter().enumerate();
+            constraints.map(move |(index, constraint)| ConstraintContext {
+                census,
+                number,
+                set,
+                index,
+                constraint,
+            })
         })
 }
 
 pub(super) fn check<'a>(model: &'a Model, census: &'a SelectorIndex<'a>, findings: &mut Findings) {
-    let node_keys = keys::NodeKeys::of(model.listed_nodes());
+    let node_keys = NodeKeys::of(model.listed_nodes());
     for subject in subjects(census) {
         selectors::check(&subject, findings);
         siblings::check(&subject, findings);
@@ -94,22 +88,20 @@ pub(super) fn check<'a>(model: &'a Model, census: &'a SelectorIndex<'a>, finding
     pending::check(model, census, findings);
     siblings::look_alikes(census, findings);
 
-    let patched = model.pods_of_patches();
-    for subject in subjects(&SelectorIndex::new(&patched)) {
-        keys::check(&subject, &node_keys, findings);
-    }
-    for set in model.pods.iter().chain(&patched) {
+    for set in &model.pods {
         keys::check_terms(set, &node_keys, findings);
         keys::check_deprecated(set, &node_keys, findings);
     }
+    check_spelling(&model.pods_of_patches(), &node_keys, findings);
 }
 
-/// Judges the topology keys alone, for a set of which nothing else is known.
-pub(super) fn check_spelling(set: &PodSet, machines: &[ClusterNode], findings: &mut Findings) {
-    let node_keys = keys::NodeKeys::of(machines);
-    for subject in subjects(&SelectorIndex::new(std::slice::from_ref(set))) {
-        keys::check(&subject, &node_keys, findings);
+/// Judges the topology keys alone, for sets of which nothing else is known.
+pub(super) fn check_spelling(sets: &[PodSet], node_keys: &NodeKeys, findings: &mut Findings) {
+    for subject in subjects(&SelectorIndex::new(sets)) {
+        keys::check(&subject, node_keys, findings);
     }
-    keys::check_terms(set, &node_keys, findings);
-    keys::check_deprecated(set, &node_keys, findings);
+    for set in sets {
+        keys::check_terms(set, node_keys, findings);
+        keys::check_deprecated(set, node_keys, findings);
+    }
 }

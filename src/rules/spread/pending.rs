@@ -1,15 +1,14 @@
 //! Hard rules that leave Pods Pending.
 
-use std::collections::BTreeSet;
-
 use rustc_hash::FxHashMap;
 
 use super::ConstraintContext;
-use crate::kube::{ClusterNode, Constraint, Controller, Location, PodSet};
+use crate::kube::{ClusterNode, Controller, Location, PodSet};
 use crate::model::Model;
-use crate::rules::domains::{describe_limit, domain_noun};
+use crate::rules::domains::{dead_domain, describe_limit, domain_noun};
+use crate::rules::pod_labels::names;
 use crate::rules::{Findings, Severity};
-use crate::spread::{SearchKey, SelectorIndex, counted_domains};
+use crate::spread::{SearchKey, SelectorIndex, Topology, counted_domains};
 use crate::wording::{count, list};
 
 rules! {
@@ -87,9 +86,7 @@ pub(super) fn domains(
     machines: &[ClusterNode],
     findings: &mut Findings,
 ) {
-    let ConstraintContext {
-        set, constraint, ..
-    } = subject;
+    let (set, constraint) = (subject.set, subject.constraint);
     if !constraint.hard || constraint.min_domains <= 1 || set.controller == Controller::DaemonSet {
         return;
     }
@@ -151,52 +148,50 @@ pub(super) fn check(model: &Model, census: &SelectorIndex, findings: &mut Findin
     }
     let mut known = FxHashMap::default();
     for members in census.groups() {
-        let sets = || members.iter().map(|at| &census.sets[*at]);
-        let is_held = |at: &&usize| {
-            census.sets[**at].has_hard_rules() && !census.sets[**at].node_rules.is_bound()
-        };
-        let Some(&first) = members.iter().find(is_held) else {
+        let Some(first) = members
+            .iter()
+            .copied()
+            .find(|at| is_held(&census.sets[*at]))
+        else {
             continue;
         };
-        let topology = model.topology(&model.sets(&members), "");
-        let Some(machines) = topology.nodes() else {
-            continue;
-        };
-        let has_a_node = |set: &PodSet| machines.iter().any(|it| set.node_rules.admits(it));
-        if !sets().all(has_a_node) {
-            continue;
-        }
-        let search = || {
-            let bounds = topology.worst_case(census).bounds_by_rules(&members, false);
-            (bounds.pending, bounds.exact)
-        };
-        let (pending, is_exact) = match SearchKey::of(census, first, &members) {
-            Some(likeness) => *known.entry(likeness).or_insert_with(search),
-            None => search(),
-        };
-        // An unknown value has a gap of its own.
-        if pending.max == 0 || !sets().all(|set| set.has_known_count() && set.has_known_rules()) {
+        let sets = model.sets(&members);
+        let topology = model.topology(&sets, "");
+        // An unknown value has a gap of its own, and a set that no node suits has a finding.
+        if !topology
+            .nodes()
+            .is_some_and(|nodes| sets.iter().all(|set| can_be_searched(set, nodes)))
+        {
             continue;
         }
-        let pods: usize = sets().map(|set| set.replicas).sum();
-        let how_many = match is_exact && pending.min == pending.max {
-            true => pending.max.to_string(),
-            false => format!("up to {}", pending.max),
+        let ([least, most], is_exact) = match SearchKey::of(census, first, &members) {
+            Some(likeness) => *known
+                .entry(likeness)
+                .or_insert_with(|| search(&topology, census, &members)),
+            None => search(&topology, census, &members),
+        };
+        if most == 0 {
+            continue;
+        }
+        let pods: usize = sets.iter().map(|set| set.replicas).sum();
+        let how_many = match is_exact && least == most {
+            true => most.to_string(),
+            false => format!("up to {}", most),
         };
         let message = format!(
             "{how_many} of {} {} Pending on these nodes: {}",
             count(pods, "Pod"),
             if is_exact { "stay" } else { "may stay" },
-            list(sets().map(PodSet::describe).collect::<BTreeSet<_>>())
+            names(sets.iter().copied())
         );
         let (at, help) = cause(model, census, first);
         let severity = match is_exact {
             false => Severity::Note,
-            true if pending.min == pods => Severity::Error,
+            true if least == pods => Severity::Error,
             true => Severity::Warning,
         };
-        let places = Vec::from_iter(sets().map(|set| &set.at));
-        let is_sure = is_exact && pending.min > 0;
+        let places = Vec::from_iter(sets.iter().map(|set| &set.at));
+        let is_sure = is_exact && least > 0;
         findings
             .report(&PENDING, at, message)
             .severity(severity)
@@ -206,30 +201,20 @@ pub(super) fn check(model: &Model, census: &SelectorIndex, findings: &mut Findin
     }
 }
 
-/// What to do about a domain that a hard constraint counts, though the Pods have no node there.
-pub(in crate::rules) fn dead_domain(
-    set: &PodSet,
-    constraint: &Constraint,
-    machines: &[ClusterNode],
-) -> Option<String> {
-    let rules = &set.node_rules;
-    let usable = ClusterNode::domains(
-        machines.iter().filter(|it| rules.admits(it)),
-        &constraint.key,
-    );
-    let selected = ClusterNode::domains(
-        machines.iter().filter(|it| rules.selects(it)),
-        &constraint.key,
-    );
-    let counted = counted_domains(set, constraint, machines);
-    let dead = counted.difference(&usable).next()?;
-    let policy = match selected.contains(dead) {
-        true => "nodeTaintsPolicy",
-        false => "nodeAffinityPolicy",
-    };
-    Some(format!(
-        "set `{policy}: Honor`: `{dead}` has no node for these Pods, but counts as an empty domain"
-    ))
+fn is_held(set: &PodSet) -> bool {
+    set.has_hard_rules() && !set.node_rules.is_bound()
+}
+
+fn can_be_searched(set: &PodSet, nodes: &[ClusterNode]) -> bool {
+    set.has_known_count()
+        && set.has_known_rules()
+        && nodes.iter().any(|node| set.node_rules.admits(node))
+}
+
+/// The least and the most Pods that stay Pending, and whether that is exact.
+fn search(topology: &Topology, census: &SelectorIndex, members: &[usize]) -> ([usize; 2], bool) {
+    let bounds = topology.worst_case(census).bounds_by_rules(members, false);
+    ([bounds.pending.min, bounds.pending.max], bounds.exact)
 }
 
 /// The rule that most likely holds the Pods back, and what to do about it.

@@ -1,17 +1,16 @@
 //! Selectors that count the wrong Pods.
 
-use serde_json::{Value as Json, json};
-
-use super::{ConstraintContext, labelled};
+use super::{ConstraintContext, holds_revision};
 use crate::kube::{
-    LabelSelector, OperatorManaged, PER_POD_LABELS, POD_NAME, PodSet, REVISION_HASH, Selector,
-    TEMPLATE_HASH, Term, Test, Unknown, label,
+    PER_POD_LABELS, POD_NAME, PodSet, REVISION_HASH, Selector, TEMPLATE_HASH, Term, Test, Unknown,
+    label,
 };
-use crate::rules::near_miss;
-use crate::rules::refused::is_tidy;
-use crate::rules::{Findings, Severity};
+use crate::rules::pod_labels::{labelled, names, own_selector, telling_label};
+use crate::rules::refused::CONSTRAINT_FIELDS;
+use crate::rules::stray_keys::is_tidy;
+use crate::rules::{Findings, Rule, Severity, near_miss};
 use crate::wording::{count, list};
-use crate::yaml::{Change, path};
+use crate::yaml::{Change, Path, path};
 
 rules! {
     /// A constraint with no `labelSelector`.
@@ -162,50 +161,44 @@ rules! {
 }
 
 pub(super) fn check(subject: &ConstraintContext, findings: &mut Findings) {
-    let ConstraintContext {
-        set, constraint, ..
-    } = subject;
+    let (set, constraint) = (subject.set, subject.constraint);
     if set.has_final_labels() {
         selector(subject, findings);
         absent_keys(subject, findings);
     }
-    let per_pod = |key: &String| {
-        set.is_made_up(key)
-            && (key == POD_NAME
-                || set.has_per_pod_label(key)
-                || (PER_POD_LABELS.contains(&key.as_str()) && alone(subject)))
-    };
-    if let Some(index) = constraint
-        .label_keys
-        .iter()
-        .position(per_pod)
-        .filter(|_| set.replicas > 1)
+    let mut keys = constraint.label_keys.iter();
+    if set.replicas > 1
+        && let Some(index) = keys.position(|key| differs_per_pod(subject, key))
     {
         let message = format!(
             "this constraint spreads nothing: each Pod of {} counts only itself",
             set.describe()
         );
+        let at = constraint.at.join(&path!["matchLabelKeys", index]);
         findings
-            .report(
-                &PER_POD,
-                constraint.at.join(&path!["matchLabelKeys", index]),
-                message,
-            )
-            .related(&set.labels_at, labelled(subject.set))
+            .report(&PER_POD, at, message)
+            .with_labels_of(set)
             .help("remove this key");
     }
 }
 
+fn differs_per_pod(subject: &ConstraintContext, key: &str) -> bool {
+    subject.set.is_made_up(key)
+        && (key == POD_NAME
+            || subject.set.has_per_pod_label(key)
+            || (PER_POD_LABELS.contains(&key) && alone(subject)))
+}
+
 fn selector(subject: &ConstraintContext, findings: &mut Findings) {
     let constraint = subject.constraint;
-    // Stray fields may be a selector at the wrong level, which is reported as that.
-    let written = findings.manifests.node(&constraint.at);
-    let tidy = written.filter(|node| node.is_map() && is_tidy(node));
     match (&constraint.selector, &constraint.counts) {
-        (None, _) if tidy.is_some_and(|node| node["labelSelector"].is_null()) => {
+        (None, _)
+            if findings.written(&subject.selector_at()).is_null()
+                && is_well_formed(subject, findings) =>
+        {
             inert(subject, &ABSENT, "has no `labelSelector`", findings);
         }
-        (Some(_), None) if tidy.is_some() => {
+        (Some(_), None) if is_well_formed(subject, findings) => {
             let why = "has an empty `labelSelector`, for which the scheduler counts no Pod";
             inert(subject, &EMPTY, why, findings);
         }
@@ -216,10 +209,14 @@ fn selector(subject: &ConstraintContext, findings: &mut Findings) {
     }
 }
 
+/// Stray fields may be a selector at the wrong level, which is reported as that.
+fn is_well_formed(subject: &ConstraintContext, findings: &Findings) -> bool {
+    let written = findings.written(&subject.constraint.at);
+    written.is_map() && is_tidy(written, &CONSTRAINT_FIELDS)
+}
+
 fn absent_keys(subject: &ConstraintContext, findings: &mut Findings) {
-    let ConstraintContext {
-        set, constraint, ..
-    } = subject;
+    let (set, constraint) = (subject.set, subject.constraint);
     for (index, key) in constraint.label_keys.iter().enumerate() {
         if set.labels.contains_key(key)
             || set.is_foreign_revision(key)
@@ -236,13 +233,8 @@ fn absent_keys(subject: &ConstraintContext, findings: &mut Findings) {
             "the Pods of {} have no label `{key}`, so this key does nothing",
             set.describe()
         );
-        findings
-            .report(
-                &ABSENT_KEY,
-                constraint.at.join(&path!["matchLabelKeys", index]),
-                message,
-            )
-            .help(help);
+        let at = constraint.at.join(&path!["matchLabelKeys", index]);
+        findings.report(&ABSENT_KEY, at, message).help(help);
     }
 }
 
@@ -254,45 +246,7 @@ fn alone(subject: &ConstraintContext) -> bool {
         .is_some_and(|selector| subject.census.matching(subject.number, selector).len() <= 1)
 }
 
-/// The selector by which the controller finds its Pods.
-pub(in crate::rules) fn own_selector(
-    set: &PodSet,
-    findings: &Findings,
-) -> Option<(Json, Selector)> {
-    if let Some(operator) = &set.operator {
-        return operators_selector(set, operator);
-    }
-    let written = &findings.manifests[set.at.object].root["spec"]["selector"];
-    let selector = LabelSelector::read(written)
-        .compile()
-        .ok()
-        .filter(|selector| !selector.is_empty() && selector.matches(&set.labels))?;
-    Some((serde_json::to_value(written).ok()?, selector))
-}
-
-fn operators_selector(set: &PodSet, operator: &OperatorManaged) -> Option<(Json, Selector)> {
-    let mut labels = set.labels.clone();
-    labels.retain(|key, _| operator.identity_keys.contains(key));
-    if labels.is_empty() || operator.shares_rules || labels.keys().any(|key| set.is_made_up(key)) {
-        return None;
-    }
-    let mut written = json!({"matchLabels": labels});
-    if !operator.apart_from.is_empty() {
-        let leave_out = |(key, value)| json!({"key": key, "operator": "NotIn", "values": [value]});
-        written["matchExpressions"] = operator.apart_from.iter().map(leave_out).collect();
-    }
-    let selector = LabelSelector::read(&written.clone().into())
-        .compile()
-        .ok()?;
-    Some((written, selector))
-}
-
-fn inert(
-    subject: &ConstraintContext,
-    rule: &'static crate::rules::Rule,
-    why: &str,
-    findings: &mut Findings,
-) {
+fn inert(subject: &ConstraintContext, rule: &'static Rule, why: &str, findings: &mut Findings) {
     let (set, own) = (subject.set, own_selector(subject.set, findings));
     let help = match &own {
         _ if set.is_single() => {
@@ -302,16 +256,9 @@ fn inert(
         None => "select the Pods by their labels".into(),
     };
     // A lone Pod is better spread among its siblings, and a key may not be in both places.
-    let certain = |selector: &Selector| {
-        !set.is_single()
-            && !subject
-                .constraint
-                .label_keys
-                .iter()
-                .any(|key| selector.mentions(key))
-    };
+    let keys = &subject.constraint.label_keys;
     let fix = own
-        .filter(|(_, selector)| certain(selector))
+        .filter(|(_, selector)| !set.is_single() && !keys.iter().any(|key| selector.mentions(key)))
         .map(|(json, _)| (subject.selector_at().path, Change::Set(json)));
     let message = format!(
         "this constraint of {} spreads nothing: it {why}",
@@ -319,113 +266,53 @@ fn inert(
     );
     findings
         .report(rule, subject.selector_at(), message)
-        .related(&set.labels_at, labelled(subject.set))
+        .with_labels_of(set)
         .help(help)
         .fix(fix);
 }
 
 fn misses(subject: &ConstraintContext, selector: &Selector, findings: &mut Findings) {
-    let set = subject.set;
-
-    // A hash that was pasted from a running Pod, or the name of one Pod of several.
-    let is_pasted = |term: &Term| {
-        matches!(term.test, Test::Equals(_))
-            && (term.key == TEMPLATE_HASH
-                || term.key == REVISION_HASH
-                || set.revision_key() == Some(&term.key)
-                || ((term.key == POD_NAME || set.has_per_pod_label(&term.key)) && set.replicas > 1))
-    };
-    let failing: Vec<_> = selector
-        .terms()
-        .iter()
-        .filter(|term| !term.holds(&set.labels) && (!set.is_made_up(&term.key) || is_pasted(term)))
-        .filter(|term| {
-            !set.labels
-                .get(&term.key)
-                .is_some_and(|value| Unknown::marks(value))
-        })
-        .collect();
+    let (set, terms) = (subject.set, selector.terms().iter());
+    let failing = Vec::from_iter(terms.filter(|term| surely_fails(term, set)));
     let Some(first) = failing.first() else { return };
-    let manifests = findings.manifests;
-    let place = |term: &Term| near_miss::place(term, &subject.selector_at(), manifests);
+    let at = near_miss::place(first, &subject.selector_at(), findings);
     if set.is_made_up(&first.key) {
         let message = format!(
             "`{first}` holds for at most one Pod or one revision of {}",
             set.describe()
         );
         findings
-            .report(&MISSES, place(first), message)
+            .report(&MISSES, at, message)
             .severity(Severity::Warning)
-            .related(&set.labels_at, labelled(subject.set))
+            .with_labels_of(set)
             .help("remove this term; to count each revision apart, name the label under `matchLabelKeys`");
         return;
     }
     let others = subject.census.matching(subject.number, selector);
-    // Siblings would each count only themselves, and a NodeSet's role labels are shared with other NodeSets.
-    let is_shared = set.is_single()
-        && subject
-            .census
-            .tally(subject.number, subject.index)
-            .is_some_and(|tally| tally.holders.len() > 1);
-    let is_certain = |term: &Term| {
-        others.is_empty()
-            && !is_shared
-            && !set.is_made_up(&term.key)
-            && set.may_identify(&term.key)
-            && set.excuse_for(term).is_none()
-    };
-    let mend = |term: &&Term| {
-        let value = set
-            .labels
-            .get(&term.key)
-            .filter(|_| matches!(term.test, Test::Equals(_)) && is_certain(term))?;
-        Some((place(term).path, Change::Set(value.as_str().into())))
-    };
-    let (fix, at) = (
-        failing
+    let mut fix = None;
+    if others.is_empty() && !is_shared_by_siblings(subject) {
+        fix = failing
             .iter()
-            .map(mend)
-            .collect::<Option<Vec<_>>>()
-            .unwrap_or_default(),
-        place(first),
-    );
-    let (labels_at, help) = match set.labels.get(&first.key) {
-        Some(_) if is_shared => (
-            set.labels_at.then(first.key.as_str()),
-            "select a label that all the siblings have".into(),
-        ),
-        Some(value) if set.has_whole_template() => (
-            set.labels_at.then(first.key.as_str()),
-            format!("select `{}: {value}`", first.key),
-        ),
-        Some(value) => (
-            set.labels_at.clone(),
-            format!("select `{}: {value}`", first.key),
-        ),
-        None => (
-            set.labels_at.clone(),
-            format!(
-                "select a label that the Pods have, or give them `{}`",
-                first.key
-            ),
-        ),
-    };
-    let excuses: Option<Vec<_>> = failing.iter().map(|term| set.excuse_for(term)).collect();
-    let own = own_selector(set, findings).filter(|_| {
-        set.is_of_a_row() && !set.has_whole_template() && !set.may_identify(&first.key)
-    });
-    let (severity, help) = match (excuses, own) {
-        (Some(excuses), _) => (Severity::Warning, excuses[0].help.clone()),
-        (None, Some((_, own))) => (Severity::Error, format!("select `{own}`")),
-        (None, None) => (Severity::Error, help),
-    };
-    let label = if others.is_empty() {
-        "no Pod matches this".into()
-    } else {
-        format!(
+            .map(|term| correction(subject, term, findings))
+            .collect::<Option<Vec<_>>>();
+    }
+    let label = match others.is_empty() {
+        true => "no Pod matches this".into(),
+        false => format!(
             "this counts {}",
             list(others.iter().map(|at| subject.census.sets[*at].id()))
-        )
+        ),
+    };
+    let mut labels_at = set.labels_at.clone();
+    if set.labels.contains_key(&first.key)
+        && (is_shared_by_siblings(subject) || set.has_whole_template())
+    {
+        labels_at.path.push(first.key.as_str());
+    }
+    let excuses: Option<Vec<_>> = failing.iter().map(|term| set.excuse_for(term)).collect();
+    let help = match &excuses {
+        Some(excuses) => excuses[0].help.clone(),
+        None => help_for_miss(subject, &first.key, findings),
     };
     let message = format!(
         "this constraint spreads nothing: `{selector}` counts no Pod of {}",
@@ -433,20 +320,69 @@ fn misses(subject: &ConstraintContext, selector: &Selector, findings: &mut Findi
     );
     findings
         .report(&MISSES, at, message)
-        .severity(severity)
+        .warning_if(excuses.is_some())
         .label(label)
-        .related(&labels_at, labelled(subject.set))
+        .related(&labels_at, labelled(set))
         .help(help)
-        .fix(fix);
+        .fix(fix.unwrap_or_default());
+}
+
+fn surely_fails(term: &Term, set: &PodSet) -> bool {
+    let is_unknown = set
+        .labels
+        .get(&term.key)
+        .is_some_and(|value| Unknown::marks(value));
+    !term.holds(&set.labels) && !is_unknown && (!set.is_made_up(&term.key) || is_pasted(term, set))
+}
+
+/// Whether it wants a hash that was pasted from a running Pod, or the name of one Pod of several.
+fn is_pasted(term: &Term, set: &PodSet) -> bool {
+    let is_per_pod = term.key == POD_NAME || set.has_per_pod_label(&term.key);
+    matches!(term.test, Test::Equals(_))
+        && (holds_revision(&term.key, set) || (is_per_pod && set.replicas > 1))
+}
+
+/// Such siblings would each count only themselves if they selected their own labels.
+fn is_shared_by_siblings(subject: &ConstraintContext) -> bool {
+    let tally = subject.census.tally(subject.number, subject.index);
+    subject.set.is_single() && tally.is_some_and(|tally| tally.holders.len() > 1)
+}
+
+fn correction(
+    subject: &ConstraintContext,
+    term: &Term,
+    findings: &Findings,
+) -> Option<(Path, Change)> {
+    let set = subject.set;
+    // A NodeSet's role labels are shared with other NodeSets, and so identify none.
+    let is_certain = matches!(term.test, Test::Equals(_))
+        && !set.is_made_up(&term.key)
+        && set.may_identify(&term.key)
+        && set.excuse_for(term).is_none();
+    let at = near_miss::place(term, &subject.selector_at(), findings);
+    near_miss::correction(term, &at, set).filter(|_| is_certain)
+}
+
+fn help_for_miss(subject: &ConstraintContext, key: &str, findings: &Findings) -> String {
+    let set = subject.set;
+    if set.is_of_a_row()
+        && !set.has_whole_template()
+        && !set.may_identify(key)
+        && let Some((_, own)) = own_selector(set, findings)
+    {
+        return format!("select `{own}`");
+    }
+    match set.labels.get(key) {
+        Some(_) if is_shared_by_siblings(subject) => {
+            "select a label that all the siblings have".into()
+        }
+        Some(value) => format!("select `{key}: {value}`"),
+        None => format!("select a label that the Pods have, or give them `{key}`"),
+    }
 }
 
 fn strangers(subject: &ConstraintContext, findings: &mut Findings) {
-    let ConstraintContext {
-        set,
-        constraint,
-        census,
-        ..
-    } = subject;
+    let (set, constraint, census) = (subject.set, subject.constraint, subject.census);
 
     let Some((tally, selector)) = subject.tally().zip(constraint.selector.as_ref()) else {
         return;
@@ -466,37 +402,29 @@ fn strangers(subject: &ConstraintContext, findings: &mut Findings) {
     else {
         return;
     };
-    let telling = set.known_labels().find(|(key, value)| {
-        let has = |other: &PodSet| other.labels.get(*key) == Some(value);
-        let keeps_siblings =
-            !set.is_single() || tally.holders.iter().all(|at| has(&census.sets[*at]));
-        keeps_siblings && !strangers.iter().any(|other| has(other))
-    });
+    let holders = tally.holders.iter().map(|at| &census.sets[*at]);
+    let siblings = Vec::from_iter(holders.filter(|_| set.is_single()));
     let own_help = set
         .operator
         .as_ref()
         .and_then(|operator| operator.help_for_strangers.clone());
     let help = own_help.unwrap_or_else(|| {
-        let narrow = match telling {
-            Some((key, value)) => format!("also select `{key}: {value}`"),
+        let narrow = match telling_label(set, &siblings, &strangers) {
+            Some(label) => format!("also select `{label}`"),
             None => "give these Pods a label of their own and select it".into(),
         };
         narrow + ", or give the others the same constraint"
     });
-    let names = list(
-        strangers
-            .iter()
-            .map(|other| other.describe())
-            .collect::<std::collections::BTreeSet<_>>(),
-    );
+
     let message = format!(
-        "`{selector}` also counts {} of {names}, so {} can be uneven while the sum is even",
+        "`{selector}` also counts {} of {}, so {} can be uneven while the sum is even",
         count(pods, "Pod"),
+        names(strangers.iter().copied()),
         set.describe()
     );
     findings
         .report(&STRANGERS, subject.selector_at(), message)
-        .related(&set.labels_at, labelled(subject.set))
+        .with_labels_of(set)
         .related(&first.labels_at, "these are counted too")
         .help(help);
 }

@@ -2,10 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{ConstraintContext, labelled, subjects};
-use crate::kube::{
-    Constraint, Controller, PodSet, REVISION_HASH, Selector, TEMPLATE_HASH, label, marks_a_rollout,
-};
+use super::{ConstraintContext, holds_revision, subjects};
+use crate::kube::{Controller, PodSet, Selector, TEMPLATE_HASH, label, marks_a_rollout};
 use crate::rules::Findings;
 use crate::spread::{SelectorIndex, Tally};
 use crate::wording::list;
@@ -137,48 +135,34 @@ pub(super) fn check(subject: &ConstraintContext, findings: &mut Findings) {
 }
 
 fn hash_across_siblings(subject: &ConstraintContext, selector: &Selector, findings: &mut Findings) {
-    let ConstraintContext {
-        set,
-        constraint,
-        census,
-        ..
-    } = subject;
-    let hash = constraint.label_keys.iter().position(|key| {
-        set.is_made_up(key)
-            && (key == TEMPLATE_HASH || key == REVISION_HASH || set.revision_key() == Some(key))
-    });
-    if let Some(index) = hash.filter(|_| may_be_sibling(set) && !selector.is_empty()) {
-        let matched = census
-            .matching(subject.number, selector)
-            .into_iter()
-            .filter(|at| *at != subject.number);
-        let siblings: Vec<_> = matched
-            .map(|at| &census.sets[at])
-            .filter(|other| subject.is_counted_by(other))
-            .collect();
-        if siblings.iter().any(|sibling| sibling.replicas == 1) {
-            let (at, key) = (
-                constraint.at.then("matchLabelKeys"),
-                &constraint.label_keys[index],
-            );
-            let rest: Vec<_> = constraint
-                .label_keys
-                .iter()
-                .filter(|other| *other != key)
-                .cloned()
-                .collect();
-            let message = format!(
-                "`{key}` narrows `{selector}` to the one Pod of {}, leaving out {}",
-                set.id(),
-                list(siblings.iter().map(|sibling| sibling.id()))
-            );
-            findings
-                .report(&TEMPLATE_HASH_ACROSS, at.then(index), message)
-                .related(&set.labels_at, labelled(subject.set))
-                .help("remove it; to stay even through rollouts, key by a revision label that all siblings share")
-                .fix([(at.path, if rest.is_empty() { Change::Remove } else { Change::Set(rest.into()) })]);
-        }
+    let (set, census, keys) = (subject.set, subject.census, &subject.constraint.label_keys);
+    let hash = keys
+        .iter()
+        .position(|key| set.is_made_up(key) && holds_revision(key, set));
+    let Some(index) = hash.filter(|_| may_be_sibling(set) && !selector.is_empty()) else {
+        return;
+    };
+    let mut siblings = census.matching(subject.number, selector);
+    siblings.retain(|at| *at != subject.number && subject.is_counted_by(&census.sets[*at]));
+    if !siblings.iter().any(|at| census.sets[*at].replicas == 1) {
+        return;
     }
+    let (at, key) = (subject.constraint.at.then("matchLabelKeys"), &keys[index]);
+    let rest = Vec::from_iter(keys.iter().filter(|other| *other != key).cloned());
+    let change = match rest.is_empty() {
+        true => Change::Remove,
+        false => Change::Set(rest.into()),
+    };
+    let message = format!(
+        "`{key}` narrows `{selector}` to the one Pod of {}, leaving out {}",
+        set.id(),
+        list(siblings.iter().map(|at| census.sets[*at].id()))
+    );
+    findings
+        .report(&TEMPLATE_HASH_ACROSS, at.then(index), message)
+        .with_labels_of(set)
+        .help("remove it; to stay even through rollouts, key by a revision label that all siblings share")
+        .fix([(at.path, change)]);
 }
 
 fn rollout_skew(
@@ -187,63 +171,50 @@ fn rollout_skew(
     selector: &Selector,
     findings: &mut Findings,
 ) {
-    let ConstraintContext {
-        set, constraint, ..
-    } = subject;
-    let tells_revisions = |key: &String| {
-        (set.labels.contains_key(key) && marks_a_rollout(key)) || set.is_foreign_revision(key)
-    };
-    let keyed = set
+    let set = subject.set;
+    let on_key = set
         .constraints
         .iter()
-        .any(|other| other.key == constraint.key && other.label_keys.iter().any(tells_revisions));
-    if set.surges() && !keyed && tally.pods > 1 && set.replicas > 0 {
-        let add_key = format!(
-            "add `matchLabelKeys: [{}]`",
-            set.revision_key().unwrap_or(TEMPLATE_HASH)
-        );
-        let help = match set
-            .operator
-            .as_ref()
-            .and_then(|operator| operator.help_for_rollouts)
-        {
-            Some(help) => help,
-            _ if tally.counted.len() > 1 && set.replicas == 1 => {
-                "add a revision label that all siblings share to `matchLabelKeys`, or set `maxSurge: 0`; never `pod-template-hash`"
-            }
-            _ => &add_key,
-        };
-        let message = format!(
-            "a rollout can leave {} uneven: `{selector}` counts the old Pods with the new",
-            set.describe()
-        );
-        findings
-            .report(&ROLLOUT, subject.selector_at(), message)
-            .related(&set.labels_at, labelled(subject.set))
-            .help(help);
+        .filter(|other| other.key == subject.constraint.key);
+    let tells_revisions_apart = on_key.flat_map(|other| &other.label_keys).any(|key| {
+        (set.labels.contains_key(key) && marks_a_rollout(key)) || set.is_foreign_revision(key)
+    });
+    if !set.surges() || tells_revisions_apart || tally.pods <= 1 || set.replicas == 0 {
+        return;
     }
+    let revision = set.revision_key().unwrap_or(TEMPLATE_HASH);
+    let operator = set.operator.as_ref();
+    let help = match operator.and_then(|operator| operator.help_for_rollouts) {
+        Some(help) => help,
+        _ if tally.counted.len() > 1 && set.replicas == 1 => {
+            "add a revision label that all siblings share to `matchLabelKeys`, or set `maxSurge: 0`; never `pod-template-hash`"
+        }
+        _ => &format!("add `matchLabelKeys: [{revision}]`"),
+    };
+    let message = format!(
+        "a rollout can leave {} uneven: `{selector}` counts the old Pods with the new",
+        set.describe()
+    );
+    findings
+        .report(&ROLLOUT, subject.selector_at(), message)
+        .with_labels_of(set)
+        .help(help);
 }
 
 /// The first of the `matchLabelKeys` whose value is written on the Pods.
-fn written_key<'a>(
-    ConstraintContext {
-        set, constraint, ..
-    }: &ConstraintContext<'a>,
-) -> Option<&'a String> {
-    constraint
-        .label_keys
-        .iter()
-        .find(|key| set.labels.contains_key(*key) && !set.is_made_up(key))
+fn written_key<'a>(subject: &ConstraintContext<'a>) -> Option<&'a String> {
+    let (set, mut keys) = (subject.set, subject.constraint.label_keys.iter());
+    keys.find(|key| set.labels.contains_key(*key) && !set.is_made_up(key))
 }
 
 /// The text with its ordinals blanked: `ns-0`, `ns1` and `ns-b` are alike, but `api-v1` and `api-v2` are not.
 fn without_ordinals(text: &str) -> String {
-    let words = || text.split(['-', '.', '_', '/']);
-    words()
-        .zip([""].into_iter().chain(words()))
-        .map(|(word, before)| word_without_ordinal(word, before))
-        .collect::<Vec<_>>()
-        .join("-")
+    let words = text.split(['-', '.', '_', '/']);
+    let before = [""].into_iter().chain(words.clone());
+    let blanked = words
+        .zip(before)
+        .map(|(word, before)| word_without_ordinal(word, before));
+    Vec::from_iter(blanked).join("-")
 }
 
 fn word_without_ordinal(word: &str, before: &str) -> String {
@@ -300,57 +271,53 @@ fn resemblances<'a>(set: &'a PodSet, pod: &'a Node) -> [Resemblance<'a>; 2] {
         "tenant",
         "customer",
     ];
-    let named = |names: &'static [&str]| {
-        set.known_labels()
-            .filter(move |(key, _)| names.contains(&key.rsplit('/').next().unwrap_or_default()))
-    };
+    let (roles, variants) = (labels_named(set, &ROLE), labels_named(set, &VARIANT));
     let containers = pod["containers"].items();
-    let images: Vec<_> = containers
+    let images = Vec::from_iter(containers.iter().map(|container| container["image"].text()));
+    let repositories = images.iter().map(|image| {
+        image
+            .rsplit_once(':')
+            .map_or(*image, |(repository, _)| repository)
+    });
+    let by_name = Resemblance::Name {
+        name: without_ordinals(&set.name),
+        repositories: repositories.map(without_ordinals).collect(),
+        roles: roles
+            .iter()
+            .map(|(key, value)| (*key, without_ordinals(value)))
+            .collect(),
+        variants: variants
+            .iter()
+            .copied()
+            .filter(|(key, value)| is_shared_variant(set, key, value))
+            .collect(),
+    };
+    let settings = containers
         .iter()
-        .map(|container| container["image"].text())
-        .collect();
-    let repositories: Vec<_> = images
-        .iter()
-        .map(|image| {
-            without_ordinals(
-                image
-                    .rsplit_once(':')
-                    .map_or(image, |(repository, _)| repository),
-            )
-        })
-        .collect();
-    let roles: Vec<_> = named(&ROLE)
-        .map(|(key, value)| (key, without_ordinals(value)))
-        .collect();
-    let settings: Vec<_> = containers
-        .iter()
-        .map(|container| container.data().to_string().replace(&set.name, ""))
-        .collect();
-    let is_own_name =
-        |(key, value): &(&String, &String)| key.ends_with("instance") && **value == set.name;
-    let marks: Vec<_> = named(&ROLE)
-        .chain(named(&VARIANT).filter(|label| !is_own_name(label)))
-        .collect();
-    // A sibling may have its own `instance` or `slot`. Helm's `instance` is the release, with which the name starts.
-    let variants: Vec<_> = named(&VARIANT)
-        .filter(|(key, value)| match key.rsplit('/').next() {
-            Some("instance") => set.name.starts_with(&format!("{value}-")),
-            other => other != Some("slot"),
-        })
-        .collect();
-    [
-        Resemblance::Name {
-            name: without_ordinals(&set.name),
-            repositories,
-            roles,
-            variants,
-        },
-        Resemblance::Content {
-            images,
-            containers: settings,
-            marks,
-        },
-    ]
+        .map(|container| container.data().to_string());
+    let mut marks = [roles, variants].concat();
+    marks.retain(|(key, value)| !(key.ends_with("instance") && **value == set.name));
+    let by_content = Resemblance::Content {
+        images,
+        containers: settings.map(|text| text.replace(&set.name, "")).collect(),
+        marks,
+    };
+    [by_name, by_content]
+}
+
+/// The labels with one of these names, under any prefix.
+fn labels_named<'a>(set: &'a PodSet, names: &[&str]) -> Marks<'a> {
+    set.known_labels()
+        .filter(|(key, _)| names.contains(&key.rsplit('/').next().unwrap_or_default()))
+        .collect()
+}
+
+/// A sibling may have its own `instance` or `slot`. Helm's `instance` is the release, with which the name starts.
+fn is_shared_variant(set: &PodSet, key: &str, value: &str) -> bool {
+    match key.rsplit('/').next() {
+        Some("instance") => set.name.starts_with(&format!("{value}-")),
+        other => other != Some("slot"),
+    }
 }
 
 fn counts_only_itself(subject: &ConstraintContext) -> bool {
@@ -364,13 +331,10 @@ fn counts_only_itself(subject: &ConstraintContext) -> bool {
             || subject.census.matching(subject.number, selector).len() == 1)
 }
 
-fn is_held_apart(
-    ConstraintContext {
-        set, constraint, ..
-    }: &ConstraintContext,
-) -> bool {
-    let domains = set.node_rules.values(&constraint.key);
-    domains.is_some_and(|domains| domains.len() == 1) || set.repels_on(&constraint.key, set)
+fn is_held_apart(subject: &ConstraintContext) -> bool {
+    let (set, key) = (subject.set, &subject.constraint.key);
+    let domains = set.node_rules.values(key);
+    domains.is_some_and(|domains| domains.len() == 1) || set.repels_on(key, set)
 }
 
 pub(super) fn look_alikes<'a>(census: &'a SelectorIndex<'a>, findings: &mut Findings) {
@@ -398,11 +362,10 @@ pub(super) fn look_alikes<'a>(census: &'a SelectorIndex<'a>, findings: &mut Find
         {
             continue;
         }
-        let is_shared = |(key, value): &(&String, &String)| {
-            let mut members = family.iter();
-            members.all(|member| member.set.labels.get(*key) == Some(value))
-        };
-        let shared: Vec<_> = family[0].set.known_labels().filter(is_shared).collect();
+        let mut shared = Vec::from_iter(family[0].set.known_labels());
+        for member in family {
+            shared.retain(|(key, value)| member.set.labels.get(*key) == Some(value));
+        }
         let help = match resemblance {
             _ if !shared.is_empty() => format!("select what they share: `{}`", label::show(shared)),
             Resemblance::Name { .. } => "give them all one label, and select that".into(),
@@ -420,15 +383,12 @@ pub(super) fn look_alikes<'a>(census: &'a SelectorIndex<'a>, findings: &mut Find
 }
 
 fn only_itself(subject: &ConstraintContext, names: &str, help: &str, findings: &mut Findings) {
-    let Constraint {
-        selector, counts, ..
-    } = subject.constraint;
     let (selector, help) = match written_key(subject) {
         Some(key) => (
-            counts,
+            &subject.constraint.counts,
             format!("{help}, with no `{key}` under `matchLabelKeys`"),
         ),
-        None => (selector, help.into()),
+        None => (&subject.constraint.selector, help.into()),
     };
     let message = format!(
         "`{}` counts only the one Pod of {}, so {names} can all share a domain",
@@ -437,6 +397,6 @@ fn only_itself(subject: &ConstraintContext, names: &str, help: &str, findings: &
     );
     findings
         .report(&ONLY_ITSELF, subject.selector_at(), message)
-        .related(&subject.set.labels_at, labelled(subject.set))
+        .with_labels_of(subject.set)
         .help(help);
 }
