@@ -41,6 +41,13 @@ pub fn flat_map<T: Sync, I: IntoIterator<Item: Send>>(
     }
 }
 
+pub fn for_each<T: Send>(items: &mut [T], change: impl Fn(&mut T) + Sync + Send) {
+    items
+        .par_iter_mut()
+        .with_min_len(WORTHWHILE)
+        .for_each(change);
+}
+
 /// Hands the items out in shares so small that no core is left alone with a long one at the end.
 pub fn in_shares<T: Sync>(items: &[T]) -> impl IndexedParallelIterator<Item = &T> {
     const SHARES: usize = 64;

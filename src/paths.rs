@@ -23,12 +23,14 @@ pub const HELMFILE_FOLDER: &str = "helmfile.d";
 
 /// Whether helmfile takes it for a state without being told.
 pub fn is_helmfile(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let name = name.strip_suffix(".gotmpl").unwrap_or(&name);
-    let is_in_folder = path
-        .parent()
-        .is_some_and(|folder| folder.ends_with(HELMFILE_FOLDER));
-    name == "helmfile.yaml" || (is_in_folder && has_extension(Path::new(name), &["yaml", "yml"]))
+    let path = path.to_string_lossy();
+    if !path.contains("helmfile") {
+        return false;
+    }
+    let path = Path::new(path.strip_suffix(".gotmpl").unwrap_or(&path));
+    let folder = path.parent().and_then(Path::file_name).unwrap_or_default();
+    path.file_name().is_some_and(|name| name == "helmfile.yaml")
+        || (folder == HELMFILE_FOLDER && has_extension(path, &["yaml", "yml"]))
 }
 
 pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {

@@ -57,17 +57,16 @@ pub fn is_near(a: &str, b: &str, most: usize) -> bool {
 
 /// The candidate that `word` is most likely a slip for.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let score = |candidate: &str| {
-        let shortened = word.len().min(candidate.len()) >= 3
-            && (candidate.starts_with(word) || word.starts_with(candidate));
-        (candidate != word && (shortened || is_near(word, candidate, candidate.len() / 3)))
-            .then(|| distance(word, candidate))
-    };
-    candidates
+    let near = candidates
         .into_iter()
-        .filter_map(|candidate| Some((score(candidate)?, candidate)))
-        .min()
-        .map(|(_, found)| found)
+        .filter(|candidate| may_be_slip_for(word, candidate));
+    near.min_by_key(|candidate| (distance(word, candidate), *candidate))
+}
+
+fn may_be_slip_for(word: &str, meant: &str) -> bool {
+    let is_shortened =
+        word.len().min(meant.len()) >= 3 && (meant.starts_with(word) || word.starts_with(meant));
+    meant != word && (is_shortened || is_near(word, meant, meant.len() / 3))
 }
 
 pub fn did_you_mean(meant: impl Display) -> String {

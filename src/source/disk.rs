@@ -1,12 +1,10 @@
 //! Files and folders on disk.
 
-use std::fs::{self, File};
+use std::fs::{self, File, FileType};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use walkdir::WalkDir;
-
-use super::git::{self, Listing};
+use super::git::{self, FolderContents};
 use super::{is_manifest, normalise, read_capped};
 use crate::failure::{Failure, Result};
 use crate::parallel;
@@ -32,18 +30,18 @@ pub fn repository_root(start: &Path) -> Option<PathBuf> {
 
 /// The bare repository that `start` is in. A committed folder that looks like one is just files.
 pub fn bare_repository(start: &Path) -> Option<PathBuf> {
-    let is_bare = |folder: &&Path| {
-        ["HEAD", "objects", "refs"]
-            .iter()
-            .all(|name| folder.join(name).exists())
-    };
-    let bare = start.ancestors().find(is_bare)?;
+    let bare = start.ancestors().find(|folder| is_git_folder(folder))?;
     let is_content = repository_root(bare).is_some_and(|root| git::tracks(&root, bare));
     (!is_content).then(|| bare.into())
 }
 
+fn is_git_folder(folder: &Path) -> bool {
+    let parts = ["HEAD", "objects", "refs"];
+    parts.iter().all(|name| folder.join(name).exists())
+}
+
 /// The manifests below a folder. What git ignores is left out, unless that is the folder itself.
-pub fn list(folder: &Path) -> Result<Listing> {
+pub fn list(folder: &Path) -> Result<FolderContents> {
     let root = repository_root(folder);
     let listed = match &root {
         Some(root) => git::list_work_tree(root, folder)?,
@@ -58,55 +56,48 @@ pub fn list(folder: &Path) -> Result<Listing> {
 }
 
 /// Whether git ignores the manifests in a folder, or all but a file such as `.gitkeep`.
-fn is_ignored(root: &Path, folder: &Path, listing: &Listing) -> bool {
-    let is_keep_file = |file: &PathBuf| {
-        let is_hidden = file
-            .file_name()
-            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        is_hidden && !is_manifest(file)
-    };
-    (listing.repositories.is_empty() && listing.files.iter().all(is_keep_file))
+fn is_ignored(root: &Path, folder: &Path, listing: &FolderContents) -> bool {
+    (listing.repositories.is_empty() && listing.files.iter().all(|file| is_keep_file(file)))
         || git::ignores_manifests_in(root, folder)
 }
 
-/// The folders two levels down are walked on all cores. Links to folders are not followed, so there are no loops.
-fn walk(top: &Path) -> Result<Listing> {
-    const SHARED_DEPTH: usize = 2;
-    let (mut files, folders) =
-        entries(top, WalkDir::new(top).max_depth(SHARED_DEPTH), SHARED_DEPTH)?;
-    let below = parallel::flat_map(folders.len(), &folders, |folder| {
-        [entries(top, WalkDir::new(folder), 0)]
-    });
-    for found in below {
-        files.extend(found?.0);
-    }
-    Ok(Listing {
-        files,
-        ..Listing::default()
-    })
+fn is_keep_file(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default();
+    name.as_encoded_bytes().starts_with(b".") && !is_manifest(file)
 }
 
-/// The files that a walk meets, relative to `top`, and the folders that it meets at `depth`.
-fn entries(top: &Path, walk: WalkDir, depth: usize) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
-    let (mut files, mut folders) = (Vec::new(), Vec::new());
-    for entry in walk
-        .min_depth(1)
-        .into_iter()
-        .filter_entry(|entry| entry.file_name() != ".git")
-    {
-        let entry = entry.map_err(|error| {
-            let cause = error
-                .io_error()
-                .map_or(error.to_string(), io::Error::to_string);
-            Failure::io("list", error.path().unwrap_or(top), cause)
-        })?;
-        if !entry.file_type().is_dir() {
-            files.extend(entry.path().strip_prefix(top).map(Path::to_owned));
-        } else if entry.depth() == depth {
-            folders.push(entry.into_path());
+/// Each level of folders is listed on all cores. Links to folders are not followed, so there are no loops.
+fn walk(top: &Path) -> Result<FolderContents> {
+    let mut listing = FolderContents::default();
+    let mut level = vec![PathBuf::new()];
+    while !level.is_empty() {
+        let listed = parallel::flat_map(level.len(), &level, |below| {
+            [entries(top, below).map_err(|error| Failure::io("list", &top.join(below), error))]
+        });
+        level.clear();
+        for entries in listed {
+            for (path, kind) in entries? {
+                match kind.is_dir() {
+                    true => level.push(path),
+                    false => listing.files.push(path),
+                }
+            }
         }
     }
-    Ok((files, folders))
+    Ok(listing)
+}
+
+/// What is in the folder `below`, relative to `top` as that is.
+fn entries(top: &Path, below: &Path) -> io::Result<Vec<(PathBuf, FileType)>> {
+    let mut entries = Vec::new();
+    for entry in fs::read_dir(top.join(below))? {
+        let entry = entry?;
+        let name = entry.file_name();
+        if name != ".git" {
+            entries.push((below.join(name), entry.file_type()?));
+        }
+    }
+    Ok(entries)
 }
 
 /// The bytes of a small, ordinary file, with no call to ask what it is first. `None` for all else, errors included.

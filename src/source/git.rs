@@ -24,7 +24,7 @@ pub enum EntryMode {
 }
 
 /// The files of one commit, or of the index, by absolute path.
-pub type Snapshot = BTreeMap<PathBuf, Blob>;
+pub type TrackedFiles = BTreeMap<PathBuf, Blob>;
 
 /// git, for the repository whose top is `root`. Below the top, git would take a committed folder with `HEAD`, `objects`
 /// and `refs` for a repository, and obey its configuration.
@@ -80,14 +80,14 @@ fn path(bytes: &[u8]) -> PathBuf {
 
 /// What git does not ignore in a folder, relative to it.
 #[derive(Default)]
-pub struct Listing {
+pub struct FolderContents {
     pub files: Vec<PathBuf>,
     /// Submodules and untracked clones, which git does not look into.
     pub repositories: Vec<PathBuf>,
 }
 
 /// `None` if git is not installed, or the folder is not in a repository after all.
-pub fn list_work_tree(root: &Path, folder: &Path) -> Result<Option<Listing>> {
+pub fn list_work_tree(root: &Path, folder: &Path) -> Result<Option<FolderContents>> {
     let arguments = [
         "ls-files",
         "-z",
@@ -123,7 +123,7 @@ pub fn list_work_tree(root: &Path, folder: &Path) -> Result<Option<Listing>> {
         ));
     }
     let below = folder.strip_prefix(root).unwrap_or(folder);
-    let mut listing = Listing::default();
+    let mut listing = FolderContents::default();
     for record in records(&output.stdout) {
         let (path, is_repository) = match (record.strip_prefix(b"? "), entry(record)) {
             (Some(untracked), _) => (path(untracked), untracked.ends_with(b"/")),
@@ -261,9 +261,9 @@ pub fn fetch_objects(root: &Path, remote: &str, ids: &[&str]) -> io::Result<()> 
     sent.unwrap_or(Ok(()))
 }
 
-pub fn index(root: &Path) -> Result<Snapshot> {
+pub fn index(root: &Path) -> Result<TrackedFiles> {
     let listing = run(root, &["ls-files", "-z", "--stage"])?;
-    let mut snapshot = Snapshot::new();
+    let mut snapshot = TrackedFiles::new();
     for (file, [mode, id, stage]) in records(&listing).filter_map(entry) {
         if stage != "0" {
             return Err(
@@ -277,7 +277,7 @@ pub fn index(root: &Path) -> Result<Snapshot> {
 }
 
 /// The tracked files that a sparse checkout leaves off the disk.
-pub fn outside_cone(root: &Path) -> Option<Snapshot> {
+pub fn outside_cone(root: &Path) -> Option<TrackedFiles> {
     // Asking git takes longer than checking a small repository. A linked work tree keeps its settings elsewhere.
     let folder = root.join(".git");
     if !folder.is_file() && !folder.join("info/sparse-checkout").exists() {
@@ -291,33 +291,21 @@ pub fn outside_cone(root: &Path) -> Option<Snapshot> {
     Some(blobs.filter(|(file, _)| !file.exists()).collect())
 }
 
-pub fn commit(root: &Path, revision: &str) -> Result<Snapshot> {
-    let verify = |name: &str| {
-        run(
-            root,
-            &["rev-parse", "--verify", "--quiet", "--end-of-options", name],
-        )
-    };
-    let named = verify(revision).map_err(|_| unknown_revision(root, revision))?;
-    let tree = verify(&format!(
-        "{}^{{tree}}",
-        String::from_utf8_lossy(&named).trim()
-    ))
-    .map_err(|_| unknown_revision(root, revision))?;
-    let listing = run(
-        root,
-        &[
-            "ls-tree",
-            "-r",
-            "-z",
-            "--full-tree",
-            String::from_utf8_lossy(&tree).trim(),
-        ],
-    )?;
+pub fn commit(root: &Path, revision: &str) -> Result<TrackedFiles> {
+    let named = object_id(root, revision).ok_or_else(|| unknown_revision(root, revision))?;
+    let tree = object_id(root, &format!("{named}^{{tree}}"))
+        .ok_or_else(|| unknown_revision(root, revision))?;
+    let listing = run(root, &["ls-tree", "-r", "-z", "--full-tree", &tree])?;
     let files = records(&listing).filter_map(entry);
     Ok(files
         .map(|(file, [mode, _, id])| (root.join(file), blob(mode, id)))
         .collect())
+}
+
+fn object_id(root: &Path, name: &str) -> Option<String> {
+    let arguments = ["rev-parse", "--verify", "--quiet", "--end-of-options", name];
+    let id = run(root, &arguments).ok()?;
+    Some(String::from_utf8_lossy(&id).trim().into())
 }
 
 /// "WORD WORD WORD\tPATH"

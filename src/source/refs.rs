@@ -111,7 +111,8 @@ impl Refs {
 }
 
 fn branch_of(whole_name: &str) -> Option<String> {
-    let tracked = || Some(whole_name.strip_prefix(REMOTE)?.split_once('/')?.1);
-    let branch = whole_name.strip_prefix(LOCAL).or_else(tracked);
-    branch.map(String::from)
+    if let Some(tracked) = whole_name.strip_prefix(REMOTE) {
+        return Some(tracked.split_once('/')?.1.into());
+    }
+    whole_name.strip_prefix(LOCAL).map(String::from)
 }

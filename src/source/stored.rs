@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::blobs::Blobs;
-use super::git::{self, Blob, EntryMode, Listing, Snapshot};
+use super::git::{self, Blob, EntryMode, FolderContents, TrackedFiles};
 use super::{Content, Entry, Input, is_manifest, normalise};
 use crate::failure::Result;
 
@@ -12,7 +12,7 @@ use crate::failure::Result;
 const MAX_LINKS: usize = 8;
 
 pub struct Stored {
-    files: Snapshot,
+    files: TrackedFiles,
     /// These are all the files of the revision, not just those that a sparse checkout leaves off the disk.
     pub is_whole: bool,
     blobs: Blobs,
@@ -21,7 +21,7 @@ pub struct Stored {
 }
 
 impl Stored {
-    pub fn new(root: &Path, files: Snapshot, is_whole: bool) -> Self {
+    pub fn new(root: &Path, files: TrackedFiles, is_whole: bool) -> Self {
         let submodules = files
             .iter()
             .filter(|(_, blob)| blob.mode == EntryMode::Submodule);
@@ -44,17 +44,18 @@ impl Stored {
         else {
             return self;
         };
-        let open = || {
-            if !root.join(".git").exists() {
-                return None;
-            }
-            let files = git::commit(root, &self.files[root].id).ok()?;
-            Some(Self::new(root, files, self.is_whole))
-        };
         opened
-            .get_or_init(open)
+            .get_or_init(|| self.open_submodule(root))
             .as_ref()
             .map_or(self, |submodule| submodule.holding(path))
+    }
+
+    fn open_submodule(&self, root: &Path) -> Option<Self> {
+        if !root.join(".git").exists() {
+            return None;
+        }
+        let files = git::commit(root, &self.files[root].id).ok()?;
+        Some(Self::new(root, files, self.is_whole))
     }
 
     /// The file or link at a path.
@@ -93,8 +94,8 @@ impl Stored {
         }
     }
 
-    pub fn list(&self, start: &Path) -> Listing {
-        let mut listing = Listing::default();
+    pub fn list(&self, start: &Path) -> FolderContents {
+        let mut listing = FolderContents::default();
         for (path, blob) in self.below(start) {
             if blob.mode == EntryMode::Submodule {
                 listing.repositories.push(path.into());

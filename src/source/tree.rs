@@ -92,6 +92,10 @@ impl Input {
         })
     }
 
+    fn unreadable(&self, error: std::io::Error) -> Failure {
+        Failure::io("read", Path::new(&self.name), error)
+    }
+
     pub fn bytes(&self) -> &[u8] {
         self.stream.as_deref().unwrap_or_default()
     }
@@ -274,7 +278,7 @@ impl Tree {
             .components()
             .filter(|part| *part != Component::CurDir)
             .collect();
-        let named = || Ok(Some(vec![Input::file(&shown, start.clone(), true)]));
+        let named = Ok(Some(vec![Input::file(&shown, start.clone(), true)]));
         let mut listing = match self.revision() {
             Some(_) if !self.is_from_git(&start) => {
                 return Err(Failure::new(format!(
@@ -282,33 +286,31 @@ impl Tree {
                     given.display()
                 )));
             }
-            Some(_) if self.is_file(&start) => return named(),
+            Some(_) if self.is_file(&start) => return named,
             Some(_) if self.entry(&start).is_none() && self.root.as_ref() != Some(&start) => {
                 return Ok(None);
             }
             Some(stored) => stored.holding(&start).list(&start),
             None => match fs::metadata(&start) {
                 Ok(found) if found.is_dir() => disk::list(&start)?,
-                Ok(_) => return named(),
+                Ok(_) => return named,
                 Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
                 Err(error) => return Err(Failure::io("read", given, error)),
             },
         };
         let unsaved = self.only_texts(&start).filter(|below| is_manifest(below));
         listing.files.extend(unsaved.map(Path::to_owned));
-        let input = |below: &PathBuf| Input::file(&shown.join(below), start.join(below), false);
-        let repositories = listing.repositories.iter().map(|below| Input {
-            is_repository: true,
-            ..input(below)
-        });
-        Ok(Some(
-            listing
-                .files
-                .iter()
-                .map(input)
-                .chain(repositories)
-                .collect(),
-        ))
+        let files = listing.files.len();
+        listing.files.append(&mut listing.repositories);
+        let inputs = listing
+            .files
+            .par_iter()
+            .enumerate()
+            .map(|(at, below)| Input {
+                is_repository: at >= files,
+                ..Input::file(&shown.join(below), start.join(below), false)
+            });
+        Ok(Some(inputs.with_min_len(1024).collect()))
     }
 
     /// The bytes of one file, or `None` if it is not there or a filter hides it.
@@ -338,13 +340,12 @@ impl Tree {
         digest: impl Fn(&Input, Content) -> T + Sync,
     ) -> Result<Vec<T>> {
         self.prefetch(inputs.iter().map(|input| input.path.as_path()));
-        let one = |input: &Input| Ok(digest(input, self.content(input, counted)?));
-        // Waking the other threads costs more than reading a few files.
-        if inputs.len() < 4 {
-            return inputs.iter().map(one).collect();
-        }
         // Collected whole, so that the failure reported is the first and not the fastest.
-        let digests: Vec<_> = parallel::in_shares(inputs).map(one).collect();
+        let digests: Vec<_> = parallel::in_shares(inputs)
+            // Waking the other threads costs more than reading a few files.
+            .with_min_len(2)
+            .map(|input| Ok(digest(input, self.content(input, counted)?)))
+            .collect();
         digests.into_iter().collect()
     }
 
@@ -386,7 +387,6 @@ impl Tree {
     }
 
     fn read_disk(&self, input: &Input, counted: &dyn Fn(&Path) -> bool) -> Result<Content> {
-        let failure = |error| Failure::io("read", Path::new(&input.name), error);
         let mut size = 0;
         if !input.named {
             if let Some(bytes) = disk::read_small(&input.path) {
@@ -404,14 +404,14 @@ impl Tree {
                 Err(error)
                     if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
                 {
-                    return Err(failure(error));
+                    return Err(input.unreadable(error));
                 }
                 _ => return Ok(Content::Nothing),
             }
         }
         disk::read(&input.path, size)
             .map(Content::Bytes)
-            .map_err(failure)
+            .map_err(|error| input.unreadable(error))
     }
 
     fn may_follow(&self, link: &Path) -> bool {

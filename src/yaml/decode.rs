@@ -32,12 +32,12 @@ pub fn decode(bytes: Vec<u8>) -> (String, Encoding) {
 
 impl Encoding {
     pub fn encode(self, text: &str) -> Option<Vec<u8>> {
-        let units = || std::iter::once(0xFEFF).chain(text.encode_utf16());
+        let units = std::iter::once(0xFEFF).chain(text.encode_utf16());
         match self {
             Self::Utf8 => Some(text.into()),
             Self::Utf8Bom => Some(format!("\u{FEFF}{text}").into()),
-            Self::Utf16Le => Some(units().flat_map(u16::to_le_bytes).collect()),
-            Self::Utf16Be => Some(units().flat_map(u16::to_be_bytes).collect()),
+            Self::Utf16Le => Some(units.flat_map(u16::to_le_bytes).collect()),
+            Self::Utf16Be => Some(units.flat_map(u16::to_be_bytes).collect()),
             Self::Damaged => None,
         }
     }

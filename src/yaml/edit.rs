@@ -48,8 +48,8 @@ pub fn edit(document: &str, changes: &[&(Path, Change)]) -> Option<String> {
         copied = span.end as usize;
     }
     edited.push_str(document.get(copied..)?);
-    let comments = |text: &str| text.matches('#').count();
-    (comments(&edited) >= comments(document) && read(&edited)?.data() == expected).then_some(edited)
+    let keeps_comments = edited.matches('#').count() >= document.matches('#').count();
+    (keeps_comments && read(&edited)?.data() == expected).then_some(edited)
 }
 
 /// A text that is one document, and loses nothing.
@@ -209,12 +209,11 @@ impl Editor<'_> {
         let (before, after) = self.text.split_at(key.start as usize);
         let line_start = before.rfind(['\r', '\n']).map_or(0, |end| end + 1);
         let own = &after[after.find(['\r', '\n']).unwrap_or(after.len())..];
-        let is_used = |end: &&str| match own {
+        let end = ["\r\n", "\r"].into_iter().find(|end| match own {
             "" => before[..line_start].ends_with(end),
             _ => own.starts_with(end),
-        };
-        let end = ["\r\n", "\r"].into_iter().find(is_used).unwrap_or("\n");
-        end.to_owned() + &" ".repeat(before[line_start..].chars().count())
+        });
+        end.unwrap_or("\n").to_owned() + &" ".repeat(before[line_start..].chars().count())
     }
 
     fn block(&self, key: &str, value: &Json, new_line: &str) -> String {

@@ -98,29 +98,23 @@ impl TreeBuilder<'_> {
         Ok(event)
     }
 
+    /// An error at the very end is shown on the last character, where there is something to see.
+    fn character_at(&self, at: usize) -> Span {
+        let last = self.chunk.trim_end().len().saturating_sub(1);
+        let start = self.chunk.floor_char_boundary(at.min(last));
+        let end = self.chunk.ceil_char_boundary(start + 1);
+        Span::new(self.base + start, self.base + end)
+    }
+
     fn explain(&self, error: &libyaml_safer::Error) -> Problem {
-        let point = |at: usize| {
-            // An error at the very end is shown on the last character, where there is something to see.
-            let start = self
-                .chunk
-                .floor_char_boundary(at.min(self.chunk.trim_end().len().saturating_sub(1)));
-            Span::new(
-                self.base + start,
-                self.base + self.chunk.ceil_char_boundary(start + 1),
-            )
-        };
         if error.kind() == libyaml_safer::ErrorKind::Reader {
-            let control = |c: char| {
-                (c.is_control() && !"\t\n\r\u{85}".contains(c))
-                    || matches!(c, '\u{FFFE}' | '\u{FFFF}')
-            };
             let (at, found) = self
                 .chunk
                 .char_indices()
-                .find(|(_, c)| control(*c))
+                .find(|(_, c)| is_forbidden(*c))
                 .unwrap_or_default();
             return Problem::syntax(
-                point(at),
+                self.character_at(at),
                 format!(
                     "the control character U+{:04X} is not allowed",
                     found as u32
@@ -129,15 +123,15 @@ impl TreeBuilder<'_> {
         }
         let at = error.problem_mark().map_or(0, |at| at.index as usize);
         if let Some((at, cause)) = pasted_character(self.chunk, at) {
-            return Problem::syntax(point(at), cause);
+            return Problem::syntax(self.character_at(at), cause);
         }
-        let mut problem = Problem::syntax(point(at), error.problem());
+        let mut problem = Problem::syntax(self.character_at(at), error.problem());
         if let Some((context, mark)) = error
             .context()
             .zip(error.context_mark())
             .filter(|(text, _)| !text.is_empty())
         {
-            problem.other = Some((point(mark.index as usize), context))
+            problem.other = Some((self.character_at(mark.index as usize), context))
                 .filter(|(span, _)| *span != problem.span);
         }
         problem
@@ -491,4 +485,8 @@ fn pasted_character(text: &str, at: usize) -> Option<(usize, &'static str)> {
         colon + 1,
         "this is a no-break space (U+00A0), and a key needs a plain one after its colon",
     ))
+}
+
+fn is_forbidden(c: char) -> bool {
+    (c.is_control() && !"\t\n\r\u{85}".contains(c)) || matches!(c, '\u{FFFE}' | '\u{FFFF}')
 }

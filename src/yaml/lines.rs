@@ -9,14 +9,13 @@ pub struct Lines(Vec<u32>);
 impl Lines {
     pub fn new(text: &str) -> Self {
         let bytes = text.as_bytes();
-        let ends = |at: &usize| {
-            bytes[*at] == b'\n' || (bytes[*at] == b'\r' && bytes.get(at + 1) != Some(&b'\n'))
-        };
-        Self(
-            std::iter::once(0)
-                .chain((0..bytes.len()).filter(ends).map(|at| at as u32 + 1))
-                .collect(),
-        )
+        let mut starts = vec![0];
+        for at in memchr::memchr2_iter(b'\n', b'\r', bytes) {
+            if !bytes[at..].starts_with(b"\r\n") {
+                starts.push(at as u32 + 1);
+            }
+        }
+        Self(starts)
     }
 
     /// The line that holds `offset`, from 0.
@@ -26,13 +25,9 @@ impl Lines {
 
     /// The bytes of a line, without its ending.
     pub fn range(&self, text: &str, line: usize) -> std::ops::Range<usize> {
-        let start_of = |line: usize| self.0.get(line).map_or(text.len(), |&start| start as usize);
-        let start = start_of(line);
-        start
-            ..start
-                + text[start..start_of(line + 1)]
-                    .trim_end_matches(['\r', '\n'])
-                    .len()
+        let [start, next] = [line, line + 1]
+            .map(|line| self.0.get(line).map_or(text.len(), |&start| start as usize));
+        start..start + text[start..next].trim_end_matches(['\r', '\n']).len()
     }
 
     /// Line and column from 1; columns count characters.

@@ -230,11 +230,7 @@ impl Node {
             .iter()
             .position(|entry| entry.key == key)
             .unwrap_or_else(|| {
-                entries.push(Entry {
-                    key: key.into(),
-                    key_span: Span::default(),
-                    value: Node::default(),
-                });
+                entries.push((key.to_owned(), Json::Null).into());
                 entries.len() - 1
             });
         &mut entries[at].value
@@ -291,13 +287,18 @@ impl Node {
     }
 }
 
-impl From<Json> for Node {
-    fn from(json: Json) -> Self {
-        let entry = |(key, value): (String, Json)| Entry {
+impl From<(String, Json)> for Entry {
+    fn from((key, value): (String, Json)) -> Self {
+        Self {
             key: key.into(),
             key_span: Span::default(),
             value: value.into(),
-        };
+        }
+    }
+}
+
+impl From<Json> for Node {
+    fn from(json: Json) -> Self {
         let value = match json {
             Json::Null => Value::Null,
             Json::Bool(truth) => Value::Bool(truth),
@@ -306,7 +307,7 @@ impl From<Json> for Node {
                 .map_or_else(|| Value::Float(n.as_f64().unwrap_or_default()), Value::Int),
             Json::String(text) => Value::Str(text.into()),
             Json::Array(items) => Value::List(items.into_iter().map(Node::from).collect()),
-            Json::Object(entries) => Value::Map(entries.into_iter().map(entry).collect()),
+            Json::Object(entries) => Value::Map(entries.into_iter().map(Entry::from).collect()),
         };
         Self {
             value,

@@ -73,6 +73,14 @@ impl Path {
         })
     }
 
+    /// The key of the field itself. It is empty for an item of a list.
+    pub fn own_key(&self) -> &str {
+        match self.0.last() {
+            Some(Step::Key(key)) => key,
+            _ => "",
+        }
+    }
+
     /// The name of the field, or of the list that holds the item.
     pub fn field(&self) -> &str {
         self.keys().next_back().unwrap_or_default()

@@ -18,13 +18,17 @@ pub(super) enum Scalar {
 }
 
 impl Scalar {
+    #[inline]
+    pub fn untagged(text: &str, plain: bool) -> Self {
+        if plain && let Some(resolved) = resolve(text) {
+            return resolved;
+        }
+        Self::Str(text.into())
+    }
+
     pub fn read(text: &str, plain: bool, tag: Option<&str>) -> Result<Self, String> {
-        let string = || Self::Str(text.into());
         let Some(tag) = tag else {
-            return Ok(plain
-                .then(|| resolve(text))
-                .flatten()
-                .unwrap_or_else(string));
+            return Ok(Self::untagged(text, plain));
         };
         match (
             tag.strip_prefix(CORE_TAG).unwrap_or_default(),
@@ -42,10 +46,11 @@ impl Scalar {
             (name @ ("null" | "bool" | "int" | "float"), _) => {
                 Err(format!("this value is not a `!!{name}`"))
             }
-            _ => Ok(string()),
+            _ => Ok(Self::Str(text.into())),
         }
     }
 
+    #[inline]
     pub fn into_value(self) -> Result<Value, String> {
         Ok(match self {
             Self::Null => Value::Null,
@@ -58,6 +63,7 @@ impl Scalar {
         })
     }
 
+    #[inline]
     pub fn into_key(self) -> Result<Text, String> {
         Ok(match self {
             Self::Str(text) => text,
@@ -108,9 +114,12 @@ pub(super) fn resolve(text: &str) -> Option<Scalar> {
 }
 
 fn underscores_join_digits(text: &str) -> bool {
-    let digit = |at: usize| text.as_bytes().get(at).is_some_and(u8::is_ascii_digit);
     text.match_indices('_')
-        .all(|(at, _)| digit(at - 1) && digit(at + 1))
+        .all(|(at, _)| text[..at].ends_with(is_digit) && text[at + 1..].starts_with(is_digit))
+}
+
+fn is_digit(c: char) -> bool {
+    c.is_ascii_digit()
 }
 
 fn number(text: &str) -> Option<Scalar> {

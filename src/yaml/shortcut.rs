@@ -7,6 +7,7 @@
 use std::collections::HashSet;
 
 use super::scalar::Scalar;
+use super::write::needs_escape;
 use super::{Entry, Node, Span, Text, Value};
 
 const DEEPEST: usize = 64;
@@ -15,14 +16,6 @@ const LONGEST_KEY: usize = 512;
 
 /// The tree of `text`, which ends in a newline and starts at `base` in its file.
 pub(super) fn read(text: &str, base: usize) -> Option<Node> {
-    let is_ordinary = |c: char| {
-        c == '\n'
-            || !(c.is_control()
-                || matches!(
-                    c,
-                    '\u{2028}' | '\u{2029}' | '\u{FEFF}' | '\u{FFFE}' | '\u{FFFF}'
-                ))
-    };
     // Without an early exit this is done many bytes at a time.
     let is_ascii = text.bytes().fold(true, |all, byte| {
         all & (matches!(byte, b' '..=b'~') | (byte == b'\n'))
@@ -40,6 +33,14 @@ pub(super) fn read(text: &str, base: usize) -> Option<Node> {
     reader.skip_empty_lines();
     let root = reader.map(0)?;
     reader.indent().is_none().then_some(root)
+}
+
+fn is_ordinary(c: char) -> bool {
+    c == '\n' || !needs_escape(c)
+}
+
+fn leading_spaces(line: &str) -> usize {
+    line.bytes().take_while(|byte| *byte == b' ').count()
 }
 
 struct BlockYamlReader<'a> {
@@ -146,7 +147,7 @@ impl BlockYamlReader<'_> {
     }
 
     fn close_map(&mut self, first: usize) -> Option<Value> {
-        let entries: Vec<_> = self.entries.drain(first..).collect();
+        let entries = self.entries.split_off(first);
         let distinct = if entries.len() < 24 {
             entries
                 .iter()
@@ -265,10 +266,14 @@ impl BlockYamlReader<'_> {
         Some((key, span))
     }
 
+    #[inline]
     fn resolved(&mut self, in_flow: bool) -> Option<Scalar> {
         let (start, plain) = (self.at, self.scalar(in_flow)?);
         let quotes = usize::from(!plain);
-        Scalar::read(&self.text[start + quotes..self.at - quotes], plain, None).ok()
+        Some(Scalar::untagged(
+            &self.text[start + quotes..self.at - quotes],
+            plain,
+        ))
     }
 
     /// Moves past a scalar, and says whether it is plain.
@@ -308,7 +313,6 @@ impl BlockYamlReader<'_> {
     fn literal(&mut self, parent: usize) -> Option<Node> {
         let (start, strip) = (self.at, self.byte(self.at + 1) == b'-');
         self.at += 1 + usize::from(strip);
-        let spaces = |line: &str| line.bytes().take_while(|byte| *byte == b' ').count();
         let mut lines = self.text[self.at..]
             .strip_prefix('\n')?
             .split_inclusive('\n')
@@ -316,11 +320,11 @@ impl BlockYamlReader<'_> {
         let indent = lines
             .peek()
             .filter(|line| !line.trim_ascii().is_empty())
-            .map(|line| spaces(line))?;
+            .map(|line| leading_spaces(line))?;
         let (mut text, mut content) = (String::new(), 0);
         self.at += 1;
         for line in lines {
-            match spaces(line) {
+            match leading_spaces(line) {
                 spaces if spaces >= indent && line.len() > indent + 1 => {
                     text.push_str(&line[indent..]);
                     content = text.len();

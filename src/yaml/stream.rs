@@ -1,9 +1,14 @@
 //! Cuts a file into documents where kubectl does, and notes what kubectl would lose on the way.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 
 use super::events::{self, Copied};
 use super::{MAX_DEPTH, Node, Span, json, schemas, shortcut};
+
+static SEPARATOR: LazyLock<Finder> = LazyLock::new(|| Finder::new("\n---"));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ProblemKind {
@@ -138,8 +143,8 @@ impl<'a> Documents<'a> {
             }
         }
         let start = self.at;
-        self.at = self.text[start..]
-            .find("\n---")
+        self.at = SEPARATOR
+            .find(&self.text.as_bytes()[start..])
             .map_or(self.text.len(), |found| start + found + 1);
         (start < self.at).then(|| self.chunk(Span::new(start, self.at)))
     }
@@ -166,13 +171,16 @@ impl<'a> Documents<'a> {
             Cow::Owned(format!("{text}\n"))
         };
         let mut losses = Vec::new();
-        let in_full = || {
-            let (root, read) =
-                events::first_document(&ended, end - text.len(), &mut self.copied, &mut losses)?;
-            losses.extend(self.unread(read.min(end), end));
-            Ok(root)
+        let base = end - text.len();
+        let root = match shortcut::read(&ended, base) {
+            Some(root) => Ok(root),
+            None => events::first_document(&ended, base, &mut self.copied, &mut losses).map(
+                |(root, read)| {
+                    losses.extend(self.unread(read.min(end), end));
+                    root
+                },
+            ),
         };
-        let root = shortcut::read(&ended, end - text.len()).map_or_else(in_full, Ok);
         let last_line = text.len() - text.rfind('\n').map_or(0, |at| at + 1);
         if last_line > 0 && last_line.is_multiple_of(4096) {
             let message = format!(

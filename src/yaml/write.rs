@@ -29,7 +29,7 @@ pub fn write(node: &Node) -> String {
     out
 }
 
-fn needs_escape(c: char) -> bool {
+pub(super) fn needs_escape(c: char) -> bool {
     c.is_control()
         || matches!(
             c,
@@ -39,16 +39,18 @@ fn needs_escape(c: char) -> bool {
 
 /// Whether some YAML reader could take the bare string for something else.
 pub(super) fn is_risky(text: &str) -> bool {
-    let date_or_time = || {
-        text.starts_with(|c: char| c.is_ascii_digit())
-            && text.bytes().all(|b| b"0123456789-:.+_TtZ ".contains(&b))
-    };
     scalar::resolve(text).is_some()
         || matches!(text, "<<" | "=")
-        || (date_or_time() && text.contains([':', '-']))
+        || is_like_date_or_time(text)
         || text.chars().any(|c| c != '\n' && needs_escape(c))
         // As a block scalar this would depend on the blank lines that follow the document.
         || (text.ends_with("\n\n") || text == "\n")
+}
+
+fn is_like_date_or_time(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_digit())
+        && text.bytes().all(|b| b"0123456789-:.+_TtZ ".contains(&b))
+        && text.contains([':', '-'])
 }
 
 pub(super) fn quote(text: &str) -> String {

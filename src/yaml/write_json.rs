@@ -9,17 +9,17 @@ pub fn write_json(value: &impl serde::Serialize) -> String {
     if json.contains("##[") {
         json = json.replace("##[", "##\\u005b");
     }
-    let is_obeyed = |c: char| c >= '\u{7F}' && is_unsafe(c);
     if !json.contains(is_obeyed) {
         return json;
     }
-    json.chars()
-        .map(|c| {
-            if is_obeyed(c) {
-                format!("\\u{:04x}", c as u32)
-            } else {
-                c.into()
-            }
-        })
-        .collect()
+    let escaped = json.chars().map(|c| match is_obeyed(c) {
+        true => format!("\\u{:04x}", c as u32),
+        false => c.into(),
+    });
+    escaped.collect()
+}
+
+/// serde_json escapes the control characters below these itself.
+fn is_obeyed(c: char) -> bool {
+    c >= '\u{7F}' && is_unsafe(c)
 }
