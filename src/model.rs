@@ -22,15 +22,11 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-pub use hub::discover_hub;
-
-pub use quorums::{MAJORITY, QUORUM_ANNOTATION};
-pub use scoped::ScopedIndex;
-
 use self::nameservers::Nameservers;
 use crate::config::Config;
-use crate::kube::Located;
-use crate::kube::{Budget, ClusterNode, FolderScope, Location, ObjectId, PodSet, QuotaLine};
+use crate::kube::{
+    Budget, ClusterNode, FolderScope, Located, Location, ObjectId, PodSet, QuotaLine,
+};
 use crate::manifests::{Manifests, Object, Provenance, Target};
 use crate::parallel::both;
 use crate::spread::{Quorum, Snapshot};
@@ -43,6 +39,9 @@ use crate::systems::operators::OperatorFault;
 
 pub use assumptions::assumptions;
 pub use drill::{Drill, LostQuorum};
+pub use hub::discover_hub;
+pub use quorums::{MAJORITY, QUORUM_ANNOTATION};
+pub use scoped::ScopedIndex;
 
 pub struct Model<'a> {
     pub target: Target<'a>,
@@ -104,11 +103,14 @@ impl<'a> Model<'a> {
             },
             || Nameservers::of(&target, &config.bindy),
         );
+        let elasticsearches = elasticsearch::all_in(&target);
+        // A Pod set is large, so the list grows only once.
+        let node_sets = elasticsearches.iter().flat_map(Elasticsearch::node_sets);
+        pods.reserve_exact(nameservers.pods.len() + node_sets.count());
         pods.extend(nameservers.pods);
         let mut budgets = nameservers.budgets;
         budgets.extend(workloads::budgets(&target));
 
-        let elasticsearches = elasticsearch::all_in(&target);
         let mut quorums = Vec::new();
         let mut operated = operators::make(&target, config);
         operators::drop_copies(&target, &mut operated, &mut pods, &budgets);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{LabelSelector, Labels, Location, PREFERRED, PodSet, REQUIRED, Selector, Test, label};
+use super::{Labels, Location, PREFERRED, PodSet, REQUIRED, Selector, Test, label};
 use crate::yaml::{Node, path};
 
 /// The label that the API server gives every namespace.
@@ -90,13 +90,6 @@ impl Namespaces {
     }
 }
 
-fn read_selector(node: &Node) -> Option<Selector> {
-    if !node.is_map() {
-        return None;
-    }
-    LabelSelector::read(node).compile().ok()
-}
-
 impl PodTerm {
     /// The terms of a `podAffinity` or a `podAntiAffinity` at `at`, on a Pod with these labels.
     pub fn read_all(
@@ -126,13 +119,13 @@ impl PodTerm {
             direction,
             required: true,
             key: term["topologyKey"].text().into(),
-            written: read_selector(&term["labelSelector"]),
+            written: Selector::read(&term["labelSelector"]),
             selector: None,
             label_keys: term["matchLabelKeys"].scalars(),
             mismatch_keys: term["mismatchLabelKeys"].scalars(),
             namespaces: Namespaces {
                 listed: term["namespaces"].scalars(),
-                selector: read_selector(&term["namespaceSelector"]),
+                selector: Selector::read(&term["namespaceSelector"]),
                 ..Namespaces::default()
             },
         };
@@ -141,10 +134,9 @@ impl PodTerm {
 
     /// This term on a Pod with these labels.
     pub fn for_labels(mut self, labels: &Labels) -> Self {
-        let other_than = |value| Test::NotIn([value].into());
         self.selector = self.written.as_ref().map(|selector| {
             let alike = selector.with(&self.label_keys, labels, Test::Equals);
-            alike.with(&self.mismatch_keys, labels, other_than)
+            alike.with(&self.mismatch_keys, labels, |own| Test::NotIn([own].into()))
         });
         self
     }

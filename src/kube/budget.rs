@@ -1,6 +1,6 @@
 //! PodDisruptionBudgets, written or made by an operator.
 
-use super::{Amount, FolderScope, LabelSelector, Location, Resource, Selector};
+use super::{Amount, FolderScope, Location, Resource, Selector};
 use crate::yaml::{Node, path};
 
 #[derive(Clone, Debug, Default)]
@@ -33,31 +33,28 @@ impl Limit {
     /// From a map that has `minAvailable` or `maxUnavailable`.
     pub fn read(spec: &Node) -> Self {
         let (least, most) = (&spec["minAvailable"], &spec["maxUnavailable"]);
-        let amount = |node: &Node| {
-            Amount::read(node).filter(|amount| !matches!(amount, Amount::Percent(101..)))
-        };
         match (least.is_null(), most.is_null()) {
             (true, true) => Self::Neither,
-            (false, true) => amount(least).map_or(Self::Unknown, Self::MinAvailable),
-            (true, false) => amount(most).map_or(Self::Unknown, Self::MaxUnavailable),
+            (false, true) => budgeted(least).map_or(Self::Unknown, Self::MinAvailable),
+            (true, false) => budgeted(most).map_or(Self::Unknown, Self::MaxUnavailable),
             (false, false) => Self::Unknown,
         }
     }
 }
 
+fn budgeted(node: &Node) -> Option<Amount> {
+    Amount::read(node).filter(|amount| !matches!(amount, Amount::Percent(101..)))
+}
+
 impl Budget {
     pub fn read(object: Resource) -> Self {
         let spec = &object.root["spec"];
-        let mut selector = None;
-        if spec["selector"].is_map() {
-            selector = LabelSelector::read(&spec["selector"]).compile().ok();
-        }
         Self {
             name: object.name.into(),
             namespace: object.namespace.map(String::from),
             visibility: object.visibility,
             at: object.id.at(path!["spec"]),
-            selector,
+            selector: Selector::read(&spec["selector"]),
             limit: Limit::read(spec),
             made_for: None,
         }

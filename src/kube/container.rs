@@ -46,8 +46,8 @@ fn resource_fault(name: &str, text: &str, limit: &Node) -> Option<(String, &'sta
 /// The first fault of a variable that comes after `earlier`.
 pub fn variable_refusal(variable: &Node, earlier: &[Node]) -> Option<Refusal> {
     let name = variable["name"].str()?;
-    let is_allowed = |byte: u8| matches!(byte, b' '..=b'~') && byte != b'=';
-    if name.is_empty() || !name.bytes().all(is_allowed) {
+    let is_printable = name.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+    if name.is_empty() || !is_printable || name.contains('=') {
         let message = format!("`{name}` cannot name a variable");
         return Some(Refusal::new(
             path!["name"],
@@ -60,7 +60,10 @@ pub fn variable_refusal(variable: &Node, earlier: &[Node]) -> Option<Refusal> {
         return Some(Refusal::new(path!["name"], message, "keep one of the two"));
     }
     let source = &variable["valueFrom"];
-    let sources = source.entries().iter().filter(|it| !it.value.is_null());
+    let sources = source
+        .entries()
+        .iter()
+        .filter(|entry| !entry.value.is_null());
     if source.is_map() && (sources.count() != 1 || !variable["value"].text().is_empty()) {
         let message = format!("`{name}` needs exactly one source");
         return Some(Refusal::new(
@@ -111,7 +114,7 @@ pub fn volume_source_refusals(source: &Node) -> Vec<Refusal> {
     let mut refusals = Vec::new();
     if let Some(size) = source["sizeLimit"]
         .str()
-        .filter(|it| quantity(it).is_none())
+        .filter(|size| quantity(size).is_none())
     {
         let message = format!("`{size}` is not a quantity");
         refusals.push(Refusal::new(
@@ -124,8 +127,9 @@ pub fn volume_source_refusals(source: &Node) -> Vec<Refusal> {
     for (index, item) in source["items"].items().iter().enumerate() {
         refusals.extend(mode_refusal(&item["mode"], path!["items", index, "mode"]));
         let file = item["path"].text();
-        let leaves =
-            file.starts_with('/') || file.starts_with("..") || file.split('/').any(|it| it == "..");
+        let leaves = file.starts_with('/')
+            || file.starts_with("..")
+            || file.split('/').any(|step| step == "..");
         if file.is_empty() || leaves {
             let message = format!("`{file}` is not a path within the volume");
             refusals.push(Refusal::new(

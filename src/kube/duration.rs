@@ -50,8 +50,11 @@ impl FromStr for GoDuration {
     }
 }
 
+fn in_number(c: char) -> bool {
+    c.is_ascii_digit() || c == '.'
+}
+
 fn sum(mut rest: &str) -> Option<u64> {
-    let in_number = |c: char| c.is_ascii_digit() || c == '.';
     let mut total = 0u64;
     loop {
         let (number, tail) = rest.split_at(rest.find(|c| !in_number(c))?);

@@ -56,15 +56,15 @@ pub struct Field<'a> {
 impl<'a> Field<'a> {
     /// Those that the Pod spec at `at` has.
     pub fn all_in(pod: &'a Node, at: &Location) -> Vec<Self> {
-        let field = |part: Part| {
+        let mut fields = Vec::new();
+        for part in Part::ALL {
             let node = part.keys().iter().fold(pod, |node, key| &node[key]);
-            if node.is_null() {
-                return None;
+            if !node.is_null() {
+                let at = at.join(&part.path());
+                fields.push(Self { part, node, at });
             }
-            let at = at.join(&part.path());
-            Some(Self { part, node, at })
-        };
-        Part::ALL.into_iter().filter_map(field).collect()
+        }
+        fields
     }
 }
 
@@ -72,15 +72,12 @@ impl PodSet {
     /// Fills in the rules. The labels must be complete, with those that the controller adds.
     pub fn with_fields(mut self, fields: &[Field]) -> Self {
         let absent = Node::default();
-        let value = |part: Part| {
+        let parts = [Part::NodeSelector, Part::NodeAffinity, Part::Tolerations];
+        let [selector, affinity, tolerations] = parts.map(|part| {
             let field = fields.iter().find(|field| field.part == part);
             field.map_or(&absent, |field| field.node)
-        };
-        self.node_rules = NodeRules::from_fields(
-            value(Part::NodeSelector),
-            value(Part::NodeAffinity),
-            value(Part::Tolerations),
-        );
+        });
+        self.node_rules = NodeRules::from_fields(selector, affinity, tolerations);
         self.written.reserve_exact(fields.len());
         for Field { part, node, at } in fields {
             self.written.push((*part, at.clone()));

@@ -37,8 +37,9 @@ pub const STATEFUL_SET: &[Immutable] = &[
     Immutable {
         field: "podManagementPolicy",
         refuses: |field, before, after| {
-            let policy = |spec: &Json| stored(&spec[field]).unwrap_or(json!("OrderedReady"));
-            policy(before) != policy(after)
+            let default = json!("OrderedReady");
+            stored(&before[field]).unwrap_or(default.clone())
+                != stored(&after[field]).unwrap_or(default)
         },
     },
     Immutable {
@@ -89,18 +90,19 @@ fn stored(value: &Json) -> Option<Json> {
                 .collect(),
         ),
         Json::Object(fields) => {
-            let kept = |(key, value): (&String, &Json)| {
-                let is_written = !value.is_null() && *value != json!({});
-                if KEPT_WHEN_EMPTY.contains(&key.as_str()) && is_written {
-                    return Some((key.clone(), value.clone()));
-                }
-                Some((key.clone(), stored(value)?))
-            };
-            let fields = serde_json::Map::from_iter(fields.iter().filter_map(kept));
+            let fields = serde_json::Map::from_iter(fields.iter().filter_map(stored_field));
             (!fields.is_empty()).then(|| fields.into())
         }
         other => Some(other.clone()),
     }
+}
+
+fn stored_field((key, value): (&String, &Json)) -> Option<(String, Json)> {
+    let is_written = !value.is_null() && *value != json!({});
+    if KEPT_WHEN_EMPTY.contains(&key.as_str()) && is_written {
+        return Some((key.clone(), value.clone()));
+    }
+    Some((key.clone(), stored(value)?))
 }
 
 fn claims(templates: &Json) -> Vec<Json> {

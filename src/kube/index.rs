@@ -23,15 +23,10 @@ impl<'a> LabelIndex<'a> {
 
     /// The numbers of the matches, ascending.
     pub fn matching(&self, selector: &Selector) -> Vec<usize> {
-        let test = |at: usize| {
-            selector
-                .matches(self.items[at].1)
-                .then_some(self.items[at].0)
-        };
-        match self.narrowest(selector) {
-            Some(candidates) => candidates.into_iter().filter_map(test).collect(),
-            None => (0..self.items.len()).filter_map(test).collect(),
-        }
+        let candidates = self.narrowest(selector);
+        let mut found = candidates.unwrap_or_else(|| Vec::from_iter(0..self.items.len()));
+        found.retain(|at| selector.matches(self.items[*at].1));
+        found.into_iter().map(|at| self.items[at].0).collect()
     }
 
     fn narrowest(&self, selector: &Selector) -> Option<Vec<usize>> {

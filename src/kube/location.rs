@@ -2,7 +2,7 @@
 
 use crate::yaml::{Path, Step};
 
-/// An object's position in its estate.
+/// An object's position among the manifests.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObjectId(pub usize);
 
@@ -40,5 +40,10 @@ pub struct FolderScope {
 impl FolderScope {
     pub fn sees(self, other: FolderScope) -> bool {
         !other.repeated || self.folder == other.folder
+    }
+
+    /// Objects that name no namespace are sure to share one only within a folder.
+    pub fn meets(self, other: FolderScope, has_namespace: bool) -> bool {
+        self.sees(other) && (has_namespace || self.folder == other.folder)
     }
 }

@@ -42,6 +42,12 @@ impl Taint {
         }
     }
 
+    /// Those in a list that keep Pods away.
+    fn read_all(list: &Node) -> impl Iterator<Item = Self> {
+        let taints = list.items().iter().map(Self::read);
+        taints.filter(|taint| matches!(&*taint.effect, "NoSchedule" | "NoExecute"))
+    }
+
     fn read(node: &Node) -> Self {
         Self {
             key: node["key"].text().into(),
@@ -68,10 +74,7 @@ impl ClusterNode {
     }
 
     pub fn read(root: &Node) -> Self {
-        let taints = root["spec"]["taints"].items().iter().map(Taint::read);
-        let mut taints: Vec<_> = taints
-            .filter(|taint| matches!(&*taint.effect, "NoSchedule" | "NoExecute"))
-            .collect();
+        let mut taints = Vec::from_iter(Taint::read_all(&root["spec"]["taints"]));
         if root["spec"]["unschedulable"].bool() == Some(true) {
             // The node controller gives every cordoned node this taint.
             taints.push(Taint::no_schedule("node.kubernetes.io/unschedulable"));
@@ -107,14 +110,11 @@ impl NodeTest {
             expression["operator"].text(),
             expression["values"].scalars(),
         );
-        let bound = |test: fn(i64) -> Self| match &values[..] {
-            [only] => only.parse().map_or(Self::Never, test),
-            _ => Self::Invalid,
-        };
         let test = match operator {
             "Gt" | "Lt" if values.iter().any(|value| Unknown::marks(value)) => Self::Invalid,
-            "Gt" => bound(Self::Above),
-            "Lt" => bound(Self::Below),
+            "Gt" | "Lt" if values.len() != 1 => Self::Invalid,
+            "Gt" => values[0].parse().map_or(Self::Never, Self::Above),
+            "Lt" => values[0].parse().map_or(Self::Never, Self::Below),
             "In" | "NotIn" if values.is_empty() => Self::Invalid,
             _ => Test::new(operator, &values).map_or(Self::Invalid, Self::Label),
         };
@@ -122,12 +122,18 @@ impl NodeTest {
     }
 
     fn holds(&self, value: Option<&str>) -> bool {
-        let number = || value.and_then(|value| value.parse::<i64>().ok());
         match self {
             Self::Label(test) => test.holds(value),
-            Self::Above(bound) => number().is_some_and(|number| number > *bound),
-            Self::Below(bound) => number().is_some_and(|number| number < *bound),
+            Self::Above(bound) => number(value).is_some_and(|number| number > *bound),
+            Self::Below(bound) => number(value).is_some_and(|number| number < *bound),
             Self::Never | Self::Invalid => false,
+        }
+    }
+
+    fn on_label(&self) -> Option<&Test> {
+        match self {
+            Self::Label(test) => Some(test),
+            _ => None,
         }
     }
 
@@ -136,11 +142,15 @@ impl NodeTest {
         match self {
             Self::Label(Test::Equals(value)) => Unknown::marks(value),
             Self::Label(Test::In(values) | Test::NotIn(values)) => {
-                values.iter().any(|it| Unknown::marks(it))
+                values.iter().any(|value| Unknown::marks(value))
             }
             other => *other == Self::Invalid,
         }
     }
+}
+
+fn number(value: Option<&str>) -> Option<i64> {
+    value?.parse().ok()
 }
 
 /// One alternative of a required node affinity. All of its tests must hold.
@@ -176,6 +186,18 @@ impl NodeTerm {
             .map(|(_, test)| test)
     }
 
+    fn passes(&self, key: &str, value: Option<&str>) -> bool {
+        self.tests(key).all(|test| test.holds(value))
+    }
+
+    /// The only values of `key` that pass, or `None` if there is no end to them.
+    fn values<'a>(&'a self, key: &'a str) -> Option<Vec<&'a str>> {
+        // A node's name is taken for its host name.
+        let names = self.names.iter().filter(|_| key == HOSTNAME);
+        let tests = self.tests(key).chain(names).filter_map(NodeTest::on_label);
+        Test::common_values(&Vec::from_iter(tests))
+    }
+
     fn contradiction(&self) -> Option<Contradiction<'_>> {
         if self.names.contains(&NodeTest::Never) {
             return Some(Contradiction::EmptyTerm);
@@ -187,16 +209,17 @@ impl NodeTerm {
 
     /// Whether some value of the label, or its absence, passes every test of it.
     fn has_a_value_for(&self, key: &str) -> bool {
-        let passes = |value: Option<&str>| self.tests(key).all(|test| test.holds(value));
         let (mut above, mut below) = (i64::MIN, i64::MAX);
         for test in self.tests(key) {
             match test {
                 NodeTest::Label(Test::Absent) | NodeTest::Never | NodeTest::Invalid => {
-                    return passes(None);
+                    return self.passes(key, None);
                 }
                 NodeTest::Label(test) => {
                     if let Some(values) = test.values() {
-                        return values.into_iter().any(|value| passes(Some(value)));
+                        return values
+                            .into_iter()
+                            .any(|value| self.passes(key, Some(value)));
                     }
                 }
                 NodeTest::Above(bound) => above = above.max(*bound),
@@ -327,35 +350,32 @@ impl NodeRules {
 
     /// Adds the tolerations that the DaemonSet controller gives its Pods.
     pub fn tolerate_as_daemon(&mut self, on_host_network: bool) {
-        let mut add = |condition: &str, effect: &str| {
+        let mut conditions = vec![
+            ("not-ready", "NoExecute"),
+            ("unreachable", "NoExecute"),
+            ("disk-pressure", "NoSchedule"),
+            ("memory-pressure", "NoSchedule"),
+            ("pid-pressure", "NoSchedule"),
+            ("unschedulable", "NoSchedule"),
+        ];
+        if on_host_network {
+            conditions.push(("network-unavailable", "NoSchedule"));
+        }
+        for (condition, effect) in conditions {
             let key = format!("node.kubernetes.io/{condition}");
             self.tolerations
                 .push(Toleration::of_any_value(&key, effect));
-        };
-        for condition in ["not-ready", "unreachable"] {
-            add(condition, "NoExecute");
-        }
-        for condition in [
-            "disk-pressure",
-            "memory-pressure",
-            "pid-pressure",
-            "unschedulable",
-        ] {
-            add(condition, "NoSchedule");
-        }
-        if on_host_network {
-            add("network-unavailable", "NoSchedule");
         }
     }
 
     /// Whether a test is refused or holds a placeholder, so that nothing is known of the nodes that pass.
     pub fn is_unknown(&self) -> bool {
-        let labels = || self.terms.iter().flat_map(|term| &term.labels);
-        let names = self.terms.iter().flat_map(|term| &term.names);
-        let tolerated = self.tolerations.iter().map(|it| (&it.key, &it.value));
-        let mut keyed = labels().map(|(key, test)| (key, test)).chain(tolerated);
+        let labels = self.terms.iter().flat_map(|term| &term.labels);
+        let mut names = self.terms.iter().flat_map(|term| &term.names);
+        let tolerated = self.tolerations.iter().map(|own| (&own.key, &own.value));
+        let mut keyed = labels.map(|(key, test)| (key, test)).chain(tolerated);
         keyed.any(|(key, test)| Unknown::marks(key) || test.is_unknown())
-            || names.clone().any(NodeTest::is_unknown)
+            || names.any(NodeTest::is_unknown)
     }
 
     /// That of the first term, if no node can pass any.
@@ -394,7 +414,7 @@ impl NodeRules {
     }
 
     pub fn tolerates(&self, taint: &Taint) -> bool {
-        self.tolerations.iter().any(|it| it.tolerates(taint))
+        self.tolerations.iter().any(|own| own.tolerates(taint))
     }
 
     pub fn tolerates_all(&self, machine: &ClusterNode) -> bool {
@@ -407,31 +427,11 @@ impl NodeRules {
 
     /// The only values of `key` that a chosen node can have, or `None` if there is no end to them.
     pub fn values<'a>(&'a self, key: &'a str) -> Option<BTreeSet<&'a str>> {
-        let of_term = |term: &'a NodeTerm| {
-            // A node's name is taken for its host name.
-            let names = if key == HOSTNAME {
-                &term.names[..]
-            } else {
-                &[]
-            };
-            let plain = term.tests(key).chain(names).filter_map(|test| {
-                if let NodeTest::Label(test) = test {
-                    Some(test)
-                } else {
-                    None
-                }
-            });
-            Test::common_values(&plain.collect::<Vec<_>>())
-        };
-        Some(
-            self.terms
-                .iter()
-                .map(of_term)
-                .collect::<Option<Vec<_>>>()?
-                .into_iter()
-                .flatten()
-                .collect(),
-        )
+        let mut values = BTreeSet::new();
+        for term in &self.terms {
+            values.extend(term.values(key)?);
+        }
+        Some(values)
     }
 
     /// Whether every chosen node has the label.

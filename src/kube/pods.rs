@@ -2,9 +2,9 @@
 
 use super::label::{self, Labels};
 use super::{
-    Autoscaler, COMPLETION_INDEX, Claim, Direction, Field, FolderScope, HostPort, LabelSelector,
-    Location, Needs, NodeRules, OperatorManaged, POD_INDEX, POD_NAME, Part, PodTerm, REVISION_HASH,
-    Rollout, Selector, TEMPLATE_HASH, Test,
+    Autoscaler, COMPLETION_INDEX, Claim, Direction, Field, FolderScope, HostPort, Location, Needs,
+    NodeRules, OperatorManaged, POD_INDEX, POD_NAME, Part, PodTerm, REVISION_HASH, Rollout,
+    Selector, TEMPLATE_HASH, Test,
 };
 use crate::yaml::Node;
 
@@ -133,36 +133,30 @@ pub struct Constraint {
     pub counts: Option<Selector>,
 }
 
+fn at_least_one(number: &Node) -> usize {
+    number.int().unwrap_or(1).clamp(1, i32::MAX.into()) as usize
+}
+
 impl Constraint {
     /// For a `maxSkew` that is not a number, such as a placeholder.
     const ANY_SKEW: usize = 1 << 20;
 
     pub fn read(node: &Node, at: Location, labels: &Labels) -> Self {
-        let number = |field: &str| {
-            node[field]
-                .int()
-                .map_or(1, |number| number.clamp(1, i32::MAX.into()) as usize)
-        };
-        let selector = node["labelSelector"]
-            .is_map()
-            .then(|| LabelSelector::read(&node["labelSelector"]).compile().ok())
-            .flatten();
-        let label_keys = node["matchLabelKeys"].scalars();
         Self {
             at,
             key: node["topologyKey"].text().into(),
             max_skew: if node["maxSkew"].str().is_some() {
                 Self::ANY_SKEW
             } else {
-                number("maxSkew")
+                at_least_one(&node["maxSkew"])
             },
             hard: node["whenUnsatisfiable"].text() == "DoNotSchedule",
-            min_domains: number("minDomains"),
+            min_domains: at_least_one(&node["minDomains"]),
             honours_affinity: node["nodeAffinityPolicy"].text() != "Ignore",
             honours_taints: node["nodeTaintsPolicy"].text() == "Honor",
             counts: None,
-            selector,
-            label_keys,
+            selector: Selector::read(&node["labelSelector"]),
+            label_keys: node["matchLabelKeys"].scalars(),
         }
         .for_labels(labels)
     }
@@ -265,8 +259,13 @@ impl PodSet {
 
     /// A host port of its own that keeps it off the nodes of `other`.
     pub fn port_shared_with(&self, other: &PodSet) -> Option<&HostPort> {
-        let is_taken = |port: &&HostPort| other.host_ports.iter().any(|it| it.conflicts_with(port));
-        self.host_ports.iter().find(is_taken)
+        let mut ports = self.host_ports.iter();
+        ports.find(|port| {
+            other
+                .host_ports
+                .iter()
+                .any(|theirs| theirs.conflicts_with(port))
+        })
     }
 
     /// Whether a drain evicts its Pods, and a controller then makes new ones that are meant to last.
@@ -424,8 +423,7 @@ impl PodSet {
 
     /// Whether the two can be in one cluster, as far as the files tell.
     pub fn meets(&self, other: &PodSet) -> bool {
-        let unnamed = self.namespace.is_none() || other.namespace.is_none();
-        self.visibility.sees(other.visibility)
-            && (!unnamed || self.visibility.folder == other.visibility.folder)
+        let have_namespaces = self.namespace.is_some() && other.namespace.is_some();
+        self.visibility.meets(other.visibility, have_namespaces)
     }
 }

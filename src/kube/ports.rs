@@ -17,13 +17,17 @@ pub struct HostPort {
 
 /// The containers that run as long as the Pod does, each with its list and its position there.
 pub fn lasting_containers(pod: &Node) -> impl Iterator<Item = (&'static str, usize, &Node)> {
-    let listed = |list: &'static str| {
-        let containers = pod[list].items().iter().enumerate();
-        containers.map(move |(index, container)| (list, index, container))
-    };
-    let sidecars = listed("initContainers")
+    let sidecars = containers_in(pod, "initContainers")
         .filter(|(.., container)| container["restartPolicy"].text() == "Always");
-    listed("containers").chain(sidecars)
+    containers_in(pod, "containers").chain(sidecars)
+}
+
+fn containers_in<'a>(
+    pod: &'a Node,
+    list: &'static str,
+) -> impl Iterator<Item = (&'static str, usize, &'a Node)> {
+    let containers = pod[list].items().iter().enumerate();
+    containers.map(move |(index, container)| (list, index, container))
 }
 
 impl HostPort {
@@ -145,16 +149,21 @@ fn suggests_no_disk(class: &str) -> bool {
 impl Claim {
     /// Those of the Pod spec at `at`.
     pub fn read_all(pod: &Node, at: &Location) -> Vec<Self> {
-        let claim = |(index, volume): (usize, &Node)| {
-            let name = volume["persistentVolumeClaim"]["claimName"].str()?;
-            let field = path!["volumes", index, "persistentVolumeClaim", "claimName"];
-            Some(Self {
-                at: at.join(&field),
-                name: name.into(),
-                volume: None,
-            })
-        };
-        let volumes = pod["volumes"].items().iter().enumerate();
-        volumes.filter_map(claim).collect()
+        let mut claims = Vec::new();
+        for (index, volume) in pod["volumes"].items().iter().enumerate() {
+            if let Some(name) = volume["persistentVolumeClaim"]["claimName"].str() {
+                claims.push(Self {
+                    at: at.join(&path![
+                        "volumes",
+                        index,
+                        "persistentVolumeClaim",
+                        "claimName"
+                    ]),
+                    name: name.into(),
+                    volume: None,
+                });
+            }
+        }
+        claims
     }
 }

@@ -27,6 +27,14 @@ impl Amount {
         Some(Self::Percent(percent as usize))
     }
 
+    fn read_or(node: &Node, default: Self) -> Option<Self> {
+        if node.is_null() {
+            Some(default)
+        } else {
+            Self::read(node)
+        }
+    }
+
     pub fn is_zero(self) -> bool {
         matches!(self, Self::Pods(0) | Self::Percent(0))
     }
@@ -89,18 +97,14 @@ impl Strategy {
     /// nothing, and for what is not understood.
     pub fn read(node: &Node, default: Self) -> Option<Self> {
         let rolling = &node["rollingUpdate"];
-        let amount = |field: &str, default: Amount| match &rolling[field] {
-            written if written.is_null() => Some(default),
-            written => Amount::read(written),
-        };
         match (node["type"].text(), default) {
             ("Recreate", _) => Some(Self::Recreate),
             ("" | "RollingUpdate", Self::Rolling { surge, unavailable }) => Some(Self::Rolling {
-                surge: amount("maxSurge", surge)?,
-                unavailable: amount("maxUnavailable", unavailable)?,
+                surge: Amount::read_or(&rolling["maxSurge"], surge)?,
+                unavailable: Amount::read_or(&rolling["maxUnavailable"], unavailable)?,
             }),
             ("" | "RollingUpdate", _) => Some(Self::OneByOne {
-                partition: amount("partition", Amount::Pods(0))?.rounded_up(0),
+                partition: Amount::read_or(&rolling["partition"], Amount::Pods(0))?.rounded_up(0),
             }),
             _ => None,
         }

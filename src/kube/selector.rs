@@ -1,6 +1,6 @@
 //! Label selectors: as written, and in a form that cannot be invalid.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
@@ -51,78 +51,31 @@ pub struct Invalid {
 impl LabelSelector {
     /// Reads what it can; judging the shape is the schema's job.
     pub fn read(node: &Node) -> Self {
-        let expression = |item: &Node| SelectorExpression {
-            key: item["key"].text().into(),
-            operator: item["operator"].text().into(),
-            values: Some(item["values"].scalars()),
-        };
+        let expressions = node["matchExpressions"].items().iter();
         Self {
             match_labels: Some(label::read(&node["matchLabels"])),
-            match_expressions: Some(
-                node["matchExpressions"]
-                    .items()
-                    .iter()
-                    .map(expression)
-                    .collect(),
-            ),
+            match_expressions: Some(expressions.map(SelectorExpression::read).collect()),
         }
     }
 
     pub fn compile(&self) -> Result<Selector, Vec<Invalid>> {
         let (mut terms, mut faults) = (Vec::new(), Vec::new());
-        let mut syntax = |what: &str, text: &str, fault: Option<&str>, path: &dyn Fn() -> Path| {
-            faults.extend(fault.map(|why| Invalid {
-                path: path(),
-                cause: format!("`{text}` is not {what}: {why}"),
-            }));
-        };
         for (key, value) in self.match_labels.iter().flatten() {
-            let path = || path!["matchLabels", key.as_str()];
-            syntax("a label key", key, label::key_fault(key), &path);
-            syntax("a label value", value, label::value_fault(value), &path);
-            terms.push(Term {
-                key: key.clone(),
-                test: Test::Equals(value.clone()),
-            });
-        }
-        for (
-            index,
-            SelectorExpression {
-                key,
-                operator,
-                values,
-            },
-        ) in self.match_expressions.iter().flatten().enumerate()
-        {
-            let values = values.as_deref().unwrap_or_default();
-            syntax("a label key", key, label::key_fault(key), &|| {
-                path!["matchExpressions", index, "key"]
-            });
-            for (at, value) in values.iter().enumerate() {
-                syntax("a label value", value, label::value_fault(value), &|| {
-                    path!["matchExpressions", index, "values", at]
-                });
+            for cause in [not_a_key(key), not_a_value(value)].into_iter().flatten() {
+                let path = path!["matchLabels", key.as_str()];
+                faults.push(Invalid { path, cause });
             }
-            let (field, why) = match (Test::new(operator, values), values.is_empty()) {
-                (None, _) => (
-                    "operator",
-                    "the operators are In, NotIn, Exists and DoesNotExist",
-                ),
-                (Some(Test::In(_) | Test::NotIn(_)), true) => {
-                    ("values", "it needs at least one value")
-                }
-                (Some(Test::Exists | Test::Absent), false) => ("values", "it takes no values"),
-                (Some(test), _) => {
-                    terms.push(Term {
-                        key: key.clone(),
-                        test,
-                    });
-                    continue;
-                }
-            };
-            syntax("valid here", operator, Some(why), &|| {
-                path!["matchExpressions", index, field]
-            });
+            terms.push(Term::equals(key, value));
+        }
+        for (index, expression) in self.match_expressions.iter().flatten().enumerate() {
+            for (below, cause) in expression.faults() {
+                let path = path!["matchExpressions", index].join(&below);
+                faults.push(Invalid { path, cause });
+            }
+            if let Some(test) = expression.test() {
+                let key = expression.key.clone();
+                terms.push(Term { key, test });
+            }
         }
         if faults.is_empty() {
             Ok(Selector::new(terms))
@@ -130,6 +83,48 @@ impl LabelSelector {
             Err(faults)
         }
     }
+}
+
+impl SelectorExpression {
+    fn read(item: &Node) -> Self {
+        Self {
+            key: item["key"].text().into(),
+            operator: item["operator"].text().into(),
+            values: Some(item["values"].scalars()),
+        }
+    }
+
+    fn test(&self) -> Option<Test> {
+        Test::new(&self.operator, self.values.as_deref().unwrap_or_default())
+    }
+
+    fn faults(&self) -> Vec<(Path, String)> {
+        let values = self.values.as_deref().unwrap_or_default();
+        let mut faults = Vec::from_iter(not_a_key(&self.key).map(|cause| (path!["key"], cause)));
+        for (at, value) in values.iter().enumerate() {
+            faults.extend(not_a_value(value).map(|cause| (path!["values", at], cause)));
+        }
+        let (field, why) = match (self.test(), values.is_empty()) {
+            (None, _) => (
+                "operator",
+                "the operators are In, NotIn, Exists and DoesNotExist",
+            ),
+            (Some(Test::In(_) | Test::NotIn(_)), true) => ("values", "it needs at least one value"),
+            (Some(Test::Exists | Test::Absent), false) => ("values", "it takes no values"),
+            _ => return faults,
+        };
+        let cause = format!("`{}` is not valid here: {why}", self.operator);
+        faults.push((path![field], cause));
+        faults
+    }
+}
+
+fn not_a_key(key: &str) -> Option<String> {
+    label::key_fault(key).map(|why| format!("`{key}` is not a label key: {why}"))
+}
+
+fn not_a_value(value: &str) -> Option<String> {
+    label::value_fault(value).map(|why| format!("`{value}` is not a label value: {why}"))
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -192,6 +187,13 @@ pub struct Term {
 }
 
 impl Term {
+    pub fn equals(key: &str, value: &str) -> Self {
+        Self {
+            key: key.into(),
+            test: Test::Equals(value.into()),
+        }
+    }
+
     pub fn holds(&self, labels: &Labels) -> bool {
         self.test.holds(labels.get(&self.key).map(String::as_str))
     }
@@ -208,16 +210,17 @@ impl Selector {
         Self(terms)
     }
 
+    /// `None` if it is absent or invalid.
+    pub fn read(node: &Node) -> Option<Self> {
+        if !node.is_map() {
+            return None;
+        }
+        LabelSelector::read(node).compile().ok()
+    }
+
     pub fn of(labels: &Labels) -> Self {
-        Self(
-            labels
-                .iter()
-                .map(|(key, value)| Term {
-                    key: key.clone(),
-                    test: Test::Equals(value.clone()),
-                })
-                .collect(),
-        )
+        let terms = labels.iter().map(|(key, value)| Term::equals(key, value));
+        Self(terms.collect())
     }
 
     pub fn terms(&self) -> &[Term] {
@@ -263,26 +266,23 @@ impl Selector {
 
     /// A key whose tests no label can pass together.
     pub fn contradiction(&self) -> Option<&str> {
-        let mut by_key = BTreeMap::<&str, Vec<&Test>>::new();
-        self.0
-            .iter()
-            .for_each(|term| by_key.entry(&term.key).or_default().push(&term.test));
-        let impossible = |tests: &[&Test]| {
+        let mut by_key = self.0.chunk_by(|a, b| a.key == b.key);
+        let impossible = by_key.find(|terms| {
+            let tests = Vec::from_iter(terms.iter().map(|term| &term.test));
             tests.iter().any(|test| !test.holds(None))
-                && Test::common_values(tests).is_some_and(|values| values.is_empty())
-        };
-        by_key
-            .into_iter()
-            .find(|(_, tests)| impossible(tests))
-            .map(|(key, _)| key)
+                && Test::common_values(&tests).is_some_and(|values| values.is_empty())
+        })?;
+        Some(&impossible[0].key)
     }
+}
+
+fn joined(values: &BTreeSet<String>) -> String {
+    Vec::from_iter(values.clone()).join(",")
 }
 
 impl fmt::Display for Term {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (key, joined) = (&self.key, |values: &BTreeSet<String>| {
-            Vec::from_iter(values.clone()).join(",")
-        });
+        let key = &self.key;
         match &self.test {
             Test::Equals(value) => write!(f, "{key}={value}"),
             Test::In(values) => write!(f, "{key} in ({})", joined(values)),
@@ -323,14 +323,14 @@ impl FromStr for Selector {
     }
 }
 
+fn parse_value(text: &str) -> Result<String, String> {
+    not_a_value(text.trim()).map_or(Ok(text.trim().into()), Err)
+}
+
 fn parse_term(text: &str) -> Result<Term, String> {
-    let value = |value: &str| match label::value_fault(value.trim()) {
-        Some(why) => Err(format!("`{}` is not a label value: {why}", value.trim())),
-        None => Ok(value.trim().to_owned()),
-    };
     let (key, test) =
         if let Some((head, list)) = text.strip_suffix(')').and_then(|text| text.split_once('(')) {
-            let values = list.split(',').map(value).collect::<Result<_, _>>()?;
+            let values = list.split(',').map(parse_value).collect::<Result<_, _>>()?;
             match head.trim_end().rsplit_once(' ') {
                 Some((key, "in")) => (key, Test::In(values)),
                 Some((key, "notin")) => (key, Test::NotIn(values)),
@@ -341,20 +341,15 @@ fn parse_term(text: &str) -> Result<Term, String> {
                 }
             }
         } else if let Some((key, unwanted)) = text.split_once("!=") {
-            (key, Test::NotIn([value(unwanted)?].into()))
+            (key, Test::NotIn([parse_value(unwanted)?].into()))
         } else if let Some((key, wanted)) = text.split_once("==").or(text.split_once('=')) {
-            (key, Test::Equals(value(wanted)?))
+            (key, Test::Equals(parse_value(wanted)?))
         } else {
             text.strip_prefix('!')
                 .map_or((text, Test::Exists), |key| (key, Test::Absent))
         };
-    match label::key_fault(key.trim()) {
-        Some(why) => Err(format!("`{}` is not a label key: {why}", key.trim())),
-        None => Ok(Term {
-            key: key.trim().into(),
-            test,
-        }),
-    }
+    let key = key.trim().to_owned();
+    not_a_key(&key).map_or(Ok(Term { key, test }), Err)
 }
 
 #[cfg(test)]

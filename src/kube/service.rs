@@ -12,6 +12,39 @@ pub struct ServiceSpec<'a>(pub &'a Node);
 
 const TYPES: [&str; 3] = ["ClusterIP", "NodePort", "LoadBalancer"];
 
+/// A field, the test of each of its values, and the help for one that fails.
+type ValueForm = (&'static str, fn(&str) -> bool, &'static str);
+
+const ADDRESS_HELP: &str = "write an IP address, or `None`";
+const FORMS: [ValueForm; 6] = [
+    (
+        "clusterIP",
+        |address| address.is_empty() || is_cluster_ip(address),
+        ADDRESS_HELP,
+    ),
+    ("clusterIPs", is_cluster_ip, ADDRESS_HELP),
+    (
+        "externalIPs",
+        is_external,
+        "write an IP address that is not loopback or link-local",
+    ),
+    (
+        "ipFamilies",
+        |family| matches!(family, "IPv4" | "IPv6"),
+        "use `IPv4` or `IPv6`",
+    ),
+    (
+        "loadBalancerSourceRanges",
+        is_prefix,
+        "write a prefix such as `192.0.2.0/24`",
+    ),
+    (
+        "loadBalancerClass",
+        |key| label::key_fault(key).is_none(),
+        "write it in the form of a label key",
+    ),
+];
+
 impl<'a> ServiceSpec<'a> {
     fn kind(self) -> &'a str {
         self.0["type"].str().unwrap_or(TYPES[0])
@@ -86,89 +119,59 @@ impl<'a> ServiceSpec<'a> {
 
     fn malformed_values(self) -> Vec<Refusal> {
         let mut refusals = Vec::new();
-        let mut demand = |field: &str, is_valid: fn(&str) -> bool, help: &str| {
+        for (field, is_valid, help) in FORMS {
             for value in self.values(field).iter().filter(|value| !is_valid(value)) {
                 let message = format!("`{value}` cannot stand in `{field}`");
                 refusals.push(Refusal::new(path![field], message, help));
             }
-        };
-        let address = "write an IP address, or `None`";
-        demand(
-            "clusterIP",
-            |address| address.is_empty() || is_cluster_ip(address),
-            address,
-        );
-        demand("clusterIPs", is_cluster_ip, address);
-        demand(
-            "externalIPs",
-            is_external,
-            "write an IP address that is not loopback or link-local",
-        );
-        demand(
-            "ipFamilies",
-            |family| matches!(family, "IPv4" | "IPv6"),
-            "use `IPv4` or `IPv6`",
-        );
-        demand(
-            "loadBalancerSourceRanges",
-            is_prefix,
-            "write a prefix such as `192.0.2.0/24`",
-        );
-        demand(
-            "loadBalancerClass",
-            |key| label::key_fault(key).is_none(),
-            "write it in the form of a label key",
-        );
+        }
         refusals
     }
 
     fn contradictions(self) -> Vec<Refusal> {
-        let (spec, mut refusals) = (self.0, Vec::new());
-        let mut refuse = |field: &str, message: &str, help: &str| {
-            refusals.push(Refusal::new(path![field], message, help));
-        };
-        let cluster_ip = spec["clusterIP"].str();
-        if cluster_ip == Some("None") && self.has_node_ports() {
-            refuse(
+        let spec = self.0;
+        let (cluster_ip, families) = (spec["clusterIP"].str(), self.values("ipFamilies"));
+        let first_address = self.values("clusterIPs").into_iter().next();
+        let has_health_port = spec["healthCheckNodePort"].int().unwrap_or(0) != 0;
+        let is_local = spec["externalTrafficPolicy"].text() == "Local";
+        let timeout = spec["sessionAffinityConfig"]["clientIP"]["timeoutSeconds"].int();
+        let mut refusals = Vec::new();
+        for (is_wrong, field, message, help) in [
+            (
+                cluster_ip == Some("None") && self.has_node_ports(),
                 "clusterIP",
                 "only a ClusterIP Service can be headless",
                 "remove it, or the `type`",
-            );
-        }
-        if self
-            .values("clusterIPs")
-            .first()
-            .is_some_and(|address| cluster_ip != Some(address))
-        {
-            let message = "`clusterIPs` must start with the address in `clusterIP`";
-            refuse("clusterIPs", message, "give `clusterIP` the same address");
-        }
-        let families = self.values("ipFamilies");
-        if families.len() > 2 || matches!(&families[..], [first, second] if first == second) {
-            refuse(
+            ),
+            (
+                first_address.is_some_and(|first| cluster_ip != Some(&first)),
+                "clusterIPs",
+                "`clusterIPs` must start with the address in `clusterIP`",
+                "give `clusterIP` the same address",
+            ),
+            (
+                families.len() > 2 || matches!(&families[..], [first, second] if first == second),
                 "ipFamilies",
                 "`ipFamilies` names a family twice",
                 "name each once",
-            );
-        }
-        let has_health_port = spec["healthCheckNodePort"]
-            .int()
-            .is_some_and(|port| port != 0);
-        if self.is_balanced() && has_health_port && spec["externalTrafficPolicy"].text() != "Local"
-        {
-            let message = "`healthCheckNodePort` needs `externalTrafficPolicy: Local`";
-            refuse(
+            ),
+            (
+                self.is_balanced() && has_health_port && !is_local,
                 "healthCheckNodePort",
-                message,
+                "`healthCheckNodePort` needs `externalTrafficPolicy: Local`",
                 "add that, or remove the port",
-            );
-        }
-        let timeout = spec["sessionAffinityConfig"]["clientIP"]["timeoutSeconds"].int();
-        if spec["sessionAffinity"].text() == "ClientIP"
-            && timeout.is_some_and(|seconds| !(1..=86_400).contains(&seconds))
-        {
-            let message = "the timeout of the session affinity is out of range";
-            refuse("sessionAffinityConfig", message, "use 1 to 86400 seconds");
+            ),
+            (
+                spec["sessionAffinity"].text() == "ClientIP"
+                    && timeout.is_some_and(|seconds| !(1..=86_400).contains(&seconds)),
+                "sessionAffinityConfig",
+                "the timeout of the session affinity is out of range",
+                "use 1 to 86400 seconds",
+            ),
+        ] {
+            if is_wrong {
+                refusals.push(Refusal::new(path![field], message, help));
+            }
         }
         refusals
     }
@@ -178,13 +181,7 @@ impl<'a> ServiceSpec<'a> {
         if let Some(refusal) = malformed_port(port) {
             return Some(refusal);
         }
-        let clash = |field: &str| {
-            let is_same = |other: &&&Node| {
-                other[field].int() == port[field].int() && protocol(other) == protocol(port)
-            };
-            Some((port[field].int()?, others.iter().find(is_same)?))
-        };
-        if let Some((number, twin)) = clash("port") {
+        if let Some((number, twin)) = clash(port, others, "port") {
             let message = format!(
                 "{number}/{} is already the port `{}`",
                 protocol(port),
@@ -200,10 +197,22 @@ impl<'a> ServiceSpec<'a> {
             );
             return Some(Refusal::new(path!["nodePort"], message, help));
         }
-        let (number, _) = clash("nodePort")?;
+        let (number, _) = clash(port, others, "nodePort")?;
         let message = format!("node port {number}/{} is taken", protocol(port));
         Some(Refusal::new(path!["nodePort"], message, "choose another"))
     }
+}
+
+/// The port's number in this field, and the first of `others` that has it too.
+fn clash<'a>(port: &Node, others: &[&'a Node], field: &str) -> Option<(i64, &'a Node)> {
+    let number = port[field].int()?;
+    let mut twins = others
+        .iter()
+        .filter(|other| other[field].int() == Some(number));
+    Some((
+        number,
+        twins.find(|other| protocol(other) == protocol(port))?,
+    ))
 }
 
 fn protocol(port: &Node) -> &str {
@@ -219,14 +228,11 @@ fn malformed_port(port: &Node) -> Option<Refusal> {
             "name it with lower-case letters, digits and `-`",
         ));
     }
-    let is_in_range = |field: &str| {
-        port[field]
-            .int()
-            .is_none_or(|number| (1..=65535).contains(&number))
-    };
-    if !["port", "targetPort", "nodePort"]
-        .into_iter()
-        .all(is_in_range)
+    let numbers = ["port", "targetPort", "nodePort"].map(|field| port[field].int());
+    if numbers
+        .iter()
+        .flatten()
+        .any(|number| !(1..=65535).contains(number))
         || !matches!(protocol(port), "TCP" | "UDP" | "SCTP")
     {
         let help = "numbers run from 1 to 65535, and the protocols are TCP, UDP and SCTP";
@@ -263,13 +269,13 @@ fn is_cluster_ip(text: &str) -> bool {
 }
 
 fn is_external(text: &str) -> bool {
-    let is_link_local = |address| match address {
-        IpAddr::V4(v4) => v4.is_link_local(),
-        IpAddr::V6(v6) => v6.is_unicast_link_local(),
-    };
-    text.parse::<IpAddr>().is_ok_and(|address| {
-        !address.is_unspecified() && !address.is_loopback() && !is_link_local(address)
-    })
+    match text.parse() {
+        Ok(IpAddr::V4(v4)) => !(v4.is_unspecified() || v4.is_loopback() || v4.is_link_local()),
+        Ok(IpAddr::V6(v6)) => {
+            !(v6.is_unspecified() || v6.is_loopback() || v6.is_unicast_link_local())
+        }
+        Err(_) => false,
+    }
 }
 
 fn is_prefix(text: &str) -> bool {

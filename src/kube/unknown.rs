@@ -4,7 +4,7 @@
 //! knows that spelling.
 
 use super::Location;
-use crate::yaml::{Node, Step};
+use crate::yaml::Node;
 
 const OPENING: &str = "${";
 
@@ -25,8 +25,10 @@ impl Unknown {
     /// The names of the values that a text lacks.
     pub fn names_in(text: &str) -> impl Iterator<Item = &str> {
         let starts = text.split(OPENING).skip(1);
-        let is_past_name = |letter: char| !letter.is_alphanumeric() && letter != '_';
-        let names = starts.filter_map(move |rest| rest.split(is_past_name).next());
+        let names = starts.filter_map(|rest| {
+            rest.split(|c: char| !c.is_alphanumeric() && c != '_')
+                .next()
+        });
         names.filter(|name| !name.is_empty())
     }
 
@@ -39,11 +41,7 @@ impl Unknown {
     pub fn all_in(node: &Node, at: &Location) -> Vec<Self> {
         let mut found = Vec::new();
         node.walk(&mut at.path.clone(), &mut |path, node| {
-            let key = match path.steps().last() {
-                Some(Step::Key(key)) => key.as_str(),
-                _ => "",
-            };
-            if let Some(text) = [key, node.text()]
+            if let Some(text) = [path.own_key(), node.text()]
                 .into_iter()
                 .find(|text| Self::marks(text))
             {

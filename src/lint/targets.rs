@@ -149,10 +149,9 @@ impl Project {
 
     /// Of what is in no target, only the objects of one file are known to be applied together.
     pub fn target_of<'a>(&'a self, division: &TargetSpec<'a>) -> Target<'a> {
-        Target {
-            is_whole: self.is_all_that_is_deployed(division),
-            ..division.target(&self.manifests, division.name.is_some())
-        }
+        let mut target = division.target(&self.manifests, division.name.is_some());
+        target.is_whole = self.is_all_that_is_deployed(division);
+        target
     }
 
     /// Whether it is a target whose builds lacked nothing, or a stream.

@@ -8,7 +8,9 @@ use super::{Gap, Project};
 use crate::deployed::LayerRole;
 use crate::gap::Reason;
 use crate::kube::placement::{TOPOLOGY_KEY, first_mention};
-use crate::manifests::{Anchor, Built, File, HELM_SOURCE, Manifests, PlacementSnippet, Shape};
+use crate::manifests::{
+    Anchor, Built, File, HELM_SOURCE, Manifests, PlacementSnippet, SnippetShape,
+};
 use crate::trace::yields_any_of;
 use crate::yaml::{Node, Span};
 
@@ -162,12 +164,12 @@ fn is_used(
     let stream = built.stream.map_or("", |file| &manifests.files[file].text);
     is_replaced
         || match snippet.shape {
-            Shape::Budget => stream.contains(BUDGET),
-            Shape::Opaque => stream.contains(TOPOLOGY_KEY),
+            SnippetShape::Budget => stream.contains(BUDGET),
+            SnippetShape::Opaque => stream.contains(TOPOLOGY_KEY),
             _ => yields_any_of(manifests, built, node),
         }
 }
 
 fn removes_affinity(values: &str, snippet: &PlacementSnippet) -> bool {
-    snippet.shape == Shape::Affinity && values.contains("affinity: null")
+    snippet.shape == SnippetShape::Affinity && values.contains("affinity: null")
 }

@@ -17,30 +17,7 @@ pub(super) fn find(text: &str, document: Span, root: &Node) -> Vec<Comment> {
     if !body.contains("strew:") {
         return Vec::new();
     }
-    let mut scalars = Vec::new();
-    root.walk(&mut Path::default(), &mut |_, node| {
-        if let Some(span) = node.str().map(|_| node.span) {
-            // The header line of a block scalar can hold a comment.
-            let source = span.of(text);
-            let header = if source.starts_with(['|', '>']) {
-                source.find('\n').unwrap_or(source.len())
-            } else {
-                0
-            };
-            scalars.push(Span {
-                start: span.start + header as u32,
-                ..span
-            });
-        }
-        true
-    });
-    scalars.sort();
-    let in_scalar = |at: usize| {
-        scalars[..scalars.partition_point(|span| span.start as usize <= at)]
-            .last()
-            .is_some_and(|span| span.holds(at))
-    };
-
+    let scalars = scalars_in(text, root);
     let (mut comments, mut waiting, mut start) =
         (Vec::<Comment>::new(), 0, document.start as usize);
     for line in body.split_inclusive('\n') {
@@ -51,8 +28,9 @@ pub(super) fn find(text: &str, document: Span, root: &Node) -> Vec<Comment> {
                 .strip_prefix("strew:")?
                 .trim_start()
                 .strip_prefix("ignore")?;
-            (!in_scalar(start + at) && rest.chars().next().is_none_or(char::is_whitespace))
-                .then_some((start + at, rest))
+            (!is_within(&scalars, start + at)
+                && rest.chars().next().is_none_or(char::is_whitespace))
+            .then_some((start + at, rest))
         });
         if let Some((at, rest)) = directive {
             comments.extend(rules(at, rest, span));
@@ -66,6 +44,29 @@ pub(super) fn find(text: &str, document: Span, root: &Node) -> Vec<Comment> {
         start += line.len();
     }
     comments
+}
+
+/// In order.
+fn scalars_in(text: &str, root: &Node) -> Vec<Span> {
+    let mut scalars = Vec::new();
+    root.walk(&mut Path::default(), &mut |_, node| {
+        if node.str().is_some() {
+            // The header line of a block scalar can hold a comment.
+            let (source, mut span) = (node.span.of(text), node.span);
+            if source.starts_with(['|', '>']) {
+                span.start += source.find('\n').unwrap_or(source.len()) as u32;
+            }
+            scalars.push(span);
+        }
+        true
+    });
+    scalars.sort();
+    scalars
+}
+
+fn is_within(scalars: &[Span], at: usize) -> bool {
+    let before = &scalars[..scalars.partition_point(|span| span.start as usize <= at)];
+    before.last().is_some_and(|span| span.holds(at))
 }
 
 /// The names in `rest`, which runs to the end of `line`. They are parted by commas, and any reason may follow.

@@ -7,9 +7,9 @@ use crate::yaml::Span;
 
 /// One way in which a build reads a file.
 #[derive(Clone, Copy)]
-pub(super) struct Use {
+pub(super) struct FileUse {
     build: BuildId,
-    how: How,
+    how: UseKind,
     /// The position of the layer, if it is one.
     layer: usize,
     /// Empty for the whole file.
@@ -17,7 +17,7 @@ pub(super) struct Use {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum How {
+enum UseKind {
     Layer(LayerRole),
     Declares,
     Reads,
@@ -37,45 +37,35 @@ pub enum BuildStatus {
 impl Manifests {
     pub(super) fn note_uses(&mut self, id: BuildId) {
         let build = &self[id].build;
-        let whole = |how| Use {
-            build: id,
-            how,
-            layer: 0,
-            span: Span::default(),
-        };
+        let whole = Span::default();
         let declared_in = self.file_with(&build.declared);
-        let mut uses = vec![(
-            declared_in,
-            Use {
-                span: build.declared.span,
-                ..whole(How::Declares)
-            },
-        )];
+        let mut uses = vec![(declared_in, UseKind::Declares, 0, build.declared.span)];
         for (index, layer) in build.layers.iter().enumerate() {
-            let one = Use {
-                layer: index,
-                span: layer.site.span,
-                ..whole(How::Layer(layer.role))
-            };
-            uses.push((self.file_with(&layer.site), one));
+            let file = self.file_with(&layer.site);
+            uses.push((file, UseKind::Layer(layer.role), index, layer.site.span));
         }
-        uses.extend(
-            build
-                .reads
-                .iter()
-                .map(|path| (self.file_at(path), whole(How::Reads))),
-        );
+        for path in &build.reads {
+            uses.push((self.file_at(path), UseKind::Reads, 0, whole));
+        }
         if let Output::Files(paths) = &build.output {
-            uses.extend(
-                paths
-                    .iter()
-                    .map(|path| (self.file_at(path), whole(How::Layer(LayerRole::Resources)))),
-            );
+            for path in paths {
+                uses.push((
+                    self.file_at(path),
+                    UseKind::Layer(LayerRole::Resources),
+                    0,
+                    whole,
+                ));
+            }
         }
         self.builds[id.0].parent = declared_in.and_then(|file| self.applier_of(file, id));
-        for (file, one) in uses {
+        for (file, how, layer, span) in uses {
             if let Some(file) = file {
-                self.files[file].uses.push(one);
+                self.files[file].uses.push(FileUse {
+                    build: id,
+                    how,
+                    layer,
+                    span,
+                });
             }
         }
     }
@@ -83,20 +73,18 @@ impl Manifests {
     /// The build that applies this file's objects, among those before `child`.
     fn applier_of(&self, file: usize, child: BuildId) -> Option<BuildId> {
         let file = &self.files[file];
-        let mut appliers = file
-            .uses
-            .iter()
-            .filter(|one| one.how == How::Layer(LayerRole::Resources));
-        let in_same_target = |one: &&Use| self[one.build].build.target == self[child].build.target;
-        file.build
-            .or(appliers.find(in_same_target).map(|one| one.build))
+        let applier = file.uses.iter().find(|one| {
+            one.how == UseKind::Layer(LayerRole::Resources)
+                && self[one.build].build.target == self[child].build.target
+        });
+        file.build.or(applier.map(|one| one.build))
     }
 
     pub fn is_layer(&self, file: usize, role: LayerRole) -> bool {
         self.files[file]
             .uses
             .iter()
-            .any(|one| one.how == How::Layer(role))
+            .any(|one| one.how == UseKind::Layer(role))
     }
 
     /// The builds that take this text in, each with the position of the last layer that holds it.
@@ -105,15 +93,9 @@ impl Manifests {
         file: usize,
         span: Span,
     ) -> impl Iterator<Item = (BuildId, usize)> {
-        let is_input = move |one: &&Use| {
-            let is_own_layer = matches!(one.how, How::Layer(role) if !matches!(role, LayerRole::Resources | LayerRole::Edits | LayerRole::Data));
-            is_own_layer && one.touches(span)
-        };
-        self.files[file]
-            .uses
-            .iter()
-            .filter(is_input)
-            .map(|one| (one.build, one.layer))
+        let uses = self.files[file].uses.iter();
+        let inputs = uses.filter(move |one| one.is_own_layer() && one.touches(span));
+        inputs.map(|one| (one.build, one.layer))
     }
 
     /// A whole object is built if it is a build's resource, and a fragment if a build reads it in any way.
@@ -121,14 +103,15 @@ impl Manifests {
         let object = &self[id];
         if object.provenance != Provenance::Fragment {
             return self.fate(object.file, |one| {
-                one.how == How::Layer(LayerRole::Resources)
+                one.how == UseKind::Layer(LayerRole::Resources)
             });
         }
         let fate = self.fate_of_text(object.file, object.root.span);
         // The object that a patch is for may be in what the build lacks.
-        let is_patch =
-            |one: &&Use| one.how == How::Layer(LayerRole::Patch) && one.touches(object.root.span);
-        let mut patching = self.files[object.file].uses.iter().filter(is_patch);
+        let uses = self.files[object.file].uses.iter();
+        let mut patching = uses.filter(|one| {
+            one.how == UseKind::Layer(LayerRole::Patch) && one.touches(object.root.span)
+        });
         match patching.find(|one| !self[one.build].is_complete()) {
             Some(one) => BuildStatus::Unbuilt(one.build),
             // Values inside an object come out in the stream again, and are accounted for there.
@@ -142,7 +125,7 @@ impl Manifests {
     fn goes_into_a_stream(&self, file: usize) -> bool {
         let mut uses = self.files[file].uses.iter();
         uses.any(|one| {
-            one.how == How::Layer(LayerRole::Resources) && self[one.build].stream.is_some()
+            one.how == UseKind::Layer(LayerRole::Resources) && self[one.build].stream.is_some()
         })
     }
 
@@ -159,11 +142,11 @@ impl Manifests {
         }
         // A Secret's generator makes no layer of its files. A chart reads all in its folder, even values that it ignores.
         self.fate(file, |one| {
-            one.how == How::Reads && !self[one.build].has_chart()
+            one.how == UseKind::Reads && !self[one.build].has_chart()
         })
     }
 
-    fn fate(&self, file: usize, counts: impl Fn(&Use) -> bool) -> BuildStatus {
+    fn fate(&self, file: usize, counts: impl Fn(&FileUse) -> bool) -> BuildStatus {
         let mut fate = BuildStatus::Loose;
         for one in self.files[file].uses.iter().filter(|one| counts(one)) {
             if !self[one.build].has_output() {
@@ -180,11 +163,21 @@ impl Manifests {
     }
 }
 
-impl Use {
+impl FileUse {
+    fn is_own_layer(&self) -> bool {
+        match self.how {
+            UseKind::Layer(role) => !matches!(
+                role,
+                LayerRole::Resources | LayerRole::Edits | LayerRole::Data
+            ),
+            UseKind::Declares | UseKind::Reads => false,
+        }
+    }
+
     fn takes_in(&self, span: Span) -> bool {
         match self.how {
-            How::Layer(LayerRole::Resources) | How::Reads => false,
-            How::Layer(_) | How::Declares => self.touches(span),
+            UseKind::Layer(LayerRole::Resources) | UseKind::Reads => false,
+            UseKind::Layer(_) | UseKind::Declares => self.touches(span),
         }
     }
 

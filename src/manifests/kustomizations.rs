@@ -24,18 +24,16 @@ pub struct Kustomizations {
 
 impl Kustomizations {
     pub fn add(&mut self, folder: &Path, root: &Node) {
-        let resolve = |node: &Node| {
-            let name = node.str().filter(|text| !text.contains('\n'))?;
-            Some(normalise(&folder.join(name)))
-        };
         let kustomization = Kustomization::new(root);
         for patch in kustomization.entries(&[FieldUse::Patches]) {
-            if let Some(file) = resolve(patch).or_else(|| resolve(value_of(patch, "path"))) {
+            if let Some(file) =
+                named_path(folder, patch).or_else(|| named_path(folder, value_of(patch, "path")))
+            {
                 self.patches.insert(file, targeted_kind(patch).into());
             }
         }
         let entries = kustomization.entries(&[FieldUse::Resources, FieldUse::Components]);
-        for listed in entries.filter_map(resolve) {
+        for listed in entries.filter_map(|entry| named_path(folder, entry)) {
             self.listed_by
                 .entry(listed)
                 .or_default()
@@ -85,6 +83,12 @@ impl Kustomizations {
         }
         false
     }
+}
+
+/// `None` for an entry that is written inline.
+fn named_path(folder: &Path, entry: &Node) -> Option<PathBuf> {
+    let name = entry.str().filter(|text| !text.contains('\n'))?;
+    Some(normalise(&folder.join(name)))
 }
 
 /// Empty if the patch names no kind, or names it by a regular expression.

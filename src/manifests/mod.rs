@@ -33,7 +33,7 @@ pub use locate::{Anchor, FixAt, Precision, ResolvedSpan};
 pub use mentions::Mentions;
 pub use needs::{Retention, files_read_by};
 pub use origin::{HELM_FILE, HELM_SOURCE};
-pub use pieces::{PlacementSnippet, Shape};
+pub use pieces::{PlacementSnippet, SnippetShape};
 pub use target::Target;
 
 use crate::deployed::{Build, BuildId};
@@ -84,7 +84,7 @@ pub struct File {
     pub is_listed: bool,
     /// A kustomization that lists it may change its objects.
     may_be_changed: bool,
-    uses: Vec<fates::Use>,
+    uses: Vec<fates::FileUse>,
     lines: OnceLock<Lines>,
     /// `None` if it holds no Secret.
     masked: OnceLock<Option<String>>,
@@ -132,6 +132,8 @@ pub struct Object {
     pub item: Option<usize>,
     /// The value of `GENERATED_FROM`.
     pub generated_from: Option<Text>,
+    /// Spares each search for an annotation the walk into a tree that has none.
+    is_annotated: bool,
 }
 
 /// Something wrong with a file rather than with an object's fields.
@@ -327,6 +329,9 @@ impl Object {
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
+        if !self.is_annotated {
+            return None;
+        }
         self.root["metadata"]["annotations"][key].str()
     }
 }

@@ -10,21 +10,19 @@ use crate::yaml::Span;
 
 /// The files that the builds read, each with the most that any of them needs.
 pub fn files_read_by(builds: &[Build]) -> FxHashMap<PathBuf, Retention> {
-    let mut files = FxHashMap::<PathBuf, Retention>::default();
-    let mut need = |path: &PathBuf, need: Retention| {
-        let known = files.entry(path.clone()).or_insert(need);
-        *known = need.max(*known);
-    };
+    let mut needs = Vec::new();
     let mut parents = BTreeSet::new();
     for build in builds {
         if !build.missing.is_empty() {
-            build
-                .reads
-                .iter()
-                .for_each(|path| need(path, Retention::Fingerprint));
+            needs.extend(
+                build
+                    .reads
+                    .iter()
+                    .map(|path| (path, Retention::Fingerprint)),
+            );
         }
         if let Output::Files(paths) = &build.output {
-            paths.iter().for_each(|path| need(path, Retention::Objects));
+            needs.extend(paths.iter().map(|path| (path, Retention::Objects)));
         }
         let layers = build
             .layers
@@ -37,7 +35,7 @@ pub fn files_read_by(builds: &[Build]) -> FxHashMap<PathBuf, Retention> {
             .chain([&build.declared]);
         for (site, needed) in layers.chain(places.map(|site| (site, Retention::Text))) {
             match &site.text {
-                Text::File(path) => need(path, needed),
+                Text::File(path) => needs.push((path, needed)),
                 Text::Output(parent) => drop(parents.insert(*parent)),
             }
         }
@@ -45,8 +43,13 @@ pub fn files_read_by(builds: &[Build]) -> FxHashMap<PathBuf, Retention> {
     // A trace goes on from a stream into the files behind it, though they may hold no placement.
     for layer in parents.iter().flat_map(|parent| &builds[parent.0].layers) {
         if let Text::File(path) = &layer.site.text {
-            need(path, Retention::Text);
+            needs.push((path, Retention::Text));
         }
+    }
+    let mut files = FxHashMap::default();
+    for (path, need) in needs {
+        let known = files.entry(path.clone()).or_insert(need);
+        *known = need.max(*known);
     }
     files
 }

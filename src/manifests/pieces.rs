@@ -2,7 +2,7 @@
 
 use crate::kube::Part;
 use crate::kube::placement::{self, Bearing, TOPOLOGY_KEY};
-use crate::yaml::{Node, Path, Step};
+use crate::yaml::{Node, Path};
 
 const CONSTRAINTS: &str = Part::Constraints.key();
 const AFFINITIES: [&str; 2] = [Part::PodAffinity.key(), Part::PodAntiAffinity.key()];
@@ -11,11 +11,11 @@ const AFFINITIES: [&str; 2] = [Part::PodAffinity.key(), Part::PodAntiAffinity.ke
 #[derive(Clone, Debug)]
 pub struct PlacementSnippet {
     pub path: Path,
-    pub shape: Shape,
+    pub shape: SnippetShape,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
+pub enum SnippetShape {
     /// A list of spread constraints.
     Constraints,
     /// One spread constraint, as a JSON patch adds it.
@@ -28,7 +28,7 @@ pub enum Shape {
     Opaque,
 }
 
-impl Shape {
+impl SnippetShape {
     pub fn describe(self) -> &'static str {
         match self {
             Self::Constraints => "this list of spread constraints",
@@ -50,10 +50,7 @@ pub(super) struct FoundPlacement<'a> {
 pub(super) fn find(root: &Node) -> FoundPlacement<'_> {
     let mut found = FoundPlacement::default();
     root.walk(&mut Path::default(), &mut |path, node| {
-        let key = match path.steps().last() {
-            Some(Step::Key(key)) => key.as_str(),
-            _ => "",
-        };
+        let key = path.own_key();
         if let Some(piece) = operation(path, node) {
             found.pieces.push(piece);
             return false;
@@ -72,18 +69,12 @@ pub(super) fn find(root: &Node) -> FoundPlacement<'_> {
     found
 }
 
-fn shape_of(key: &str, node: &Node) -> Option<Shape> {
-    let is_constraint =
-        |item: &Node| !item["maxSkew"].is_null() && item[TOPOLOGY_KEY].str().is_some();
-    let has_items = |node: &Node| node.items().iter().any(Node::is_map);
+fn shape_of(key: &str, node: &Node) -> Option<SnippetShape> {
     if (key == CONSTRAINTS && has_items(node)) || node.items().first().is_some_and(is_constraint) {
-        return Some(Shape::Constraints);
+        return Some(SnippetShape::Constraints);
     }
-    if is_constraint(node) {
-        return Some(Shape::Opaque);
-    }
-    if key == CONSTRAINTS && node.text().contains(TOPOLOGY_KEY) {
-        return Some(Shape::Opaque);
+    if is_constraint(node) || (key == CONSTRAINTS && node.text().contains(TOPOLOGY_KEY)) {
+        return Some(SnippetShape::Opaque);
     }
     let mut lists = node.entries().iter();
     if AFFINITIES.contains(&anchored(key).unwrap_or(key))
@@ -92,15 +83,23 @@ fn shape_of(key: &str, node: &Node) -> Option<Shape> {
         let mut keys = node.entries().iter().map(|list| list.key.as_str());
         let is_anchored = anchored(key).is_some() || keys.any(|key| anchored(key).is_some());
         return Some(if is_anchored {
-            Shape::Opaque
+            SnippetShape::Opaque
         } else {
-            Shape::Affinity
+            SnippetShape::Affinity
         });
     }
     if placement::bearing([key]) == Some(Bearing::Eviction) && is_enabled_budget(node) {
-        return Some(Shape::Budget);
+        return Some(SnippetShape::Budget);
     }
     None
+}
+
+fn is_constraint(node: &Node) -> bool {
+    !node["maxSkew"].is_null() && node[TOPOLOGY_KEY].str().is_some()
+}
+
+fn has_items(node: &Node) -> bool {
+    node.items().iter().any(Node::is_map)
 }
 
 /// The field in Kyverno's `+(field)`, which adds it where it is absent.
@@ -109,10 +108,9 @@ fn anchored(key: &str) -> Option<&str> {
 }
 
 fn is_enabled_budget(node: &Node) -> bool {
-    let is_set = |field: &&str| node[field].scalar().is_some_and(|value| !value.is_empty());
-    let is_off = |field: &&str| node[field].bool() == Some(false);
-    ["minAvailable", "maxUnavailable"].iter().any(is_set)
-        && !["enabled", "create"].iter().any(is_off)
+    let limits = [&node["minAvailable"], &node["maxUnavailable"]].map(Node::scalar);
+    let switches = [&node["enabled"], &node["create"]].map(Node::bool);
+    limits.iter().flatten().any(|limit| !limit.is_empty()) && !switches.contains(&Some(false))
 }
 
 /// An operation of a JSON patch, whose pointer leads into placement.
@@ -124,12 +122,12 @@ fn operation(path: &Path, node: &Node) -> Option<PlacementSnippet> {
         .position(|step| *step == CONSTRAINTS || AFFINITIES.contains(step))?;
     let value = &node["value"];
     let shape = match (steps[at], steps.len() - at) {
-        (CONSTRAINTS, 1) if value.is_list() => Shape::Constraints,
-        (CONSTRAINTS, 2) if value.is_map() => Shape::Constraint,
-        (_, 1) if value.is_map() => Shape::Affinity,
-        _ => Shape::Opaque,
+        (CONSTRAINTS, 1) if value.is_list() => SnippetShape::Constraints,
+        (CONSTRAINTS, 2) if value.is_map() => SnippetShape::Constraint,
+        (_, 1) if value.is_map() => SnippetShape::Affinity,
+        _ => SnippetShape::Opaque,
     };
-    let field = if shape == Shape::Opaque {
+    let field = if shape == SnippetShape::Opaque {
         "path"
     } else {
         "value"

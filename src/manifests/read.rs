@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::comments::{self, Comment};
 use super::kustomizations::targeted_kind;
-use super::pieces::{self, PlacementSnippet, Shape};
+use super::pieces::{self, PlacementSnippet, SnippetShape};
 use super::{
     DocumentSpan, FileErrorKind, FileGap, Keep, Mentions, Object, ParsedFile, Provenance, Reading,
     inline,
@@ -75,6 +75,10 @@ impl DocumentReader<'_> {
             };
             self.trouble(FileErrorKind::FileGap(unseen, span));
         }
+        self.read_comments_without_a_tree();
+    }
+
+    fn read_comments_without_a_tree(&mut self) {
         self.comments = comments::find(self.text, Span::new(0, self.text.len()), &Node::default());
     }
 
@@ -94,9 +98,7 @@ impl DocumentReader<'_> {
                     unseen,
                     Span::new(start + at, start + at),
                 ));
-                self.comments =
-                    comments::find(self.text, Span::new(0, self.text.len()), &Node::default());
-                return;
+                return self.read_comments_without_a_tree();
             }
             is_in_comment &= !line.contains("*/");
             start += line.len();
@@ -113,13 +115,7 @@ impl DocumentReader<'_> {
 
     /// Forgets the syntax errors of a file that is none of our business.
     fn forget_foreign_syntax(&mut self) {
-        // What is passed through must not go missing, whatever its kind.
-        let is_passed_through =
-            || self.reading.keep == Keep::Documents && self.text.contains("apiVersion");
-        let is_foreign = self.found.troubles.iter().any(is_unparsable)
-            && !self.named
-            && !is_passed_through()
-            && !Mentions::of(self.text).any();
+        let is_foreign = self.found.troubles.iter().any(is_unparsable) && !self.is_our_business();
         if is_foreign {
             self.found
                 .troubles
@@ -133,9 +129,15 @@ impl DocumentReader<'_> {
                 help: "name the file to see why, or list it under `exclude` in strew.yaml".into(),
             };
             self.trouble(FileErrorKind::FileGap(unseen, span));
-            self.comments =
-                comments::find(self.text, Span::new(0, self.text.len()), &Node::default());
+            self.read_comments_without_a_tree();
         }
+    }
+
+    fn is_our_business(&self) -> bool {
+        // What is passed through must not go missing, whatever its kind.
+        let is_passed_through =
+            self.reading.keep == Keep::Documents && self.text.contains("apiVersion");
+        self.named || is_passed_through || Mentions::of(self.text).any()
     }
 
     /// Where a text that does not parse shows that it would matter, and what it names there.
@@ -190,45 +192,37 @@ impl DocumentReader<'_> {
 
     /// Whether it is a mistake that this document has no `apiVersion` and `kind`.
     fn must_be_an_object(&self, root: &Node, document: Span, losses: &[Problem]) -> bool {
-        let hides_ours = |loss: &Problem| {
-            loss.kind == ProblemKind::Dropped && Mentions::of(document.of(self.text)).any()
-        };
+        let drops_text = losses.iter().any(|loss| loss.kind == ProblemKind::Dropped);
+        let hides_ours = drops_text && Mentions::of(document.of(self.text)).any();
         let goes_missing = self.reading.keep == Keep::Documents
             && root["metadata"].is_map()
             && root.entry("apiVersion").is_some();
-        self.named || goes_missing || losses.iter().any(hides_ours)
+        self.named || goes_missing || hides_ours
     }
 
     /// Two objects with no `---` between them repeat every key, which is one mistake.
     fn without_echoes(&self, mut losses: Vec<Problem>) -> Vec<Problem> {
-        let is_top = |loss: &Problem| {
-            loss.kind == ProblemKind::DuplicateKey
-                && self
-                    .text
-                    .get(..loss.span.start as usize)
-                    .is_some_and(|before| before.ends_with('\n'))
-        };
-        let repeats = |key: &str| {
-            losses
-                .iter()
-                .any(|loss| is_top(loss) && loss.span.of(self.text) == key)
-        };
-        if let Some(first) = losses
-            .iter()
-            .position(is_top)
-            .filter(|_| repeats("kind") && repeats("metadata"))
-        {
+        let echoes = Vec::from_iter(losses.iter().filter(|loss| self.repeats_top_key(loss)));
+        let keys = Vec::from_iter(echoes.iter().map(|loss| loss.span.of(self.text)));
+        if keys.contains(&"kind") && keys.contains(&"metadata") {
             let message =
-                "a second object starts here with no `---` before it, so it replaces the first"
-                    .into();
+                "a second object starts here with no `---` before it, so it replaces the first";
             let one = Problem {
-                message,
-                ..losses[first].clone()
+                message: message.into(),
+                ..echoes[0].clone()
             };
-            losses.retain(|loss| !is_top(loss));
+            losses.retain(|loss| !self.repeats_top_key(loss));
             losses.push(one);
         }
         losses
+    }
+
+    fn repeats_top_key(&self, loss: &Problem) -> bool {
+        let before = self
+            .text
+            .get(..loss.span.start as usize)
+            .unwrap_or_default();
+        loss.kind == ProblemKind::DuplicateKey && before.ends_with('\n')
     }
 
     /// Said once a file.
@@ -378,6 +372,7 @@ impl DocumentReader<'_> {
             generated_from: metadata["annotations"][GENERATED_FROM]
                 .str()
                 .map(Text::from),
+            is_annotated: metadata["annotations"].is_map(),
             root: Arc::new(root),
         }
     }
@@ -397,7 +392,7 @@ impl DocumentReader<'_> {
             if documents.is_empty() && string.text().contains("topologyKey:") {
                 found.pieces.push(PlacementSnippet {
                     path,
-                    shape: Shape::Opaque,
+                    shape: SnippetShape::Opaque,
                 });
             }
             embedded.extend(documents);

@@ -1,12 +1,10 @@
 //! The objects that are judged together, and which of them can meet.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::{Manifests, Object};
-use crate::kube::{FolderScope, ObjectId};
-use crate::kube::{Identity, Resource};
-use crate::systems::Kind;
-use crate::systems::System;
+use crate::kube::{FolderScope, Identity, ObjectId, Resource};
+use crate::systems::{Kind, System};
 
 pub struct Target<'a> {
     pub manifests: &'a Manifests,
@@ -16,6 +14,7 @@ pub struct Target<'a> {
     pub is_whole: bool,
     /// Whole objects, in file order.
     pub members: Vec<(ObjectId, FolderScope)>,
+    by_kind: FxHashMap<Kind, Vec<(ObjectId, FolderScope)>>,
     /// Fragments: patches and values that no build stands for.
     pub patches: Vec<ObjectId>,
     /// Pairs of copies of one identity that are applied together: the first, then a later one.
@@ -40,6 +39,7 @@ impl<'a> Target<'a> {
             name,
             is_whole: false,
             members: Vec::with_capacity(whole.len()),
+            by_kind: FxHashMap::default(),
             patches,
             conflicts: Vec::new(),
             alternatives: Vec::new(),
@@ -70,20 +70,22 @@ impl<'a> Target<'a> {
                     .entry((object.identity(), object.file))
                     .or_insert(id);
                 if first != id {
-                    self.note_copy(
-                        if together || in_file == id {
-                            first
-                        } else {
-                            in_file
-                        },
-                        id,
-                        together,
-                    );
+                    let is_first_in_file = in_file == id;
+                    let earlier = if together || is_first_in_file {
+                        first
+                    } else {
+                        in_file
+                    };
+                    self.note_copy(earlier, id, together);
                     // It is still judged, but in a folder of its own, where nothing meets it.
                     visibility.folder = manifests.files.len() + id.0;
                 }
             }
             self.members.push((id, visibility));
+            self.by_kind
+                .entry(object.kind)
+                .or_default()
+                .push((id, visibility));
         }
     }
 
@@ -109,10 +111,12 @@ impl<'a> Target<'a> {
     }
 
     pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = (ObjectId, FolderScope)> {
-        self.members
-            .iter()
-            .copied()
-            .filter(move |(id, _)| self.manifests[*id].kind == kind)
+        self.by_kind.get(&kind).into_iter().flatten().copied()
+    }
+
+    pub fn resources(&self, kind: Kind) -> impl Iterator<Item = Resource<'a>> {
+        self.of_kind(kind)
+            .map(|(id, scope)| self.resource(id, scope))
     }
 
     pub fn resource(&self, id: ObjectId, visibility: FolderScope) -> Resource<'a> {
@@ -154,7 +158,8 @@ fn drop_earlier_output(manifests: &Manifests, ids: &mut Vec<ObjectId>) {
 }
 
 fn repeated_identities<'a>(manifests: &'a Manifests, ids: &[ObjectId]) -> FxHashSet<Identity<'a>> {
-    let (mut seen, mut repeated) = (FxHashSet::default(), FxHashSet::default());
+    let mut seen = FxHashSet::with_capacity_and_hasher(ids.len(), FxBuildHasher);
+    let mut repeated = FxHashSet::default();
     for object in ids.iter().map(|id| &manifests[*id]) {
         let is_known = !object.name.is_empty() && object.kind.definition().is_read;
         if is_known && !seen.insert(object.identity()) {

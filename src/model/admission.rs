@@ -39,10 +39,7 @@ fn met_by<'m, T>(
         .get(&set.namespace.as_deref())
         .into_iter()
         .flatten();
-    let met = own.filter(|(scope, _)| {
-        let is_sure = set.namespace.is_some() || scope.folder == set.visibility.folder;
-        is_sure && set.visibility.sees(*scope)
-    });
+    let met = own.filter(|(scope, _)| set.visibility.meets(*scope, set.namespace.is_some()));
     met.map(|(_, item)| item)
 }
 

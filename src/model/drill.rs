@@ -90,14 +90,17 @@ impl Drill {
 }
 
 /// The bounds of some sets, and whether a pool makes their nodes.
-struct Judged(Bounds, Basis);
+struct GroupOutages {
+    bounds: Bounds,
+    basis: Basis,
+}
 
-impl Judged {
+impl GroupOutages {
     fn outage(&self, domain: &str) -> Option<&Outage> {
-        let mut outages = self.0.outages.iter();
-        match self.1 {
+        let mut outages = self.bounds.outages.iter();
+        match self.basis {
             // Any zone may be the one that the pool has used.
-            Basis::OnDemand if !self.0.is_observed => {
+            Basis::OnDemand if !self.bounds.is_observed => {
                 outages.min_by_key(|outage| (outage.recovered, outage.survivors))
             }
             _ => outages.find(|outage| outage.domain == domain),
@@ -127,14 +130,15 @@ impl Model<'_> {
             set.replicas > 0 && !set.runs_to_completion() && !is_observed && is_shown(set)
         });
         let judged = parallel::flat_map(unobserved.len(), &unobserved, |at| {
-            [self.judged(&census, key, &[*at])]
+            [self.outages_of(&census, key, &[*at])]
         });
         for (set, judged) in unobserved.iter().map(|at| &self.pods[*at]).zip(judged) {
             for drill in &mut drills {
                 if let Some(outage) = judged.outage(&drill.domain) {
-                    drill
-                        .workloads
-                        .insert(set.workload_id(), worst_recovery(set, &judged.0, outage));
+                    drill.workloads.insert(
+                        set.workload_id(),
+                        worst_recovery(set, &judged.bounds, outage),
+                    );
                 }
             }
         }
@@ -148,12 +152,12 @@ impl Model<'_> {
         drills
     }
 
-    fn judged(&self, census: &SelectorIndex, key: &str, members: &[usize]) -> Judged {
+    fn outages_of(&self, census: &SelectorIndex, key: &str, members: &[usize]) -> GroupOutages {
         let topology = self.topology(&self.sets(members), key);
-        Judged(
-            topology.worst_case(census).bounds(members, true),
-            topology.basis(),
-        )
+        GroupOutages {
+            bounds: topology.worst_case(census).bounds(members, true),
+            basis: topology.basis(),
+        }
     }
 
     fn observed_drill(
@@ -200,7 +204,7 @@ impl Model<'_> {
         let mut electable = quorum.voters.clone();
         electable.retain(|at| !quorum.voting_only.contains(at));
         let [voters, electable] =
-            [&quorum.voters, &electable].map(|sets| self.judged(census, key, sets));
+            [&quorum.voters, &electable].map(|sets| self.outages_of(census, key, sets));
         let needed = quorum.needed(&self.pods);
         for drill in drills {
             let Some(votes) = voters.outage(&drill.domain) else {

@@ -8,14 +8,9 @@ use crate::systems::eck::{self, Elasticsearch};
 
 pub(super) fn all_in<'a>(target: &Target<'a>) -> Vec<Elasticsearch<'a>> {
     let mut all = Vec::new();
-    for (id, visibility) in target.of_kind(Kind::Elasticsearch) {
-        let written = &target.manifests[id].root;
-        let lowered = eck::lower(written);
-        all.push(
-            target
-                .resource(id, visibility)
-                .with_spec(eck::Forms { written, lowered }),
-        );
+    for search in target.resources(Kind::Elasticsearch) {
+        let (written, lowered) = (search.root, eck::lower(search.root));
+        all.push(search.with_spec(eck::Forms { written, lowered }));
     }
     all
 }

@@ -1,7 +1,7 @@
 //! A target's cellcast objects, as the hub reads them.
 
 use super::Model;
-use crate::kube::{FolderScope, ObjectId, Resource};
+use crate::kube::{ObjectId, Resource};
 use crate::manifests::{Provenance, Target};
 use crate::systems::Kind;
 use crate::systems::cellcast::{self, Discovery, Hub};
@@ -15,10 +15,9 @@ pub fn discover_hub(target: &Target, configured: Option<&Hub>) -> Discovery {
         trusts: resources(target, Kind::TrustConfig),
         records: resources(target, Kind::WorkloadPlacement),
     };
-    let title = |id: ObjectId| target.manifests[id].title();
     cellcast::discover(&resources, configured, |deployment| {
-        let mut patches = target.patches.iter();
-        patches.any(|patch| title(*patch) == title(deployment.id))
+        let mut patches = target.patches.iter().map(|id| &target.manifests[*id]);
+        patches.any(|patch| patch.kind == Kind::Deployment && patch.name == deployment.name)
     })
 }
 
@@ -41,9 +40,9 @@ fn stated_namespace<'a>(target: &Target<'a>, id: ObjectId) -> Option<&'a str> {
 }
 
 fn resources<'a>(target: &Target<'a>, kind: Kind) -> Vec<Resource<'a>> {
-    let resource = |(id, scope): (ObjectId, FolderScope)| Resource {
-        namespace: stated_namespace(target, id),
-        ..target.resource(id, scope)
-    };
-    target.of_kind(kind).map(resource).collect()
+    let stated = target.resources(kind).map(|resource| Resource {
+        namespace: stated_namespace(target, resource.id),
+        ..resource
+    });
+    stated.collect()
 }

@@ -24,10 +24,11 @@ impl<'a> Nameservers<'a> {
             specs.add_provider(provider);
         }
         let (fleets, _) = specs.fleets(options);
-        let pods = fleets.iter().flat_map(|fleet| fleet.pod_sets(options));
+        let mut pods = Vec::with_capacity(fleets.iter().map(|fleet| fleet.servers.len()).sum());
+        pods.extend(fleets.iter().flat_map(|fleet| fleet.pod_sets(options)));
         let budgets = fleets.iter().flat_map(|fleet| fleet.budgets(options));
         Self {
-            pods: pods.collect(),
+            pods,
             budgets: budgets.collect(),
             zones: zones(target, &fleets),
             specs,
@@ -41,19 +42,15 @@ fn zones<'a>(target: &Target<'a>, fleets: &[Fleet]) -> Zones<'a> {
     let patches = target.patches.iter().map(|id| &manifests[*id]);
     let patched: Vec<_> = patches
         .filter(|object| object.kind == Kind::ConfigMap)
-        .map(|object| &object.name)
+        .map(|object| object.name.as_str())
         .collect();
-    let (mut objects, mut config_maps) = (Vec::new(), Vec::new());
-    for &(id, visibility) in &target.members {
-        let object = &manifests[id];
-        if object.kind.system() == System::Zones {
-            objects.push(target.resource(id, visibility));
-        } else if object.kind == Kind::ConfigMap && !patched.contains(&&object.name) {
-            config_maps.push(target.resource(id, visibility));
-        }
-    }
+    let members = target.members.iter();
+    let objects = members.filter(|(id, _)| manifests[*id].kind.system() == System::Zones);
+    let objects = Vec::from_iter(objects.map(|&(id, scope)| target.resource(id, scope)));
     if objects.is_empty() && fleets.is_empty() {
         return Zones::default();
     }
-    Zones::new(&objects, ConfigMaps::new(config_maps), fleets)
+    let config_maps = target.resources(Kind::ConfigMap);
+    let config_maps = config_maps.filter(|map| !patched.contains(&map.name));
+    Zones::new(&objects, ConfigMaps::new(config_maps.collect()), fleets)
 }

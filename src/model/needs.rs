@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Model;
 use super::admission::Admission;
+use super::scoped::ScopedIndex;
 use super::snapshot;
 use super::volumes::Volumes;
 use crate::kube::{Labels, Needs, PodSet, PodSize, PodUnknown, QuotaLine, label};
@@ -24,13 +25,10 @@ impl Model<'_> {
                 .machines
                 .iter()
                 .any(|node| !node.allocatable.is_empty());
-        let all = parallel::flat_map(self.pods.len(), &self.pods, |set| {
-            [needs_of(set, target, &admission, &volumes, weighs)]
-        });
-        for (set, needs) in self.pods.iter_mut().zip(all) {
-            set.needs = needs;
+        parallel::for_each(&mut self.pods, |set| {
+            set.needs = needs_of(set, target, &admission, &volumes, weighs);
             volumes.settle_attachment(set);
-        }
+        });
         self.snapshot = snapshot::read(target, &self.machines, &admission, &volumes);
         if let Some(snapshot) = &mut self.snapshot {
             resolve_namespaces(&mut snapshot.sets, &namespaces);
@@ -89,26 +87,23 @@ fn needs_of(
 
 /// Those of the Namespaces that the target has just one copy of.
 fn namespace_labels<'a>(target: &Target<'a>) -> FxHashMap<&'a str, Labels> {
-    let mut known = FxHashMap::default();
-    for (id, visibility) in target.of_kind(Kind::Namespace) {
-        if !visibility.repeated && !target.manifests[id].unbuilt {
-            let namespace = target.resource(id, visibility);
-            known.insert(
+    let namespaces = ScopedIndex::of_kind(target, Kind::Namespace);
+    let single = namespaces
+        .all()
+        .filter(|namespace| !namespace.visibility.repeated);
+    single
+        .map(|namespace| {
+            (
                 namespace.name,
                 label::read(&namespace.root["metadata"]["labels"]),
-            );
-        }
-    }
-    known
+            )
+        })
+        .collect()
 }
 
 fn resolve_namespaces(sets: &mut [PodSet], labels: &FxHashMap<&str, Labels>) {
-    let is_known = |set: &PodSet| {
-        set.namespace
-            .as_deref()
-            .is_some_and(|own| labels.contains_key(own))
-    };
-    let are_all_known = sets.iter().all(is_known);
+    let mut own = sets.iter().map(|set| set.namespace.as_deref());
+    let are_all_known = own.all(|own| own.is_some_and(|own| labels.contains_key(own)));
     for set in sets {
         for term in &mut set.terms {
             let known = labels.iter().map(|(name, labels)| (*name, labels));

@@ -21,9 +21,8 @@ impl<'a> ScopedIndex<'a> {
             is_cluster_scoped: kind.definition().cluster_scoped,
             ..Self::default()
         };
-        for (id, visibility) in target.of_kind(kind) {
-            if !target.manifests[id].unbuilt {
-                let object = target.resource(id, visibility);
+        for object in target.resources(kind) {
+            if !target.manifests[object.id].unbuilt {
                 index.add(object.namespace, object.name, object);
             }
         }
@@ -51,14 +50,20 @@ impl<'a> ScopedIndex<'a> {
         name: &str,
         from: FolderScope,
     ) -> Option<Resource<'a>> {
+        self.met(namespace, name, from).next()
+    }
+
+    /// All that it is sure to meet.
+    pub fn met<'s>(
+        &'s self,
+        namespace: Option<&'s str>,
+        name: &'s str,
+        from: FolderScope,
+    ) -> impl Iterator<Item = Resource<'a>> + Clone {
         let by_name: &FxHashMap<(Option<&str>, &str), Vec<usize>> = &self.by_name;
         let is_placed = self.is_cluster_scoped || namespace.is_some();
-        let mut copies = by_name
-            .get(&(namespace, name))?
-            .iter()
-            .map(|at| self.objects[*at]);
-        copies.find(|object| {
-            from.sees(object.visibility) && (is_placed || from.folder == object.visibility.folder)
-        })
+        let copies = by_name.get(&(namespace, name)).into_iter().flatten();
+        let copies = copies.map(|at| self.objects[*at]);
+        copies.filter(move |object| from.meets(object.visibility, is_placed))
     }
 }

@@ -54,11 +54,9 @@ pub fn read(
         .enumerate()
         .map(|(at, node)| (node.name.as_str(), at))
         .collect();
-    let pods = target
-        .of_kind(Kind::Pod)
-        .map(|(id, scope)| target.resource(id, scope));
     // Only the API server gives a Pod a phase or an owner.
-    let pods: Vec<_> = pods
+    let pods: Vec<_> = target
+        .resources(Kind::Pod)
         .filter(|pod| {
             !pod.root["status"]["phase"].is_null()
                 || !pod.root["metadata"]["ownerReferences"].is_null()

@@ -1,7 +1,7 @@
 //! A target's NodePools, and which nodes each Pod set may be judged on.
 
 use super::Model;
-use crate::kube::{ClusterNode, FolderScope, ObjectId, PodSet, PodUnknown, QuotaLine};
+use crate::kube::{ClusterNode, PodSet, PodUnknown, QuotaLine};
 use crate::spread::{Basis, DomainLimit, Evictions, Inventory, SelectorIndex, Topology};
 use crate::systems::Kind;
 use crate::systems::karpenter::{self, Pools};
@@ -9,12 +9,13 @@ use crate::systems::karpenter::{self, Pools};
 impl Model<'_> {
     /// Call it once the Pod sets and the nodes are all there.
     pub(super) fn add_pools(&mut self) {
-        let read =
-            |(id, visibility): (ObjectId, FolderScope)| match self.target.manifests[id].unbuilt {
-                true => karpenter::unknown(self.target.resource(id, visibility)),
-                false => karpenter::read(self.target.resource(id, visibility)),
-            };
-        let all: Vec<_> = self.target.of_kind(Kind::NodePool).map(read).collect();
+        let mut all = Vec::new();
+        for pool in self.target.resources(Kind::NodePool) {
+            all.push(match self.target.manifests[pool.id].unbuilt {
+                true => karpenter::unknown(pool),
+                false => karpenter::read(pool),
+            });
+        }
         if all.is_empty() {
             return;
         }
@@ -26,7 +27,7 @@ impl Model<'_> {
             if !self.machines.is_empty() && self.pools.may_serve(set) {
                 set.doubt(PodUnknown::MoreNodes);
             }
-            let has_other_nodes = self.machines.iter().any(|it| set.node_rules.admits(it));
+            let has_other_nodes = self.machines.iter().any(|node| set.node_rules.admits(node));
             self.pools.confine(set, has_other_nodes);
         }
     }

@@ -182,8 +182,8 @@ fn selected_keys<'a>(model: &'a Model) -> FxHashSet<&'a str> {
     );
     let terms = selectors.into_iter().flat_map(Selector::terms);
     let mut keys = FxHashSet::from_iter(terms.map(|term| term.key.as_str()));
-    for (id, _) in model.target.of_kind(Kind::Service) {
-        let labels = model.manifests()[id].root["spec"]["selector"].entries();
+    for service in model.target.resources(Kind::Service) {
+        let labels = service.root["spec"]["selector"].entries();
         keys.extend(labels.iter().map(|label| label.key.as_str()));
     }
     keys

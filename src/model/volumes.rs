@@ -112,17 +112,18 @@ impl<'a> Volumes<'a> {
             set.replicas.min(MOST_ORDINALS)
         };
         let mut bound = 0;
-        for ordinal in 0..told_apart {
+        for position in 0..told_apart {
             let claim = format!(
-                "{}-{}-{ordinal}",
+                "{}-{}-{}",
                 template["metadata"]["name"].text(),
-                set.name
+                set.name,
+                set.first_ordinal + position
             );
             if let Some(volume) = self.volume_of(set, &claim) {
                 let reach = VolumeReach::of_volume(volume).into_iter();
                 storage
                     .reach_by_ordinal
-                    .extend(reach.map(|reach| (ordinal, reach)));
+                    .extend(reach.map(|reach| (position, reach)));
                 bound += 1;
             }
         }

@@ -2,7 +2,7 @@
 
 use super::{Finding, Findings, Severity};
 use crate::deployed::LayerRole;
-use crate::manifests::Shape;
+use crate::manifests::SnippetShape;
 use crate::trace::{Arrival, PlacementSetting, Tracer};
 use crate::yaml::Node;
 
@@ -72,20 +72,20 @@ fn report(
     }
 }
 
-fn name(shape: Shape) -> &'static str {
+fn name(shape: SnippetShape) -> &'static str {
     match shape {
-        Shape::Affinity => "this affinity term",
-        Shape::Budget => "this disruption budget",
+        SnippetShape::Affinity => "this affinity term",
+        SnippetShape::Budget => "this disruption budget",
         _ => "this spread constraint",
     }
 }
 
-fn help(role: LayerRole, shape: Shape, setting: &Node) -> &'static str {
+fn help(role: LayerRole, shape: SnippetShape, setting: &Node) -> &'static str {
     let lacks_merge_key = ["topologyKey", "whenUnsatisfiable"]
         .iter()
         .any(|key| setting[key].is_null());
     match role {
-        LayerRole::Patch if shape == Shape::Constraints && lacks_merge_key => {
+        LayerRole::Patch if shape == SnippetShape::Constraints && lacks_merge_key => {
             "give both `topologyKey` and `whenUnsatisfiable`: kustomize merges constraints by the two together"
         }
         LayerRole::Patch => {

@@ -11,7 +11,7 @@ use super::marked::Query;
 use super::{FieldId, MarkedBuild, Tracer};
 use crate::deployed::{BuildId, LayerRole};
 use crate::kube::{Location, ObjectId};
-use crate::manifests::{Built, Manifests, PlacementSnippet, Shape};
+use crate::manifests::{Built, Manifests, PlacementSnippet, SnippetShape};
 use crate::systems::Kind;
 use crate::yaml::{Node, Path, Span};
 
@@ -77,7 +77,7 @@ impl<'a> Tracer<'a> {
             !setting.takers.iter().any(|&(build, layer)| {
                 // A chart may read one of two equal settings, and a budget is too plain to tell from another.
                 let is_ambiguous = self.role(build, layer) == LayerRole::Values
-                    && (setting.snippet.shape == Shape::Budget
+                    && (setting.snippet.shape == SnippetShape::Budget
                         || copies[&(build, setting.text())] > 1);
                 !is_ambiguous && self.is_in_output(build, setting.node)
             })
@@ -104,7 +104,7 @@ impl<'a> Tracer<'a> {
                     LayerRole::Patch | LayerRole::Values
                 )
         });
-        if takers.is_empty() || !are_judged || snippet.shape == Shape::Opaque {
+        if takers.is_empty() || !are_judged || snippet.shape == SnippetShape::Opaque {
             return;
         }
         for (path, node) in placement_maps(root) {
@@ -215,7 +215,7 @@ impl<'a> Tracer<'a> {
     fn may_switch_budget_on(&self, setting: &PlacementSetting, build: BuildId) -> bool {
         let mut entries = setting.node.entries().iter();
         let mut objects = self.objects_in_stream(&self[build]).iter();
-        setting.snippet.shape == Shape::Budget
+        setting.snippet.shape == SnippetShape::Budget
             && entries.any(|entry| entry.value.bool() == Some(true))
             && objects.any(|object| object.kind == Kind::PodDisruptionBudget)
     }
@@ -223,8 +223,8 @@ impl<'a> Tracer<'a> {
     /// For a patch whose marker did not come out. Only kustomize knows what a later layer does, so this goes by words.
     fn fate_of_patch(&self, setting: &PlacementSetting, build: BuildId, layer: usize) -> Arrival {
         let field = match setting.snippet.shape {
-            Shape::Affinity => "ffinity",
-            Shape::Budget => setting.snippet.path.field(),
+            SnippetShape::Affinity => "ffinity",
+            SnippetShape::Budget => setting.snippet.path.field(),
             _ => "topologySpreadConstraints",
         };
         let words = [field, "$patch", "replacements", "PatchTransformer"];

@@ -203,20 +203,18 @@ impl Workspace {
     fn folders_that_lead_elsewhere(&self, base: &Manifests) -> BTreeSet<PathBuf> {
         let files = base.files.iter().filter(|file| file.is_asked_for);
         let folders = BTreeSet::from_iter(files.flat_map(|file| file.path.ancestors().skip(1)));
-        let is_inside = |folder: &Path| {
-            let mut starts = self.listing.starts.iter();
-            starts.any(|start| folder.starts_with(start) && folder != start)
-        };
-        // A listing has files, and the repositories within it.
-        let leads_elsewhere = |folder: &&Path| {
-            self.listing.holds(folder)
-                || (is_inside(folder) && matches!(self.tree.entry(folder), Some(Entry::Link(_))))
-        };
-        folders
+        let elsewhere = folders
             .into_iter()
-            .filter(leads_elsewhere)
-            .map(Path::to_owned)
-            .collect()
+            .filter(|folder| self.leads_elsewhere(folder));
+        elsewhere.map(Path::to_owned).collect()
+    }
+
+    fn leads_elsewhere(&self, folder: &Path) -> bool {
+        let mut starts = self.listing.starts.iter();
+        let is_inside = starts.any(|start| folder.starts_with(start) && folder != start);
+        // A listing has files, and the repositories within it.
+        self.listing.holds(folder)
+            || (is_inside && matches!(self.tree.entry(folder), Some(Entry::Link(_))))
     }
 
     /// Such as an overlay that has become a Component, or a chart that has become a library.

@@ -2,13 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value as Json;
-
 use crate::config::Config;
 use crate::failure::{Failure, Result};
 use crate::paths::{CONFIGURATION_NAMES, show};
 use crate::source::files::Files;
 use crate::source::{Entry, Tree, read_named};
+use crate::yaml::{Node, Null};
 use crate::{rules, yaml};
 
 /// The nearest `strew.yaml` from the working folder up to the repository's root, as `tree` has it.
@@ -54,29 +53,15 @@ pub fn overlay(base: Config, over: Config) -> Result<Config> {
     let (Some(name), Some(file)) = (&over.name, &base.build.file) else {
         return Ok(over);
     };
-    let mut settings = base.written.clone();
-    if let Some(settings) = settings.as_object_mut()
-        && (over.nodes.is_some() || !over.node_groups.is_empty())
-    {
-        settings.retain(|key, _| key != "nodes" && key != "nodeGroups");
+    let mut settings = Node::from(base.written.clone());
+    if over.nodes.is_some() || !over.node_groups.is_empty() {
+        settings.retain(|key| key != "nodes" && key != "nodeGroups");
     }
-    merge(&mut settings, &over.written);
+    settings.merge(&over.written.clone().into(), Null::IsIgnored);
     let bases = Vec::from_iter(file.parent().map(Path::to_owned));
-    let mut config = parse(name, &settings.to_string(), bases)?;
+    let mut config = parse(name, &yaml::write(&settings), bases)?;
     config.nodes = over.nodes.or(config.nodes);
     Ok(config)
-}
-
-fn merge(base: &mut Json, over: &Json) {
-    match (base, over) {
-        (_, Json::Null) => {}
-        (Json::Object(base), Json::Object(over)) => {
-            for (key, value) in over {
-                merge(base.entry(key).or_insert(Json::Null), value);
-            }
-        }
-        (base, over) => *base = over.clone(),
-    }
 }
 
 /// The file that `--config` names, always from the disk.

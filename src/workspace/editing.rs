@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use super::{Listing, Opened, Request, Workspace};
 use crate::failure::Result;
 use crate::parallel;
-use crate::paths::CONFIGURATION_NAMES;
+use crate::paths::is_configuration;
 use crate::source::Revision;
 
 pub struct EditedTree {
@@ -44,7 +44,7 @@ impl EditedTree {
     pub fn set_text(&mut self, path: &Path, text: Option<String>) {
         let was_open = self.texts.contains_key(path);
         let comes_or_goes = was_open != text.is_some() && !path.exists();
-        if comes_or_goes || CONFIGURATION_NAMES.iter().any(|name| path.ends_with(name)) {
+        if comes_or_goes || is_configuration(path) {
             self.disk = None;
         }
         match text {

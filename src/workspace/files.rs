@@ -18,7 +18,7 @@ use crate::source::{Content, Input, Tree};
 use crate::yaml::{self, Documents, Node};
 
 /// The listed files, read once before anything is known of the builds.
-pub(super) struct Files<'a> {
+pub(super) struct ListedFiles<'a> {
     tree: &'a Tree,
     listing: &'a Listing,
     reading: Reading<'a>,
@@ -27,7 +27,7 @@ pub(super) struct Files<'a> {
     digests: Vec<ParsedFile>,
 }
 
-impl<'a> Files<'a> {
+impl<'a> ListedFiles<'a> {
     /// With `links_count`, a link is read even when its target is too, since the two may belong to different targets.
     pub fn read(
         tree: &'a Tree,
@@ -43,19 +43,23 @@ impl<'a> Files<'a> {
             digests: Vec::new(),
         };
         files.add_kustomizations(&kustomizations_around(tree, listing)?)?;
-        let is_counted = |target: &Path| !links_count && listing.holds(target);
-        let parse = |inputs: &[Input]| {
-            tree.read_each(inputs, &is_counted, |input, content| {
-                files.digest(input, content, true, None)
-            })
-        };
         files.digests = match &listing.parsed {
             Some(parsed) => {
-                parsed.get_or_parse(tree, &listing.inputs, &files.kustomizations, parse)?
+                parsed.get_or_parse(tree, &listing.inputs, &files.kustomizations, |inputs| {
+                    files.parse(inputs, links_count)
+                })?
             }
-            None => parse(&listing.inputs)?,
+            None => files.parse(&listing.inputs, links_count)?,
         };
         Ok(files)
+    }
+
+    fn parse(&self, inputs: &[Input], links_count: bool) -> Result<Vec<ParsedFile>> {
+        self.tree.read_each(
+            inputs,
+            &|target| !links_count && self.listing.holds(target),
+            |input, content| self.digest(input, content, true, None),
+        )
     }
 
     /// Those that were not named and may hold a Flux or Argo CD object, or a helmfile state.
@@ -77,9 +81,10 @@ impl<'a> Files<'a> {
             }
         }
         inputs.sort_unstable_by(|a, b| a.path.cmp(&b.path));
-        let is_new =
-            |input: &&Input| is_kustomization(&input.path) && !self.listing.holds(&input.path);
-        self.add_kustomizations(&Vec::from_iter(inputs.iter().filter(is_new).cloned()))?;
+        let mut kustomizations = inputs.clone();
+        kustomizations
+            .retain(|input| is_kustomization(&input.path) && !self.listing.holds(&input.path));
+        self.add_kustomizations(&kustomizations)?;
         let digests = self.tree.read_each(&inputs, &|_| false, |input, content| {
             self.digest(
                 input,
@@ -167,15 +172,12 @@ fn kustomizations_around(tree: &Tree, listing: &Listing) -> Result<Vec<Input>> {
         .iter()
         .filter(|input| is_kustomization(&input.path));
     let mut found: Vec<_> = listed.chain(&listing.bystanders).cloned().collect();
-    let is_inside = |folder: &&Path| {
-        tree.root
-            .as_ref()
-            .is_none_or(|root| folder.starts_with(root))
-    };
+    let top = tree.root.as_deref().unwrap_or(Path::new(""));
     let above = listing
         .starts
         .iter()
-        .flat_map(|start| start.ancestors().skip(1).take_while(is_inside));
+        .flat_map(|start| start.ancestors().skip(1));
+    let above = above.filter(|folder| folder.starts_with(top));
     for folder in BTreeSet::from_iter(above) {
         for name in KUSTOMIZATION_NAMES {
             found.extend(unlisted(tree, &folder.join(name))?);
@@ -196,15 +198,18 @@ fn first_map(content: Content) -> Option<Node> {
 
 /// Whether it is a Go template that helmfile would render. Before version 1 it rendered every state.
 fn is_for_helmfile(path: &Path, content: &Content) -> bool {
-    let has_action = |bytes: &[u8]| bytes.windows(2).any(|pair| pair == b"{{");
+    let Content::Bytes(bytes) = content else {
+        return false;
+    };
     has_extension(path, &["gotmpl"])
-        || (is_helmfile(path) && matches!(content, Content::Bytes(bytes) if has_action(bytes)))
+        || (is_helmfile(path) && bytes.windows(2).any(|pair| pair == b"{{"))
 }
 
 /// Whether the file lies in `templates/` beside a `Chart.yaml`.
 fn is_template(tree: &Tree, path: &Path) -> bool {
-    let is_of_chart = |folder: &Path| {
-        folder.ends_with("templates") && tree.is_file(&folder.with_file_name("Chart.yaml"))
-    };
-    path.to_string_lossy().contains("templates") && path.ancestors().any(is_of_chart)
+    let mut folders = path
+        .ancestors()
+        .filter(|folder| folder.ends_with("templates"));
+    path.to_string_lossy().contains("templates")
+        && folders.any(|folder| tree.is_file(&folder.with_file_name("Chart.yaml")))
 }

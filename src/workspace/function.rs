@@ -174,10 +174,9 @@ fn read_config(tree: &Tree, folder: &Path, name: &str) -> Result<Config> {
 /// What `post-render` does when kustomize starts it.
 pub(super) fn for_builds(tree: &Tree, config: &Config) -> build::Function {
     let (tree, config) = (tree.clone(), config.clone());
-    let function = move |call: &FunctionCall, input: &str| {
+    build::Function(Arc::new(move |call: &FunctionCall, input: &str| {
         expand(call, input, &tree, &config).map_err(|failure| failure.message)
-    };
-    build::Function(Arc::new(function))
+    }))
 }
 
 fn expand(

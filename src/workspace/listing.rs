@@ -55,15 +55,13 @@ impl Listing {
             }
             listing.starts.push(opened.tree.absolute(path));
         }
-        let is_excluded = |input: &Input| {
-            configs
-                .iter()
-                .all(|config| config.exclude.holds(&input.path))
-        };
-        for input in listing
-            .inputs
-            .extract_if(.., |input| !input.named && is_excluded(input))
-        {
+        let excluded = listing.inputs.extract_if(.., |input| {
+            !input.named
+                && configs
+                    .iter()
+                    .all(|config| config.exclude.holds(&input.path))
+        });
+        for input in excluded {
             tracing::debug!("skipped {}: it is under `exclude`", input.name);
         }
         if let Some(name) = &request.target {

@@ -30,7 +30,7 @@ use crate::source::{Revision, Tree, refuse_committed_link};
 use crate::systems::{Kind, System};
 use crate::trace::Traces;
 use crate::wording::{code_list, count, did_you_mean, nearest};
-use files::Files;
+use files::ListedFiles;
 
 /// What to read, and how.
 #[derive(Clone, Default)]
@@ -167,7 +167,7 @@ impl Request {
             namespace: self.namespace.as_deref(),
             operators: Some(&config.operators),
         };
-        let files = Files::read(&tree, &listing, reading, !config.targets.is_empty())?;
+        let files = ListedFiles::read(&tree, &listing, reading, !config.targets.is_empty())?;
         tracing::debug!("read {}", count(listing.inputs.len(), "file"));
         let declaring = files.declaring();
         let may_build = self.building != Building::Never

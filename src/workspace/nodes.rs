@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Files, Listing, is_stdin};
+use super::{ListedFiles, Listing, is_stdin};
 use crate::config::Config;
 use crate::failure::{Failure, Result};
 use crate::kube::ClusterNode;
@@ -68,7 +68,7 @@ fn parse(tree: &Tree, path: &Path, inputs: Vec<Input>) -> Result<Vec<ClusterNode
     };
     listing.sort();
     let manifests =
-        Files::read(tree, &listing, Reading::default(), false)?.into_manifests(Vec::new())?;
+        ListedFiles::read(tree, &listing, Reading::default(), false)?.into_manifests(Vec::new())?;
     let findings = rules::check_files(&manifests, manifests.troubles.iter());
     if let Some(finding) = findings.into_iter().find(|finding| finding.is_fatal()) {
         let (file, span) = manifests.judged_text(&finding.anchor);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::files::Files;
+use super::files::ListedFiles;
 use super::{Listing, Opened, Request, configuration};
 use crate::build::{BuildScope, Builder, RemoteRef};
 use crate::failure::Result;
@@ -40,7 +40,7 @@ impl Request {
         let options = self.build_options(tree, config);
         listing.add_helmfile_states(tree, config, Builder::new(tree, options.clone()))?;
         listing.sort();
-        let files = Files::read(tree, &listing, Reading::default(), false)?;
+        let files = ListedFiles::read(tree, &listing, Reading::default(), false)?;
         let mut builder = Builder::new(tree, options);
         let builds = builder.build(&BuildScope {
             inputs: &listing.inputs,

@@ -53,11 +53,9 @@ impl NodePool {
     }
 
     pub fn add_taints(&mut self, list: &Node) {
-        let is_known = |taint: &Taint| !Unknown::marks(&taint.key) && !Unknown::marks(&taint.value);
-        let keeps_away = |taint: &Taint| matches!(&*taint.effect, "NoSchedule" | "NoExecute");
-        let taints = list.items().iter().map(Taint::read);
-        self.taints
-            .extend(taints.filter(|taint| is_known(taint) && keeps_away(taint)));
+        let known = Taint::read_all(list)
+            .filter(|taint| !Unknown::marks(&taint.key) && !Unknown::marks(&taint.value));
+        self.taints.extend(known);
     }
 
     fn add_test(&mut self, key: String, test: NodeTest) {
@@ -94,20 +92,16 @@ impl NodePool {
 
     /// The only values of `key` that its nodes can have, or `None` if there is no end to them.
     pub fn values<'a>(&'a self, key: &'a str) -> Option<BTreeSet<&'a str>> {
-        let plain = self.tests_on(key).filter_map(|test| match test {
-            NodeTest::Label(test) => Some(test),
-            _ => None,
-        });
+        let plain = self.tests_on(key).filter_map(NodeTest::on_label);
         Test::common_values(&Vec::from_iter(plain)).map(BTreeSet::from_iter)
     }
 
     /// Whether it can make a node that these rules select, taints aside.
     pub fn can_suit(&self, rules: &NodeRules) -> bool {
-        let suits = |term: &NodeTerm| {
+        rules.terms.iter().any(|term| {
             let has_any_name = term.names.iter().all(|test| test.holds(Some("")));
             has_any_name && term.labels.iter().all(|(key, _)| self.can_pass(term, key))
-        };
-        rules.terms.iter().any(suits)
+        })
     }
 
     pub fn can_serve(&self, rules: &NodeRules) -> bool {
@@ -116,19 +110,23 @@ impl NodePool {
 
     fn can_pass(&self, term: &NodeTerm, key: &str) -> bool {
         let tests: Vec<_> = term.tests(key).chain(self.tests_on(key)).collect();
-        let passes = |value: Option<&str>| tests.iter().all(|test| test.holds(value));
-        let can_have = self.mentions(key) || (self.provides)(key);
-        passes(None) || (can_have && witnesses(&tests).iter().any(|value| passes(Some(value))))
+        let mut values = vec![None];
+        if self.mentions(key) || (self.provides)(key) {
+            values.extend(witnesses(&tests).into_iter().map(Some));
+        }
+        values
+            .iter()
+            .any(|value| tests.iter().all(|test| test.holds(value.as_deref())))
     }
 }
 
 /// Values of which one passes all the tests, if any value does.
 fn witnesses(tests: &[&NodeTest]) -> Vec<String> {
-    let excluded = |test: &&NodeTest| match test {
+    let excluded = tests.iter().map(|test| match test {
         NodeTest::Label(Test::NotIn(values)) => values.len() as i64,
         _ => 0,
-    };
-    let steps = 1..=1 + tests.iter().map(excluded).sum::<i64>();
+    });
+    let steps = 1..=1 + excluded.sum::<i64>();
     let mut values = vec!["<other>".to_owned()];
     for test in tests {
         match test {

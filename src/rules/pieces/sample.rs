@@ -1,7 +1,7 @@
 //! What can be judged of a piece of placement: its own text, less all that a chart or an operator may read otherwise.
 
 use crate::kube::{Location, ObjectId, PREFERRED, Part, REQUIRED, label};
-use crate::manifests::{Object, PlacementSnippet, Shape};
+use crate::manifests::{Object, PlacementSnippet, SnippetShape};
 use crate::wording::is_near;
 use crate::yaml::{Node, Path, Value};
 
@@ -64,16 +64,16 @@ impl SnippetSample {
         }
         let mut at = id.at(piece.path.clone());
         let (part, mut node, wrappers) = match piece.shape {
-            Shape::Constraints => (Part::Constraints, written.clone(), 0),
-            Shape::Affinity => (Part::PodAntiAffinity, written.clone(), 0),
-            Shape::Opaque if is_operation => {
+            SnippetShape::Constraints => (Part::Constraints, written.clone(), 0),
+            SnippetShape::Affinity => (Part::PodAntiAffinity, written.clone(), 0),
+            SnippetShape::Opaque if is_operation => {
                 at = id.at(above.then("value"));
                 (Part::Constraints, one_field(holder)?, 2)
             }
-            Shape::Constraint | Shape::Opaque if written.is_map() => {
+            SnippetShape::Constraint | SnippetShape::Opaque if written.is_map() => {
                 (Part::Constraints, list_of(written.clone()), 1)
             }
-            Shape::Constraint | Shape::Opaque | Shape::Budget => return None,
+            SnippetShape::Constraint | SnippetShape::Opaque | SnippetShape::Budget => return None,
         };
         // Kubernetes gets a patch or a whole Pod spec as it is. Anything else may have fields of its own.
         let is_strict = holder["containers"].is_list()
