@@ -17,7 +17,7 @@ use crate::kube::ClusterNode;
 use crate::paths::normalise;
 use crate::schema;
 use crate::severity::Level;
-use crate::systems::operators::{Operators, Row};
+use crate::systems::operators::{OperatorRow, Operators};
 use crate::systems::{bindy, cellcast, eck, karpenter};
 use crate::wording::{did_you_mean, nearest};
 use crate::yaml::{self, path};
@@ -43,7 +43,7 @@ pub struct Settings {
     /// What Karpenter's NodePools say of the nodes.
     karpenter: Option<karpenter::KarpenterSettings>,
     /// How other operators' kinds make Pods, and labels that the shipped operators are set to add.
-    operators: Option<Vec<Row>>,
+    operators: Option<Vec<OperatorRow>>,
     /// The cluster's zones, for where its nodes are not known.
     zones: Option<Vec<String>>,
     /// What `check` holds workloads to.
@@ -77,8 +77,8 @@ pub struct Config {
     pub require: Vec<Requirement>,
     pub build: build::CheckedBuildSettings,
     pub hub: Option<cellcast::Hub>,
-    pub bindy: bindy::Options,
-    pub eck: eck::Options,
+    pub bindy: bindy::BindyOptions,
+    pub eck: eck::EckOptions,
 }
 
 /// Flags that win over the file.

@@ -171,7 +171,7 @@ impl<'a> Model<'a> {
     }
 
     /// Hands each object that the Bindy objects stand for to `finish`, and returns the results in order.
-    pub fn generate<T: Send>(&self, finish: impl Fn(bindy::Generated) -> T + Sync) -> Vec<T> {
+    pub fn generate<T: Send>(&self, finish: impl Fn(bindy::GeneratedObject) -> T + Sync) -> Vec<T> {
         let accounts = self.target.objects().filter(|(_, object)| {
             object.kind_name == "ServiceAccount" && object.name == bindy::SERVICE_ACCOUNT
         });

@@ -10,7 +10,7 @@ use crate::failure::{Failure, Result};
 use crate::report::{self, json};
 use crate::schema;
 use crate::source::show;
-use crate::systems::cellcast::{Capacity, Decision, Lane, Refusal, Registry, Request};
+use crate::systems::cellcast::{Capacity, Decision, HubRefusal, Lane, PlacementRequest, Registry};
 use crate::trace::Tracer;
 
 #[derive(clap::Args)]
@@ -53,7 +53,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     let project = args.input.load()?.project;
     let (model, _) = input::prepare_hub(&project)?;
 
-    let decision = model.registry().place(&Request {
+    let decision = model.registry().place(&PlacementRequest {
         presented: &presented,
         workload: &args.workload,
         lane: Lane::of(args.dark),
@@ -76,7 +76,8 @@ pub fn run(args: &Args) -> Result<Outcome> {
 }
 
 fn nearest(tracer: Tracer, registry: &Registry, decision: &Decision) -> Vec<json::Near> {
-    let (Some(Refusal::NoPolicy), Some(identity)) = (decision.refusal, &decision.identity) else {
+    let (Some(HubRefusal::NoPolicy), Some(identity)) = (decision.refusal, &decision.identity)
+    else {
         return Vec::new();
     };
     let entries = registry.nearest(identity).into_iter();

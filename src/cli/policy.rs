@@ -13,7 +13,7 @@ use crate::report::{self, policy};
 use crate::rules;
 use crate::systems::Kind;
 use crate::systems::System;
-use crate::systems::cellcast::expect::{self, Test};
+use crate::systems::cellcast::expect::{self, PolicyTestCase};
 use crate::systems::cellcast::{Callers, Cell, Registry, verify};
 use crate::trace::Tracer;
 use crate::wording::{did_you_mean, nearest};
@@ -130,7 +130,7 @@ fn access(args: &AccessArgs, registry: &Registry) -> Result<Outcome> {
 }
 
 /// The tests that bind one hub. One that cannot be read is a failure.
-fn read_tests(tracer: Tracer, model: &Model) -> Result<Vec<Test>> {
+fn read_tests(tracer: Tracer, model: &Model) -> Result<Vec<PolicyTestCase>> {
     let manifests = model.manifests();
     let is_test = |id: crate::kube::ObjectId| manifests[id].meant_for() == System::Strew;
     // A test that cannot be read must not pass by being left out.
@@ -169,7 +169,11 @@ fn read_tests(tracer: Tracer, model: &Model) -> Result<Vec<Test>> {
     Ok(tests)
 }
 
-fn outcome(project: &Project, test: &Test, miss: Option<verify::Miss>) -> json::TestOutcome {
+fn outcome(
+    project: &Project,
+    test: &PolicyTestCase,
+    miss: Option<verify::Miss>,
+) -> json::TestOutcome {
     let at = miss.as_ref().map_or(&test.at, |miss| &miss.at);
     let manifests = &project.manifests;
     let region = LineRegion::new(

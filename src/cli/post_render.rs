@@ -17,7 +17,7 @@ use crate::report::json;
 use crate::rules::Severity;
 use crate::source::{Input, Revision};
 use crate::systems::System;
-use crate::systems::bindy::Generated;
+use crate::systems::bindy::GeneratedObject;
 use crate::systems::{Recognition, recognise};
 use crate::workspace::{self, FunctionSettings, configuration};
 use crate::yaml::{self, Documents, Node};
@@ -175,7 +175,7 @@ fn shared_account(model: &Model) -> String {
     let is_from_helm = manifests
         .ids()
         .any(|id| manifests.helm_source(id).is_some());
-    let is_account = |made: Generated| made.root["kind"].text() == "ServiceAccount";
+    let is_account = |made: GeneratedObject| made.root["kind"].text() == "ServiceAccount";
     if is_from_helm && model.config.bindy.generates() && model.generate(is_account).contains(&true)
     {
         "This release owns the ServiceAccount `bind9`: give any other in its namespace `--no-service-account`\n".into()

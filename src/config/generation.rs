@@ -6,8 +6,8 @@ use super::Config;
 use crate::systems::{bindy, eck};
 
 pub struct Generation {
-    bindy: bindy::Options,
-    eck: eck::Options,
+    bindy: bindy::BindyOptions,
+    eck: eck::EckOptions,
     /// It is made late, since a command may still change the project's settings.
     merged: OnceLock<Config>,
 }

@@ -12,7 +12,7 @@ use crate::model::Model;
 use crate::systems::System;
 use crate::systems::bindy::dns::{Lookup, Name, Record, Rtype, Zone, distinct, name, type_name};
 use crate::systems::bindy::spec::Signing;
-use crate::systems::bindy::zones::{DnsZone, Policy, ServerId, WrittenZone};
+use crate::systems::bindy::zones::{DnsZone, ServerId, SigningPolicy, WrittenZone};
 use crate::systems::bindy::{Fleet, Server};
 
 /// The records of one name and type.
@@ -73,9 +73,9 @@ impl ZoneKeys {
     fn of_declared(zone: &DnsZone, fleets: &[Fleet]) -> Option<Self> {
         let (fleet, server) = zone.servers().next()?.of(fleets);
         match zone.policy_on(fleet) {
-            Policy::Unsigned => None,
-            Policy::Signed(signing) => Some(Self::of(fleet, server, Some(signing))),
-            Policy::Undefined(_) => Some(Self::of(fleet, server, None)),
+            SigningPolicy::Unsigned => None,
+            SigningPolicy::Signed(signing) => Some(Self::of(fleet, server, Some(signing))),
+            SigningPolicy::Undefined(_) => Some(Self::of(fleet, server, None)),
         }
     }
 }

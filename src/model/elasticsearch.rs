@@ -31,7 +31,7 @@ pub(super) fn add_pods(
         if target.manifests[search.id].unbuilt {
             set.doubt(PodUnknown::Unbuilt);
         }
-        let roles = eck::Roles::of(&eck::config::Config::of(node_set.written));
+        let roles = eck::Roles::of(&eck::config::ElasticsearchConfig::of(node_set.written));
         if set.replicas > 0 && roles.has("master") {
             masters.voters.push(pods.len());
             if roles.has("voting_only") {

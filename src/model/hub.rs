@@ -4,11 +4,11 @@ use super::Model;
 use crate::kube::{ObjectId, Resource};
 use crate::manifests::{Provenance, Target};
 use crate::systems::Kind;
-use crate::systems::cellcast::{self, Discovery, Hub};
+use crate::systems::cellcast::{self, Hub, HubDiscovery};
 
 /// Settings that are `configured` win over the flags of a hub in the target.
-pub fn discover_hub(target: &Target, configured: Option<&Hub>) -> Discovery {
-    let resources = cellcast::Resources {
+pub fn discover_hub(target: &Target, configured: Option<&Hub>) -> HubDiscovery {
+    let resources = cellcast::HubResources {
         deployments: resources(target, Kind::Deployment),
         policies: resources(target, Kind::PlacementPolicy),
         cells: resources(target, Kind::Cluster),

@@ -5,7 +5,7 @@ use crate::kube::{Budget, PodSet};
 use crate::manifests::Target;
 use crate::systems::bindy::zones::Zones;
 use crate::systems::bindy::zones::mounted::ConfigMaps;
-use crate::systems::bindy::{Fleet, Options, Specs};
+use crate::systems::bindy::{BindyOptions, Fleet, Specs};
 use crate::systems::{Kind, System};
 
 pub(super) struct Nameservers<'a> {
@@ -16,7 +16,7 @@ pub(super) struct Nameservers<'a> {
 }
 
 impl<'a> Nameservers<'a> {
-    pub fn of(target: &Target<'a>, options: &Options) -> Self {
+    pub fn of(target: &Target<'a>, options: &BindyOptions) -> Self {
         let mut specs = Specs::default();
         specs.clusters = all_typed(target, Kind::Bind9Cluster);
         specs.instances = all_typed(target, Kind::Bind9Instance);

@@ -9,7 +9,7 @@ use crate::kube::{Budget, Location, ObjectId, PodSet, PodUnknown};
 use crate::manifests::{Object, Target};
 use crate::spread::Quorum;
 use crate::systems::Kind;
-use crate::systems::operators::{Made, Neighbours, Voter};
+use crate::systems::operators::{Made, TargetObjects, Voter};
 
 /// Moves the sets to `pods`, from which it takes the workloads that only lend their templates. So nothing may yet refer
 /// to a set by its position.
@@ -135,7 +135,7 @@ pub(super) fn make(target: &Target, config: &Config) -> Made {
     if resources.is_empty() {
         return made;
     }
-    let mut neighbours = Neighbours::default();
+    let mut neighbours = TargetObjects::default();
     for &(id, visibility) in &target.members {
         let object = &target.manifests[id];
         neighbours.add(

@@ -10,8 +10,8 @@ use crate::lint::{Diagnostic, Project};
 use crate::model::Drill;
 use crate::rules::Severity;
 use crate::spread::{Group, QuorumBounds, Recovery};
-use crate::systems::cellcast::status::Status;
-use crate::systems::cellcast::{AccessTable, Decision, Difference};
+use crate::systems::cellcast::status::ReadyStatus;
+use crate::systems::cellcast::{AccessTable, Decision, SubjectMismatch};
 use crate::wording::count;
 
 /// The result of `strew check`.
@@ -171,14 +171,14 @@ pub struct Near {
     pub policy: String,
     /// `file:line`
     pub at: String,
-    pub differences: Vec<Difference>,
+    pub differences: Vec<SubjectMismatch>,
 }
 
 /// The result of `strew policy status`.
 #[derive(Serialize, JsonSchema)]
 pub struct PolicyStatus {
     pub version: Version,
-    pub policies: Vec<Status>,
+    pub policies: Vec<ReadyStatus>,
 }
 
 /// The result of `strew policy access`.

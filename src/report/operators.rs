@@ -1,6 +1,6 @@
 //! The table of the shipped operators, for `strew explain operators` and the manual.
 
-use crate::systems::operators::{PROJECTS, Project, Row};
+use crate::systems::operators::{OperatorProject, OperatorRow, PROJECTS};
 
 const INTRODUCTION: &str = "\
 # The operators' kinds that strew knows
@@ -20,13 +20,13 @@ const HEADINGS: [&str; 5] = [
 
 pub fn text() -> String {
     let plain = |row: Vec<String>| row.into_iter().map(|cell| cell.replace('`', "")).collect();
-    let source = |project: &Project| format!("{} {}", project.name, project.version);
+    let source = |project: &OperatorProject| format!("{} {}", project.name, project.version);
     super::terminal::table(&Vec::from_iter(rows(source).into_iter().map(plain)))
 }
 
 pub fn markdown() -> String {
-    let source = |project: &Project| {
-        let Project {
+    let source = |project: &OperatorProject| {
+        let OperatorProject {
             name,
             repository,
             version,
@@ -42,17 +42,17 @@ pub fn markdown() -> String {
 }
 
 /// The headings, then a line for each kind and part.
-fn rows(source: impl Fn(&Project) -> String) -> Vec<Vec<String>> {
+fn rows(source: impl Fn(&OperatorProject) -> String) -> Vec<Vec<String>> {
     let mut lines = vec![HEADINGS.map(String::from).to_vec()];
     for project in PROJECTS.iter() {
-        let is_same = |a: &Row, b: &Row| a.kind == b.kind && a.part == b.part;
+        let is_same = |a: &OperatorRow, b: &OperatorRow| a.kind == b.kind && a.part == b.part;
         for modes in project.operators.chunk_by(is_same) {
             let row = &modes[0];
             let part = row
                 .part
                 .as_ref()
                 .map_or(String::new(), |part| format!(" ({part})"));
-            let count = modes.iter().find_map(Row::count_field);
+            let count = modes.iter().find_map(OperatorRow::count_field);
             let label = row
                 .own_label()
                 .map_or("Its `spec.selector`".into(), |key| format!("`{key}`"));

@@ -3,7 +3,7 @@
 use super::json::Place;
 use super::policy::{credentials, notes};
 use super::terminal::{line, row, table};
-use crate::systems::cellcast::{Caller, Candidate, Decision, Difference};
+use crate::systems::cellcast::{Caller, CandidateCell, Decision, SubjectMismatch};
 use crate::wording::list;
 
 pub fn text(place: &Place, explain: bool) -> String {
@@ -79,7 +79,7 @@ fn placement(workload: &str, decision: &Decision) -> Vec<String> {
     lines
 }
 
-fn candidates(candidates: &[Candidate]) -> String {
+fn candidates(candidates: &[CandidateCell]) -> String {
     let mut sorted = Vec::from_iter(candidates);
     sorted.sort_by_key(|candidate| !candidate.admitted);
     let mut rows = vec![row!["CELL", "ADMITTED", "STAGE", "REASON", "UTILISATION"]];
@@ -120,7 +120,7 @@ fn caller(identity: &Caller) -> String {
 }
 
 /// Both texts, each over a line that marks what the other lacks.
-fn marked(difference: &Difference) -> Vec<Vec<String>> {
+fn marked(difference: &SubjectMismatch) -> Vec<Vec<String>> {
     let wanted = line(&difference.policy);
     let Some(given) = difference.caller.as_deref().map(line) else {
         return vec![

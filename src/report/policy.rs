@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::json::{PolicyStatus, PolicyTests};
 use super::terminal::{line, row, table};
 use crate::systems::cellcast::status::Truth;
-use crate::systems::cellcast::{Access, AccessTable, Credential};
+use crate::systems::cellcast::{AccessRow, AccessTable, Credential};
 
 pub fn status(status: &PolicyStatus) -> String {
     let mut rows = vec![row!["NAME", "STRATEGY", "READY", "ISSUERS", "CELLS"]];
@@ -39,7 +39,7 @@ pub fn status(status: &PolicyStatus) -> String {
 
 pub fn access(result: &AccessTable) -> String {
     let mut blocks = Vec::new();
-    let same_issuer = |a: &Access, b: &Access| a.caller.issuer == b.caller.issuer;
+    let same_issuer = |a: &AccessRow, b: &AccessRow| a.caller.issuer == b.caller.issuer;
     for callers in result.access.chunk_by(same_issuer) {
         let mut rows = vec![row!["", "CALLER", "POLICY", "CELLS"]];
         for it in callers {
@@ -68,7 +68,7 @@ pub fn access(result: &AccessTable) -> String {
     blocks.join("\n")
 }
 
-fn cells(access: &Access) -> String {
+fn cells(access: &AccessRow) -> String {
     let mut parts = Vec::new();
     for reach in &access.cells {
         let mut part = reach.cell.clone();
@@ -107,7 +107,7 @@ pub(super) fn notes<'a>(notes: impl IntoIterator<Item = &'a String>) -> String {
 }
 
 /// A flowchart from callers through policies to cells. Dotted arrows are dark.
-pub fn mermaid(access: &[Access]) -> String {
+pub fn mermaid(access: &[AccessRow]) -> String {
     let policies = distinct(access.iter().filter_map(|row| row.policy.as_ref()));
     let cells = distinct(
         access

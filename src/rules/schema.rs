@@ -153,7 +153,12 @@ fn counts_in_patch(violation: &Violation) -> bool {
             ))
 }
 
-fn report(findings: &mut Findings, id: ObjectId, violation: Violation, options: &bindy::Options) {
+fn report(
+    findings: &mut Findings,
+    id: ObjectId,
+    violation: Violation,
+    options: &bindy::BindyOptions,
+) {
     let (breach, path) = (violation.breach, violation.path);
     let rule = match breach {
         ViolationKind::UnknownField => &UNKNOWN_FIELD,
@@ -310,7 +315,7 @@ fn violation(breach: ViolationKind, path: Path, message: String, help: &str) -> 
     }
 }
 
-fn version(findings: &mut Findings, id: ObjectId, object: &Object, options: &bindy::Options) {
+fn version(findings: &mut Findings, id: ObjectId, object: &Object, options: &bindy::BindyOptions) {
     if let Some(kind) = object.meant {
         let (group, name) = (kind.definition().group, kind.name());
         let versions = kind.definition().versions.iter();

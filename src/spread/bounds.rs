@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::layout::{Block, Layout};
-use super::problem::Problem;
-use super::scene::SearchInput;
-use super::search::{Effort, Row, State};
+use super::layout::{Block, UnitLayout};
+use super::problem::SearchProblem;
+use super::search::{Effort, SearchState, StateRow};
+use super::search_input::SearchInput;
 
 /// For placing the Pods, and again for all outages together: some tenths of a second.
 const EFFORT: usize = 60_000_000;
@@ -75,12 +75,12 @@ impl Bounds {
     /// For the sets in focus, by their rules alone. Without `losses`, the outages' `pending` is only safe.
     pub(super) fn of(scene: &SearchInput, key: &str, losses: bool) -> Self {
         let unmodelled = scene.inexact_because();
-        let problem = Problem::new(scene, key, unmodelled.is_none());
+        let problem = SearchProblem::new(scene, key, unmodelled.is_none());
         let mut effort = Effort(if unmodelled.is_some() { 0 } else { EFFORT });
         let parts: Vec<_> = problem
             .components()
             .iter()
-            .map(|component| Part::new(&problem, component, &mut effort))
+            .map(|component| SearchedComponent::new(&problem, component, &mut effort))
             .collect();
 
         let outages = problem
@@ -137,8 +137,8 @@ impl Bounds {
 }
 
 /// The fewest Pods in focus that outlive one of so many domains, over these end states.
-pub(super) fn survivors_among(layout: Layout, ends: Vec<State>, domains: usize) -> usize {
-    let part = Part {
+pub(super) fn survivors_among(layout: UnitLayout, ends: Vec<SearchState>, domains: usize) -> usize {
+    let part = SearchedComponent {
         layout,
         scale: 1,
         ends: Some(ends),
@@ -149,11 +149,11 @@ pub(super) fn survivors_among(layout: Layout, ends: Vec<State>, domains: usize) 
 }
 
 /// One component, searched.
-struct Part {
-    layout: Layout,
+struct SearchedComponent {
+    layout: UnitLayout,
     /// Pods that no check involves each go their own way, so one is searched and stands for this many.
     scale: usize,
-    ends: Option<Vec<State>>,
+    ends: Option<Vec<SearchState>>,
 }
 
 /// A domain of the key asked about, up to symmetry.
@@ -173,15 +173,15 @@ impl Goal {
     }
 }
 
-impl Part {
-    fn new(problem: &Problem, component: &[usize], effort: &mut Effort) -> Self {
-        let mut layout = Layout::new(problem, component);
+impl SearchedComponent {
+    fn new(problem: &SearchProblem, component: &[usize], effort: &mut Effort) -> Self {
+        let mut layout = UnitLayout::new(problem, component);
         let scale = match &mut layout.classes[..] {
             [only] if only.checks.is_empty() => std::mem::replace(&mut only.pods, 1),
             _ => 1,
         };
         Self {
-            ends: layout.end_states([State::default()], effort),
+            ends: layout.end_states([SearchState::default()], effort),
             layout,
             scale,
         }
@@ -196,12 +196,12 @@ impl Part {
             .sum()
     }
 
-    fn rows<'a>(&self, state: &'a State) -> impl Iterator<Item = Row<'a>> + use<'a> {
+    fn rows<'a>(&self, state: &'a SearchState) -> impl Iterator<Item = StateRow<'a>> + use<'a> {
         state.rows(self.layout.classes.len())
     }
 
     /// The Pods in focus on one unit of the row.
-    fn on_unit(&self, row: Row) -> usize {
+    fn on_unit(&self, row: StateRow) -> usize {
         row.pods
             .iter()
             .zip(&self.layout.classes)
@@ -209,14 +209,14 @@ impl Part {
             .sum()
     }
 
-    fn placed(&self, state: &State, within: impl Fn(usize) -> bool) -> usize {
+    fn placed(&self, state: &SearchState, within: impl Fn(usize) -> bool) -> usize {
         self.rows(state)
             .filter(|row| within(row.block))
             .map(|row| self.on_unit(row) * row.units)
             .sum()
     }
 
-    fn held(&self, state: &State, target: Goal) -> usize {
+    fn held(&self, state: &SearchState, target: Goal) -> usize {
         match target {
             Goal::UnitOf(block) => self
                 .rows(state)

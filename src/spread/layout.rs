@@ -9,11 +9,11 @@ use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::problem::{Class, Counter, Interner, Problem};
+use super::problem::{Class, Counter, Interner, SearchProblem};
 use super::search::Turnover;
 
 #[derive(Clone)]
-pub(super) struct Layout {
+pub(super) struct UnitLayout {
     pub classes: Vec<Class>,
     pub counters: Vec<Counter>,
     pub private: Vec<bool>,
@@ -54,8 +54,8 @@ impl Block {
     }
 }
 
-impl Layout {
-    pub fn new(problem: &Problem, component: &[usize]) -> Self {
+impl UnitLayout {
+    pub fn new(problem: &SearchProblem, component: &[usize]) -> Self {
         let narrow = |counter: &Counter| Counter {
             counts: component.iter().map(|at| counter.counts[*at]).collect(),
             ..counter.clone()
@@ -108,7 +108,7 @@ impl Layout {
             .collect();
     }
 
-    fn units(&self, problem: &Problem) -> Vec<Unit> {
+    fn units(&self, problem: &SearchProblem) -> Vec<Unit> {
         let used: Vec<_> = (0..problem.keys.len())
             .map(|key| key == 0 || self.counters.iter().any(|counter| counter.key == key))
             .collect();

@@ -3,7 +3,7 @@
 //! Each is a bound of its own, and can only make the search's answer worse.
 
 use super::drill::{RoomBound, Shortage};
-use super::problem::Role;
+use super::problem::ClassRole;
 use super::{Bounds, Cluster, Outage, Progress, WorstCase};
 use crate::kube::{Access, ClusterNode, Controller, HOSTNAME, PodSet, QuotaLine};
 
@@ -56,7 +56,9 @@ impl<'a> WorstCase<'a, '_> {
             .map(|at| self.admitted(&self.census.sets[*at]))
             .collect();
         let mut cast = self.cast(&members);
-        let in_focus = cast.iter_mut().filter(|(_, role)| *role == Role::Focus);
+        let in_focus = cast
+            .iter_mut()
+            .filter(|(_, role)| *role == ClassRole::Focus);
         for ((set, _), admitted) in in_focus.zip(&admitted) {
             if admitted.at_least < set.replicas {
                 set.to_mut().replicas = admitted.at_least;

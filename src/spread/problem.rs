@@ -5,13 +5,13 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
-use super::census::Partition;
-use super::scene::SearchInput;
+use super::search_input::SearchInput;
+use super::selector_index::Partition;
 use crate::kube::{
     ClusterNode, Constraint, Controller, NodeRules, PodSet, Selector, Taint, UNREACHABLE,
 };
 
-pub(super) struct Problem {
+pub(super) struct SearchProblem {
     pub classes: Vec<Class>,
     pub counters: Vec<Counter>,
     /// For each topology key, each node's domain. Key 0 is the one that is asked about.
@@ -23,7 +23,7 @@ pub(super) struct Problem {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Role {
+pub(super) enum ClassRole {
     /// The question is about these Pods.
     Focus,
     /// A rollout replaces these with those in focus.
@@ -37,17 +37,17 @@ pub(super) enum Role {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Class {
     pub pods: usize,
-    pub role: Role,
+    pub role: ClassRole,
     /// The mask of the nodes that it could use if it were alone.
     pub fits: usize,
     /// It tolerates a lost node, so the scheduler may bind it to one.
     pub outlasts: bool,
-    pub checks: Vec<Check>,
+    pub checks: Vec<SkewCheck>,
 }
 
 impl Class {
     pub fn is_in_focus(&self) -> bool {
-        self.role == Role::Focus
+        self.role == ClassRole::Focus
     }
 }
 
@@ -65,13 +65,13 @@ pub(super) struct Counter {
 /// A Pod may enter a domain only while its count is at most `slack` above the floor. The floor is the least count of any
 /// domain, or 0 if there are fewer than `min_domains`. Anti-affinity is the case of no slack and a floor of 0.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Check {
+pub(super) struct SkewCheck {
     pub counter: usize,
     pub slack: usize,
     pub min_domains: usize,
 }
 
-impl Check {
+impl SkewCheck {
     pub fn is_exclusion(self) -> bool {
         self.min_domains == usize::MAX
     }
@@ -105,7 +105,7 @@ impl<T: Clone + Eq + Hash> Interner<T> {
 
 /// What divides the nodes into domains.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Key<'a> {
+pub(super) enum DomainKey<'a> {
     Label(&'a str),
     /// Each node is a domain, as for host ports.
     Node,
@@ -133,7 +133,7 @@ impl Filter<'_> {
 /// The sets of nodes and the topology keys that classes refer to, each worked out once.
 pub(super) struct NodeTable<'a> {
     machines: &'a [ClusterNode],
-    pub keys: Interner<Key<'a>>,
+    pub keys: Interner<DomainKey<'a>>,
     pub masks: Interner<Vec<bool>>,
     filters: FxHashMap<Filter<'a>, usize>,
 }
@@ -156,9 +156,9 @@ impl<'a> NodeTable<'a> {
     }
 
     /// Counts Pods on every node that has the key.
-    pub fn counter(&mut self, key: Key<'a>, counts: Vec<bool>) -> Counter {
+    pub fn counter(&mut self, key: DomainKey<'a>, counts: Vec<bool>) -> Counter {
         let mut filter = Filter::default();
-        if let Key::Label(label) = key {
+        if let DomainKey::Label(label) = key {
             filter.labelled.push(label);
         }
         Counter {
@@ -174,8 +174,8 @@ impl<'a> NodeTable<'a> {
         Vec::from_iter(ClusterNode::domains(self.machines.iter(), label))
     }
 
-    pub fn domain_of_each_node(&self, key: Key) -> Vec<Option<u32>> {
-        let Key::Label(label) = key else {
+    pub fn domain_of_each_node(&self, key: DomainKey) -> Vec<Option<u32>> {
+        let DomainKey::Label(label) = key else {
             return (0..self.machines.len() as u32).map(Some).collect();
         };
         let values = self.values(label);
@@ -213,7 +213,7 @@ impl<'a, 't> ClassBuilder<'a, 't> {
         }
     }
 
-    pub fn class(&mut self, at: usize, role: Role) -> Class {
+    pub fn class(&mut self, at: usize, role: ClassRole) -> Class {
         let set = self.sets[at];
         let mut checks = Vec::new();
         for constraint in set.hard_constraints() {
@@ -224,14 +224,14 @@ impl<'a, 't> ClassBuilder<'a, 't> {
             for key in self.apart_keys.clone() {
                 let repel = |other: &PodSet| set.repels_on(key, other) || other.repels_on(key, set);
                 let counts = self.sets.iter().map(|other| repel(other)).collect();
-                checks.extend(self.exclusion(at, Key::Label(key), counts));
+                checks.extend(self.exclusion(at, DomainKey::Label(key), counts));
             }
         }
         if set.controller == Controller::DaemonSet || !set.host_ports.is_empty() {
             let rivals = self.sets.iter().enumerate();
             let counts =
                 rivals.map(|(rival, other)| rival == at || set.port_shared_with(other).is_some());
-            checks.extend(self.exclusion(at, Key::Node, counts.collect()));
+            checks.extend(self.exclusion(at, DomainKey::Node, counts.collect()));
         }
         checks.sort();
         Class {
@@ -255,7 +255,7 @@ impl<'a, 't> ClassBuilder<'a, 't> {
         pods > slack + usize::from(counts[at])
     }
 
-    fn spread_check(&mut self, at: usize, constraint: &'a Constraint) -> Option<Check> {
+    fn spread_check(&mut self, at: usize, constraint: &'a Constraint) -> Option<SkewCheck> {
         let set = self.sets[at];
         let known = self.counted.entry((&set.namespace, &constraint.counts));
         let counts = known.or_insert_with(|| {
@@ -270,12 +270,12 @@ impl<'a, 't> ClassBuilder<'a, 't> {
             return None;
         }
         let counter = Counter {
-            key: self.table.keys.number(Key::Label(&constraint.key)),
+            key: self.table.keys.number(DomainKey::Label(&constraint.key)),
             counts,
             nodes: self.table.mask(taking_part(set, constraint)),
             drops_lost: constraint.honours_taints && !outlasts(set),
         };
-        Some(Check {
+        Some(SkewCheck {
             counter: self.counters.number(counter),
             slack,
             min_domains: constraint.min_domains,
@@ -283,12 +283,12 @@ impl<'a, 't> ClassBuilder<'a, 't> {
     }
 
     /// Keeps a set's Pods out of each domain that holds a counted Pod.
-    fn exclusion(&mut self, at: usize, key: Key<'a>, counts: Vec<bool>) -> Option<Check> {
+    fn exclusion(&mut self, at: usize, key: DomainKey<'a>, counts: Vec<bool>) -> Option<SkewCheck> {
         if !self.binds(at, &counts, 0) {
             return None;
         }
         let counter = self.table.counter(key, counts);
-        Some(Check {
+        Some(SkewCheck {
             counter: self.counters.number(counter),
             slack: 0,
             min_domains: usize::MAX,
@@ -340,11 +340,11 @@ pub fn counted_domains<'a>(
     ClusterNode::domains(counted, &constraint.key)
 }
 
-impl Problem {
+impl SearchProblem {
     /// Anti-affinity is left out unless `apart`.
     pub fn new(scene: &SearchInput, key: &str, apart: bool) -> Self {
         let mut table = NodeTable::new(&scene.machines);
-        table.keys.number(Key::Label(key));
+        table.keys.number(DomainKey::Label(key));
         let sets = scene.sets.iter().map(|(set, _)| set.as_ref()).collect();
         let mut builder = ClassBuilder::new(sets, &mut table, apart);
         let roles = scene.sets.iter().map(|(_, role)| *role).enumerate();
@@ -398,8 +398,8 @@ impl Problem {
     /// Sets of classes that cannot affect each other, and so can be searched apart. Only those with Pods in focus.
     pub fn components(&self) -> Vec<Vec<usize>> {
         let mut partition = Partition::new(self.classes.len());
-        let with_role = |role: Role| self.classes.iter().position(|class| class.role == role);
-        if let Some((old, new)) = with_role(Role::Outgoing).zip(with_role(Role::Focus)) {
+        let with_role = |role: ClassRole| self.classes.iter().position(|class| class.role == role);
+        if let Some((old, new)) = with_role(ClassRole::Outgoing).zip(with_role(ClassRole::Focus)) {
             partition.join(old, new);
         }
         for (at, class) in self.classes.iter().enumerate() {

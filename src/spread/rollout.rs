@@ -7,9 +7,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::bounds::survivors_among;
-use super::layout::Layout;
-use super::problem::{Problem, Role};
-use super::search::{Effort, State, Turnover};
+use super::layout::UnitLayout;
+use super::problem::{ClassRole, SearchProblem};
+use super::search::{Effort, SearchState, Turnover};
 use super::{Cluster, SearchKey, WorstCase};
 use crate::kube::{
     Access, Claim, ClusterNode, Controller, Direction, HOSTNAME, HostPort, PodSet, PodTerm,
@@ -159,9 +159,9 @@ impl WorstCase<'_, '_> {
         for class in layout
             .classes
             .iter_mut()
-            .filter(|class| matches!(class.role, Role::Focus | Role::Sibling))
+            .filter(|class| matches!(class.role, ClassRole::Focus | ClassRole::Sibling))
         {
-            class.role = Role::Focus;
+            class.role = ClassRole::Focus;
             counted += class.pods;
         }
         // Siblings that no hard rule ties to it are no part of this search.
@@ -174,31 +174,34 @@ impl WorstCase<'_, '_> {
     }
 
     /// `set` takes the place of the set `at`, which is one of `members`.
-    fn rollout_problem(&self, at: usize, set: &PodSet, members: &[usize]) -> Option<Problem> {
+    fn rollout_problem(&self, at: usize, set: &PodSet, members: &[usize]) -> Option<SearchProblem> {
         let mut cast = self.cast(members);
         cast.retain(|(other, _)| !std::ptr::eq(other.as_ref(), &self.census.sets[at]));
-        for (_, role) in cast.iter_mut().filter(|(_, role)| *role == Role::Focus) {
-            *role = Role::Sibling;
+        for (_, role) in cast
+            .iter_mut()
+            .filter(|(_, role)| *role == ClassRole::Focus)
+        {
+            *role = ClassRole::Sibling;
         }
         let mut new = set.clone();
         // Each such Pod comes back to where it was.
         new.needs.storage.reach_by_ordinal.clear();
-        cast.push((Cow::Owned(new.previous_revision()), Role::Outgoing));
-        cast.push((Cow::Owned(new), Role::Focus));
+        cast.push((Cow::Owned(new.previous_revision()), ClassRole::Outgoing));
+        cast.push((Cow::Owned(new), ClassRole::Focus));
         let sets = cast.len();
         let scene = self.scene(cast);
         // Pods that are told apart would each have to be replaced in their turn.
         let is_exact = scene.inexact_because().is_none() && scene.sets.len() == sets;
-        is_exact.then(|| Problem::new(&scene, self.key, true))
+        is_exact.then(|| SearchProblem::new(&scene, self.key, true))
     }
 }
 
-fn rollout_layout(problem: &Problem) -> Option<Layout> {
+fn rollout_layout(problem: &SearchProblem) -> Option<UnitLayout> {
     let component = problem.components().into_iter().next()?;
-    Some(Layout::new(problem, &component))
+    Some(UnitLayout::new(problem, &component))
 }
 
-fn progress(problem: &Problem, strategy: Strategy, replicas: usize) -> Option<Progress> {
+fn progress(problem: &SearchProblem, strategy: Strategy, replicas: usize) -> Option<Progress> {
     let layout = rollout_layout(problem)?;
     if layout.classes.iter().all(|class| class.checks.is_empty()) {
         return Some(Progress::Ends);
@@ -215,17 +218,17 @@ fn progress(problem: &Problem, strategy: Strategy, replicas: usize) -> Option<Pr
 
 /// `None` if the effort runs out, or if the old Pods never all ran.
 fn rollout_ends(
-    mut layout: Layout,
+    mut layout: UnitLayout,
     strategy: Strategy,
     replicas: usize,
-) -> Option<(Layout, Vec<State>)> {
-    let class = |role: Role| layout.classes.iter().position(|class| class.role == role);
-    let (old, new) = (class(Role::Outgoing)?, class(Role::Focus)?);
+) -> Option<(UnitLayout, Vec<SearchState>)> {
+    let class = |role: ClassRole| layout.classes.iter().position(|class| class.role == role);
+    let (old, new) = (class(ClassRole::Outgoing)?, class(ClassRole::Focus)?);
     let mut effort = Effort(EFFORT);
 
     let mut before = layout.clone();
     before.classes[new].pods = 0;
-    let mut starts = before.end_states([State::default()], &mut effort)?;
+    let mut starts = before.end_states([SearchState::default()], &mut effort)?;
     starts.retain(|start| before.waiting(start).iter().all(|pods| *pods == 0));
     if starts.is_empty() {
         return None;
@@ -241,8 +244,8 @@ fn rollout_ends(
     Some((layout, ends))
 }
 
-impl Layout {
-    fn is_rolled_out(&self, end: &State) -> bool {
+impl UnitLayout {
+    fn is_rolled_out(&self, end: &SearchState) -> bool {
         self.turnover
             .is_some_and(|turnover| self.waiting(end)[turnover.new] == turnover.pace.kept)
     }

@@ -3,16 +3,16 @@
 
 use rustc_hash::FxHashSet;
 
-use super::layout::{Block, Layout};
-use super::problem::Check;
+use super::layout::{Block, UnitLayout};
+use super::problem::SkewCheck;
 use crate::kube::Pace;
 
 /// The occupied units, as sorted rows of: block, how many units are so, then the Pods of each class on one of them.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub(super) struct State(Vec<u32>);
+pub(super) struct SearchState(Vec<u32>);
 
 #[derive(Clone, Copy)]
-pub(super) struct Row<'a> {
+pub(super) struct StateRow<'a> {
     pub block: usize,
     pub units: usize,
     pub pods: &'a [u32],
@@ -48,9 +48,9 @@ impl Turnover {
     }
 }
 
-impl State {
+impl SearchState {
     /// With one Pod of a class more on a unit of the row, or one fewer.
-    fn with_pod(&self, row: Row, class: usize, change: i32) -> Self {
+    fn with_pod(&self, row: StateRow, class: usize, change: i32) -> Self {
         let mut pods = row.pods.to_vec();
         pods[class] = pods[class].saturating_add_signed(change);
         let mut next = self.clone();
@@ -61,8 +61,8 @@ impl State {
         next
     }
 
-    pub fn rows(&self, classes: usize) -> impl Iterator<Item = Row<'_>> {
-        self.0.chunks_exact(classes + 2).map(|row| Row {
+    pub fn rows(&self, classes: usize) -> impl Iterator<Item = StateRow<'_>> {
+        self.0.chunks_exact(classes + 2).map(|row| StateRow {
             block: row[0] as usize,
             units: row[1] as usize,
             pods: &row[2..],
@@ -115,7 +115,7 @@ struct Counts {
     floor: usize,
 }
 
-impl Layout {
+impl UnitLayout {
     fn takes_part(&self, block: &Block, counter: usize) -> bool {
         // A block is empty once its only unit is lost.
         block.unit.takes_part[counter]
@@ -131,7 +131,7 @@ impl Layout {
     }
 
     /// For each class, the Pods that are on no node.
-    pub fn waiting(&self, state: &State) -> Vec<usize> {
+    pub fn waiting(&self, state: &SearchState) -> Vec<usize> {
         let mut waiting: Vec<_> = self.classes.iter().map(|class| class.pods).collect();
         for row in state.rows(self.classes.len()) {
             for (waiting, pods) in waiting.iter_mut().zip(row.pods) {
@@ -144,9 +144,9 @@ impl Layout {
     /// `None` if the effort runs out.
     pub fn end_states(
         &self,
-        starts: impl IntoIterator<Item = State>,
+        starts: impl IntoIterator<Item = SearchState>,
         effort: &mut Effort,
-    ) -> Option<Vec<State>> {
+    ) -> Option<Vec<SearchState>> {
         let counters = 0..self.counters.len();
         let mut counts: Vec<_> = counters.map(|at| self.blank_counts(at)).collect();
         let mut seen = FxHashSet::default();
@@ -174,7 +174,7 @@ impl Layout {
     }
 
     /// The states that one step of the scheduler or of a rollout leads to. `counts` is only room to work in.
-    fn moves(&self, state: &State, counts: &mut [Counts]) -> Vec<State> {
+    fn moves(&self, state: &SearchState, counts: &mut [Counts]) -> Vec<SearchState> {
         let classes = self.classes.len();
         let mut free: Vec<_> = self.blocks.iter().map(Block::size).collect();
         for row in state.rows(classes) {
@@ -193,7 +193,7 @@ impl Layout {
         }
         let nothing = vec![0; classes];
         let with_room = (0..free.len()).filter(|block| free[*block] > 0);
-        let empty = with_room.map(|block| Row {
+        let empty = with_room.map(|block| StateRow {
             block,
             units: 0,
             pods: &nothing,
@@ -232,7 +232,7 @@ impl Layout {
         }
     }
 
-    fn count(&self, counter: usize, state: &State, free: &[usize], counts: &mut Counts) {
+    fn count(&self, counter: usize, state: &SearchState, free: &[usize], counts: &mut Counts) {
         let key = self.counters[counter].key;
         let rows = state
             .rows(self.classes.len())
@@ -265,9 +265,9 @@ impl Layout {
             .unwrap_or(0);
     }
 
-    fn admits(&self, class: usize, row: Row, counts: &[Counts]) -> bool {
+    fn admits(&self, class: usize, row: StateRow, counts: &[Counts]) -> bool {
         let block = &self.blocks[row.block];
-        let passes = |check: &Check| {
+        let passes = |check: &SkewCheck| {
             let (key, counts) = (self.counters[check.counter].key, &counts[check.counter]);
             let here = match block.unit.domains[key] {
                 // Anti-affinity does not hold where the label is missing.

@@ -1,7 +1,7 @@
 //! The one table of kinds. A kind matches on its group too: other projects also have a `Cluster`.
 
 use super::bindy::zones::schemas as zones;
-use super::workloads::Workload;
+use super::workloads::WorkloadShape;
 use super::{bindy, cellcast, eck, karpenter};
 use crate::kube::Controller;
 use crate::kube::immutable::{self, Immutable};
@@ -17,7 +17,7 @@ pub struct Definition {
     /// What `check` validates its objects against, and `strew schema` prints.
     pub schema: Option<&'static Schema>,
     /// How it makes Pods, if one Pod template says it all.
-    pub pods: Option<Workload>,
+    pub pods: Option<WorkloadShape>,
     /// The fields that an update cannot change.
     pub immutable: &'static [Immutable],
     /// Whether a rule reads its fields. Otherwise only its name is kept.
@@ -192,7 +192,7 @@ const fn workload(
     template: &'static [&'static str],
 ) -> Definition {
     Definition {
-        pods: Some(Workload {
+        pods: Some(WorkloadShape {
             controller,
             template,
         }),
@@ -233,7 +233,7 @@ impl Definition {
 
 impl System {
     /// Whether `render` replaces its objects, so that a fault in one stops it.
-    pub fn is_rendered(self, options: &bindy::Options) -> bool {
+    pub fn is_rendered(self, options: &bindy::BindyOptions) -> bool {
         self == Self::Bindy || (self == Self::Zones && options.compiles())
     }
 }
@@ -243,7 +243,7 @@ impl Kind {
         self.definition().system
     }
 
-    pub fn workload(self) -> Option<Workload> {
+    pub fn workload(self) -> Option<WorkloadShape> {
         self.definition().pods
     }
 

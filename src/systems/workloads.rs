@@ -9,13 +9,13 @@ const KEDA_PAUSED_REPLICAS: &str = "autoscaling.keda.sh/paused-replicas";
 
 /// How a kind with one Pod template makes Pods.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Workload {
+pub struct WorkloadShape {
     pub controller: Controller,
     /// The keys that lead to the Pod template.
     pub template: &'static [&'static str],
 }
 
-impl Workload {
+impl WorkloadShape {
     pub fn template_path(self) -> Path {
         Vec::from_iter(self.template.iter().copied().map(Step::from)).into()
     }

@@ -2,14 +2,14 @@
 
 use super::{Governed, HubChange};
 use crate::diff::{Cause, Side, Sides};
-use crate::systems::cellcast::{Cell, Policy};
+use crate::systems::cellcast::{Cell, HubPolicy};
 use crate::yaml::{Path, path};
 
 impl Governed<'_> {
     /// The two versions of the governing policy, if one policy governs on both sides.
-    fn same_policy(&self) -> Option<Sides<&Policy>> {
+    fn same_policy(&self) -> Option<Sides<&HubPolicy>> {
         let policies = self.policies.transpose()?;
-        (!policies.map(Policy::name).differ()).then_some(policies)
+        (!policies.map(HubPolicy::name).differ()).then_some(policies)
     }
 }
 
@@ -84,7 +84,7 @@ impl HubChange<'_> {
     }
 
     /// Why one policy's two versions differ on a cell.
-    pub(super) fn cell_cause(&self, policies: Sides<&Policy>, name: &str) -> Cause {
+    pub(super) fn cell_cause(&self, policies: Sides<&HubPolicy>, name: &str) -> Cause {
         let lone = |side, cell: &Cell, how: &str| {
             let what = format!("the cell {name} is {how}");
             Cause::at(self.tracers, side, &cell.name_at(), what)
@@ -104,7 +104,7 @@ impl HubChange<'_> {
     }
 
     /// A label of the cell on which some term turns, or else the selector.
-    fn permission_cause(&self, policies: Sides<&Policy>, cells: Sides<&Cell>) -> Option<Cause> {
+    fn permission_cause(&self, policies: Sides<&HubPolicy>, cells: Sides<&Cell>) -> Option<Cause> {
         let selectors = policies.map(|policy| policy.selector.as_ref().ok());
         let permits = Sides::from_fn(|side| {
             selectors[side].is_some_and(|selector| selector.matches(&cells[side].labels))
@@ -135,7 +135,7 @@ impl HubChange<'_> {
         Cause::differing(self.tracers, cells.map(|cell| cell.id), &path, what)
     }
 
-    pub(super) fn in_policy(&self, policies: Sides<&Policy>, field: &str) -> Option<Cause> {
+    pub(super) fn in_policy(&self, policies: Sides<&HubPolicy>, field: &str) -> Option<Cause> {
         let what = format!("`{field}` of {} changed", policies.head.name());
         let ids = policies.map(|policy| policy.object.id);
         Cause::differing(self.tracers, ids, &path!["spec", field], what)

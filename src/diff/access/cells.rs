@@ -8,8 +8,8 @@ use serde::Serialize;
 use super::{Governed, HubChange};
 use crate::diff::{Cause, Impact, Side, Sides};
 use crate::kube::Located;
-use crate::systems::cellcast::spec::{Reporter, TrustSpec};
-use crate::systems::cellcast::{Caller, Cell, Credential, Policy};
+use crate::systems::cellcast::spec::{CellReporter, TrustSpec};
+use crate::systems::cellcast::{Caller, Cell, Credential, HubPolicy};
 use crate::wording::list;
 use crate::yaml::{Path, path};
 
@@ -118,7 +118,7 @@ impl<'a> HubChange<'a> {
                 continue;
             }
             let name = &cells.head.name;
-            let reaches = |policy: &&&Policy| {
+            let reaches = |policy: &&&HubPolicy| {
                 (policy.open_cells()).any(|(at, _)| registry.cells[at].name == *name)
             };
             let policies = governing.values().filter(reaches);
@@ -214,7 +214,7 @@ impl<'a> HubChange<'a> {
             if !reporters.differ() {
                 continue;
             }
-            let caller = |reporter: &Reporter| Caller {
+            let caller = |reporter: &CellReporter| Caller {
                 issuer: reporter.issuer.clone(),
                 subject: reporter.subject.clone(),
                 ..Caller::default()

@@ -10,8 +10,8 @@ use serde::Serialize;
 use super::{Governed, HubChange};
 use crate::diff::{Cause, Impact, Side, Sides};
 use crate::kube::Located;
-use crate::systems::cellcast::spec::RecordSpec;
-use crate::systems::cellcast::{Lane, Policy, record_name};
+use crate::systems::cellcast::spec::WorkloadPlacementSpec;
+use crate::systems::cellcast::{HubPolicy, Lane, record_name};
 use crate::yaml::path;
 
 #[derive(Serialize, JsonSchema)]
@@ -43,10 +43,10 @@ impl<'a> HubChange<'a> {
             let Some(policies) = governed.policies.transpose() else {
                 continue;
             };
-            if !seen.insert(policies.map(Policy::name).both()) {
+            if !seen.insert(policies.map(HubPolicy::name).both()) {
                 continue;
             }
-            if policies.map(Policy::name).differ() {
+            if policies.map(HubPolicy::name).differ() {
                 impact.choices.extend(self.takeover(governed, policies));
             } else {
                 impact.choices.extend(self.stickiness(policies));
@@ -68,7 +68,7 @@ impl<'a> HubChange<'a> {
         }
     }
 
-    fn choice(&self, policy: &Policy, what: String, afresh: bool, cause: Cause) -> ChoiceChange {
+    fn choice(&self, policy: &HubPolicy, what: String, afresh: bool, cause: Cause) -> ChoiceChange {
         ChoiceChange {
             policy: Some(policy.name().into()),
             what,
@@ -79,13 +79,13 @@ impl<'a> HubChange<'a> {
     }
 
     /// Where the two policies share no cell, the change in access says it all.
-    fn takeover(&self, governed: &Governed, policies: Sides<&Policy>) -> Option<ChoiceChange> {
+    fn takeover(&self, governed: &Governed, policies: Sides<&HubPolicy>) -> Option<ChoiceChange> {
         let open = Sides::from_fn(|side| self.open_cells(side, Some(policies[side])));
         let stays_open = |key: &(&str, Lane)| key.1 == Lane::Live && open.head.contains_key(key);
         if !policies.base.is_sticky() || !open.base.keys().any(stays_open) {
             return None;
         }
-        let Sides { base, head } = policies.map(Policy::name);
+        let Sides { base, head } = policies.map(HubPolicy::name);
         let is_rename = self.registries.head.policy(base).is_none()
             && self.registries.base.policy(head).is_none();
         if is_rename {
@@ -100,9 +100,9 @@ impl<'a> HubChange<'a> {
         Some(self.choice(policies.base, what, true, self.takeover_cause(governed)))
     }
 
-    fn stickiness(&self, policies: Sides<&Policy>) -> Option<ChoiceChange> {
+    fn stickiness(&self, policies: Sides<&HubPolicy>) -> Option<ChoiceChange> {
         let name = policies.head.name();
-        let (what, afresh) = match policies.map(Policy::is_sticky).both() {
+        let (what, afresh) = match policies.map(HubPolicy::is_sticky).both() {
             [true, false] => (
                 format!("every workload under policy {name} is placed afresh each time"),
                 true,
@@ -117,8 +117,8 @@ impl<'a> HubChange<'a> {
         Some(self.choice(policies.base, what, afresh, cause))
     }
 
-    fn strategy(&self, policies: Sides<&Policy>) -> Option<ChoiceChange> {
-        let Sides { base, head } = policies.map(Policy::strategy);
+    fn strategy(&self, policies: Sides<&HubPolicy>) -> Option<ChoiceChange> {
+        let Sides { base, head } = policies.map(HubPolicy::strategy);
         if base == head {
             return None;
         }
@@ -163,7 +163,7 @@ impl<'a> HubChange<'a> {
     }
 
     /// Whether a workload that is remembered in this cell goes back there.
-    fn keeps(&self, side: Side, policy: Option<&Policy>, cell: &str) -> bool {
+    fn keeps(&self, side: Side, policy: Option<&HubPolicy>, cell: &str) -> bool {
         let registry = self.registries[side];
         let Some((policy, at)) = policy.zip(registry.find_cell(cell)) else {
             return false;
@@ -173,9 +173,9 @@ impl<'a> HubChange<'a> {
 
     fn move_cause(
         &self,
-        old: &Located<RecordSpec>,
-        new: Option<&Located<RecordSpec>>,
-        policies: Option<Sides<&Policy>>,
+        old: &Located<WorkloadPlacementSpec>,
+        new: Option<&Located<WorkloadPlacementSpec>>,
+        policies: Option<Sides<&HubPolicy>>,
     ) -> Cause {
         match (new, policies) {
             (None, _) => {

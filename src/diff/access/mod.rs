@@ -18,7 +18,7 @@ use super::{EffectGate, Impact, Side, Sides};
 use crate::kube::ObjectId;
 use crate::lint::{Project, TargetSpec};
 use crate::manifests::Mentions;
-use crate::systems::cellcast::{Caller, EntryId, Policy, Registry, unknown};
+use crate::systems::cellcast::{Caller, EntryId, HubPolicy, Registry, unknown};
 use crate::trace::Tracer;
 
 /// One hub on both sides.
@@ -34,7 +34,7 @@ struct Governed<'a> {
     /// It is the least caller of an entry, and not of an overlap of two.
     is_named: bool,
     entries: Sides<Option<EntryId>>,
-    policies: Sides<Option<&'a Policy>>,
+    policies: Sides<Option<&'a HubPolicy>>,
 }
 
 pub(super) fn compare<'a>(
@@ -114,7 +114,7 @@ impl<'a> HubChange<'a> {
 
     fn moves_cells_past_a_placeholder(&self) -> bool {
         let mut policies = self.registries.head.policies.iter();
-        let root = |policy: &Policy| &self.tracers.head[policy.object.id].root;
+        let root = |policy: &HubPolicy| &self.tracers.head[policy.object.id].root;
         self.cells_differ() && policies.any(|policy| unknown::is_in(root(policy)))
     }
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{Governed, HubChange};
 use crate::diff::{Cause, Impact, Side, Sides};
 use crate::kube::{Selector, Test};
-use crate::systems::cellcast::{Caller, Policy};
+use crate::systems::cellcast::{Caller, HubPolicy};
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Opening")]
@@ -26,7 +26,7 @@ impl HubChange<'_> {
     pub(super) fn openings(&self, callers: &[Governed], impact: &mut Impact) {
         let (mut shown, mut closed) = (FxHashSet::default(), FxHashSet::default());
         for governed in callers {
-            let names = governed.policies.map(|policy| policy.map(Policy::name));
+            let names = governed.policies.map(|policy| policy.map(HubPolicy::name));
             if closed.contains(&names) || (!governed.is_named && shown.contains(&names)) {
                 continue;
             }
@@ -62,7 +62,7 @@ impl HubChange<'_> {
     }
 
     /// Those that only the later policy permits, and that are in no state to take its placements.
-    fn waiting_cells(&self, before: Option<&Policy>, after: &Policy) -> Vec<String> {
+    fn waiting_cells(&self, before: Option<&HubPolicy>, after: &HubPolicy) -> Vec<String> {
         let open = FxHashSet::from_iter(after.open_cells().map(|(at, _)| at));
         let mut waiting = Vec::new();
         for at in after.permitted.cells.iter().filter(|at| !open.contains(at)) {
@@ -75,7 +75,7 @@ impl HubChange<'_> {
         waiting
     }
 
-    fn gains_today(&self, policies: Sides<Option<&Policy>>) -> bool {
+    fn gains_today(&self, policies: Sides<Option<&HubPolicy>>) -> bool {
         let before = self.open_cells(Side::Base, policies.base);
         let after = self.open_cells(Side::Head, policies.head);
         after.keys().any(|cell| !before.contains_key(cell))
@@ -83,7 +83,7 @@ impl HubChange<'_> {
 }
 
 /// Whether some cell, if it were registered, would be open under the later policy alone.
-fn is_wider(before: Option<&Policy>, after: &Policy) -> bool {
+fn is_wider(before: Option<&HubPolicy>, after: &HubPolicy) -> bool {
     let Ok(selector) = &after.selector else {
         return false;
     };

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::{Governed, HubChange};
 use crate::diff::{Cause, Impact, Side, Sides};
 use crate::systems::cellcast::ttl::TtlBounds;
-use crate::systems::cellcast::{Caller, Lane, Policy};
+use crate::systems::cellcast::{Caller, HubPolicy, Lane};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -67,7 +67,7 @@ impl<'a> HubChange<'a> {
         for governed in callers {
             // Policies that share these reach the same cells for as long.
             let terms =
-                |policy: &Policy| (Arc::as_ptr(&policy.permitted), policy.lanes(), policy.ttl);
+                |policy: &HubPolicy| (Arc::as_ptr(&policy.permitted), policy.lanes(), policy.ttl);
             let delta = &*deltas
                 .entry(governed.policies.map(|policy| policy.map(terms)))
                 .or_insert_with(|| self.delta(governed.policies));
@@ -82,7 +82,7 @@ impl<'a> HubChange<'a> {
                 }
             }
             for (bounds, cells) in &delta.lifetimes {
-                let key = (governed.policies.head.map(Policy::name), *bounds);
+                let key = (governed.policies.head.map(HubPolicy::name), *bounds);
                 (lifetimes.entry(key)).or_insert_with(|| self.lifetime(governed, *bounds, cells));
             }
         }
@@ -91,7 +91,7 @@ impl<'a> HubChange<'a> {
         impact.lifetimes.extend(lifetimes.into_values());
     }
 
-    fn delta(&self, policies: Sides<Option<&Policy>>) -> Delta<'a> {
+    fn delta(&self, policies: Sides<Option<&HubPolicy>>) -> Delta<'a> {
         let reach = Sides::from_fn(|side| self.open_cells(side, policies[side]));
         let mut delta = Delta::default();
         for key @ &(cell, lane) in BTreeSet::from_iter(reach.base.keys().chain(reach.head.keys())) {
@@ -112,7 +112,7 @@ impl<'a> HubChange<'a> {
     pub(super) fn open_cells(
         &self,
         side: Side,
-        policy: Option<&Policy>,
+        policy: Option<&HubPolicy>,
     ) -> BTreeMap<(&'a str, Lane), TtlBounds> {
         let (registry, mut open) = (self.registries[side], BTreeMap::new());
         if let Some(policy) = policy {
@@ -133,7 +133,7 @@ impl<'a> HubChange<'a> {
             change,
             caller: governed.caller.clone(),
             cell: cell.into(),
-            policy: granting.map(Policy::name).unwrap_or_default().into(),
+            policy: granting.map(HubPolicy::name).unwrap_or_default().into(),
             dark: lane == Lane::Dark,
             cause: self.access_cause(governed, cell),
             target: self.target.clone(),
@@ -146,7 +146,7 @@ impl<'a> HubChange<'a> {
         (before, after): (TtlBounds, TtlBounds),
         cells: &[&str],
     ) -> LifetimeChange {
-        let policy = governed.policies.head.map(Policy::name);
+        let policy = governed.policies.head.map(HubPolicy::name);
         LifetimeChange {
             policy: policy.unwrap_or_default().into(),
             cells: cells.iter().map(ToString::to_string).collect(),

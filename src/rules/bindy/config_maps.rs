@@ -6,7 +6,7 @@ use super::BindyContext;
 use crate::kube::{Location, Resource};
 use crate::rules::{Findings, Severity};
 use crate::systems::bindy::zones::json_size;
-use crate::systems::bindy::zones::mounted::Found;
+use crate::systems::bindy::zones::mounted::MountedFile;
 use crate::systems::bindy::{Fleet, Server, TEACH_KUSTOMIZE, named};
 use crate::yaml::path;
 
@@ -137,7 +137,7 @@ fn judge(
             .help(TEACH_KUSTOMIZE);
     }
     if let Some(key) = reference.key
-        && let Found::Absent(why) = config_maps.key(fleet, name, key)
+        && let MountedFile::Absent(why) = config_maps.key(fleet, name, key)
     {
         findings
             .report(&KEY, at, format!("named does not start: {why}"))

@@ -4,7 +4,7 @@ use super::BindyContext;
 use crate::rules::{Findings, Severity};
 use crate::systems::bindy::acl::AclEntry;
 use crate::systems::bindy::spec::NamedOptions;
-use crate::systems::bindy::{Fleet, Options, Server, named};
+use crate::systems::bindy::{BindyOptions, Fleet, Server, named};
 use crate::yaml::path;
 
 rules! {
@@ -135,7 +135,7 @@ enum Exposure {
     Public,
 }
 
-fn exposure(server: &Server, options: &Options) -> Exposure {
+fn exposure(server: &Server, options: &BindyOptions) -> Exposure {
     if server.service_overlays(options).is_empty() {
         return Exposure::Cluster;
     }
@@ -208,7 +208,12 @@ fn rests_on_address(list: &[AclEntry]) -> bool {
     reached.any(AclEntry::rests_on_address)
 }
 
-fn node_address(fleet: &Fleet, given: &NamedOptions, options: &Options, findings: &mut Findings) {
+fn node_address(
+    fleet: &Fleet,
+    given: &NamedOptions,
+    options: &BindyOptions,
+    findings: &mut Findings,
+) {
     for field in address_lists(given) {
         let rewriting = (fleet.servers.iter())
             .filter(|server| server.service_spec(options)["externalTrafficPolicy"] != "Local");

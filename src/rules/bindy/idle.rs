@@ -4,8 +4,8 @@ use super::BindyContext;
 use crate::kube::ObjectId;
 use crate::rules::Findings;
 use crate::systems::bindy::service::IGNORED;
-use crate::systems::bindy::spec::Role;
-use crate::systems::bindy::{Fleet, Options};
+use crate::systems::bindy::spec::ServerRole;
+use crate::systems::bindy::{BindyOptions, Fleet};
 use crate::wording::{code_list, is_near};
 use crate::yaml::{Node, Path, path};
 
@@ -70,7 +70,7 @@ pub(super) fn check(input: &BindyContext, findings: &mut Findings) {
     }
 }
 
-fn idle_fields(id: ObjectId, options: &Options, findings: &mut Findings) {
+fn idle_fields(id: ObjectId, options: &BindyOptions, findings: &mut Findings) {
     let spec = &findings.manifests[id].root["spec"];
     spec.walk(&mut Path::default(), &mut |path, node| {
         if node.is_null() {
@@ -88,7 +88,7 @@ fn idle_fields(id: ObjectId, options: &Options, findings: &mut Findings) {
     });
 }
 
-fn settings_for_generated_pods(fleet: &Fleet, options: &Options, findings: &mut Findings) {
+fn settings_for_generated_pods(fleet: &Fleet, options: &BindyOptions, findings: &mut Findings) {
     let ignored = options.ignored_by_operator();
     if !ignored.is_empty() {
         let message = format!(
@@ -107,10 +107,10 @@ fn no_replicas(fleet: &Fleet, findings: &mut Findings) {
         return;
     };
     let has_no_role = cluster.spec.primary.is_none() && cluster.spec.secondary.is_none();
-    for role in Role::BOTH {
+    for role in ServerRole::BOTH {
         let is_empty = match cluster.spec.role(role) {
             Some(block) => block.replicas.is_none() && fleet.with_role(role).next().is_none(),
-            None => has_no_role && fleet.servers.is_empty() && role == Role::Primary,
+            None => has_no_role && fleet.servers.is_empty() && role == ServerRole::Primary,
         };
         // A misspelt `replicas` is the schema's to report.
         let name = role.name();
@@ -173,7 +173,7 @@ fn no_zones(fleet: &Fleet, findings: &mut Findings) {
 }
 
 /// What to do instead, if the field at `path` does nothing.
-fn why_idle(spec: &Node, path: &Path, node: &Node, options: &Options) -> Option<&'static str> {
+fn why_idle(spec: &Node, path: &Path, node: &Node, options: &BindyOptions) -> Option<&'static str> {
     let generating = options.generates();
     let keys: Vec<_> = path.keys().collect();
     let member = !spec["clusterRef"].text().is_empty();

@@ -3,8 +3,8 @@
 use super::BindyContext;
 use crate::rules::Findings;
 use crate::systems::bindy::acl::AclEntry;
-use crate::systems::bindy::dns::declarations::{self, Statement};
-use crate::systems::bindy::zones::mounted::Found;
+use crate::systems::bindy::dns::declarations::{self, ConfStatement};
+use crate::systems::bindy::zones::mounted::MountedFile;
 use crate::systems::bindy::{Fleet, Server, named};
 use crate::yaml::path;
 
@@ -85,7 +85,7 @@ fn may_have(key: &str, fleet: &Fleet, server: &Server, input: &BindyContext) -> 
     let Some(name) = &refs.named_conf_zones else {
         return false;
     };
-    let Found::Text(text, _) = input.zones.config_maps.key(fleet, name, named::ZONES) else {
+    let MountedFile::Text(text, _) = input.zones.config_maps.key(fleet, name, named::ZONES) else {
         return true;
     };
     match declarations::read(text) {
@@ -96,7 +96,7 @@ fn may_have(key: &str, fleet: &Fleet, server: &Server, input: &BindyContext) -> 
     }
 }
 
-fn may_define(statement: &Statement, key: &str) -> bool {
+fn may_define(statement: &ConfStatement, key: &str) -> bool {
     statement.is("include")
         || (statement.is("key")
             && statement

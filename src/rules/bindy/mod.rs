@@ -24,7 +24,7 @@ use crate::model::{Model, typed};
 use crate::systems::Kind;
 use crate::systems::bindy::spec::{ClusterSpec, InstanceSpec};
 use crate::systems::bindy::zones::Zones;
-use crate::systems::bindy::{Fleet, Options};
+use crate::systems::bindy::{BindyOptions, Fleet};
 use crate::yaml::path;
 
 pub(super) fn families() -> [&'static [&'static Rule]; 13] {
@@ -52,7 +52,7 @@ struct BindyContext<'a> {
     instances: Vec<&'a Located<InstanceSpec>>,
     fleets: Vec<Fleet<'a>>,
     zones: &'a Zones<'a>,
-    options: &'a Options,
+    options: &'a BindyOptions,
 }
 
 impl BindyContext<'_> {

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use super::{BindyContext, refuse};
 use crate::kube::{Location, Refusal};
 use crate::rules::Findings;
-use crate::systems::bindy::Options;
+use crate::systems::bindy::BindyOptions;
 use crate::systems::bindy::acl::AclEntry;
 use crate::systems::bindy::dnssec::{
     self, ADVISED_LIFETIME, ALGORITHMS, BUILT_IN_POLICIES, MAX_NSEC3_ITERATIONS, SHORTEST_KSK,
@@ -161,7 +161,7 @@ fn policy_refusals(signing: &Signing, minor: Option<u32>) -> Vec<Refusal> {
     refusals
 }
 
-fn lifetimes(signing: &Signing, at: &Location, options: &Options, findings: &mut Findings) {
+fn lifetimes(signing: &Signing, at: &Location, options: &BindyOptions, findings: &mut Findings) {
     for (field, text, shortest) in [
         ("kskLifetime", &signing.ksk_lifetime, SHORTEST_KSK),
         ("zskLifetime", &signing.zsk_lifetime, SHORTEST_ZSK),

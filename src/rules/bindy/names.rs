@@ -6,7 +6,7 @@ use super::BindyContext;
 use crate::kube::{FolderScope, Located, ObjectId, label};
 use crate::model::Model;
 use crate::rules::{Findings, error_if};
-use crate::systems::bindy::spec::{ClusterSpec, InstanceSpec, Role};
+use crate::systems::bindy::spec::{ClusterSpec, InstanceSpec, ServerRole};
 use crate::systems::bindy::{
     CLUSTER_LABEL, Fleet, MANAGED_BY_LABEL, ROLE_LABEL, TEACH_KUSTOMIZE, names,
 };
@@ -138,7 +138,7 @@ fn provider_namespace(cluster: &Located<ClusterSpec>, findings: &mut Findings) {
 }
 
 fn role_labels(cluster: &Located<ClusterSpec>, findings: &mut Findings) {
-    for role in Role::BOTH {
+    for role in ServerRole::BOTH {
         let Some(labels) = cluster
             .spec
             .role(role)
@@ -252,7 +252,7 @@ fn generated_names(fleet: &Fleet) -> Vec<(Kind, String, NameSource)> {
             NameSource { id, visibility },
         ));
     }
-    for name in Role::BOTH
+    for name in ServerRole::BOTH
         .into_iter()
         .filter_map(|role| fleet.budget_name(role))
     {

@@ -5,7 +5,7 @@ use crate::kube::Location;
 use crate::rules::Findings;
 use crate::systems::bindy::PREFIX;
 use crate::systems::bindy::dnssec::BUILT_IN_POLICIES;
-use crate::systems::bindy::spec::{NamedOptions, RndcKey, Role};
+use crate::systems::bindy::spec::{NamedOptions, RndcKey, ServerRole};
 use crate::yaml::path;
 
 rules! {
@@ -34,7 +34,7 @@ pub(super) fn check(input: &BindyContext, findings: &mut Findings) {
     }
     for cluster in &input.clusters {
         signing(&cluster.spec.global, &cluster.at(path!["global"]), findings);
-        for role in Role::BOTH {
+        for role in ServerRole::BOTH {
             if let Some(spec) = cluster.spec.role(role) {
                 rndc_key(&spec.rndc_key, &cluster.at(path![role.name()]), findings);
             }

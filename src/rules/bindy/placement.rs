@@ -4,7 +4,7 @@ use super::BindyContext;
 use crate::kube::{Location, label};
 use crate::rules::Findings;
 use crate::systems::bindy::spec::{
-    LEAST_DOMAINS, LEAST_SKEW, MAX_SPREAD_RULES, Placement, Role, SpreadRule, SpreadScope,
+    LEAST_DOMAINS, LEAST_SKEW, MAX_SPREAD_RULES, Placement, ServerRole, SpreadRule, SpreadScope,
 };
 use crate::yaml::path;
 
@@ -111,7 +111,7 @@ rules! {
 
     /// A `scope` that does not count what it seems to.
     ///
-    /// `Instance` on a server with one Pod is satisfied by any placement. `Role` and `Cluster` on a server that stands
+    /// `Instance` on a server with one Pod is satisfied by any placement. `ServerRole` and `Cluster` on a server that stands
     /// alone fall back to `Instance`.
     ///
     /// ```diff
@@ -131,7 +131,7 @@ rules! {
 pub(super) fn check(input: &BindyContext, findings: &mut Findings) {
     for cluster in &input.clusters {
         refused(&cluster.at(path![]), findings);
-        for role in Role::BOTH {
+        for role in ServerRole::BOTH {
             if let Some(spec) = cluster.spec.role(role) {
                 let at = cluster.at(path![role.name()]);
                 block(spec.placement.as_ref(), &at, findings);

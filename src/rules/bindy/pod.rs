@@ -8,7 +8,9 @@ use super::volumes::VOLUME;
 use super::{BindyContext, refuse};
 use crate::kube::{Location, Refusal, container, label};
 use crate::rules::Findings;
-use crate::systems::bindy::{BUILT_IN_ENV, DNS_PORT, Fleet, Options, PREFIX, RNDC_PORT, Server};
+use crate::systems::bindy::{
+    BUILT_IN_ENV, BindyOptions, DNS_PORT, Fleet, PREFIX, RNDC_PORT, Server,
+};
 use crate::yaml::{Node, Path, path};
 
 rules! {
@@ -130,7 +132,13 @@ fn sidecar(block: &Node, at: &Location, findings: &mut Findings) {
 }
 
 /// Judges one string of a spec by its field's name, wherever it stands.
-fn string(spec: &Location, path: &Path, text: &str, options: &Options, findings: &mut Findings) {
+fn string(
+    spec: &Location,
+    path: &Path,
+    text: &str,
+    options: &BindyOptions,
+    findings: &mut Findings,
+) {
     let keys: Vec<_> = path.keys().collect();
     if keys.ends_with(&["keysFrom", "secretRef", "name"]) && !text.starts_with(PREFIX) {
         findings

@@ -6,7 +6,7 @@ use super::{BindyContext, refuse};
 use crate::kube::{Location, ServiceSpec, label};
 use crate::rules::Findings;
 use crate::systems::bindy::service::SIDECAR_PORT_NAME;
-use crate::systems::bindy::{Fleet, Options, Server};
+use crate::systems::bindy::{BindyOptions, Fleet, Server};
 use crate::yaml::{Node, path};
 
 rules! {
@@ -113,7 +113,7 @@ struct OverlaidService<'a> {
 
 impl<'a> OverlaidService<'a> {
     /// `None` if the user changes nothing in its spec.
-    fn of(server: &'a Server<'a>, options: &Options) -> Option<Self> {
+    fn of(server: &'a Server<'a>, options: &BindyOptions) -> Option<Self> {
         let overlays = server.service_overlays(options);
         if overlays.is_empty() {
             return None;
@@ -192,7 +192,7 @@ impl<'a> OverlaidService<'a> {
         fixed
     }
 
-    fn published_sidecar(&self, options: &Options, findings: &mut Findings) {
+    fn published_sidecar(&self, options: &BindyOptions, findings: &mut Findings) {
         if !ServiceSpec(&self.spec).has_node_ports() || !options.has_sidecar() {
             return;
         }

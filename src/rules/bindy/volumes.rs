@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{BindyContext, refuse};
 use crate::kube::{Location, Refusal, container, label};
 use crate::rules::Findings;
-use crate::systems::bindy::{BUILT_IN_VOLUMES, Options, PREFIX, Server};
+use crate::systems::bindy::{BUILT_IN_VOLUMES, BindyOptions, PREFIX, Server};
 use crate::yaml::{Node, path};
 
 rules! {
@@ -126,7 +126,7 @@ fn mount_refusals<'a>(mount: &'a Node, paths: &mut BTreeSet<&'a str>) -> Vec<Ref
 }
 
 /// This depends on which level's lists win.
-fn unknown_volumes(server: &Server, options: &Options, findings: &mut Findings) {
+fn unknown_volumes(server: &Server, options: &BindyOptions, findings: &mut Findings) {
     let Some(mounts) = server.setting(|pod| &pod.volume_mounts) else {
         return;
     };

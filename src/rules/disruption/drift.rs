@@ -5,7 +5,7 @@ use crate::kube::{Location, PodSet, ZONE};
 use crate::model::Model;
 use crate::rules::Findings;
 use crate::rules::domains::domain_noun;
-use crate::spread::{Drift, SelectorIndex};
+use crate::spread::{PodDrift, SelectorIndex};
 use crate::wording::count;
 
 rules! {
@@ -54,9 +54,9 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
     }
 }
 
-fn report(name: &str, set: &PodSet, drift: &Drift, findings: &mut Findings) {
+fn report(name: &str, set: &PodSet, drift: &PodDrift, findings: &mut Findings) {
     let cause = match drift {
-        Drift::Skew {
+        PodDrift::Skew {
             constraint,
             fullest,
             emptiest,
@@ -69,36 +69,38 @@ fn report(name: &str, set: &PodSet, drift: &Drift, findings: &mut Findings) {
             emptiest.1,
             constraint.max_skew
         ),
-        Drift::Together {
+        PodDrift::Together {
             term,
             domain: (domain, pods),
         } => {
             let noun = domain_noun(&term.key);
             format!("{noun} `{domain}` has {pods} Pods that its anti-affinity keeps apart")
         }
-        Drift::Unselected(node) => format!("a Pod is on `{}`, which it does not select", node.name),
+        PodDrift::Unselected(node) => {
+            format!("a Pod is on `{}`, which it does not select", node.name)
+        }
     };
     let message = format!("{name} has drifted from its rule: {cause}");
     findings
         .report(&DRIFTED, rule_at(set, drift).clone(), message)
-        .note_if(matches!(drift, Drift::Skew { constraint, .. } if !constraint.hard))
+        .note_if(matches!(drift, PodDrift::Skew { constraint, .. } if !constraint.hard))
         .help(
             "evict the Pods that are out of place, one at a time, so that they are scheduled anew",
         );
 }
 
-fn rule_at<'a>(set: &'a PodSet, drift: &Drift) -> &'a Location {
+fn rule_at<'a>(set: &'a PodSet, drift: &PodDrift) -> &'a Location {
     let found = match drift {
-        Drift::Skew { constraint, .. } => {
+        PodDrift::Skew { constraint, .. } => {
             let mut own = set.constraints.iter();
             own.find(|own| own.key == constraint.key && own.hard == constraint.hard)
                 .map(|own| &own.at)
         }
-        Drift::Together { term, .. } => set
+        PodDrift::Together { term, .. } => set
             .anti_affinities()
             .find(|own| own.key == term.key)
             .map(|own| &own.at),
-        Drift::Unselected(_) => node_rules_at(set),
+        PodDrift::Unselected(_) => node_rules_at(set),
     };
     found.unwrap_or(&set.at)
 }

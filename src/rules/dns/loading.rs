@@ -2,7 +2,7 @@
 
 use super::{Author, DnsReporter, ZoneContext, error_if};
 use crate::rules::Severity;
-use crate::systems::bindy::Options;
+use crate::systems::bindy::BindyOptions;
 use crate::systems::bindy::dns::{
     Data, Lookup, MAX_SET_BYTES, MAX_SET_RECORDS, Name, Record, Rtype, distinct, name,
 };
@@ -145,7 +145,7 @@ rules! {
     TTL_MISMATCH = "dns-ttl-mismatch", Error;
 }
 
-pub(super) fn check(subject: &ZoneContext, options: &Options, reporter: &mut DnsReporter) {
+pub(super) fn check(subject: &ZoneContext, options: &BindyOptions, reporter: &mut DnsReporter) {
     let is_strict = !matches!(subject.author, Author::Hand(zone) if zone.may_be_lenient());
     apex(subject, reporter);
     nameservers(subject, options, reporter);
@@ -194,7 +194,7 @@ fn apex(subject: &ZoneContext, reporter: &mut DnsReporter) {
     }
 }
 
-fn nameservers(subject: &ZoneContext, options: &Options, reporter: &mut DnsReporter) {
+fn nameservers(subject: &ZoneContext, options: &BindyOptions, reporter: &mut DnsReporter) {
     let zone = subject.zone;
     for record in distinct(zone.at(&zone.apex)) {
         let Data::Ns(host) = &record.data else {
@@ -394,7 +394,7 @@ fn wildcard(record: &Record, reporter: &mut DnsReporter) {
     }
 }
 
-fn ttls(set: &[Record], subject: &ZoneContext, options: &Options, reporter: &mut DnsReporter) {
+fn ttls(set: &[Record], subject: &ZoneContext, options: &BindyOptions, reporter: &mut DnsReporter) {
     let first = &set[0];
     let Some(other) = set.iter().find(|record| record.ttl != first.ttl) else {
         return;

@@ -20,7 +20,7 @@ use crate::kube::Location;
 use crate::model::Model;
 use crate::systems::bindy::dns::{Name, Zone, name};
 use crate::systems::bindy::zones::{DnsZone, ServerId, WrittenZone, Zones};
-use crate::systems::bindy::{Fleet, Options};
+use crate::systems::bindy::{BindyOptions, Fleet};
 use crate::yaml::path;
 
 pub(super) fn families() -> [&'static [&'static Rule]; 10] {
@@ -75,7 +75,7 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
 struct DnsContext<'a> {
     zones: &'a Zones<'a>,
     fleets: &'a [Fleet<'a>],
-    options: &'a Options,
+    options: &'a BindyOptions,
 }
 
 struct DnsReporter<'r, 'a> {
@@ -155,7 +155,7 @@ impl<'a> ZoneContext<'a> {
     }
 
     /// Whether the operator, if it runs, gives this name the address of one of its Pods or load balancers.
-    fn operator_may_address(&self, host: &Name, options: &Options) -> bool {
+    fn operator_may_address(&self, host: &Name, options: &BindyOptions) -> bool {
         let Author::Objects(zone) = self.author else {
             return false;
         };

@@ -3,7 +3,7 @@
 use super::{DnsContext, DnsReporter};
 
 use crate::systems::bindy::GROUP;
-use crate::systems::bindy::dns::{Data, Rtype, Source, Zone};
+use crate::systems::bindy::dns::{Data, RecordSource, Rtype, Zone};
 use crate::systems::bindy::zones::{
     ALLOW_NAMESPACES, Consent, DEFAULT_TTL, DnsZone, MAX_STRING, imported,
 };
@@ -135,7 +135,7 @@ fn merged_sets(zone: &Zone, reporter: &mut DnsReporter) {
     for set in zone.sets().filter(|set| set[0].rtype() != Rtype::CNAME) {
         let Some(own) = set
             .iter()
-            .find(|record| matches!(record.source, Source::Object { .. }))
+            .find(|record| matches!(record.source, RecordSource::Object { .. }))
         else {
             continue;
         };
@@ -164,7 +164,7 @@ fn merged_sets(zone: &Zone, reporter: &mut DnsReporter) {
     }
 }
 
-fn long_strings(data: &Data, source: &Source, reporter: &mut DnsReporter) {
+fn long_strings(data: &Data, source: &RecordSource, reporter: &mut DnsReporter) {
     if data.rtype() != Rtype::TXT {
         return;
     }
@@ -181,7 +181,7 @@ fn long_strings(data: &Data, source: &Source, reporter: &mut DnsReporter) {
     }
 }
 
-fn caa(data: &Data, source: &Source, reporter: &mut DnsReporter) {
+fn caa(data: &Data, source: &RecordSource, reporter: &mut DnsReporter) {
     let Data::Caa(caa) = data else {
         return;
     };

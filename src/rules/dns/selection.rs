@@ -8,7 +8,7 @@ use crate::model::Model;
 use crate::rules::{Findings, Severity};
 use crate::systems::Kind;
 use crate::systems::bindy::dns::Name;
-use crate::systems::bindy::spec::Role;
+use crate::systems::bindy::spec::ServerRole;
 use crate::systems::bindy::zones::{ALLOW_NAMESPACES, DnsZone, RecordObject, ServerId, Zones};
 use crate::systems::bindy::{GROUP, TEACH_KUSTOMIZE};
 use crate::wording::{did_you_mean, distance};
@@ -201,7 +201,7 @@ fn servers(zone: &DnsZone, input: &DnsContext, reporter: &mut DnsReporter) {
     if let Some(first) = zone.servers().next() {
         if !zone
             .servers()
-            .any(|id| id.of(input.fleets).1.role == Role::Primary)
+            .any(|id| id.of(input.fleets).1.role == ServerRole::Primary)
         {
             reporter
                 .report(&NO_PRIMARY, at, format!("{title} selects no primary"))

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{DnsContext, DnsReporter, error_if};
 use crate::rules::Severity;
 use crate::systems::bindy::dns::{Record, Rtype};
-use crate::systems::bindy::zones::mounted::Found;
+use crate::systems::bindy::zones::mounted::MountedFile;
 use crate::systems::bindy::zones::{
-    APPLY_BYTES, DECLARATIONS_PATH, Policy, ServerId, VOLUMES, json_size, pod_overhead,
+    APPLY_BYTES, DECLARATIONS_PATH, ServerId, SigningPolicy, VOLUMES, json_size, pod_overhead,
 };
 use crate::systems::bindy::{Fleet, Server, named};
 use crate::yaml::path;
@@ -104,13 +104,13 @@ fn own_conf(fleet: &Fleet, server: &Server, input: &DnsContext, reporter: &mut D
         return;
     };
     let (severity, message) = match input.zones.config_maps.key(fleet, name, named::CONF) {
-        Found::Text(text, _) if text.contains(DECLARATIONS_PATH) => return,
-        Found::Absent(_) => return,
-        Found::Text(..) => (
+        MountedFile::Text(text, _) if text.contains(DECLARATIONS_PATH) => return,
+        MountedFile::Absent(_) => return,
+        MountedFile::Text(..) => (
             Severity::Error,
             "this `named.conf` does not include the compiled zones",
         ),
-        Found::Unknown => (
+        MountedFile::Unknown => (
             Severity::Warning,
             "this `named.conf` is not in the input, and may not include the compiled zones",
         ),
@@ -144,7 +144,7 @@ fn large_deployments(input: &DnsContext, reporter: &mut DnsReporter) {
         };
         for id in zone.servers() {
             let fleet = &input.fleets[id.fleet];
-            let is_signed = matches!(zone.policy_on(fleet), Policy::Signed(_));
+            let is_signed = matches!(zone.policy_on(fleet), SigningPolicy::Signed(_));
             *sizes.entry(id).or_default() += pod_overhead(fleet, &contents.apex, is_signed);
         }
     }

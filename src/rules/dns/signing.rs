@@ -9,8 +9,8 @@ use crate::kube::Location;
 use crate::rules::{FindingBuilder, Rule};
 use crate::systems::bindy::dns::Zone;
 use crate::systems::bindy::dnssec::{BUILT_IN_POLICIES, MAX_ZONE_TTL};
-use crate::systems::bindy::spec::Role;
-use crate::systems::bindy::zones::{DnsZone, Policy, ServerId, WrittenZone};
+use crate::systems::bindy::spec::ServerRole;
+use crate::systems::bindy::zones::{DnsZone, ServerId, SigningPolicy, WrittenZone};
 use crate::systems::bindy::{Fleet, Server};
 use crate::yaml::path;
 
@@ -176,19 +176,21 @@ fn declared(zone: &DnsZone, input: &DnsContext, reporter: &mut DnsReporter) -> B
     for id in zone.servers() {
         let (fleet, server) = id.of(input.fleets);
         // The operator's secondaries get the zone from its primaries, signatures and all.
-        if !compiles && server.role == Role::Secondary {
+        if !compiles && server.role == ServerRole::Secondary {
             continue;
         }
         let refs = server.setting(|pod| &pod.config_map_refs);
         let has_own_options = refs.is_some_and(|refs| refs.replaces_options());
         match zone.policy_on(fleet) {
-            Policy::Unsigned => others.push(id),
+            SigningPolicy::Unsigned => others.push(id),
             _ if has_own_options && compiles => own_options(server, reporter),
             _ if has_own_options => {}
-            Policy::Undefined("default") if !compiles => own_keys(fleet, server, reporter),
-            Policy::Undefined(name) => undefined(zone, name, fleet, reporter),
-            Policy::Signed(_) if server.key_secret().is_none() => own_keys(fleet, server, reporter),
-            Policy::Signed(_) => signers.push(id),
+            SigningPolicy::Undefined("default") if !compiles => own_keys(fleet, server, reporter),
+            SigningPolicy::Undefined(name) => undefined(zone, name, fleet, reporter),
+            SigningPolicy::Signed(_) if server.key_secret().is_none() => {
+                own_keys(fleet, server, reporter)
+            }
+            SigningPolicy::Signed(_) => signers.push(id),
         }
     }
     if !signers.is_empty() {

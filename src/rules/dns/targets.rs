@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 
 use super::{DnsReporter, ZoneContext, ZoneIndex};
-use crate::systems::bindy::Options;
+use crate::systems::bindy::BindyOptions;
 use crate::systems::bindy::dns::{Data, Lookup, Name, Record, Rtype, name};
 use crate::wording::list;
 
@@ -72,7 +72,7 @@ const LONGEST_CHAIN: usize = 64;
 pub(super) fn check<'a>(
     subject: &'a ZoneContext<'a>,
     neighbours: &ZoneIndex<'a>,
-    options: &Options,
+    options: &BindyOptions,
     reporter: &mut DnsReporter,
 ) {
     let resolver = NameResolver {
@@ -102,7 +102,7 @@ pub(super) fn check<'a>(
 struct NameResolver<'r, 'a> {
     subject: &'a ZoneContext<'a>,
     neighbours: &'r ZoneIndex<'a>,
-    options: &'r Options,
+    options: &'r BindyOptions,
 }
 
 impl<'a> NameResolver<'_, 'a> {

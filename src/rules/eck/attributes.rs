@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::kube::{HOSTNAME, Location, NodeRules};
 use crate::rules::Findings;
-use crate::systems::eck::config::{Config, Setting};
+use crate::systems::eck::config::{ElasticsearchConfig, ElasticsearchSetting};
 use crate::systems::eck::{
-    DOWNWARD_LABELS, Elasticsearch, MAIN_CONTAINER, NodeSet, OWN_ENV, Options,
+    DOWNWARD_LABELS, EckOptions, Elasticsearch, MAIN_CONTAINER, NodeSet, OWN_ENV,
 };
 use crate::yaml::{Node, path};
 
@@ -175,7 +175,7 @@ fn reads<'a>(variable: &'a Node, map: &str) -> Option<&'a str> {
 }
 
 /// The annotations that an attribute's value comes from.
-pub(super) fn sources<'a>(node_set: &NodeSet<'a>, setting: &Setting) -> Vec<&'a str> {
+pub(super) fn sources<'a>(node_set: &NodeSet<'a>, setting: &ElasticsearchSetting) -> Vec<&'a str> {
     variables(setting.value.text())
         .filter_map(|(name, _)| variable(node_set, "containers", MAIN_CONTAINER, name))
         .filter_map(|(variable, _)| reads(variable, "annotations"))
@@ -186,7 +186,7 @@ pub(super) fn sources<'a>(node_set: &NodeSet<'a>, setting: &Setting) -> Vec<&'a 
 pub(super) fn zone_labels<'a>(search: &'a Elasticsearch) -> BTreeSet<&'a str> {
     let mut read = Vec::new();
     for node_set in &search.node_sets() {
-        for (_, setting) in Config::of(node_set.lowered).attributes() {
+        for (_, setting) in ElasticsearchConfig::of(node_set.lowered).attributes() {
             read.extend(sources(node_set, setting));
         }
     }
@@ -202,13 +202,13 @@ type Literal = (String, Location);
 struct AttributeChecker<'a, 'b> {
     search: &'a Elasticsearch<'a>,
     node_set: &'a NodeSet<'a>,
-    options: &'a Options,
+    options: &'a EckOptions,
     findings: &'a mut Findings<'b>,
 }
 
-pub(super) fn check(search: &Elasticsearch, options: &Options, findings: &mut Findings) {
+pub(super) fn check(search: &Elasticsearch, options: &EckOptions, findings: &mut Findings) {
     for node_set in &search.node_sets() {
-        let config = Config::of(node_set.lowered);
+        let config = ElasticsearchConfig::of(node_set.lowered);
         let mut judge = AttributeChecker {
             search,
             node_set,
@@ -280,11 +280,11 @@ fn is_pinned(node_set: &NodeSet, zone: &str) -> bool {
 }
 
 impl AttributeChecker<'_, '_> {
-    fn at(&self, setting: &Setting) -> Location {
+    fn at(&self, setting: &ElasticsearchSetting) -> Location {
         self.node_set.at.then("config").join(&setting.path)
     }
 
-    fn spelt_twice(&mut self, config: &Config) {
+    fn spelt_twice(&mut self, config: &ElasticsearchConfig) {
         let mut first = BTreeMap::new();
         for setting in &config.0 {
             let earlier = *first.entry(&setting.name).or_insert(setting);
@@ -298,7 +298,7 @@ impl AttributeChecker<'_, '_> {
         }
     }
 
-    fn value(&mut self, attribute: &str, setting: &Setting) -> Option<Literal> {
+    fn value(&mut self, attribute: &str, setting: &ElasticsearchSetting) -> Option<Literal> {
         let (text, at) = (setting.value.scalar().unwrap_or_default(), self.at(setting));
         if let Some(name) = bare_variable(&text) {
             let message =

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::attributes::{names_a_zone, sources};
 use crate::kube::{Location, Unknown};
 use crate::rules::Findings;
-use crate::systems::eck::config::{AWARENESS_ATTRIBUTES, Config, HOST_ATTRIBUTE};
+use crate::systems::eck::config::{AWARENESS_ATTRIBUTES, ElasticsearchConfig, HOST_ATTRIBUTE};
 use crate::systems::eck::{Elasticsearch, NodeSet, Roles};
 
 rules! {
@@ -72,14 +72,14 @@ rules! {
 
 struct AwareNodeSet<'a> {
     set: &'a NodeSet<'a>,
-    config: Config<'a>,
+    config: ElasticsearchConfig<'a>,
     roles: Roles,
     listed: Vec<String>,
 }
 
 impl<'a> AwareNodeSet<'a> {
     fn of(set: &'a NodeSet<'a>) -> Self {
-        let config = Config::of(set.lowered);
+        let config = ElasticsearchConfig::of(set.lowered);
         Self {
             set,
             roles: Roles::of(&config),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::kube::{ObjectId, label};
 use crate::rules::{FindingBuilder, Findings};
 use crate::schema::ViolationKind;
-use crate::systems::eck::{Elasticsearch, Options, ZONE_AWARENESS};
+use crate::systems::eck::{EckOptions, Elasticsearch, ZONE_AWARENESS};
 use crate::wording::{code_list, did_you_mean, is_near, nearest};
 use crate::yaml::{Node, Path, path};
 
@@ -68,11 +68,11 @@ const FIELD: &str = "zoneAwareness";
 /// Reports on the `zoneAwareness` fields of one resource.
 struct AwarenessChecker<'a, 'b> {
     id: ObjectId,
-    options: &'a Options,
+    options: &'a EckOptions,
     findings: &'a mut Findings<'b>,
 }
 
-pub(super) fn check(id: ObjectId, options: &Options, findings: &mut Findings) {
+pub(super) fn check(id: ObjectId, options: &EckOptions, findings: &mut Findings) {
     let object = &findings.manifests[id];
     let spec = &object.root["spec"];
     let mut judge = AwarenessChecker {
@@ -192,7 +192,11 @@ impl AwarenessChecker<'_, '_> {
 }
 
 /// Lowering adds to maps and lists. Where the user has something else, it would overwrite that.
-pub(super) fn check_lowerable(search: &Elasticsearch, options: &Options, findings: &mut Findings) {
+pub(super) fn check_lowerable(
+    search: &Elasticsearch,
+    options: &EckOptions,
+    findings: &mut Findings,
+) {
     let spec = &search.spec;
     spec.written
         .walk(&mut Path::default(), &mut |path, written| {
@@ -216,7 +220,7 @@ pub(super) fn check_lowerable(search: &Elasticsearch, options: &Options, finding
 /// Returns whether they are mixed.
 pub(super) fn mixed_keys(
     search: &Elasticsearch,
-    options: &Options,
+    options: &EckOptions,
     findings: &mut Findings,
 ) -> bool {
     let node_sets = search.node_sets();

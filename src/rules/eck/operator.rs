@@ -2,7 +2,7 @@
 
 use crate::kube::Location;
 use crate::rules::Findings;
-use crate::systems::eck::{Awareness, DOWNWARD_LABELS, Elasticsearch, Options, downward_labels};
+use crate::systems::eck::{Awareness, DOWNWARD_LABELS, EckOptions, Elasticsearch, downward_labels};
 use crate::yaml::path;
 
 rules! {
@@ -45,7 +45,7 @@ rules! {
     VERSION = "eck-version", Error;
 }
 
-pub(super) fn check(search: &Elasticsearch, options: &Options, findings: &mut Findings) {
+pub(super) fn check(search: &Elasticsearch, options: &EckOptions, findings: &mut Findings) {
     let annotation = (search.id).at(path!["metadata", "annotations", DOWNWARD_LABELS]);
     for label in downward_labels(search.spec.written) {
         if !options.exposes(label) {
@@ -77,7 +77,7 @@ fn not_exposed(label: &str, at: Location, findings: &mut Findings) {
     );
 }
 
-fn field_version(at: Location, options: &Options, findings: &mut Findings) {
+fn field_version(at: Location, options: &EckOptions, findings: &mut Findings) {
     if options.is_before((2, 0)) {
         let message = "ECK before 2.0 cannot copy node labels to Pods";
         findings
@@ -93,7 +93,7 @@ fn field_version(at: Location, options: &Options, findings: &mut Findings) {
 fn annotation_version(
     search: &Elasticsearch,
     at: Location,
-    options: &Options,
+    options: &EckOptions,
     findings: &mut Findings,
 ) {
     let text = (search.annotations.get(DOWNWARD_LABELS)).map_or("", |text| text.trim());

@@ -3,7 +3,7 @@
 use super::attributes::zone_labels;
 use crate::kube::{Location, NodeRules};
 use crate::rules::Findings;
-use crate::systems::eck::{Awareness, Elasticsearch, NodeSet, Options, terms_path};
+use crate::systems::eck::{Awareness, EckOptions, Elasticsearch, NodeSet, terms_path};
 use crate::wording::list;
 use crate::yaml::{Node, path};
 
@@ -118,7 +118,7 @@ rules! {
     NO_MIN_DOMAINS = "eck-zones-without-min-domains", Note;
 }
 
-pub(super) fn check(search: &Elasticsearch, options: &Options, findings: &mut Findings) {
+pub(super) fn check(search: &Elasticsearch, options: &EckOptions, findings: &mut Findings) {
     let cluster_key = Awareness::cluster_key(search.spec.written);
     let mut awaited = zone_labels(search);
     awaited.extend(cluster_key.as_deref());
@@ -210,7 +210,12 @@ fn no_min_domains(node_set: &NodeSet, key: &str, findings: &mut Findings) {
 }
 
 /// Judges the user's required expressions on the zone key. Returns whether ECK refuses one.
-fn expressions(node_set: &NodeSet, key: &str, options: &Options, findings: &mut Findings) -> bool {
+fn expressions(
+    node_set: &NodeSet,
+    key: &str,
+    options: &EckOptions,
+    findings: &mut Findings,
+) -> bool {
     let Some(terms) = node_set.written.at(&terms_path()) else {
         return false;
     };
@@ -231,7 +236,7 @@ fn expression(
     node_set: &NodeSet,
     test: &Node,
     at: Location,
-    options: &Options,
+    options: &EckOptions,
     findings: &mut Findings,
 ) -> bool {
     let (key, values, zones) = (

@@ -16,7 +16,7 @@ use super::{Findings, Rule, patches_of};
 use crate::kube::{FolderScope, Location};
 use crate::model::{Model, typed};
 use crate::systems::Kind;
-use crate::systems::cellcast::{Caller, EntryId, Policy, Registry};
+use crate::systems::cellcast::{Caller, EntryId, HubPolicy, Registry};
 use crate::yaml::path;
 
 pub(super) fn families() -> [&'static [&'static Rule]; 9] {
@@ -36,7 +36,7 @@ pub(super) fn families() -> [&'static [&'static Rule]; 9] {
 /// One entry of a policy's `subjects`.
 struct SubjectEntry<'a> {
     registry: &'a Registry,
-    policy: &'a Policy,
+    policy: &'a HubPolicy,
     caller: &'a Caller,
     /// `None` for an entry of a patch, which the registry does not hold.
     id: Option<EntryId>,
@@ -60,7 +60,7 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
     }
     for id in patches_of(model, &[Kind::PlacementPolicy]) {
         unseen::nulls(id, findings);
-        if let Some(patch) = typed(&model.target, id, FolderScope::default()).map(Policy::new) {
+        if let Some(patch) = typed(&model.target, id, FolderScope::default()).map(HubPolicy::new) {
             entries(model.registry(), &patch, None, findings);
             selector::check_terms(&patch, findings);
             ttl::check(model.registry(), &patch, findings);
@@ -70,7 +70,7 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
     expectations::check(model, findings);
 }
 
-fn entries(registry: &Registry, policy: &Policy, at: Option<usize>, findings: &mut Findings) {
+fn entries(registry: &Registry, policy: &HubPolicy, at: Option<usize>, findings: &mut Findings) {
     for (index, caller) in policy.entries.iter().enumerate() {
         // Without an issuer the entry is the schema's to report.
         if caller.issuer.is_empty() {

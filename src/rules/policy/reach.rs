@@ -3,7 +3,9 @@
 use super::SubjectEntry;
 use crate::rules::Findings;
 use crate::rules::stray_keys::{help_for_stray, stray_key};
-use crate::systems::cellcast::subject::{BUILDKITE, Context, GITHUB, GitHubSubject, Platform};
+use crate::systems::cellcast::subject::{
+    BUILDKITE, GITHUB, GitHubSubject, Platform, SubjectContext,
+};
 use crate::systems::cellcast::{Lane, Provider, names_production};
 use crate::wording::code_list;
 use crate::yaml::{Entry, Node, path};
@@ -135,7 +137,9 @@ fn unreviewed(entry: &SubjectEntry, findings: &mut Findings) {
         .iter()
         .any(|key| caller.claim(key).is_some());
     let (field, who) = match GitHubSubject::parse(&caller.subject) {
-        Some(subject) if subject.context == Context::PullRequest => ("subject", "pull requests"),
+        Some(subject) if subject.context == SubjectContext::PullRequest => {
+            ("subject", "pull requests")
+        }
         None if caller.subject.is_empty() && !pinned => {
             ("claims", "all branches and pull requests")
         }

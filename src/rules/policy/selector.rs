@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::kube::{Location, Selector, Test};
 use crate::rules::Findings;
 use crate::rules::stray_keys::{SELECTOR_FIELDS, help_for_stray, stray_key};
-use crate::systems::cellcast::{Lane, Policy, Registry};
+use crate::systems::cellcast::{HubPolicy, Lane, Registry};
 use crate::wording::{code_list, count, distance};
 use crate::yaml::{Node, Path, path};
 
@@ -123,12 +123,12 @@ rules! {
     NO_ELIGIBLE_CELL = "policy-no-eligible-cell", Warning;
 }
 
-fn selector_at(policy: &Policy) -> Location {
+fn selector_at(policy: &HubPolicy) -> Location {
     policy.object.at(path!["permittedCells"])
 }
 
 /// What holds of a patch too.
-pub(super) fn check_terms(policy: &Policy, findings: &mut Findings) {
+pub(super) fn check_terms(policy: &HubPolicy, findings: &mut Findings) {
     let at = selector_at(policy);
     for fault in policy.selector.as_ref().err().into_iter().flatten() {
         // An unknown or missing operator is the schema's to report.
@@ -152,7 +152,7 @@ pub(super) fn check_terms(policy: &Policy, findings: &mut Findings) {
     }
 }
 
-pub(super) fn check(registry: &Registry, policy: &Policy, findings: &mut Findings) {
+pub(super) fn check(registry: &Registry, policy: &HubPolicy, findings: &mut Findings) {
     check_terms(policy, findings);
     let Ok(selector) = &policy.selector else {
         return;
@@ -176,7 +176,7 @@ pub(super) fn check(registry: &Registry, policy: &Policy, findings: &mut Finding
     }
 }
 
-fn empty(policy: &Policy, findings: &mut Findings) {
+fn empty(policy: &HubPolicy, findings: &mut Findings) {
     let at = selector_at(policy);
     // Anything but a map is the schema's to report.
     let Some(written) = findings.manifests.node(&at).filter(|node| node.is_map()) else {
@@ -202,7 +202,7 @@ fn help_for_empty(written: &Node) -> String {
     }
 }
 
-fn no_cell(registry: &Registry, policy: &Policy, selector: &Selector, findings: &mut Findings) {
+fn no_cell(registry: &Registry, policy: &HubPolicy, selector: &Selector, findings: &mut Findings) {
     let mut at = selector_at(policy);
     let mut help = "some cell has each label, but none has them all".into();
     if let Some((key, advice)) = nearest_label(registry, selector, findings) {
@@ -218,7 +218,7 @@ fn no_cell(registry: &Registry, policy: &Policy, selector: &Selector, findings: 
     findings.report(&NO_CELL, at, message).help(help);
 }
 
-fn no_eligible_cell(policy: &Policy, findings: &mut Findings) {
+fn no_eligible_cell(policy: &HubPolicy, findings: &mut Findings) {
     let help = if policy.permitted.in_lane(Lane::Dark).cells.is_empty() {
         "make a cell LIVE, or widen the selector"
     } else {

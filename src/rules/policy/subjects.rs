@@ -4,7 +4,7 @@ use super::SubjectEntry;
 use crate::rules::{Findings, Severity};
 use crate::systems::cellcast::Hub;
 use crate::systems::cellcast::subject::{
-    Context, GitHubSubject, Platform, bare_issuer, is_git_ref, meant_issuer,
+    GitHubSubject, Platform, SubjectContext, bare_issuer, is_git_ref, meant_issuer,
 };
 use crate::wording::{code_list, did_you_mean};
 
@@ -253,11 +253,11 @@ fn malformed(platform: Platform, subject: &str) -> Option<(Severity, &'static st
 
 fn github_fault(subject: &str) -> Option<&'static str> {
     match GitHubSubject::parse(subject).map(|parsed| parsed.context) {
-        Some(Context::Ref(name)) if !is_git_ref(name) => {
+        Some(SubjectContext::Ref(name)) if !is_git_ref(name) => {
             Some("a ref starts with `refs/heads/` or `refs/tags/`")
         }
-        Some(Context::Environment("")) => Some(NOT_THE_FORM),
-        Some(Context::Other(rest)) if !is_custom(rest) => Some(NOT_THE_FORM),
+        Some(SubjectContext::Environment("")) => Some(NOT_THE_FORM),
+        Some(SubjectContext::Other(rest)) if !is_custom(rest) => Some(NOT_THE_FORM),
         None if !is_custom(subject) => Some(NOT_THE_FORM),
         _ => None,
     }

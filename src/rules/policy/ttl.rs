@@ -3,7 +3,7 @@
 use crate::kube::{GoDuration, Location};
 use crate::rules::Findings;
 use crate::systems::cellcast::ttl::{FLOOR, Tier};
-use crate::systems::cellcast::{Hub, Policy, Registry};
+use crate::systems::cellcast::{Hub, HubPolicy, Registry};
 use crate::yaml::path;
 
 rules! {
@@ -67,7 +67,7 @@ rules! {
     CHANGED = "policy-ttl-changed", Warning;
 }
 
-pub(super) fn check(registry: &Registry, policy: &Policy, findings: &mut Findings) {
+pub(super) fn check(registry: &Registry, policy: &HubPolicy, findings: &mut Findings) {
     let Some(written) = &policy.object.spec.token_ttl else {
         return;
     };
@@ -87,12 +87,12 @@ pub(super) fn check(registry: &Registry, policy: &Policy, findings: &mut Finding
     }
 }
 
-fn field_at(policy: &Policy, field: &str) -> Location {
+fn field_at(policy: &HubPolicy, field: &str) -> Location {
     policy.object.at(path!["tokenTTL", field])
 }
 
 /// Returns whether the hub can decode the field.
-fn reads(policy: &Policy, field: &str, text: Option<&str>, findings: &mut Findings) -> bool {
+fn reads(policy: &HubPolicy, field: &str, text: Option<&str>, findings: &mut Findings) -> bool {
     match text.map(str::parse::<GoDuration>) {
         Some(Err(why)) => {
             findings
@@ -112,7 +112,7 @@ fn reads(policy: &Policy, field: &str, text: Option<&str>, findings: &mut Findin
     true
 }
 
-fn check_max(hub: &Hub, policy: &Policy, max: GoDuration, findings: &mut Findings) {
+fn check_max(hub: &Hub, policy: &HubPolicy, max: GoDuration, findings: &mut Findings) {
     if max < FLOOR {
         let message = format!(
             "policy {} can never mint a credential: {max} is below Kubernetes' floor of 10m",
@@ -129,7 +129,7 @@ fn check_max(hub: &Hub, policy: &Policy, max: GoDuration, findings: &mut Finding
     }
 }
 
-fn check_default(hub: &Hub, policy: &Policy, default: GoDuration, findings: &mut Findings) {
+fn check_default(hub: &Hub, policy: &HubPolicy, default: GoDuration, findings: &mut Findings) {
     if default < FLOOR {
         let message = format!("the hub raises {default} to Kubernetes' floor of 10m");
         findings
@@ -162,7 +162,7 @@ fn check_default(hub: &Hub, policy: &Policy, default: GoDuration, findings: &mut
 }
 
 /// Of the cells that are open to the policy; or with none in the input, of those that its selector names.
-fn strictest_tier(policy: &Policy) -> Option<Tier> {
+fn strictest_tier(policy: &HubPolicy) -> Option<Tier> {
     let lanes = policy.lanes().iter();
     let of_cells = lanes.filter_map(|lane| policy.permitted.in_lane(*lane).strictest);
     if let Some(tier) = of_cells.max() {

@@ -7,7 +7,7 @@ use crate::kube::{ClusterNode, Constraint, PodTerm};
 use crate::spread::SelectorIndex;
 use crate::spread::problem::counted_nodes;
 
-pub enum Drift<'a> {
+pub enum PodDrift<'a> {
     /// The fullest and the emptiest domain, each with the Pods that the constraint counts there.
     Skew {
         constraint: &'a Constraint,
@@ -25,7 +25,7 @@ pub enum Drift<'a> {
 
 impl Snapshot {
     /// The first way in which the workload has drifted, hard rules before soft. `census` is of the snapshot's own sets.
-    pub fn drift(&self, census: &SelectorIndex, workload: usize) -> Option<Drift<'_>> {
+    pub fn drift(&self, census: &SelectorIndex, workload: usize) -> Option<PodDrift<'_>> {
         // In the middle of a rollout, the revision with most Pods speaks for the workload.
         let sets = self.workloads[workload].sets.iter().copied();
         let at = sets.max_by_key(|set| self.active_nodes(*set).count())?;
@@ -48,7 +48,7 @@ impl Snapshot {
             .anti_affinities()
             .filter_map(|term| self.together(census, at, term));
         unselected
-            .map(Drift::Unselected)
+            .map(PodDrift::Unselected)
             .or_else(|| together.next())
             .or_else(|| skews.next())
     }
@@ -63,7 +63,7 @@ impl Snapshot {
         at: usize,
         constraint: &'a Constraint,
         counted: &[usize],
-    ) -> Option<Drift<'a>> {
+    ) -> Option<PodDrift<'a>> {
         let set = &self.sets[at];
         let takes_part = counted_nodes(set, constraint, &self.nodes);
         let mut counts = BTreeMap::new();
@@ -92,7 +92,7 @@ impl Snapshot {
         let emptiest = counts.into_iter().min_by_key(|(_, pods)| *pods)?;
         let has_drifted =
             constraint.counts(&set.labels) && fullest.1 - emptiest.1 > constraint.max_skew;
-        has_drifted.then_some(Drift::Skew {
+        has_drifted.then_some(PodDrift::Skew {
             constraint,
             fullest,
             emptiest,
@@ -104,7 +104,7 @@ impl Snapshot {
         census: &SelectorIndex,
         at: usize,
         term: &'a PodTerm,
-    ) -> Option<Drift<'a>> {
+    ) -> Option<PodDrift<'a>> {
         let set = &self.sets[at];
         if !term.selects(set, set) || term.namespaces.needs_labels() {
             return None;
@@ -118,6 +118,6 @@ impl Snapshot {
             }
         }
         let domain = counts.into_iter().find(|(_, pods)| *pods > 1)?;
-        Some(Drift::Together { term, domain })
+        Some(PodDrift::Together { term, domain })
     }
 }

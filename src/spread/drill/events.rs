@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::filters::Filters;
-use super::occupancy::{Gate, Moment, Occupancy, PodState};
+use super::occupancy::{Moment, Occupancy, PodState, RuleGate};
 use super::snapshot::{Replacement, Snapshot};
 use crate::kube::{ClusterNode, ZONE};
 
@@ -276,7 +276,7 @@ struct Preemption<'a> {
     moment: Moment<'a>,
     set: usize,
     node: usize,
-    gates: &'a [Gate<'a>],
+    gates: &'a [RuleGate<'a>],
 }
 
 impl Preemption<'_> {

@@ -7,20 +7,22 @@ use rustc_hash::FxHashSet;
 use super::ObservedPod;
 use crate::kube::{Charge, ClusterNode, Resources};
 use crate::spread::SelectorIndex;
-use crate::spread::problem::{Check, ClassBuilder, Counter, Interner, Key, NodeTable, Role};
+use crate::spread::problem::{
+    ClassBuilder, ClassRole, Counter, DomainKey, Interner, NodeTable, SkewCheck,
+};
 
 /// One amount for each of `Filters::resources`.
 pub type Amounts = Vec<i64>;
 
 pub struct Filters {
     pub keys: Vec<TopologyKey>,
-    pub node_sets: Vec<NodeSet>,
+    pub node_sets: Vec<EligibleNodes>,
     /// `None` for a set of which no Pod meets the scheduler.
     of_set: Vec<Option<SetFilters>>,
     /// Those that some Pod asks for.
     pub resources: Vec<String>,
     pub allocatable: Vec<Amounts>,
-    pub shapes: Vec<Shape>,
+    pub shapes: Vec<Footprint>,
     pub lowest_priority: i64,
     /// Positions in `shapes`: of each set's new Pods, and of each observed Pod.
     pub shape_of_set: Vec<usize>,
@@ -36,14 +38,14 @@ pub struct TopologyKey {
     pub is_private: bool,
 }
 
-pub struct NodeSet {
+pub struct EligibleNodes {
     pub holds: Vec<bool>,
     pub members: Vec<usize>,
 }
 
 /// What a Pod takes from others.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Shape {
+pub struct Footprint {
     pub requests: Amounts,
     pub priority: i64,
     pub charges: Vec<Charge>,
@@ -61,7 +63,7 @@ pub struct SetFilters {
 /// A rule that depends on how many Pods of some sets a domain holds.
 pub struct CountRule {
     /// `None` for an affinity, which asks for at least one.
-    pub check: Option<Check>,
+    pub check: Option<SkewCheck>,
     pub key: usize,
     /// In `node_sets`: those that take part.
     pub nodes: usize,
@@ -72,7 +74,7 @@ pub struct CountRule {
 }
 
 impl CountRule {
-    fn new(check: Option<Check>, counter: &Counter, cast: &[usize], own: usize) -> Self {
+    fn new(check: Option<SkewCheck>, counter: &Counter, cast: &[usize], own: usize) -> Self {
         let pairs = cast.iter().zip(&counter.counts);
         Self {
             check,
@@ -101,7 +103,7 @@ impl SetFilters {
         let own = cast.partition_point(|other| *other < at);
         let sets: Vec<_> = cast.iter().map(|other| &census.sets[*other]).collect();
         let mut builder = ClassBuilder::new(sets.clone(), table, true);
-        let class = builder.class(own, Role::Focus);
+        let class = builder.class(own, ClassRole::Focus);
         let mut rules = Vec::new();
         for check in class.checks {
             let counter = &builder.counters.1[check.counter];
@@ -113,7 +115,7 @@ impl SetFilters {
                 set.required_affinities()
                     .all(|term| term.selects(set, other))
             });
-            let counter = table.counter(Key::Label(&term.key), selected.collect());
+            let counter = table.counter(DomainKey::Label(&term.key), selected.collect());
             rules.push(CountRule::new(None, &counter, &cast, own));
         }
         Self {
@@ -126,13 +128,13 @@ impl SetFilters {
 }
 
 impl TopologyKey {
-    fn new(key: Key, table: &NodeTable) -> Self {
+    fn new(key: DomainKey, table: &NodeTable) -> Self {
         let domain_of = table.domain_of_each_node(key);
         let domains = domain_of.iter().flatten().collect::<FxHashSet<_>>().len();
         Self {
             label: match key {
-                Key::Label(label) => Some(label.into()),
-                Key::Node => None,
+                DomainKey::Label(label) => Some(label.into()),
+                DomainKey::Node => None,
             },
             is_private: domains == domain_of.iter().flatten().count(),
             domain_of,
@@ -141,7 +143,7 @@ impl TopologyKey {
     }
 }
 
-impl NodeSet {
+impl EligibleNodes {
     fn new(holds: Vec<bool>) -> Self {
         let members = (0..holds.len()).filter(|node| holds[*node]).collect();
         Self { holds, members }
@@ -173,7 +175,7 @@ impl Filters {
         let mut shapes = Interner::new();
         let mut shape_of_set = Vec::new();
         for needs in needs {
-            shape_of_set.push(shapes.number(Shape {
+            shape_of_set.push(shapes.number(Footprint {
                 requests: amounts(&needs.requests, &resources),
                 priority: needs.priority,
                 charges: needs.charges.clone(),
@@ -187,7 +189,7 @@ impl Filters {
         });
         Self {
             keys: keys.map(|key| TopologyKey::new(*key, &table)).collect(),
-            node_sets: table.masks.1.into_iter().map(NodeSet::new).collect(),
+            node_sets: table.masks.1.into_iter().map(EligibleNodes::new).collect(),
             of_set,
             allocatable: offered.collect(),
             resources,
@@ -208,7 +210,7 @@ impl Filters {
     }
 
     /// That of the set's new Pods.
-    pub fn shape(&self, set: usize) -> &Shape {
+    pub fn shape(&self, set: usize) -> &Footprint {
         &self.shapes[self.shape_of_set[set]]
     }
 
@@ -227,7 +229,7 @@ impl Filters {
     }
 }
 
-impl Shape {
+impl Footprint {
     /// How many such Pods fit in this much room.
     pub fn seats_in(&self, free: &[i64]) -> usize {
         let asked = self.requests.iter().zip(free).filter(|(own, _)| **own > 0);

@@ -38,7 +38,7 @@ pub struct Shortage {
 }
 
 /// One set in a fresh cluster, with some nodes lost.
-struct Question<'a> {
+struct RoomQuestion<'a> {
     reckoning: Reckoning<'a>,
     places: Places<'a>,
     at: usize,
@@ -110,7 +110,7 @@ impl FreshCluster {
         } else {
             &self.first_day
         };
-        let question = Question {
+        let question = RoomQuestion {
             reckoning: self.reckoning(rivals, &is_lost),
             places: Places { nodes, key },
             at,
@@ -169,7 +169,7 @@ impl FreshCluster {
         let lost = vec![false; nodes.len()];
         let questions = (0..sets.len())
             .filter(|at| self.lasting.by_set[*at] > 0)
-            .map(|at| Question {
+            .map(|at| RoomQuestion {
                 reckoning: self.reckoning(&self.lasting, &lost),
                 places: Places { nodes, key },
                 at,
@@ -223,7 +223,7 @@ fn rivals(filters: &Filters, sets: &[PodSet], pods: impl Fn(&PodSet) -> usize) -
     Rivals::new(filters, each.collect())
 }
 
-impl Question<'_> {
+impl RoomQuestion<'_> {
     fn at_most(&self, prospect: &Prospect, room: Room) -> usize {
         prospect.at_most(room, &self.reckoning.moment.gates(self.at))
     }

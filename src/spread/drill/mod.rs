@@ -22,7 +22,7 @@ use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use drift::Drift;
+pub use drift::PodDrift;
 pub use fresh::{FreshCluster, RoomBound, Shortage};
 pub use occupancy::PodState;
 pub use snapshot::{Cohort, ObservedPod, ObservedWorkload, Replacement, Snapshot};

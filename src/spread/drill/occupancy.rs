@@ -1,6 +1,6 @@
 //! Where the Pods are at one moment, and which nodes the filters then leave open to another.
 
-use super::filters::{Amounts, CountRule, Filters, Shape, TopologyKey};
+use super::filters::{Amounts, CountRule, Filters, Footprint, TopologyKey};
 use crate::kube::QuotaLine;
 
 #[derive(Clone)]
@@ -84,27 +84,27 @@ impl Occupancy {
     }
 
     /// How many more such Pods the quotas admit.
-    pub fn admissible(&self, shape: &Shape) -> usize {
+    pub fn admissible(&self, shape: &Footprint) -> usize {
         let charges = shape.charges.iter();
         let each = charges.map(|charge| charge.pods_within(self.quota_left[charge.line]));
         each.min().unwrap_or(usize::MAX)
     }
 
-    pub fn charge(&mut self, shape: &Shape) {
+    pub fn charge(&mut self, shape: &Footprint) {
         for charge in &shape.charges {
             self.quota_left[charge.line] -= charge.amount;
         }
     }
 
     /// For a Pod that is gone.
-    pub fn refund(&mut self, shape: &Shape) {
+    pub fn refund(&mut self, shape: &Footprint) {
         for charge in &shape.charges {
             self.quota_left[charge.line] += charge.amount;
         }
     }
 
     /// For a Pod that stays Terminating.
-    pub fn refund_ended(&mut self, shape: &Shape, quotas: &[QuotaLine]) {
+    pub fn refund_ended(&mut self, shape: &Footprint, quotas: &[QuotaLine]) {
         for charge in &shape.charges {
             if !quotas[charge.line].counts_ended_pods() {
                 self.quota_left[charge.line] += charge.amount;
@@ -122,7 +122,7 @@ pub struct Moment<'a> {
 }
 
 /// One rule's view of one moment.
-pub struct Gate<'a> {
+pub struct RuleGate<'a> {
     pub rule: &'a CountRule,
     pub key: &'a TopologyKey,
     /// By domain. `None` for one that takes no part.
@@ -132,7 +132,7 @@ pub struct Gate<'a> {
     total: usize,
 }
 
-impl Gate<'_> {
+impl RuleGate<'_> {
     /// `None` if the node lacks the key.
     pub fn count_at(&self, node: usize) -> Option<usize> {
         Some(self.counts[self.key.domain_of[node]? as usize].unwrap_or(0))
@@ -161,12 +161,12 @@ impl Gate<'_> {
 }
 
 impl<'a> Moment<'a> {
-    pub fn gates(self, set: usize) -> Vec<Gate<'a>> {
+    pub fn gates(self, set: usize) -> Vec<RuleGate<'a>> {
         let rules = self.filters.rules(set).iter();
         rules.map(|rule| self.gate(rule)).collect()
     }
 
-    fn gate(self, rule: &'a CountRule) -> Gate<'a> {
+    fn gate(self, rule: &'a CountRule) -> RuleGate<'a> {
         let key = &self.filters.keys[rule.key];
         let nodes = &self.filters.node_sets[rule.nodes];
         let mut counts = vec![None; key.domains];
@@ -184,7 +184,7 @@ impl<'a> Moment<'a> {
                 }
             }
         }
-        Gate {
+        RuleGate {
             rule,
             key,
             domains: counts.iter().flatten().count(),
@@ -218,7 +218,13 @@ impl<'a> Moment<'a> {
     }
 
     /// Whether the node would take a Pod of the set, were these Pods taken off it.
-    pub fn admits_without(self, set: usize, node: usize, gates: &[Gate], gone: &[usize]) -> bool {
+    pub fn admits_without(
+        self,
+        set: usize,
+        node: usize,
+        gates: &[RuleGate],
+        gone: &[usize],
+    ) -> bool {
         let gone = gone.iter().map(|pod| &self.occupancy.pods[*pod]);
         let mut free = self.occupancy.free[node].clone();
         for pod in gone.clone() {

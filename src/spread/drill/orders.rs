@@ -24,7 +24,7 @@ pub struct Extremes {
 
 /// What has happened, without its order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Step {
+enum OrderStep {
     Evicted {
         pod: usize,
     },
@@ -142,19 +142,19 @@ impl Loss<'_> {
     }
 }
 
-fn with_event(steps: &[Step], event: &Event, occupancy: &Occupancy) -> Vec<Step> {
+fn with_event(steps: &[OrderStep], event: &Event, occupancy: &Occupancy) -> Vec<OrderStep> {
     let mut steps = steps.to_vec();
     match *event {
-        Event::Evict(pod) => steps.push(Step::Evicted { pod }),
-        Event::Make(set) => steps.push(Step::Made { set }),
+        Event::Evict(pod) => steps.push(OrderStep::Evicted { pod }),
+        Event::Make(set) => steps.push(OrderStep::Made { set }),
         Event::Place {
             set,
             node,
             ref victims,
         } => {
-            steps.push(Step::Placed { set, node });
+            steps.push(OrderStep::Placed { set, node });
             for victim in victims.iter().map(|pod| &occupancy.pods[*pod]) {
-                steps.push(Step::Preempted {
+                steps.push(OrderStep::Preempted {
                     set: victim.set,
                     node,
                     shape: victim.shape,

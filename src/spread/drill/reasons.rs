@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::estimate::Estimate;
 use super::events::Loss;
-use super::occupancy::{Gate, Moment, Occupancy, PodState};
+use super::occupancy::{Moment, Occupancy, PodState, RuleGate};
 use super::snapshot::Replacement;
 use crate::kube::{ClusterNode, HOSTNAME, PodSet, ZONE, resources};
 use crate::wording::{SHOWN, count, list};
@@ -94,7 +94,7 @@ fn lacks(moment: Moment, nodes: &[usize], resource: usize, asked: i64) -> Vec<i6
         .collect()
 }
 
-fn closed_gate(moment: Moment, places: Places, gate: &Gate) -> String {
+fn closed_gate(moment: Moment, places: Places, gate: &RuleGate) -> String {
     let noun = match gate.key.label.as_deref() {
         None => return "its host port is taken on every node that suits it".into(),
         Some(ZONE) => "zone".to_owned(),

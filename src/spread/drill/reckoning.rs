@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use super::filters::Amounts;
-use super::occupancy::{Gate, Moment};
-use super::room::{Opening, Pressure, Rivals};
+use super::occupancy::{Moment, RuleGate};
+use super::room::{OpenNode, Pressure, Rivals};
 use crate::kube::resources::UNLIMITED;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,7 +67,7 @@ pub struct Prospect<'a> {
 }
 
 struct CrowdedGate<'a> {
-    gate: Gate<'a>,
+    gate: RuleGate<'a>,
     /// How many counted Pods of other sets may come, and how many counted Pods may go.
     coming: usize,
     going: usize,
@@ -190,14 +190,14 @@ impl<'a> Prospect<'a> {
     }
 
     /// The nodes that have room for a Pod, and that these gates are sure to leave open.
-    fn openings<'s>(&self, supply: &'s Supply, gates: &[&CrowdedGate]) -> Vec<Opening<'s>> {
+    fn openings<'s>(&self, supply: &'s Supply, gates: &[&CrowdedGate]) -> Vec<OpenNode<'s>> {
         let moment = self.reckoning.moment;
         let mut openings = Vec::new();
         for node in moment.candidates(self.set) {
             let each = gates.iter().map(|gate| gate.allowed(node, self.wanted));
             let (free, allowed) = (supply.of(node), each.min().unwrap_or(usize::MAX));
             if allowed > 0 && moment.filters.shape(self.set).fits_in(free) {
-                openings.push(Opening {
+                openings.push(OpenNode {
                     node,
                     free,
                     allowed,
@@ -269,7 +269,7 @@ impl<'a> Prospect<'a> {
 
     /// If no placed Pod is preempted by another set. `before` is this set's gates at their most lenient: the Pods of a
     /// lost domain still count there until they are evicted.
-    pub fn at_most(&self, room: Room, before: &[Gate]) -> usize {
+    pub fn at_most(&self, room: Room, before: &[RuleGate]) -> usize {
         let supply = self.supply(room);
         let mut open = self.openings(&supply, &[]);
         for crowded in &self.gates {
@@ -296,14 +296,14 @@ impl<'a> Prospect<'a> {
         self.seats_among(&self.openings(&self.supply(room), &[]))
     }
 
-    fn seats_among(&self, open: &[Opening]) -> usize {
+    fn seats_among(&self, open: &[OpenNode]) -> usize {
         let shape = self.reckoning.moment.filters.shape(self.set);
         let each = open.iter().map(|at| shape.seats_in(at.free));
         each.map(|seats| seats.min(self.wanted)).sum()
     }
 
     /// How far the Pods that are yet to be evicted can raise the floor of a spread rule.
-    fn floor_lent(&self, after: &Gate, before: &Gate) -> usize {
+    fn floor_lent(&self, after: &RuleGate, before: &RuleGate) -> usize {
         let moment = self.reckoning.moment;
         let lost = (0..moment.lost.len()).filter(|node| moment.lost[*node]);
         let lost: BTreeSet<_> = lost
@@ -321,7 +321,7 @@ impl<'a> Prospect<'a> {
         }
     }
 
-    fn has_empty_lost_node(&self, gate: &Gate) -> bool {
+    fn has_empty_lost_node(&self, gate: &RuleGate) -> bool {
         let moment = self.reckoning.moment;
         let mut lost = (0..moment.lost.len()).filter(|node| moment.lost[*node]);
         gate.key.is_private
@@ -369,7 +369,7 @@ impl<'a> Prospect<'a> {
     }
 
     /// Whether one of its nodes lacks the gate's key, and so is in no domain.
-    fn has_node_outside(&self, gate: &Gate) -> bool {
+    fn has_node_outside(&self, gate: &RuleGate) -> bool {
         let mut nodes = self.reckoning.moment.candidates(self.set);
         nodes.any(|node| gate.key.domain_of[node].is_none())
     }
@@ -379,14 +379,14 @@ impl<'a> Prospect<'a> {
         let shape = self.reckoning.moment.filters.shape(self.set);
         self.openings(ideal, gates).into_iter().any(|opening| {
             let (free, pods) = (real.of(opening.node), opening.allowed.min(self.wanted));
-            let alone = [Opening { free, ..opening }];
+            let alone = [OpenNode { free, ..opening }];
             !shape.fits_in(free) || real.pressure.sure_seats(shape, &alone, 0, pods) < pods
         })
     }
 }
 
 /// With no divider, all are in one.
-fn by_domain<'s>(open: Vec<Opening<'s>>, divider: Option<&CrowdedGate>) -> Vec<Vec<Opening<'s>>> {
+fn by_domain<'s>(open: Vec<OpenNode<'s>>, divider: Option<&CrowdedGate>) -> Vec<Vec<OpenNode<'s>>> {
     let Some(CrowdedGate { gate, .. }) = divider else {
         return vec![open];
     };

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::filters::{Amounts, Filters, Shape};
+use super::filters::{Amounts, Filters, Footprint};
 use super::occupancy::Moment;
 
 /// The Pods that wait for a node, by the nodes that suit them and by their shape.
@@ -18,11 +18,11 @@ pub struct Rivals {
 pub struct Pressure {
     /// The most seats of its size that they can spoil.
     seats: usize,
-    measures: Vec<Measure>,
+    measures: Vec<ShareMeasure>,
 }
 
 /// A way to compare Pods of different shapes. A Pod's share is its largest fraction of any unit.
-struct Measure {
+struct ShareMeasure {
     /// By resource. Only those that the set asks for matter.
     units: Vec<(usize, f64)>,
     rivals: f64,
@@ -30,7 +30,7 @@ struct Measure {
 
 /// A node that the set's rules leave open.
 #[derive(Clone, Copy)]
-pub struct Opening<'a> {
+pub struct OpenNode<'a> {
     pub node: usize,
     pub free: &'a Amounts,
     /// How many of its Pods the rules allow there.
@@ -61,7 +61,7 @@ impl Rivals {
     }
 
     /// Those of at least this priority that can use a node of the set's, each with how many there are.
-    fn of<'a>(&self, moment: Moment<'a>, set: usize, priority: i64) -> Vec<(&'a Shape, usize)> {
+    fn of<'a>(&self, moment: Moment<'a>, set: usize, priority: i64) -> Vec<(&'a Footprint, usize)> {
         let filters = moment.filters;
         let Some(own) = filters.of_set(set) else {
             return Vec::new();
@@ -132,8 +132,9 @@ impl Rivals {
             by_demand.push((resource, demand.sum()));
         }
         // Any units give a sure answer. These two prove the most: one where room is scarce, one where it is uneven.
-        let measures = [by_room, by_demand]
-            .map(|units| Measure::new(units, &rivals, victims.map(|(total, _)| total.as_slice())));
+        let measures = [by_room, by_demand].map(|units| {
+            ShareMeasure::new(units, &rivals, victims.map(|(total, _)| total.as_slice()))
+        });
         let spoilt = rivals
             .iter()
             .map(|(shape, pods)| seats_spoilt(own, shape).saturating_mul(*pods));
@@ -147,7 +148,7 @@ impl Rivals {
     }
 }
 
-fn seats_spoilt(own: &Shape, rival: &Shape) -> usize {
+fn seats_spoilt(own: &Footprint, rival: &Footprint) -> usize {
     let asked = own.requests.iter().zip(&rival.requests);
     let each = asked
         .filter(|(own, _)| **own > 0)
@@ -155,8 +156,12 @@ fn seats_spoilt(own: &Shape, rival: &Shape) -> usize {
     each.max().unwrap_or(0)
 }
 
-impl Measure {
-    fn new(units: Vec<(usize, f64)>, rivals: &[(&Shape, usize)], victims: Option<&[f64]>) -> Self {
+impl ShareMeasure {
+    fn new(
+        units: Vec<(usize, f64)>,
+        rivals: &[(&Footprint, usize)],
+        victims: Option<&[f64]>,
+    ) -> Self {
         let mut measure = Self { units, rivals: 0.0 };
         for (shape, pods) in rivals {
             measure.rivals += measure.share(shape) * *pods as f64;
@@ -168,21 +173,27 @@ impl Measure {
         measure
     }
 
-    fn share(&self, shape: &Shape) -> f64 {
+    fn share(&self, shape: &Footprint) -> f64 {
         let each = self.units.iter();
         each.map(|(at, unit)| shape.requests[*at] as f64 / unit)
             .fold(0.0, f64::max)
     }
 
     /// The shares that a node can take and still have room for the Pod.
-    fn spare(&self, shape: &Shape, free: &[i64]) -> f64 {
+    fn spare(&self, shape: &Footprint, free: &[i64]) -> f64 {
         let each = self.units.iter();
         each.map(|(at, unit)| (free[*at] - shape.requests[*at]) as f64 / unit)
             .fold(f64::MAX, f64::min)
     }
 
     /// A Pod is refused only once every open node has taken more than it has to spare.
-    fn sure_seats(&self, shape: &Shape, open: &[Opening], closed: usize, wanted: usize) -> usize {
+    fn sure_seats(
+        &self,
+        shape: &Footprint,
+        open: &[OpenNode],
+        closed: usize,
+        wanted: usize,
+    ) -> usize {
         /// Keeps rounding on the safe side.
         const MARGIN: f64 = 1.0 - 1e-9;
         let mut spare: Vec<_> = open.iter().map(|at| self.spare(shape, at.free)).collect();
@@ -219,8 +230,8 @@ impl Pressure {
     /// one Pod now.
     pub fn sure_seats(
         &self,
-        shape: &Shape,
-        open: &[Opening],
+        shape: &Footprint,
+        open: &[OpenNode],
         closed: usize,
         wanted: usize,
     ) -> usize {

@@ -27,7 +27,7 @@ pub struct Snapshot {
     pub has_budgets: bool,
     /// How many Pods are on nodes that it does not list. They are left out.
     pub strays: usize,
-    start: OnceLock<Start>,
+    start: OnceLock<InitialState>,
     /// By key and domain.
     pub(super) drills: Mutex<FxHashMap<(String, String), Arc<Drilled>>>,
 }
@@ -80,7 +80,7 @@ pub struct ObservedPod {
 }
 
 /// The cluster before any loss.
-pub(super) struct Start {
+pub(super) struct InitialState {
     pub filters: Filters,
     pub occupancy: Occupancy,
     /// The nodes that are down already.
@@ -100,7 +100,7 @@ impl Snapshot {
         }
     }
 
-    pub(super) fn start(&self) -> &Start {
+    pub(super) fn start(&self) -> &InitialState {
         self.start.get_or_init(|| {
             let census = SelectorIndex::new(&self.sets);
             let filters = Filters::new(&census, &self.nodes, &self.pods, |set| {
@@ -114,7 +114,7 @@ impl Snapshot {
                 lost: &down,
             };
             let is_unexplained = (0..self.sets.len()).map(|set| could_start(moment, set));
-            Start {
+            InitialState {
                 is_unexplained: is_unexplained.collect(),
                 filters,
                 occupancy,
@@ -247,7 +247,7 @@ impl Snapshot {
     }
 }
 
-impl Start {
+impl InitialState {
     pub fn moment(&self) -> Moment<'_> {
         Moment {
             filters: &self.filters,

@@ -6,11 +6,11 @@ use std::sync::OnceLock;
 use super::acl::AclEntry;
 use super::named::minor_version;
 use super::spec::{
-    ClusterSpec, ConfigMapRefs, InstanceSpec, NamedOptions, PodSettings, ProviderSpec, Role,
-    RoleSpec, Sidecar, Signing,
+    ClusterSpec, ConfigMapRefs, InstanceSpec, NamedOptions, PodSettings, ProviderSpec, RoleSpec,
+    ServerRole, Sidecar, Signing,
 };
 use super::zones::ALLOW_NAMESPACES;
-use super::{CLUSTER_LABEL, MANAGED_BY_LABEL, Options, RESTART, ROLE_LABEL, names, pod};
+use super::{BindyOptions, CLUSTER_LABEL, MANAGED_BY_LABEL, RESTART, ROLE_LABEL, names, pod};
 use crate::kube::Located;
 use crate::kube::{FolderScope, Labels, Location, ObjectId, label};
 use crate::yaml::path;
@@ -34,16 +34,16 @@ pub struct Fleet<'a> {
     pub cluster: Option<&'a Located<ClusterSpec>>,
     pub servers: Vec<Server<'a>>,
     /// By role, counted once the members have joined.
-    pods: OnceLock<BTreeMap<Role, usize>>,
+    pods: OnceLock<BTreeMap<ServerRole, usize>>,
     /// The roles whose Pods all have one revision.
-    uniform_roles: OnceLock<Vec<Role>>,
+    uniform_roles: OnceLock<Vec<ServerRole>>,
 }
 
 /// One Deployment and Service. It has a cluster, an instance, or as a hand-written member both.
 #[derive(Clone)]
 pub struct Server<'a> {
     pub name: String,
-    pub role: Role,
+    pub role: ServerRole,
     pub replicas: usize,
     pub cluster: Option<&'a Located<ClusterSpec>>,
     pub instance: Option<&'a Located<InstanceSpec>>,
@@ -65,7 +65,7 @@ impl Specs {
     /// The fleets, and the instances whose `clusterRef` names nothing.
     pub fn fleets<'a>(
         &'a self,
-        options: &'a Options,
+        options: &'a BindyOptions,
     ) -> (Vec<Fleet<'a>>, Vec<&'a Located<InstanceSpec>>) {
         let mut fleets = self.fleets_of_clusters(options);
         let mut by_name = BTreeMap::<_, Vec<usize>>::new();
@@ -97,7 +97,7 @@ impl Specs {
     }
 
     /// Without their members. A provider has one in each namespace where an instance refers to it.
-    fn fleets_of_clusters<'a>(&'a self, options: &'a Options) -> Vec<Fleet<'a>> {
+    fn fleets_of_clusters<'a>(&'a self, options: &'a BindyOptions) -> Vec<Fleet<'a>> {
         let mut referrers = BTreeMap::<&str, BTreeSet<Option<&str>>>::new();
         for instance in &self.instances {
             let namespaces = referrers.entry(&instance.spec.cluster_ref).or_default();
@@ -140,7 +140,7 @@ impl<'a> Fleet<'a> {
             cluster: Some(cluster),
             instance: None,
         };
-        let servers = Role::BOTH.into_iter().flat_map(|role| {
+        let servers = ServerRole::BOTH.into_iter().flat_map(|role| {
             (0..cluster.spec.replicas(role)).map(move |index| server(role, index))
         });
         Self {
@@ -174,13 +174,13 @@ impl<'a> Fleet<'a> {
         format!("{}/{}", self.kind, self.name)
     }
 
-    pub fn with_role(&self, role: Role) -> impl Iterator<Item = &Server<'a>> {
+    pub fn with_role(&self, role: ServerRole) -> impl Iterator<Item = &Server<'a>> {
         self.servers
             .iter()
             .filter(move |server| server.role == role)
     }
 
-    pub fn pods(&self, role: Role) -> usize {
+    pub fn pods(&self, role: ServerRole) -> usize {
         let count = |role| {
             let distinct: BTreeMap<_, _> = self
                 .with_role(role)
@@ -188,7 +188,7 @@ impl<'a> Fleet<'a> {
                 .collect();
             distinct.values().sum()
         };
-        let counts = || Role::BOTH.map(|role| (role, count(role))).into();
+        let counts = || ServerRole::BOTH.map(|role| (role, count(role))).into();
         self.pods.get_or_init(counts)[&role]
     }
 
@@ -196,8 +196,8 @@ impl<'a> Fleet<'a> {
     ///
     /// A cluster's own servers do. So do members that are alike but for their Services, which is how each gets a
     /// fixed address. That counts only with compiled zones, since it changes the Pods.
-    pub fn shares_revision(&self, role: Role, options: &Options) -> bool {
-        let is_uniform = |role: &Role| {
+    pub fn shares_revision(&self, role: ServerRole, options: &BindyOptions) -> bool {
+        let is_uniform = |role: &ServerRole| {
             if self
                 .with_role(*role)
                 .all(|server| server.instance.is_none())
@@ -213,7 +213,7 @@ impl<'a> Fleet<'a> {
                     .flatten()
                     .is_some_and(|first| traits.all(|other| other.as_ref() == Some(&first)))
         };
-        let roles = || Role::BOTH.into_iter().filter(is_uniform).collect();
+        let roles = || ServerRole::BOTH.into_iter().filter(is_uniform).collect();
         self.uniform_roles.get_or_init(roles).contains(&role)
     }
 
@@ -256,7 +256,7 @@ impl<'a> Fleet<'a> {
     }
 
     /// The Secrets whose TSIG keys the generated `named.conf` includes.
-    pub fn transfer_secrets(&self, options: &Options) -> BTreeSet<&'a str> {
+    pub fn transfer_secrets(&self, options: &BindyOptions) -> BTreeSet<&'a str> {
         transfer_secrets(self.cluster, options)
     }
 
@@ -278,7 +278,7 @@ impl<'a> Fleet<'a> {
         format!("{}-config", self.name)
     }
 
-    pub fn budget_name(&self, role: Role) -> Option<String> {
+    pub fn budget_name(&self, role: ServerRole) -> Option<String> {
         (self.pods(role) >= 2).then(|| format!("{}-{}-pdb", self.name, role.name()))
     }
 }
@@ -307,7 +307,7 @@ impl<'a> Server<'a> {
 
     /// All that a member's revision depends on, beyond its cluster: its containers, its restarts, and what zones select
     /// it by. `None` if it is no member, or has a placement of its own.
-    fn revision_traits(&self, options: &Options) -> Option<impl PartialEq> {
+    fn revision_traits(&self, options: &BindyOptions) -> Option<impl PartialEq> {
         let instance = self
             .instance
             .filter(|instance| instance.spec.placement.is_none())?;
@@ -382,7 +382,7 @@ impl<'a> Server<'a> {
     }
 
     /// The instance's block wins whole, but the operator merges it with the cluster's field by field.
-    pub fn sidecar(&self, options: &Options) -> Sidecar {
+    pub fn sidecar(&self, options: &BindyOptions) -> Sidecar {
         let own = self
             .instance
             .and_then(|instance| instance.spec.bindcar_config.as_ref());
@@ -398,7 +398,7 @@ impl<'a> Server<'a> {
             .fold(Sidecar::default(), Sidecar::overlaid)
     }
 
-    pub fn sidecar_port(&self, options: &Options) -> i32 {
+    pub fn sidecar_port(&self, options: &BindyOptions) -> i32 {
         self.sidecar(options).port.unwrap_or(8080)
     }
 
@@ -434,7 +434,7 @@ impl<'a> Server<'a> {
     }
 
     /// The Secrets whose TSIG keys it loads.
-    pub fn transfer_secrets(&self, options: &Options) -> BTreeSet<&'a str> {
+    pub fn transfer_secrets(&self, options: &BindyOptions) -> BTreeSet<&'a str> {
         transfer_secrets(self.cluster, options)
     }
 
@@ -521,7 +521,7 @@ impl<'a> Server<'a> {
 /// A malformed name is an error that stops rendering; it is never written.
 fn transfer_secrets<'a>(
     cluster: Option<&'a Located<ClusterSpec>>,
-    options: &Options,
+    options: &BindyOptions,
 ) -> BTreeSet<&'a str> {
     let Some(cluster) = cluster.filter(|_| options.serving().transfer_keys) else {
         return BTreeSet::new();

@@ -18,10 +18,10 @@ pub mod spec;
 pub mod zones;
 
 pub use fleet::{Fleet, Server, Specs};
-pub use objects::{Generated, generate};
+pub use objects::{GeneratedObject, generate};
 pub use pod::{BUILT_IN_ENV, BUILT_IN_VOLUMES, DNS_PORT, RNDC_PORT, SERVICE_ACCOUNT};
 pub use references::kustomize_configuration;
-pub use settings::{BindySettings, Mode, Options};
+pub use settings::{BindyOptions, BindySettings, Mode};
 
 pub const GROUP: &str = "bindy.firestoned.io";
 pub const CLUSTER_LABEL: &str = "bindy.firestoned.io/cluster";

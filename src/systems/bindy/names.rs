@@ -2,20 +2,20 @@
 
 use serde_json::{Value as Json, json};
 
-use super::spec::{ClusterSpec, Role};
+use super::spec::{ClusterSpec, ServerRole};
 use crate::kube::label;
 
 /// A Service name and a label value are both this long at most.
 const LONGEST: usize = 63;
 
-pub fn server(cluster: &str, role: Role, index: usize) -> String {
+pub fn server(cluster: &str, role: ServerRole, index: usize) -> String {
     format!("{cluster}-{}-{index}", role.name())
 }
 
 /// Why an instance, or with `cluster` a cluster, cannot have this name.
 pub fn fault(name: &str, cluster: Option<&ClusterSpec>) -> Option<String> {
     let last_server = |role| Some(server(name, role, cluster?.replicas(role).checked_sub(1)?));
-    let longest = Role::BOTH
+    let longest = ServerRole::BOTH
         .into_iter()
         .filter_map(last_server)
         .max_by_key(String::len);
@@ -53,13 +53,13 @@ pub fn admission_rules(instance: bool) -> Json {
         rules.push(rule(service_name.into(), syntax));
         return rules.into();
     }
-    let at_most = |role: Role, count: usize| {
+    let at_most = |role: ServerRole, count: usize| {
         format!(
             "!has(self.spec.{0}) || !has(self.spec.{0}.replicas) || self.spec.{0}.replicas <= {count}",
             role.name()
         )
     };
-    for role in Role::BOTH {
+    for role in ServerRole::BOTH {
         let suffix = server("", role, 0).len();
         let test = format!(
             "{} || (self.spec.{}.replicas <= 10 ? {} : {})",
@@ -79,8 +79,8 @@ pub fn admission_rules(instance: bool) -> Json {
     rules.push(rule(
         format!(
             "(({}) && ({})) || {service_name}",
-            at_most(Role::Primary, 0),
-            at_most(Role::Secondary, 0)
+            at_most(ServerRole::Primary, 0),
+            at_most(ServerRole::Secondary, 0)
         ),
         syntax,
     ));

@@ -7,15 +7,15 @@ use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 
 use super::pod::{self, SERVICE_ACCOUNT};
-use super::spec::{NamedOptions, Role};
+use super::spec::{NamedOptions, ServerRole};
 use super::zones::{Bundle, Delivery, Zones};
-use super::{CONFIG_HASH, Fleet, Options, RESTART, REVISION_LABEL, Server, ZONES_HASH, named};
+use super::{BindyOptions, CONFIG_HASH, Fleet, RESTART, REVISION_LABEL, Server, ZONES_HASH, named};
 use crate::kube::GENERATED_FROM;
 use crate::kube::{Labels, ObjectId, label};
 use crate::wording::hex;
 use crate::yaml::{Node, Value};
 
-pub struct Generated {
+pub struct GeneratedObject {
     /// The object that this one replaces, with others.
     pub source: ObjectId,
     pub root: Node,
@@ -26,9 +26,9 @@ pub struct Generated {
 pub fn generate<T: Send>(
     fleets: &[Fleet],
     zones: &Zones,
-    options: &Options,
+    options: &BindyOptions,
     accounts: &BTreeSet<Option<&str>>,
-    finish: impl Fn(Generated) -> T + Sync,
+    finish: impl Fn(GeneratedObject) -> T + Sync,
 ) -> Vec<T> {
     let mut served = accounts.clone();
     let mut brings_account = Vec::new();
@@ -51,13 +51,13 @@ pub fn generate<T: Send>(
 struct ObjectMaker<'a> {
     fleet: &'a Fleet<'a>,
     delivery: Option<&'a Delivery>,
-    options: &'a Options,
+    options: &'a BindyOptions,
     files: BTreeMap<&'static str, String>,
     config_hash: String,
 }
 
 impl<'a> ObjectMaker<'a> {
-    fn new(fleet: &'a Fleet, delivery: Option<&'a Delivery>, options: &'a Options) -> Self {
+    fn new(fleet: &'a Fleet, delivery: Option<&'a Delivery>, options: &'a BindyOptions) -> Self {
         let refs = fleet.config_map_refs();
         let includes = named::Includes {
             written_zones: fleet.includes_zones_file(),
@@ -89,7 +89,7 @@ impl<'a> ObjectMaker<'a> {
         }
     }
 
-    fn objects(&self, with_account: bool) -> Vec<Generated> {
+    fn objects(&self, with_account: bool) -> Vec<GeneratedObject> {
         let mut objects = Vec::new();
         if with_account {
             objects.push(self.service_account());
@@ -128,11 +128,15 @@ impl<'a> ObjectMaker<'a> {
             objects.push(self.deployment(server, zones, revision));
             objects.push(self.service(server));
         }
-        objects.extend(Role::BOTH.into_iter().filter_map(|role| self.budget(role)));
+        objects.extend(
+            ServerRole::BOTH
+                .into_iter()
+                .filter_map(|role| self.budget(role)),
+        );
         objects
     }
 
-    fn service_account(&self) -> Generated {
+    fn service_account(&self) -> GeneratedObject {
         let labels = label::from([
             ("app.kubernetes.io/name", "bind9"),
             ("app.kubernetes.io/component", "dns-server"),
@@ -146,7 +150,7 @@ impl<'a> ObjectMaker<'a> {
         )
     }
 
-    fn config_map(&self, name: &str, data: Json) -> Generated {
+    fn config_map(&self, name: &str, data: Json) -> GeneratedObject {
         let body = Some(("data", data));
         self.object(None, ["v1", "ConfigMap", name], self.shared_labels(), body)
     }
@@ -156,7 +160,7 @@ impl<'a> ObjectMaker<'a> {
         server: &Server,
         zones: Option<&Bundle>,
         revision: Option<String>,
-    ) -> Generated {
+    ) -> GeneratedObject {
         let mut spec =
             json!({"replicas": server.replicas, "selector": {"matchLabels": server.selector()}});
         if zones.is_some() {
@@ -168,7 +172,7 @@ impl<'a> ObjectMaker<'a> {
         self.object(Some(server), head, server.selector(), Some(("spec", spec)))
     }
 
-    fn service(&self, server: &Server) -> Generated {
+    fn service(&self, server: &Server) -> GeneratedObject {
         let body = Some(("spec", server.service_spec(self.options)));
         let head = ["v1", "Service", &server.name];
         let mut service = self.object(Some(server), head, server.selector(), body);
@@ -185,7 +189,7 @@ impl<'a> ObjectMaker<'a> {
         [api_version, kind, name]: [&str; 3],
         labels: Labels,
         body: Option<(&str, Json)>,
-    ) -> Generated {
+    ) -> GeneratedObject {
         let instance = server.and_then(|server| server.instance);
         let source = instance.map_or_else(
             || self.fleet.title(),
@@ -197,7 +201,7 @@ impl<'a> ObjectMaker<'a> {
             ("kind", kind.into()),
             ("metadata", metadata),
         ];
-        Generated {
+        GeneratedObject {
             source: server.map_or(self.fleet.id, Server::source),
             root: without_nulls(head.into_iter().chain(body).collect()),
         }
@@ -245,7 +249,7 @@ impl<'a> ObjectMaker<'a> {
         hex(&Sha256::digest(template.data().to_string())[..5])
     }
 
-    fn budget(&self, role: Role) -> Option<Generated> {
+    fn budget(&self, role: ServerRole) -> Option<GeneratedObject> {
         let name = self.fleet.budget_name(role)?;
         let selector = self.fleet.budget_selector(role);
         // Without AlwaysAllow, one Pod that never becomes ready would block every drain.

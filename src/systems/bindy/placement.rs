@@ -2,8 +2,8 @@
 
 use serde_json::{Value as Json, json};
 
-use super::spec::{Enforcement, Role, SpreadRule, SpreadScope};
-use super::{CLUSTER_LABEL, Fleet, Options, REVISION_LABEL, ROLE_LABEL, Server};
+use super::spec::{ServerRole, SpreadRule, SpreadScope, WhenUnsatisfiable};
+use super::{BindyOptions, CLUSTER_LABEL, Fleet, REVISION_LABEL, ROLE_LABEL, Server};
 use crate::kube::OperatorManaged;
 use crate::kube::{
     Amount, Budget, Constraint, Controller, Labels, Limit, Location, PodSet, Rollout, Selector,
@@ -23,7 +23,11 @@ pub(super) struct ResolvedSpread {
 
 impl<'a> Fleet<'a> {
     /// The winning block's rules, or the default. A block wins whole, so `{}` on an instance hides the role's rules.
-    pub fn rules(&self, server: &Server<'a>, options: &Options) -> Vec<(SpreadRule, Location)> {
+    pub fn rules(
+        &self,
+        server: &Server<'a>,
+        options: &BindyOptions,
+    ) -> Vec<(SpreadRule, Location)> {
         let own = server
             .instance
             .and_then(|instance| Some((instance.spec.placement.as_ref()?, server.at())));
@@ -53,14 +57,14 @@ impl<'a> Fleet<'a> {
         vec![(over_zones, server.at().then("replicas"))]
     }
 
-    fn is_spread_by_default(&self, server: &Server, options: &Options) -> bool {
+    fn is_spread_by_default(&self, server: &Server, options: &BindyOptions) -> bool {
         if options.generates() {
             return self.pods(server.role) >= 2;
         }
-        let managed = self
-            .cluster
-            .map_or(1, |cluster| cluster.spec.replicas(Role::Primary).max(1));
-        server.role == Role::Primary && managed * server.replicas >= 2
+        let managed = self.cluster.map_or(1, |cluster| {
+            cluster.spec.replicas(ServerRole::Primary).max(1)
+        });
+        server.role == ServerRole::Primary && managed * server.replicas >= 2
     }
 
     /// The labels of the Pods that count each other, and the key that tells one rollout of them from the next.
@@ -68,7 +72,7 @@ impl<'a> Fleet<'a> {
         &self,
         server: &Server,
         scope: SpreadScope,
-        options: &Options,
+        options: &BindyOptions,
     ) -> (Labels, Option<&'static str>) {
         match (self.cluster, scope) {
             (None, _) | (_, SpreadScope::Instance) if server.instance.is_some() => {
@@ -88,7 +92,11 @@ impl<'a> Fleet<'a> {
         }
     }
 
-    pub(super) fn spread(&self, server: &Server<'a>, options: &Options) -> Vec<ResolvedSpread> {
+    pub(super) fn spread(
+        &self,
+        server: &Server<'a>,
+        options: &BindyOptions,
+    ) -> Vec<ResolvedSpread> {
         let mut spread = Vec::new();
         for (rule, at) in self.rules(server, options) {
             let (selector, key) =
@@ -117,18 +125,18 @@ impl<'a> Fleet<'a> {
     }
 
     /// What the scheduler will see of each server.
-    pub fn pod_sets(&self, options: &Options) -> Vec<PodSet> {
+    pub fn pod_sets(&self, options: &BindyOptions) -> Vec<PodSet> {
         self.servers
             .iter()
             .map(|server| self.pod_set(server, options))
             .collect()
     }
 
-    fn pod_set(&self, server: &Server<'a>, options: &Options) -> PodSet {
+    fn pod_set(&self, server: &Server<'a>, options: &BindyOptions) -> PodSet {
         let title = match (self.cluster, server.role) {
             (None, _) => self.title(),
-            (Some(_), Role::Primary) => format!("the primaries of {}", self.title()),
-            (Some(_), Role::Secondary) => format!("the secondaries of {}", self.title()),
+            (Some(_), ServerRole::Primary) => format!("the primaries of {}", self.title()),
+            (Some(_), ServerRole::Secondary) => format!("the secondaries of {}", self.title()),
         };
         let visibility = match server.instance {
             Some(instance) if instance.visibility.repeated => instance.visibility,
@@ -172,7 +180,7 @@ impl<'a> Fleet<'a> {
     }
 
     /// The labels by which a role's budget selects its Pods.
-    pub(super) fn budget_selector(&self, role: Role) -> Labels {
+    pub(super) fn budget_selector(&self, role: ServerRole) -> Labels {
         match self.alone() {
             Some(server) => server.selector(),
             None => label::from([
@@ -184,11 +192,11 @@ impl<'a> Fleet<'a> {
     }
 
     /// The budgets that are generated. The operator makes none.
-    pub fn budgets(&self, options: &Options) -> Vec<Budget> {
+    pub fn budgets(&self, options: &BindyOptions) -> Vec<Budget> {
         if !options.generates() {
             return Vec::new();
         }
-        let budget = |role: Role| {
+        let budget = |role: ServerRole| {
             Some(Budget {
                 name: self.budget_name(role)?,
                 namespace: self.namespace.map(String::from),
@@ -199,7 +207,7 @@ impl<'a> Fleet<'a> {
                 made_for: Some(self.title()),
             })
         };
-        Role::BOTH.into_iter().filter_map(budget).collect()
+        ServerRole::BOTH.into_iter().filter_map(budget).collect()
     }
 }
 
@@ -237,7 +245,7 @@ impl ResolvedSpread {
         json!({
             "maxSkew": rule.max_skew.unwrap_or(1),
             "topologyKey": rule.topology_key,
-            "whenUnsatisfiable": rule.when_unsatisfiable.unwrap_or(Enforcement::ScheduleAnyway),
+            "whenUnsatisfiable": rule.when_unsatisfiable.unwrap_or(WhenUnsatisfiable::ScheduleAnyway),
             "minDomains": rule.min_domains.filter(|_| rule.is_hard()),
             "nodeAffinityPolicy": rule.node_affinity_policy,
             "nodeTaintsPolicy": rule.node_taints_policy,

@@ -5,7 +5,7 @@
 use serde_json::{Value as Json, json};
 
 use super::spec::ConfigMapRefs;
-use super::{Fleet, Options, Server, named};
+use super::{BindyOptions, Fleet, Server, named};
 
 pub const DNS_PORT: i32 = 5353;
 pub const RNDC_PORT: i32 = 9530;
@@ -41,7 +41,7 @@ pub const BUILT_IN_ENV: [&str; 9] = [
 /// The user and group `bind` in the official image.
 const USER: i32 = 101;
 
-pub(super) fn spec(fleet: &Fleet, server: &Server, options: &Options) -> Json {
+pub(super) fn spec(fleet: &Fleet, server: &Server, options: &BindyOptions) -> Json {
     let mut spec = unplaced_spec(server, &fleet.config_map_name(), options);
     let spread = fleet.spread(server, options);
     if !spread.is_empty() {
@@ -50,7 +50,7 @@ pub(super) fn spec(fleet: &Fleet, server: &Server, options: &Options) -> Json {
     spec
 }
 
-pub(super) fn unplaced_spec(server: &Server, config_map: &str, options: &Options) -> Json {
+pub(super) fn unplaced_spec(server: &Server, config_map: &str, options: &BindyOptions) -> Json {
     let image = server.setting(|pod| &pod.image);
     let pull_secrets = image.and_then(|image| image.image_pull_secrets.as_ref());
     let pull_secrets: Vec<_> = pull_secrets
@@ -111,7 +111,7 @@ impl Server<'_> {
         }
     }
 
-    pub fn volumes(&self, config_map: &str, options: &Options) -> Vec<Json> {
+    pub fn volumes(&self, config_map: &str, options: &BindyOptions) -> Vec<Json> {
         let from_config_map =
             |volume: &str, name: &str| json!({"name": volume, "configMap": {"name": name}});
         let mut volumes = vec![
@@ -177,7 +177,7 @@ fn port(name: &str, number: i32, protocol: &str) -> Json {
     json!({"name": name, "containerPort": number, "protocol": protocol})
 }
 
-fn bind9_mounts(server: &Server, options: &Options) -> Vec<Json> {
+fn bind9_mounts(server: &Server, options: &BindyOptions) -> Vec<Json> {
     let mut mounts = vec![mount("zones", "/etc/bind/zones")];
     mounts.extend(shared_mounts());
     for (volume, key, own) in replaceable(server) {
@@ -210,7 +210,7 @@ fn probe(delay: i32, period: i32, timeout: i32) -> Json {
     })
 }
 
-fn bind9(server: &Server, options: &Options) -> Json {
+fn bind9(server: &Server, options: &BindyOptions) -> Json {
     let image = server.setting(|pod| &pod.image);
     let mut container = json!({
         "name": "bind9",
@@ -239,7 +239,7 @@ fn bind9(server: &Server, options: &Options) -> Json {
     container
 }
 
-fn sidecar(server: &Server, options: &Options) -> Json {
+fn sidecar(server: &Server, options: &BindyOptions) -> Json {
     let given = server.sidecar(options);
     let text = |value: &str| ("value", Json::from(value));
     let secret = |key: &str| {

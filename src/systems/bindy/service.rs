@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use serde_json::{Value as Json, json};
 
-use super::{DNS_PORT, Options, Server};
+use super::{BindyOptions, DNS_PORT, Server};
 use crate::kube::{Labels, Location};
 use crate::yaml::path;
 
@@ -14,7 +14,7 @@ pub const SIDECAR_PORT_NAME: &str = "http";
 
 impl<'a> Server<'a> {
     /// The overlays in the order in which they apply, each with its place.
-    pub fn service_overlays(&self, options: &Options) -> Vec<(&'a Json, Location)> {
+    pub fn service_overlays(&self, options: &BindyOptions) -> Vec<(&'a Json, Location)> {
         let mut overlays = Vec::new();
         if options.keeps_sidecar_overlay() {
             overlays.extend(self.sidecar_overlay());
@@ -49,7 +49,7 @@ impl<'a> Server<'a> {
     }
 
     /// The ports, each with its place if the user wrote it.
-    pub fn service_ports(&self, options: &Options) -> Vec<(Json, Option<Location>)> {
+    pub fn service_ports(&self, options: &BindyOptions) -> Vec<(Json, Option<Location>)> {
         let port = |name: &str, port: i32, target: i32, protocol: &str| {
             (
                 json!({"name": name, "port": port, "targetPort": target, "protocol": protocol}),
@@ -87,7 +87,7 @@ impl<'a> Server<'a> {
     }
 
     /// The addresses outside the cluster that its Service asks for, each with its place.
-    pub fn fixed_addresses(&self, options: &Options) -> Vec<(IpAddr, Location)> {
+    pub fn fixed_addresses(&self, options: &BindyOptions) -> Vec<(IpAddr, Location)> {
         let overlays = self.service_overlays(options);
         let mut addresses = Vec::new();
         for field in ["loadBalancerIP", "externalIPs"] {
@@ -108,7 +108,7 @@ impl<'a> Server<'a> {
         addresses
     }
 
-    pub fn service_spec(&self, options: &Options) -> Json {
+    pub fn service_spec(&self, options: &BindyOptions) -> Json {
         let mut spec = json!({"type": "ClusterIP", "selector": self.selector()});
         for (overlay, _) in self.service_overlays(options) {
             for (field, value) in overlay

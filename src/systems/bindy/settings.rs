@@ -43,7 +43,7 @@ pub struct BindySettings {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Options {
+pub struct BindyOptions {
     /// `None` if it was not stated, which means `Generate`.
     pub mode: Option<Mode>,
     pub sidecar: bool,
@@ -75,7 +75,7 @@ impl Serving {
     };
 }
 
-impl Default for Options {
+impl Default for BindyOptions {
     fn default() -> Self {
         Self {
             mode: None,
@@ -89,7 +89,7 @@ impl Default for Options {
     }
 }
 
-impl Options {
+impl BindyOptions {
     pub fn generates(&self) -> bool {
         self.mode != Some(Mode::Operator)
     }
@@ -134,8 +134,8 @@ impl Options {
 }
 
 impl BindySettings {
-    pub fn options(self) -> Result<Options, (Path, String)> {
-        let default = Options::default();
+    pub fn options(self) -> Result<BindyOptions, (Path, String)> {
+        let default = BindyOptions::default();
         let operator_namespace = self
             .operator_namespace
             .unwrap_or(default.operator_namespace);
@@ -152,7 +152,7 @@ impl BindySettings {
             Some(text) => whole_seconds(text).map_err(|why| (path!["shutdownDelay"], why))?,
             None => default.serving.shutdown_seconds,
         };
-        Ok(Options {
+        Ok(BindyOptions {
             mode: self.mode,
             sidecar: self.sidecar.unwrap_or(default.sidecar),
             service_account: self.service_account.unwrap_or(default.service_account),

@@ -56,7 +56,7 @@ pub struct InstanceSpec {
     /// A Bind9Cluster in this namespace, or a ClusterBind9Provider. Empty for a server that stands alone.
     pub cluster_ref: String,
     /// Which of the cluster's role blocks applies.
-    pub role: Role,
+    pub role: ServerRole,
     /// How many Pods serve this one address.
     #[schemars(range(min = 0, max = MAX_REPLICAS), extend("default" = 1))]
     pub replicas: Option<i32>,
@@ -79,17 +79,17 @@ pub struct InstanceSpec {
     _primary_servers: Option<Vec<String>>,
     /// Has no effect: a server keeps nothing from one Pod to the next.
     #[serde(rename = "storage")]
-    _storage: Option<Storage>,
+    _storage: Option<StorageSpec>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Role {
+pub enum ServerRole {
     Primary,
     Secondary,
 }
 
-impl Role {
+impl ServerRole {
     pub const BOTH: [Self; 2] = [Self::Primary, Self::Secondary];
 
     pub fn name(self) -> &'static str {
@@ -102,8 +102,8 @@ impl Role {
 }
 
 impl ClusterSpec {
-    pub fn role(&self, role: Role) -> Option<&RoleSpec> {
-        if role == Role::Primary {
+    pub fn role(&self, role: ServerRole) -> Option<&RoleSpec> {
+        if role == ServerRole::Primary {
             self.primary.as_ref()
         } else {
             self.secondary.as_ref()
@@ -111,7 +111,7 @@ impl ClusterSpec {
     }
 
     /// How many servers the cluster itself makes.
-    pub fn replicas(&self, role: Role) -> usize {
+    pub fn replicas(&self, role: ServerRole) -> usize {
         within_limits(
             self.role(role)
                 .and_then(|block| block.replicas)
@@ -242,26 +242,26 @@ pub struct SpreadRule {
     #[schemars(range(min = LEAST_SKEW, max = 100))]
     pub max_skew: Option<i32>,
     /// DoNotSchedule leaves a Pod Pending rather than break the rule. ScheduleAnyway by default.
-    pub when_unsatisfiable: Option<Enforcement>,
+    pub when_unsatisfiable: Option<WhenUnsatisfiable>,
     /// Which Pods count each other. Role by default; Instance for a server that stands alone.
     pub scope: Option<SpreadScope>,
     /// How many domains there should be. Only with DoNotSchedule.
     #[schemars(range(min = LEAST_DOMAINS, max = 1000))]
     pub min_domains: Option<i32>,
     /// Whether nodes that the Pod cannot select are left out of the count. Kubernetes assumes Honor.
-    pub node_affinity_policy: Option<Inclusion>,
+    pub node_affinity_policy: Option<NodeInclusionPolicy>,
     /// Whether tainted nodes are left out of the count. Kubernetes assumes Ignore.
-    pub node_taints_policy: Option<Inclusion>,
+    pub node_taints_policy: Option<NodeInclusionPolicy>,
 }
 
 impl SpreadRule {
     pub fn is_hard(&self) -> bool {
-        self.when_unsatisfiable == Some(Enforcement::DoNotSchedule)
+        self.when_unsatisfiable == Some(WhenUnsatisfiable::DoNotSchedule)
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-pub enum Enforcement {
+pub enum WhenUnsatisfiable {
     DoNotSchedule,
     ScheduleAnyway,
 }
@@ -274,7 +274,7 @@ pub enum SpreadScope {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-pub enum Inclusion {
+pub enum NodeInclusionPolicy {
     Honor,
     Ignore,
 }
@@ -524,7 +524,7 @@ pub struct SecretMetadata {
     _annotations: Option<Labels>,
 }
 
-use unused::{SidecarTls, Storage};
+use unused::{SidecarTls, StorageSpec};
 
 /// Blocks that strew only validates.
 #[expect(dead_code, reason = "the schema is their only reader")]
@@ -533,11 +533,11 @@ mod unused {
 
     #[derive(Debug, Deserialize, JsonSchema)]
     #[serde(rename_all = "camelCase")]
-    pub struct Storage {
+    pub struct StorageSpec {
         #[schemars(extend("enum" = ["emptyDir", "persistentVolumeClaim"], "default" = "emptyDir"))]
         storage_type: Option<String>,
         empty_dir: Option<EmptyDir>,
-        persistent_volume_claim: Option<Claim>,
+        persistent_volume_claim: Option<VolumeClaimSpec>,
     }
 
     #[derive(Debug, Deserialize, JsonSchema)]
@@ -550,7 +550,7 @@ mod unused {
 
     #[derive(Debug, Deserialize, JsonSchema)]
     #[serde(rename_all = "camelCase")]
-    struct Claim {
+    struct VolumeClaimSpec {
         claim_name: Option<String>,
         storage_class_name: Option<String>,
         size: Option<String>,

@@ -6,25 +6,25 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::subject::meant_issuer;
-use super::{Caller, Cell, Credential, Hub, Lane, Policy, Presented, Refusal, Registry};
+use super::{Caller, Cell, Credential, Hub, HubPolicy, HubRefusal, Lane, Presented, Registry};
 use crate::wording::count;
 
 /// Overlaps grow with the square of the entries, and none reaches a cell that one of its entries does not.
 const MOST_OVERLAPS: usize = 1000;
 
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Access {
+pub struct AccessRow {
     pub caller: Caller,
     /// The policy that governs.
     pub policy: Option<String>,
-    pub cells: Vec<Reach>,
+    pub cells: Vec<ReachableCell>,
     /// How a request is refused, if there is no cell or every cell is blocked.
-    pub refusal: Option<Refusal>,
+    pub refusal: Option<HubRefusal>,
 }
 
 /// A cell that the policy permits, in a state to take the caller's placements.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Reach {
+pub struct ReachableCell {
     pub cell: String,
     /// Only a request with `--dark` reaches it.
     pub dark: bool,
@@ -41,7 +41,7 @@ pub enum Callers<'a> {
 
 #[derive(Serialize, JsonSchema)]
 pub struct AccessTable {
-    pub access: Vec<Access>,
+    pub access: Vec<AccessRow>,
     /// For each cell above, what a credential for it is good for.
     pub credentials: Vec<Credential>,
     pub assumptions: Vec<String>,
@@ -77,7 +77,12 @@ impl Registry {
     }
 
     /// The kinds of caller that the policies tell apart: one for each entry, and one where two policies' entries overlap.
-    fn listing(&self, issuer: Option<&str>, cells: Cells, notes: &mut Vec<String>) -> Vec<Access> {
+    fn listing(
+        &self,
+        issuer: Option<&str>,
+        cells: Cells,
+        notes: &mut Vec<String>,
+    ) -> Vec<AccessRow> {
         let is_asked = |caller: &Caller| issuer.is_none_or(|issuer| caller.issuer == issuer);
         let entries = self.entry_ids().map(|id| self.entry(id));
         let (likely, unlikely): (Vec<_>, Vec<_>) = entries
@@ -105,32 +110,32 @@ impl Registry {
         rows.collect()
     }
 
-    fn access_of(&self, presented: &Presented, cells: Cells) -> Access {
+    fn access_of(&self, presented: &Presented, cells: Cells) -> AccessRow {
         match self.authenticate(presented) {
             Ok(identity) => self.access(identity, cells),
             Err((refusal, _)) => {
                 // The hub reads no claim of a token that it refuses, and some are private.
                 let mut caller = presented.caller().clone();
                 caller.claims.clear();
-                Access::refused(caller, refusal)
+                AccessRow::refused(caller, refusal)
             }
         }
     }
 
-    fn access(&self, identity: Caller, wanted: Cells) -> Access {
+    fn access(&self, identity: Caller, wanted: Cells) -> AccessRow {
         let Some((at, _)) = self.governing(&identity) else {
-            return Access::refused(identity, Refusal::NoPolicy);
+            return AccessRow::refused(identity, HubRefusal::NoPolicy);
         };
         let policy = &self.policies[at];
         let mut open = Vec::from_iter(policy.open_cells());
         open.retain(|(at, _)| wanted.is_none_or(|wanted| wanted(&self.cells[*at])));
         open.sort();
-        let reach = |(at, lane): (usize, Lane)| Reach {
+        let reach = |(at, lane): (usize, Lane)| ReachableCell {
             cell: self.cells[at].name.clone(),
             dark: lane == Lane::Dark,
             blocked: self.obstacle(policy, at, lane),
         };
-        Access {
+        AccessRow {
             caller: identity,
             policy: Some(policy.name().into()),
             cells: open.into_iter().map(reach).collect(),
@@ -139,7 +144,7 @@ impl Registry {
     }
 
     /// How a plain request is refused, unless some request can succeed.
-    fn refusal_in_every_lane(&self, policy: &Policy) -> Option<Refusal> {
+    fn refusal_in_every_lane(&self, policy: &HubPolicy) -> Option<HubRefusal> {
         let mut open = policy.open_cells();
         if open.any(|(at, lane)| self.obstacle(policy, at, lane).is_none()) {
             return None;
@@ -186,14 +191,14 @@ impl Registry {
     }
 
     /// The policy that governs a caller with the claims that it has here.
-    pub fn policy_of(&self, caller: &Caller) -> Option<&Policy> {
+    pub fn policy_of(&self, caller: &Caller) -> Option<&HubPolicy> {
         let (at, _) = self.governing(&self.hub.authenticate(caller)?)?;
         Some(&self.policies[at])
     }
 }
 
-impl Access {
-    fn refused(caller: Caller, refusal: Refusal) -> Self {
+impl AccessRow {
+    fn refused(caller: Caller, refusal: HubRefusal) -> Self {
         Self {
             caller,
             policy: None,

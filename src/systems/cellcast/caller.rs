@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::spec::Subject;
+use super::spec::PolicySubject;
 use crate::kube::Labels;
 
 #[derive(
@@ -47,8 +47,8 @@ impl Presented {
     }
 }
 
-impl From<&Subject> for Caller {
-    fn from(entry: &Subject) -> Self {
+impl From<&PolicySubject> for Caller {
+    fn from(entry: &PolicySubject) -> Self {
         Self {
             issuer: entry.issuer.clone(),
             subject: entry.subject.clone().unwrap_or_default(),

@@ -15,7 +15,7 @@ use crate::kube::GoDuration;
 #[serde(from = "Dump")]
 #[schemars(with = "Dump")]
 pub struct Capacity {
-    reports: BTreeMap<String, Report>,
+    reports: BTreeMap<String, CapacityReport>,
     /// The hub's staleness window, if the dump gives it.
     window: Option<GoDuration>,
 }
@@ -24,13 +24,13 @@ pub struct Capacity {
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
 struct Dump {
-    cells: Vec<Report>,
+    cells: Vec<CapacityReport>,
     staleness_window: Option<Json>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Report {
+struct CapacityReport {
     cell: String,
     #[schemars(extend("format" = "date-time"))]
     observed_at: String,
@@ -105,7 +105,7 @@ impl Capacity {
     }
 }
 
-impl Report {
+impl CapacityReport {
     /// `None` if the hub would reject the report.
     fn utilisation(&self) -> Option<f64> {
         let cpu = [self.cpu_milli_committed, self.cpu_milli_allocatable];

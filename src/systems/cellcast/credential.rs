@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::spec::{ServiceAccount, TrustProvider, TrustSpec};
-use super::{Cell, Policy, Registry};
+use super::{Cell, HubPolicy, Registry};
 use crate::kube::Located;
 
 /// What the hub's token for a cell gives its holder.
@@ -61,7 +61,7 @@ impl Registry {
     }
 
     /// Why no credential can be minted for this cell under this policy.
-    pub fn mint_failure(&self, policy: &Policy, cell: &Cell) -> Option<String> {
+    pub fn mint_failure(&self, policy: &HubPolicy, cell: &Cell) -> Option<String> {
         if let Some(why) = self.trust_failure(cell) {
             return Some(why);
         }

@@ -4,14 +4,14 @@ use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
 use super::capacity::age;
-use super::decision::{Candidate, Confidence, Decision, Refusal, Stage, Ttl};
+use super::decision::{CandidateCell, Confidence, Decision, HubRefusal, Stage, Ttl};
 use super::eligibility::Rejection;
-use super::spec::Strategy;
-use super::{Caller, Capacity, Cell, Lane, Policy, Presented, Registry};
+use super::spec::PlacementStrategy;
+use super::{Caller, Capacity, Cell, HubPolicy, Lane, Presented, Registry};
 use crate::kube::GoDuration;
 use crate::wording::hex;
 
-pub struct Request<'a> {
+pub struct PlacementRequest<'a> {
     pub presented: &'a Presented,
     pub workload: &'a str,
     pub lane: Lane,
@@ -23,7 +23,7 @@ pub struct Request<'a> {
     pub clock: Timestamp,
 }
 
-type Refused = (Refusal, String);
+type Refused = (HubRefusal, String);
 
 /// The only name under which the hub looks for a workload's record.
 pub fn record_name(policy: &str, workload: &str) -> String {
@@ -31,7 +31,7 @@ pub fn record_name(policy: &str, workload: &str) -> String {
     format!("wp-{}", hex(&digest[..16]))
 }
 
-impl Request<'_> {
+impl PlacementRequest<'_> {
     fn dumped_at(&self) -> Option<Timestamp> {
         self.capacity.and_then(Capacity::newest)
     }
@@ -57,7 +57,7 @@ impl Request<'_> {
 }
 
 impl Registry {
-    pub fn place(&self, request: &Request) -> Decision {
+    pub fn place(&self, request: &PlacementRequest) -> Decision {
         let mut decision = Decision::default();
         let now = (request.time.or(request.dumped_at())).unwrap_or(request.clock);
         if let Err((refusal, reason)) = self.decide(request, now, &mut decision) {
@@ -76,7 +76,7 @@ impl Registry {
     }
 
     /// The cells where a request under this policy succeeds once they have reported; or how `place` refuses it.
-    pub fn prospects(&self, policy: &Policy, lane: Lane) -> Result<Vec<usize>, Refusal> {
+    pub fn prospects(&self, policy: &HubPolicy, lane: Lane) -> Result<Vec<usize>, HubRefusal> {
         let steps = || {
             allow(policy, lane)?;
             let rows = self.candidates(policy, lane, |_| Ok(None));
@@ -87,17 +87,17 @@ impl Registry {
 
     fn decide(
         &self,
-        request: &Request,
+        request: &PlacementRequest,
         now: Timestamp,
         decision: &mut Decision,
     ) -> Result<(), Refused> {
         let identity = &*decision
             .identity
             .insert(self.authenticate(request.presented)?);
-        let lifetime = (request.lifetime()).map_err(|why| (Refusal::InvalidRequest, why))?;
+        let lifetime = (request.lifetime()).map_err(|why| (HubRefusal::InvalidRequest, why))?;
         let Some(policy) = self.policy_of(identity) else {
             let why = "no placement policy permits this caller";
-            return Err((Refusal::NoPolicy, why.into()));
+            return Err((HubRefusal::NoPolicy, why.into()));
         };
         decision.policy = Some(policy.name().into());
         decision.strategy = Some(policy.strategy());
@@ -130,7 +130,7 @@ impl Registry {
 
     /// The caller as the hub reads it.
     pub fn authenticate(&self, presented: &Presented) -> Result<Caller, Refused> {
-        let refuse = |why: String| Err((Refusal::Unauthenticated, why));
+        let refuse = |why: String| Err((HubRefusal::Unauthenticated, why));
         let Some(identity) = self.hub.authenticate(&presented.in_full()) else {
             let issuer = &presented.caller().issuer;
             return refuse(format!("the hub does not verify the issuer \"{issuer}\""));
@@ -153,10 +153,10 @@ impl Registry {
     /// A row for each cell. `load` gives its utilisation, if that is known, or why it cannot be ranked.
     fn candidates(
         &self,
-        policy: &Policy,
+        policy: &HubPolicy,
         lane: Lane,
         load: impl Fn(&Cell) -> Result<Option<f64>, String>,
-    ) -> Vec<Candidate> {
+    ) -> Vec<CandidateCell> {
         let row = |(at, cell): (usize, &Cell)| {
             let load = match self.never_reports(cell) {
                 Some(_) => Ok(None),
@@ -167,7 +167,7 @@ impl Registry {
                 (None, Err(why)) => (Stage::Capacity, why.clone()),
                 (None, Ok(_)) => (Stage::Admitted, String::new()),
             };
-            Candidate {
+            CandidateCell {
                 cell: cell.name.clone(),
                 admitted: stage == Stage::Admitted,
                 stage,
@@ -179,7 +179,12 @@ impl Registry {
         self.cells.iter().enumerate().map(row).collect()
     }
 
-    fn remembered(&self, policy: &Policy, request: &Request, now: Timestamp) -> Option<String> {
+    fn remembered(
+        &self,
+        policy: &HubPolicy,
+        request: &PlacementRequest,
+        now: Timestamp,
+    ) -> Option<String> {
         if !policy.is_sticky() || request.lane == Lane::Dark {
             return None;
         }
@@ -191,7 +196,7 @@ impl Registry {
     }
 
     /// Those of these cells for which a credential can be minted, if there are any.
-    fn mintable(&self, policy: &Policy, cells: &[usize]) -> Result<Vec<usize>, Refused> {
+    fn mintable(&self, policy: &HubPolicy, cells: &[usize]) -> Result<Vec<usize>, Refused> {
         let (mut mintable, mut failures) = (Vec::new(), Vec::new());
         for &at in cells {
             match self.mint_note(policy, at) {
@@ -200,12 +205,12 @@ impl Registry {
             }
         }
         match failures.into_iter().next() {
-            Some(first) if mintable.is_empty() => Err((Refusal::MintFailed, first)),
+            Some(first) if mintable.is_empty() => Err((HubRefusal::MintFailed, first)),
             _ => Ok(mintable),
         }
     }
 
-    fn mint_note(&self, policy: &Policy, at: usize) -> Option<String> {
+    fn mint_note(&self, policy: &HubPolicy, at: usize) -> Option<String> {
         let cell = &self.cells[at];
         let why = self.mint_failure(policy, cell)?;
         Some(format!(
@@ -214,7 +219,7 @@ impl Registry {
         ))
     }
 
-    fn grant(&self, policy: &Policy, cell: &Cell, requested: Option<GoDuration>) -> Ttl {
+    fn grant(&self, policy: &HubPolicy, cell: &Cell, requested: Option<GoDuration>) -> Ttl {
         let bounds = self.ttl(policy, cell);
         Ttl {
             granted: bounds.grant(requested).to_string(),
@@ -228,8 +233,8 @@ impl Registry {
     /// What a successful placement rests on.
     fn placement_notes(
         &self,
-        policy: &Policy,
-        request: &Request,
+        policy: &HubPolicy,
+        request: &PlacementRequest,
         tried: &[usize],
         decision: &Decision,
     ) -> Vec<String> {
@@ -240,7 +245,7 @@ impl Registry {
         let rows = &decision.candidates;
         let is_scored = rows.iter().filter(|row| row.admitted).count() > 1
             && rows.iter().all(|row| row.stage != Stage::Stickiness);
-        if is_scored && policy.strategy() == Strategy::RoundRobin {
+        if is_scored && policy.strategy() == PlacementStrategy::RoundRobin {
             notes.push("the hub's RoundRobin turn cannot be known, and any admitted cell may be next; a named cell is its first turn".into());
         }
         for failure in tried.iter().filter_map(|at| self.mint_note(policy, *at)) {
@@ -257,7 +262,7 @@ impl Registry {
         let Presented::Described(described) = presented else {
             return None;
         };
-        let name = |caller: &Caller| self.policy_of(caller).map(Policy::name);
+        let name = |caller: &Caller| self.policy_of(caller).map(HubPolicy::name);
         if name(described) == name(&described.in_full()) {
             return None;
         }
@@ -271,17 +276,17 @@ impl Registry {
 }
 
 /// The refusals that need no look at a cell.
-fn allow(policy: &Policy, lane: Lane) -> Result<(), Refused> {
+fn allow(policy: &HubPolicy, lane: Lane) -> Result<(), Refused> {
     let name = policy.name();
     if !policy.lanes().contains(&lane) {
         let why = format!("policy {name} does not allow dark targeting");
-        return Err((Refusal::DarkNotPermitted, why));
+        return Err((HubRefusal::DarkNotPermitted, why));
     }
     if let Err(faults) = &policy.selector
         && let Some(fault) = faults.first()
     {
         let why = format!("the selector of policy {name} is invalid: {}", fault.cause);
-        return Err((Refusal::MintFailed, why));
+        return Err((HubRefusal::MintFailed, why));
     }
     Ok(())
 }
@@ -295,28 +300,28 @@ fn stage_of(rejection: Rejection) -> Stage {
 }
 
 /// The positions of the admitted rows. With none, the furthest that any cell got names the refusal.
-fn admitted(policy: &Policy, rows: &[Candidate]) -> Result<Vec<usize>, Refused> {
+fn admitted(policy: &HubPolicy, rows: &[CandidateCell]) -> Result<Vec<usize>, Refused> {
     let admitted = Vec::from_iter((0..rows.len()).filter(|at| rows[*at].admitted));
     if !admitted.is_empty() {
         return Ok(admitted);
     }
     Err(match rows.iter().map(|row| row.stage).max() {
         Some(Stage::Capacity) => (
-            Refusal::CapacityUnknown,
+            HubRefusal::CapacityUnknown,
             "no permitted, eligible cell has fresh capacity".into(),
         ),
         Some(Stage::State) => (
-            Refusal::NoEligibleCells,
+            HubRefusal::NoEligibleCells,
             "no permitted cell is in a state to take this placement".into(),
         ),
         _ => (
-            Refusal::NoPermittedCells,
+            HubRefusal::NoPermittedCells,
             format!("policy {} permits no registered cell", policy.name()),
         ),
     })
 }
 
-fn confidence(request: &Request, rows: &[Candidate]) -> Confidence {
+fn confidence(request: &PlacementRequest, rows: &[CandidateCell]) -> Confidence {
     if rows.iter().any(|row| row.stage == Stage::Capacity) {
         Confidence::Degraded
     } else if request.capacity.is_some() {
@@ -328,8 +333,8 @@ fn confidence(request: &Request, rows: &[Candidate]) -> Confidence {
 
 /// The remembered cell if it is admitted, or else the strategy's pick. `None` if only capacity could tell.
 fn choose(
-    policy: &Policy,
-    request: &Request,
+    policy: &HubPolicy,
+    request: &PlacementRequest,
     admitted: &[usize],
     decision: &mut Decision,
 ) -> Option<usize> {
@@ -345,8 +350,8 @@ fn choose(
     }
     let load = |at: &usize| rows[*at].utilisation.unwrap_or_default();
     match policy.strategy() {
-        Strategy::RoundRobin => admitted.first().copied(),
-        Strategy::LeastLoaded => {
+        PlacementStrategy::RoundRobin => admitted.first().copied(),
+        PlacementStrategy::LeastLoaded => {
             (admitted.iter().copied()).min_by(|a, b| load(a).total_cmp(&load(b)))
         }
     }

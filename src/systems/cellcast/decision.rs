@@ -5,11 +5,11 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::spec::Strategy;
+use super::spec::PlacementStrategy;
 use super::{Caller, Credential};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Refusal {
+pub enum HubRefusal {
     Unauthenticated,
     InvalidRequest,
     NoPolicy,
@@ -40,7 +40,7 @@ pub enum Confidence {
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Candidate {
+pub struct CandidateCell {
     pub cell: String,
     pub admitted: bool,
     /// Where it dropped out; or `stickiness` if memory chose it.
@@ -68,26 +68,26 @@ pub struct Decision {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cell: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub refusal: Option<Refusal>,
+    pub refusal: Option<HubRefusal>,
     /// Why it is refused.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     pub policy: Option<String>,
-    pub strategy: Option<Strategy>,
+    pub strategy: Option<PlacementStrategy>,
     /// `high`, `degraded` if a cell fell at `capacity`, or `unknown` without a capacity file.
     pub confidence: Option<Confidence>,
     pub previous_cell: Option<String>,
     pub ttl: Option<Ttl>,
     /// What the credential is good for: on the chosen cell, or else on each cell that may be chosen.
     pub credentials: Vec<Credential>,
-    pub candidates: Vec<Candidate>,
+    pub candidates: Vec<CandidateCell>,
     /// The caller as the hub reads it.
     pub identity: Option<Caller>,
     /// What could not be known offline.
     pub assumptions: Vec<String>,
 }
 
-impl fmt::Display for Refusal {
+impl fmt::Display for HubRefusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }

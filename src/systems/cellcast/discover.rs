@@ -11,7 +11,7 @@ use crate::schema::Schema;
 use crate::yaml::path;
 
 /// The objects of one target that bear on the hub.
-pub struct Resources<'a> {
+pub struct HubResources<'a> {
     /// Any of them may run the hub.
     pub deployments: Vec<Resource<'a>>,
     pub policies: Vec<Resource<'a>>,
@@ -20,7 +20,7 @@ pub struct Resources<'a> {
     pub records: Vec<Resource<'a>>,
 }
 
-pub struct Discovery {
+pub struct HubDiscovery {
     /// The hub's namespace first. The others hold what no known hub reads.
     pub registries: Vec<Registry>,
     /// Flags that would stop a hub in the input from starting.
@@ -37,10 +37,10 @@ struct Started {
 
 /// Settings that are `configured` win over a Deployment's flags.
 pub fn discover(
-    resources: &Resources,
+    resources: &HubResources,
     configured: Option<&Hub>,
     may_be_patched: impl Fn(&Resource) -> bool,
-) -> Discovery {
+) -> HubDiscovery {
     let started = started_hubs(&resources.deployments, may_be_patched);
     let mut hub = configured.or(agreed(&started)).cloned().unwrap_or_default();
     if !hub.known {
@@ -67,7 +67,7 @@ pub fn discover(
         registries.push(Registry::new(unknown_hub, objects));
     }
     let faults = started.into_iter().flat_map(|container| container.faults);
-    Discovery {
+    HubDiscovery {
         registries,
         faults: faults.collect(),
     }
@@ -111,7 +111,7 @@ fn agreed(started: &[Started]) -> Option<&Hub> {
 }
 
 /// The usual namespace if any object is in it, or else the one with the most objects.
-fn likely_namespace(resources: &Resources, usual: &str) -> String {
+fn likely_namespace(resources: &HubResources, usual: &str) -> String {
     let lists = [
         &resources.policies,
         &resources.cells,
@@ -134,7 +134,7 @@ fn likely_namespace(resources: &Resources, usual: &str) -> String {
 }
 
 /// What the hub reads, and what is in each other namespace. An object with no namespace is taken to go to the hub's.
-fn by_namespace(resources: &Resources, hub: &str) -> (Objects, BTreeMap<String, Objects>) {
+fn by_namespace(resources: &HubResources, hub: &str) -> (Objects, BTreeMap<String, Objects>) {
     let mut sorted = BTreeMap::<String, Objects>::new();
     let home = |namespace: &Option<String>| namespace.as_deref().unwrap_or(hub).to_owned();
     for policy in resources.policies.iter().filter_map(read_policy) {

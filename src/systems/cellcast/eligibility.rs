@@ -3,12 +3,12 @@
 use std::fmt;
 
 use super::ttl::Tier;
-use super::{Cell, Policy, Registry};
+use super::{Cell, HubPolicy, Registry};
 use crate::kube::Selector;
 
 /// A cell's `spec.state`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
+pub enum CellState {
     Live,
     Dark,
     Draining,
@@ -27,7 +27,7 @@ pub enum Lane {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rejection {
     NotPermitted,
-    InState(State),
+    InState(CellState),
     NoReporter,
     ReporterNotVerified,
 }
@@ -55,7 +55,7 @@ impl Lane {
     }
 }
 
-impl State {
+impl CellState {
     fn lane(self) -> Option<Lane> {
         match self {
             Self::Live => Some(Lane::Live),
@@ -66,12 +66,12 @@ impl State {
 }
 
 impl Cell {
-    pub fn state(&self) -> State {
+    pub fn state(&self) -> CellState {
         match self.spec.state.as_deref() {
-            None | Some("LIVE") => State::Live,
-            Some("DARK") => State::Dark,
-            Some("DRAINING") => State::Draining,
-            Some(_) => State::Unknown,
+            None | Some("LIVE") => CellState::Live,
+            Some("DARK") => CellState::Dark,
+            Some("DRAINING") => CellState::Draining,
+            Some(_) => CellState::Unknown,
         }
     }
 
@@ -120,7 +120,7 @@ pub fn names_production(selector: &Selector) -> bool {
     })
 }
 
-impl Policy {
+impl HubPolicy {
     /// The kinds of request that it allows.
     pub fn lanes(&self) -> &'static [Lane] {
         if self.object.spec.allow_dark_targeting == Some(true) {
@@ -141,7 +141,7 @@ impl Policy {
 
 impl Registry {
     /// The positions of the cells that are open to a policy, or will be when their drain ends.
-    pub fn cells_in_prospect(&self, policy: &Policy) -> impl Iterator<Item = usize> {
+    pub fn cells_in_prospect(&self, policy: &HubPolicy) -> impl Iterator<Item = usize> {
         policy.permitted.cells.iter().copied().filter(|at| {
             let lane = self.cells[*at].state().lane();
             lane.is_none_or(|lane| policy.lanes().contains(&lane))
@@ -149,7 +149,7 @@ impl Registry {
     }
 
     /// The first of the hub's filters that the cell at this position fails, short of a stale report.
-    pub fn rejection(&self, policy: &Policy, at: usize, lane: Lane) -> Option<Rejection> {
+    pub fn rejection(&self, policy: &HubPolicy, at: usize, lane: Lane) -> Option<Rejection> {
         let (cell, permitted) = (&self.cells[at], &policy.permitted);
         if permitted.cells.binary_search(&at).is_err() {
             return Some(Rejection::NotPermitted);
@@ -172,7 +172,7 @@ impl Registry {
     }
 
     /// Why a placement on this cell fails, however idle the cell is.
-    pub fn obstacle(&self, policy: &Policy, at: usize, lane: Lane) -> Option<String> {
+    pub fn obstacle(&self, policy: &HubPolicy, at: usize, lane: Lane) -> Option<String> {
         match self.rejection(policy, at, lane) {
             Some(rejection) => Some(rejection.to_string()),
             None => self.mint_failure(policy, &self.cells[at]),
@@ -184,10 +184,12 @@ impl fmt::Display for Rejection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::NotPermitted => "cell is not permitted by this caller's policy",
-            Self::InState(State::Live) => "cell is LIVE, and a dark request takes only DARK cells",
-            Self::InState(State::Dark) => "cell is DARK, and the request is not",
-            Self::InState(State::Draining) => "cell is DRAINING",
-            Self::InState(State::Unknown) => "cell is in a state that the hub does not know",
+            Self::InState(CellState::Live) => {
+                "cell is LIVE, and a dark request takes only DARK cells"
+            }
+            Self::InState(CellState::Dark) => "cell is DARK, and the request is not",
+            Self::InState(CellState::Draining) => "cell is DRAINING",
+            Self::InState(CellState::Unknown) => "cell is in a state that the hub does not know",
             Self::NoReporter => "cell has no reporter, so it never has capacity",
             Self::ReporterNotVerified => {
                 "the hub does not verify its reporter, so it never has capacity"

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Caller, Refusal, schemas};
+use super::{Caller, HubRefusal, schemas};
 use crate::kube::{GoDuration, Location, ObjectId, Selector};
 use crate::yaml::{Node, Path, path};
 
@@ -31,7 +31,7 @@ struct WrittenTest {
     #[schemars(length(min = 1))]
     never_reaches: Option<Vec<String>>,
     /// How it is refused.
-    refused: Option<Refusal>,
+    refused: Option<HubRefusal>,
     /// The policy that governs it.
     policy: Option<String>,
     /// How long its credential lasts, on every cell that it reaches.
@@ -57,7 +57,7 @@ struct WrittenLifetime {
     at_most: Option<String>,
 }
 
-pub struct Test {
+pub struct PolicyTestCase {
     pub name: String,
     pub at: Location,
     pub(super) expectation: Expectation,
@@ -73,9 +73,9 @@ pub(super) struct OfCaller {
     pub dark: bool,
     pub reaches: Option<Vec<String>>,
     pub never_reaches: Option<Vec<String>>,
-    pub refused: Option<Refusal>,
+    pub refused: Option<HubRefusal>,
     pub policy: Option<String>,
-    pub lifetime: Option<Lifetime>,
+    pub lifetime: Option<ExpectedLifetime>,
 }
 
 pub(super) struct OfCells {
@@ -85,7 +85,7 @@ pub(super) struct OfCells {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Lifetime {
+pub(super) struct ExpectedLifetime {
     pub default: Option<GoDuration>,
     pub max: Option<GoDuration>,
     pub at_most: Option<GoDuration>,
@@ -101,13 +101,13 @@ pub struct Malformed {
 type TestError = (Path, String);
 
 /// The tests of one PolicyTest object.
-pub fn read(id: ObjectId, root: &Node) -> Vec<Result<Test, Malformed>> {
+pub fn read(id: ObjectId, root: &Node) -> Vec<Result<PolicyTestCase, Malformed>> {
     let spec: Option<TestSpec> = schemas::TEST.spec.read_lenient(&root["spec"]);
     let both = (spec.into_iter().flat_map(|spec| spec.tests)).zip(root["spec"]["tests"].items());
     let one = |(index, (written, node)): (usize, (WrittenTest, &Node))| {
         let (name, at) = (written.name.clone(), id.at(path!["spec", "tests", index]));
         match written.expectation(node) {
-            Ok(expectation) => Ok(Test {
+            Ok(expectation) => Ok(PolicyTestCase {
                 name,
                 at,
                 expectation,
@@ -182,7 +182,7 @@ impl WrittenTest {
 }
 
 impl WrittenLifetime {
-    fn parse(self) -> Result<Lifetime, TestError> {
+    fn parse(self) -> Result<ExpectedLifetime, TestError> {
         if self.default.is_none() && self.max.is_none() && self.at_most.is_none() {
             let why = "`tokenTTL` needs `default`, `max` or `atMost`";
             return Err((path!["tokenTTL"], why.into()));
@@ -191,7 +191,7 @@ impl WrittenLifetime {
             let parsed = text.map(|text| text.parse::<GoDuration>()).transpose();
             parsed.map_err(|why| (path!["tokenTTL", field], why))
         };
-        Ok(Lifetime {
+        Ok(ExpectedLifetime {
             default: parse("default", self.default)?,
             max: parse("max", self.max)?,
             at_most: parse("atMost", self.at_most)?,

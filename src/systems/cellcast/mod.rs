@@ -26,18 +26,18 @@ pub mod ttl;
 pub mod unknown;
 pub mod verify;
 
-pub use access::{Access, AccessTable, Callers};
+pub use access::{AccessRow, AccessTable, Callers};
 pub use caller::{Caller, Presented};
 pub use capacity::Capacity;
 pub use credential::Credential;
-pub use decide::{Request, record_name};
-pub use decision::{Candidate, Decision, Refusal};
-pub use discover::{Discovery, Resources, discover};
+pub use decide::{PlacementRequest, record_name};
+pub use decision::{CandidateCell, Decision, HubRefusal};
+pub use discover::{HubDiscovery, HubResources, discover};
 pub use eligibility::{Lane, names_production};
 pub use flags::runs_hub;
 pub use hub::{Hub, HubSettings, Provider};
-pub use nearest::Difference;
-pub use registry::{Cell, EntryId, Objects, Policy, Registry};
+pub use nearest::SubjectMismatch;
+pub use registry::{Cell, EntryId, HubPolicy, Objects, Registry};
 pub use token::Token;
 
 pub const GROUP: &str = "cellcast.io";

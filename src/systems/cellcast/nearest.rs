@@ -11,7 +11,7 @@ const SHOWN: usize = 3;
 const MISSING_CLAIM: usize = 8;
 
 #[derive(Serialize, JsonSchema)]
-pub struct Difference {
+pub struct SubjectMismatch {
     /// `issuer`, `subject` or a claim's name.
     pub field: String,
     pub policy: String,
@@ -21,7 +21,7 @@ pub struct Difference {
 
 impl Registry {
     /// The nearest first, and none that is much further off than that one.
-    pub fn nearest(&self, identity: &Caller) -> Vec<(EntryId, Vec<Difference>)> {
+    pub fn nearest(&self, identity: &Caller) -> Vec<(EntryId, Vec<SubjectMismatch>)> {
         let differences_from = |id| differences(self.entry(id), identity);
         let apart = |id| differences_from(id).iter().map(keystrokes).sum::<usize>();
         let mut ranked = Vec::from_iter(self.entry_ids().map(|id| (apart(id), id)));
@@ -36,11 +36,11 @@ impl Registry {
     }
 }
 
-fn differences(entry: &Caller, identity: &Caller) -> Vec<Difference> {
+fn differences(entry: &Caller, identity: &Caller) -> Vec<SubjectMismatch> {
     let mut found = Vec::new();
     let mut compare = |field: &str, wanted: &str, given: Option<&str>| {
         if given != Some(wanted) {
-            found.push(Difference {
+            found.push(SubjectMismatch {
                 field: field.into(),
                 policy: wanted.into(),
                 caller: given.map(String::from),
@@ -57,7 +57,7 @@ fn differences(entry: &Caller, identity: &Caller) -> Vec<Difference> {
     found
 }
 
-fn keystrokes(difference: &Difference) -> usize {
+fn keystrokes(difference: &SubjectMismatch) -> usize {
     match &difference.caller {
         Some(given) => 1 + distance(&without_ids(&difference.policy), &without_ids(given)),
         None => MISSING_CLAIM,

@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 
 use super::index::SubjectForm;
-use super::{Caller, EntryId, Policy, Registry};
+use super::{Caller, EntryId, HubPolicy, Registry};
 
-impl Policy {
+impl HubPolicy {
     /// Whether both can reach one hub. Copies of one policy, from different folders, never do.
-    fn competes_with(&self, other: &Policy) -> bool {
+    fn competes_with(&self, other: &HubPolicy) -> bool {
         let (ours, theirs) = (self.object.visibility, other.object.visibility);
         self.name() != other.name() && ours.sees(theirs) && theirs.sees(ours)
     }

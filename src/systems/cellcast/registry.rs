@@ -7,7 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::eligibility::Permitted;
 use super::index::EntryIndex;
-use super::spec::{CellSpec, PolicySpec, RecordSpec, StickinessMode, Strategy, TrustSpec};
+use super::spec::{
+    CellSpec, PlacementStrategy, PolicySpec, StickinessMode, TrustSpec, WorkloadPlacementSpec,
+};
 use super::ttl::{TtlBounds, WantedTtl};
 use super::{Caller, Hub};
 use crate::kube::{Invalid, LabelIndex, Located, Location, Selector};
@@ -20,7 +22,7 @@ pub struct Objects {
     pub policies: Vec<Located<PolicySpec>>,
     pub cells: Vec<Cell>,
     pub trusts: Vec<Located<TrustSpec>>,
-    pub records: Vec<Located<RecordSpec>>,
+    pub records: Vec<Located<WorkloadPlacementSpec>>,
 }
 
 pub struct Registry {
@@ -28,19 +30,19 @@ pub struct Registry {
     /// The container whose flags say how the hub is started.
     pub started_at: Option<Location>,
     /// Sorted by name, as are the cells.
-    pub policies: Vec<Policy>,
+    pub policies: Vec<HubPolicy>,
     pub cells: Vec<Cell>,
     pub trusts: BTreeMap<String, Vec<Located<TrustSpec>>>,
     /// The TrustConfigs are kept somewhere else, so that a missing one proves nothing.
     pub lacks_trusts: bool,
-    pub records: Vec<Located<RecordSpec>>,
+    pub records: Vec<Located<WorkloadPlacementSpec>>,
     pub(super) index: EntryIndex,
 }
 
 /// A policy's position in the registry, and an entry's position in its `subjects`.
 pub type EntryId = (usize, usize);
 
-pub struct Policy {
+pub struct HubPolicy {
     pub object: Located<PolicySpec>,
     pub entries: Vec<Caller>,
     pub selector: Result<Selector, Vec<Invalid>>,
@@ -48,7 +50,7 @@ pub struct Policy {
     pub ttl: WantedTtl,
 }
 
-impl Policy {
+impl HubPolicy {
     pub fn new(object: Located<PolicySpec>) -> Self {
         Self {
             entries: object.spec.subjects.iter().map(Caller::from).collect(),
@@ -63,7 +65,7 @@ impl Policy {
         &self.object.name
     }
 
-    pub fn strategy(&self) -> Strategy {
+    pub fn strategy(&self) -> PlacementStrategy {
         self.object.spec.strategy.unwrap_or_default()
     }
 
@@ -77,7 +79,7 @@ impl Registry {
     pub fn new(hub: Hub, mut objects: Objects) -> Self {
         objects.policies.sort_by(|a, b| a.name.cmp(&b.name));
         objects.cells.sort_by(|a, b| a.name.cmp(&b.name));
-        let mut policies = Vec::from_iter(objects.policies.into_iter().map(Policy::new));
+        let mut policies = Vec::from_iter(objects.policies.into_iter().map(HubPolicy::new));
         select_cells(&mut policies, &objects.cells);
 
         let mut index = EntryIndex::default();
@@ -127,18 +129,18 @@ impl Registry {
         Some(&self.cells[self.find_cell(name)?])
     }
 
-    pub fn policy(&self, name: &str) -> Option<&Policy> {
-        let by_name = |policy: &Policy| policy.name().cmp(name);
+    pub fn policy(&self, name: &str) -> Option<&HubPolicy> {
+        let by_name = |policy: &HubPolicy| policy.name().cmp(name);
         Some(&self.policies[self.policies.binary_search_by(by_name).ok()?])
     }
 
-    pub fn ttl(&self, policy: &Policy, cell: &Cell) -> TtlBounds {
+    pub fn ttl(&self, policy: &HubPolicy, cell: &Cell) -> TtlBounds {
         policy.ttl.bounds(cell.tier(), self.hub.max_ttl)
     }
 }
 
 /// Each distinct selector is run once.
-fn select_cells(policies: &mut [Policy], cells: &[Cell]) {
+fn select_cells(policies: &mut [HubPolicy], cells: &[Cell]) {
     let mut index = LabelIndex::default();
     for (at, cell) in cells.iter().enumerate() {
         index.add(at, &cell.labels);

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use serde_json::{Value as Json, json};
 
 use super::expect::TestSpec;
-use super::spec::{CellSpec, PolicySpec, RecordSpec, TrustSpec};
+use super::spec::{CellSpec, PolicySpec, TrustSpec, WorkloadPlacementSpec};
 use crate::kube::immutable::Immutable;
 use crate::schema::{Column, Crd, Nulls, READY, Schema, Shape, status_with_conditions};
 
@@ -68,7 +68,7 @@ pub static TRUST: Schema = Schema {
 };
 
 pub static PLACEMENT: Schema = Schema {
-    spec: LazyLock::new(|| Shape::of::<RecordSpec>(Nulls::Refused)),
+    spec: LazyLock::new(|| Shape::of::<WorkloadPlacementSpec>(Nulls::Refused)),
     requires_spec: true,
     status: None,
     crd: Some(Crd {

@@ -21,12 +21,12 @@ const UNCHANGED: &str = "(oldSelf.hasValue() && oldSelf.value() == self)";
 pub struct PolicySpec {
     /// The callers. One entry that matches is enough.
     #[schemars(length(min = 1))]
-    pub subjects: Vec<Subject>,
+    pub subjects: Vec<PolicySubject>,
     /// The cells, by their labels. An empty selector permits every cell.
     pub permitted_cells: LabelSelector,
     /// How the eligible cells are ranked.
     #[schemars(extend("default" = "LeastLoaded"))]
-    pub strategy: Option<Strategy>,
+    pub strategy: Option<PlacementStrategy>,
     /// How long credentials last.
     #[serde(rename = "tokenTTL")]
     pub token_ttl: Option<TokenTtl>,
@@ -39,7 +39,7 @@ pub struct PolicySpec {
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
-pub struct Subject {
+pub struct PolicySubject {
     /// The token's `iss`, exactly. The hub must also be started with it.
     #[schemars(length(min = 1))]
     pub issuer: String,
@@ -50,13 +50,13 @@ pub struct Subject {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-pub enum Strategy {
+pub enum PlacementStrategy {
     #[default]
     LeastLoaded,
     RoundRobin,
 }
 
-impl fmt::Display for Strategy {
+impl fmt::Display for PlacementStrategy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }
@@ -108,9 +108,9 @@ pub struct CellSpec {
     #[schemars(extend("enum" = ["eks", "gke", "aks", "generic"]))]
     _provider: String,
     /// The TrustConfig, in the hub's namespace, by which credentials are minted.
-    pub trust_config_ref: Reference,
+    pub trust_config_ref: TrustReference,
     /// Who may report its capacity. Without it the cell is never placed on.
-    pub reporter: Option<Reporter>,
+    pub reporter: Option<CellReporter>,
     // Text, so that a state which the hub does not know is kept. `Cell::state` reads it.
     /// LIVE takes placements, DARK only those that ask for it, and DRAINING none.
     #[schemars(extend("enum" = ["LIVE", "DARK", "DRAINING"], "default" = "LIVE"))]
@@ -118,14 +118,14 @@ pub struct CellSpec {
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
-pub struct Reference {
+pub struct TrustReference {
     /// The object's name.
     #[schemars(length(min = 1))]
     pub name: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
-pub struct Reporter {
+pub struct CellReporter {
     /// The issuer of the agent's token. The hub must also be started with it.
     #[schemars(length(min = 1), regex(pattern = "^https://"))]
     pub issuer: String,
@@ -237,7 +237,7 @@ pub struct ServiceAccount {
 /// Where the hub last placed a workload.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct RecordSpec {
+pub struct WorkloadPlacementSpec {
     /// The policy that governed.
     #[schemars(length(min = 1, max = 253), extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "policy is immutable"}]))]
     pub policy: String,

@@ -5,14 +5,14 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::spec::Strategy;
-use super::{Policy, Registry};
+use super::spec::PlacementStrategy;
+use super::{HubPolicy, Registry};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Status {
+pub struct ReadyStatus {
     pub name: String,
-    pub strategy: Strategy,
+    pub strategy: PlacementStrategy,
     pub ready: Condition,
     pub issuer_trusted: Condition,
 }
@@ -21,7 +21,7 @@ pub struct Status {
 pub struct Condition {
     /// `Unknown` where the hub's settings are not known.
     pub status: Truth,
-    pub reason: Reason,
+    pub reason: ConditionReason,
     pub message: String,
 }
 
@@ -33,7 +33,7 @@ pub enum Truth {
 }
 
 #[derive(Clone, Copy, Serialize, JsonSchema)]
-pub enum Reason {
+pub enum ConditionReason {
     CellsMatched,
     NoCellsMatched,
     InvalidSelector,
@@ -49,7 +49,7 @@ impl fmt::Display for Truth {
     }
 }
 
-impl Reason {
+impl ConditionReason {
     fn with(self, message: impl Into<String>) -> Condition {
         let status = match self {
             Self::CellsMatched | Self::IssuersTrusted => Truth::True,
@@ -68,8 +68,8 @@ impl Reason {
 }
 
 impl Registry {
-    pub fn status(&self, policy: &Policy) -> Status {
-        Status {
+    pub fn status(&self, policy: &HubPolicy) -> ReadyStatus {
+        ReadyStatus {
             name: policy.name().into(),
             strategy: policy.strategy(),
             ready: ready(policy),
@@ -77,12 +77,12 @@ impl Registry {
         }
     }
 
-    fn issuer_trusted(&self, policy: &Policy) -> Condition {
+    fn issuer_trusted(&self, policy: &HubPolicy) -> Condition {
         let Some(issuers) = &self.hub.issuers else {
-            return Reason::IssuersUnknown.with("the hub's issuers are not known");
+            return ConditionReason::IssuersUnknown.with("the hub's issuers are not known");
         };
         if issuers.is_empty() {
-            return Reason::NoIssuersConfigured
+            return ConditionReason::NoIssuersConfigured
                 .with("this hub was started with no issuer, so it verifies nobody");
         }
         let mut missing = Vec::new();
@@ -93,25 +93,25 @@ impl Registry {
         }
         let held = quoted(issuers.iter().map(|issuer| &issuer.url));
         if missing.is_empty() {
-            return Reason::IssuersTrusted.with(format!("this hub verifies {held}"));
+            return ConditionReason::IssuersTrusted.with(format!("this hub verifies {held}"));
         }
-        Reason::IssuerNotTrusted.with(format!(
+        ConditionReason::IssuerNotTrusted.with(format!(
             "this hub does not verify {}; it was started with {held}, and a policy does not add an issuer",
             quoted(missing)
         ))
     }
 }
 
-fn ready(policy: &Policy) -> Condition {
+fn ready(policy: &HubPolicy) -> Condition {
     match (&policy.selector, policy.permitted.cells.len()) {
         (Err(faults), _) => {
             let causes = Vec::from_iter(faults.iter().map(|fault| fault.cause.as_str()));
-            Reason::InvalidSelector.with(causes.join("; "))
+            ConditionReason::InvalidSelector.with(causes.join("; "))
         }
-        (Ok(selector), 0) => Reason::NoCellsMatched.with(format!(
+        (Ok(selector), 0) => ConditionReason::NoCellsMatched.with(format!(
             "selector \"{selector}\" matches no registered cell"
         )),
-        (Ok(selector), cells) => Reason::CellsMatched.with(format!(
+        (Ok(selector), cells) => ConditionReason::CellsMatched.with(format!(
             "selector \"{selector}\" matches {cells} registered cell(s)"
         )),
     }

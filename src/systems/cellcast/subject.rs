@@ -121,11 +121,11 @@ pub fn missed_form(platform: Platform, key: &str, value: &str) -> Option<&'stati
 pub struct GitHubSubject<'a> {
     pub owner: (&'a str, Option<&'a str>),
     pub name: (&'a str, Option<&'a str>),
-    pub context: Context<'a>,
+    pub context: SubjectContext<'a>,
 }
 
 #[derive(PartialEq, Eq)]
-pub enum Context<'a> {
+pub enum SubjectContext<'a> {
     Environment(&'a str),
     PullRequest,
     Ref(&'a str),
@@ -143,10 +143,10 @@ impl<'a> GitHubSubject<'a> {
                 .map_or((text, None), |(name, id)| (name, Some(id)))
         };
         let context = match context.split(':').collect::<Vec<_>>()[..] {
-            ["environment", name] => Context::Environment(name),
-            ["pull_request"] => Context::PullRequest,
-            ["ref", name] => Context::Ref(name),
-            _ => Context::Other(context),
+            ["environment", name] => SubjectContext::Environment(name),
+            ["pull_request"] => SubjectContext::PullRequest,
+            ["ref", name] => SubjectContext::Ref(name),
+            _ => SubjectContext::Other(context),
         };
         Some(Self {
             owner: with_id(owner),
@@ -168,10 +168,10 @@ impl<'a> GitHubSubject<'a> {
         let mut claims = vec![("repository", format!("{}/{}", self.owner.0, self.name.0))];
         let unescaped = |value: &str| value.replace("%3A", ":");
         match self.context {
-            Context::Environment(name) => claims.push(("environment", unescaped(name))),
-            Context::Ref(name) => claims.push(("ref", name.into())),
-            Context::PullRequest => {}
-            Context::Other(rest) => {
+            SubjectContext::Environment(name) => claims.push(("environment", unescaped(name))),
+            SubjectContext::Ref(name) => claims.push(("ref", name.into())),
+            SubjectContext::PullRequest => {}
+            SubjectContext::Other(rest) => {
                 for key in ["environment", "ref", "job_workflow_ref"] {
                     claims.extend(named_part(rest, key).map(|value| (key, unescaped(value))));
                 }
@@ -244,7 +244,12 @@ impl Caller {
         let has_environment = self
             .claim("environment")
             .is_some_and(|name| !name.is_empty());
-        if has_environment && matches!(context, Context::Ref(_) | Context::PullRequest) {
+        if has_environment
+            && matches!(
+                context,
+                SubjectContext::Ref(_) | SubjectContext::PullRequest
+            )
+        {
             let why =
                 "a job that uses an environment has `:environment:NAME` in its subject instead";
             return Some(("environment", why.into()));

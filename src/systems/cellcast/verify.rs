@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::expect::{Expectation, Lifetime, OfCaller, OfCells, Test};
-use super::{Caller, Cell, Lane, Policy, Presented, Refusal, Registry};
+use super::expect::{Expectation, ExpectedLifetime, OfCaller, OfCells, PolicyTestCase};
+use super::{Caller, Cell, HubPolicy, HubRefusal, Lane, Presented, Registry};
 use crate::kube::Location;
 use crate::wording::list;
 
@@ -21,11 +21,11 @@ type Verdict = Result<(), Miss>;
 
 struct Run<'a> {
     registry: &'a Registry,
-    test: &'a Test,
+    test: &'a PolicyTestCase,
 }
 
 /// For each test, its first expectation that does not hold.
-pub fn run(registry: &Registry, tests: &[Test]) -> Vec<Option<Miss>> {
+pub fn run(registry: &Registry, tests: &[PolicyTestCase]) -> Vec<Option<Miss>> {
     let everyone = registry.least_callers();
     let one = |test| {
         let run = Run { registry, test };
@@ -68,7 +68,7 @@ impl Run<'_> {
             return self.miss("refused", format!("refused: {expected}"), actual);
         }
         if let Some(name) = &wanted.policy
-            && policy.map(Policy::name) != Some(name)
+            && policy.map(HubPolicy::name) != Some(name)
         {
             return self.miss("policy", format!("under policy {name}"), actual);
         }
@@ -85,21 +85,21 @@ impl Run<'_> {
     }
 
     /// The governing policy, and the cells that `place` could pick or its refusal.
-    fn ask(&self, wanted: &OfCaller) -> (Option<&Policy>, Result<Vec<&Cell>, Refusal>) {
+    fn ask(&self, wanted: &OfCaller) -> (Option<&HubPolicy>, Result<Vec<&Cell>, HubRefusal>) {
         let registry = self.registry;
         let identity = match registry.authenticate(&Presented::Described(wanted.caller.clone())) {
             Ok(identity) => identity,
             Err((refusal, _)) => return (None, Err(refusal)),
         };
         let Some(policy) = registry.policy_of(&identity) else {
-            return (None, Err(Refusal::NoPolicy));
+            return (None, Err(HubRefusal::NoPolicy));
         };
         let positions = registry.prospects(policy, Lane::of(wanted.dark));
         let cells = |all: Vec<usize>| all.into_iter().map(|at| &registry.cells[at]).collect();
         (Some(policy), positions.map(cells))
     }
 
-    fn lasts(&self, wanted: Lifetime, policy: &Policy, cells: &[&Cell]) -> Verdict {
+    fn lasts(&self, wanted: ExpectedLifetime, policy: &HubPolicy, cells: &[&Cell]) -> Verdict {
         for cell in cells {
             let bounds = self.registry.ttl(policy, cell);
             let holds = wanted
@@ -208,7 +208,7 @@ fn reaches(cells: &BTreeSet<&str>) -> String {
     format!("reaches [{}]", names.join(", "))
 }
 
-impl Lifetime {
+impl ExpectedLifetime {
     fn in_words(self) -> String {
         let parts = [
             ("default", self.default),

@@ -7,7 +7,7 @@ pub const AWARENESS_ATTRIBUTES: &str = "cluster.routing.allocation.awareness.att
 /// ECK sets this attribute on every node, and lists it by default.
 pub const HOST_ATTRIBUTE: &str = "k8s_node_name";
 
-pub struct Setting<'a> {
+pub struct ElasticsearchSetting<'a> {
     /// Fully dotted.
     pub name: String,
     /// Below `config`.
@@ -15,15 +15,15 @@ pub struct Setting<'a> {
     pub value: &'a Node,
 }
 
-pub struct Config<'a>(pub Vec<Setting<'a>>);
+pub struct ElasticsearchConfig<'a>(pub Vec<ElasticsearchSetting<'a>>);
 
-impl<'a> Config<'a> {
+impl<'a> ElasticsearchConfig<'a> {
     pub fn of(node_set: &'a Node) -> Self {
         let mut settings = Vec::new();
         node_set["config"].walk(&mut Path::default(), &mut |path, value| {
             let leaf = value.entries().is_empty();
             if leaf && !path.steps().is_empty() {
-                settings.push(Setting {
+                settings.push(ElasticsearchSetting {
                     name: path.keys().collect::<Vec<_>>().join("."),
                     path: path.clone(),
                     value,
@@ -34,7 +34,7 @@ impl<'a> Config<'a> {
         Self(settings)
     }
 
-    pub fn get(&self, name: &str) -> Option<&Setting<'a>> {
+    pub fn get(&self, name: &str) -> Option<&ElasticsearchSetting<'a>> {
         self.0.iter().find(|setting| setting.name == name)
     }
 
@@ -77,7 +77,7 @@ impl<'a> Config<'a> {
     }
 
     /// The `node.attr.*` settings, by attribute.
-    pub fn attributes(&self) -> impl Iterator<Item = (&str, &Setting<'a>)> {
+    pub fn attributes(&self) -> impl Iterator<Item = (&str, &ElasticsearchSetting<'a>)> {
         self.0
             .iter()
             .filter_map(|setting| Some((setting.name.strip_prefix("node.attr.")?, setting)))

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::config::{AWARENESS_ATTRIBUTES, Config, ZONE_ATTRIBUTE};
+use super::config::{AWARENESS_ATTRIBUTES, ElasticsearchConfig, ZONE_ATTRIBUTE};
 use super::{
     Awareness, CLUSTER_NAME, DOWNWARD_LABELS, MAIN_CONTAINER, STATEFULSET_NAME, downward_labels,
     statefulset_name,
@@ -45,7 +45,7 @@ fn lower_node_set(node_set: &mut Node, cluster: &str, cluster_key: &str) {
         (ZONE_ATTRIBUTE, "${ZONE}"),
         (AWARENESS_ATTRIBUTES, "k8s_node_name,zone"),
     ] {
-        if !Config::of(node_set).overrides(name) {
+        if !ElasticsearchConfig::of(node_set).overrides(name) {
             *node_set.slot("config").slot(name) = value.into();
         }
     }

@@ -52,7 +52,7 @@ pub struct EckSettings {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Options {
+pub struct EckOptions {
     version: Option<Version>,
     /// `None` is the stock list.
     exposed: Option<Vec<Regex>>,
@@ -71,7 +71,7 @@ pub fn version(text: &str) -> Option<Version> {
 }
 
 impl EckSettings {
-    pub fn options(self) -> Result<Options, (Path, String)> {
+    pub fn options(self) -> Result<EckOptions, (Path, String)> {
         let parse = |text: String| {
             version(&text).ok_or((
                 path!["version"],
@@ -82,7 +82,7 @@ impl EckSettings {
             Regex::new(pattern)
                 .map_err(|error| (path!["exposedNodeLabels", index], error.to_string()))
         };
-        Ok(Options {
+        Ok(EckOptions {
             version: self.version.map(parse).transpose()?,
             exposed: self
                 .exposed_node_labels
@@ -93,7 +93,7 @@ impl EckSettings {
     }
 }
 
-impl Options {
+impl EckOptions {
     pub fn is_before(&self, version: Version) -> bool {
         self.version.is_some_and(|ours| ours < version)
     }

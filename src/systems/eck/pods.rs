@@ -1,6 +1,6 @@
 //! Each NodeSet as a Pod set, with the labels that ECK gives it.
 
-use super::config::Config;
+use super::config::ElasticsearchConfig;
 use super::lower::default_affinity;
 use super::{
     CLUSTER_NAME, Elasticsearch, GROUP, NodeSet, STATEFULSET_NAME, Version, statefulset_name,
@@ -29,7 +29,7 @@ const ROLES: [(&str, Version); 12] = [
 pub struct Roles(Vec<String>);
 
 impl Roles {
-    pub fn of(config: &Config) -> Self {
+    pub fn of(config: &ElasticsearchConfig) -> Self {
         let is_listed = config
             .get("node.roles")
             .is_some_and(|entry| !entry.value.is_null());
@@ -145,7 +145,7 @@ impl Elasticsearch<'_> {
         let mut labels = propagated(self.spec.written, Propagated::Labels);
         let (release, roles) = (
             spec["version"].scalar().unwrap_or_default(),
-            Roles::of(&Config::of(node_set.written)),
+            Roles::of(&ElasticsearchConfig::of(node_set.written)),
         );
         labels.extend(label::from([
             ("common.k8s.elastic.co/type", "elasticsearch"),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value as Json, json};
 
-use super::config::{AWARENESS_ATTRIBUTES, Config, HOST_ATTRIBUTE, ZONE_ATTRIBUTE};
+use super::config::{AWARENESS_ATTRIBUTES, ElasticsearchConfig, HOST_ATTRIBUTE, ZONE_ATTRIBUTE};
 use super::lower::{default_affinity, define, main_container};
 use super::{OWN_ENV, lower};
 use crate::kube::canonical_quantity;
@@ -77,7 +77,7 @@ pub(super) fn settings(node_set: &Node) -> BTreeMap<String, Json> {
         (AWARENESS_ATTRIBUTES.into(), HOST_ATTRIBUTE.into()),
         (format!("node.attr.{HOST_ATTRIBUTE}"), "${NODE_NAME}".into()),
     ]);
-    for setting in Config::of(node_set).0 {
+    for setting in ElasticsearchConfig::of(node_set).0 {
         // A null or `{}` above one of ECK's settings overrides nothing.
         let below = format!("{}.", setting.name);
         let is_parent = [ZONE_ATTRIBUTE, AWARENESS_ATTRIBUTES]

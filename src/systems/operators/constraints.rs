@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::draft::PodSetBuilder;
-use super::format::{Row, all_hold};
+use super::format::{OperatorRow, all_hold};
 use super::made::OperatorFault;
 use crate::kube::{
     Constraint, Labels, Location, PER_POD_LABELS, PodSet, PodUnknown, Selector, label,
@@ -76,7 +76,7 @@ pub(super) fn select(constraint: &mut Node, labels: &Labels) {
 
 /// Completes the constraints of a set that has just been read.
 pub(super) fn settle(
-    row: &Row,
+    row: &OperatorRow,
     set: &mut PodSet,
     defaults: Defaults,
     faults: &mut Vec<(Location, OperatorFault)>,
@@ -151,7 +151,7 @@ fn count_lone_pods(set: &mut PodSet) {
 }
 
 fn late_label(
-    row: &Row,
+    row: &OperatorRow,
     set: &PodSet,
     constraint: &Constraint,
 ) -> Option<(Location, OperatorFault)> {
@@ -193,7 +193,7 @@ fn foreign_revision(
 }
 
 /// Doubts the set if it cannot be told whether one of its rules selects its own Pods.
-fn doubt_made_up_values(row: &Row, set: &mut PodSet) {
+fn doubt_made_up_values(row: &OperatorRow, set: &mut PodSet) {
     let of_constraints = set
         .constraints
         .iter()

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::format::{Layer, Number, Row};
+use super::format::{LabelLayer, Number, OperatorRow};
 use super::made::{Made, OperatorFault, Voter};
 use super::source::OperatorResource;
 use super::syntax::{FieldPath, Segment};
@@ -19,7 +19,7 @@ const MOST_SHARDS: usize = 256;
 
 #[derive(Clone)]
 pub(super) struct PodSetBuilder<'a> {
-    pub row: &'a Row,
+    pub row: &'a OperatorRow,
     pub source: OperatorResource<'a>,
     pub shard: Option<usize>,
     /// Its labels, count and rollout. Its rules come from the fields below.
@@ -63,7 +63,7 @@ fn count(numbers: &[Number], source: &OperatorResource) -> Count {
 
 impl<'a> PodSetBuilder<'a> {
     /// One for each shard.
-    pub fn all(row: &'a Row, source: &OperatorResource<'a>) -> Vec<Self> {
+    pub fn all(row: &'a OperatorRow, source: &OperatorResource<'a>) -> Vec<Self> {
         let shards = match count(&row.shards, source) {
             Count::Absent => return vec![Self::new(row, source, None, None)],
             Count::Known(shards @ ..=MOST_SHARDS) => shards.max(1),
@@ -84,7 +84,7 @@ impl<'a> PodSetBuilder<'a> {
 
     /// `qualifier` tells this set from others that the row makes of the same resource.
     pub fn new(
-        row: &'a Row,
+        row: &'a OperatorRow,
         source: &OperatorResource<'a>,
         shard: Option<usize>,
         qualifier: Option<String>,
@@ -273,8 +273,9 @@ impl<'a> PodSetBuilder<'a> {
     }
 }
 
-fn operated(row: &Row, id: String) -> OperatorManaged {
-    let keys = |of: fn(&Layer) -> &Vec<String>| row.labels.iter().flat_map(of).cloned().collect();
+fn operated(row: &OperatorRow, id: String) -> OperatorManaged {
+    let keys =
+        |of: fn(&LabelLayer) -> &Vec<String>| row.labels.iter().flat_map(of).cloned().collect();
     let mut identity_keys = row.selector.clone();
     if identity_keys.is_empty() {
         identity_keys = row.keys_set_from(&Segment::Name);
@@ -295,7 +296,7 @@ fn operated(row: &Row, id: String) -> OperatorManaged {
 }
 
 /// The part of a resource in which all the placement fields are known to be the Pod's own.
-fn known_fields(row: &Row) -> Option<Path> {
+fn known_fields(row: &OperatorRow) -> Option<Path> {
     let mut pod = row.pod[0].path().clone();
     let is_in_template = pod.steps().len() > 1 && pod.field() == "spec";
     if !is_in_template {
@@ -310,7 +311,7 @@ fn known_fields(row: &Row) -> Option<Path> {
     })
 }
 
-fn rollout(row: &Row, source: &OperatorResource) -> Option<Rollout> {
+fn rollout(row: &OperatorRow, source: &OperatorResource) -> Option<Rollout> {
     let default = match row.controller() {
         Controller::Deployment => Strategy::DEPLOYMENT_DEFAULT,
         Controller::StatefulSet => Strategy::STATEFULSET_DEFAULT,
@@ -334,11 +335,15 @@ fn rollout(row: &Row, source: &OperatorResource) -> Option<Rollout> {
 }
 
 /// Where a Pod spec would have a part, in each of the row's places.
-fn usual_paths(row: &Row, part: Part) -> impl Iterator<Item = Path> {
+fn usual_paths(row: &OperatorRow, part: Part) -> impl Iterator<Item = Path> {
     row.pod.iter().map(move |pod| pod.path().join(&part.path()))
 }
 
-fn written<'a>(row: &Row, source: &OperatorResource<'a>, part: Part) -> Vec<PassedField<'a>> {
+fn written<'a>(
+    row: &OperatorRow,
+    source: &OperatorResource<'a>,
+    part: Part,
+) -> Vec<PassedField<'a>> {
     let paths: Vec<_> = match row.fields.of(part) {
         Some(field) if field.text().is_empty() => Vec::new(),
         Some(field) => vec![field.path().clone()],
@@ -366,7 +371,7 @@ fn written<'a>(row: &Row, source: &OperatorResource<'a>, part: Part) -> Vec<Pass
 }
 
 /// The fields that stand where a Pod has them, though this kind does not.
-fn misplaced(row: &Row, source: &OperatorResource) -> Vec<(Location, OperatorFault)> {
+fn misplaced(row: &OperatorRow, source: &OperatorResource) -> Vec<(Location, OperatorFault)> {
     let mut faults = Vec::new();
     for part in Part::ALL {
         let Some(field) = row.fields.of(part) else {

@@ -7,14 +7,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::source::{ITEM, OperatorResource};
-use super::syntax::{FieldPath, Segment, Template};
+use super::syntax::{FieldPath, Segment, TextTemplate};
 use crate::kube::{Controller, Part};
 use crate::yaml::Node;
 
 /// How a kind makes Pods. A row without `pod` adds its `labels` to a kind that is already described.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Row {
+pub struct OperatorRow {
     /// The API group, without a version.
     pub group: String,
     pub kind: String,
@@ -26,7 +26,7 @@ pub struct Row {
     #[serde(default)]
     pub when: Conditions,
     /// The workload that the operator makes, which adds its usual labels and has its usual rollout.
-    pub controller: Option<Workload>,
+    pub controller: Option<WorkloadKind>,
     /// Fields, and last a number. The first that is present is the number of Pods.
     #[serde(default)]
     pub replicas: Vec<Number>,
@@ -39,7 +39,7 @@ pub struct Row {
     pub strategy: Option<FieldPath>,
     /// The layers of the Pods' labels. A later one wins.
     #[serde(default)]
-    pub labels: Vec<Layer>,
+    pub labels: Vec<LabelLayer>,
     /// The labels that tell these Pods from others. By default, those that are set from `{name}`.
     #[serde(default)]
     pub selector: Vec<String>,
@@ -48,7 +48,7 @@ pub struct Row {
     pub pod: Vec<FieldPath>,
     /// Another place for one of those, or the empty string if the kind lacks it.
     #[serde(default)]
-    pub fields: Fields,
+    pub fields: PodFields,
     /// The operator gives `selector` to a constraint that has no `labelSelector`.
     #[serde(default)]
     pub fill_selector: bool,
@@ -72,7 +72,7 @@ pub struct Row {
 pub type Conditions = BTreeMap<FieldPath, String>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
-pub enum Workload {
+pub enum WorkloadKind {
     Deployment,
     StatefulSet,
     DaemonSet,
@@ -89,7 +89,7 @@ pub enum Number {
 /// One layer of labels. It has one of `from`, `set`, `unknown`, `perPod`, `perRevision`, `late` and `changing`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Layer {
+pub struct LabelLayer {
     /// A field that holds labels.
     pub from: Option<FieldPath>,
     /// With `from`, the keys to take. A final `*` stands for any ending.
@@ -99,7 +99,7 @@ pub struct Layer {
     /// With `from`, the keys to leave out.
     pub except: Vec<String>,
     /// Labels, whose values may hold `{name}`, `{namespace}`, `{shard}` or `{a.field}`.
-    pub set: BTreeMap<String, Template>,
+    pub set: BTreeMap<String, TextTemplate>,
     /// Keys whose values are not known before the Pods exist.
     pub unknown: Vec<String>,
     /// Keys whose values differ on every Pod.
@@ -114,7 +114,7 @@ pub struct Layer {
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Fields {
+pub struct PodFields {
     topology_spread_constraints: Option<FieldPath>,
     node_selector: Option<FieldPath>,
     tolerations: Option<FieldPath>,
@@ -143,7 +143,7 @@ pub struct BudgetSource {
     /// The limit where that field is absent. Without it there is then no budget.
     pub max_unavailable: Option<u16>,
     /// The name that the operator gives it. A written budget of that name is the same object.
-    pub name: Option<Template>,
+    pub name: Option<TextTemplate>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -164,7 +164,7 @@ pub enum Builtin {
     VictoriaMetrics,
 }
 
-impl Row {
+impl OperatorRow {
     pub fn is_for(&self, group: &str, kind: &str) -> bool {
         self.kind == kind && self.group == group
     }
@@ -192,7 +192,7 @@ impl Row {
         self.pod.is_empty()
     }
 
-    pub(super) fn adds_to(&self, other: &Row) -> bool {
+    pub(super) fn adds_to(&self, other: &OperatorRow) -> bool {
         other.is_for(&self.group, &self.kind) && (self.part.is_none() || self.part == other.part)
     }
 
@@ -205,15 +205,15 @@ impl Row {
 
     pub(super) fn controller(&self) -> Controller {
         match self.controller {
-            Some(Workload::Deployment) => Controller::Deployment,
-            Some(Workload::StatefulSet) => Controller::StatefulSet,
-            Some(Workload::DaemonSet) => Controller::DaemonSet,
+            Some(WorkloadKind::Deployment) => Controller::Deployment,
+            Some(WorkloadKind::StatefulSet) => Controller::StatefulSet,
+            Some(WorkloadKind::DaemonSet) => Controller::DaemonSet,
             None => Controller::Custom,
         }
     }
 }
 
-impl Layer {
+impl LabelLayer {
     /// The lists of keys whose values cannot be known, each with its field's name.
     pub(super) fn made_up_keys(&self) -> [(&'static str, &[String]); 4] {
         [
@@ -225,7 +225,7 @@ impl Layer {
     }
 }
 
-impl Fields {
+impl PodFields {
     pub(super) fn of(&self, part: Part) -> Option<&FieldPath> {
         match part {
             Part::Constraints => self.topology_spread_constraints.as_ref(),

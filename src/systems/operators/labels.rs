@@ -1,14 +1,14 @@
 //! The labels of an operator's Pods, layer by layer.
 
-use super::format::{Layer, Row};
+use super::format::{LabelLayer, OperatorRow};
 use super::source::OperatorResource;
-use super::syntax::{Segment, Template};
+use super::syntax::{Segment, TextTemplate};
 use crate::kube::{Labels, Location, Unknown, label};
 use crate::yaml::{Node, path};
 
 /// `made_up` stands for each value that cannot be known.
 pub(super) fn of(
-    row: &Row,
+    row: &OperatorRow,
     source: &OperatorResource,
     shard: Option<usize>,
     made_up: &str,
@@ -39,7 +39,7 @@ pub(super) fn of(
 }
 
 /// Where a user would look for them: in the labels that are written for the Pods, or else at the resource's name.
-pub(super) fn location(row: &Row, source: &OperatorResource) -> Location {
+pub(super) fn location(row: &OperatorRow, source: &OperatorResource) -> Location {
     let fields = row
         .labels
         .iter()
@@ -52,7 +52,7 @@ pub(super) fn location(row: &Row, source: &OperatorResource) -> Location {
     }
 }
 
-fn copied(layer: &Layer, source: &OperatorResource) -> Labels {
+fn copied(layer: &LabelLayer, source: &OperatorResource) -> Labels {
     let map = layer
         .from
         .as_ref()
@@ -82,7 +82,7 @@ fn matches(pattern: &str, key: &str) -> bool {
 
 /// `None` if a part of it is not known, or if it is too long: operators cut such values in ways of their own.
 pub(super) fn fill(
-    template: &Template,
+    template: &TextTemplate,
     source: &OperatorResource,
     shard: Option<usize>,
 ) -> Option<String> {

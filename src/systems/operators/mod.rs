@@ -16,9 +16,9 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-pub use format::Row;
+pub use format::OperatorRow;
 pub use made::{Made, OperatorFault, Voter};
-pub use source::Neighbours;
+pub use source::TargetObjects;
 
 use source::OperatorResource;
 
@@ -27,16 +27,16 @@ use crate::yaml;
 
 /// One operator's rows, and the source that they were read from.
 #[derive(Deserialize)]
-pub struct Project {
+pub struct OperatorProject {
     pub name: String,
     pub repository: String,
     /// The last release before `commit`.
     pub version: String,
     pub commit: String,
-    pub operators: Vec<Row>,
+    pub operators: Vec<OperatorRow>,
 }
 
-pub static PROJECTS: LazyLock<Vec<Project>> = LazyLock::new(|| {
+pub static PROJECTS: LazyLock<Vec<OperatorProject>> = LazyLock::new(|| {
     let mut shipped = yaml::parse_one(include_str!("shipped.yaml"))
         .expect("the shipped rows parse")
         .data();
@@ -44,11 +44,11 @@ pub static PROJECTS: LazyLock<Vec<Project>> = LazyLock::new(|| {
     serde_json::from_value(shipped["projects"].take()).expect("the shipped rows have the format")
 });
 
-static SHIPPED: LazyLock<Vec<Row>> = LazyLock::new(|| {
+static SHIPPED: LazyLock<Vec<OperatorRow>> = LazyLock::new(|| {
     let rows = PROJECTS
         .iter()
         .flat_map(|project| project.operators.clone());
-    rows.map(|row| Row {
+    rows.map(|row| OperatorRow {
         is_shipped: true,
         ..row
     })
@@ -71,18 +71,18 @@ fn drop_nulls(json: &mut serde_json::Value) {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Operators {
     /// `None` if the user has none.
-    rows: Option<Vec<Row>>,
+    rows: Option<Vec<OperatorRow>>,
 }
 
 impl Operators {
     /// A mistake comes with its path below `operators`.
-    pub fn with(own: Vec<Row>) -> validate::RowCheck<Self> {
+    pub fn with(own: Vec<OperatorRow>) -> validate::RowCheck<Self> {
         if own.is_empty() {
             return Ok(Self::default());
         }
         validate::rows(&own, &SHIPPED)?;
         let (additions, mut rows): (Vec<_>, Vec<_>) =
-            own.into_iter().partition(Row::only_adds_labels);
+            own.into_iter().partition(OperatorRow::only_adds_labels);
         rows.extend(SHIPPED.iter().cloned());
         for addition in &additions {
             for row in rows.iter_mut().filter(|row| addition.adds_to(row)) {
@@ -92,7 +92,7 @@ impl Operators {
         Ok(Self { rows: Some(rows) })
     }
 
-    pub fn rows(&self) -> &[Row] {
+    pub fn rows(&self) -> &[OperatorRow] {
         self.rows.as_deref().unwrap_or_else(|| &SHIPPED)
     }
 
@@ -112,7 +112,7 @@ impl Operators {
         group: &str,
         kind: &str,
         resource: Resource<'a>,
-        neighbours: &Neighbours<'a>,
+        neighbours: &TargetObjects<'a>,
         made: &mut Made,
     ) {
         let mut served = Vec::new();
@@ -140,7 +140,7 @@ mod tests {
     #[test]
     fn the_shipped_rows_are_what_a_user_could_write() {
         let root = yaml::parse_one(include_str!("shipped.yaml")).unwrap();
-        let shape = Shape::of::<Row>(Nulls::Allowed);
+        let shape = Shape::of::<OperatorRow>(Nulls::Allowed);
         for row in root["projects"]
             .items()
             .iter()

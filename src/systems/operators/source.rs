@@ -97,12 +97,12 @@ impl<'a> OperatorResource<'a> {
 
 /// The objects of a target, for the operators that read more than one.
 #[derive(Default)]
-pub struct Neighbours<'a> {
+pub struct TargetObjects<'a> {
     by_kind: FxHashMap<(&'a str, &'a str), Vec<Resource<'a>>>,
     by_identity: FxHashMap<Identity<'a>, Vec<Resource<'a>>>,
 }
 
-impl<'a> Neighbours<'a> {
+impl<'a> TargetObjects<'a> {
     pub fn add(&mut self, group: &'a str, kind: &'a str, object: Resource<'a>) {
         self.by_kind.entry((group, kind)).or_default().push(object);
         let identity = (group, kind, object.namespace, object.name);

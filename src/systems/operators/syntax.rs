@@ -79,7 +79,7 @@ fn bracketed_step(inside: &str) -> Option<Step> {
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(from = "String")]
 #[schemars(with = "String")]
-pub struct Template(Result<Vec<Segment>, String>);
+pub struct TextTemplate(Result<Vec<Segment>, String>);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Segment {
@@ -90,13 +90,13 @@ pub enum Segment {
     Field(Path),
 }
 
-impl From<String> for Template {
+impl From<String> for TextTemplate {
     fn from(text: String) -> Self {
         Self(parse_template(&text))
     }
 }
 
-impl Template {
+impl TextTemplate {
     pub fn segments(&self) -> &[Segment] {
         self.0.as_deref().unwrap_or_default()
     }

@@ -1,7 +1,7 @@
 //! The mistakes in a row that its schema cannot see.
 
-use super::format::{Conditions, Layer, Number, Row, Workload};
-use super::syntax::{FieldPath, Segment, Template};
+use super::format::{Conditions, LabelLayer, Number, OperatorRow, WorkloadKind};
+use super::syntax::{FieldPath, Segment, TextTemplate};
 use crate::kube::{Part, label};
 use crate::systems::Kind;
 use crate::wording::nearest;
@@ -19,7 +19,7 @@ fn within(at: Path, checked: RowCheck) -> RowCheck {
 }
 
 /// `rows` are the user's. Those that only add labels need a row among them or among `shipped` to add to.
-pub(super) fn rows(rows: &[Row], shipped: &[Row]) -> RowCheck {
+pub(super) fn rows(rows: &[OperatorRow], shipped: &[OperatorRow]) -> RowCheck {
     for (index, row) in rows.iter().enumerate() {
         within(path![index], names(row))?;
         within(path![index], paths(row))?;
@@ -35,8 +35,8 @@ pub(super) fn rows(rows: &[Row], shipped: &[Row]) -> RowCheck {
     Ok(())
 }
 
-fn names(row: &Row) -> RowCheck {
-    let Row { group, kind, .. } = row;
+fn names(row: &OperatorRow) -> RowCheck {
+    let OperatorRow { group, kind, .. } = row;
     let is_ours = |known: &Kind| known.name() == kind && known.definition().group == group;
     if Kind::ALL.iter().any(is_ours) {
         return Err((
@@ -60,7 +60,7 @@ fn names(row: &Row) -> RowCheck {
     Ok(())
 }
 
-fn paths(row: &Row) -> RowCheck {
+fn paths(row: &OperatorRow) -> RowCheck {
     each_path("pod", &row.pod)?;
     each_path("silentIf", &row.silent_if)?;
     optional_path(path!["each"], &row.each)?;
@@ -81,7 +81,7 @@ fn paths(row: &Row) -> RowCheck {
         optional_path(path!["budget", "from"], &budget.from)?;
         refuse(
             path!["budget", "name"],
-            budget.name.as_ref().and_then(Template::fault),
+            budget.name.as_ref().and_then(TextTemplate::fault),
         )?;
         if budget.from.is_none() && budget.max_unavailable.is_none() {
             return Err((
@@ -144,7 +144,7 @@ fn each_key(field: &str, keys: &[String]) -> RowCheck {
     Ok(())
 }
 
-fn layer(layer: &Layer) -> RowCheck {
+fn layer(layer: &LabelLayer) -> RowCheck {
     optional_path(path!["from"], &layer.from)?;
     optional_path(path!["only"], &layer.only)?;
     each_path("changing", &layer.changing)?;
@@ -185,9 +185,9 @@ fn layer(layer: &Layer) -> RowCheck {
     Ok(())
 }
 
-fn addition<'a>(row: &Row, all: impl Iterator<Item = &'a Row>) -> RowCheck {
+fn addition<'a>(row: &OperatorRow, all: impl Iterator<Item = &'a OperatorRow>) -> RowCheck {
     let described: Vec<_> = all.filter(|other| !other.only_adds_labels()).collect();
-    let Row { group, kind, .. } = row;
+    let OperatorRow { group, kind, .. } = row;
     if !described.iter().any(|other| other.is_for(group, kind)) {
         let names: Vec<_> = described
             .iter()
@@ -210,12 +210,12 @@ fn addition<'a>(row: &Row, all: impl Iterator<Item = &'a Row>) -> RowCheck {
         let part = row.part.as_deref().unwrap_or_default();
         return Err((path!["part"], format!("{kind} has no part `{part}`")));
     }
-    let labels_alone = Row {
+    let labels_alone = OperatorRow {
         group: group.clone(),
         kind: kind.clone(),
         part: row.part.clone(),
         labels: row.labels.clone(),
-        ..Row::default()
+        ..OperatorRow::default()
     };
     if row.labels.is_empty() || *row != labels_alone {
         let cause =
@@ -225,8 +225,8 @@ fn addition<'a>(row: &Row, all: impl Iterator<Item = &'a Row>) -> RowCheck {
     Ok(())
 }
 
-fn description(row: &Row, earlier: &[Row]) -> RowCheck {
-    let hides = |other: &Row| {
+fn description(row: &OperatorRow, earlier: &[OperatorRow]) -> RowCheck {
+    let hides = |other: &OperatorRow| {
         let holds_too = other
             .when
             .iter()
@@ -243,7 +243,7 @@ fn description(row: &Row, earlier: &[Row]) -> RowCheck {
         );
         return Err((path!["kind"], cause));
     }
-    if row.replicas.is_empty() && row.controller != Some(Workload::DaemonSet) {
+    if row.replicas.is_empty() && row.controller != Some(WorkloadKind::DaemonSet) {
         return Err((
             Path::default(),
             "this row needs `replicas`, such as `[spec.replicas, 1]`".into(),
@@ -264,7 +264,7 @@ fn description(row: &Row, earlier: &[Row]) -> RowCheck {
     selector(row)
 }
 
-fn selector(row: &Row) -> RowCheck {
+fn selector(row: &OperatorRow) -> RowCheck {
     each_key("selector", &row.selector)?;
     let may_be_set = |key: &String| {
         row.labels

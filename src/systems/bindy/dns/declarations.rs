@@ -2,15 +2,15 @@
 
 /// Words, then perhaps blocks, then a `;`.
 #[derive(Clone, Debug, Default)]
-pub struct Statement {
+pub struct ConfStatement {
     /// From 0.
     pub line: usize,
     /// Without their quotes.
     pub words: Vec<String>,
-    pub block: Vec<Statement>,
+    pub block: Vec<ConfStatement>,
 }
 
-impl Statement {
+impl ConfStatement {
     pub fn is(&self, keyword: &str) -> bool {
         self.keyword().eq_ignore_ascii_case(keyword)
     }
@@ -44,7 +44,7 @@ const MISSING_SEMICOLON: &str = "a `;` is missing";
 /// named's own statements nest a few levels at most.
 const DEEPEST: usize = 32;
 
-pub fn read(text: &str) -> Result<Vec<Statement>, ConfSyntaxError> {
+pub fn read(text: &str) -> Result<Vec<ConfStatement>, ConfSyntaxError> {
     let mut reader = DeclarationReader {
         rest: text,
         line: 0,
@@ -65,15 +65,15 @@ struct DeclarationReader<'a> {
 }
 
 impl<'a> DeclarationReader<'a> {
-    fn statements(&mut self, depth: usize) -> Result<Vec<Statement>, ConfSyntaxError> {
+    fn statements(&mut self, depth: usize) -> Result<Vec<ConfStatement>, ConfSyntaxError> {
         let (mut statements, opened_at) = (Vec::new(), self.line);
-        let mut current: Option<Statement> = None;
+        let mut current: Option<ConfStatement> = None;
         let mut closed_at = None;
         loop {
             let token = self.token()?;
-            let fresh = || Statement {
+            let fresh = || ConfStatement {
                 line: self.line,
-                ..Statement::default()
+                ..ConfStatement::default()
             };
             match (token, &current, closed_at) {
                 // Options of other statements may follow a block, but nothing follows a zone's.

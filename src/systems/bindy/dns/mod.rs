@@ -12,5 +12,5 @@ pub use name::Name;
 pub use record::{
     Data, MAX_SECONDS, MAX_SET_BYTES, MAX_SET_RECORDS, Record, distinct, parse_type, type_name,
 };
-pub use source::{Fault, FaultKind, Source};
+pub use source::{Fault, FaultKind, RecordSource};
 pub use zone::{Lookup, Zone};

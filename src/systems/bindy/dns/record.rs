@@ -10,7 +10,7 @@ use domain::rdata::caa::{Caa, CaaFlags, CaaTag};
 use domain::rdata::rfc1035::TxtBuilder;
 use domain::rdata::{Mx, Soa, Srv, Txt};
 
-use super::{Name, Source};
+use super::{Name, RecordSource};
 
 /// The most that a TTL or a timer can be.
 pub const MAX_SECONDS: u32 = i32::MAX as u32;
@@ -24,7 +24,7 @@ pub struct Record {
     pub owner: Name,
     pub ttl: u32,
     pub data: Data,
-    pub source: Source,
+    pub source: RecordSource,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,7 +4,7 @@ use crate::kube::{Location, ObjectId};
 use crate::yaml::path;
 
 #[derive(Clone, Debug)]
-pub enum Source {
+pub enum RecordSource {
     /// A record object, with the field that holds the data and the position in it if it is a list.
     Object {
         id: ObjectId,
@@ -15,7 +15,7 @@ pub enum Source {
     Whole(Location),
 }
 
-impl Source {
+impl RecordSource {
     pub fn object(&self) -> ObjectId {
         match self {
             Self::Object { id, .. } => *id,

@@ -1,12 +1,12 @@
 //! The records of a DNSZone: those that its own fields stand for, and those of its zone file and the objects that it selects.
 
-use super::fields::Fields;
+use super::fields::FieldReader;
 use super::mounted::ConfigMaps;
 use super::spec::ZoneSpec;
 use super::{RecordObject, imported};
 use crate::kube::{Located, Location};
 use crate::systems::bindy::dns::{
-    Data, Fault, FaultKind, MAX_SECONDS, Name, Record, Rtype, Source, Zone, name,
+    Data, Fault, FaultKind, MAX_SECONDS, Name, Record, RecordSource, Rtype, Zone, name,
 };
 use crate::yaml::path;
 
@@ -18,7 +18,7 @@ pub(super) fn build<'a>(
     selected: impl Iterator<Item = &'a RecordObject<'a>>,
     config_maps: &ConfigMaps,
 ) -> (Option<Zone>, Vec<Fault>) {
-    let mut fields = Fields::default();
+    let mut fields = FieldReader::default();
     let Some(apex) = apex(object, &mut fields) else {
         return (None, fields.faults);
     };
@@ -41,7 +41,7 @@ pub(super) fn build<'a>(
     (Some(zone), builder.fields.faults)
 }
 
-fn apex(object: &Located<ZoneSpec>, fields: &mut Fields) -> Option<Name> {
+fn apex(object: &Located<ZoneSpec>, fields: &mut FieldReader) -> Option<Name> {
     let (text, at) = (&object.spec.zone_name, || object.at(path!["zoneName"]));
     let apex = fields.name(text, &at)?;
     if text.ends_with('.') || !name::is_host(&apex) {
@@ -56,7 +56,7 @@ struct ZoneBuilder<'a> {
     object: &'a Located<ZoneSpec>,
     apex: Name,
     ttl: u32,
-    fields: Fields,
+    fields: FieldReader,
     records: Vec<Record>,
     is_partial: bool,
 }
@@ -67,7 +67,7 @@ impl ZoneBuilder<'_> {
             owner,
             ttl: self.ttl,
             data,
-            source: Source::Whole(at),
+            source: RecordSource::Whole(at),
         });
     }
 

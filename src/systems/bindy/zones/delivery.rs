@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value as Json, json};
 
-use super::files::{self, Declaration, FOLDER, File, WRITABLE_FOLDER};
-use super::{DnsZone, Policy, Zones};
+use super::files::{self, CompiledFile, Declaration, FOLDER, WRITABLE_FOLDER};
+use super::{DnsZone, SigningPolicy, Zones};
 use crate::parallel;
 use crate::systems::bindy::dns::{Name, Zone};
 use crate::systems::bindy::pod::{self, KEYS_FOLDER, KEYS_VOLUME};
@@ -154,8 +154,8 @@ impl Delivery {
 
 fn compile<'a>(fleet: &Fleet<'a>, zone: &'a DnsZone, contents: &'a Zone) -> Compiled<'a> {
     let policy = match zone.policy_on(fleet) {
-        Policy::Signed(signing) => Some(signing.policy_name()),
-        Policy::Unsigned | Policy::Undefined(_) => None,
+        SigningPolicy::Signed(signing) => Some(signing.policy_name()),
+        SigningPolicy::Unsigned | SigningPolicy::Undefined(_) => None,
     };
     let stem = files::stem(&contents.apex).replace('.', "-");
     let prefix = format!("{}-zone-{stem}", fleet.name);
@@ -178,7 +178,7 @@ impl ConfigMap {
         self.data.contains_key(SIGNING_SCRIPTS[0].0)
     }
 
-    fn new(prefix: &str, file: File, scripts: &[(&str, &str)]) -> Self {
+    fn new(prefix: &str, file: CompiledFile, scripts: &[(&str, &str)]) -> Self {
         let mut data = BTreeMap::from([(file.name, file.text)]);
         for (name, text) in scripts {
             // git may check the scripts out with other line ends.

@@ -11,11 +11,11 @@ use crate::systems::bindy::dns::{
 pub(super) type At<'a> = &'a dyn Fn() -> Location;
 
 #[derive(Default)]
-pub(super) struct Fields {
+pub(super) struct FieldReader {
     pub faults: Vec<Fault>,
 }
 
-impl Fields {
+impl FieldReader {
     pub fn fault(&mut self, kind: FaultKind, at: Location, message: String, help: &str) {
         self.faults.push(Fault {
             kind,

@@ -17,7 +17,7 @@ pub(super) const WRITABLE_FOLDER: &str = "/etc/bind/zones";
 /// `kubectl apply` copies an object, as JSON, into an annotation, and those hold 256 KiB. The rest is for metadata.
 pub const APPLY_BYTES: usize = 240_000;
 
-pub(super) struct File {
+pub(super) struct CompiledFile {
     pub name: String,
     pub text: String,
 }
@@ -51,7 +51,7 @@ pub(super) fn zone_file_name(apex: &Name) -> String {
 }
 
 /// The first file includes the others.
-pub(super) fn zone(zone: &Zone) -> Vec<File> {
+pub(super) fn zone(zone: &Zone) -> Vec<CompiledFile> {
     let records = zone
         .sets()
         .flat_map(distinct)
@@ -91,7 +91,7 @@ impl Declaration<'_> {
     }
 }
 
-pub(super) fn declarations(zones: &[Declaration]) -> Vec<File> {
+pub(super) fn declarations(zones: &[Declaration]) -> Vec<CompiledFile> {
     split(DECLARATIONS, zones.iter().map(Declaration::line), |path| {
         format!("include \"{path}\";\n")
     })
@@ -102,7 +102,7 @@ fn split(
     name: &str,
     lines: impl Iterator<Item = String>,
     include: fn(&str) -> String,
-) -> Vec<File> {
+) -> Vec<CompiledFile> {
     let (mut texts, mut text, mut size) = (Vec::new(), String::new(), 0);
     for line in lines {
         let more = json_size(&line);
@@ -115,14 +115,14 @@ fn split(
     }
     texts.push(text);
 
-    let mut files: Vec<File> = Vec::new();
+    let mut files: Vec<CompiledFile> = Vec::new();
     for (index, text) in texts.into_iter().enumerate() {
         let mut name = name.to_owned();
         if let Some(first) = files.first_mut() {
             name = format!("{name}.{}", index + 1);
             first.text.push_str(&include(&format!("{FOLDER}/{name}")));
         }
-        files.push(File { name, text });
+        files.push(CompiledFile { name, text });
     }
     files
 }

@@ -20,7 +20,7 @@ pub use delivery::{VOLUMES, pod_overhead};
 pub use files::{APPLY_BYTES, DECLARATIONS_PATH, json_size};
 pub use records::{MAX_STRING, RecordObject};
 pub use selection::{ALLOW_NAMESPACES, Chosen, Consent};
-pub use written::{Written, WrittenZone};
+pub use written::{WrittenZone, WrittenZones};
 
 use std::collections::BTreeSet;
 
@@ -56,7 +56,7 @@ impl ServerId {
 pub struct Zones<'a> {
     pub declared: Vec<DnsZone>,
     pub records: Vec<RecordObject<'a>>,
-    pub written: Written,
+    pub written: WrittenZones,
     pub config_maps: ConfigMaps<'a>,
 }
 
@@ -73,7 +73,7 @@ pub struct DnsZone {
 }
 
 /// How a fleet signs a zone.
-pub enum Policy<'a> {
+pub enum SigningPolicy<'a> {
     Unsigned,
     Signed(&'a Signing),
     /// The zone names this policy, and the fleet does not define it.
@@ -98,7 +98,7 @@ impl<'a> Zones<'a> {
         Self {
             declared,
             records,
-            written: Written::read(&config_maps, fleets),
+            written: WrittenZones::read(&config_maps, fleets),
             config_maps,
         }
     }
@@ -184,14 +184,16 @@ impl DnsZone {
         willing.map(|choice| choice.id)
     }
 
-    pub fn policy_on<'a>(&'a self, fleet: &Fleet<'a>) -> Policy<'a> {
+    pub fn policy_on<'a>(&'a self, fleet: &Fleet<'a>) -> SigningPolicy<'a> {
         // named's own `insecure` keeps signing until the DS record is withdrawn, but only if it remembers having
         // signed. A new Pod does not, and would serve the zone unsigned at once. So it stays signed until `none`.
         match (self.object.spec.dnssec_policy.as_deref(), fleet.signing()) {
-            (Some("none"), _) | (None | Some("insecure"), None) => Policy::Unsigned,
-            (None | Some("insecure"), Some(signing)) => Policy::Signed(signing),
-            (Some(name), Some(signing)) if name == signing.policy_name() => Policy::Signed(signing),
-            (Some(name), _) => Policy::Undefined(name),
+            (Some("none"), _) | (None | Some("insecure"), None) => SigningPolicy::Unsigned,
+            (None | Some("insecure"), Some(signing)) => SigningPolicy::Signed(signing),
+            (Some(name), Some(signing)) if name == signing.policy_name() => {
+                SigningPolicy::Signed(signing)
+            }
+            (Some(name), _) => SigningPolicy::Undefined(name),
         }
     }
 }

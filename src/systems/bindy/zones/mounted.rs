@@ -86,19 +86,19 @@ impl<'a> ConfigMaps<'a> {
         maps
     }
 
-    pub fn key(&self, fleet: &Fleet, name: &str, key: &str) -> Found<'a> {
+    pub fn key(&self, fleet: &Fleet, name: &str, key: &str) -> MountedFile<'a> {
         let Some(map) = self.find(fleet, name) else {
-            return Found::Unknown;
+            return MountedFile::Unknown;
         };
         match map.root["data"][key].str() {
-            Some(text) => Found::Text(text, map.id.at(path!["data", key])),
-            None if map.root["binaryData"].entry(key).is_some() => Found::Unknown,
-            None => Found::Absent(format!("ConfigMap/{name} has no key `{key}`")),
+            Some(text) => MountedFile::Text(text, map.id.at(path!["data", key])),
+            None if map.root["binaryData"].entry(key).is_some() => MountedFile::Unknown,
+            None => MountedFile::Absent(format!("ConfigMap/{name} has no key `{key}`")),
         }
     }
 }
 
-pub enum Found<'a> {
+pub enum MountedFile<'a> {
     /// With the field that holds it.
     Text(&'a str, Location),
     /// With the reason.
@@ -136,18 +136,18 @@ impl<'a> Mounted<'_, 'a> {
         path.starts_with("/data") && !self.server.has_own_image()
     }
 
-    pub fn file(&self, path: &str) -> Found<'a> {
+    pub fn file(&self, path: &str) -> MountedFile<'a> {
         let path = Path::new(WORKING_FOLDER).join(path);
         let Some((mount, volume, within)) = self.mount_of(&path) else {
             let is_empty = |folder: &&str| path.starts_with(folder);
             if self.is_unmounted_data(&path) || EMPTY_FOLDERS.iter().any(is_empty) {
-                return Found::Absent("nothing is mounted there".into());
+                return MountedFile::Absent("nothing is mounted there".into());
             }
-            return Found::Unknown;
+            return MountedFile::Unknown;
         };
         let source = &volume["configMap"];
         let (Some(name), true) = (source["name"].as_str(), mount["subPathExpr"].is_null()) else {
-            return Found::Unknown;
+            return MountedFile::Unknown;
         };
         let Some(items) = source["items"].as_array().filter(|items| !items.is_empty()) else {
             return self
@@ -165,7 +165,7 @@ impl<'a> Mounted<'_, 'a> {
             .and_then(|item| item["key"].as_str())
         {
             Some(key) => self.config_maps.key(self.fleet, name, key),
-            None => Found::Absent("the volume's `items` do not list it".into()),
+            None => MountedFile::Absent("the volume's `items` do not list it".into()),
         }
     }
 

@@ -3,13 +3,13 @@
 use domain::rdata::{Mx, Srv};
 use serde::de::DeserializeOwned;
 
-use super::fields::Fields;
+use super::fields::FieldReader;
 use super::schemas;
 use super::spec::{self, RecordSpec};
 use crate::kube::{FolderScope, Labels, ObjectId, Resource, label};
 use crate::schema::Schema;
 use crate::systems::bindy::dns::name::{self, RelativeName};
-use crate::systems::bindy::dns::{Data, Fault, FaultKind, Name, Rtype, Source, parse_type};
+use crate::systems::bindy::dns::{Data, Fault, FaultKind, Name, RecordSource, Rtype, parse_type};
 use crate::yaml::path;
 
 /// The longest string of a TXT record, in bytes.
@@ -23,7 +23,7 @@ pub struct RecordObject<'a> {
     /// Below the zone. `None` if it is malformed.
     pub owner: Option<RelativeName>,
     pub ttl: Option<u32>,
-    pub data: Vec<(Data, Source)>,
+    pub data: Vec<(Data, RecordSource)>,
     pub faults: Vec<Fault>,
 }
 
@@ -71,7 +71,7 @@ fn read<'a, T: DeserializeOwned>(
     let spec: RecordSpec<T> = schema.spec.read_lenient(written)?;
     let mut reader = RecordReader {
         id: object.id,
-        fields: Fields::default(),
+        fields: FieldReader::default(),
         data: Vec::new(),
     };
     // A missing name reads as an empty one, which is the apex.
@@ -93,8 +93,8 @@ fn read<'a, T: DeserializeOwned>(
 
 struct RecordReader {
     id: ObjectId,
-    fields: Fields,
-    data: Vec<(Data, Source)>,
+    fields: FieldReader,
+    data: Vec<(Data, RecordSource)>,
 }
 
 impl RecordReader {
@@ -123,7 +123,8 @@ impl RecordReader {
     fn add(&mut self, rtype: Rtype, field: &'static str, data: Option<Data>) {
         let data = data.unwrap_or(Data::Opaque(rtype, String::new()));
         let (id, index) = (self.id, None);
-        self.data.push((data, Source::Object { id, field, index }));
+        self.data
+            .push((data, RecordSource::Object { id, field, index }));
     }
 
     fn target(&mut self, field: &str, text: &str) -> Option<Name> {
@@ -147,7 +148,8 @@ impl RecordReader {
             let at = || id.at(path!["spec", field, position]);
             let data = self.fields.address(rtype, text, &at);
             let index = Some(position);
-            self.data.push((data, Source::Object { id, field, index }));
+            self.data
+                .push((data, RecordSource::Object { id, field, index }));
         }
     }
 
@@ -170,7 +172,7 @@ impl RecordReader {
         }
         for (position, text) in spec.data.iter().enumerate() {
             let (id, field, index) = (self.id, "data", Some(position));
-            let source = Source::Object { id, field, index };
+            let source = RecordSource::Object { id, field, index };
             let data = self.fields.any_data(rtype, text, &|| source.data());
             self.data.push((data, source));
         }

@@ -7,14 +7,14 @@ use std::net::Ipv4Addr;
 use rustc_hash::FxBuildHasher;
 
 use super::ServerId;
-use super::mounted::{ConfigMaps, Found, Mounted};
+use super::mounted::{ConfigMaps, Mounted, MountedFile};
 use crate::kube::{Location, Unknown};
-use crate::systems::bindy::dns::declarations::{self, Statement};
+use crate::systems::bindy::dns::declarations::{self, ConfStatement};
 use crate::systems::bindy::dns::{Fault, FaultKind, Name, Zone, name, zone_file};
 use crate::systems::bindy::{Fleet, named};
 
 #[derive(Default)]
-pub struct Written {
+pub struct WrittenZones {
     pub zones: Vec<WrittenZone>,
     pub others: Vec<OtherZone>,
     /// The files of declarations that cannot be read for an unknown value in them.
@@ -32,7 +32,7 @@ pub struct OtherZone {
 /// A primary zone.
 pub struct WrittenZone {
     pub apex: Name,
-    pub declaration: Statement,
+    pub declaration: ConfStatement,
     pub declared_at: Location,
     /// All of one fleet, and with the same files.
     pub servers: Vec<ServerId>,
@@ -51,7 +51,7 @@ pub struct WrittenZone {
     pub fingerprint: u64,
 }
 
-impl Written {
+impl WrittenZones {
     pub(super) fn read(config_maps: &ConfigMaps, fleets: &[Fleet]) -> Self {
         let mut alike = BTreeMap::<_, Vec<_>>::new();
         for id in ServerId::all(fleets) {
@@ -93,7 +93,8 @@ impl Written {
             (named::ZONES, &refs.named_conf_zones),
         ] {
             if let Some(name) = name
-                && let Found::Text(text, at) = mounted.config_maps.key(mounted.fleet, name, key)
+                && let MountedFile::Text(text, at) =
+                    mounted.config_maps.key(mounted.fleet, name, key)
             {
                 statements.extend(self.statements(text, &at));
             }
@@ -149,7 +150,7 @@ impl Written {
         }
     }
 
-    fn statements(&mut self, text: &str, at: &Location) -> Vec<(Statement, Location)> {
+    fn statements(&mut self, text: &str, at: &Location) -> Vec<(ConfStatement, Location)> {
         match declarations::read(text) {
             // A placeholder's braces read as a block.
             _ if Unknown::marks(text) => {
@@ -177,7 +178,7 @@ impl Written {
 const SERVER_LISTS: [&str; 3] = ["primaries", "masters", "remote-servers"];
 
 /// `None` unless it declares a zone of the class IN.
-fn zone_name(statement: &Statement) -> Option<Name> {
+fn zone_name(statement: &ConfStatement) -> Option<Name> {
     let is_internet = statement
         .words
         .get(2)
@@ -188,15 +189,15 @@ fn zone_name(statement: &Statement) -> Option<Name> {
     name::absolute(statement.value()?).ok()
 }
 
-fn is_primary(zone: &Statement) -> bool {
+fn is_primary(zone: &ConfStatement) -> bool {
     let kind = zone.option("type").unwrap_or_default();
     kind.eq_ignore_ascii_case("primary") || kind.eq_ignore_ascii_case("master")
 }
 
 /// The first thing in a zone's declaration with which named does not start. `lists` are the names of all lists of
 /// servers, if they are known.
-fn slip(zone: &Statement, at: &Location, lists: Option<&[String]>) -> Option<Fault> {
-    let fault = |statement: &Statement, why: String, help: &str| {
+fn slip(zone: &ConfStatement, at: &Location, lists: Option<&[String]>) -> Option<Fault> {
+    let fault = |statement: &ConfStatement, why: String, help: &str| {
         let mut file = at.clone();
         file.path.pop();
         Some(Fault {
@@ -206,7 +207,7 @@ fn slip(zone: &Statement, at: &Location, lists: Option<&[String]>) -> Option<Fau
             help: help.into(),
         })
     };
-    let takes_one_value = |statement: &&Statement| {
+    let takes_one_value = |statement: &&ConfStatement| {
         statement.is("type") || statement.is("file") || statement.is("notify")
     };
     if let Some(unended) = zone
@@ -267,10 +268,10 @@ impl WrittenZone {
         };
         self.is_in_read_only_folder = mounted.is_in_read_only_folder(path);
         match mounted.file(path) {
-            Found::Text(text, at) => {
+            MountedFile::Text(text, at) => {
                 let open = |path: &str| match mounted.file(path) {
-                    Found::Text(text, at) => Some((text, at)),
-                    Found::Absent(_) | Found::Unknown => None,
+                    MountedFile::Text(text, at) => Some((text, at)),
+                    MountedFile::Absent(_) | MountedFile::Unknown => None,
                 };
                 let read = zone_file::read(&self.apex, (text, at), None, &open);
                 let contents = Zone::new(self.apex.clone(), read.records, read.is_partial);
@@ -281,15 +282,17 @@ impl WrittenZone {
                 self.contents = Some(contents);
                 return read.faults;
             }
-            Found::Absent(why) => self.missing = Some(format!("{path} does not exist: {why}")),
-            Found::Unknown => {}
+            MountedFile::Absent(why) => {
+                self.missing = Some(format!("{path} does not exist: {why}"))
+            }
+            MountedFile::Unknown => {}
         }
         Vec::new()
     }
 
     /// Whether named's limits on names and record sets may be other than its defaults.
     pub fn may_be_lenient(&self) -> bool {
-        let loosens = |statement: &Statement| {
+        let loosens = |statement: &ConfStatement| {
             statement.is("check-names") || statement.is("max-records-per-type")
         };
         self.has_own_options || self.declaration.block.iter().any(loosens)

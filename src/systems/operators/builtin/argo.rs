@@ -1,17 +1,17 @@
 //! Argo Rollouts: a template that another workload lends, and the canary and blue-green strategies.
 
 use super::super::draft::PodSetBuilder;
-use super::super::format::Row;
+use super::super::format::OperatorRow;
 use super::super::made::{Made, OperatorFault};
-use super::super::source::{Neighbours, OperatorResource};
+use super::super::source::{OperatorResource, TargetObjects};
 use super::identify_by;
 use crate::kube::{Amount, HOSTNAME, PodTerm, PodUnknown, REQUIRED, Resource, Rollout, Strategy};
 use crate::yaml::{Node, Path, path};
 
 pub fn rollout<'a>(
-    row: &'a Row,
+    row: &'a OperatorRow,
     resource: Resource<'a>,
-    neighbours: &Neighbours<'a>,
+    neighbours: &TargetObjects<'a>,
     made: &mut Made,
 ) -> PodSetBuilder<'a> {
     let spec = &resource.root["spec"];
@@ -58,7 +58,10 @@ pub fn rollout<'a>(
 }
 
 /// The object that `workloadRef` names, and the path of its template.
-fn lender<'a>(resource: Resource<'a>, neighbours: &Neighbours<'a>) -> Option<(Resource<'a>, Path)> {
+fn lender<'a>(
+    resource: Resource<'a>,
+    neighbours: &TargetObjects<'a>,
+) -> Option<(Resource<'a>, Path)> {
     let reference = &resource.root["spec"]["workloadRef"];
     let kind = reference["kind"].text();
     let (group, template) = match kind {

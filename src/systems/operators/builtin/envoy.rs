@@ -1,8 +1,8 @@
 //! Envoy Gateway: an EnvoyProxy is only a template. Each Gateway that uses it gets Pods of its own.
 
 use super::super::draft::PodSetBuilder;
-use super::super::format::Row;
-use super::super::source::{Neighbours, OperatorResource};
+use super::super::format::OperatorRow;
+use super::super::source::{OperatorResource, TargetObjects};
 use crate::kube::{Excuse, Labels, PodSet, Resource, label};
 use crate::systems::kinds::GATEWAY_GROUP;
 use crate::wording::list;
@@ -15,9 +15,9 @@ const OWNER_CLASS: &str = "gateway.envoyproxy.io/owning-gatewayclass";
 const GATEWAY_NAME: &str = "gateway.networking.k8s.io/gateway-name";
 
 pub fn proxies<'a>(
-    row: &'a Row,
+    row: &'a OperatorRow,
     proxy: Resource<'a>,
-    neighbours: &Neighbours<'a>,
+    neighbours: &TargetObjects<'a>,
 ) -> Vec<PodSetBuilder<'a>> {
     let source = OperatorResource::own(proxy);
     let mut classes = neighbours.of_kind(proxy, GATEWAY_GROUP, "GatewayClass");

@@ -10,17 +10,17 @@ mod strimzi;
 mod victoria_metrics;
 
 use super::draft::PodSetBuilder;
-use super::format::{Builtin, Row};
+use super::format::{Builtin, OperatorRow};
 use super::made::Made;
-use super::source::{Neighbours, OperatorResource};
+use super::source::{OperatorResource, TargetObjects};
 use crate::kube::Autoscaler;
 use crate::systems::workloads::size;
 use crate::yaml::{Node, path};
 
 pub(super) fn make<'a>(
-    row: &'a Row,
+    row: &'a OperatorRow,
     source: &OperatorResource<'a>,
-    neighbours: &Neighbours<'a>,
+    neighbours: &TargetObjects<'a>,
     made: &mut Made,
 ) {
     let resource = source.resource;

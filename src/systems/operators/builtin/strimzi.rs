@@ -1,9 +1,9 @@
 //! Strimzi: a node pool's roles and what it takes from its Kafka; racks; and budgets that count Pods.
 
 use super::super::draft::PodSetBuilder;
-use super::super::format::Row;
+use super::super::format::OperatorRow;
 use super::super::made::{Made, OperatorFault, Voter};
-use super::super::source::{Neighbours, OperatorResource};
+use super::super::source::{OperatorResource, TargetObjects};
 use crate::kube::{
     Amount, Budget, Excuse, Field, Limit, NodeRules, ObjectId, Part, PodUnknown, Resource, Term,
     Test,
@@ -34,7 +34,7 @@ fn standalone(draft: &mut PodSetBuilder, section: &Path, made: &mut Made) {
     draft.budget = Some(budget(draft, resource, section, pods));
 }
 
-pub fn has_pools<'a>(kafka: Resource<'a>, neighbours: &Neighbours<'a>) -> bool {
+pub fn has_pools<'a>(kafka: Resource<'a>, neighbours: &TargetObjects<'a>) -> bool {
     kafka.root["metadata"]["annotations"]["strimzi.io/node-pools"].text() == "enabled"
         || !pools_of(kafka, kafka.name, neighbours).is_empty()
 }
@@ -46,7 +46,7 @@ fn cluster_of(pool: Resource<'_>) -> &str {
 fn pools_of<'a>(
     viewer: Resource<'a>,
     cluster: &str,
-    neighbours: &Neighbours<'a>,
+    neighbours: &TargetObjects<'a>,
 ) -> Vec<Resource<'a>> {
     let mut pools = neighbours.of_kind(viewer, GROUP, "KafkaNodePool");
     pools.retain(|pool| pool.namespace == viewer.namespace && cluster_of(*pool) == cluster);
@@ -54,9 +54,9 @@ fn pools_of<'a>(
 }
 
 pub fn pool<'a>(
-    row: &'a Row,
+    row: &'a OperatorRow,
     pool: Resource<'a>,
-    neighbours: &Neighbours<'a>,
+    neighbours: &TargetObjects<'a>,
     made: &mut Made,
 ) -> PodSetBuilder<'a> {
     let cluster = cluster_of(pool);
@@ -117,7 +117,7 @@ pub fn pool<'a>(
 }
 
 /// The Drain Cleaner has the operator move the Pods that a budget holds, so such a budget blocks no drain.
-fn has_drain_cleaner<'a>(viewer: Resource<'a>, neighbours: &Neighbours<'a>) -> bool {
+fn has_drain_cleaner<'a>(viewer: Resource<'a>, neighbours: &TargetObjects<'a>) -> bool {
     let deployments = neighbours.of_kind(viewer, "apps", "Deployment");
     deployments
         .iter()

@@ -8,7 +8,7 @@ mod other;
 
 pub use data::from_text as read_data;
 
-use super::{Data, Fault, FaultKind, Name, Record, Rtype, Source, parse_type};
+use super::{Data, Fault, FaultKind, Name, Record, RecordSource, Rtype, parse_type};
 use crate::kube::{Location, Unknown};
 use lines::{ZoneFileEntry, seconds, unquoted};
 
@@ -181,7 +181,7 @@ impl<'a> ZoneFileReader<'_, 'a> {
             return Err(format!("the SOA record is at {owner}, not at the apex"));
         }
         if owner.ends_with(self.apex) {
-            let source = Source::Whole(at);
+            let source = RecordSource::Whole(at);
             self.read.records.push(Record {
                 owner,
                 ttl,

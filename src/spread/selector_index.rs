@@ -11,7 +11,7 @@ use crate::kube::{ClusterNode, FolderScope, HOSTNAME, LabelIndex, PodSet, PodTer
 pub struct SelectorIndex<'a> {
     pub sets: &'a [PodSet],
     /// By region, and for copies of a repeated object also by the one folder that sees them.
-    regions: FxHashMap<(Region<'a>, Option<usize>), LabelIndex<'a>>,
+    regions: FxHashMap<(SelectorRegion<'a>, Option<usize>), LabelIndex<'a>>,
     everywhere: OnceLock<LabelIndex<'a>>,
     tallies: Vec<Tally>,
     /// For each set and each of its constraints, a position in `tallies` unless it counts nothing.
@@ -25,13 +25,13 @@ pub struct SelectorIndex<'a> {
 
 /// The objects that a selector without namespaces is sure to see.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Region<'a> {
+enum SelectorRegion<'a> {
     Namespace(&'a str),
     /// For objects that name no namespace.
     Folder(usize),
 }
 
-impl<'a> Region<'a> {
+impl<'a> SelectorRegion<'a> {
     fn new(namespace: Option<&'a str>, visibility: FolderScope) -> Self {
         namespace.map_or(Self::Folder(visibility.folder), Self::Namespace)
     }
@@ -63,7 +63,7 @@ impl<'a> SelectorIndex<'a> {
     pub fn new(sets: &'a [PodSet]) -> Self {
         let mut regions = FxHashMap::<_, LabelIndex>::default();
         for (at, set) in sets.iter().enumerate() {
-            let index = regions.entry((Region::of(set), private_folder(set)));
+            let index = regions.entry((SelectorRegion::of(set), private_folder(set)));
             index.or_default().add(at, &set.labels);
         }
         let mut census = Self {
@@ -83,10 +83,10 @@ impl<'a> SelectorIndex<'a> {
     fn count_constraints(&mut self) {
         let sets = self.sets;
         let copies = sets.iter().filter(|set| set.visibility.repeated);
-        let with_copies: FxHashSet<_> = copies.map(Region::of).collect();
+        let with_copies: FxHashSet<_> = copies.map(SelectorRegion::of).collect();
         let mut known = FxHashMap::default();
         for (at, set) in sets.iter().enumerate() {
-            let region = Region::of(set);
+            let region = SelectorRegion::of(set);
             let folder = with_copies
                 .contains(&region)
                 .then_some(set.visibility.folder);
@@ -124,7 +124,7 @@ impl<'a> SelectorIndex<'a> {
         visibility: FolderScope,
         selector: &Selector,
     ) -> Vec<usize> {
-        let region = Region::new(namespace, visibility);
+        let region = SelectorRegion::new(namespace, visibility);
         let seen = [None, Some(visibility.folder)]
             .into_iter()
             .filter_map(|folder| self.regions.get(&(region, folder)));

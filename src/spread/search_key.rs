@@ -1,7 +1,7 @@
 //! Workloads that differ only in their names get the same answer, so one search serves them all.
 
 use super::SelectorIndex;
-use super::scene::tells_pods_apart;
+use super::search_input::tells_pods_apart;
 use crate::kube::{Controller, Namespaces, NodeRules, Selector, Strategy};
 
 /// Equal for two sets about which the search says the same.
@@ -23,11 +23,11 @@ struct RuleLikeness<'a> {
     selector: Option<&'a Selector>,
     label_keys: &'a [String],
     selects_own: bool,
-    kind: Kind<'a>,
+    kind: ConstraintKey<'a>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
-enum Kind<'a> {
+enum ConstraintKey<'a> {
     Spread {
         max_skew: usize,
         min_domains: usize,
@@ -58,7 +58,7 @@ impl<'a> SearchKey<'a> {
             selector: compared(&constraint.selector),
             label_keys: &constraint.label_keys,
             selects_own: constraint.counts(&set.labels),
-            kind: Kind::Spread {
+            kind: ConstraintKey::Spread {
                 max_skew: constraint.max_skew,
                 min_domains: constraint.min_domains,
                 honours_affinity: constraint.honours_affinity,
@@ -70,7 +70,7 @@ impl<'a> SearchKey<'a> {
             selector: compared(&term.written),
             label_keys: &term.label_keys,
             selects_own: term.selects(set, set),
-            kind: Kind::Apart((!is_alone).then_some(&term.namespaces)),
+            kind: ConstraintKey::Apart((!is_alone).then_some(&term.namespaces)),
         });
         Some(Self {
             company: (!is_alone).then(|| group[0]),

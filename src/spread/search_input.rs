@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 
-use super::problem::Role;
+use super::problem::ClassRole;
 use super::{Cluster, WorstCase};
 use crate::kube::{ClusterNode, Controller, HOSTNAME, PodSet, PodUnknown, Selector, label};
 
 pub(super) struct SearchInput<'a> {
-    pub sets: Vec<(Cow<'a, PodSet>, Role)>,
+    pub sets: Vec<(Cow<'a, PodSet>, ClassRole)>,
     pub machines: Cow<'a, [ClusterNode]>,
 }
 
@@ -20,15 +20,15 @@ impl SearchInput<'_> {
 
 impl<'a> WorstCase<'a, '_> {
     /// `members`, which must be ascending, and the sets that can get in their way.
-    pub(super) fn cast(&self, members: &[usize]) -> Vec<(Cow<'a, PodSet>, Role)> {
+    pub(super) fn cast(&self, members: &[usize]) -> Vec<(Cow<'a, PodSet>, ClassRole)> {
         let only_key = match self.cluster {
             Cluster::Nodes(_) => None,
             Cluster::Zones(_) => Some(self.key),
         };
         let with_role = |at: usize| {
             let role = match members.binary_search(&at) {
-                Ok(_) => Role::Focus,
-                Err(_) => Role::Bystander,
+                Ok(_) => ClassRole::Focus,
+                Err(_) => ClassRole::Bystander,
             };
             (Cow::Borrowed(&self.census.sets[at]), role)
         };
@@ -36,7 +36,7 @@ impl<'a> WorstCase<'a, '_> {
         closure.into_iter().map(with_role).collect()
     }
 
-    pub(super) fn scene(&self, mut sets: Vec<(Cow<'a, PodSet>, Role)>) -> SearchInput<'a> {
+    pub(super) fn scene(&self, mut sets: Vec<(Cow<'a, PodSet>, ClassRole)>) -> SearchInput<'a> {
         if sets
             .iter()
             .any(|(set, _)| tells_pods_apart(set) || set.needs.storage.differs_by_pod())
