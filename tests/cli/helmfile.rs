@@ -255,3 +255,25 @@ fn devel_asks_for_pre_releases_unless_there_is_a_version() {
         sandbox.strew(&["targets"]).prints(wanted);
     }
 }
+
+#[test]
+fn values_that_may_be_missing_are_a_gap_if_git_ignores_them() {
+    let state = release("missingFileHandler: Warn, values: [local.yaml]");
+    let sandbox = repository(&[("helmfile.yaml", &state), (".gitignore", "local.yaml\n")]);
+    assert_eq!(sandbox.gap_reasons(), [""; 0]);
+    sandbox.write("local.yaml", "replicas: 1\n");
+    assert_eq!(sandbox.gap_reasons(), ["build-failed"]);
+}
+
+#[test]
+fn a_release_that_is_selected_by_an_unknown_label_is_a_gap() {
+    let inner = release("labels: {tier: '{{ env `TIER` }}'}");
+    let sandbox = repository(&[
+        (
+            "helmfile.yaml",
+            "helmfiles: [{path: inner.yaml, selectors: [tier=web]}]\n",
+        ),
+        ("inner.yaml", &inner),
+    ]);
+    assert_eq!(sandbox.gap_reasons(), ["placeholder"]);
+}

@@ -85,6 +85,21 @@ fn folders_patches_and_dependencies_are_built() {
 }
 
 #[test]
+fn a_nested_folder_holds_states_and_an_environment_takes_only_the_first_document() {
+    let sandbox = repository("functions");
+    sandbox.write(
+        "state/helmfile.yaml",
+        "helmfiles: [{path: inner, values: [two.yaml]}]\n",
+    );
+    sandbox.write("state/two.yaml", "first: 1\n---\nsecond: 2\n");
+    let inner = "releases: [{name: a, chart: ../../charts/echo, values: [{{ toJson .Values }}]}]\n";
+    sandbox.write("state/inner/a.yaml.gotmpl", inner);
+    let ours = config_maps(sandbox.strew(&["build", "--target", "state/helmfile", "state"]));
+    assert_eq!(ours.len(), 1);
+    assert_eq!(ours, config_maps(helmfile(&sandbox, "default")));
+}
+
+#[test]
 fn what_helmfile_refuses_is_a_gap() {
     let release = |more: &str| format!("releases:\n- {{name: a, chart: ../charts/echo, {more}}}\n");
     for state in [
@@ -101,6 +116,11 @@ fn what_helmfile_refuses_is_a_gap() {
         ),
         format!("bases: [helmfile.yaml.gotmpl]\n---\n{}", release("")),
         format!("helmfiles: [absent/*.yaml]\n{}", release("")),
+        format!(
+            "environments: {{default: {{value: []}}}}\n---\n{}",
+            release("")
+        ),
+        release("") + "- {name: a, chart: ../charts/part}\n",
     ] {
         let sandbox = repository("environments");
         sandbox.write("state/helmfile.yaml.gotmpl", &state);

@@ -208,7 +208,9 @@ fn maps_in_files(
         if is_encrypted(&file.text) {
             return Err(encrypted_values(name, site.clone()));
         }
-        maps.extend(reader.maps_in(&file, Content::EnvironmentValues, data)?);
+        // helmfile reads no further than the first document.
+        let documents = reader.maps_in(&file, Content::EnvironmentValues, data)?;
+        maps.extend(documents.into_iter().next());
     }
     Ok(maps)
 }

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use super::dialect::HelmfileDialect;
 use super::environment::TemplateData;
 use super::{lacks, refused, unknowns};
-use crate::build::files::RootedPath;
+use crate::build::files::{RootedPath, Unreadable};
 use crate::build::matching::is_glob;
 use crate::build::remote::{GitReference, Remote, url};
 use crate::build::spec::SourcedNode;
@@ -16,7 +16,7 @@ use crate::build::template::{Engine, Rendered, TemplateError, unknown};
 use crate::build::{BuildContext, first_document};
 use crate::deployed::{BuildGap, SourceSpan, Text};
 use crate::gap::Reason;
-use crate::paths::has_extension;
+use crate::paths::{has_extension, normalise};
 use crate::yaml::{Documents, Node, Span, Value};
 
 /// The fields that Go declares as strings, and so keep the spelling of a number, such as `1.10`.
@@ -80,10 +80,8 @@ impl<'a> Reader<'a> {
     }
 
     pub fn read(&mut self, place: &RootedPath, site: &SourceSpan) -> Result<TextFile, BuildGap> {
-        let (path, file) = self.context.files.read(place).map_err(|cause| {
-            let name = self.context.show(&crate::paths::normalise(&place.path));
-            unreadable(site, format!("{name} {cause}"))
-        })?;
+        let read = self.context.files.read(place);
+        let (path, file) = read.map_err(|cause| self.unreadable_file(place, &cause, site))?;
         self.reads.insert(path.clone());
         Ok(TextFile {
             place: place.join(path),
@@ -93,7 +91,7 @@ impl<'a> Reader<'a> {
 
     /// The files that a path, a glob or an address stands for. With `may_be_missing` there may be none.
     pub fn files_named(
-        &self,
+        &mut self,
         folder: &RootedPath,
         name: &str,
         site: &SourceSpan,
@@ -105,13 +103,36 @@ impl<'a> Reader<'a> {
         }
         let mut files = self.context.expand(folder, name);
         files.retain(|file| self.context.files.is_file(file));
-        if !files.is_empty() || may_be_missing {
+        if !files.is_empty() {
+            return Ok(files);
+        }
+        if may_be_missing {
+            self.note_if_out_of_sight(&folder.join(name), site);
             return Ok(files);
         }
         if is_glob(name) {
             return Err(unreadable(site, format!("{name} matches no file")));
         }
         Ok(vec![folder.join(name)])
+    }
+
+    /// A file that is kept out of git may be missing, but on the machine that deploys it is not.
+    fn note_if_out_of_sight(&mut self, place: &RootedPath, site: &SourceSpan) {
+        if let Err(cause @ (Unreadable::Ignored | Unreadable::Outside)) =
+            self.context.files.resolve(place)
+        {
+            self.add_gap(self.unreadable_file(place, &cause, site));
+        }
+    }
+
+    fn unreadable_file(
+        &self,
+        place: &RootedPath,
+        cause: &Unreadable,
+        site: &SourceSpan,
+    ) -> BuildGap {
+        let name = self.context.show(&normalise(&place.path));
+        unreadable(site, format!("{name} {cause}"))
     }
 
     /// The local copy of what an address such as `git::URL@PATH?ref=REF` names. `None` for a path.

@@ -220,7 +220,11 @@ impl<'a> HelmfileRelease<'a> {
     fn is_selected(&self) -> Result<bool, BuildGap> {
         let selectors = &self.state.selectors;
         for selector in selectors {
-            unknowns::require_known(selector, "whether this release is selected", &self.site)?;
+            let labels = self.about.labels.iter();
+            let named = labels.filter(|(key, _)| selector.contains(key.as_str()));
+            for text in named.map(|(_, value)| value).chain([selector]) {
+                unknowns::require_known(text, "whether this release is selected", &self.site)?;
+            }
         }
         let holds = |term: &str| match term.split_once("!=") {
             Some((key, value)) => !self.has_label(key, value),

@@ -85,6 +85,7 @@ fn of_releases(
 ) -> Vec<Placed> {
     let mut placed = Vec::new();
     let (mut names, mut needs) = (BTreeSet::new(), Vec::new());
+    let mut deployed = BTreeSet::new();
     for entry in state.fields.items("releases") {
         let mut reader = Reader::new(context);
         let release = match HelmfileRelease::read(&mut reader, state, &entry, data) {
@@ -100,6 +101,16 @@ fn of_releases(
             Ok(false) => continue,
             Ok(true) => {}
             Err(gap) => reader.add_gap(gap),
+        }
+        let about = &release.about;
+        if !deployed.insert([&about.kube_context, &about.namespace, &about.name].map(String::clone))
+            && reader.gaps.is_empty()
+            && unknown::name_in(&about.name).is_none()
+        {
+            gaps.push(refused(
+                &release.site,
+                format!("the state has two releases `{}`", about.name),
+            ));
         }
         for need in release.fields.items("needs") {
             needs.push((

@@ -104,12 +104,13 @@ pub fn may_be_state(text: &str) -> bool {
 }
 
 fn has_list(text: &str, key: &str) -> bool {
-    text.match_indices(key).any(|(at, _)| {
-        let mut lines = text[at + key.len()..].lines().map(str::trim);
-        let first = lines.find(|line| !line.is_empty() && !line.starts_with('#'));
-        (at == 0 || text[..at].ends_with('\n'))
-            && first.is_some_and(|line| line.starts_with(['-', '[']) || line.starts_with("{{"))
-    })
+    text.contains(key)
+        && text.match_indices(key).any(|(at, _)| {
+            let mut lines = text[at + key.len()..].lines().map(str::trim);
+            let first = lines.find(|line| !line.is_empty() && !line.starts_with('#'));
+            (at == 0 || text[..at].ends_with('\n'))
+                && first.is_some_and(|line| line.starts_with(['-', '[']) || line.starts_with("{{"))
+        })
 }
 
 /// The keys under `environments`, though a condition of the template may hide them from any one rendering.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::environment::{Environment, TemplateData, tolerates_missing_files};
 use super::fields::{Fields, boolean};
@@ -10,15 +10,18 @@ use super::reader::{self, Content, Reader, TextFile};
 use super::starts::environments_in;
 use super::{DEFAULT, lacks, refused};
 use crate::build::BuildContext;
-use crate::build::files::RootedPath;
+use crate::build::files::{Found, RootedPath};
 use crate::build::spec::SourcedNode;
 use crate::build::template::MissingKey;
 use crate::deployed::{BuildGap, SourceSpan};
 use crate::gap::Reason;
+use crate::paths::has_extension;
 
 const STATE_FIELDS: &str = "apiVersions bases chart commonLabels defaultInherit environments helmBinary helmDefaults \
     helmfiles hooks kubeContext kubeVersion kustomizeBinary lockFilePath missingFileHandler missingFileHandlerConfig \
     namespace releases repositories templates values";
+const ENVIRONMENT_FIELDS: &str =
+    "kubeContext mergeStrategy missingFileHandler missingFileHandlerConfig secrets values";
 const NESTING_FIELDS: &str = "path selectors selectorsInherited values";
 /// How many states one start may load, over all its environments. Those that nest each other twice double the work.
 const MAX_STATES: usize = 5_000;
@@ -167,7 +170,13 @@ fn children_of(
         };
         let path = entry.node.str().unwrap_or(entry.node["path"].text());
         let may_be_missing = tolerates_missing_files(&[&state.fields]);
-        match reader.files_named(&state.folder, path, &entry.site, may_be_missing) {
+        let named = match local_states(context, &state.folder, path) {
+            files if files.is_empty() || path.is_empty() => {
+                reader.files_named(&state.folder, path, &entry.site, may_be_missing)
+            }
+            files => Ok(files),
+        };
+        match named {
             Ok(files) => children.extend(files.into_iter().map(|file| (file, nesting.clone()))),
             Err(gap) => reader.add_gap(gap),
         }
@@ -175,6 +184,29 @@ fn children_of(
     state.reads.extend(reader.reads);
     state.gaps.extend(reader.gaps);
     children
+}
+
+/// The local files that an entry of `helmfiles` names. A folder among them is read as `helmfile.d` is.
+fn local_states(context: &BuildContext, from: &RootedPath, path: &str) -> Vec<RootedPath> {
+    let mut files = Vec::new();
+    for place in context.expand(from, path) {
+        match context.files.resolve(&place) {
+            Ok(Found::Folder(folder)) => {
+                let children = context.files.children(&folder).into_iter();
+                files.extend(children.filter(|file| is_named_as_state(&file.path)));
+            }
+            _ => files.push(place),
+        }
+    }
+    files
+}
+
+fn is_named_as_state(path: &Path) -> bool {
+    let name = path.to_string_lossy();
+    has_extension(
+        Path::new(name.trim_end_matches(".gotmpl")),
+        &["yaml", "yml"],
+    )
 }
 
 /// One state while it is read.
@@ -332,7 +364,9 @@ impl<'a> StateReading<'a> {
             part.fields.append(Fields::of(map));
             for entry in map.node["environments"].entries() {
                 self.declared.insert(entry.key.to_string());
-                let fields = Fields::of(&map.part(&entry.value));
+                let declaration = map.part(&entry.value);
+                note_unknown_fields(&mut self.reader, &declaration, ENVIRONMENT_FIELDS);
+                let fields = Fields::of(&declaration);
                 part.environments.insert(entry.key.to_string(), fields);
             }
         }
