@@ -334,3 +334,53 @@ fn an_object_that_argo_cd_skips_is_not_deployed() {
         .strew(&["targets"])
         .prints("Application/ops/web  1 object ");
 }
+
+#[test]
+fn values_that_argo_cd_would_refuse_or_that_are_encrypted_are_a_gap() {
+    let cipher = "'ENC[AES256_GCM,data:YQ==,type:str]'";
+    for (helm, words) in [
+        ("valueFiles: prod.yaml".into(), "`valueFiles` is a string"),
+        (
+            "valueFiles: [$valeus/prod.yaml], ignoreMissingValueFiles: true".into(),
+            "no source has the `ref`",
+        ),
+        (
+            "valueFiles: [../../prod.yaml], ignoreMissingValueFiles: true".into(),
+            "outside the repository",
+        ),
+        (
+            "parameters: [{name: replicas, vaule: '3'}]".into(),
+            "no field `vaule`",
+        ),
+        (format!("valuesObject: {{app: {cipher}}}"), "are encrypted"),
+        (
+            format!("parameters: [{{name: app, value: {cipher}}}]"),
+            "are encrypted",
+        ),
+    ] {
+        let sandbox = repository();
+        sandbox.write(
+            "web/Chart.yaml",
+            "apiVersion: v2\nname: web\nversion: 1.0.0\n",
+        );
+        let sources = format!("sources: [{{repoURL: '{OWN_URL}', path: web, helm: {{{helm}}}}}]");
+        sandbox.write("web.yaml", application("web", &sources));
+        sandbox.strew(&["targets"]).prints(words);
+    }
+}
+
+#[test]
+fn a_generator_that_cannot_mean_what_it_says_is_a_gap() {
+    let sandbox = repository();
+    for (generator, words) in [
+        (git("directories: [{path: '[a'}]"), "is no glob"),
+        (git(""), "needs `directories` or `files`"),
+        (
+            "{list: {elements: [{a: b}]}, selector: {matchLabel: {a: c}}}".into(),
+            "no field `matchLabel`",
+        ),
+    ] {
+        generated(&sandbox, "web", &format!("generators: [{generator}]"));
+        sandbox.strew(&["targets"]).prints(words);
+    }
+}

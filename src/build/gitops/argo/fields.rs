@@ -12,6 +12,7 @@ const SOURCE: &str =
     "repoURL path targetRevision tagPrefix chart ref name helm kustomize directory plugin";
 const HELM: &str = "valueFiles parameters releaseName values fileParameters version passCredentials \
     ignoreMissingValueFiles skipCrds valuesObject namespace kubeVersion apiVersions skipTests skipSchemaValidation";
+const PARAMETER: &str = "name value forceString";
 const KUSTOMIZE: &str = "namePrefix nameSuffix images commonLabels version commonAnnotations forceCommonLabels \
     forceCommonAnnotations namespace commonAnnotationsEnvsubst replicas patches components ignoreMissingComponents \
     labelWithoutSelector kubeVersion apiVersions labelIncludeTemplates";
@@ -27,6 +28,8 @@ pub fn unknown_fields(application: &GitOpsObject) -> Vec<BuildGap> {
             (&source["kustomize"], KUSTOMIZE),
             (&source["directory"], DIRECTORY),
         ]);
+        let parameters = source["helm"]["parameters"].items().iter();
+        maps.extend(parameters.map(|parameter| (parameter, PARAMETER)));
     }
     let gaps = maps
         .into_iter()
@@ -47,6 +50,10 @@ pub fn unknown_generator_fields(set: &GitOpsObject, generator: &Entry) -> Vec<Bu
         _ => return Vec::new(),
     };
     beyond(set, &generator.value, known)
+}
+
+pub fn unknown_selector_fields(set: &GitOpsObject, selector: &Node) -> Vec<BuildGap> {
+    beyond(set, selector, "matchLabels matchExpressions")
 }
 
 /// `known` has the fields, with spaces between them.

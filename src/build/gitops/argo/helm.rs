@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use super::environment::with_environment;
 use super::source::{self, ArgoSource, SourceFiles};
 use super::sources_of;
-use crate::build::files::RootedPath;
+use crate::build::files::{RootedPath, Unreadable};
 use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::{GitOpsObject, stated};
 use crate::build::globs::GlobDialect;
-use crate::build::helm::encrypted_values;
+use crate::build::helm::{encrypted_values, is_encrypted};
 use crate::build::matching::is_glob;
 use crate::build::remote::{Remote, url};
 use crate::build::spec::{BuildSource, BuildSpec, ReleaseSource, SourcedNode, Values};
@@ -46,6 +46,7 @@ pub fn add(
         },
         build_spec,
     };
+    helm.require_lists();
     helm.add_value_files();
     helm.add_inline_values();
     helm.add_parameters();
@@ -67,6 +68,18 @@ struct Helm<'a> {
 }
 
 impl Helm<'_> {
+    fn require_lists(&mut self) {
+        for field in ["valueFiles", "parameters", "fileParameters"] {
+            let written = self.settings.get("helm", field);
+            if !written.is_null() && !written.is_list() {
+                self.refuse(
+                    format!("`{field}` is {}", written.type_name()),
+                    "make it a list",
+                );
+            }
+        }
+    }
+
     /// A glob leaves out the files that are listed by name, and those that an earlier one gave.
     fn add_value_files(&mut self) {
         let files = &self.estate.context.files;
@@ -85,7 +98,13 @@ impl Helm<'_> {
         let mut taken: HashSet<_> = named.map(|place| normalise(&place.path)).collect();
         for (is_glob, mut places) in lists {
             places.retain(|place| !is_glob || taken.insert(normalise(&place.path)));
-            places.retain(|place| !skips_missing || files.is_file(place));
+            places.retain(|place| {
+                let is_missing = matches!(
+                    files.resolve(place),
+                    Err(Unreadable::Absent | Unreadable::Ignored)
+                );
+                !(skips_missing && is_missing)
+            });
             self.release
                 .values
                 .extend(places.into_iter().map(Values::File));
@@ -98,20 +117,34 @@ impl Helm<'_> {
         if pieces.is_empty() {
             pieces.extend(self.settings.all("helm", "values").pop());
         }
-        self.release
-            .values
-            .extend(pieces.into_iter().map(Values::Inline));
+        for piece in pieces {
+            if !self.leaves_out_as_encrypted(&piece) {
+                self.release.values.push(Values::Inline(piece));
+            }
+        }
     }
 
     fn add_parameters(&mut self) {
         let Some(mut piece) = self.settings.all("helm", "parameters").pop() else {
             return;
         };
+        if self.leaves_out_as_encrypted(&piece) {
+            return;
+        }
         for parameter in piece.node.list() {
             let value = self.with_environment(&parameter["value"].scalar().unwrap_or_default());
             parameter.slot("value").value = Value::Str(with_commas_escaped(&value).into());
         }
         self.release.parameters.push(piece);
+    }
+
+    fn leaves_out_as_encrypted(&mut self, values: &SourcedNode) -> bool {
+        let is_left_out = is_encrypted(&values.node.data().to_string());
+        if is_left_out {
+            let gap = encrypted_values(&self.object.title(), values.site.clone());
+            self.build_spec.missing.push(gap);
+        }
+        is_left_out
     }
 
     fn add_file_parameters(&mut self) {
@@ -163,7 +196,7 @@ impl Helm<'_> {
         names.iter().map(|name| start.join(name)).collect()
     }
 
-    /// Where a name starts from, and the rest of it. `None` if that is a chart which is not at hand.
+    /// Where a name starts from, and the rest of it. `None` if that is not at hand, which has been noted.
     fn start_of(&mut self, name: &str) -> Result<Option<(RootedPath, String)>, BuildGap> {
         let (first, rest) = name.split_once('/').unwrap_or((name, ""));
         let is_meant = |source: &&Node| first.strip_prefix('$') == Some(source["ref"].text());
@@ -180,6 +213,13 @@ impl Helm<'_> {
                         .any(|known| known.site == doubt.site)
                 }));
             return Ok(Some((checkout.root, self.with_environment(rest))));
+        }
+        if first.starts_with('$') && !self.object.spec()["sources"].items().is_empty() {
+            self.refuse(
+                format!("no source has the `ref` that {name} begins with"),
+                "correct the name, or add the source",
+            );
+            return Ok(None);
         }
         let name = self.with_environment(name);
         if url::is_http(&name) {

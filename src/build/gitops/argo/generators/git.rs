@@ -19,6 +19,15 @@ use crate::yaml::Node;
 
 impl Generators<'_> {
     pub(super) fn git(&mut self, fields: &Node) -> Rows {
+        let mut entries = fields["directories"].items().iter();
+        if let Some(entry) = entries
+            .find(|entry| GoGlob::new(entry["path"].text(), GlobDialect::PathMatch).is_none())
+        {
+            return Err(self.refused(entry, "this `path` is no glob"));
+        }
+        if fields["directories"].items().is_empty() && fields["files"].items().is_empty() {
+            return Err(self.refused(fields, "a `git` generator needs `directories` or `files`"));
+        }
         let checkout = source::check_out(self.estate, self.set, fields, &fields["revision"])?;
         self.doubts.extend(checkout.doubt);
         let root = &checkout.root;

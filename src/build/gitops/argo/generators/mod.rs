@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::{Value as Json, json};
 
-use super::fields::unknown_generator_fields;
+use super::fields::{unknown_generator_fields, unknown_selector_fields};
 use super::row::{Row, flatten};
 use super::template::{Syntax, refusal};
 use crate::build::first_document;
@@ -89,7 +89,9 @@ impl<'a> Generators<'a> {
     }
 
     /// A selector's terms. Unlike those for labels, they may name any text, such as a URL.
-    fn terms_of(&self, written: &Node) -> Result<Vec<Term>, BuildGap> {
+    fn terms_of(&mut self, written: &Node) -> Result<Vec<Term>, BuildGap> {
+        self.doubts
+            .extend(unknown_selector_fields(self.set, written));
         let selector = LabelSelector::read(written);
         let equal = Selector::of(selector.match_labels.as_ref().unwrap_or(&Labels::new()));
         let mut terms = equal.terms().to_vec();
