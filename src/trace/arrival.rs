@@ -165,22 +165,16 @@ impl<'a> Tracer<'a> {
         let holder = outline.holding(setting.node.span);
         // A map with one entry has the same bytes as that entry, which is then the holder.
         let below = holder.into_iter().flat_map(|holder| outline.below(holder));
-        let fields = holder.into_iter().chain(below);
-        fields
-            .filter(|field| {
-                let field = &outline.fields[*field];
-                let key = field.key().filter(|key| keys.contains(key));
-                key.and_then(|key| setting.node[key].scalar())
-                    .is_some_and(|value| {
-                        !value.is_empty() && field.value.as_deref() == Some(&value)
-                    })
-            })
-            .map(|field| LayerValue {
-                spot: FieldId { file, field },
-                role,
-                layer,
-            })
-            .collect()
+        let mut marked = Vec::new();
+        for field in holder.into_iter().chain(below) {
+            let spot = FieldId { file, field };
+            let key = self.field(spot).key().filter(|key| keys.contains(key));
+            let value = key.and_then(|key| setting.node[key].scalar());
+            if value.is_some_and(|value| !value.is_empty() && value == self.field(spot).text()) {
+                marked.push(LayerValue { spot, role, layer });
+            }
+        }
+        marked
     }
 
     pub fn arrival(&self, setting: &PlacementSetting) -> Arrival {
@@ -289,9 +283,7 @@ impl<'a> Tracer<'a> {
     /// whole.
     fn values_path(&self, build: BuildId, source: LayerValue) -> Vec<&str> {
         let top = self[build].build.layers[source.layer].site.span;
-        let outline = self.outline(source.spot.file);
-        let lineage = Vec::from_iter(outline.lineage(source.spot.field));
-        let fields = lineage.into_iter().rev().map(|at| &outline.fields[at]);
+        let fields = Vec::from_iter(self.lineage(source.spot)).into_iter().rev();
         let below_top = fields
             .skip_while(|field| top != Span::default() && field.span != top)
             .skip(1);
@@ -304,7 +296,7 @@ impl<'a> Tracer<'a> {
             let outline = self.file_with(&later.site).map(|file| self.outline(file));
             outline.is_some_and(|outline| {
                 let field = outline.holding(later.site.span);
-                field.is_some_and(|field| is_secret(outline, field, &mut FxHashMap::default()))
+                field.is_some_and(|field| is_secret(outline, field))
             })
         })
     }

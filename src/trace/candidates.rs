@@ -88,20 +88,16 @@ impl Sources {
                 continue;
             };
             let (outline, span) = (tracer.outline(file), written.site.span);
-            let mut secret_roots = FxHashMap::default();
-            for (field, found) in outline.fields.iter().enumerate() {
-                let is_inside = span == Span::default()
-                    || (span.start <= found.span.start && found.span.end <= span.end);
-                if is_inside && !is_secret(outline, field, &mut secret_roots) {
-                    let spot = FieldId { file, field };
-                    sources.add(
-                        found,
-                        LayerValue {
-                            spot,
-                            role: written.role,
-                            layer,
-                        },
-                    );
+            let role = written.role;
+            for root in outline.roots().filter(|root| !is_secret(outline, *root)) {
+                for field in [root].into_iter().chain(outline.below(root)) {
+                    let found = &outline.fields[field];
+                    let is_inside = span == Span::default()
+                        || (span.start <= found.span.start && found.span.end <= span.end);
+                    if is_inside && !is_in_secret_generator(outline, field) {
+                        let spot = FieldId { file, field };
+                        sources.add(found, LayerValue { spot, role, layer });
+                    }
                 }
             }
         }
@@ -125,14 +121,15 @@ impl Sources {
     }
 }
 
-/// A finding shows its line, so none is traced into a Secret. `roots` remembers which documents are Secrets.
-pub fn is_secret(outline: &Outline, field: usize, roots: &mut FxHashMap<usize, bool>) -> bool {
-    let root = outline.root_of(field);
-    let is_generated = |at: usize| outline.fields[at].key() == Some("secretGenerator");
-    *roots
-        .entry(root)
-        .or_insert_with(|| outline.text_at(root, &["kind"]) == "Secret")
-        || outline.lineage(field).any(is_generated)
+/// A finding shows its line, so none is traced into a Secret.
+pub fn is_secret(outline: &Outline, field: usize) -> bool {
+    outline.text_at(outline.root_of(field), &["kind"]) == "Secret"
+        || is_in_secret_generator(outline, field)
+}
+
+fn is_in_secret_generator(outline: &Outline, field: usize) -> bool {
+    let mut lineage = outline.lineage(field);
+    lineage.any(|at| outline.fields[at].key() == Some("secretGenerator"))
 }
 
 /// The part of a template's path, as Helm prints it, that lies in its own chart's folder.
@@ -196,12 +193,9 @@ impl Tracer<'_> {
 
     /// How many steps above these two fields are alike, the fields' own included.
     pub(super) fn shared_steps(&self, a: FieldId, b: FieldId) -> usize {
-        let (ours, theirs) = (self.outline(a.file), self.outline(b.file));
-        let pairs = ours.lineage(a.field).zip(theirs.lineage(b.field));
+        let pairs = self.lineage(a).zip(self.lineage(b));
         pairs
-            .take_while(|(a, b)| {
-                ours.fields[*a].parent.is_some() && ours.fields[*a].is_like(&theirs.fields[*b])
-            })
+            .take_while(|(a, b)| a.parent.is_some() && a.is_like(b))
             .count()
     }
 }
@@ -244,7 +238,7 @@ impl<'a> Question<'a> {
             LayerRole::Patch if shared == self.depth => Some(Fit::Field),
             // A replacement copies from any object, though most often from a ConfigMap.
             LayerRole::Resources => {
-                (self.kind_of(source.spot) == "ConfigMap").then_some(Fit::Value)
+                (self.of_object(source.spot, &["kind"]) == "ConfigMap").then_some(Fit::Value)
             }
             // A template is read by lines, which do not show where a JSON patch's pointer leads.
             LayerRole::Patch => {
@@ -259,20 +253,13 @@ impl<'a> Question<'a> {
     }
 
     fn fit_of_edit(&self, spot: FieldId, shared: usize) -> Option<Fit> {
-        let outline = self.tracer.outline(spot.file);
-        let keys: Vec<_> = outline
-            .lineage(spot.field)
-            .filter_map(|at| outline.fields[at].key())
-            .collect();
-        let is_count = keys.first() == Some(&"count")
-            && self.tracer.field(self.built).key() == Some("replicas");
+        let keys = Vec::from_iter(self.tracer.lineage(spot).filter_map(Field::key));
+        let both_keys = (keys.first().copied(), self.tracer.field(self.built).key());
+        let is_count = both_keys == (Some("count"), Some("replicas"));
         let is_own_layer = keys
             .iter()
             .any(|key| key.starts_with("patch") || matches!(*key, "target" | "valuesInline"));
-        if is_own_layer
-            || (self.tracer.field(self.built).key() == Some("name")
-                && keys.first() == Some(&"name"))
-        {
+        if is_own_layer || both_keys == (Some("name"), Some("name")) {
             None
         } else if shared > 0 || is_count {
             Some(Fit::Field)
@@ -281,60 +268,43 @@ impl<'a> Question<'a> {
         }
     }
 
-    fn kind_of(&self, spot: FieldId) -> &str {
+    /// What these keys lead to in a field's object: the document's root, or the item of a `List`.
+    fn of_object(&self, spot: FieldId, keys: &[&str]) -> &str {
         let outline = self.tracer.outline(spot.file);
-        outline.text_at(self.object_of(spot), &["kind"])
-    }
-
-    fn name_of(&self, spot: FieldId) -> &str {
-        let outline = self.tracer.outline(spot.file);
-        outline.text_at(self.object_of(spot), &["metadata", "name"])
-    }
-
-    /// The document's root, or the item of a `List`.
-    fn object_of(&self, spot: FieldId) -> usize {
-        let outline = self.tracer.outline(spot.file);
-        let lineage: Vec<_> = outline.lineage(spot.field).collect();
-        match lineage[..] {
+        let object = match Vec::from_iter(outline.lineage(spot.field))[..] {
             [.., item, list, _] if outline.fields[list].key() == Some("items") => item,
             _ => outline.root_of(spot.field),
-        }
+        };
+        outline.text_at(object, keys)
     }
 
     /// A build may add to a name at either end.
     fn may_be_object(&self, spot: FieldId) -> bool {
-        let name = self.name_of(spot);
-        self.kind_of(spot) == self.kind && (self.name.contains(name) || is_pattern(name))
+        let name = self.of_object(spot, &["metadata", "name"]);
+        self.of_object(spot, &["kind"]) == self.kind
+            && (self.name.contains(name) || is_pattern(name))
     }
 
     fn may_be_template(&self, spot: FieldId) -> bool {
         let path = &self.tracer.files[spot.file].path;
-        let is_partial = path
-            .file_name()
-            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"_"));
-        is_partial
-            || self
-                .template
-                .is_none_or(|template| path.ends_with(template))
+        let name = path.file_name().unwrap_or_default();
+        let is_partial = name.as_encoded_bytes().starts_with(b"_");
+        is_partial || self.template.is_none_or(|own| path.ends_with(own))
     }
 
     /// Of the fields beside the source, how many the built map has too; then whether the objects' names are equal.
     fn likeness(&self, source: LayerValue) -> (bool, usize, usize) {
         let is_other_object = matches!(source.role, LayerRole::Resources | LayerRole::Patch)
-            && !self.name_of(source.spot).is_empty()
-            && !self.name.contains(self.name_of(source.spot));
+            && !self
+                .name
+                .contains(self.of_object(source.spot, &["metadata", "name"]));
         let shared = self.tracer.shared_steps(self.built, source.spot);
-        let (ours, theirs) = (
-            self.tracer.outline(self.built.file),
-            self.tracer.outline(source.spot.file),
-        );
-        let above = ours
+        let [ours, theirs] = [self.built, source.spot].map(|at| self.tracer.outline(at.file));
+        let pairs = ours
             .lineage(self.built.field)
-            .zip(theirs.lineage(source.spot.field))
-            .skip(1)
-            .take(shared);
+            .zip(theirs.lineage(source.spot.field));
         let mut agreeing = 0;
-        for (built, written) in above {
+        for (built, written) in pairs.skip(1).take(shared) {
             let key = ours.text_at(built, &["topologyKey"]);
             if !key.is_empty() && key == theirs.text_at(written, &["topologyKey"]) {
                 agreeing += 1;

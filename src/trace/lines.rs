@@ -29,17 +29,9 @@ pub fn of_variables(text: &str) -> Outline {
         if let Some((name, value)) = line.split_once('=').filter(|_| !line.starts_with('#')) {
             let key_span = Span::new(start, start + name.len());
             let span = Span::new(start + name.len() + 1, start + line.len());
-            let field = Field::new(
-                Some(root),
-                Step::Key(name.trim().into()),
-                key_span,
-                span,
-                Form::Bytes,
-            );
-            outline.push(Field {
-                value: Some(value.into()),
-                ..field
-            });
+            let step = Step::Key(name.trim().into());
+            let field = outline.push(Field::new(Some(root), step, key_span, span, Form::Bytes));
+            outline.fields[field].value = Some(value.into());
         }
     }
     outline
@@ -76,25 +68,17 @@ impl TemplateLines<'_> {
         while let Some(rest) = content.strip_prefix("- ").map(str::trim_start) {
             // A dash may stand in its key's column, so it counts as one further in.
             let width = content.len() - rest.len();
-            item = Some(self.open_field(
-                column + 1,
-                Step::Index(0),
-                Span::default(),
-                Span::new(start + width, end),
-            ));
+            let span = Span::new(start + width, end);
+            item = Some(self.open_field(column + 1, Step::Index(0), Span::default(), span));
             (start, column, content) = (start + width, column + width, rest);
         }
-        match split_key(content) {
-            Some((key, value)) => {
-                let key_span = Span::new(start, start + key.len());
-                let step = Step::Key(key.trim_matches(['"', '\'']).into());
-                let field =
-                    self.open_field(column, step, key_span, Span::new(end - value.len(), end));
-                self.set_value(field, end - value.len(), value);
-            }
-            None => item
-                .into_iter()
-                .for_each(|item| self.set_value(item, start, content)),
+        if let Some((key, value)) = split_key(content) {
+            let key_span = Span::new(start, start + key.len());
+            let step = Step::Key(key.trim_matches(['"', '\'']).into());
+            let field = self.open_field(column, step, key_span, Span::new(end - value.len(), end));
+            self.set_value(field, end - value.len(), value);
+        } else if let Some(item) = item {
+            self.set_value(item, start, content);
         }
     }
 

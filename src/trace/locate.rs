@@ -21,12 +21,9 @@ impl Tracer<'_> {
                 precision: Precision::Written,
             };
         };
-        match self.trace(file, span) {
+        match self.follow(file, span, &mut Vec::new()) {
             Some(trail) => trail.place,
-            None => ResolvedSpan {
-                precision: Precision::Approximate,
-                ..self.locate(&self[build].declaration)
-            },
+            None => self.near_declaration(build),
         }
     }
 
@@ -43,10 +40,11 @@ impl Tracer<'_> {
             let owner = object
                 .item
                 .map_or(Path::default(), |index| path!["items", index]);
+            let (file, document) = (object.file, object.document.span);
             return Some((
                 FixAt {
-                    file: object.file,
-                    document: object.document.span,
+                    file,
+                    document,
                     owner,
                 },
                 changes,
@@ -71,29 +69,27 @@ impl Tracer<'_> {
         } else {
             None
         };
-        let trail = self.trace(
+        object.root.at(&path)?;
+        let trail = self.follow(
             object.file,
-            object
-                .root
-                .at(&path)
-                .map(|_| object.root.locate(&path, false))?,
+            object.root.locate(&path, false),
+            &mut Vec::new(),
         )?;
         let (file, document) = (trail.place.file, trail.document?);
-        let written = path_of_span(
-            document.of(&self.files[file].text),
-            trail.place.span,
-            document.start,
-        )?;
+        let mut written = path_of_span(&self.files[file].text, document, trail.place.span)?;
         let moves_key = matches!(change, Change::Rename(_) | Change::Remove);
         if moves_key && written.field() != path.field() {
             return None;
         }
-        let written = added.map_or(written.clone(), |step| written.then(step));
+        if let Some(step) = added {
+            written.push(step);
+        }
+        let owner = Path::default();
         Some((
             FixAt {
                 file,
                 document,
-                owner: Path::default(),
+                owner,
             },
             written,
         ))
@@ -120,12 +116,12 @@ impl Tracer<'_> {
     }
 }
 
-/// The path in a document of the node that is underlined by `span`. The document starts at `offset`.
-fn path_of_span(document: &str, span: Span, offset: u32) -> Option<Path> {
-    let root = parse_one(document).ok()?;
+/// The path, in one document of a text, of the node that is underlined by `span`.
+fn path_of_span(text: &str, document: Span, span: Span) -> Option<Path> {
+    let root = parse_one(document.of(text)).ok()?;
     let span = Span {
-        start: span.start.checked_sub(offset)?,
-        end: span.end.checked_sub(offset)?,
+        start: span.start.checked_sub(document.start)?,
+        end: span.end.checked_sub(document.start)?,
     };
     let mut found = None;
     root.walk(&mut Path::default(), &mut |path, node| {

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 
-use super::candidates::{LayerValue, is_pattern};
-use super::outline::{Form, Outline};
+use super::candidates::{Candidate, LayerValue, is_pattern};
+use super::outline::{Field, Form, Outline};
 use super::{Answer, FieldId, Tracer, Traces};
 use crate::deployed::{BuildId, LayerRole, SourceSpan, Text};
 use crate::manifests::{Anchor, Manifests};
@@ -47,14 +47,13 @@ impl Tracer<'_> {
         }
         let mut by_build = BTreeMap::<_, BTreeSet<_>>::new();
         for spot in doubts {
-            by_build
-                .entry(self.files[spot.file].build)
-                .or_default()
-                .insert(spot);
+            if let Some(build) = self.files[spot.file].build {
+                by_build.entry(build).or_default().insert(spot);
+            }
         }
-        by_build
-            .into_iter()
-            .filter_map(|(build, questions)| Some(self.probe(build?, questions)))
+        let probes = by_build.into_iter();
+        probes
+            .map(|(build, questions)| self.probe(build, questions))
             .collect()
     }
 
@@ -62,18 +61,11 @@ impl Tracer<'_> {
         let mut marked = BTreeMap::new();
         for question in &questions {
             let wants_number = self.field(*question).is_number;
-            let candidates = self
-                .candidates(build, *question)
-                .into_iter()
-                .map(|candidate| candidate.source);
-            for source in candidates
-                .filter(|source| self.can_mark(*source))
-                .take(MOST_CANDIDATES)
-            {
-                marked.insert(
-                    source.spot,
-                    (source, wants_number || self.field(source.spot).is_number),
-                );
+            let mut candidates = self.candidates(build, *question);
+            candidates.retain(|candidate| self.can_mark(candidate.source));
+            for &Candidate { source, .. } in candidates.iter().take(MOST_CANDIDATES) {
+                let is_number = wants_number || self.field(source.spot).is_number;
+                marked.insert(source.spot, (source, is_number));
             }
         }
         self.mark(build, marked, Query::Writers(questions))
@@ -108,11 +100,9 @@ impl Tracer<'_> {
 
     /// A marker must not change what the build does: not a switch, nor a name by which a patch finds its object.
     pub(super) fn can_mark(&self, source: LayerValue) -> bool {
-        let (field, outline) = (self.field(source.spot), self.outline(source.spot.file));
-        let value = field.value.as_deref().unwrap_or_default();
-        let is_in_metadata = outline
-            .parent(source.spot.field)
-            .is_some_and(|parent| parent.key() == Some("metadata"));
+        let field = self.field(source.spot);
+        let (value, parent) = (field.text(), self.lineage(source.spot).nth(1));
+        let is_in_metadata = parent.and_then(Field::key) == Some("metadata");
         let names_object = matches!(field.key(), Some("kind" | "apiVersion")) || is_in_metadata;
         // A marker in a template's `{{ .Values.x }}` would hide the one in the values.
         let hides_values =
@@ -132,7 +122,13 @@ impl Tracer<'_> {
                 in_files.entry(spot.file).or_default().push((span, text));
             } else {
                 let value = text.parse().map_or(Value::Str(text.into()), Value::Int);
-                probe.nodes.insert(self.site_of(spot), Node { value, span });
+                let file = &self.files[spot.file];
+                let text = file
+                    .build
+                    .map_or_else(|| Text::File(file.path.clone()), Text::Output);
+                probe
+                    .nodes
+                    .insert(SourceSpan { text, span }, Node { value, span });
             }
         }
         for (file, edits) in in_files {
@@ -151,16 +147,15 @@ impl Tracer<'_> {
                 scalars.push((*source, marker.clone()));
                 continue;
             };
-            let spot = FieldId {
-                field: string,
-                ..source.spot
-            };
-            let holder = LayerValue { spot, ..*source };
-            let (_, edits) = in_strings.entry(spot).or_insert((holder, Vec::new()));
+            let mut holder = *source;
+            holder.spot.field = string;
+            let (_, edits) = in_strings
+                .entry(holder.spot)
+                .or_insert((holder, Vec::new()));
             edits.push((inner, marker.clone()));
         }
         for (string, edits) in in_strings.into_values() {
-            let text = self.field(string.spot).value.as_deref().unwrap_or_default();
+            let text = self.field(string.spot).text();
             scalars.push((string, with_scalars(text, edits)));
         }
         scalars
@@ -172,17 +167,6 @@ impl Tracer<'_> {
         self[build].build.layers[source.layer].site.span == Span::default()
             && file.build.is_none()
             && !is_kustomization(&file.path)
-    }
-
-    fn site_of(&self, spot: FieldId) -> SourceSpan {
-        let file = &self.files[spot.file];
-        let text = file
-            .build
-            .map_or_else(|| Text::File(file.path.clone()), Text::Output);
-        SourceSpan {
-            text,
-            span: self.field(spot).span,
-        }
     }
 }
 
@@ -215,7 +199,7 @@ impl MarkedBuild {
         let Some(twin) = twin(plain, question.field, marked) else {
             return Answer::Unknown;
         };
-        let value = marked.fields[twin].value.as_deref().unwrap_or_default();
+        let value = marked.fields[twin].text();
         let shown = self
             .markers
             .iter()
@@ -269,21 +253,10 @@ fn written_like(original: &str, value: &str) -> String {
 /// The same field in the marked build. A marker may have renamed its object, which then is known by its position.
 fn twin(plain: &Outline, field: usize, marked: &Outline) -> Option<usize> {
     let root = plain.root_of(field);
-    let of_kind = |outline: &Outline| -> Vec<usize> {
-        let kind = plain.text_at(root, &["kind"]);
-        outline
-            .roots()
-            .filter(|other| outline.text_at(*other, &["kind"]) == kind)
-            .collect()
-    };
-    let is_namesake = |other: &&usize| {
-        let is_same = |key: &&str| {
-            marked.text_at(**other, &["metadata", key]) == plain.text_at(root, &["metadata", key])
-        };
-        ["name", "namespace"].iter().all(is_same)
-    };
-    let (before, after) = (of_kind(plain), of_kind(marked));
-    let mut found = match after.iter().find(is_namesake) {
+    let kind = plain.text_at(root, &["kind"]);
+    let (before, after) = (objects_of_kind(plain, kind), objects_of_kind(marked, kind));
+    let name = name_of(plain, root);
+    let mut found = match after.iter().find(|other| name_of(marked, **other) == name) {
         Some(namesake) => *namesake,
         None if before.len() == after.len() => {
             after[before.iter().position(|other| *other == root)?]
@@ -295,4 +268,13 @@ fn twin(plain: &Outline, field: usize, marked: &Outline) -> Option<usize> {
         found = marked.child(found, &plain.fields[step].step)?;
     }
     Some(found)
+}
+
+fn objects_of_kind(outline: &Outline, kind: &str) -> Vec<usize> {
+    let roots = outline.roots();
+    Vec::from_iter(roots.filter(|root| outline.text_at(*root, &["kind"]) == kind))
+}
+
+fn name_of(outline: &Outline, root: usize) -> [&str; 2] {
+    ["namespace", "name"].map(|key| outline.text_at(root, &["metadata", key]))
 }

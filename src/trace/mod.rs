@@ -11,6 +11,7 @@ mod locate;
 mod marked;
 mod outline;
 mod template;
+mod writer;
 
 use std::sync::{Mutex, OnceLock};
 
@@ -23,11 +24,9 @@ use crate::deployed::{BuildId, LayerRole};
 use crate::manifests::{Anchor, Manifests, Precision, ResolvedSpan};
 use crate::paths::has_extension;
 use crate::yaml::Span;
-use candidates::{Candidate, Fit, LayerValue, Sources, is_pattern};
+use candidates::{LayerValue, Sources};
 use outline::{Field, Form, Outline};
-
-/// How many of a map's or a list's values are traced, to find who wrote it.
-const MOST_WITNESSES: usize = 8;
+use writer::{Writer, WriterSearch};
 
 /// The manifests, with what is known of how their builds came about.
 #[derive(Clone, Copy)]
@@ -65,12 +64,6 @@ enum Answer {
     Nobody,
     /// The marked build failed, or lacks the value.
     Unknown,
-}
-
-#[derive(Clone, Copy)]
-struct Writer {
-    source: LayerValue,
-    is_sure: bool,
 }
 
 /// Where a trace ended.
@@ -131,6 +124,12 @@ impl<'a> Tracer<'a> {
         self.traces.sources[build.0].get_or_init(|| Sources::of(self, build))
     }
 
+    /// The field, and those above it up to its document's root.
+    fn lineage(&self, spot: FieldId) -> impl Iterator<Item = &Field> {
+        let outline = self.outline(spot.file);
+        outline.lineage(spot.field).map(|at| &outline.fields[at])
+    }
+
     fn field(&self, spot: FieldId) -> &Field {
         &self.outline(spot.file).fields[spot.field]
     }
@@ -143,11 +142,9 @@ impl<'a> Tracer<'a> {
         let on_key = built.key_span == span;
         let mut is_sure = true;
         while let Some(build) = self.files[spot.file].build {
-            let Some(writer) = self.writer_of(build, spot, on_key, doubts) else {
-                let place = ResolvedSpan {
-                    precision: Precision::Approximate,
-                    ..self.locate(&self[build].declaration)
-                };
+            let mut search = WriterSearch::new(*self, build, on_key, doubts);
+            let Some(writer) = search.writer_of(spot) else {
+                let place = self.near_declaration(build);
                 return Some(Trail {
                     place,
                     document: None,
@@ -161,18 +158,15 @@ impl<'a> Tracer<'a> {
             Form::Node(document) if is_sure && written.value == built.value => Some(document),
             _ => None,
         };
-        Some(Trail {
-            place: ResolvedSpan {
-                file: spot.file,
-                span: underline(written, on_key),
-                precision: Precision::of_trace(is_sure),
-            },
-            document,
-        })
+        let place = self.underline(spot, on_key, is_sure);
+        Some(Trail { place, document })
     }
 
-    fn trace(&self, file: usize, span: Span) -> Option<Trail> {
-        self.follow(file, span, &mut Vec::new())
+    fn near_declaration(&self, build: BuildId) -> ResolvedSpan {
+        ResolvedSpan {
+            precision: Precision::Approximate,
+            ..self.locate(&self[build].declaration)
+        }
     }
 
     /// Where a value is written in the inputs of the build that prints it, which may be another build's stream.
@@ -180,257 +174,30 @@ impl<'a> Tracer<'a> {
         let (file, span) = self.judged_text(anchor);
         let writer = self.files[file].build.and_then(|build| {
             let field = self.outline(file).holding(span)?;
-            self.writer_of(build, FieldId { file, field }, false, &mut Vec::new())
+            WriterSearch::new(*self, build, false, &mut Vec::new())
+                .writer_of(FieldId { file, field })
         });
-        let Some(Writer { source, is_sure }) = writer else {
-            return self.locate(anchor);
+        match writer {
+            Some(Writer { source, is_sure }) => self.underline(source.spot, false, is_sure),
+            None => self.locate(anchor),
+        }
+    }
+
+    /// As a written object's field is underlined.
+    fn underline(&self, spot: FieldId, on_key: bool, is_sure: bool) -> ResolvedSpan {
+        let field = self.field(spot);
+        let has_key = field.key_span != Span::default();
+        let span = if has_key && (on_key || field.span.range().is_empty()) {
+            field.key_span
+        } else if field.value.is_none() {
+            field.extent()
+        } else {
+            field.span
         };
         ResolvedSpan {
-            file: source.spot.file,
-            span: underline(self.field(source.spot), false),
+            file: spot.file,
+            span,
             precision: Precision::of_trace(is_sure),
         }
-    }
-
-    fn writer_of(
-        &self,
-        build: BuildId,
-        spot: FieldId,
-        on_key: bool,
-        doubts: &mut Vec<FieldId>,
-    ) -> Option<Writer> {
-        if self.field(spot).value.is_none() {
-            return self.writer_of_collection(build, spot, on_key, doubts);
-        }
-        let writer = self.writer_of_value(build, spot, doubts)?;
-        if on_key {
-            return Some(writer);
-        }
-        let source = self
-            .behind_placeholder(build, spot, writer.source)
-            .unwrap_or(writer.source);
-        Some(Writer { source, ..writer })
-    }
-
-    fn writer_of_value(
-        &self,
-        build: BuildId,
-        spot: FieldId,
-        doubts: &mut Vec<FieldId>,
-    ) -> Option<Writer> {
-        let answer = self.traces.answers.get(&spot);
-        if let Some(&Answer::Writer(source)) = answer {
-            return Some(Writer {
-                source,
-                is_sure: true,
-            });
-        }
-        let mut candidates = self.candidates(build, spot);
-        match answer {
-            Some(Answer::Nobody) => candidates.retain(|candidate| !self.can_mark(candidate.source)),
-            None if !self.is_plain(build, &candidates) && !candidates.is_empty() => {
-                doubts.push(spot)
-            }
-            _ => {}
-        }
-        candidates.retain(|candidate| candidate.fit > Fit::Part);
-        let best = candidates.first()?;
-        let rivals = candidates
-            .iter()
-            .filter(|other| other.fit == best.fit)
-            .count()
-            - 1;
-        Some(Writer {
-            source: best.source,
-            is_sure: rivals == 0 && best.fit >= Fit::Pattern,
-        })
-    }
-
-    /// Whether just one field can have written the value. A chart may use or ignore any value, so it is never plain.
-    fn is_plain(&self, build: BuildId, candidates: &[Candidate]) -> bool {
-        let mut fitting = candidates
-            .iter()
-            .filter(|candidate| candidate.fit >= Fit::Pattern);
-        let is_merged = |candidate: &Candidate| {
-            matches!(
-                candidate.source.role,
-                LayerRole::Resources | LayerRole::Patch
-            )
-        };
-        self[build].is_complete()
-            && fitting.next().is_some_and(is_merged)
-            && fitting.next().is_none()
-    }
-
-    /// The written map or list that holds the most of its values; of those that hold as many, the last.
-    fn writer_of_collection(
-        &self,
-        build: BuildId,
-        spot: FieldId,
-        on_key: bool,
-        doubts: &mut Vec<FieldId>,
-    ) -> Option<Writer> {
-        let outline = self.outline(spot.file);
-        let mut values: Vec<_> = outline
-            .below(spot.field)
-            .filter(|at| outline.fields[*at].value.is_some())
-            .collect();
-        let depth_of = |at: usize| {
-            outline
-                .lineage(at)
-                .take_while(|above| *above != spot.field)
-                .count()
-        };
-        values.sort_by_cached_key(|at| depth_of(*at));
-
-        let mut votes = FxHashMap::<FieldId, (usize, Writer)>::default();
-        let mut nearest = None;
-        for field in values.into_iter().take(MOST_WITNESSES) {
-            let witness = FieldId { field, ..spot };
-            let Some(writer) = self.writer_of_value(build, witness, doubts) else {
-                continue;
-            };
-            nearest.get_or_insert(writer);
-            if let Some(above) = self.counterpart(build, witness, writer.source, depth_of(field)) {
-                let vote = votes.entry(above.spot).or_insert((
-                    0,
-                    Writer {
-                        source: above,
-                        is_sure: false,
-                    },
-                ));
-                vote.0 += 1;
-                vote.1.is_sure |= writer.is_sure;
-            }
-        }
-        let elected = votes
-            .into_values()
-            .max_by_key(|(count, writer)| (*count, writer.source.layer, writer.source.spot));
-        match elected {
-            Some((_, writer)) => Some(writer),
-            None => self.writer_of_parts(build, spot, on_key, nearest),
-        }
-    }
-
-    /// For a map or a list that no layer writes whole. `nearest` wrote one of its values.
-    fn writer_of_parts(
-        &self,
-        build: BuildId,
-        spot: FieldId,
-        on_key: bool,
-        nearest: Option<Writer>,
-    ) -> Option<Writer> {
-        let is_nearest_better = !on_key && nearest.is_some_and(|nearest| nearest.is_sure);
-        let template = self.in_own_template(build, spot);
-        let guess = nearest.map(|nearest| Writer {
-            is_sure: false,
-            ..nearest
-        });
-        template
-            .filter(|template| template.is_sure || !is_nearest_better)
-            .or(guess)
-    }
-
-    /// The written field that stands `steps` above the writer of `witness`, if the way there is the same as in the
-    /// build. A value that a template fills in has no such way, and then the template's own field has it.
-    fn counterpart(
-        &self,
-        build: BuildId,
-        witness: FieldId,
-        writer: LayerValue,
-        steps: usize,
-    ) -> Option<LayerValue> {
-        let has_the_way = |source: &LayerValue| {
-            let is_values = !matches!(
-                source.role,
-                LayerRole::Template | LayerRole::Resources | LayerRole::Patch
-            );
-            let needed = if is_values && steps == 1 && self.is_item(witness, steps) {
-                2
-            } else {
-                steps
-            };
-            self.shared_steps(witness, source.spot) >= needed
-        };
-        let patterns = || {
-            self.candidates(build, witness)
-                .into_iter()
-                .filter(|candidate| candidate.fit == Fit::Pattern)
-        };
-        let source = Some(writer).filter(has_the_way).or_else(|| {
-            patterns()
-                .map(|candidate| candidate.source)
-                .find(has_the_way)
-        })?;
-        let field = self
-            .outline(source.spot.file)
-            .lineage(source.spot.field)
-            .nth(steps)?;
-        let spot = FieldId {
-            field,
-            ..source.spot
-        };
-        // A whole file of values or of helpers is the place of no field.
-        let is_whole_document = self.field(spot).parent.is_none();
-        let is_whole_object =
-            self.outline(witness.file).lineage(witness.field).count() == steps + 1;
-        (is_whole_object || !is_whole_document).then_some(LayerValue { spot, ..source })
-    }
-
-    /// Whether the field `steps` above this one is an item of a list.
-    fn is_item(&self, spot: FieldId, steps: usize) -> bool {
-        let outline = self.outline(spot.file);
-        outline
-            .lineage(spot.field)
-            .nth(steps)
-            .is_some_and(|above| outline.fields[above].key().is_none())
-    }
-
-    /// The variable or the generator's element that fills a placeholder in `writer`.
-    fn behind_placeholder(
-        &self,
-        build: BuildId,
-        built: FieldId,
-        writer: LayerValue,
-    ) -> Option<LayerValue> {
-        let pattern = self
-            .field(writer.spot)
-            .value
-            .as_deref()
-            .filter(|value| is_pattern(value))?;
-        let value = self.field(built).value.as_deref()?;
-        let names: Vec<_> = pattern
-            .split(|c: char| !c.is_alphanumeric() && c != '_')
-            .collect();
-        let fills = |source: &&LayerValue| {
-            let field = self.field(source.spot);
-            let is_named = field
-                .key()
-                .is_some_and(|key| names.contains(&key.rsplit('.').next().unwrap_or(key)));
-            matches!(source.role, LayerRole::Variables | LayerRole::Element)
-                && is_named
-                && field
-                    .value
-                    .as_deref()
-                    .is_some_and(|filling| value.contains(filling))
-        };
-        self.sources(build)
-            .settings
-            .iter()
-            .rev()
-            .find(fills)
-            .copied()
-    }
-}
-
-/// As a written object's field is underlined.
-fn underline(field: &Field, on_key: bool) -> Span {
-    let has_key = field.key_span != Span::default();
-    if has_key && (on_key || field.span.range().is_empty()) {
-        field.key_span
-    } else if field.value.is_none() {
-        field.extent()
-    } else {
-        field.span
     }
 }

@@ -134,15 +134,12 @@ impl Outline {
     /// For a flow map or list in a template, whose spans are already the template's.
     pub fn add_flow(&mut self, parent: usize, node: &Node, text: &str) {
         let first = self.fields.len();
-        self.add_children(
-            parent,
-            node,
-            Within {
-                text,
-                document: Span::default(),
-                nesting: MOST_NESTING,
-            },
-        );
+        let within = Within {
+            text,
+            document: Span::default(),
+            nesting: MOST_NESTING,
+        };
+        self.add_children(parent, node, within);
         for field in &mut self.fields[first..] {
             field.form = Form::Bytes;
         }
@@ -159,17 +156,10 @@ impl Outline {
         if matches!(&step, Step::Key(key) if key == "openAPIV3Schema") {
             return;
         }
-        let at = self.push(Field {
-            value: leaf_value(node),
-            is_number: node.int().is_some(),
-            ..Field::new(
-                parent,
-                step,
-                key_span,
-                node.span,
-                Form::Node(within.document),
-            )
-        });
+        let form = Form::Node(within.document);
+        let at = self.push(Field::new(parent, step, key_span, node.span, form));
+        self.fields[at].value = leaf_value(node);
+        self.fields[at].is_number = node.int().is_some();
         self.add_children(at, node, within);
         if within.nesting < MOST_NESTING && node.str().is_some() {
             self.add_inside_string(at, node, within);
@@ -181,13 +171,8 @@ impl Outline {
             return self.add_operation(at, node, within);
         }
         for entry in node.entries() {
-            self.add(
-                Some(at),
-                Step::Key(entry.key.clone()),
-                entry.key_span,
-                &entry.value,
-                within,
-            );
+            let step = Step::Key(entry.key.clone());
+            self.add(Some(at), step, entry.key_span, &entry.value, within);
         }
         for (index, item) in node.items().iter().enumerate() {
             self.add(Some(at), Step::Index(index), Span::default(), item, within);
@@ -198,25 +183,15 @@ impl Outline {
         let Some(value) = operation.entry("value") else {
             return;
         };
-        let mut steps: Vec<_> = operation["path"]
-            .text()
-            .split('/')
-            .skip(1)
-            .map(pointer_step)
-            .collect();
+        let pointer = &operation["path"];
+        let mut steps = Vec::from_iter(pointer.text().split('/').skip(1).map(pointer_step));
         let Some(last) = steps.pop() else {
             return;
         };
-        let pointer = operation["path"].span;
-        let mut parent = at;
+        let (mut parent, span) = (at, self.fields[at].span);
         for step in steps {
-            parent = self.push(Field::new(
-                Some(parent),
-                step,
-                pointer,
-                self.fields[at].span,
-                Form::Implied,
-            ));
+            let implied = Field::new(Some(parent), step, pointer.span, span, Form::Implied);
+            parent = self.push(implied);
         }
         self.add(Some(parent), last, value.key_span, &value.value, within);
     }
@@ -228,22 +203,19 @@ impl Outline {
             let inner = Self::of_documents(text, within.nesting + 1);
             self.graft(at, inner, &StringSource::new(within.text, string));
         } else if let Some((name, value)) = text.split_once('=')
-            && self
-                .parent(at)
-                .is_some_and(|list| list.key() == Some("literals"))
+            && let Some(list) = self.fields[at].parent
+            && self.fields[list].key() == Some("literals")
         {
             let (span, inner) = (self.fields[at].span, Span::new(name.len() + 1, text.len()));
-            let field = Field::new(
+            let form = Form::InString { string: at, inner };
+            let literal = self.push(Field::new(
                 Some(at),
                 Step::Key(name.into()),
                 span,
                 span,
-                Form::InString { string: at, inner },
-            );
-            self.push(Field {
-                value: Some(value.trim_matches(['"', '\'']).into()),
-                ..field
-            });
+                form,
+            ));
+            self.fields[literal].value = Some(value.trim_matches(['"', '\'']).into());
         }
     }
 
@@ -266,10 +238,6 @@ impl Outline {
             field.span = source.outer_span(field.span);
             positions.push(self.push(field));
         }
-    }
-
-    pub fn parent(&self, at: usize) -> Option<&Field> {
-        Some(&self.fields[self.fields[at].parent?])
     }
 
     /// The field, and those above it up to its document's root.
@@ -299,16 +267,9 @@ impl Outline {
 
     /// The value that these keys lead to, or else nothing.
     pub fn text_at(&self, at: usize, keys: &[&str]) -> &str {
-        let mut found = Some(at);
-        for key in keys {
-            found = found.and_then(|at| {
-                self.children(at)
-                    .find(|child| self.fields[*child].key() == Some(key))
-            });
-        }
-        found
-            .and_then(|at| self.fields[at].value.as_deref())
-            .unwrap_or_default()
+        let mut steps = keys.iter().map(|key| Step::Key((*key).into()));
+        let found = steps.try_fold(at, |at, step| self.child(at, &step));
+        found.map_or("", |at| self.fields[at].text())
     }
 
     pub fn roots(&self) -> impl Iterator<Item = usize> + '_ {
@@ -317,14 +278,13 @@ impl Outline {
 
     /// The smallest field that holds all of `span`. Of several that are as small, the outermost.
     pub fn holding(&self, span: Span) -> Option<usize> {
-        let holds =
-            |field: &Field| field.extent().start <= span.start && span.end <= field.extent().end;
         let after =
             (self.roots).partition_point(|root| self.fields[*root].span.start <= span.start);
         let root = self.roots[after.checked_sub(1)?];
-        let fields = [root].into_iter().chain(self.below(root));
-        let holding =
-            fields.filter(|at| holds(&self.fields[*at]) && self.fields[*at].form != Form::Implied);
+        let holding = [root].into_iter().chain(self.below(root)).filter(|at| {
+            let (field, extent) = (&self.fields[*at], self.fields[*at].extent());
+            extent.start <= span.start && span.end <= extent.end && field.form != Form::Implied
+        });
         holding.min_by_key(|at| self.fields[*at].extent().range().len())
     }
 }

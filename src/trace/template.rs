@@ -1,7 +1,10 @@
 //! The template that printed a built object, as the place of a map or a list that no layer writes whole.
 
+use std::path::Path;
+
 use super::candidates::{LayerValue, below_chart, is_pattern};
-use super::{FieldId, Tracer, Writer};
+use super::writer::Writer;
+use super::{FieldId, Tracer};
 use crate::deployed::{BuildId, LayerRole};
 
 impl Tracer<'_> {
@@ -11,11 +14,11 @@ impl Tracer<'_> {
         let (stream, template) = (self.outline(built.file), self.outline(file));
         let mut way: Vec<_> = stream.lineage(built.field).collect();
         let kind = stream.text_at(way.pop()?, &["kind"]);
-        let may_be_object = |root: &usize| {
+        let mut reached = Vec::from_iter(template.roots());
+        reached.retain(|root| {
             let written = template.text_at(*root, &["kind"]);
             written == kind || is_pattern(written)
-        };
-        let mut reached: Vec<_> = template.roots().filter(may_be_object).collect();
+        });
         while let Some(&step) = way.last() {
             let children = reached.iter().flat_map(|at| template.children(*at));
             let next: Vec<_> = children
@@ -28,14 +31,9 @@ impl Tracer<'_> {
             way.pop();
         }
         let field = *reached.first()?;
-        Some(Writer {
-            source: LayerValue {
-                spot: FieldId { file, field },
-                role: LayerRole::Template,
-                layer,
-            },
-            is_sure: way.is_empty() && reached.len() == 1,
-        })
+        let (spot, role) = (FieldId { file, field }, LayerRole::Template);
+        let is_sure = way.is_empty() && reached.len() == 1;
+        Some(Writer::new(LayerValue { spot, role, layer }, is_sure))
     }
 
     /// The layer and the file of the template that Helm names above the object.
@@ -45,16 +43,18 @@ impl Tracer<'_> {
     fn own_template(&self, build: BuildId, built: FieldId) -> Option<(usize, usize)> {
         let named = self.helm_source_before(built.file, self.field(built).span.start)?;
         let in_chart = below_chart(named)?;
-        let shared_ending = |file: usize| {
-            let written = self.files[file].path.iter().rev();
-            let pairs = written.zip(named.rsplit('/'));
-            pairs.take_while(|(ours, theirs)| ours == theirs).count()
-        };
+
         let layers = self[build].build.layers.iter().enumerate();
         layers
             .filter(|(_, layer)| layer.role == LayerRole::Template)
             .filter_map(|(index, layer)| Some((index, self.file_with(&layer.site)?)))
             .filter(|(_, file)| self.files[*file].path.ends_with(in_chart))
-            .max_by_key(|(_, file)| shared_ending(*file))
+            .max_by_key(|(_, file)| shared_ending(&self.files[*file].path, named))
     }
+}
+
+/// How many names two paths share at their ends.
+fn shared_ending(path: &Path, other: &str) -> usize {
+    let pairs = path.iter().rev().zip(other.rsplit('/'));
+    pairs.take_while(|(ours, theirs)| ours == theirs).count()
 }
