@@ -156,16 +156,16 @@ mod tests {
     fn a_damaged_or_misplaced_entry_is_a_miss() -> io::Result<()> {
         let folder = tempfile::tempdir()?;
         let cache = Cache::new(folder.path().into());
-        let path = |key: CacheKey| cache.path(&key);
+
         cache.put(&[1; 32], b"kind: Pod");
         assert_eq!(cache.get(&[1; 32]).as_deref(), Some(&b"kind: Pod"[..]));
 
-        let entry = fs::read(path([1; 32]))?;
+        let entry = fs::read(cache.path(&[1; 32]))?;
         assert!(!String::from_utf8_lossy(&entry).contains("Pod"));
-        fs::write(path([2; 32]), &entry)?;
+        fs::write(cache.path(&[2; 32]), &entry)?;
         assert_eq!(cache.get(&[2; 32]), None);
         for length in [0, 31, entry.len() - 1] {
-            fs::write(path([1; 32]), &entry[..length])?;
+            fs::write(cache.path(&[1; 32]), &entry[..length])?;
             assert_eq!(cache.get(&[1; 32]), None);
         }
         Ok(())

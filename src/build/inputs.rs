@@ -233,9 +233,8 @@ impl<'a> BuildInputs<'a> {
         if !self.is_users(&missing.site) {
             missing.site = self.spec.declared.clone();
         }
-        let is_same =
-            |known: &BuildGap| known.message == missing.message && known.site == missing.site;
-        if !self.missing.iter().any(is_same) {
+        let mut known = self.missing.iter();
+        if !known.any(|known| known.message == missing.message && known.site == missing.site) {
             self.missing.push(missing);
         }
     }

@@ -56,21 +56,18 @@ impl Job {
         }
     }
 
-    fn key(&self, program: &ToolProgram) -> CacheKey {
+    fn key(&self, installed: &Installed) -> CacheKey {
         let mut hash = Sha256::new();
-        let mut add = |part: &[u8]| {
-            hash.update((part.len() as u64).to_le_bytes());
-            hash.update(part);
-        };
-        add(env!("CARGO_PKG_VERSION").as_bytes());
-        add(program.installed.identity.as_bytes());
-        add(&self.arguments.len().to_le_bytes());
+
+        add_part(&mut hash, env!("CARGO_PKG_VERSION").as_bytes());
+        add_part(&mut hash, installed.identity.as_bytes());
+        add_part(&mut hash, &self.arguments.len().to_le_bytes());
         for argument in &self.arguments {
-            add(argument.as_bytes());
+            add_part(&mut hash, argument.as_bytes());
         }
         for (path, file) in &self.files {
-            add(path.as_os_str().as_encoded_bytes());
-            add(file.digest());
+            add_part(&mut hash, path.as_os_str().as_encoded_bytes());
+            add_part(&mut hash, file.digest());
         }
         hash.finalize().into()
     }
@@ -95,25 +92,11 @@ pub enum Stop {
     Broke(String),
 }
 
-struct ToolProgram {
-    installed: Installed,
-    subcommand: &'static str,
-}
-
-impl ToolProgram {
-    fn find(name: &str, subcommand: &'static str) -> Option<Self> {
-        Some(Self {
-            installed: Installed::find(name)?,
-            subcommand,
-        })
-    }
-}
-
 pub struct Runner {
     limits: Limits,
     cache: Option<Cache>,
-    kustomize: OnceLock<Option<ToolProgram>>,
-    helm: OnceLock<Option<ToolProgram>>,
+    kustomize: OnceLock<Option<Installed>>,
+    helm: OnceLock<Option<Installed>>,
     unshare: OnceLock<Option<Program>>,
 }
 
@@ -134,8 +117,8 @@ impl Runner {
 
     /// What the program prints, from the cache if it is there.
     pub fn run(&self, job: &Job) -> Result<String, Stop> {
-        let program = self.program(job.tool).ok_or(Stop::NotInstalled)?;
-        let key = job.key(program);
+        let installed = self.installed(job.tool).ok_or(Stop::NotInstalled)?;
+        let key = job.key(installed);
         let kept = self.cache.as_ref().and_then(|cache| cache.get(&key));
         if let Some(mut kept) = kept
             .and_then(|bytes| String::from_utf8(bytes).ok())
@@ -149,8 +132,8 @@ impl Runner {
         }
         let delay = Delay::begin();
         let outcome = match job.tool {
-            Tool::Kustomize => self.execute(program, job, &delay),
-            Tool::Helm => helm::steady_output(job, |job| self.execute(program, job, &delay)),
+            Tool::Kustomize => self.execute(installed, job, &delay),
+            Tool::Helm => helm::steady_output(job, |job| self.execute(installed, job, &delay)),
         };
         if delay.is_interrupted() {
             drop(delay);
@@ -169,8 +152,7 @@ impl Runner {
         outcome
     }
 
-    fn execute(&self, program: &ToolProgram, job: &Job, delay: &Delay) -> Result<String, Stop> {
-        let no_copy = |error| Stop::Broke(format!("could not be given its private copy: {error}"));
+    fn execute(&self, installed: &Installed, job: &Job, delay: &Delay) -> Result<String, Stop> {
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
@@ -181,12 +163,12 @@ impl Runner {
             .and_then(|()| job.copy_to(&copy))
             .map_err(no_copy)?;
 
-        let mut command = self.without_network(&program.installed.program);
+        let mut command = self.without_network(&installed.program);
         command
-            .arg(program.subcommand)
+            .arg(installed.subcommand)
             .args(&job.arguments)
             .current_dir(&copy);
-        program.installed.confine(&mut command, &home);
+        installed.confine(&mut command, &home);
         command.env("TZ", job.time_zone);
         // The builds already fill the cores, and most end before collecting garbage would be of use.
         command.envs([
@@ -207,14 +189,14 @@ impl Runner {
         command
     }
 
-    fn program(&self, tool: Tool) -> Option<&ToolProgram> {
+    fn installed(&self, tool: Tool) -> Option<&Installed> {
         let found = match tool {
             Tool::Helm => self
                 .helm
-                .get_or_init(|| ToolProgram::find("helm", "template")),
+                .get_or_init(|| Installed::find("helm", "template")),
             Tool::Kustomize => self.kustomize.get_or_init(|| {
-                ToolProgram::find("kustomize", "build")
-                    .or_else(|| ToolProgram::find("kubectl", "kustomize"))
+                Installed::find("kustomize", "build")
+                    .or_else(|| Installed::find("kubectl", "kustomize"))
             }),
         };
         found.as_ref()
@@ -264,4 +246,14 @@ fn error_in(words: &str) -> Option<String> {
     let mut error = vec![&lines.next()?["error:".len()..]];
     error.extend(lines.filter(|line| !line.starts_with("Use --debug")));
     Some(error.join("\n"))
+}
+
+/// With its length, so that two lists of parts never run together alike.
+fn add_part(hash: &mut Sha256, part: &[u8]) {
+    hash.update((part.len() as u64).to_le_bytes());
+    hash.update(part);
+}
+
+fn no_copy(error: io::Error) -> Stop {
+    Stop::Broke(format!("could not be given its private copy: {error}"))
 }

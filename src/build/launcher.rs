@@ -15,6 +15,8 @@ const VERSION_MANAGERS: [&str; 2] = ["mise", "asdf"];
 
 pub struct Installed {
     pub program: Program,
+    /// The one that builds.
+    pub subcommand: &'static str,
     /// Changes when the real program is replaced.
     pub identity: String,
     /// It is a launcher that cannot find the real program without the user's environment.
@@ -22,13 +24,14 @@ pub struct Installed {
 }
 
 impl Installed {
-    pub fn find(name: &str) -> Option<Self> {
+    pub fn find(name: &str, subcommand: &'static str) -> Option<Self> {
         let on_path = Program::find(name).ok()?;
         let program = behind_shim(name, &on_path).unwrap_or(on_path);
         let file = fs::metadata(program.path()).ok()?;
         let mut installed = Self {
             identity: format!("{name} {} {:?}", file.len(), file.modified().ok()?),
             program,
+            subcommand,
             needs_environment: false,
         };
         if is_launcher(name, installed.program.path()) {

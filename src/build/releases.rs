@@ -63,8 +63,7 @@ fn spec(context: &BuildContext, name: String, stated: &settings::StatedRelease) 
     let root = distinguishing_path(stated).unwrap_or(&context.top.path);
     let why = "listed under `build.releases`";
     let mut spec = BuildSpec::new(name, root.clone(), why, stated.site.clone());
-    spec.namespace = (stated.namespace.clone()).or_else(|| Some(context.default_namespace()));
-    spec.is_namespace_assumed = stated.namespace.is_none() && context.options.namespace.is_none();
+    spec.set_namespace(context, stated.namespace.clone());
     let mut release = ReleaseSource::new(None, stated.name.clone(), spec.namespace.clone());
     match chart_of(context, stated) {
         Ok(chart) => release.chart = Some(chart),

@@ -82,10 +82,8 @@ impl BuildSecrets {
         if characters.len() <= LONGEST_QUOTE {
             return line;
         }
-        let start: String = characters[..LONGEST_QUOTE / 4].iter().collect();
-        let end: String = characters[characters.len() - LONGEST_QUOTE * 3 / 4..]
-            .iter()
-            .collect();
+        let start = String::from_iter(&characters[..LONGEST_QUOTE / 4]);
+        let end = String::from_iter(&characters[characters.len() - LONGEST_QUOTE * 3 / 4..]);
         format!("{start} ... {end}")
     }
 }

@@ -72,12 +72,23 @@ impl BuildSpec {
         }
     }
 
+    /// For a release, which has the default namespace if it states none.
+    pub fn set_namespace(&mut self, context: &BuildContext, stated: Option<String>) {
+        self.is_namespace_assumed = stated.is_none() && context.options.namespace.is_none();
+        self.namespace = Some(stated.unwrap_or_else(|| context.default_namespace()));
+    }
+
+    /// A file of a remote copy is nothing that a change can touch.
+    pub fn note_read(&mut self, context: &BuildContext, path: PathBuf) {
+        if context.is_of_revision(&path) {
+            self.reads.push(path);
+        }
+    }
+
     /// Says that it would deploy the chart in this folder, which is then not built with defaults that nobody uses.
     pub fn claim_chart(&mut self, context: &BuildContext, folder: &RootedPath) {
-        if let Ok((path, _)) = context.files.read(&folder.join("Chart.yaml"))
-            && context.is_of_revision(&path)
-        {
-            self.reads.push(path);
+        if let Ok((path, _)) = context.files.read(&folder.join("Chart.yaml")) {
+            self.note_read(context, path);
         }
     }
 }
@@ -114,7 +125,7 @@ pub struct KustomizeSource {
 }
 
 /// A chart, and all that `helm template` is told.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct ReleaseSource {
     /// A folder or an archive. `None` if it cannot be had, for a reason that is in the build spec's `missing`.
     pub chart: Option<RootedPath>,
@@ -148,12 +159,7 @@ impl ReleaseSource {
             chart,
             name,
             namespace,
-            defaults: Vec::new(),
-            values: Vec::new(),
-            parameters: Vec::new(),
-            kube_version: None,
-            api_versions: Vec::new(),
-            subcharts: Vec::new(),
+            ..Self::default()
         }
     }
 

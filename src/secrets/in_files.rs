@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use super::replace;
-use super::values::scalars;
+use super::values::scalars_in;
 use crate::yaml::{self, Documents, Node};
 
 static NAMES_SECRET: LazyLock<Regex> = LazyLock::new(|| {
@@ -88,7 +88,7 @@ impl FoundValues {
                 let indented = text[..span.start as usize].trim_end_matches(' ').len();
                 self.places
                     .extend(line_values(text, indented..span.end as usize));
-                self.values.extend(scalars(&entry.value));
+                self.values.extend(scalars_in(&entry.value));
             }
         }
     }

@@ -13,7 +13,7 @@ use std::ops::Range;
 use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 pub use in_files::{mask, values_in};
-pub use values::{SecretValues, occurs};
+pub use values::{SecretValues, occurs, scalars_in};
 
 const HIDDEN: &str = "***";
 

@@ -55,7 +55,9 @@ impl SecretValues {
             self.add_line(value);
         }
         match yaml::parse_one(value).ok().filter(Node::is_map) {
-            Some(settings) => scalars(&settings).iter().for_each(|inner| self.add(inner)),
+            Some(settings) => scalars_in(&settings)
+                .iter()
+                .for_each(|inner| self.add(inner)),
             None => value.lines().for_each(|line| self.add_line(line)),
         }
     }
@@ -138,7 +140,8 @@ fn is_telling(run: &str) -> bool {
     run.len() >= if has_digit { 6 } else { 12 }
 }
 
-pub(super) fn scalars(node: &Node) -> Vec<String> {
+/// Those at any depth.
+pub fn scalars_in(node: &Node) -> Vec<String> {
     let mut found = Vec::new();
     node.walk(&mut yaml::Path::default(), &mut |_, node| {
         found.extend(node.scalar());

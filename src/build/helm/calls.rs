@@ -21,48 +21,41 @@ pub fn calls_any(template: &str, is_wanted: impl Fn(&str) -> bool) -> bool {
 
 /// Puts other text in the place of a function's name.
 pub fn replace(template: &str, function: &str, with: &str) -> String {
-    let in_token = |token: &Captures| {
-        if &token[0] == function {
-            with.to_owned()
-        } else {
-            token[0].to_owned()
-        }
-    };
-    let in_action = |action: &Captures| TOKEN.replace_all(&action[0], in_token).into_owned();
-    ACTION.replace_all(template, in_action).into_owned()
+    edit_tokens(template, |token| {
+        if token == function { with } else { token }.into()
+    })
+}
+
+fn edit_tokens(template: &str, mut edit: impl FnMut(&str) -> String) -> String {
+    let edited = ACTION.replace_all(template, |action: &Captures| {
+        let edited = TOKEN.replace_all(&action[0], |token: &Captures| edit(&token[0]));
+        edited.into_owned()
+    });
+    edited.into_owned()
 }
 
 /// Pipes each result of `function` through `filter`.
 pub fn pipe(template: &str, function: &str, filter: &str) -> String {
-    ACTION
-        .replace_all(template, |action: &Captures| {
-            pipe_in_action(&action[0], function, filter)
-        })
-        .into_owned()
-}
-
-fn pipe_in_action(action: &str, function: &str, filter: &str) -> String {
     // For each open parenthesis, and for the action itself, whether its current command is such a call.
-    let mut is_call = vec![false];
-    let in_token = |token: &Captures| {
-        let token = &token[0];
+    let mut is_call = Vec::new();
+    edit_tokens(template, |token| {
         let ends_command = matches!(token, ")" | "|") || token.ends_with("}}");
+        if is_call.is_empty() {
+            is_call.push(false);
+        }
         let ends_call = ends_command && is_call.pop().unwrap_or_default();
-        match token {
-            "(" | "|" => is_call.push(false),
-            _ if token == function => {
-                is_call.pop();
-                is_call.push(true);
-            }
-            _ => {}
+        if token == function {
+            is_call.pop();
+            is_call.push(true);
+        } else if matches!(token, "(" | "|") {
+            is_call.push(false);
         }
         if ends_call {
             format!("|{filter}{token}")
         } else {
             token.into()
         }
-    };
-    TOKEN.replace_all(action, in_token).into_owned()
+    })
 }
 
 #[cfg(test)]

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::build::BuildContext;
 use crate::build::files::RootedPath;
-use crate::build::{BuildContext, first_document};
 use crate::deployed::{SourceSpan, Text, settings};
 use crate::paths::has_extension;
 use crate::yaml::Node;
@@ -37,51 +37,15 @@ impl Chart {
     /// Reads a `Chart.yaml`. If it makes no sense, Helm will say so.
     pub fn survey(context: &BuildContext, file: &RootedPath) -> Self {
         let folder = file.join(file.path.parent().unwrap_or(&file.path));
-        let document = |name| {
-            let (path, file) = context.files.read(&folder.join(name)).ok()?;
-            Some((path, first_document(&file.text()).ok()?))
-        };
-        let (path, about) =
-            document(CHART_FILE).unwrap_or_else(|| (file.path.clone(), Node::default()));
-        let lock = document("Chart.lock")
-            .or_else(|| document("requirements.lock"))
-            .unwrap_or_default()
-            .1;
+        let about = context.document(&folder.join(CHART_FILE));
+        let (path, about) = about.unwrap_or_else(|| (file.path.clone(), Node::default()));
         // Charts of `apiVersion: v1` list them in a file of their own.
-        let (listed_in, list) =
-            document("requirements.yaml").unwrap_or_else(|| (path.clone(), about.clone()));
-        let dependency = |(index, entry): (usize, &Node)| {
-            let (name, repository) = (entry["name"].text(), entry["repository"].text());
-            let is_same = |locked: &&Node| {
-                locked["name"].text() == name && locked["repository"].text() == repository
-            };
-            // One chart may be listed several times, under aliases. The lock keeps their order.
-            let earlier = list["dependencies"].items()[..index].iter();
-            let mut namesakes = lock["dependencies"].items().iter().filter(is_same);
-            let locked = namesakes.nth(earlier.filter(is_same).count());
-            let local = repository
-                .strip_prefix("file://")
-                .map(|path| folder.join(path));
-            Dependency {
-                name: name.into(),
-                version: locked.unwrap_or(entry)["version"]
-                    .scalar()
-                    .unwrap_or_default(),
-                repository: repository.into(),
-                local: local.map(|local| context.files.folder(&local).unwrap_or(local)),
-                site: SourceSpan {
-                    text: Text::File(listed_in.clone()),
-                    span: entry.span,
-                },
-            }
+        let dependencies = match context.document(&folder.join("requirements.yaml")) {
+            Some((path, list)) => dependencies(context, &folder, &path, &list),
+            None => dependencies(context, &folder, &path, &about),
         };
         Self {
-            dependencies: list["dependencies"]
-                .items()
-                .iter()
-                .enumerate()
-                .map(dependency)
-                .collect(),
+            dependencies,
             is_library: about["type"].text() == "library",
             name: about["name"].text().into(),
             file: path,
@@ -105,14 +69,10 @@ impl Chart {
 
     /// Whether the other is a subchart or a local dependency of this one.
     pub fn includes(&self, other: &Self) -> bool {
-        let is_other = |local: &RootedPath| local.path == other.folder.path;
         let below = other.folder.path.strip_prefix(&self.folder.path);
+        let mut locals = self.dependencies.iter().flat_map(|one| &one.local);
         below.is_ok_and(|below| below.starts_with("charts") || below.starts_with("templates"))
-            || self
-                .dependencies
-                .iter()
-                .filter_map(|dependency| dependency.local.as_ref())
-                .any(is_other)
+            || locals.any(|local| local.path == other.folder.path)
     }
 
     /// The files of values that plainly belong to it: those that chart-testing installs it with, and those for
@@ -127,6 +87,39 @@ impl Chart {
         }
         files
     }
+}
+
+/// Those that `list`, the document in `file`, gives the chart in `folder`.
+fn dependencies(
+    context: &BuildContext,
+    folder: &RootedPath,
+    file: &Path,
+    list: &Node,
+) -> Vec<Dependency> {
+    let mut locks = ["Chart.lock", "requirements.lock"].into_iter();
+    let lock = locks.find_map(|name| context.document(&folder.join(name)));
+    let mut locked = lock.unwrap_or_default().1["dependencies"].items().to_vec();
+    let mut dependencies = Vec::new();
+    for entry in list["dependencies"].items() {
+        let (name, repository) = (entry["name"].text(), entry["repository"].text());
+        // One chart may be listed several times, under aliases. The lock keeps their order.
+        let position = locked
+            .iter()
+            .position(|pin| pin["name"].text() == name && pin["repository"].text() == repository);
+        let pin = position.map(|at| locked.remove(at));
+        let local = (repository.strip_prefix("file://")).map(|path| folder.join(path));
+        dependencies.push(Dependency {
+            name: name.into(),
+            version: (pin.as_ref().unwrap_or(entry)["version"].scalar()).unwrap_or_default(),
+            repository: repository.into(),
+            local: local.map(|local| context.files.folder(&local).unwrap_or(local)),
+            site: SourceSpan {
+                text: Text::File(file.into()),
+                span: entry.span,
+            },
+        });
+    }
+    dependencies
 }
 
 fn is_values_in(folder: &str, file: &Path) -> bool {

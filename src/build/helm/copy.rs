@@ -186,11 +186,8 @@ impl ChartCopier<'_> {
             } else if let Some(stem) = file_name.strip_suffix(".tgz") {
                 let name = archived_name(stem, &chart.dependencies);
                 // `helm dependency build` leaves an archive of a local dependency, which is soon out of date.
-                if !chart
-                    .dependencies
-                    .iter()
-                    .any(|dependency| dependency.name == name && dependency.is_at_hand(context))
-                {
+                let mut listed = chart.dependencies.iter();
+                if !listed.any(|one| one.name == name && one.is_at_hand(context)) {
                     names.push(name.into());
                     self.archive(&child, &to.join(&*file_name), &site);
                 }
@@ -213,12 +210,7 @@ impl ChartCopier<'_> {
     }
 
     fn dependency(&mut self, dependency: &Dependency, to: &Path) {
-        let Dependency {
-            name,
-            version,
-            site,
-            ..
-        } = dependency;
+        let (name, version, site) = (&dependency.name, &dependency.version, &dependency.site);
         if let Some(local) = &dependency.local {
             self.chart(local, to, site);
             return;
@@ -260,15 +252,9 @@ impl ChartCopier<'_> {
                     || ignored.is_some_and(|rules| rules.holds(name, is_folder))
             })?;
         let (core, spare): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| is_core(name));
-        let paths: Vec<_> = core
-            .iter()
-            .chain(&spare)
-            .map(|name| chart.folder.path.join(name))
-            .collect();
-        context
-            .files
-            .tree
-            .prefetch(paths.iter().map(PathBuf::as_path));
+        let names = core.iter().chain(&spare);
+        let paths = Vec::from_iter(names.map(|name| chart.folder.path.join(name)));
+        (context.files.tree).prefetch(paths.iter().map(PathBuf::as_path));
         let mut reads_files = false;
         for name in core {
             let Some((path, file)) = self.inputs.read(&chart.folder.join(&name), &site) else {
@@ -325,28 +311,20 @@ fn may_be_printed(name: &Path) -> bool {
 
 impl Dependency {
     fn is_at_hand(&self, context: &BuildContext) -> bool {
-        let is_chart = |local: &RootedPath| context.files.is_file(&local.join(CHART_FILE));
-        self.local.as_ref().is_some_and(is_chart)
+        let local = self.local.as_ref();
+        local.is_some_and(|local| context.files.is_file(&local.join(CHART_FILE)))
     }
 }
 
 /// The chart in an archive that Helm named `NAME-VERSION.tgz`. Both parts may hold dashes.
 fn archived_name<'a>(stem: &'a str, dependencies: &'a [Dependency]) -> &'a str {
-    let is_followed_by_version = |name: &&str| {
-        let version = stem
-            .strip_prefix(name)
-            .and_then(|rest| rest.strip_prefix('-'));
-        version.is_some_and(|version| {
-            version
-                .trim_start_matches('v')
-                .starts_with(|c: char| c.is_ascii_digit())
-        })
-    };
-    let names = dependencies
-        .iter()
-        .map(|dependency| dependency.name.as_str());
-    names
-        .filter(is_followed_by_version)
-        .max_by_key(|name| name.len())
-        .unwrap_or(stem)
+    let mut cuts = stem.rmatch_indices('-').map(|(at, _)| stem.split_at(at));
+    let cut = cuts.find(|(name, rest)| {
+        let version = rest[1..].trim_start_matches('v');
+        version.starts_with(|c: char| c.is_ascii_digit())
+            && dependencies
+                .iter()
+                .any(|dependency| dependency.name == *name)
+    });
+    cut.map_or(stem, |(name, _)| name)
 }

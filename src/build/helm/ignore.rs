@@ -62,14 +62,9 @@ impl HelmIgnore {
         }
         let path = &self.subchart.join(path);
         let name = Path::new(path.file_name().unwrap_or_default());
-        let mut patterns = self
-            .patterns
-            .iter()
-            .filter(|pattern| is_folder || !pattern.is_folder);
-        patterns.any(|pattern| {
-            pattern
-                .glob
-                .is_match(&show(if pattern.is_name { name } else { path }))
+        self.patterns.iter().any(|pattern| {
+            let subject = if pattern.is_name { name } else { path };
+            (is_folder || !pattern.is_folder) && pattern.glob.is_match(&show(subject))
         })
     }
 }
@@ -82,13 +77,17 @@ mod tests {
     fn patterns_match_names_paths_and_folders() {
         let ignored = HelmIgnore::parse("# notes\r\n*.md\r\n/top\r\nci/\r\ntemplates/old-*\r\n")
             .unwrap_or_default();
-        let holds = |path, is_folder| ignored.holds(Path::new(path), is_folder);
-        assert!(holds("docs/a.md", false) && holds("top", false) && holds("a/ci", true));
-        assert!(holds("templates/old-a.yaml", false));
+
         assert!(
-            !holds("a/top", false)
-                && !holds("ci", false)
-                && !holds("a/templates/old-a.yaml", false)
+            ignored.holds(Path::new("docs/a.md"), false)
+                && ignored.holds(Path::new("top"), false)
+                && ignored.holds(Path::new("a/ci"), true)
+        );
+        assert!(ignored.holds(Path::new("templates/old-a.yaml"), false));
+        assert!(
+            !ignored.holds(Path::new("a/top"), false)
+                && !ignored.holds(Path::new("ci"), false)
+                && !ignored.holds(Path::new("a/templates/old-a.yaml"), false)
         );
     }
 }

@@ -40,7 +40,12 @@ const API_VERSIONS: [&str; 6] = [
 /// `None` if the chart is not at hand. The values become layers even so. `site` is what asks for the release.
 pub fn gather(inputs: &mut BuildInputs, release: &ReleaseSource, site: &SourceSpan) -> Option<Job> {
     let mut job = Job::new(Tool::Helm);
-    let chart = copy_chart(inputs, &mut job, release, site);
+    let folder = Path::new(copy::FOLDER);
+    let chart = release.chart.as_ref();
+    let chart = chart.and_then(|chart| copy::copy(inputs, &mut job, chart, folder, site));
+    if chart.is_some() && !release.subcharts.is_empty() {
+        added::add_subcharts(inputs, &mut job, &release.subcharts, site);
+    }
     if !release.defaults.is_empty() {
         replace_defaults(inputs, &mut job, release, site);
     }
@@ -51,10 +56,8 @@ pub fn gather(inputs: &mut BuildInputs, release: &ReleaseSource, site: &SourceSp
         add_parameters(inputs, &mut job, parameters);
     }
     let settings = &inputs.context.options.settings;
-    let kube_version = release
-        .kube_version
-        .as_ref()
-        .unwrap_or(&settings.kube_version);
+    let kube_version = (release.kube_version.as_ref()).unwrap_or(&settings.kube_version);
+    let namespace = release.namespace.as_deref().unwrap_or("default");
     let api_versions = API_VERSIONS
         .into_iter()
         .chain(settings.api_versions.iter().map(String::as_str))
@@ -62,10 +65,7 @@ pub fn gather(inputs: &mut BuildInputs, release: &ReleaseSource, site: &SourceSp
     job.arguments
         .extend(api_versions.map(|version| format!("--api-versions={version}")));
     job.arguments.extend([
-        format!(
-            "--namespace={}",
-            release.namespace.as_deref().unwrap_or("default")
-        ),
+        format!("--namespace={namespace}"),
         format!("--kube-version={kube_version}"),
         // A schema can refer to any URL or file.
         "--skip-schema-validation".into(),
@@ -76,26 +76,6 @@ pub fn gather(inputs: &mut BuildInputs, release: &ReleaseSource, site: &SourceSp
         format!("./{}", chart?),
     ]);
     Some(job)
-}
-
-/// Gives its name in the job.
-fn copy_chart(
-    inputs: &mut BuildInputs,
-    job: &mut Job,
-    release: &ReleaseSource,
-    site: &SourceSpan,
-) -> Option<String> {
-    let name = copy::copy(
-        inputs,
-        job,
-        release.chart.as_ref()?,
-        Path::new(copy::FOLDER),
-        site,
-    )?;
-    if !release.subcharts.is_empty() {
-        added::add_subcharts(inputs, job, &release.subcharts, site);
-    }
-    Some(name)
 }
 
 /// Whether SOPS has encrypted a value, or some of a file.
@@ -121,14 +101,11 @@ fn replace_defaults(
     release: &ReleaseSource,
     site: &SourceSpan,
 ) {
-    let own = release
-        .chart
-        .as_ref()
-        .map(|chart| inputs.context.files.read(&chart.join("values.yaml")));
-    if let Some(Ok((own, _))) = own {
-        inputs
-            .layers
-            .retain(|layer| layer.site != SourceSpan::file(&own));
+    if let Some(chart) = &release.chart
+        && let Ok((own, _)) = inputs.context.files.read(&chart.join("values.yaml"))
+    {
+        let own = SourceSpan::file(&own);
+        inputs.layers.retain(|layer| layer.site != own);
     }
     let mut merged = Node::default();
     for place in &release.defaults {

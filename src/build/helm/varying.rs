@@ -170,13 +170,8 @@ fn mask(node: &mut Node, other: &Node) {
 }
 
 fn mask_list(items: &mut [Node], others: &[Node]) {
-    let texts = |nodes: &[Node]| {
-        nodes
-            .iter()
-            .map(|node| node.data().to_string())
-            .collect::<Vec<_>>()
-    };
-    let (mut ours, mut theirs) = (texts(items), texts(others));
+    let [mut ours, mut theirs] = [&*items, others]
+        .map(|nodes| Vec::from_iter(nodes.iter().map(|node| node.data().to_string())));
     if ours == theirs {
         return;
     }
@@ -196,10 +191,12 @@ fn mask_text(text: &str, other: &str) -> String {
     if text == other {
         return text.into();
     }
-    let is_number = |word: &str| word.bytes().all(|byte| byte.is_ascii_digit());
+
     let pairs = text.split('-').zip(other.split('-'));
     // Part of a date may be equal by chance.
-    let steady = pairs.take_while(|(ours, theirs)| ours == theirs && !is_number(ours));
+    let steady = pairs.take_while(|(ours, theirs)| {
+        ours == theirs && ours.contains(|c: char| !c.is_ascii_digit())
+    });
     let mut words: Vec<_> = steady.map(|(word, _)| word).collect();
     words.push(VARIES);
     words.join("-")

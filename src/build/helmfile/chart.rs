@@ -41,46 +41,32 @@ pub fn find(reader: &mut Reader, state: &State, chart: &ChartName) -> Result<Roo
         return Ok(local);
     }
     let repositories = state.fields.items("repositories");
-    match repositories
-        .iter()
-        .rfind(|entry| entry.node["name"].text() == prefix)
-    {
-        Some(repository) => in_repository(
-            reader,
-            state,
-            &repository.node,
-            &ChartName {
-                name: rest,
-                ..*chart
-            },
-        ),
-        None if context.files.is_file(&local) => Ok(local),
-        None => {
-            let undeclared = Remote::Chart {
-                repository: prefix.into(),
-                name: rest.into(),
-                version,
-            };
-            context.stand_in_for(&undeclared).ok_or_else(|| {
-                let message = format!("{name} is no folder, and the state has no repository `{prefix}`");
-                let help = "list it under `repositories`, or name a local copy under `build.sources` in strew.yaml";
-                lacks(Reason::BuildFailed, site, message, help)
-            })
-        }
+    let mut entries = repositories.iter().map(|entry| &entry.node);
+    if let Some(repository) = entries.rfind(|entry| entry["name"].text() == prefix) {
+        let chart = ChartName {
+            name: rest,
+            ..*chart
+        };
+        return in_repository(reader, state, repository, &chart);
     }
+    if context.files.is_file(&local) {
+        return Ok(local);
+    }
+    let undeclared = Remote::chart_at(name, version);
+    context.stand_in_for(&undeclared).ok_or_else(|| {
+    let message = format!("{name} is no folder, and the state has no repository `{prefix}`");
+    let help = "list it under `repositories`, or name a local copy under `build.sources` in strew.yaml";
+    lacks(Reason::BuildFailed, site, message, help)
+ })
 }
 
 /// The address may end in a tag or a digest.
 fn in_registry(address: &str, version: String) -> Remote {
     let last = address.rsplit('/').next().unwrap_or_default();
     let pin = last.find([':', '@']).map_or("", |at| &last[at..]);
-    let version = match pin
-        .rsplit('@')
-        .next()
-        .map(|pin| pin.trim_start_matches(':'))
-    {
-        None | Some("") => version,
-        Some(pin) => pin.into(),
+    let version = match pin.rsplit('@').next().unwrap_or_default() {
+        "" | ":" => version,
+        pin => pin.trim_start_matches(':').into(),
     };
     Remote::chart_at(&address[..address.len() - pin.len()], version)
 }
@@ -120,31 +106,18 @@ fn locked_version(
     let file = reader.read(&place, chart.site)?;
     let lock = reader::parse(&file, file.whole(), Content::State)?;
     let range = VersionRange::parse(chart.version);
-    let is_in_range = |version: &&str| {
-        let both = range.as_ref().zip(loose_version(version));
-        both.is_none_or(|(range, version)| chart.version.is_empty() || range.contains(&version))
-    };
     let entries = lock.iter().flat_map(|map| map.node["dependencies"].items());
-    let namesakes = entries.filter(|entry| entry["name"].text() == chart.name);
-    match namesakes
-        .map(|entry| entry["version"].text())
-        .find(is_in_range)
-    {
-        Some(version) => Ok(Some(version.into())),
-        None => {
-            let lock = reader.context.show(&file.place.path);
-            let message = format!(
-                "{lock} pins no version of `{}` that the release allows",
-                chart.name
-            );
-            Err(lacks(
-                Reason::BuildFailed,
-                chart.site,
-                message,
-                "run `helmfile deps`",
-            ))
+    for entry in entries.filter(|entry| entry["name"].text() == chart.name) {
+        let version = entry["version"].text();
+        let both = range.as_ref().zip(loose_version(version));
+        if chart.version.is_empty() || both.is_none_or(|(range, found)| range.contains(&found)) {
+            return Ok(Some(version.into()));
         }
     }
+    let (lock, name) = (reader.context.show(&file.place.path), chart.name);
+    let message = format!("{lock} pins no version of `{name}` that the release allows");
+    let help = "run `helmfile deps`";
+    Err(lacks(Reason::BuildFailed, chart.site, message, help))
 }
 
 fn lock_file(state: &State) -> PathBuf {

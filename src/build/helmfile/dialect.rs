@@ -8,33 +8,11 @@ use super::unknowns::mark_references;
 use crate::build::BuildContext;
 use crate::build::files::RootedPath;
 use crate::build::template::Value::{self, Nil, Str};
-use crate::build::template::{Dialect, MapType, MissingKey, call_shared};
+use crate::build::template::{Dialect, MapType, MissingKey, call_shared, is_among};
 use crate::paths::show;
 
-const FUNCTIONS: [&str; 22] = [
-    "env",
-    "requiredEnv",
-    "expandenv",
-    "exec",
-    "envExec",
-    "getHostByName",
-    "fetchSecretValue",
-    "expandSecretRefs",
-    "readFile",
-    "readDir",
-    "readDirEntries",
-    "isFile",
-    "isDir",
-    "get",
-    "getOrNil",
-    "sprigGet",
-    "setValueAtPath",
-    "required",
-    "toYaml",
-    "fromYaml",
-    "tpl",
-    "include",
-];
+const FUNCTIONS: &str = "env requiredEnv expandenv exec envExec getHostByName fetchSecretValue expandSecretRefs readFile \
+    readDir readDirEntries isFile isDir get getOrNil sprigGet setValueAtPath required toYaml fromYaml tpl include";
 
 pub struct HelmfileDialect<'a> {
     pub context: &'a BuildContext,
@@ -45,8 +23,8 @@ pub struct HelmfileDialect<'a> {
 }
 
 impl Dialect for HelmfileDialect<'_> {
-    fn functions(&self) -> &'static [&'static str] {
-        &FUNCTIONS
+    fn has_function(&self, name: &str) -> bool {
+        is_among(name, FUNCTIONS)
     }
 
     fn call(&self, name: &str, arguments: &[Value]) -> Result<Option<Value>, String> {
@@ -118,33 +96,27 @@ impl HelmfileDialect<'_> {
         let files = &self.context.files;
         let folder = files.folder(&self.folder.join(path));
         let folder = folder.map_err(|cause| format!("{path} {cause}"))?;
-        let describe = |child: &RootedPath| {
+        let children = files.children(&folder).into_iter().map(|child| {
             let name = child.path.file_name().unwrap_or_default();
-            (name.to_string_lossy().into(), files.folder(child).is_ok())
-        };
-        Ok(files.children(&folder).iter().map(describe).collect())
+            (name.to_string_lossy().into(), files.folder(&child).is_ok())
+        });
+        Ok(children.collect())
     }
 
     fn read_dir(&self, path: &str) -> Result<Value, String> {
         let folder = Path::new(path.trim_start_matches("./"));
-        let files = self
-            .children(path)?
-            .into_iter()
-            .filter(|(_, is_folder)| !is_folder);
-        let paths = files.map(|(name, _)| show(&folder.join(name)));
-        Ok(paths
-            .map(|path| Value::from(path.trim_start_matches("./")))
-            .collect())
+        let mut paths = Vec::new();
+        for (name, _) in self.children(path)?.iter().filter(|(_, is_dir)| !is_dir) {
+            paths.push(show(&folder.join(name)).trim_start_matches("./").into());
+        }
+        Ok(Value::List(paths.into()))
     }
 
     fn read_dir_entries(&self, path: &str) -> Result<Value, String> {
-        let entry = |(name, is_folder): (String, bool)| {
-            Value::map(
-                MapType::Struct,
-                [("Name", name.into()), ("IsDir", is_folder.into())],
-            )
-        };
-        Ok(self.children(path)?.into_iter().map(entry).collect())
+        let children = self.children(path)?.into_iter();
+        let fields =
+            children.map(|(name, is_dir)| [("Name", name.into()), ("IsDir", is_dir.into())]);
+        Ok(fields.map(|own| Value::map(MapType::Struct, own)).collect())
     }
 }
 

@@ -6,7 +6,7 @@ use super::fields::Fields;
 use super::reader::{Content, Reader};
 use super::{lacks, refused, unknowns, unpassed};
 use crate::build::files::RootedPath;
-use crate::build::first_document;
+
 use crate::build::helm::{encrypted_values, is_encrypted};
 use crate::build::spec::SourcedNode;
 use crate::build::template::{MapType, MissingKey, Value};
@@ -43,6 +43,17 @@ struct ValuesList<'a> {
     first_wins: bool,
 }
 
+impl<'a> ValuesList<'a> {
+    fn of(fields: &Fields, folder: &'a RootedPath) -> Self {
+        Self {
+            entries: fields.items("values"),
+            folder,
+            may_be_missing: false,
+            first_wins: false,
+        }
+    }
+}
+
 impl Environment {
     pub fn named(name: &str) -> Self {
         Self {
@@ -54,12 +65,7 @@ impl Environment {
     /// That of a nested state, which gets nothing but the `values` of its entry in `helmfiles`.
     pub fn of_child(&self, reader: &mut Reader, entry: &Fields, folder: &RootedPath) -> Self {
         let mut child = Self::named(&self.name);
-        let list = ValuesList {
-            entries: entry.items("values"),
-            folder,
-            may_be_missing: false,
-            first_wins: false,
-        };
+        let list = ValuesList::of(entry, folder);
         // The parent's template may have put its own values into the entry.
         if !list.entries.is_empty() {
             child.layers.clone_from(&self.layers);
@@ -78,12 +84,7 @@ impl Environment {
         folder: &RootedPath,
     ) {
         let data = self.data();
-        let mut list = ValuesList {
-            entries: part.items("values"),
-            folder,
-            may_be_missing: false,
-            first_wins: false,
-        };
+        let mut list = ValuesList::of(part, folder);
         let defaults = self.read(reader, &list, &data);
         self.defaults.merge(&defaults, Null::Replaces);
         list.entries = declared.items("values");
@@ -107,7 +108,13 @@ impl Environment {
         let mut merged = Node::default();
         let mut data = data.clone();
         for entry in &list.entries {
-            for values in self.maps_of(reader, list, entry, &data) {
+            // What cannot be read blocks the environment. The state is read on, to learn which charts it names.
+            let maps = maps_of(reader, list, entry, &data).unwrap_or_else(|gap| {
+                self.blocker.get_or_insert(gap);
+                self.is_partial = true;
+                Vec::new()
+            });
+            for values in maps {
                 self.layers.push(values.layer(LayerRole::Element));
                 self.rules.extend(unpassed::rules_in(&values));
                 if list.first_wins {
@@ -119,24 +126,6 @@ impl Environment {
             }
         }
         merged
-    }
-
-    /// What cannot be read blocks the environment. The state is read on, to learn which charts it names.
-    fn maps_of(
-        &mut self,
-        reader: &mut Reader,
-        list: &ValuesList,
-        entry: &SourcedNode,
-        data: &TemplateData,
-    ) -> Vec<SourcedNode> {
-        if entry.node.is_map() {
-            return vec![entry.clone()];
-        }
-        maps_in_files(reader, list, entry, data).unwrap_or_else(|gap| {
-            self.blocker.get_or_insert(gap);
-            self.is_partial = true;
-            Vec::new()
-        })
     }
 
     /// The constraints and affinity terms that are among its values in the end. None, if it is blocked.
@@ -173,37 +162,31 @@ impl Environment {
 
 /// SOPS leaves the keys readable, so each value under them is unknown. `None` if the file is not at hand.
 fn keys_of_secrets(reader: &Reader, folder: &RootedPath, entry: &SourcedNode) -> Option<Node> {
-    let (_, file) = reader
-        .context
-        .files
-        .read(&folder.join(entry.node.text()))
-        .ok()?;
-    let mut keys = first_document(&file.text()).ok().filter(Node::is_map)?;
+    let document = reader.context.document(&folder.join(entry.node.text()));
+    let (_, mut keys) = document.filter(|(_, keys)| keys.is_map())?;
     keys.retain(|key| key != "sops");
     unknowns::forget_scalars(&mut keys, "secrets");
     Some(keys)
 }
 
-fn maps_in_files(
+fn maps_of(
     reader: &mut Reader,
     list: &ValuesList,
     entry: &SourcedNode,
     data: &TemplateData,
 ) -> Result<Vec<SourcedNode>, BuildGap> {
-    let site = &entry.site;
-    let name = entry.node.str();
+    if entry.node.is_map() {
+        return Ok(vec![entry.clone()]);
+    }
+    let (site, name) = (&entry.site, entry.node.str());
     let name = name.ok_or_else(|| refused(site, "an entry of `values` is a path or a map"))?;
     let mut maps = Vec::new();
     for place in reader.files_named(list.folder, name, site, list.may_be_missing)? {
         let file = reader.read(&place, site)?;
         if has_extension(&place.path, &["hcl"]) {
             let help = "write the values in YAML, or accept this gap with a suppression comment";
-            return Err(lacks(
-                Reason::NotOffline,
-                site,
-                "strew does not read values in HCL",
-                help,
-            ));
+            let message = "strew does not read values in HCL";
+            return Err(lacks(Reason::NotOffline, site, message, help));
         }
         if is_encrypted(&file.text) {
             return Err(encrypted_values(name, site.clone()));
@@ -225,12 +208,9 @@ fn overlaid(lower: &Node, upper: &Node) -> Node {
 
 /// As the first of these that has a `missingFileHandler` says.
 pub fn tolerates_missing_files(levels: &[&Fields]) -> bool {
-    let mut handlers = levels
-        .iter()
-        .filter_map(|fields| fields.last("missingFileHandler"));
-    handlers
-        .next()
-        .is_some_and(|handler| handler.node.text() != "Error")
+    let mut levels = levels.iter();
+    let handler = levels.find_map(|fields| fields.last("missingFileHandler"));
+    handler.is_some_and(|handler| handler.node.text() != "Error")
 }
 
 /// What `.` is in a template.

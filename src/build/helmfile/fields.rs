@@ -92,6 +92,8 @@ impl Fields {
 
 /// A field that Go declares as a boolean takes YAML 1.1's words too.
 pub fn boolean(node: &Node) -> Option<bool> {
-    let parsed = || crate::yaml::parse_one(node.str()?).ok()?.bool();
-    node.bool().or_else(parsed)
+    match node.str() {
+        Some(word) => crate::yaml::parse_one(word).ok()?.bool(),
+        None => node.bool(),
+    }
 }

@@ -137,18 +137,14 @@ impl LoadedStart {
     }
 
     fn never_loaded(&self, context: &BuildContext) -> Vec<BuildSpec> {
-        let mut specs = Vec::new();
         let loaded = self.states.values().flatten();
         let loaded: HashSet<_> = loaded.map(|state| &state.file).collect();
+        let mut specs = Vec::new();
         for file in self.skipped.iter().filter(|file| !loaded.contains(file)) {
-            let site = SourceSpan::file(file);
             let message = "helmfile skips this state for every environment that is declared";
             let help = "declare its environments in it, or `default` if it is deployed with none";
-            let mut spec =
-                BuildSpec::new(context.show(file), file.clone(), spec::STATE, site.clone());
-            spec.missing
-                .push(lacks(Reason::Unused, &site, message, help));
-            specs.push(spec);
+            let gap = lacks(Reason::Unused, &SourceSpan::file(file), message, help);
+            specs.extend(spec::of_gaps(context, file, vec![gap]));
         }
         specs
     }
@@ -156,8 +152,8 @@ impl LoadedStart {
 
 /// Those that no other names, and one of each cycle that none of those reaches.
 fn outermost(starts: Vec<LoadedStart>) -> Vec<LoadedStart> {
-    let is_named = |start: &LoadedStart| starts.iter().any(|other| other.names(start));
-    let named: Vec<_> = starts.iter().map(is_named).collect();
+    let named = starts.iter();
+    let named = Vec::from_iter(named.map(|start| starts.iter().any(|other| other.names(start))));
     let mut ordered: Vec<_> = named.into_iter().zip(starts).collect();
     ordered.sort_by_key(|(is_named, _)| *is_named);
     let mut kept: Vec<LoadedStart> = Vec::new();

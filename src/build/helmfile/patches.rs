@@ -3,7 +3,7 @@
 use super::reader::Reader;
 use super::release::HelmfileRelease;
 use super::unknowns;
-use crate::build::first_document;
+
 use crate::build::spec::{BuildStep, SourcedNode, Values};
 use crate::deployed::BuildGap;
 use crate::yaml::{Node, Null};
@@ -15,18 +15,14 @@ impl HelmfileRelease<'_> {
         for field in ["jsonPatches", "strategicMergePatches", "transformers"] {
             for map in self.maps_under(reader, field)? {
                 let (list, entry) = kustomization_entry(field, map.node);
-                if steps
-                    .last()
-                    .is_none_or(|last| last.site.text != map.site.text)
-                {
-                    steps.push(SourcedNode {
+                let mut step = steps
+                    .pop_if(|last| last.site.text == map.site.text)
+                    .unwrap_or(SourcedNode {
                         site: map.site,
                         node: Node::default(),
                     });
-                }
-                if let Some(step) = steps.last_mut() {
-                    step.node.slot(list).list().push(entry);
-                }
+                step.node.slot(list).list().push(entry);
+                steps.push(step);
             }
         }
         if let Some(namespace) = self.fields.last("forceNamespace") {
@@ -62,11 +58,8 @@ impl HelmfileRelease<'_> {
             match layer {
                 Values::Inline(map) => fields.merge(&map.node, Null::Replaces),
                 Values::File(place) => {
-                    let (_, file) = reader.context.files.read(place).ok()?;
-                    fields.merge(
-                        &first_document(&file.text()).unwrap_or_default(),
-                        Null::Replaces,
-                    );
+                    let (_, map) = reader.context.document(place).unwrap_or_default();
+                    fields.merge(&map, Null::Replaces);
                 }
             }
         }
@@ -75,12 +68,11 @@ impl HelmfileRelease<'_> {
             *fields.slot("namespace") = namespace.into();
         }
         fields.map_spans(&|_| self.site.span);
-        (!fields.entries().is_empty()).then(|| {
-            BuildStep::Kustomize(SourcedNode {
-                site: self.site.clone(),
-                node: fields,
-            })
-        })
+        if fields.entries().is_empty() {
+            return None;
+        }
+        let site = self.site.clone();
+        Some(BuildStep::Kustomize(SourcedNode { site, node: fields }))
     }
 }
 

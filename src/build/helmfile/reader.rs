@@ -139,10 +139,8 @@ impl<'a> Reader<'a> {
     pub fn remote(&self, address: &str, site: &SourceSpan) -> Option<Result<RootedPath, BuildGap>> {
         let (scheme, _) = address.split_once("://")?;
         if url::is_http(address) {
-            return Some(
-                self.context
-                    .find_remote(&Remote::File(address.into()), site),
-            );
+            let remote = Remote::File(address.into());
+            return Some(self.context.find_remote(&remote, site));
         }
         let Some(address) = address
             .strip_prefix("git::")
@@ -180,18 +178,17 @@ impl<'a> Reader<'a> {
         content: Content,
         data: &TemplateData,
     ) -> Result<Vec<SourcedNode>, BuildGap> {
-        let in_file = |range: Range<usize>| part.start + range.start..part.start + range.end;
         let rendered = self
             .run(&file.text[part.clone()], folder, data)
-            .map_err(|error| not_rendered(&file.site(in_file(error.at)), &error.message))?;
+            .map_err(|error| not_rendered(&file.site(in_file(&part, error.at)), &error.message))?;
         for block in &rendered.undecided {
-            let at = in_file(block.at.clone());
+            let at = in_file(&part, block.at.clone());
             if unknowns::block_matters(&file.text, at.clone(), content) {
                 self.add_gap(unknowns::gap(&block.name, "this condition", &file.site(at)));
             }
         }
         maps(&rendered.text, content, |span| {
-            file.site(in_file(rendered.source_of(span.range())))
+            file.site(in_file(&part, rendered.source_of(span.range())))
         })
     }
 
@@ -253,8 +250,12 @@ pub fn parse(
     content: Content,
 ) -> Result<Vec<SourcedNode>, BuildGap> {
     maps(&file.text[part.clone()], content, |span| {
-        file.site(part.start + span.start as usize..part.start + span.end as usize)
+        file.site(in_file(&part, span.range()))
     })
+}
+
+fn in_file(part: &Range<usize>, in_part: Range<usize>) -> Range<usize> {
+    part.start + in_part.start..part.start + in_part.end
 }
 
 /// `site_of` tells where a span of the text is written.
@@ -278,10 +279,8 @@ fn maps(
         }
         unknowns::require_known(node.text(), "all of this file", &site)?;
         if !node.is_map() {
-            return Err(refused(
-                &site,
-                format!("it is {}, and no map", node.type_name()),
-            ));
+            let cause = format!("it is {}, and no map", node.type_name());
+            return Err(refused(&site, cause));
         }
         if content != Content::ChartValues {
             read_as_helmfile(&mut node, text, content == Content::State);

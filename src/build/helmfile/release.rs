@@ -21,6 +21,8 @@ const RELEASE_FIELDS: &str = "adopt apiVersions atomic cascade chart chartPath c
     syncReleaseLabels takeOwnership timeout trackFailOnError trackFailedLogs trackKinds trackLogs trackMode \
     trackResources trackTimeout transformers unitTests updateStrategy values valuesPathPrefix valuesTemplate verify \
     verifyTemplate version wait waitForJobs waitRetries waitTemplate";
+/// What rests on a switch.
+const IS_DEPLOYED: &str = "whether this release is deployed";
 /// How often helmfile renders a release whose fields refer to each other.
 const MAX_PASSES: usize = 6;
 /// How many templates one release may take in. A cycle ends here too.
@@ -75,10 +77,8 @@ impl<'a> HelmfileRelease<'a> {
             }
             about = next;
         }
-        Err(refused(
-            &self.site,
-            "the release's fields refer to each other",
-        ))
+        let cause = "the release's fields refer to each other";
+        Err(refused(&self.site, cause))
     }
 
     /// The fields that templates can refer to, each as `read` gives it.
@@ -86,22 +86,19 @@ impl<'a> HelmfileRelease<'a> {
         &self,
         mut read: impl FnMut(&SourcedNode) -> Result<String, BuildGap>,
     ) -> Result<ReleaseData, BuildGap> {
-        let mut about = ReleaseData::default();
-        let chart_field = if self.fields.last("chart").is_some() {
-            "chart"
-        } else {
-            "directory"
-        };
+        let (mut about, mut directory) = (ReleaseData::default(), String::new());
         for (field, text) in [
             ("name", &mut about.name),
             ("namespace", &mut about.namespace),
-            (chart_field, &mut about.chart),
+            ("directory", &mut directory),
+            ("chart", &mut about.chart),
             ("version", &mut about.version),
         ] {
             if let Some(value) = self.fields.last(field) {
                 *text = read(value)?.trim().into();
             }
         }
+        about.chart = first_stated([about.chart, directory]);
         let mut labels = self.fields.inner("labels");
         labels.append(self.state.fields.inner("commonLabels"));
         for (key, value) in labels.entries() {
@@ -138,10 +135,14 @@ impl<'a> HelmfileRelease<'a> {
         reader.render_text(&text, &value.site, &self.state.folder, &self.data)
     }
 
+    pub fn own_or<'b>(&'b self, defaults: &'b Fields, field: &str) -> Option<&'b SourcedNode> {
+        self.fields.last(field).or(defaults.last(field))
+    }
+
     /// With `devel` and no `version`, Helm takes pre-releases too.
     pub fn version_range(&self) -> &str {
         let defaults = self.state.fields.inner("helmDefaults");
-        let devel = self.fields.last("devel").or(defaults.last("devel"));
+        let devel = self.own_or(&defaults, "devel");
         let is_devel = devel.and_then(|flag| boolean(&flag.node)) == Some(true);
         match self.about.version.as_str() {
             "" if is_devel => ">0.0.0-0",
@@ -167,12 +168,13 @@ impl<'a> HelmfileRelease<'a> {
         }
     }
 
+    fn rendered_switch(&self, reader: &mut Reader, value: &SourcedNode) -> Result<bool, BuildGap> {
+        switch(&self.render(reader, value)?.trim().into(), &value.site)
+    }
+
     fn is_installed(&self, reader: &mut Reader) -> Result<bool, BuildGap> {
         if let Some(template) = self.fields.last("installedTemplate") {
-            return switch(
-                &self.render(reader, template)?.trim().into(),
-                &template.site,
-            );
+            return self.rendered_switch(reader, template);
         }
         // mergo takes `false` for empty, so it never wins over an inherited `true`.
         let mut is_installed = self.fields.all("installed").is_empty();
@@ -184,32 +186,22 @@ impl<'a> HelmfileRelease<'a> {
 
     fn meets_condition(&self, reader: &mut Reader) -> Result<bool, BuildGap> {
         if let Some(template) = self.fields.last("conditionTemplate") {
-            return switch(
-                &self.render(reader, template)?.trim().into(),
-                &template.site,
-            );
+            return self.rendered_switch(reader, template);
         }
         let (condition, site) = (self.fields.text("condition"), self.site_of("condition"));
-        unknowns::require_known(&condition, "whether this release is deployed", site)?;
-        let way = match (
-            condition.to_lowercase().as_str(),
-            condition.strip_suffix(".enabled"),
-        ) {
-            ("" | "true", _) => return Ok(true),
-            ("false", _) => return Ok(false),
-            (_, Some(way)) => way,
-            (_, None) => return Err(refused(site, "a condition ends in `.enabled`")),
-        };
-        let holder = way
-            .split('.')
-            .fold(&self.data.values, |values, key| &values[key]);
-        let text = holder
-            .as_str()
-            .or(holder["enabled"].as_str())
-            .unwrap_or_default();
-        unknowns::require_known(text, "whether this release is deployed", site)?;
+        unknowns::require_known(&condition, IS_DEPLOYED, site)?;
+        match condition.to_lowercase().as_str() {
+            "" | "true" => return Ok(true),
+            "false" => return Ok(false),
+            _ => {}
+        }
+        let way = condition.strip_suffix(".enabled");
+        let way = way.ok_or_else(|| refused(site, "a condition ends in `.enabled`"))?;
+        let holder = way.split('.').fold(&self.data.values, |map, key| &map[key]);
+        let text = holder.as_str().or(holder["enabled"].as_str());
+        unknowns::require_known(text.unwrap_or_default(), IS_DEPLOYED, site)?;
         if holder.is_null() && self.data.missing_key == MissingKey::Unknown {
-            return Err(unknowns::gap(way, "whether this release is deployed", site));
+            return Err(unknowns::gap(way, IS_DEPLOYED, site));
         }
         if !holder.is_object() {
             return Err(refused(site, format!("the environment has no map `{way}`")));
@@ -226,33 +218,29 @@ impl<'a> HelmfileRelease<'a> {
                 unknowns::require_known(text, "whether this release is selected", &self.site)?;
             }
         }
-        let holds = |term: &str| match term.split_once("!=") {
-            Some((key, value)) => !self.has_label(key, value),
-            None => term
-                .split_once('=')
-                .is_some_and(|(key, value)| self.has_label(key, value)),
-        };
-        Ok(selectors.is_empty() || selectors.iter().any(|terms| terms.split(',').all(holds)))
+        let mut alternatives = selectors.iter().map(|terms| terms.split(','));
+        Ok(
+            selectors.is_empty()
+                || alternatives.any(|mut terms| terms.all(|term| self.holds(term))),
+        )
     }
 
-    fn has_label(&self, key: &str, value: &str) -> bool {
-        self.about
-            .labels
-            .get(key.trim())
-            .is_some_and(|found| found == value.trim())
+    /// `KEY=VALUE` or `KEY!=VALUE`, of its labels.
+    fn holds(&self, term: &str) -> bool {
+        let (key, value) = term.split_once('=').unwrap_or_default();
+        let label = self.about.labels.get(key.trim_end_matches('!').trim());
+        label.is_some_and(|label| label == value.trim()) != key.ends_with('!')
     }
 }
 
 fn switch(value: &Node, site: &SourceSpan) -> Result<bool, BuildGap> {
-    unknowns::require_known(value.text(), "whether this release is deployed", site)?;
+    unknowns::require_known(value.text(), IS_DEPLOYED, site)?;
     boolean(value).ok_or_else(|| refused(site, "it is neither true nor false"))
 }
 
 fn first_stated<const N: usize>(texts: [String; N]) -> String {
-    texts
-        .into_iter()
-        .find(|text| !text.is_empty())
-        .unwrap_or_default()
+    let mut stated = texts.into_iter().filter(|text| !text.is_empty());
+    stated.next().unwrap_or_default()
 }
 
 struct Inheritance<'a, 'b> {
@@ -265,11 +253,8 @@ impl Inheritance<'_, '_> {
     /// The templates under `defaultInherit` come first, but for those that the release names itself.
     fn release(&mut self, entry: &SourcedNode, state: &Fields) -> Result<Fields, BuildGap> {
         let mut defaults = state.scalars("defaultInherit");
-        defaults.extend(
-            state
-                .last("defaultInherit")
-                .and_then(|name| name.node.scalar()),
-        );
+        let single = state.last("defaultInherit");
+        defaults.extend(single.and_then(|name| name.node.scalar()));
         let mut fields = Fields::default();
         for name in defaults {
             let mut own = entry.node["inherit"].items().iter();
@@ -304,10 +289,8 @@ impl Inheritance<'_, '_> {
     fn template(&mut self, name: &str, site: &SourceSpan) -> Result<Fields, BuildGap> {
         self.count += 1;
         if self.count > MAX_TEMPLATES {
-            return Err(refused(
-                site,
-                "its templates inherit from each other in a cycle",
-            ));
+            let cause = "its templates inherit from each other in a cycle";
+            return Err(refused(site, cause));
         }
         let template = self.templates.last(name);
         self.with_parents(

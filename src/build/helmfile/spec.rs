@@ -1,6 +1,7 @@
 //! From the states of one environment to what is built, and for which target.
 
 use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
 
 use super::chart::{self, ChartName};
 use super::environment::TemplateData;
@@ -19,7 +20,7 @@ use crate::gap::Reason;
 use crate::paths::has_extension;
 use crate::yaml;
 
-pub const STATE: &str = "a helmfile state";
+const STATE: &str = "a helmfile state";
 const RELEASE: &str = "a helmfile release";
 
 /// A build spec, and the `kubeContext` of its cluster.
@@ -54,26 +55,27 @@ pub fn of_environment(context: &BuildContext, states: &[State], target: &str) ->
 fn of_state(context: &BuildContext, state: &State) -> Vec<Placed> {
     let data = state.environment.data();
     let mut placed = Vec::new();
-    if let Some(blocker) = &state.environment.blocker {
-        placed.push((
-            String::new(),
-            of_blocked_state(context, state, &data, blocker),
-        ));
-    } else {
-        let mut gaps = state.gaps.clone();
-        placed = of_releases(context, state, &data, &mut gaps);
-        if let Some(first) = gaps.first() {
-            let name = context.show(&state.file);
-            let mut spec = BuildSpec::new(name, state.file.clone(), STATE, first.site.clone());
-            spec.missing = gaps;
-            placed.push((String::new(), spec));
+    let own = match &state.environment.blocker {
+        Some(blocker) => Some(of_blocked_state(context, state, &data, blocker)),
+        None => {
+            let mut gaps = state.gaps.clone();
+            placed = of_releases(context, state, &data, &mut gaps);
+            of_gaps(context, &state.file, gaps)
         }
-    }
+    };
+    placed.extend(own.map(|spec| (String::new(), spec)));
     for (_, spec) in &mut placed {
         spec.reads.extend(state.reads.iter().cloned());
         keep_to_revision(context, spec, &state.site);
     }
     placed
+}
+
+/// One with nothing to build, which reports what is wrong in a file. `None` if nothing is.
+pub fn of_gaps(context: &BuildContext, file: &Path, missing: Vec<BuildGap>) -> Option<BuildSpec> {
+    let site = missing.first()?.site.clone();
+    let spec = BuildSpec::new(context.show(file), file.into(), STATE, site);
+    Some(BuildSpec { missing, ..spec })
 }
 
 /// What keeps a release from being read at all goes to `gaps`.
@@ -113,15 +115,12 @@ fn of_releases(
             ));
         }
         for need in release.fields.items("needs") {
-            needs.push((
-                release.render(&mut reader, &need).unwrap_or_default(),
-                need.site,
-            ));
+            match release.render(&mut reader, &need) {
+                Ok(name) => needs.push((name, need.site)),
+                Err(gap) => gaps.push(gap),
+            }
         }
-        placed.push((
-            release.about.kube_context.clone(),
-            of_release(reader, &release),
-        ));
+        placed.push((about.kube_context.clone(), of_release(reader, &release)));
     }
     for (need, site) in needs {
         let name = need.rsplit('/').next().unwrap_or_default();
@@ -177,10 +176,7 @@ fn of_release(mut reader: Reader, release: &HelmfileRelease) -> BuildSpec {
     };
     let mut spec = BuildSpec::new(title, state.file.clone(), RELEASE, release.site.clone());
     let namespace = Some(namespace).filter(|namespace| !namespace.is_empty());
-    spec.namespace = namespace
-        .clone()
-        .or_else(|| Some(context.default_namespace()));
-    spec.is_namespace_assumed = namespace.is_none() && context.options.namespace.is_none();
+    spec.set_namespace(context, namespace.clone());
     spec.layers.clone_from(&state.environment.layers);
     let mut helm = ReleaseSource::new(None, name, spec.namespace.clone());
     if let Err(gap) = tell_helm(&mut reader, release, &mut helm, &mut spec) {
@@ -188,11 +184,8 @@ fn of_release(mut reader: Reader, release: &HelmfileRelease) -> BuildSpec {
         spec.layers.extend(files_of_values(&mut reader, release));
         spec.missing.push(gap);
     }
-    match helm
-        .chart
-        .clone()
-        .and_then(|chart| plain_folder(context, &chart))
-    {
+    let chart = helm.chart.as_ref();
+    match chart.and_then(|chart| plain_folder(context, chart)) {
         Some(folder) if context.files.kustomization_in(&folder).is_some() => {
             let wrapper = release.wrapper(&reader, &helm.values, namespace.as_deref());
             spec.steps.splice(..0, wrapper);
@@ -222,18 +215,12 @@ fn tell_helm(
     spec: &mut BuildSpec,
 ) -> Result<(), BuildGap> {
     let (state, about) = (release.state, &release.about);
-    let own_or_states = |field| {
-        let has_own = release.fields.last(field).is_some();
-        if has_own {
-            &release.fields
-        } else {
-            &state.fields
-        }
-    };
-    helm.kube_version = own_or_states("kubeVersion")
-        .last("kubeVersion")
-        .and_then(|version| version.node.scalar());
-    helm.api_versions = own_or_states("apiVersions").scalars("apiVersions");
+    let version = release.own_or(&state.fields, "kubeVersion");
+    helm.kube_version = version.and_then(|version| version.node.scalar());
+    helm.api_versions = release.fields.scalars("apiVersions");
+    if helm.api_versions.is_empty() {
+        helm.api_versions = state.fields.scalars("apiVersions");
+    }
     let values = release.add_values(reader, helm);
     let chart = ChartName {
         name: &about.chart,
@@ -276,12 +263,9 @@ fn add_manifests(
     spec: &mut BuildSpec,
 ) -> Result<(), BuildGap> {
     let context = reader.context;
-    let names = (context.files.below(folder)).map_err(|cause| {
-        refused(
-            &release.site,
-            format!("{} {cause}", context.show(&folder.path)),
-        )
-    })?;
+    let shown = context.show(&folder.path);
+    let names = context.files.below(folder);
+    let names = names.map_err(|cause| refused(&release.site, format!("{shown} {cause}")))?;
     let mut stream = String::new();
     for name in names.iter().filter(|name| has_extension(name, &["gotmpl"])) {
         let file = reader.read(&folder.join(name), &release.site)?;
@@ -290,12 +274,9 @@ fn add_manifests(
             spec.layers.push(object.layer(LayerRole::Element));
         }
     }
-    let plain = names
-        .iter()
-        .filter(|name| has_extension(name, &["yaml", "yml"]));
-    spec.sources.push(BuildSource::Files(
-        plain.map(|name| folder.join(name)).collect(),
-    ));
+    let mut plain = Vec::from_iter(names.iter().map(|name| folder.join(name)));
+    plain.retain(|file| has_extension(&file.path, &["yaml", "yml"]));
+    spec.sources.push(BuildSource::Files(plain));
     if !stream.is_empty() {
         spec.sources.push(BuildSource::Rendered(stream));
     }
@@ -305,11 +286,7 @@ fn add_manifests(
 fn note_what_only_helmfile_runs(reader: &mut Reader, release: &HelmfileRelease) {
     let defaults = release.state.fields.inner("helmDefaults");
     let help = "pipe `helmfile template` to `strew check -`, and accept this gap with a suppression comment";
-    if let Some(renderer) = release
-        .fields
-        .last("postRenderer")
-        .or(defaults.last("postRenderer"))
-    {
+    if let Some(renderer) = release.own_or(&defaults, "postRenderer") {
         let message = "strew runs no post-renderer, and judged what the chart itself prints";
         reader.add_gap(lacks(Reason::NotOffline, &renderer.site, message, help));
     }
@@ -328,15 +305,16 @@ fn note_what_only_helmfile_runs(reader: &mut Reader, release: &HelmfileRelease) 
 
 /// A remote state, base or file of values is nothing that a finding can point into. `site` stands for those.
 fn keep_to_revision(context: &BuildContext, spec: &mut BuildSpec, site: &SourceSpan) {
-    let is_users =
-        |site: &SourceSpan| matches!(&site.text, Text::File(path) if context.is_of_revision(path));
     spec.reads.retain(|path| context.is_of_revision(path));
-    spec.layers.retain(|layer| is_users(&layer.site));
+    spec.layers.retain(|layer| is_users(context, &layer.site));
     let sites = spec.missing.iter_mut().map(|gap| &mut gap.site);
-    for foreign in sites
-        .chain([&mut spec.declared])
-        .filter(|site| !is_users(site))
-    {
-        foreign.clone_from(site);
+    for own in sites.chain([&mut spec.declared]) {
+        if !is_users(context, own) {
+            own.clone_from(site);
+        }
     }
+}
+
+fn is_users(context: &BuildContext, site: &SourceSpan) -> bool {
+    matches!(&site.text, Text::File(path) if context.is_of_revision(path))
 }

@@ -76,10 +76,8 @@ fn name_among(path: &Path, starts: &BTreeMap<PathBuf, Vec<RootedPath>>) -> PathB
 
 fn has_state(context: &BuildContext, file: &RootedPath) -> bool {
     // The values of a chart that deploys other charts look much the same.
-    let is_values = file
-        .path
-        .file_name()
-        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"values"));
+    let name = file.path.file_name().unwrap_or_default();
+    let is_values = name.as_encoded_bytes().starts_with(b"values");
     let content = context.files.read(file);
     !is_values && content.is_ok_and(|(_, content)| may_be_state(&content.text()))
 }
@@ -98,8 +96,9 @@ pub fn may_be_of_state(context: &BuildContext, path: &Path) -> bool {
 /// Whether a text has no `kind`, and lists `helmfiles`, or `releases` with charts. It goes by lines, since a state may
 /// be a template.
 pub fn may_be_state(text: &str) -> bool {
-    let has_charts = || text.contains("chart:") || text.contains("inherit:");
-    (has_list(text, "helmfiles:") || (has_list(text, "releases:") && has_charts()))
+    let has_releases =
+        has_list(text, "releases:") && (text.contains("chart:") || text.contains("inherit:"));
+    (has_releases || has_list(text, "helmfiles:"))
         && !text.lines().any(|line| line.starts_with("kind:"))
 }
 
@@ -126,13 +125,11 @@ pub fn environments_in(text: &str) -> Vec<String> {
         if indent == 0 {
             (is_inside, first_indent) = (content.starts_with("environments:"), None);
         } else if is_inside && indent == *first_indent.get_or_insert(indent) {
-            let name = content
-                .split_once(':')
-                .map(|(name, _)| name.trim_matches(['"', '\'']));
-            names.extend(
-                name.filter(|name| !name.contains(['{', '<']))
-                    .map(String::from),
-            );
+            if let Some((name, _)) = content.split_once(':')
+                && !name.contains(['{', '<'])
+            {
+                names.push(name.trim_matches(['"', '\'']).into());
+            }
         }
     }
     names

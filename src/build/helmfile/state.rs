@@ -12,7 +12,7 @@ use super::{DEFAULT, lacks, refused};
 use crate::build::BuildContext;
 use crate::build::files::{Found, RootedPath};
 use crate::build::spec::SourcedNode;
-use crate::build::template::MissingKey;
+use crate::build::template::{MissingKey, is_among};
 use crate::deployed::{BuildGap, SourceSpan};
 use crate::gap::Reason;
 use crate::paths::has_extension;
@@ -144,19 +144,13 @@ fn children_of(
 ) -> Vec<(RootedPath, Nesting)> {
     let mut reader = Reader::new(context);
     let mut children = Vec::new();
+    let is_users = context.is_of_revision(&state.file);
     for entry in state.fields.items("helmfiles") {
         note_unknown_fields(&mut reader, &entry, NESTING_FIELDS);
         let fields = Fields::of(&entry);
-        let inherits = fields
-            .last("selectorsInherited")
-            .and_then(|flag| boolean(&flag.node));
+        let inherits = boolean(&entry.node["selectorsInherited"]);
         let nesting = Nesting {
-            site: if context.is_of_revision(&state.file) {
-                &entry.site
-            } else {
-                &state.site
-            }
-            .clone(),
+            site: if is_users { &entry.site } else { &state.site }.clone(),
             environment: state
                 .environment
                 .of_child(&mut reader, &fields, &state.folder),
@@ -237,10 +231,8 @@ impl<'a> StateReading<'a> {
 
     fn state(&mut self, place: &RootedPath, nesting: &Nesting, loaded: usize) -> State {
         let context = self.reader.context;
-        let file = self
-            .folder
-            .path
-            .join(place.path.file_name().unwrap_or_default());
+        let name = place.path.file_name().unwrap_or_default();
+        let file = self.folder.path.join(name);
         let mut environment = nesting.environment.clone();
         let parts = if nesting.parents.contains(&file) {
             Err(refused(&nesting.site, "the state nests itself"))
@@ -248,12 +240,8 @@ impl<'a> StateReading<'a> {
             let message = format!(
                 "there are more than {MAX_STATES} states, or they nest more than {MAX_DEPTH} deep"
             );
-            Err(lacks(
-                Reason::BuildFailed,
-                &nesting.site,
-                message,
-                "name fewer folders",
-            ))
+            let help = "name fewer folders";
+            Err(lacks(Reason::BuildFailed, &nesting.site, message, help))
         } else {
             self.file(place, &nesting.site, &mut environment, true)
         };
@@ -348,11 +336,8 @@ impl<'a> StateReading<'a> {
         let own = self.part(maps);
         let mut part = self.bases(&own, environment, may_have_bases)?;
         part.append(own);
-        let declared = part
-            .environments
-            .get(&environment.name)
-            .cloned()
-            .unwrap_or_default();
+        let declared = part.environments.get(&environment.name).cloned();
+        let declared = declared.unwrap_or_default();
         environment.add(&mut self.reader, &part.fields, &declared, &self.folder);
         Ok(part)
     }
@@ -416,7 +401,7 @@ fn parses_only_if_rendered(file: &TextFile) -> bool {
 /// `known` has the fields, with spaces between them.
 pub fn note_unknown_fields(reader: &mut Reader, map: &SourcedNode, known: &str) {
     for entry in map.node.entries() {
-        if !known.split(' ').any(|field| field == entry.key) {
+        if !is_among(&entry.key, known) {
             let site = SourceSpan {
                 span: entry.key_span,
                 ..map.site.clone()

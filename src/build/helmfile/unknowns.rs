@@ -1,5 +1,6 @@
 //! Values that only the deploying machine knows. Each is unknown where it lands, and a gap if placement may rest on it.
 
+use std::convert::Infallible;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -8,7 +9,7 @@ use regex_lite::{Captures, Regex};
 use super::lacks;
 use super::reader::{Content, Reader};
 use crate::build::spec::SourcedNode;
-use crate::build::template::unknown;
+use crate::build::template::{edit_strings, unknown};
 use crate::deployed::{BuildGap, SourceSpan};
 use crate::gap::{Reason, Setting};
 use crate::kube::placement;
@@ -44,9 +45,8 @@ pub fn has_reference(text: &str) -> bool {
 
 /// Makes each `ref+SCHEME://...` an unknown value.
 pub fn mark_references(node: &mut Node) {
-    let mark = |found: &Captures| unknown::mark(&format!("ref_{}", &found[1]));
-    edit_strings(node, &|text| {
-        has_reference(text).then(|| REFERENCE.replace_all(text, mark).into())
+    replace_strings(node, |text| {
+        has_reference(text).then(|| REFERENCE.replace_all(text, mark_reference).into())
     });
 }
 
@@ -79,34 +79,17 @@ pub fn settle(reader: &mut Reader, values: &mut SourcedNode, keys_above: &str) {
         }
         true
     });
-    edit_strings(&mut values.node, &|text| {
+    replace_strings(&mut values.node, |text| {
         unknown::name_in(text).map(|_| unknown::with_stand_ins(text))
     });
 }
 
-/// Replaces each string and key for which `edit` gives another.
-fn edit_strings(node: &mut Node, edit: &impl Fn(&str) -> Option<String>) {
-    match &mut node.value {
-        Value::Str(text) => {
-            if let Some(edited) = edit(text) {
-                *text = edited.into();
-            }
-        }
-        Value::List(items) => {
-            for item in items {
-                edit_strings(item, edit);
-            }
-        }
-        Value::Map(entries) => {
-            for entry in entries {
-                if let Some(edited) = edit(&entry.key) {
-                    entry.key = edited.into();
-                }
-                edit_strings(&mut entry.value, edit);
-            }
-        }
-        _ => {}
-    }
+fn replace_strings(node: &mut Node, edit: impl Fn(&str) -> Option<String>) {
+    let Ok(()) = edit_strings::<Infallible>(node, &mut |text, _| Ok(edit(text)));
+}
+
+fn mark_reference(found: &Captures) -> String {
+    unknown::mark(&format!("ref_{}", &found[1]))
 }
 
 /// Whether a block of a template, whose condition is unknown, may write placement or choose releases or files.
@@ -116,17 +99,15 @@ pub fn block_matters(text: &str, block: Range<usize>, content: Content) -> bool 
         Regex::new(&format!(r"\{{\{{[^}}]*\b({functions})\b")).expect("the pattern is valid")
     });
     let lines = lines_above(text, block.clone());
-    let is_under = |key: &str| lines.iter().position(|line| line.starts_with(key));
     if content == Content::State {
-        if ["helmDefaults:", "repositories:", "hooks:"]
-            .into_iter()
-            .any(|key| is_under(key).is_some())
-        {
+        let mut harmless = ["helmDefaults:", "repositories:", "hooks:"].into_iter();
+        if harmless.any(|key| depth_under(&lines, key).is_some()) {
             return false;
         }
         // The first line is the block's own, and the second may be an entry of the list.
-        let is_inline_value = is_under("values:").is_some_and(|depth| depth > 1);
-        if !is_inline_value || is_under("releases:").or(is_under("templates:")).is_none() {
+        let is_inline_value = depth_under(&lines, "values:").is_some_and(|depth| depth > 1);
+        let in_release = depth_under(&lines, "releases:").or(depth_under(&lines, "templates:"));
+        if !is_inline_value || in_release.is_none() {
             return true;
         }
     }
@@ -154,6 +135,10 @@ fn lines_above(text: &str, block: Range<usize>) -> Vec<&str> {
         }
     }
     lines
+}
+
+fn depth_under(lines: &[&str], key: &str) -> Option<usize> {
+    lines.iter().position(|line| line.starts_with(key))
 }
 
 fn is_yaml(line: &str) -> bool {

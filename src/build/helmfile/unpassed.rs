@@ -1,14 +1,15 @@
 //! Placement in an environment's values reaches no chart unless a template passes it on. What none does is a gap.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use super::lacks;
-use super::spec::STATE;
+use super::spec::of_gaps;
 use crate::build::BuildContext;
 use crate::build::spec::{BuildSource, BuildSpec, BuildStep, SourcedNode, Values};
 use crate::deployed::Text;
 use crate::gap::Reason;
 use crate::kube::placement::TOPOLOGY_KEY;
+use crate::secrets::scalars_in;
 use crate::yaml::{Documents, Node, Path};
 
 /// The constraints and the terms of Pod affinities in some values, each with its path.
@@ -34,30 +35,23 @@ pub fn specs(
         return Vec::new();
     }
     let given = Vec::from_iter(releases.iter().map(scalars_given));
-    let mut specs: Vec<BuildSpec> = Vec::new();
+    let mut gaps = BTreeMap::<_, Vec<_>>::new();
     let mut seen = HashSet::new();
     for rule in rules.iter().filter(|rule| seen.insert(&rule.site)) {
         let mut scalars = HashSet::new();
         add_scalars(&rule.node, &mut scalars);
-        let Text::File(path) = &rule.site.text else {
-            continue;
-        };
-        if !context.is_of_revision(path) || given.iter().any(|given| scalars.is_subset(given)) {
-            continue;
-        }
-        let message =
-            "this rule is in an environment's values, and no template passes it on to a release";
-        let help = "pass it on in a release's `values`, or remove it";
-        let gap = lacks(Reason::Unused, &rule.site, message, help);
-        match specs.iter_mut().find(|spec| spec.root == *path) {
-            Some(spec) => spec.missing.push(gap),
-            None => specs.push(BuildSpec {
-                missing: vec![gap],
-                ..BuildSpec::new(context.show(path), path.clone(), STATE, rule.site.clone())
-            }),
+        if let Text::File(path) = &rule.site.text
+            && context.is_of_revision(path)
+            && !given.iter().any(|given| scalars.is_subset(given))
+        {
+            let message = "this rule is in an environment's values, and no template passes it on to a release";
+            let help = "pass it on in a release's `values`, or remove it";
+            let gap = lacks(Reason::Unused, &rule.site, message, help);
+            gaps.entry(path).or_default().push(gap);
         }
     }
-    specs
+    let gaps = gaps.into_iter();
+    Vec::from_iter(gaps.filter_map(|(path, gaps)| of_gaps(context, path, gaps)))
 }
 
 /// Those in all that a template may have written for a release.
@@ -88,21 +82,16 @@ fn scalars_given(spec: &BuildSpec) -> HashSet<String> {
 }
 
 fn add_scalars_of_text(text: &str, scalars: &mut HashSet<String>) {
-    for root in Documents::new(text).filter_map(|document| document.root.ok()) {
-        root.walk(&mut Path::default(), &mut |_, node| {
-            scalars.extend(node.scalar());
-            true
-        });
-    }
+    let roots = Documents::new(text).filter_map(|document| document.root.ok());
+    scalars.extend(roots.flat_map(|root| scalars_in(&root)));
 }
 
 /// Some charts take their rules as a string of YAML.
 fn add_scalars(root: &Node, scalars: &mut HashSet<String>) {
-    root.walk(&mut Path::default(), &mut |_, node| {
-        scalars.extend(node.scalar());
-        if node.text().contains(TOPOLOGY_KEY) {
-            add_scalars_of_text(node.text(), scalars);
+    for scalar in scalars_in(root) {
+        if scalar.contains(TOPOLOGY_KEY) {
+            add_scalars_of_text(&scalar, scalars);
         }
-        true
-    });
+        scalars.insert(scalar);
+    }
 }

@@ -8,7 +8,7 @@ use super::release::HelmfileRelease;
 use super::{refused, unknowns};
 use crate::build::helm::{encrypted_values, is_encrypted};
 use crate::build::spec::{ReleaseSource, SourcedNode, Values};
-use crate::build::template::unknown;
+use crate::build::template::{edit_strings, unknown};
 use crate::deployed::BuildGap;
 use crate::yaml::{Node, Value};
 
@@ -116,27 +116,12 @@ impl HelmfileRelease<'_> {
     }
 
     fn render_strings(&self, reader: &mut Reader, map: &mut SourcedNode) -> Result<(), BuildGap> {
-        let text = map.site.text.clone();
-        let mut pending = vec![&mut map.node];
-        while let Some(node) = pending.pop() {
-            if node.text().contains("{{") {
-                let string = SourcedNode::new(text.clone(), node.clone());
-                node.value = Value::Str(self.render(reader, &string)?.into());
-            }
-            match &mut node.value {
-                Value::List(items) => pending.extend(items),
-                Value::Map(entries) => {
-                    for entry in entries {
-                        let mut key = SourcedNode::new(text.clone(), entry.key.as_str().into());
-                        key.site.span = entry.key_span;
-                        entry.key = self.render(reader, &key)?.into();
-                        pending.push(&mut entry.value);
-                    }
-                }
-                _ => {}
-            }
-        }
-        Ok(())
+        let mut site = map.site.clone();
+        edit_strings(&mut map.node, &mut |text, span| {
+            site.span = span;
+            let rendered = reader.render_text(text, &site, &self.state.folder, &self.data);
+            rendered.map(Some)
+        })
     }
 
     /// An entry of `set` as a list of one parameter. `None` if it has no value, since helmfile then passes no flag.

@@ -15,9 +15,10 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
 
-pub use functions::call_shared;
+pub use functions::{call_shared, is_among};
 pub use value::{MapType, Value};
 
+use crate::yaml::{self, Node, Span};
 use parse::Item;
 
 /// How deeply brackets, blocks and values may nest.
@@ -27,8 +28,8 @@ const MAX_BYTES: usize = 8 << 20;
 
 /// What a program adds to Go and Sprig.
 pub trait Dialect {
-    /// Its own functions, which win over Sprig's. `include` and `tpl` are only named here: the engine runs them.
-    fn functions(&self) -> &'static [&'static str];
+    /// Its own functions win over Sprig's. `include` and `tpl` are only named here: the engine runs them.
+    fn has_function(&self, name: &str) -> bool;
 
     /// `None` if the function takes no such arguments.
     fn call(&self, name: &str, arguments: &[Value]) -> Result<Option<Value>, String>;
@@ -84,6 +85,35 @@ impl<'a> Engine<'a> {
         definitions.extend(template.definitions);
         execute::execute(&template.items, dot, definitions, self.dialect)
     }
+}
+
+/// Replaces each string and key of a tree for which `edit` gives another. It is told where each is written.
+pub fn edit_strings<E>(
+    node: &mut Node,
+    edit: &mut impl FnMut(&str, Span) -> Result<Option<String>, E>,
+) -> Result<(), E> {
+    match &mut node.value {
+        yaml::Value::Str(text) => {
+            if let Some(edited) = edit(text, node.span)? {
+                *text = edited.into();
+            }
+        }
+        yaml::Value::List(items) => {
+            for item in items {
+                edit_strings(item, edit)?;
+            }
+        }
+        yaml::Value::Map(entries) => {
+            for entry in entries {
+                if let Some(edited) = edit(&entry.key, entry.key_span)? {
+                    entry.key = edited.into();
+                }
+                edit_strings(&mut entry.value, edit)?;
+            }
+        }
+        _ => {}
+    }
+    Ok(())
 }
 
 #[derive(Debug, Default)]

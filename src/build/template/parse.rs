@@ -129,8 +129,8 @@ impl<'a> Parser<'a> {
     }
 
     fn next_word(&self) -> &'a str {
-        let is_other = |letter: char| !letter.is_alphanumeric() && letter != '_';
-        self.rest.split(is_other).next().unwrap_or_default()
+        let mut words = self.rest.split(|c: char| !c.is_alphanumeric() && c != '_');
+        words.next().unwrap_or_default()
     }
 
     fn word(&mut self) -> &'a str {
@@ -441,8 +441,8 @@ impl<'a> Parser<'a> {
     }
 
     fn number(&mut self) -> Parsed<Value> {
-        let is_other = |letter: char| !letter.is_ascii_alphanumeric() && !"+-._".contains(letter);
-        let text = self.take(self.rest.find(is_other).unwrap_or(self.rest.len()));
+        let end = (self.rest).find(|c: char| !c.is_ascii_alphanumeric() && !"+-._".contains(c));
+        let text = self.take(end.unwrap_or(self.rest.len()));
         if let Some(whole) = functions::parse_integer(text) {
             return Ok(Value::Int(whole));
         }

@@ -7,8 +7,8 @@ use super::*;
 struct Strict;
 
 impl Dialect for Strict {
-    fn functions(&self) -> &'static [&'static str] {
-        &["env", "include"]
+    fn has_function(&self, name: &str) -> bool {
+        is_among(name, "env include")
     }
 
     fn call(&self, _: &str, arguments: &[Value]) -> Result<Option<Value>, String> {

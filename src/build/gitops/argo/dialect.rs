@@ -2,7 +2,7 @@
 
 use crate::build::first_document;
 use crate::build::template::Value::{self, Bool, Int, Str};
-use crate::build::template::{Dialect, MissingKey};
+use crate::build::template::{Dialect, MissingKey, is_among};
 
 /// How long a slug may be, unless `slugify` is told.
 const SLUG_LENGTH: i64 = 50;
@@ -10,14 +10,8 @@ const SLUG_LENGTH: i64 = 50;
 pub struct ArgoDialect(pub MissingKey);
 
 impl Dialect for ArgoDialect {
-    fn functions(&self) -> &'static [&'static str] {
-        &[
-            "normalize",
-            "slugify",
-            "toYaml",
-            "fromYaml",
-            "fromYamlArray",
-        ]
+    fn has_function(&self, name: &str) -> bool {
+        is_among(name, "normalize slugify toYaml fromYaml fromYamlArray")
     }
 
     fn call(&self, name: &str, arguments: &[Value]) -> Result<Option<Value>, String> {
@@ -51,8 +45,8 @@ impl Dialect for ArgoDialect {
 
 /// A name that is fit for an object.
 pub fn normalize(name: &str) -> String {
-    let is_foreign = |letter: char| !letter.is_ascii_alphanumeric() && letter != '.';
-    let mut name = name.to_lowercase().replace(is_foreign, "-");
+    let mut name = name.to_lowercase();
+    name = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-");
     name.truncate(253);
     name.trim_matches(['-', '.']).into()
 }

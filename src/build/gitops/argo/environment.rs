@@ -12,8 +12,10 @@ use crate::yaml::Node;
 pub fn with_environment(text: &str, application: &GitOpsObject, source: &Node) -> String {
     static VARIABLE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\$(\$|\w+|\{\w+\})").expect("the pattern is valid"));
-    let fill = |found: &Captures| value_of(&found[0], application, source);
-    VARIABLE.replace_all(text, fill).into()
+    let filled = VARIABLE.replace_all(text, |found: &Captures| {
+        value_of(&found[0], application, source)
+    });
+    filled.into()
 }
 
 fn value_of(variable: &str, application: &GitOpsObject, source: &Node) -> String {

@@ -2,7 +2,8 @@
 
 use super::sources_of;
 use crate::build::gitops::object::GitOpsObject;
-use crate::deployed::{BuildGap, SourceSpan};
+use crate::build::template::is_among;
+use crate::deployed::BuildGap;
 use crate::gap::Reason;
 use crate::yaml::{Entry, Node};
 
@@ -59,20 +60,13 @@ pub fn unknown_selector_fields(set: &GitOpsObject, selector: &Node) -> Vec<Build
 /// `known` has the fields, with spaces between them.
 fn beyond(object: &GitOpsObject, map: &Node, known: &str) -> Vec<BuildGap> {
     let entries = map.entries().iter();
-    let unknown = entries.filter(|entry| !known.split(' ').any(|field| field == entry.key));
-    let gaps = unknown.map(|entry| BuildGap {
-        reason: Reason::NotOffline,
-        setting: None,
-        message: format!(
-            "strew knows no field `{}` here, and went on without it",
-            entry.key
-        ),
-        help: "mend the field's name or place, or accept this gap with a suppression comment"
-            .into(),
-        site: SourceSpan {
-            text: object.text.clone(),
-            span: entry.key_span,
-        },
+    let unknown = entries.filter(|entry| !is_among(&entry.key, known));
+    let gaps = unknown.map(|Entry { key, key_span, .. }| {
+        let message = format!("strew knows no field `{key}` here, and went on without it");
+        let help = "mend the field's name or place, or accept this gap with a suppression comment";
+        let mut gap = object.lacks(Reason::NotOffline, map, message, help);
+        gap.site.span = *key_span;
+        gap
     });
     gaps.collect()
 }

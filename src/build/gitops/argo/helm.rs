@@ -7,7 +7,7 @@ use super::source::{self, ArgoSource, SourceFiles};
 use super::sources_of;
 use crate::build::files::{RootedPath, Unreadable};
 use crate::build::gitops::estate::Resolver;
-use crate::build::gitops::object::{GitOpsObject, stated};
+use crate::build::gitops::object::GitOpsObject;
 use crate::build::globs::GlobDialect;
 use crate::build::helm::{encrypted_values, is_encrypted};
 use crate::build::matching::is_glob;
@@ -16,7 +16,7 @@ use crate::build::spec::{BuildSource, BuildSpec, ReleaseSource, SourcedNode, Val
 use crate::deployed::BuildGap;
 use crate::gap::Reason;
 use crate::paths::normalise;
-use crate::yaml::{Node, Value};
+use crate::yaml::Value;
 
 /// Without a `place` nothing is built, but the values still become layers.
 pub fn add(
@@ -26,23 +26,20 @@ pub fn add(
     place: Option<SourceFiles>,
     build_spec: &mut BuildSpec,
 ) {
-    let field = |name| stated(settings.get("helm", name));
-    let name = field("releaseName").unwrap_or_else(|| object.name().into());
+    let name = settings.stated("helm", "releaseName");
+    let name = name.unwrap_or_else(|| object.name().into());
+    let namespace = (settings.stated("helm", "namespace")).or(build_spec.namespace.clone());
     let chart = place.as_ref().map(|place| place.folder.clone());
     let mut helm = Helm {
         estate,
         object,
-        written: settings.written(),
+
         settings,
         place,
         release: ReleaseSource {
-            kube_version: field("kubeVersion"),
+            kube_version: settings.stated("helm", "kubeVersion"),
             api_versions: settings.get("helm", "apiVersions").scalars(),
-            ..ReleaseSource::new(
-                chart,
-                name,
-                field("namespace").or(build_spec.namespace.clone()),
-            )
+            ..ReleaseSource::new(chart, name, namespace)
         },
         build_spec,
     };
@@ -59,8 +56,7 @@ pub fn add(
 struct Helm<'a> {
     estate: &'a Resolver<'a>,
     object: &'a GitOpsObject,
-    /// The source.
-    written: &'a Node,
+
     settings: &'a ArgoSource,
     place: Option<SourceFiles>,
     release: ReleaseSource,
@@ -158,9 +154,7 @@ impl Helm<'_> {
             for place in self.files_named(entry["path"].text()) {
                 match context.files.read(&place) {
                     Ok((path, file)) => {
-                        self.build_spec
-                            .reads
-                            .extend(Some(path).filter(|path| context.is_of_revision(path)));
+                        self.build_spec.note_read(context, path);
                         parameters.push(serde_json::json!({"name": entry["name"], "value": file.text(), "literal": true}));
                     }
                     Err(cause) => self.refuse(
@@ -199,19 +193,14 @@ impl Helm<'_> {
     /// Where a name starts from, and the rest of it. `None` if that is not at hand, which has been noted.
     fn start_of(&mut self, name: &str) -> Result<Option<(RootedPath, String)>, BuildGap> {
         let (first, rest) = name.split_once('/').unwrap_or((name, ""));
-        let is_meant = |source: &&Node| first.strip_prefix('$') == Some(source["ref"].text());
-        if let Some(other) = sources_of(self.object.spec()).iter().find(is_meant) {
+        let mut sources = sources_of(self.object.spec()).iter();
+        if let Some(other) = sources.find(|one| first.strip_prefix('$') == Some(one["ref"].text()))
+        {
             let checkout =
                 source::check_out(self.estate, self.object, other, &other["targetRevision"])?;
-            self.build_spec
-                .missing
-                .extend(checkout.doubt.filter(|doubt| {
-                    !self
-                        .build_spec
-                        .missing
-                        .iter()
-                        .any(|known| known.site == doubt.site)
-                }));
+            if let Some(doubt) = checkout.doubt {
+                self.note(doubt);
+            }
             return Ok(Some((checkout.root, self.with_environment(rest))));
         }
         if first.starts_with('$') && !self.object.spec()["sources"].items().is_empty() {
@@ -223,55 +212,48 @@ impl Helm<'_> {
         }
         let name = self.with_environment(name);
         if url::is_http(&name) {
-            let site = self.object.site(self.written);
-            let file = self
-                .estate
-                .context
-                .find_remote(&Remote::File(name), &site)?;
+            let site = self.object.site(self.settings.written());
+            let file = (self.estate.context).find_remote(&Remote::File(name), &site)?;
             return Ok(Some((file, String::new())));
         }
         if let Some((scheme, _)) = name.split_once("://") {
             let message = format!("only a plugin of Helm can read values from `{scheme}://`");
-            return Err(self.object.lacks(
-                Reason::NotOffline,
-                self.written,
-                message,
-                source::PIPE_IT,
-            ));
+            return Err(self.gap(Reason::NotOffline, message, source::PIPE_IT));
         }
-        Ok(self
-            .place
-            .as_ref()
-            .map(|place| match name.strip_prefix('/') {
-                Some(from_top) => (place.root.clone(), from_top.into()),
-                None => (place.folder.clone(), name),
-            }))
+        let Some(SourceFiles { root, folder }) = &self.place else {
+            return Ok(None);
+        };
+        Ok(Some(match name.strip_prefix('/') {
+            Some(from_top) => (root.clone(), from_top.into()),
+            None => (folder.clone(), name),
+        }))
     }
 
     fn refuse(&mut self, cause: String, help: &str) {
         let message = format!("{} cannot be built: {cause}", self.build_spec.name);
-        self.lack(
-            self.object
-                .lacks(Reason::BuildFailed, self.written, message, help),
-        );
+        self.lack(self.gap(Reason::BuildFailed, message, help));
+    }
+
+    fn gap(&self, reason: Reason, message: String, help: &str) -> BuildGap {
+        (self.object).lacks(reason, self.settings.written(), message, help)
+    }
+
+    fn note(&mut self, gap: BuildGap) {
+        let gaps = &mut self.build_spec.missing;
+        if !gaps.iter().any(|known| known.message == gap.message) {
+            gaps.push(gap);
+        }
     }
 
     /// Without some of its values, a release would mislead.
     fn lack(&mut self, missing: BuildGap) {
-        if !self
-            .build_spec
-            .missing
-            .iter()
-            .any(|known| known.message == missing.message)
-        {
-            self.build_spec.missing.push(missing);
-        }
+        self.note(missing);
         self.release
             .forgo_chart(self.estate.context, self.build_spec);
     }
 
     fn with_environment(&self, text: &str) -> String {
-        with_environment(text, self.object, self.written)
+        with_environment(text, self.object, self.settings.written())
     }
 }
 

@@ -1,10 +1,9 @@
 //! One source of an Application: where its files are, and which tool builds them.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use super::{helm, kustomize};
-use crate::build::files::{File, RootedPath, Unreadable};
+use crate::build::files::{RootedPath, Unreadable};
 use crate::build::gitops::estate::{Checkout, Resolver};
 use crate::build::gitops::object::{GitOpsObject, stated};
 use crate::build::globs::{GlobDialect, GoGlob};
@@ -27,12 +26,8 @@ pub struct ArgoSource(Vec<SourcedNode>);
 impl ArgoSource {
     /// Each that sets a field of a tool, the one that wins last.
     pub fn all(&self, tool: &str, field: &str) -> Vec<SourcedNode> {
-        let set = self
-            .0
-            .iter()
-            .filter(|layer| !layer.node[tool][field].is_null());
-        set.map(|layer| SourcedNode::new(layer.site.text.clone(), layer.node[tool][field].clone()))
-            .collect()
+        let values = self.0.iter().map(|own| own.part(&own.node[tool][field]));
+        values.filter(|value| !value.node.is_null()).collect()
     }
 
     pub fn get(&self, tool: &str, field: &str) -> &Node {
@@ -40,6 +35,10 @@ impl ArgoSource {
         values
             .find(|value| !value.is_null())
             .unwrap_or(&self.0[0].node[tool][field])
+    }
+
+    pub fn stated(&self, tool: &str, field: &str) -> Option<String> {
+        stated(self.get(tool, field))
     }
 
     pub fn is_on(&self, tool: &str, field: &str) -> bool {
@@ -241,9 +240,7 @@ fn add_overrides(
                 continue;
             }
         };
-        if estate.context.is_of_revision(&path) {
-            build_spec.reads.push(path.clone());
-        }
+        build_spec.note_read(estate.context, path.clone());
         match first_document(&file.text()) {
             Ok(node) => settings.0.push(SourcedNode::new(Text::File(path), node)),
             Err(cause) => {
@@ -295,7 +292,7 @@ fn names_in_directory(
     let names = (context.files).below_except(folder, |_, is_folder| is_folder && !recurses);
     let mut names = names.map_err(|cause| cause.to_string())?;
     for (field, keeps) in [("include", true), ("exclude", false)] {
-        if let Some(pattern) = stated(settings.get("directory", field)) {
+        if let Some(pattern) = settings.stated("directory", field) {
             let glob = GoGlob::new(&pattern, GlobDialect::Gobwas)
                 .ok_or_else(|| format!("has an `{field}` that is no glob"))?;
             names.retain(|name| glob.is_match(&show(name)) == keeps);
@@ -305,10 +302,13 @@ fn names_in_directory(
 }
 
 fn is_manifest(estate: &Resolver, place: &RootedPath) -> bool {
-    let is_skipped = |(_, file): (_, Arc<File>)| file.text().contains(SKIP);
     has_extension(&place.path, &["yaml", "yml", "json"])
         && !estate.written.is_ignored_by_git(&place.path)
-        && !estate.context.files.read(place).is_ok_and(is_skipped)
+        && !estate
+            .context
+            .files
+            .read(place)
+            .is_ok_and(|(_, file)| file.text().contains(SKIP))
 }
 
 /// Whether a tool's block says nothing, so that Argo CD drops it.

@@ -5,10 +5,10 @@ use serde_json::Value as Json;
 use super::dialect::ArgoDialect;
 use super::row::{Parameters, Row, flatten};
 use crate::build::gitops::object::GitOpsObject;
-use crate::build::template::{Engine, MissingKey, unknown};
+use crate::build::template::{Engine, MissingKey, edit_strings, unknown};
 use crate::deployed::BuildGap;
 use crate::gap::Reason;
-use crate::yaml::{Node, Value};
+use crate::yaml::Node;
 
 const MAX_BYTES: usize = 1 << 20;
 
@@ -57,22 +57,7 @@ impl Syntax {
 
     /// Fills each string and key, and keeps their spans.
     pub fn render_node(self, node: &mut Node, row: &Row) -> Result<(), String> {
-        match &mut node.value {
-            Value::Str(text) => *text = self.render(text, row)?.into(),
-            Value::List(items) => {
-                for item in items {
-                    self.render_node(item, row)?;
-                }
-            }
-            Value::Map(entries) => {
-                for entry in entries {
-                    entry.key = self.render(&entry.key, row)?.into();
-                    self.render_node(&mut entry.value, row)?;
-                }
-            }
-            _ => {}
-        }
-        Ok(())
+        edit_strings(node, &mut |text, _| self.render(text, row).map(Some))
     }
 }
 

@@ -161,8 +161,8 @@ impl Dialect for InputDialect {
         [OPENING, ">>"]
     }
 
-    fn functions(&self) -> &'static [&'static str] {
-        &["inputs", "slugify", "toYaml", "mustToYaml"]
+    fn has_function(&self, name: &str) -> bool {
+        matches!(name, "inputs" | "slugify" | "toYaml" | "mustToYaml")
     }
 
     fn call(&self, name: &str, arguments: &[Value]) -> Result<Option<Value>, String> {

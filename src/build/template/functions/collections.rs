@@ -1,11 +1,10 @@
 //! Lists and maps.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
 
 use super::{Called, bounded};
 use crate::build::template::Value::{self, Bool, Int, Int64, List, Nil, Str};
-use crate::build::template::value::Map;
+
 use crate::build::template::{MAX_NESTING, MapType};
 
 pub const NAMES: &str = "len index list tuple first last rest initial append push prepend concat reverse uniq without \
@@ -65,10 +64,9 @@ fn maps(name: &str, arguments: &[Value]) -> Called {
         ("set", [_, key, _]) if key.unknown_name().is_some() => {
             return Err("the key to set is not known".into());
         }
-        ("set", [whole @ Value::Map(map), Str(key), value]) if is_dict(whole) => {
-            let mut entries = map.entries.borrow_mut();
-            entries.insert(key.to_string(), value.clone());
-            whole.clone()
+        ("set", [map @ Value::Map(_), Str(key), value]) if is_dict(map) => {
+            map.set(key, value.clone());
+            map.clone()
         }
         ("unset", [whole @ Value::Map(map), Str(key)]) if is_dict(whole) => {
             map.entries.borrow_mut().remove(&**key);
@@ -93,16 +91,13 @@ fn maps(name: &str, arguments: &[Value]) -> Called {
         }
         ("merge" | "mergeOverwrite", [first, others @ ..]) if arguments.iter().all(is_dict) => {
             let map = match first {
-                Value::Map(map) => map.clone(),
-                _ => Rc::new(Map {
-                    go_type: MapType::OfAny,
-                    entries: Default::default(),
-                }),
+                Nil => dict(&[]),
+                map => map.clone(),
             };
             for other in others {
                 merge(&map, other, name == "mergeOverwrite", 0)?;
             }
-            Value::Map(map)
+            map
         }
         ("deepCopy", [value]) if *value != Nil => value.deep_copy(),
         _ => return Ok(None),
@@ -151,14 +146,17 @@ fn concat(lists: &[Value]) -> Option<Value> {
 }
 
 fn slice(items: &[Value], bounds: &[Value]) -> Option<Value> {
-    let bound = |at: usize, default: usize| match bounds.get(at) {
-        None => Some(default),
-        Some(Int(number) | Int64(number)) => usize::try_from(*number).ok(),
-        Some(Value::Float(number)) if *number >= 0.0 => Some(*number as usize),
-        Some(_) => None,
-    };
-    let part = items.get(bound(0, 0)?..bound(1, items.len())?)?;
-    Some(List(part.into()))
+    let start = bounds.first().map_or(Some(0), position)?;
+    let end = bounds.get(1).map_or(Some(items.len()), position)?;
+    Some(List(items.get(start..end)?.into()))
+}
+
+fn position(bound: &Value) -> Option<usize> {
+    match bound {
+        Int(number) | Int64(number) => usize::try_from(*number).ok(),
+        Value::Float(number) if *number >= 0.0 => Some(*number as usize),
+        _ => None,
+    }
 }
 
 fn dict(arguments: &[Value]) -> Value {
@@ -191,23 +189,23 @@ fn dig(keys: &[Value], default: &Value, map: &Value) -> Option<Value> {
 }
 
 /// mergo's, which changes maps in place: without `overwrites` it fills what is missing or empty, even `false`.
-fn merge(into: &Map, from: &Value, overwrites: bool, depth: usize) -> Result<(), String> {
+fn merge(into: &Value, from: &Value, overwrites: bool, depth: usize) -> Result<(), String> {
     if depth > MAX_NESTING {
         return Err(format!("a value is nested more than {MAX_NESTING} deep"));
     }
     for (key, new) in entries(from) {
-        let old = into.entries.borrow().get(&key).cloned().unwrap_or(Nil);
+        let old = into.get(&key).unwrap_or(Nil);
         let is_empty = old.truth() == Some(false);
         let replaces = match (&old, &new) {
             (_, Nil) => overwrites,
-            (Value::Map(inner), Value::Map(_)) => {
-                merge(inner, &new, overwrites, depth + 1)?;
+            (Value::Map(_), Value::Map(_)) => {
+                merge(&old, &new, overwrites, depth + 1)?;
                 false
             }
             _ => overwrites || is_empty,
         };
         if replaces {
-            into.entries.borrow_mut().insert(key, new);
+            into.set(&key, new);
         }
     }
     Ok(())

@@ -10,7 +10,6 @@ use crate::build::versions::{VersionRange, loose_version};
 pub const NAMES: &str = "and or not eq ne lt le gt ge empty default coalesce ternary all any fail deepEqual kindOf kindIs semverCompare";
 
 pub fn call(name: &str, arguments: &[Value]) -> Called {
-    let is_set = |value: &Value| value.truth() != Some(false);
     Ok(Some(match (name, arguments) {
         // The earlier arguments did not decide.
         ("and" | "or", [.., last]) => last.clone(),
@@ -47,6 +46,11 @@ pub fn call(name: &str, arguments: &[Value]) -> Called {
         }
         _ => return Ok(None),
     }))
+}
+
+/// An unknown value counts, so that it is what `default` and its kin pass on.
+fn is_set(value: &Value) -> bool {
+    value.truth() != Some(false)
 }
 
 /// `None` for a list or a struct, whose Go types strew does not keep.

@@ -24,7 +24,8 @@ const UNKNOWN: &str = "abbrev abbrevboth add1f addf adler32sum ago b32dec b32enc
     sha1sum sha512sum shuffle snakecase subf swapcase toDate toDecimal typeIs typeIsLike typeOf unixEpoch untitle \
     urlJoin urlParse urlquery uuidv4 wrap wrapWith";
 
-fn is_among(name: &str, names: &str) -> bool {
+/// `names` has spaces between them.
+pub fn is_among(name: &str, names: &str) -> bool {
     names.split(' ').any(|known| known == name)
 }
 
@@ -39,7 +40,7 @@ pub fn exists(name: &str, dialect: &dyn Dialect) -> bool {
         ];
         families.iter().flat_map(|names| names.split(' ')).collect()
     });
-    dialect.functions().contains(&name) || NAMES.contains(plain_name(name).as_str())
+    dialect.has_function(name) || NAMES.contains(plain_name(name).as_str())
 }
 
 /// `mustMerge` is `merge`: the two differ only in how they fail.
@@ -97,7 +98,7 @@ pub fn changes_map(name: &str) -> bool {
 }
 
 pub fn call(name: &str, arguments: &[Value], dialect: &dyn Dialect) -> Result<Value, String> {
-    let result = if dialect.functions().contains(&name) {
+    let result = if dialect.has_function(name) {
         dialect.call(name, arguments)?
     } else {
         call_shared(name, arguments)?

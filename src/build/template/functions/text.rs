@@ -116,7 +116,7 @@ fn patterns(name: &str, arguments: &[Value]) -> Called {
         return Ok(None);
     };
     let pattern = Regex::new(pattern).map_err(|error| error.to_string())?;
-    let most = |count: &i64| usize::try_from(*count).unwrap_or(usize::MAX);
+
     Ok(Some(match (name, rest) {
         ("regexMatch", []) => pattern.is_match(text).into(),
         ("regexFind", []) => pattern.find(text).map_or("", |found| found.as_str()).into(),
@@ -157,6 +157,11 @@ fn encodings(name: &str, arguments: &[Value]) -> Called {
         }
         _ => return Ok(None),
     }))
+}
+
+/// A negative count is no limit.
+fn most(count: &i64) -> usize {
+    usize::try_from(*count).unwrap_or(usize::MAX)
 }
 
 /// Go's JSON has these escaped.

@@ -7,7 +7,7 @@ use crate::build::gitops::argo::clusters::{self, ArgoCluster, LOCAL_SERVER};
 use crate::build::gitops::argo::dialect::normalize;
 use crate::build::gitops::argo::row::Row;
 use crate::build::gitops::clusters::IN_CLUSTER;
-use crate::deployed::BuildGap;
+
 use crate::gap::{Reason, Setting};
 use crate::yaml::Node;
 
@@ -36,20 +36,16 @@ impl Generators<'_> {
         if !self.estate.context.options.settings.clusters.is_empty() {
             return;
         }
-        if chosen.is_empty() {
-            let message = "no file names a cluster that this generator selects";
-            self.doubts.push(self.lacks_clusters(generator, message));
+        let message = if chosen.is_empty() {
+            "no file names a cluster that this generator selects"
         } else if !chosen.iter().all(ArgoCluster::is_readable) {
-            let message = "the Secret of a cluster that this generator selects cannot be read";
-            self.doubts.push(self.lacks_clusters(generator, message));
-        }
-    }
-
-    fn lacks_clusters(&self, generator: &Node, message: &str) -> BuildGap {
+            "the Secret of a cluster that this generator selects cannot be read"
+        } else {
+            return;
+        };
         let help = "list the clusters under `build.clusters` in strew.yaml";
-        self.set
-            .lacks(Reason::NotOffline, generator, message.into(), help)
-            .closed_by(Setting::Cluster)
+        let gap = (self.set).lacks(Reason::NotOffline, generator, message.into(), help);
+        self.doubts.push(gap.closed_by(Setting::Cluster));
     }
 
     fn row_of(&self, cluster: &ArgoCluster) -> Row {

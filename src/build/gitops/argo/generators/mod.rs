@@ -179,10 +179,8 @@ impl<'a> Generators<'a> {
             row.parameters
                 .extend(self.syntax.parameters(json!({"values": values})));
             row.string_maps.push("/values".into());
-            row.layers.push(BuildLayer {
-                role: LayerRole::Element,
-                site: self.set.site(written),
-            });
+            row.layers
+                .push(self.set.piece(written).layer(LayerRole::Element));
         }
         Ok(rows)
     }
@@ -287,24 +285,13 @@ fn all_hold(terms: &[Term], labels: &BTreeMap<String, String>) -> bool {
 }
 
 fn holds_only_strings(element: &Node) -> bool {
-    element
-        .entries()
-        .iter()
-        .all(|entry| match entry.key.as_str() {
-            "values" => {
-                let mut values = entry.value.entries().iter();
-                entry.value.is_map() && values.all(|inner| inner.value.str().is_some())
-            }
-            _ => entry.value.str().is_some(),
-        })
+    let own = element.entries().iter();
+    let own = own.filter(|entry| entry.key != "values" || !entry.value.is_map());
+    let mut entries = own.chain(element["values"].entries());
+    element["values"].str().is_none() && entries.all(|entry| entry.value.str().is_some())
 }
 
 fn conflict(left: &Row, right: &Row) -> bool {
-    let mut parameters = left.parameters.iter();
-    parameters.any(|(key, value)| {
-        right
-            .parameters
-            .get(key)
-            .is_some_and(|other| other != value)
-    })
+    let (mut ours, theirs) = (left.parameters.iter(), &right.parameters);
+    ours.any(|(key, value)| theirs.get(key).is_some_and(|other| other != value))
 }
