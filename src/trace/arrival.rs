@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::candidates::{LayerValue, is_pattern, is_secret};
-use super::marked::Query;
+use super::marked::MarkerQuery;
 use super::{FieldId, MarkedBuild, Tracer};
 use crate::deployed::{BuildId, LayerRole};
 use crate::kube::{Location, ObjectId};
@@ -145,7 +145,7 @@ impl<'a> Tracer<'a> {
         }
         by_build
             .into_iter()
-            .map(|(build, marked)| self.mark(build, marked, Query::Arrivals))
+            .map(|(build, marked)| self.mark(build, marked, MarkerQuery::Arrivals))
             .collect()
     }
 

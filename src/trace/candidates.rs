@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::outline::{Field, Form, Outline};
+use super::outline::{Form, Outline, OutlineField};
 use super::{FieldId, Tracer};
 use crate::deployed::{BuildId, LayerRole};
 use crate::kube::Unknown;
@@ -22,14 +22,14 @@ pub struct LayerValue {
 
 /// Every value in a build's layers.
 #[derive(Default)]
-pub struct Sources {
+pub struct LayerValues {
     literal: FxHashMap<Text, Vec<LayerValue>>,
     /// Those with a `${...}` or a `{{...}}` in them.
     patterns: Vec<PatternValue>,
     /// Those that a user gives a chart or a controller, of which a built value may hold only a part.
     pub settings: Vec<LayerValue>,
     /// For each built value that was asked about. A finding is followed once in each round of marked builds.
-    candidates: Mutex<FxHashMap<FieldId, Vec<Candidate>>>,
+    candidates: Mutex<FxHashMap<FieldId, Vec<WriterCandidate>>>,
 }
 
 /// A value with placeholders, and its text before the first and after the last.
@@ -43,7 +43,7 @@ struct PatternValue {
 }
 
 impl PatternValue {
-    fn new(source: LayerValue, field: &Field) -> Self {
+    fn new(source: LayerValue, field: &OutlineField) -> Self {
         let text = field.text();
         let passes_on = text.starts_with("{{") && text.ends_with("}}") && text.contains("Values");
         let is_setting = matches!(source.role, LayerRole::Values | LayerRole::Parameters);
@@ -62,7 +62,7 @@ impl PatternValue {
 }
 
 #[derive(Clone, Copy)]
-pub struct Candidate {
+pub struct WriterCandidate {
     pub source: LayerValue,
     pub fit: Fit,
 }
@@ -80,7 +80,7 @@ pub enum Fit {
     Field,
 }
 
-impl Sources {
+impl LayerValues {
     pub fn of(tracer: &Tracer, build: BuildId) -> Self {
         let mut sources = Self::default();
         for (layer, written) in tracer[build].build.layers.iter().enumerate() {
@@ -104,7 +104,7 @@ impl Sources {
         sources
     }
 
-    fn add(&mut self, field: &Field, source: LayerValue) {
+    fn add(&mut self, field: &OutlineField, source: LayerValue) {
         let Some(value) = &field.value else {
             return;
         };
@@ -143,7 +143,7 @@ pub fn is_pattern(value: &str) -> bool {
 
 impl Tracer<'_> {
     /// For a value in a build's stream.
-    pub(super) fn candidates(&self, build: BuildId, built: FieldId) -> Vec<Candidate> {
+    pub(super) fn candidates(&self, build: BuildId, built: FieldId) -> Vec<WriterCandidate> {
         let known = self.sources(build).candidates.lock();
         let mut known = known.unwrap_or_else(PoisonError::into_inner);
         let found = known.entry(built);
@@ -152,12 +152,16 @@ impl Tracer<'_> {
             .clone()
     }
 
-    fn find_candidates(&self, build: BuildId, built: FieldId) -> Vec<Candidate> {
+    fn find_candidates(&self, build: BuildId, built: FieldId) -> Vec<WriterCandidate> {
         let (sources, value) = (self.sources(build), self.field(built).text());
-        let question = Question::new(self, built);
+        let question = BuiltValue::new(self, built);
         let mut found = Vec::new();
         for &source in sources.literal.get(value).into_iter().flatten() {
-            found.extend(question.fit(source).map(|fit| Candidate { source, fit }));
+            found.extend(
+                question
+                    .fit(source)
+                    .map(|fit| WriterCandidate { source, fit }),
+            );
         }
         for pattern in sources
             .patterns
@@ -169,7 +173,7 @@ impl Tracer<'_> {
                 _ if pattern.is_composed_setting => Fit::Part,
                 _ => continue,
             };
-            found.push(Candidate {
+            found.push(WriterCandidate {
                 source: pattern.source,
                 fit,
             });
@@ -177,13 +181,13 @@ impl Tracer<'_> {
         for &source in &sources.settings {
             let text = self.field(source.spot).text();
             if (3..value.len()).contains(&text.len()) && value.contains(text) {
-                found.push(Candidate {
+                found.push(WriterCandidate {
                     source,
                     fit: Fit::Part,
                 });
             }
         }
-        found.sort_by_cached_key(|&Candidate { source, fit }| {
+        found.sort_by_cached_key(|&WriterCandidate { source, fit }| {
             Reverse((fit, question.likeness(source), source.layer))
         });
         let mut seen = FxHashSet::default();
@@ -201,7 +205,7 @@ impl Tracer<'_> {
 }
 
 /// One built value, with what is known of its object.
-struct Question<'a> {
+struct BuiltValue<'a> {
     tracer: &'a Tracer<'a>,
     built: FieldId,
     /// How many steps lead to it from its object's root.
@@ -212,7 +216,7 @@ struct Question<'a> {
     template: Option<&'a str>,
 }
 
-impl<'a> Question<'a> {
+impl<'a> BuiltValue<'a> {
     fn new(tracer: &'a Tracer<'a>, built: FieldId) -> Self {
         let outline = tracer.outline(built.file);
         let root = outline.root_of(built.field);
@@ -253,7 +257,7 @@ impl<'a> Question<'a> {
     }
 
     fn fit_of_edit(&self, spot: FieldId, shared: usize) -> Option<Fit> {
-        let keys = Vec::from_iter(self.tracer.lineage(spot).filter_map(Field::key));
+        let keys = Vec::from_iter(self.tracer.lineage(spot).filter_map(OutlineField::key));
         let both_keys = (keys.first().copied(), self.tracer.field(self.built).key());
         let is_count = both_keys == (Some("count"), Some("replicas"));
         let is_own_layer = keys

@@ -1,6 +1,6 @@
 //! Outlines of texts that are no YAML, read line by line: Helm templates, and files of `NAME=value`.
 
-use super::outline::{Field, Form, Outline};
+use super::outline::{Form, Outline, OutlineField};
 use crate::yaml::{self, Span, Step};
 
 /// Takes the template for block YAML, and leaves out the lines that are only an action. Both sides of an `if` are kept.
@@ -30,15 +30,21 @@ pub fn of_variables(text: &str) -> Outline {
             let key_span = Span::new(start, start + name.len());
             let span = Span::new(start + name.len() + 1, start + line.len());
             let step = Step::Key(name.trim().into());
-            let field = outline.push(Field::new(Some(root), step, key_span, span, Form::Bytes));
+            let field = outline.push(OutlineField::new(
+                Some(root),
+                step,
+                key_span,
+                span,
+                Form::Bytes,
+            ));
             outline.fields[field].value = Some(value.into());
         }
     }
     outline
 }
 
-fn root(span: Span) -> Field {
-    Field::new(None, Step::Index(0), Span::default(), span, Form::Bytes)
+fn root(span: Span) -> OutlineField {
+    OutlineField::new(None, Step::Index(0), Span::default(), span, Form::Bytes)
 }
 
 /// Each with its offset, and without the space at its end.
@@ -89,7 +95,7 @@ impl TemplateLines<'_> {
         let parent = self.open.last().map(|(_, field)| *field);
         let field = self
             .outline
-            .push(Field::new(parent, step, key_span, span, Form::Bytes));
+            .push(OutlineField::new(parent, step, key_span, span, Form::Bytes));
         self.open.push((column, field));
         field
     }

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 
-use super::candidates::{Candidate, LayerValue, is_pattern};
-use super::outline::{Field, Form, Outline};
-use super::{Answer, FieldId, Tracer, Traces};
+use super::candidates::{LayerValue, WriterCandidate, is_pattern};
+use super::outline::{Form, Outline, OutlineField};
+use super::{FieldId, MarkerAnswer, Tracer, Traces};
 use crate::deployed::{BuildId, LayerRole, SourceSpan, Text};
 use crate::manifests::{Anchor, Manifests};
 use crate::paths::is_kustomization;
@@ -24,12 +24,12 @@ pub struct MarkedBuild {
     pub files: HashMap<PathBuf, String>,
     /// Values to use in place of those in a kustomization, a release or an Application.
     pub nodes: HashMap<SourceSpan, Node>,
-    query: Query,
+    query: MarkerQuery,
     markers: Vec<(String, LayerValue)>,
 }
 
 /// What a marked build is to tell.
-pub(super) enum Query {
+pub(super) enum MarkerQuery {
     /// Which marker each of these built values has.
     Writers(BTreeSet<FieldId>),
     /// Which markers are anywhere in the output.
@@ -63,12 +63,12 @@ impl Tracer<'_> {
             let wants_number = self.field(*question).is_number;
             let mut candidates = self.candidates(build, *question);
             candidates.retain(|candidate| self.can_mark(candidate.source));
-            for &Candidate { source, .. } in candidates.iter().take(MOST_CANDIDATES) {
+            for &WriterCandidate { source, .. } in candidates.iter().take(MOST_CANDIDATES) {
                 let is_number = wants_number || self.field(source.spot).is_number;
                 marked.insert(source.spot, (source, is_number));
             }
         }
-        self.mark(build, marked, Query::Writers(questions))
+        self.mark(build, marked, MarkerQuery::Writers(questions))
     }
 
     /// `marked` has each field with whether its marker must be a number.
@@ -76,7 +76,7 @@ impl Tracer<'_> {
         &self,
         build: BuildId,
         marked: BTreeMap<FieldId, (LayerValue, bool)>,
-        query: Query,
+        query: MarkerQuery,
     ) -> MarkedBuild {
         let mut markers = Vec::new();
         for (index, (source, is_number)) in marked.into_values().enumerate() {
@@ -102,7 +102,7 @@ impl Tracer<'_> {
     pub(super) fn can_mark(&self, source: LayerValue) -> bool {
         let field = self.field(source.spot);
         let (value, parent) = (field.text(), self.lineage(source.spot).nth(1));
-        let is_in_metadata = parent.and_then(Field::key) == Some("metadata");
+        let is_in_metadata = parent.and_then(OutlineField::key) == Some("metadata");
         let names_object = matches!(field.key(), Some("kind" | "apiVersion")) || is_in_metadata;
         // A marker in a template's `{{ .Values.x }}` would hide the one in the values.
         let hides_values =
@@ -174,7 +174,7 @@ impl Traces {
     /// Takes in what the marked build printed, or that it failed.
     pub fn learn(&mut self, manifests: &Manifests, probe: &MarkedBuild, stream: Option<&str>) {
         match &probe.query {
-            Query::Writers(questions) => {
+            MarkerQuery::Writers(questions) => {
                 let marked = Outline::of_yaml(stream.unwrap_or_default());
                 for question in questions {
                     let tracer = Tracer::new(manifests, self);
@@ -182,7 +182,7 @@ impl Traces {
                     self.answers.insert(*question, answer);
                 }
             }
-            Query::Arrivals => {
+            MarkerQuery::Arrivals => {
                 let plain = manifests[probe.build].stream;
                 let plain = plain.map_or("", |file| &manifests.files[file].text);
                 for (marker, source) in &probe.markers {
@@ -195,9 +195,9 @@ impl Traces {
 }
 
 impl MarkedBuild {
-    fn writer(&self, plain: &Outline, question: FieldId, marked: &Outline) -> Answer {
+    fn writer(&self, plain: &Outline, question: FieldId, marked: &Outline) -> MarkerAnswer {
         let Some(twin) = twin(plain, question.field, marked) else {
-            return Answer::Unknown;
+            return MarkerAnswer::Unknown;
         };
         let value = marked.fields[twin].text();
         let shown = self
@@ -205,8 +205,8 @@ impl MarkedBuild {
             .iter()
             .filter(|(marker, _)| shows(value, marker));
         match shown.max_by_key(|(_, source)| source.layer) {
-            Some((_, source)) => Answer::Writer(*source),
-            None => Answer::Nobody,
+            Some((_, source)) => MarkerAnswer::Writer(*source),
+            None => MarkerAnswer::Nobody,
         }
     }
 }

@@ -24,8 +24,8 @@ use crate::deployed::{BuildId, LayerRole};
 use crate::manifests::{Anchor, Manifests, Precision, ResolvedSpan};
 use crate::paths::has_extension;
 use crate::yaml::Span;
-use candidates::{LayerValue, Sources};
-use outline::{Field, Form, Outline};
+use candidates::{LayerValue, LayerValues};
+use outline::{Form, Outline, OutlineField};
 use writer::{Writer, WriterSearch};
 
 /// The manifests, with what is known of how their builds came about.
@@ -41,8 +41,8 @@ pub struct Traces {
     /// One for each file.
     outlines: Vec<OnceLock<Outline>>,
     /// One for each build.
-    sources: Vec<OnceLock<Sources>>,
-    answers: FxHashMap<FieldId, Answer>,
+    sources: Vec<OnceLock<LayerValues>>,
+    answers: FxHashMap<FieldId, MarkerAnswer>,
     /// Whether the marker in a layer's field came out of the build. `None` if the marked build failed.
     arrivals: FxHashMap<(BuildId, FieldId), Option<bool>>,
     /// The places that a caller would have sure, though no finding is there.
@@ -58,7 +58,7 @@ struct FieldId {
 
 /// What a probe showed of one built value.
 #[derive(Clone, Copy)]
-enum Answer {
+enum MarkerAnswer {
     Writer(LayerValue),
     /// No field that was marked wrote it.
     Nobody,
@@ -67,7 +67,7 @@ enum Answer {
 }
 
 /// Where a trace ended.
-struct Trail {
+struct TraceEnd {
     place: ResolvedSpan,
     /// The document that holds the place, if the place is a plain YAML node that has just the built value.
     document: Option<Span>,
@@ -120,22 +120,22 @@ impl<'a> Tracer<'a> {
         })
     }
 
-    fn sources(&self, build: BuildId) -> &Sources {
-        self.traces.sources[build.0].get_or_init(|| Sources::of(self, build))
+    fn sources(&self, build: BuildId) -> &LayerValues {
+        self.traces.sources[build.0].get_or_init(|| LayerValues::of(self, build))
     }
 
     /// The field, and those above it up to its document's root.
-    fn lineage(&self, spot: FieldId) -> impl Iterator<Item = &Field> {
+    fn lineage(&self, spot: FieldId) -> impl Iterator<Item = &OutlineField> {
         let outline = self.outline(spot.file);
         outline.lineage(spot.field).map(|at| &outline.fields[at])
     }
 
-    fn field(&self, spot: FieldId) -> &Field {
+    fn field(&self, spot: FieldId) -> &OutlineField {
         &self.outline(spot.file).fields[spot.field]
     }
 
     /// Follows bytes of a stream through as many builds as it takes. The values that a probe could settle go to `doubts`.
-    fn follow(&self, file: usize, span: Span, doubts: &mut Vec<FieldId>) -> Option<Trail> {
+    fn follow(&self, file: usize, span: Span, doubts: &mut Vec<FieldId>) -> Option<TraceEnd> {
         let field = self.outline(file).holding(span)?;
         let mut spot = FieldId { file, field };
         let built = self.field(spot);
@@ -145,7 +145,7 @@ impl<'a> Tracer<'a> {
             let mut search = WriterSearch::new(*self, build, on_key, doubts);
             let Some(writer) = search.writer_of(spot) else {
                 let place = self.near_declaration(build);
-                return Some(Trail {
+                return Some(TraceEnd {
                     place,
                     document: None,
                 });
@@ -159,7 +159,7 @@ impl<'a> Tracer<'a> {
             _ => None,
         };
         let place = self.underline(spot, on_key, is_sure);
-        Some(Trail { place, document })
+        Some(TraceEnd { place, document })
     }
 
     fn near_declaration(&self, build: BuildId) -> ResolvedSpan {

@@ -13,13 +13,13 @@ const MOST_NESTING: usize = 3;
 /// The fields are in the order of the text, each after its parent.
 #[derive(Default)]
 pub struct Outline {
-    pub fields: Vec<Field>,
+    pub fields: Vec<OutlineField>,
     /// One for each document.
     roots: Vec<usize>,
 }
 
 #[derive(Clone)]
-pub struct Field {
+pub struct OutlineField {
     /// `None` for the root of a document.
     pub parent: Option<usize>,
     pub step: Step,
@@ -45,7 +45,7 @@ pub enum Form {
     Implied,
 }
 
-impl Field {
+impl OutlineField {
     pub fn new(parent: Option<usize>, step: Step, key_span: Span, span: Span, form: Form) -> Self {
         Self {
             parent,
@@ -82,7 +82,7 @@ impl Field {
     }
 
     /// Whether the two have the same key, or are both items of lists.
-    pub fn is_like(&self, other: &Field) -> bool {
+    pub fn is_like(&self, other: &OutlineField) -> bool {
         self.key() == other.key() && self.parent.is_some() == other.parent.is_some()
     }
 }
@@ -123,7 +123,7 @@ impl Outline {
         outline
     }
 
-    pub fn push(&mut self, field: Field) -> usize {
+    pub fn push(&mut self, field: OutlineField) -> usize {
         if field.parent.is_none() {
             self.roots.push(self.fields.len());
         }
@@ -157,7 +157,7 @@ impl Outline {
             return;
         }
         let form = Form::Node(within.document);
-        let at = self.push(Field::new(parent, step, key_span, node.span, form));
+        let at = self.push(OutlineField::new(parent, step, key_span, node.span, form));
         self.fields[at].value = leaf_value(node);
         self.fields[at].is_number = node.int().is_some();
         self.add_children(at, node, within);
@@ -190,7 +190,7 @@ impl Outline {
         };
         let (mut parent, span) = (at, self.fields[at].span);
         for step in steps {
-            let implied = Field::new(Some(parent), step, pointer.span, span, Form::Implied);
+            let implied = OutlineField::new(Some(parent), step, pointer.span, span, Form::Implied);
             parent = self.push(implied);
         }
         self.add(Some(parent), last, value.key_span, &value.value, within);
@@ -208,7 +208,7 @@ impl Outline {
         {
             let (span, inner) = (self.fields[at].span, Span::new(name.len() + 1, text.len()));
             let form = Form::InString { string: at, inner };
-            let literal = self.push(Field::new(
+            let literal = self.push(OutlineField::new(
                 Some(at),
                 Step::Key(name.into()),
                 span,

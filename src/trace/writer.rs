@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::candidates::{Candidate, Fit, LayerValue, is_pattern};
-use super::{Answer, FieldId, Tracer};
+use super::candidates::{Fit, LayerValue, WriterCandidate, is_pattern};
+use super::{FieldId, MarkerAnswer, Tracer};
 use crate::deployed::{BuildId, LayerRole};
 
 /// How many of a map's or a list's values are traced, to find who wrote it.
@@ -61,8 +61,10 @@ impl<'a> WriterSearch<'a> {
     fn writer_of_value(&mut self, built: FieldId) -> Option<Writer> {
         let mut candidates = self.tracer.candidates(self.build, built);
         match self.tracer.traces.answers.get(&built) {
-            Some(Answer::Writer(source)) => return Some(Writer::new(*source, true)),
-            Some(Answer::Nobody) => candidates.retain(|other| !self.tracer.can_mark(other.source)),
+            Some(MarkerAnswer::Writer(source)) => return Some(Writer::new(*source, true)),
+            Some(MarkerAnswer::Nobody) => {
+                candidates.retain(|other| !self.tracer.can_mark(other.source))
+            }
             None if !self.is_plain(&candidates) && !candidates.is_empty() => {
                 self.doubts.push(built)
             }
@@ -74,7 +76,7 @@ impl<'a> WriterSearch<'a> {
     }
 
     /// Whether just one field can have written the value. A chart may use or ignore any value, so it is never plain.
-    fn is_plain(&self, candidates: &[Candidate]) -> bool {
+    fn is_plain(&self, candidates: &[WriterCandidate]) -> bool {
         let fitting = candidates.iter().filter(|other| other.fit >= Fit::Pattern);
         let roles = Vec::from_iter(fitting.map(|candidate| candidate.source.role));
         self.tracer[self.build].is_complete()

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use super::fields::boolean;
-use super::reader::{self, Content, Reader};
-use super::state::State;
+use super::reader::{self, ContentKind, StateReader};
+use super::state::HelmfileState;
 use super::{lacks, refused, unknowns};
 use crate::build::files::RootedPath;
 use crate::build::remote::Remote;
@@ -22,7 +22,11 @@ pub struct ChartName<'a> {
 }
 
 /// A folder or an archive.
-pub fn find(reader: &mut Reader, state: &State, chart: &ChartName) -> Result<RootedPath, BuildGap> {
+pub fn find(
+    reader: &mut StateReader,
+    state: &HelmfileState,
+    chart: &ChartName,
+) -> Result<RootedPath, BuildGap> {
     let ChartName { name, site, .. } = *chart;
     let (context, version) = (reader.context, unknown::with_stand_ins(chart.version));
     unknowns::require_known(name, "the chart", site)?;
@@ -72,8 +76,8 @@ fn in_registry(address: &str, version: String) -> Remote {
 }
 
 fn in_repository(
-    reader: &mut Reader,
-    state: &State,
+    reader: &mut StateReader,
+    state: &HelmfileState,
     repository: &Node,
     chart: &ChartName,
 ) -> Result<RootedPath, BuildGap> {
@@ -95,8 +99,8 @@ fn in_repository(
 
 /// `None` if the state has no lock file.
 fn locked_version(
-    reader: &mut Reader,
-    state: &State,
+    reader: &mut StateReader,
+    state: &HelmfileState,
     chart: &ChartName,
 ) -> Result<Option<String>, BuildGap> {
     let place = state.folder.join(lock_file(state));
@@ -104,7 +108,7 @@ fn locked_version(
         return Ok(None);
     }
     let file = reader.read(&place, chart.site)?;
-    let lock = reader::parse(&file, file.whole(), Content::State)?;
+    let lock = reader::parse(&file, file.whole(), ContentKind::State)?;
     let range = VersionRange::parse(chart.version);
     let entries = lock.iter().flat_map(|map| map.node["dependencies"].items());
     for entry in entries.filter(|entry| entry["name"].text() == chart.name) {
@@ -120,7 +124,7 @@ fn locked_version(
     Err(lacks(Reason::BuildFailed, chart.site, message, help))
 }
 
-fn lock_file(state: &State) -> PathBuf {
+fn lock_file(state: &HelmfileState) -> PathBuf {
     if let Some(path) = state.fields.last("lockFilePath") {
         return path.node.text().into();
     }

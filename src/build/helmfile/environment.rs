@@ -2,14 +2,14 @@
 
 use serde_json::Value as Json;
 
-use super::fields::Fields;
-use super::reader::{Content, Reader};
+use super::fields::StateFields;
+use super::reader::{ContentKind, StateReader};
 use super::{lacks, refused, unknowns, unpassed};
 use crate::build::files::RootedPath;
 
 use crate::build::helm::{encrypted_values, is_encrypted};
 use crate::build::spec::SourcedNode;
-use crate::build::template::{MapType, MissingKey, Value};
+use crate::build::template::{GoValue, MapType, MissingKey};
 use crate::deployed::{BuildGap, BuildLayer, LayerRole};
 use crate::gap::Reason;
 use crate::kube::Labels;
@@ -44,7 +44,7 @@ struct ValuesList<'a> {
 }
 
 impl<'a> ValuesList<'a> {
-    fn of(fields: &Fields, folder: &'a RootedPath) -> Self {
+    fn of(fields: &StateFields, folder: &'a RootedPath) -> Self {
         Self {
             entries: fields.items("values"),
             folder,
@@ -63,7 +63,12 @@ impl Environment {
     }
 
     /// That of a nested state, which gets nothing but the `values` of its entry in `helmfiles`.
-    pub fn of_child(&self, reader: &mut Reader, entry: &Fields, folder: &RootedPath) -> Self {
+    pub fn of_child(
+        &self,
+        reader: &mut StateReader,
+        entry: &StateFields,
+        folder: &RootedPath,
+    ) -> Self {
         let mut child = Self::named(&self.name);
         let list = ValuesList::of(entry, folder);
         // The parent's template may have put its own values into the entry.
@@ -78,9 +83,9 @@ impl Environment {
     /// Takes in one part of a state, and what that part declares for this environment.
     pub fn add(
         &mut self,
-        reader: &mut Reader,
-        part: &Fields,
-        declared: &Fields,
+        reader: &mut StateReader,
+        part: &StateFields,
+        declared: &StateFields,
         folder: &RootedPath,
     ) {
         let data = self.data();
@@ -104,7 +109,7 @@ impl Environment {
         }
     }
 
-    fn read(&mut self, reader: &mut Reader, list: &ValuesList, data: &TemplateData) -> Node {
+    fn read(&mut self, reader: &mut StateReader, list: &ValuesList, data: &TemplateData) -> Node {
         let mut merged = Node::default();
         let mut data = data.clone();
         for entry in &list.entries {
@@ -161,7 +166,7 @@ impl Environment {
 }
 
 /// SOPS leaves the keys readable, so each value under them is unknown. `None` if the file is not at hand.
-fn keys_of_secrets(reader: &Reader, folder: &RootedPath, entry: &SourcedNode) -> Option<Node> {
+fn keys_of_secrets(reader: &StateReader, folder: &RootedPath, entry: &SourcedNode) -> Option<Node> {
     let document = reader.context.document(&folder.join(entry.node.text()));
     let (_, mut keys) = document.filter(|(_, keys)| keys.is_map())?;
     keys.retain(|key| key != "sops");
@@ -170,7 +175,7 @@ fn keys_of_secrets(reader: &Reader, folder: &RootedPath, entry: &SourcedNode) ->
 }
 
 fn maps_of(
-    reader: &mut Reader,
+    reader: &mut StateReader,
     list: &ValuesList,
     entry: &SourcedNode,
     data: &TemplateData,
@@ -192,7 +197,7 @@ fn maps_of(
             return Err(encrypted_values(name, site.clone()));
         }
         // helmfile reads no further than the first document.
-        let documents = reader.maps_in(&file, Content::EnvironmentValues, data)?;
+        let documents = reader.maps_in(&file, ContentKind::EnvironmentValues, data)?;
         maps.extend(documents.into_iter().next());
     }
     Ok(maps)
@@ -207,7 +212,7 @@ fn overlaid(lower: &Node, upper: &Node) -> Node {
 }
 
 /// As the first of these that has a `missingFileHandler` says.
-pub fn tolerates_missing_files(levels: &[&Fields]) -> bool {
+pub fn tolerates_missing_files(levels: &[&StateFields]) -> bool {
     let mut levels = levels.iter();
     let handler = levels.find_map(|fields| fields.last("missingFileHandler"));
     handler.is_some_and(|handler| handler.node.text() != "Error")
@@ -237,10 +242,10 @@ pub struct ReleaseData {
 
 impl TemplateData {
     /// A new one each time, since a template can change it.
-    pub fn go_value(&self) -> Value {
+    pub fn go_value(&self) -> GoValue {
         let values = match &self.values {
-            Json::Null => Value::from_yaml(&serde_json::json!({})),
-            values => Value::from_yaml(values),
+            Json::Null => GoValue::from_yaml(&serde_json::json!({})),
+            values => GoValue::from_yaml(values),
         };
         let environment = [
             ("Name", self.environment.as_str().into()),
@@ -249,7 +254,7 @@ impl TemplateData {
         ];
         let [namespace, kube_context, chart] = &self.overrides;
         let mut fields = vec![
-            ("Environment", Value::map(MapType::Struct, environment)),
+            ("Environment", GoValue::map(MapType::Struct, environment)),
             ("Namespace", namespace.as_str().into()),
             ("StateValues", values.clone()),
             ("Values", values),
@@ -261,12 +266,12 @@ impl TemplateData {
                 ("Chart", chart.as_str().into()),
             ]);
         }
-        Value::map(MapType::Struct, fields)
+        GoValue::map(MapType::Struct, fields)
     }
 }
 
 impl ReleaseData {
-    fn go_value(&self) -> Value {
+    fn go_value(&self) -> GoValue {
         let labels = self
             .labels
             .iter()
@@ -277,8 +282,8 @@ impl ReleaseData {
             ("Chart", self.chart.as_str().into()),
             ("ChartVersion", self.version.as_str().into()),
             ("KubeContext", self.kube_context.as_str().into()),
-            ("Labels", Value::map(MapType::OfStrings, labels)),
+            ("Labels", GoValue::map(MapType::OfStrings, labels)),
         ];
-        Value::map(MapType::Struct, fields)
+        GoValue::map(MapType::Struct, fields)
     }
 }

@@ -7,9 +7,9 @@ use crate::yaml::Node;
 
 /// For each field, all that was written for it, in order.
 #[derive(Clone, Default)]
-pub struct Fields(BTreeMap<String, Vec<SourcedNode>>);
+pub struct StateFields(BTreeMap<String, Vec<SourcedNode>>);
 
-impl Fields {
+impl StateFields {
     /// As in Go, what is empty is as if it were not written.
     pub fn of(map: &SourcedNode) -> Self {
         let mut fields = Self::default();

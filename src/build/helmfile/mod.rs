@@ -4,6 +4,7 @@ mod chart;
 mod dialect;
 mod environment;
 mod fields;
+mod loader;
 mod patches;
 mod reader;
 mod release;
@@ -26,8 +27,9 @@ use super::spec::BuildSpec;
 use super::{BuildContext, BuildScope};
 use crate::deployed::{BuildGap, SourceSpan};
 use crate::gap::Reason;
+use loader::StateLoader;
 use starts::HelmfileStart;
-use state::{Loader, State};
+use state::HelmfileState;
 
 /// The environment that needs no declaration.
 const DEFAULT: &str = "default";
@@ -70,7 +72,7 @@ fn load(context: &BuildContext, starts: Vec<HelmfileStart>) -> Vec<LoadedStart> 
 struct LoadedStart {
     start: HelmfileStart,
     /// By environment.
-    states: BTreeMap<String, Vec<State>>,
+    states: BTreeMap<String, Vec<HelmfileState>>,
     /// The files that it names, for any environment.
     reads: BTreeSet<PathBuf>,
     /// The states that some environment skips.
@@ -80,7 +82,7 @@ struct LoadedStart {
 impl LoadedStart {
     /// An environment may be declared where only another one leads, so each is loaded in its turn.
     fn of(context: &BuildContext, start: HelmfileStart) -> Self {
-        let mut loader = Loader::new(context);
+        let mut loader = StateLoader::new(context);
         let mut states = BTreeMap::new();
         let mut next = Some(DEFAULT.to_owned());
         while let Some(name) = next {

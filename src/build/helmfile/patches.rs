@@ -1,6 +1,6 @@
 //! What helmfile has kustomize do to a release's objects.
 
-use super::reader::Reader;
+use super::reader::StateReader;
 use super::release::HelmfileRelease;
 use super::unknowns;
 
@@ -10,7 +10,7 @@ use crate::yaml::{Node, Null};
 
 impl HelmfileRelease<'_> {
     /// Its patches and transformers, in helmfile's order. Neighbours in one file share a step.
-    pub fn steps(&self, reader: &mut Reader) -> Result<Vec<BuildStep>, BuildGap> {
+    pub fn steps(&self, reader: &mut StateReader) -> Result<Vec<BuildStep>, BuildGap> {
         let mut steps: Vec<SourcedNode> = Vec::new();
         for field in ["jsonPatches", "strategicMergePatches", "transformers"] {
             for map in self.maps_under(reader, field)? {
@@ -33,7 +33,11 @@ impl HelmfileRelease<'_> {
         Ok(steps.into_iter().map(BuildStep::Kustomize).collect())
     }
 
-    fn maps_under(&self, reader: &mut Reader, field: &str) -> Result<Vec<SourcedNode>, BuildGap> {
+    fn maps_under(
+        &self,
+        reader: &mut StateReader,
+        field: &str,
+    ) -> Result<Vec<SourcedNode>, BuildGap> {
         let mut maps = Vec::new();
         for mut entry in self.fields.items(field) {
             if entry.node.is_map() {
@@ -49,7 +53,7 @@ impl HelmfileRelease<'_> {
     /// A `chart` that is a kustomization is wrapped in another, which has the release's namespace and some of its values.
     pub fn wrapper(
         &self,
-        reader: &Reader,
+        reader: &StateReader,
         values: &[Values],
         namespace: Option<&str>,
     ) -> Option<BuildStep> {

@@ -24,7 +24,7 @@ const SPELT: [&str; 3] = ["version", "kubeVersion", "value"];
 
 /// Who parses a text decides what its scalars mean.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Content {
+pub enum ContentKind {
     State,
     EnvironmentValues,
     ChartValues,
@@ -57,14 +57,14 @@ impl TextFile {
     }
 }
 
-pub struct Reader<'a> {
+pub struct StateReader<'a> {
     pub context: &'a BuildContext,
     pub reads: BTreeSet<PathBuf>,
     /// What was left out, though the rest can be built.
     pub gaps: Vec<BuildGap>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> StateReader<'a> {
     pub fn new(context: &'a BuildContext) -> Self {
         Self {
             context,
@@ -160,7 +160,7 @@ impl<'a> Reader<'a> {
     pub fn maps_in(
         &mut self,
         file: &TextFile,
-        content: Content,
+        content: ContentKind,
         data: &TemplateData,
     ) -> Result<Vec<SourcedNode>, BuildGap> {
         if !file.is_template() {
@@ -175,7 +175,7 @@ impl<'a> Reader<'a> {
         file: &TextFile,
         part: Range<usize>,
         folder: &RootedPath,
-        content: Content,
+        content: ContentKind,
         data: &TemplateData,
     ) -> Result<Vec<SourcedNode>, BuildGap> {
         let rendered = self
@@ -247,7 +247,7 @@ impl<'a> Reader<'a> {
 pub fn parse(
     file: &TextFile,
     part: Range<usize>,
-    content: Content,
+    content: ContentKind,
 ) -> Result<Vec<SourcedNode>, BuildGap> {
     maps(&file.text[part.clone()], content, |span| {
         file.site(in_file(&part, span.range()))
@@ -261,7 +261,7 @@ fn in_file(part: &Range<usize>, in_part: Range<usize>) -> Range<usize> {
 /// `site_of` tells where a span of the text is written.
 fn maps(
     text: &str,
-    content: Content,
+    content: ContentKind,
     site_of: impl Fn(Span) -> SourceSpan,
 ) -> Result<Vec<SourcedNode>, BuildGap> {
     let mut maps = Vec::new();
@@ -282,8 +282,8 @@ fn maps(
             let cause = format!("it is {}, and no map", node.type_name());
             return Err(refused(&site, cause));
         }
-        if content != Content::ChartValues {
-            read_as_helmfile(&mut node, text, content == Content::State);
+        if content != ContentKind::ChartValues {
+            read_as_helmfile(&mut node, text, content == ContentKind::State);
         }
         node.map_spans(&|span| site_of(span).span);
         maps.push(SourcedNode { site, node });

@@ -1,9 +1,9 @@
 //! One release of a state: with what it inherits, rendered a second time, and whether it is deployed.
 
 use super::environment::{ReleaseData, TemplateData};
-use super::fields::{Fields, boolean};
-use super::reader::Reader;
-use super::state::{State, note_unknown_fields};
+use super::fields::{StateFields, boolean};
+use super::reader::StateReader;
+use super::state::{HelmfileState, note_unknown_fields};
 use super::{refused, unknowns};
 use crate::build::spec::SourcedNode;
 use crate::build::template::MissingKey;
@@ -29,10 +29,10 @@ const MAX_PASSES: usize = 6;
 const MAX_TEMPLATES: usize = 256;
 
 pub struct HelmfileRelease<'a> {
-    pub state: &'a State,
+    pub state: &'a HelmfileState,
     /// Its entry under `releases`.
     pub site: SourceSpan,
-    pub fields: Fields,
+    pub fields: StateFields,
     pub about: ReleaseData,
     /// What its templates see.
     pub data: TemplateData,
@@ -41,8 +41,8 @@ pub struct HelmfileRelease<'a> {
 impl<'a> HelmfileRelease<'a> {
     /// `data` is that of the state's environment.
     pub fn read(
-        reader: &mut Reader,
-        state: &'a State,
+        reader: &mut StateReader,
+        state: &'a HelmfileState,
         entry: &SourcedNode,
         data: &TemplateData,
     ) -> Result<Self, BuildGap> {
@@ -65,7 +65,7 @@ impl<'a> HelmfileRelease<'a> {
         Ok(release)
     }
 
-    fn settle_names(&mut self, reader: &mut Reader) -> Result<(), BuildGap> {
+    fn settle_names(&mut self, reader: &mut StateReader) -> Result<(), BuildGap> {
         let mut about = self.names(|value| Ok(value.node.scalar().unwrap_or_default()))?;
         for _ in 0..MAX_PASSES {
             self.data.release = Some(about.clone());
@@ -130,12 +130,16 @@ impl<'a> HelmfileRelease<'a> {
         about
     }
 
-    pub fn render(&self, reader: &mut Reader, value: &SourcedNode) -> Result<String, BuildGap> {
+    pub fn render(
+        &self,
+        reader: &mut StateReader,
+        value: &SourcedNode,
+    ) -> Result<String, BuildGap> {
         let text = value.node.scalar().unwrap_or_default();
         reader.render_text(&text, &value.site, &self.state.folder, &self.data)
     }
 
-    pub fn own_or<'b>(&'b self, defaults: &'b Fields, field: &str) -> Option<&'b SourcedNode> {
+    pub fn own_or<'b>(&'b self, defaults: &'b StateFields, field: &str) -> Option<&'b SourcedNode> {
         self.fields.last(field).or(defaults.last(field))
     }
 
@@ -158,7 +162,7 @@ impl<'a> HelmfileRelease<'a> {
     }
 
     /// An error if that cannot be told.
-    pub fn is_deployed(&self, reader: &mut Reader) -> Result<bool, BuildGap> {
+    pub fn is_deployed(&self, reader: &mut StateReader) -> Result<bool, BuildGap> {
         if !self.is_selected()? {
             return Ok(false);
         }
@@ -168,11 +172,15 @@ impl<'a> HelmfileRelease<'a> {
         }
     }
 
-    fn rendered_switch(&self, reader: &mut Reader, value: &SourcedNode) -> Result<bool, BuildGap> {
+    fn rendered_switch(
+        &self,
+        reader: &mut StateReader,
+        value: &SourcedNode,
+    ) -> Result<bool, BuildGap> {
         switch(&self.render(reader, value)?.trim().into(), &value.site)
     }
 
-    fn is_installed(&self, reader: &mut Reader) -> Result<bool, BuildGap> {
+    fn is_installed(&self, reader: &mut StateReader) -> Result<bool, BuildGap> {
         if let Some(template) = self.fields.last("installedTemplate") {
             return self.rendered_switch(reader, template);
         }
@@ -184,7 +192,7 @@ impl<'a> HelmfileRelease<'a> {
         Ok(is_installed)
     }
 
-    fn meets_condition(&self, reader: &mut Reader) -> Result<bool, BuildGap> {
+    fn meets_condition(&self, reader: &mut StateReader) -> Result<bool, BuildGap> {
         if let Some(template) = self.fields.last("conditionTemplate") {
             return self.rendered_switch(reader, template);
         }
@@ -244,18 +252,22 @@ fn first_stated<const N: usize>(texts: [String; N]) -> String {
 }
 
 struct Inheritance<'a, 'b> {
-    reader: &'a mut Reader<'b>,
-    templates: &'a Fields,
+    reader: &'a mut StateReader<'b>,
+    templates: &'a StateFields,
     count: usize,
 }
 
 impl Inheritance<'_, '_> {
     /// The templates under `defaultInherit` come first, but for those that the release names itself.
-    fn release(&mut self, entry: &SourcedNode, state: &Fields) -> Result<Fields, BuildGap> {
+    fn release(
+        &mut self,
+        entry: &SourcedNode,
+        state: &StateFields,
+    ) -> Result<StateFields, BuildGap> {
         let mut defaults = state.scalars("defaultInherit");
         let single = state.last("defaultInherit");
         defaults.extend(single.and_then(|name| name.node.scalar()));
-        let mut fields = Fields::default();
+        let mut fields = StateFields::default();
         for name in defaults {
             let mut own = entry.node["inherit"].items().iter();
             if !own.any(|parent| parent["template"].text() == name) {
@@ -266,7 +278,7 @@ impl Inheritance<'_, '_> {
         Ok(fields)
     }
 
-    fn with_parents(&mut self, map: &SourcedNode) -> Result<Fields, BuildGap> {
+    fn with_parents(&mut self, map: &SourcedNode) -> Result<StateFields, BuildGap> {
         note_unknown_fields(self.reader, map, RELEASE_FIELDS);
         let inherit = &map.node["inherit"];
         let parents = if inherit.is_map() {
@@ -274,7 +286,7 @@ impl Inheritance<'_, '_> {
         } else {
             inherit.items()
         };
-        let mut fields = Fields::default();
+        let mut fields = StateFields::default();
         for parent in parents {
             let mut inherited = self.template(parent["template"].text(), &map.part(parent).site)?;
             for field in parent["except"].scalars() {
@@ -282,11 +294,11 @@ impl Inheritance<'_, '_> {
             }
             fields.append(inherited);
         }
-        fields.append(Fields::of(map));
+        fields.append(StateFields::of(map));
         Ok(fields)
     }
 
-    fn template(&mut self, name: &str, site: &SourceSpan) -> Result<Fields, BuildGap> {
+    fn template(&mut self, name: &str, site: &SourceSpan) -> Result<StateFields, BuildGap> {
         self.count += 1;
         if self.count > MAX_TEMPLATES {
             let cause = "its templates inherit from each other in a cycle";

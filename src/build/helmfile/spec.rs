@@ -5,9 +5,9 @@ use std::path::Path;
 
 use super::chart::{self, ChartName};
 use super::environment::TemplateData;
-use super::reader::Reader;
+use super::reader::StateReader;
 use super::release::HelmfileRelease;
-use super::state::State;
+use super::state::HelmfileState;
 use super::{lacks, refused, unknowns};
 use crate::build::BuildContext;
 use crate::build::files::RootedPath;
@@ -24,9 +24,13 @@ const STATE: &str = "a helmfile state";
 const RELEASE: &str = "a helmfile release";
 
 /// A build spec, and the `kubeContext` of its cluster.
-type Placed = (String, BuildSpec);
+type PlacedSpec = (String, BuildSpec);
 
-pub fn of_environment(context: &BuildContext, states: &[State], target: &str) -> Vec<BuildSpec> {
+pub fn of_environment(
+    context: &BuildContext,
+    states: &[HelmfileState],
+    target: &str,
+) -> Vec<BuildSpec> {
     let placed: Vec<_> = states
         .iter()
         .flat_map(|state| of_state(context, state))
@@ -52,7 +56,7 @@ pub fn of_environment(context: &BuildContext, states: &[State], target: &str) ->
     specs
 }
 
-fn of_state(context: &BuildContext, state: &State) -> Vec<Placed> {
+fn of_state(context: &BuildContext, state: &HelmfileState) -> Vec<PlacedSpec> {
     let data = state.environment.data();
     let mut placed = Vec::new();
     let own = match &state.environment.blocker {
@@ -81,15 +85,15 @@ pub fn of_gaps(context: &BuildContext, file: &Path, missing: Vec<BuildGap>) -> O
 /// What keeps a release from being read at all goes to `gaps`.
 fn of_releases(
     context: &BuildContext,
-    state: &State,
+    state: &HelmfileState,
     data: &TemplateData,
     gaps: &mut Vec<BuildGap>,
-) -> Vec<Placed> {
+) -> Vec<PlacedSpec> {
     let mut placed = Vec::new();
     let (mut names, mut needs) = (BTreeSet::new(), Vec::new());
     let mut deployed = BTreeSet::new();
     for entry in state.fields.items("releases") {
-        let mut reader = Reader::new(context);
+        let mut reader = StateReader::new(context);
         let release = match HelmfileRelease::read(&mut reader, state, &entry, data) {
             Ok(release) => release,
             Err(gap) => {
@@ -134,7 +138,7 @@ fn of_releases(
 /// Nothing is built, but the charts and values that it names are its own, and are not judged as if nothing used them.
 fn of_blocked_state(
     context: &BuildContext,
-    state: &State,
+    state: &HelmfileState,
     data: &TemplateData,
     blocker: &BuildGap,
 ) -> BuildSpec {
@@ -142,7 +146,7 @@ fn of_blocked_state(
     let mut spec = BuildSpec::new(name, state.file.clone(), STATE, state.site.clone());
     spec.missing.push(blocker.clone());
     spec.layers.clone_from(&state.environment.layers);
-    let mut reader = Reader::new(context);
+    let mut reader = StateReader::new(context);
     for entry in state.fields.items("releases") {
         let Ok(release) = HelmfileRelease::read(&mut reader, state, &entry, data) else {
             continue;
@@ -154,7 +158,7 @@ fn of_blocked_state(
     spec
 }
 
-fn files_of_values(reader: &mut Reader, release: &HelmfileRelease) -> Vec<BuildLayer> {
+fn files_of_values(reader: &mut StateReader, release: &HelmfileRelease) -> Vec<BuildLayer> {
     let entries = release.fields.items("values");
     let files = entries
         .iter()
@@ -166,7 +170,7 @@ fn files_of_values(reader: &mut Reader, release: &HelmfileRelease) -> Vec<BuildL
     layers.collect()
 }
 
-fn of_release(mut reader: Reader, release: &HelmfileRelease) -> BuildSpec {
+fn of_release(mut reader: StateReader, release: &HelmfileRelease) -> BuildSpec {
     let (context, state) = (reader.context, release.state);
     let [name, namespace] =
         [&release.about.name, &release.about.namespace].map(|text| unknown::with_stand_ins(text));
@@ -209,7 +213,7 @@ fn of_release(mut reader: Reader, release: &HelmfileRelease) -> BuildSpec {
 }
 
 fn tell_helm(
-    reader: &mut Reader,
+    reader: &mut StateReader,
     release: &HelmfileRelease,
     helm: &mut ReleaseSource,
     spec: &mut BuildSpec,
@@ -237,7 +241,11 @@ fn tell_helm(
     Ok(())
 }
 
-fn subchart(reader: &mut Reader, state: &State, entry: &SourcedNode) -> Result<Subchart, BuildGap> {
+fn subchart(
+    reader: &mut StateReader,
+    state: &HelmfileState,
+    entry: &SourcedNode,
+) -> Result<Subchart, BuildGap> {
     let name = ChartName {
         name: entry.node["chart"].text(),
         version: entry.node["version"].text(),
@@ -257,7 +265,7 @@ fn plain_folder(context: &BuildContext, chart: &RootedPath) -> Option<RootedPath
 
 /// Only the `.gotmpl` files are rendered, and with what a file of values would see.
 fn add_manifests(
-    reader: &mut Reader,
+    reader: &mut StateReader,
     release: &HelmfileRelease,
     folder: &RootedPath,
     spec: &mut BuildSpec,
@@ -283,7 +291,7 @@ fn add_manifests(
     Ok(())
 }
 
-fn note_what_only_helmfile_runs(reader: &mut Reader, release: &HelmfileRelease) {
+fn note_what_only_helmfile_runs(reader: &mut StateReader, release: &HelmfileRelease) {
     let defaults = release.state.fields.inner("helmDefaults");
     let help = "pipe `helmfile template` to `strew check -`, and accept this gap with a suppression comment";
     if let Some(renderer) = release.own_or(&defaults, "postRenderer") {

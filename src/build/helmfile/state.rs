@@ -1,40 +1,38 @@
-//! Loads a state for one environment: its parts, their bases, and the states that it nests.
+//! Reads one state for one environment: its parts, and their bases.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::environment::{Environment, TemplateData, tolerates_missing_files};
-use super::fields::{Fields, boolean};
-use super::reader::{self, Content, Reader, TextFile};
+use super::environment::{Environment, TemplateData};
+use super::fields::StateFields;
+use super::reader::{self, ContentKind, StateReader, TextFile};
 use super::starts::environments_in;
 use super::{DEFAULT, lacks, refused};
 use crate::build::BuildContext;
-use crate::build::files::{Found, RootedPath};
+use crate::build::files::RootedPath;
 use crate::build::spec::SourcedNode;
 use crate::build::template::{MissingKey, is_among};
 use crate::deployed::{BuildGap, SourceSpan};
 use crate::gap::Reason;
-use crate::paths::has_extension;
 
 const STATE_FIELDS: &str = "apiVersions bases chart commonLabels defaultInherit environments helmBinary helmDefaults \
     helmfiles hooks kubeContext kubeVersion kustomizeBinary lockFilePath missingFileHandler missingFileHandlerConfig \
     namespace releases repositories templates values";
 const ENVIRONMENT_FIELDS: &str =
     "kubeContext mergeStrategy missingFileHandler missingFileHandlerConfig secrets values";
-const NESTING_FIELDS: &str = "path selectors selectorsInherited values";
 /// How many states one start may load, over all its environments. Those that nest each other twice double the work.
 const MAX_STATES: usize = 5_000;
 const MAX_DEPTH: usize = 32;
 
-pub struct State {
+pub struct HelmfileState {
     pub file: PathBuf,
     /// What its paths start from.
     pub folder: RootedPath,
     /// The file, or the entry that nests it if the file is not the user's.
     pub site: SourceSpan,
-    pub fields: Fields,
-    pub templates: Fields,
+    pub fields: StateFields,
+    pub templates: StateFields,
     pub environment: Environment,
     /// A release is deployed if it has the labels of one of these, or there are none.
     pub selectors: Vec<String>,
@@ -44,12 +42,12 @@ pub struct State {
 
 /// What some parts of a state say, with their bases.
 #[derive(Default)]
-struct Parts {
-    fields: Fields,
-    environments: BTreeMap<String, Fields>,
+struct StateParts {
+    fields: StateFields,
+    environments: BTreeMap<String, StateFields>,
 }
 
-impl Parts {
+impl StateParts {
     fn append(&mut self, later: Self) {
         self.fields.append(later.fields);
         for (name, fields) in later.environments {
@@ -65,171 +63,41 @@ impl Parts {
 
 /// How a state comes to be loaded.
 #[derive(Clone)]
-struct Nesting {
-    site: SourceSpan,
-    environment: Environment,
-    selectors: Vec<String>,
-    passes_values: bool,
-    parents: Vec<PathBuf>,
-}
-
-pub struct Loader<'a> {
-    context: &'a BuildContext,
-    /// The states that declare each environment.
-    pub declared: BTreeMap<String, Vec<RootedPath>>,
-    pub reads: BTreeSet<PathBuf>,
-    pub skipped: BTreeSet<PathBuf>,
-    count: usize,
-}
-
-impl<'a> Loader<'a> {
-    pub fn new(context: &'a BuildContext) -> Self {
-        Self {
-            context,
-            declared: BTreeMap::new(),
-            reads: BTreeSet::new(),
-            skipped: BTreeSet::new(),
-            count: 0,
-        }
-    }
-
-    /// The states that helmfile does not skip for this environment. One that cannot be loaded has a `blocker`.
-    pub fn load_all(&mut self, files: &[RootedPath], environment: &str) -> Vec<State> {
-        let mut states = Vec::new();
-        for file in files {
-            let nesting = Nesting {
-                site: SourceSpan::file(&file.path),
-                environment: Environment::named(environment),
-                selectors: Vec::new(),
-                passes_values: false,
-                parents: Vec::new(),
-            };
-            self.load(file, nesting, &mut states);
-        }
-        states
-    }
-
-    fn load(&mut self, place: &RootedPath, mut nesting: Nesting, states: &mut Vec<State>) {
-        let mut reading = StateReading::new(self.context, place);
-        let mut state = reading.state(place, &nesting, self.count);
-        self.count += 1;
-        self.reads.extend(state.reads.iter().cloned());
-        for name in &reading.declared {
-            let files = self.declared.entry(name.clone()).or_default();
-            if !files.contains(place) {
-                files.push(place.clone());
-            }
-        }
-        if reading.skips(&nesting) {
-            if self.context.is_of_revision(&state.file) {
-                self.skipped.insert(state.file);
-            }
-            return;
-        }
-        nesting.parents.push(state.file.clone());
-        let children = children_of(self.context, &mut state, &nesting);
-        self.reads.extend(state.reads.iter().cloned());
-        states.push(state);
-        for (child, nesting) in children {
-            self.load(&child, nesting, states);
-        }
-    }
-}
-
-/// The states under `helmfiles`.
-fn children_of(
-    context: &BuildContext,
-    state: &mut State,
-    parent: &Nesting,
-) -> Vec<(RootedPath, Nesting)> {
-    let mut reader = Reader::new(context);
-    let mut children = Vec::new();
-    let is_users = context.is_of_revision(&state.file);
-    for entry in state.fields.items("helmfiles") {
-        note_unknown_fields(&mut reader, &entry, NESTING_FIELDS);
-        let fields = Fields::of(&entry);
-        let inherits = boolean(&entry.node["selectorsInherited"]);
-        let nesting = Nesting {
-            site: if is_users { &entry.site } else { &state.site }.clone(),
-            environment: state
-                .environment
-                .of_child(&mut reader, &fields, &state.folder),
-            selectors: if entry.node["selectors"].is_null() || inherits == Some(true) {
-                parent.selectors.clone()
-            } else {
-                fields.scalars("selectors")
-            },
-            passes_values: fields.last("values").is_some(),
-            parents: parent.parents.clone(),
-        };
-        let path = entry.node.str().unwrap_or(entry.node["path"].text());
-        let may_be_missing = tolerates_missing_files(&[&state.fields]);
-        let named = match local_states(context, &state.folder, path) {
-            files if files.is_empty() || path.is_empty() => {
-                reader.files_named(&state.folder, path, &entry.site, may_be_missing)
-            }
-            files => Ok(files),
-        };
-        match named {
-            Ok(files) => children.extend(files.into_iter().map(|file| (file, nesting.clone()))),
-            Err(gap) => reader.add_gap(gap),
-        }
-    }
-    state.reads.extend(reader.reads);
-    state.gaps.extend(reader.gaps);
-    children
-}
-
-/// The local files that an entry of `helmfiles` names. A folder among them is read as `helmfile.d` is.
-fn local_states(context: &BuildContext, from: &RootedPath, path: &str) -> Vec<RootedPath> {
-    let mut files = Vec::new();
-    for place in context.expand(from, path) {
-        match context.files.resolve(&place) {
-            Ok(Found::Folder(folder)) => {
-                let children = context.files.children(&folder).into_iter();
-                files.extend(children.filter(|file| is_named_as_state(&file.path)));
-            }
-            _ => files.push(place),
-        }
-    }
-    files
-}
-
-fn is_named_as_state(path: &Path) -> bool {
-    let name = path.to_string_lossy();
-    has_extension(
-        Path::new(name.trim_end_matches(".gotmpl")),
-        &["yaml", "yml"],
-    )
+pub struct Nesting {
+    pub site: SourceSpan,
+    pub environment: Environment,
+    pub selectors: Vec<String>,
+    pub passes_values: bool,
+    pub parents: Vec<PathBuf>,
 }
 
 /// One state while it is read.
-struct StateReading<'a> {
-    reader: Reader<'a>,
+pub struct StateReading<'a> {
+    reader: StateReader<'a>,
     /// Paths in a base start from here too.
     folder: RootedPath,
     /// The environments that it and its bases declare, under any condition.
-    declared: BTreeSet<String>,
+    pub declared: BTreeSet<String>,
 }
 
 impl<'a> StateReading<'a> {
-    fn new(context: &'a BuildContext, place: &RootedPath) -> Self {
+    pub fn new(context: &'a BuildContext, place: &RootedPath) -> Self {
         let folder = place.join(place.path.parent().unwrap_or(&place.path));
         Self {
-            reader: Reader::new(context),
+            reader: StateReader::new(context),
             folder: context.files.folder(&folder).unwrap_or(folder),
             declared: BTreeSet::new(),
         }
     }
 
     /// A state that lacks the environment is skipped, unless it declares none and its parent passes values.
-    fn skips(&self, nesting: &Nesting) -> bool {
+    pub fn skips(&self, nesting: &Nesting) -> bool {
         let name = &nesting.environment.name;
         let takes_any = self.declared.is_empty() && nesting.passes_values;
         name != DEFAULT && !self.declared.contains(name) && !takes_any
     }
 
-    fn state(&mut self, place: &RootedPath, nesting: &Nesting, loaded: usize) -> State {
+    pub fn state(&mut self, place: &RootedPath, nesting: &Nesting, loaded: usize) -> HelmfileState {
         let context = self.reader.context;
         let name = place.path.file_name().unwrap_or_default();
         let file = self.folder.path.join(name);
@@ -247,10 +115,10 @@ impl<'a> StateReading<'a> {
         };
         let parts = parts.unwrap_or_else(|gap| {
             environment.blocker.get_or_insert(gap);
-            Parts::default()
+            StateParts::default()
         });
         let is_users = context.is_of_revision(&file) && context.files.is_file(place);
-        State {
+        HelmfileState {
             site: if is_users {
                 SourceSpan::file(&file)
             } else {
@@ -274,18 +142,18 @@ impl<'a> StateReading<'a> {
         site: &SourceSpan,
         environment: &mut Environment,
         may_have_bases: bool,
-    ) -> Result<Parts, BuildGap> {
+    ) -> Result<StateParts, BuildGap> {
         let file = self.reader.read(place, site)?;
         self.declared.extend(environments_in(&file.text));
         let is_old = !file.is_template() && parses_only_if_rendered(&file);
-        let mut all = Parts::default();
+        let mut all = StateParts::default();
         for range in parts_of(&file.text) {
             let maps = if is_old {
                 self.render_twice(&file, range, environment, may_have_bases)?
             } else if file.is_template() {
                 self.render(&file, range, &environment.data())?
             } else {
-                reader::parse(&file, range, Content::State)?
+                reader::parse(&file, range, ContentKind::State)?
             };
             all.overlay(self.take_in(&maps, environment, may_have_bases)?);
         }
@@ -299,7 +167,7 @@ impl<'a> StateReading<'a> {
         data: &TemplateData,
     ) -> Result<Vec<SourcedNode>, BuildGap> {
         self.reader
-            .render_part(file, part, &self.folder, Content::State, data)
+            .render_part(file, part, &self.folder, ContentKind::State, data)
     }
 
     /// Before version 1 every state was rendered, and a part saw its own values: a first pass forgave missing keys, and
@@ -332,7 +200,7 @@ impl<'a> StateReading<'a> {
         maps: &[SourcedNode],
         environment: &mut Environment,
         may_have_bases: bool,
-    ) -> Result<Parts, BuildGap> {
+    ) -> Result<StateParts, BuildGap> {
         let own = self.part(maps);
         let mut part = self.bases(&own, environment, may_have_bases)?;
         part.append(own);
@@ -342,16 +210,16 @@ impl<'a> StateReading<'a> {
         Ok(part)
     }
 
-    fn part(&mut self, maps: &[SourcedNode]) -> Parts {
-        let mut part = Parts::default();
+    fn part(&mut self, maps: &[SourcedNode]) -> StateParts {
+        let mut part = StateParts::default();
         for map in maps {
             note_unknown_fields(&mut self.reader, map, STATE_FIELDS);
-            part.fields.append(Fields::of(map));
+            part.fields.append(StateFields::of(map));
             for entry in map.node["environments"].entries() {
                 self.declared.insert(entry.key.to_string());
                 let declaration = map.part(&entry.value);
                 note_unknown_fields(&mut self.reader, &declaration, ENVIRONMENT_FIELDS);
-                let fields = Fields::of(&declaration);
+                let fields = StateFields::of(&declaration);
                 part.environments.insert(entry.key.to_string(), fields);
             }
         }
@@ -360,11 +228,11 @@ impl<'a> StateReading<'a> {
 
     fn bases(
         &mut self,
-        part: &Parts,
+        part: &StateParts,
         environment: &Environment,
         are_allowed: bool,
-    ) -> Result<Parts, BuildGap> {
-        let mut bases = Parts::default();
+    ) -> Result<StateParts, BuildGap> {
+        let mut bases = StateParts::default();
         for entry in part.fields.items("bases") {
             if !are_allowed {
                 return Err(refused(&entry.site, "a base cannot have bases"));
@@ -395,11 +263,11 @@ fn parts_of(text: &str) -> Vec<Range<usize>> {
 }
 
 fn parses_only_if_rendered(file: &TextFile) -> bool {
-    file.text.contains("{{") && reader::parse(file, file.whole(), Content::State).is_err()
+    file.text.contains("{{") && reader::parse(file, file.whole(), ContentKind::State).is_err()
 }
 
 /// `known` has the fields, with spaces between them.
-pub fn note_unknown_fields(reader: &mut Reader, map: &SourcedNode, known: &str) {
+pub fn note_unknown_fields(reader: &mut StateReader, map: &SourcedNode, known: &str) {
     for entry in map.node.entries() {
         if !is_among(&entry.key, known) {
             let site = SourceSpan {

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex_lite::{Captures, Regex};
 
 use super::lacks;
-use super::reader::{Content, Reader};
+use super::reader::{ContentKind, StateReader};
 use crate::build::spec::SourcedNode;
 use crate::build::template::{edit_strings, unknown};
 use crate::deployed::{BuildGap, SourceSpan};
@@ -68,7 +68,7 @@ pub fn forget_scalars(node: &mut Node, key: &str) {
 }
 
 /// Makes values fit for a chart. A chart may compute with an unknown one, so that no rule would meet it.
-pub fn settle(reader: &mut Reader, values: &mut SourcedNode, keys_above: &str) {
+pub fn settle(reader: &mut StateReader, values: &mut SourcedNode, keys_above: &str) {
     mark_references(&mut values.node);
     values.node.walk(&mut Path::default(), &mut |path, node| {
         if let Some(name) = unknown::name_in(node.text()) {
@@ -93,13 +93,13 @@ fn mark_reference(found: &Captures) -> String {
 }
 
 /// Whether a block of a template, whose condition is unknown, may write placement or choose releases or files.
-pub fn block_matters(text: &str, block: Range<usize>, content: Content) -> bool {
+pub fn block_matters(text: &str, block: Range<usize>, content: ContentKind) -> bool {
     static OPAQUE: LazyLock<Regex> = LazyLock::new(|| {
         let functions = "include|template|tpl|readFile|toYaml|toJson|set|unset|merge|mergeOverwrite|break|continue";
         Regex::new(&format!(r"\{{\{{[^}}]*\b({functions})\b")).expect("the pattern is valid")
     });
     let lines = lines_above(text, block.clone());
-    if content == Content::State {
+    if content == ContentKind::State {
         let mut harmless = ["helmDefaults:", "repositories:", "hooks:"].into_iter();
         if harmless.any(|key| depth_under(&lines, key).is_some()) {
             return false;
@@ -113,7 +113,7 @@ pub fn block_matters(text: &str, block: Range<usize>, content: Content) -> bool 
     }
     let written = &text[block];
     // Any value of an environment may be passed on to any field.
-    content == Content::EnvironmentValues
+    content == ContentKind::EnvironmentValues
         || OPAQUE.is_match(written)
         || may_place(written)
         || lines.iter().any(|line| may_place(line))
@@ -154,28 +154,28 @@ mod tests {
     fn a_block_matters_by_what_it_holds_and_where_it_stands() {
         let release = "releases:\n- name: a\n  values:\n";
         for (before, inside, content, matters) in [
-            ("ingress:\n", "  host: a", Content::ChartValues, false),
-            ("ingress:\n", "replicas: 2", Content::ChartValues, true),
+            ("ingress:\n", "  host: a", ContentKind::ChartValues, false),
+            ("ingress:\n", "replicas: 2", ContentKind::ChartValues, true),
             (
                 "affinity:\n  a:\n    b: 1\n",
                 "  c: 2",
-                Content::ChartValues,
+                ContentKind::ChartValues,
                 true,
             ),
             (
                 "affinity:\n  a: 1\n",
                 "host: a",
-                Content::ChartValues,
+                ContentKind::ChartValues,
                 false,
             ),
-            ("", "{{ include `a` . }}", Content::ChartValues, true),
-            ("helmDefaults:\n", "  wait: true", Content::State, false),
-            ("releases:\n", "- name: a", Content::State, true),
-            (release, "  - a.yaml", Content::State, true),
+            ("", "{{ include `a` . }}", ContentKind::ChartValues, true),
+            ("helmDefaults:\n", "  wait: true", ContentKind::State, false),
+            ("releases:\n", "- name: a", ContentKind::State, true),
+            (release, "  - a.yaml", ContentKind::State, true),
             (
                 &format!("{release}  - ingress:\n"),
                 "      host: a",
-                Content::State,
+                ContentKind::State,
                 false,
             ),
         ] {

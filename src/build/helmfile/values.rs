@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::environment::tolerates_missing_files;
-use super::reader::{Content, Reader, TextFile};
+use super::reader::{ContentKind, StateReader, TextFile};
 use super::release::HelmfileRelease;
 use super::{refused, unknowns};
 use crate::build::helm::{encrypted_values, is_encrypted};
@@ -16,7 +16,7 @@ impl HelmfileRelease<'_> {
     /// Goes on after an entry that fails, so that the others still become layers, and gives the first failure.
     pub fn add_values(
         &self,
-        reader: &mut Reader,
+        reader: &mut StateReader,
         release: &mut ReleaseSource,
     ) -> Result<(), BuildGap> {
         let mut outcome = Ok(());
@@ -43,7 +43,7 @@ impl HelmfileRelease<'_> {
 
     fn values_of(
         &self,
-        reader: &mut Reader,
+        reader: &mut StateReader,
         mut entry: SourcedNode,
         is_template: bool,
     ) -> Result<Vec<Values>, BuildGap> {
@@ -74,10 +74,10 @@ impl HelmfileRelease<'_> {
     /// The maps in a file of values or patches, each with all of the file for its place.
     pub fn maps_in(
         &self,
-        reader: &mut Reader,
+        reader: &mut StateReader,
         file: &TextFile,
     ) -> Result<Vec<SourcedNode>, BuildGap> {
-        let mut maps = reader.maps_in(file, Content::ChartValues, &self.data)?;
+        let mut maps = reader.maps_in(file, ContentKind::ChartValues, &self.data)?;
         for map in &mut maps {
             map.site = file.site(file.whole());
             unknowns::settle(reader, map, "");
@@ -88,7 +88,7 @@ impl HelmfileRelease<'_> {
     /// The one file that an entry names. `None` if it is missing, and may be.
     pub fn file_named(
         &self,
-        reader: &mut Reader,
+        reader: &mut StateReader,
         entry: &SourcedNode,
     ) -> Result<Option<TextFile>, BuildGap> {
         if entry.node.str().is_none() {
@@ -107,7 +107,7 @@ impl HelmfileRelease<'_> {
     }
 
     /// Secrets that are missing, and may be, are as likely to be kept out of git as not to exist.
-    fn note_secrets(&self, reader: &mut Reader, entry: &SourcedNode) {
+    fn note_secrets(&self, reader: &mut StateReader, entry: &SourcedNode) {
         let name = self
             .render(reader, entry)
             .unwrap_or_else(|_| entry.node.text().into());
@@ -115,7 +115,11 @@ impl HelmfileRelease<'_> {
         reader.add_gap(encrypted_values(&name, entry.site.clone()));
     }
 
-    fn render_strings(&self, reader: &mut Reader, map: &mut SourcedNode) -> Result<(), BuildGap> {
+    fn render_strings(
+        &self,
+        reader: &mut StateReader,
+        map: &mut SourcedNode,
+    ) -> Result<(), BuildGap> {
         let mut site = map.site.clone();
         edit_strings(&mut map.node, &mut |text, span| {
             site.span = span;
@@ -127,7 +131,7 @@ impl HelmfileRelease<'_> {
     /// An entry of `set` as a list of one parameter. `None` if it has no value, since helmfile then passes no flag.
     fn parameter(
         &self,
-        reader: &mut Reader,
+        reader: &mut StateReader,
         mut entry: SourcedNode,
         field: &str,
     ) -> Result<Option<SourcedNode>, BuildGap> {
@@ -169,7 +173,7 @@ impl HelmfileRelease<'_> {
     }
 
     /// That of the `file` of an entry of `set`, which is often a key that is not in git.
-    fn content_of(&self, reader: &mut Reader, entry: &SourcedNode) -> String {
+    fn content_of(&self, reader: &mut StateReader, entry: &SourcedNode) -> String {
         let place = self.state.folder.join(entry.node["file"].text());
         match reader.read(&place, &entry.site) {
             Ok(file) => file.text,

@@ -5,11 +5,11 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::functions::{self, Looks};
-use super::parse::{Item, Operand, Pipeline, Statement, Term, parse};
+use super::parse::{GoItem, GoStatement, GoTerm, Operand, Pipeline, parse};
 use super::value::{Map, MapType};
 use super::{
-    Dialect, MAX_BYTES, MAX_NESTING, MissingKey, OutputPiece, Rendered, TemplateError, Undecided,
-    Value,
+    Dialect, GoValue, MAX_BYTES, MAX_NESTING, MissingKey, OutputPiece, Rendered, TemplateError,
+    Undecided,
 };
 
 /// A step is an item, a turn of a loop, or a node or 64 bytes of a value that a function is given.
@@ -27,9 +27,9 @@ enum Flow {
 }
 
 pub fn execute(
-    items: &[Item],
-    dot: &Value,
-    definitions: HashMap<String, Rc<[Item]>>,
+    items: &[GoItem],
+    dot: &GoValue,
+    definitions: HashMap<String, Rc<[GoItem]>>,
     dialect: &dyn Dialect,
 ) -> Result<Rendered, TemplateError> {
     let mut execution = Execution {
@@ -55,8 +55,8 @@ pub fn execute(
 
 struct Execution<'a> {
     dialect: &'a dyn Dialect,
-    definitions: HashMap<String, Rc<[Item]>>,
-    variables: Vec<(String, Value)>,
+    definitions: HashMap<String, Rc<[GoItem]>>,
+    variables: Vec<(String, GoValue)>,
     output: Rendered,
     /// The item of the outermost template that is being run.
     at: Range<usize>,
@@ -85,7 +85,7 @@ impl Execution<'_> {
         outcome
     }
 
-    fn items(&mut self, items: &[Item], dot: &Value) -> Outcome<Flow> {
+    fn items(&mut self, items: &[GoItem], dot: &GoValue) -> Outcome<Flow> {
         self.spend(1 + items.len())?;
         for item in items {
             if !self.is_included {
@@ -99,34 +99,34 @@ impl Execution<'_> {
         Ok(Flow::Next)
     }
 
-    fn item(&mut self, item: &Item, dot: &Value) -> Outcome<Flow> {
+    fn item(&mut self, item: &GoItem, dot: &GoValue) -> Outcome<Flow> {
         match &item.statement {
-            Statement::Text(text) => self.write(text, true)?,
-            Statement::Action(pipeline) => {
+            GoStatement::Text(text) => self.write(text, true)?,
+            GoStatement::Action(pipeline) => {
                 let value = self.pipeline(pipeline, dot)?;
                 if pipeline.variables.is_empty() {
                     self.print(&value)?;
                 }
             }
-            Statement::Template(name, pipeline) => {
+            GoStatement::Template(name, pipeline) => {
                 let data = match pipeline {
                     Some(pipeline) => self.pipeline(pipeline, dot)?,
-                    None => Value::Nil,
+                    None => GoValue::Nil,
                 };
                 let text = self.include(name, &data)?;
                 self.write(&text, false)?;
             }
-            Statement::Break => return Ok(Flow::Break),
-            Statement::Continue => return Ok(Flow::Continue),
+            GoStatement::Break => return Ok(Flow::Break),
+            GoStatement::Continue => return Ok(Flow::Continue),
             block => return self.block(block, dot),
         }
         Ok(Flow::Next)
     }
 
-    fn print(&mut self, value: &Value) -> Outcome<()> {
+    fn print(&mut self, value: &GoValue) -> Outcome<()> {
         self.inspect(value, 0)?;
         match value {
-            Value::Nil => self.write("<no value>", false),
+            GoValue::Nil => self.write("<no value>", false),
             _ => self.write(&value.to_string(), false),
         }
     }
@@ -148,11 +148,11 @@ impl Execution<'_> {
         Ok(())
     }
 
-    fn block(&mut self, block: &Statement, dot: &Value) -> Outcome<Flow> {
+    fn block(&mut self, block: &GoStatement, dot: &GoValue) -> Outcome<Flow> {
         let (scope, at) = (self.variables.len(), self.at.clone());
         let mut unknown = None;
         let flow = match block {
-            Statement::Choice {
+            GoStatement::Choice {
                 sets_dot,
                 branches,
                 otherwise,
@@ -160,14 +160,14 @@ impl Execution<'_> {
                 Some((body, value)) => self.items(body, if *sets_dot { &value } else { dot })?,
                 None => self.items(otherwise, dot)?,
             },
-            Statement::Range {
+            GoStatement::Range {
                 pipeline,
                 body,
                 otherwise,
             } => {
                 let mut collection = self.commands(pipeline, dot)?;
                 if collection.truth().is_none() {
-                    unknown = Some(std::mem::replace(&mut collection, Value::Nil));
+                    unknown = Some(std::mem::replace(&mut collection, GoValue::Nil));
                 }
                 if self.repeat(pipeline, &collection, body)? {
                     Flow::Next
@@ -189,10 +189,10 @@ impl Execution<'_> {
 
     fn first_true<'b>(
         &mut self,
-        branches: &'b [(Pipeline, Vec<Item>)],
-        dot: &Value,
-        unknown: &mut Option<Value>,
-    ) -> Outcome<Option<(&'b [Item], Value)>> {
+        branches: &'b [(Pipeline, Vec<GoItem>)],
+        dot: &GoValue,
+        unknown: &mut Option<GoValue>,
+    ) -> Outcome<Option<(&'b [GoItem], GoValue)>> {
         for (pipeline, body) in branches {
             let value = self.pipeline(pipeline, dot)?;
             match value.truth() {
@@ -205,10 +205,10 @@ impl Execution<'_> {
     }
 
     /// Makes unknown each variable that an undecided block may assign to.
-    fn forget_effects(&mut self, statement: &Statement, unknown: &Value) -> Outcome<()> {
+    fn forget_effects(&mut self, statement: &GoStatement, unknown: &GoValue) -> Outcome<()> {
         self.spend(1)?;
-        let inner: Vec<&Item> = match statement {
-            Statement::Choice {
+        let inner: Vec<&GoItem> = match statement {
+            GoStatement::Choice {
                 branches,
                 otherwise,
                 ..
@@ -216,10 +216,10 @@ impl Execution<'_> {
                 let bodies = branches.iter().flat_map(|(_, body)| body);
                 bodies.chain(otherwise).collect()
             }
-            Statement::Range {
+            GoStatement::Range {
                 body, otherwise, ..
             } => body.iter().chain(otherwise).collect(),
-            Statement::Action(pipeline) if pipeline.assigns => {
+            GoStatement::Action(pipeline) if pipeline.assigns => {
                 if let Some(variable) = self.variable(&pipeline.variables[0]) {
                     *variable = unknown.clone();
                 }
@@ -234,22 +234,27 @@ impl Execution<'_> {
     }
 
     /// Runs the body for each element, and says whether there was one.
-    fn repeat(&mut self, pipeline: &Pipeline, collection: &Value, body: &[Item]) -> Outcome<bool> {
-        let elements: Box<dyn Iterator<Item = [Value; 2]>> = match collection {
-            Value::Nil => Box::new(std::iter::empty()),
-            Value::List(items) => {
-                Box::new((items.iter().zip(0..)).map(|(item, at)| [Value::Int(at), item.clone()]))
+    fn repeat(
+        &mut self,
+        pipeline: &Pipeline,
+        collection: &GoValue,
+        body: &[GoItem],
+    ) -> Outcome<bool> {
+        let elements: Box<dyn Iterator<Item = [GoValue; 2]>> = match collection {
+            GoValue::Nil => Box::new(std::iter::empty()),
+            GoValue::List(items) => {
+                Box::new((items.iter().zip(0..)).map(|(item, at)| [GoValue::Int(at), item.clone()]))
             }
-            Value::Map(map) if map.go_type != MapType::Struct => {
+            GoValue::Map(map) if map.go_type != MapType::Struct => {
                 let entries = map.entries.borrow().clone();
                 self.spend(entries.len())?;
                 Box::new(entries.into_iter().map(|(key, value)| [key.into(), value]))
             }
-            Value::Int(count) if pipeline.variables.len() < 2 => {
-                Box::new((0..*count).map(|at| [Value::Nil, Value::Int(at)]))
+            GoValue::Int(count) if pipeline.variables.len() < 2 => {
+                Box::new((0..*count).map(|at| [GoValue::Nil, GoValue::Int(at)]))
             }
-            Value::Int64(count) if pipeline.variables.len() < 2 => {
-                Box::new((0..*count).map(|at| [Value::Nil, Value::Int64(at)]))
+            GoValue::Int64(count) if pipeline.variables.len() < 2 => {
+                Box::new((0..*count).map(|at| [GoValue::Nil, GoValue::Int64(at)]))
             }
             other => return Err(format!("`range` cannot go over a {}", other.kind())),
         };
@@ -266,14 +271,14 @@ impl Execution<'_> {
         Ok(has_run)
     }
 
-    fn variable(&mut self, name: &str) -> Option<&mut Value> {
+    fn variable(&mut self, name: &str) -> Option<&mut GoValue> {
         let mut variables = self.variables.iter_mut().rev();
         let (_, value) = variables.find(|(known, _)| known == name)?;
         Some(value)
     }
 
     /// Gives a pipeline's variables the last of these values.
-    fn bind(&mut self, pipeline: &Pipeline, values: &[Value]) -> Outcome<()> {
+    fn bind(&mut self, pipeline: &Pipeline, values: &[GoValue]) -> Outcome<()> {
         for (name, value) in pipeline.variables.iter().rev().zip(values.iter().rev()) {
             if pipeline.assigns {
                 *self.variable(name).ok_or_else(|| undefined(name))? = value.clone();
@@ -284,36 +289,36 @@ impl Execution<'_> {
         Ok(())
     }
 
-    fn pipeline(&mut self, pipeline: &Pipeline, dot: &Value) -> Outcome<Value> {
+    fn pipeline(&mut self, pipeline: &Pipeline, dot: &GoValue) -> Outcome<GoValue> {
         let value = self.commands(pipeline, dot)?;
         self.bind(pipeline, std::slice::from_ref(&value))?;
         Ok(value)
     }
 
-    fn commands(&mut self, pipeline: &Pipeline, dot: &Value) -> Outcome<Value> {
+    fn commands(&mut self, pipeline: &Pipeline, dot: &GoValue) -> Outcome<GoValue> {
         let mut piped = None;
         for command in &pipeline.commands {
             self.spend(command.len())?;
             let (first, operands) = (&command[0], &command[1..]);
             piped = Some(match &first.term {
-                Term::Function(name) if first.fields.is_empty() => {
+                GoTerm::Function(name) if first.fields.is_empty() => {
                     self.command(name, operands, piped, dot)?
                 }
-                Term::Constant(Value::Nil) => return Err("`nil` is not a command".into()),
+                GoTerm::Constant(GoValue::Nil) => return Err("`nil` is not a command".into()),
                 _ if operands.is_empty() && piped.is_none() => self.operand(first, dot)?,
                 _ => return Err("only a function takes arguments".into()),
             });
         }
-        Ok(piped.unwrap_or(Value::Nil))
+        Ok(piped.unwrap_or(GoValue::Nil))
     }
 
     fn command(
         &mut self,
         name: &str,
         operands: &[Operand],
-        piped: Option<Value>,
-        dot: &Value,
-    ) -> Outcome<Value> {
+        piped: Option<GoValue>,
+        dot: &GoValue,
+    ) -> Outcome<GoValue> {
         let mut arguments = Vec::new();
         for operand in operands {
             let value = self.operand(operand, dot)?;
@@ -322,7 +327,7 @@ impl Execution<'_> {
                 return Ok(value);
             }
             // A field that holds nil has a type, and it is not that of a map.
-            let is_typed_nil = value == Value::Nil
+            let is_typed_nil = value == GoValue::Nil
                 && !operand.fields.is_empty()
                 && self.dialect.missing_key() != MissingKey::Invalid;
             if is_typed_nil && functions::wants_map(name, arguments.len()) {
@@ -334,28 +339,30 @@ impl Execution<'_> {
         self.call(name, &arguments)
     }
 
-    fn operand(&mut self, operand: &Operand, dot: &Value) -> Outcome<Value> {
+    fn operand(&mut self, operand: &Operand, dot: &GoValue) -> Outcome<GoValue> {
         let value = match &operand.term {
-            Term::Constant(value) => value.clone(),
-            Term::Dot => dot.clone(),
-            Term::Variable(name) => self.variable(name).ok_or_else(|| undefined(name))?.clone(),
-            Term::Function(name) => self.call(name, &[])?,
-            Term::Group(pipeline) => self.nested(|execution| execution.pipeline(pipeline, dot))?,
+            GoTerm::Constant(value) => value.clone(),
+            GoTerm::Dot => dot.clone(),
+            GoTerm::Variable(name) => self.variable(name).ok_or_else(|| undefined(name))?.clone(),
+            GoTerm::Function(name) => self.call(name, &[])?,
+            GoTerm::Group(pipeline) => {
+                self.nested(|execution| execution.pipeline(pipeline, dot))?
+            }
         };
         self.fields(value, &operand.fields)
     }
 
-    fn fields(&self, mut value: Value, names: &[String]) -> Outcome<Value> {
+    fn fields(&self, mut value: GoValue, names: &[String]) -> Outcome<GoValue> {
         let missing_key = self.dialect.missing_key();
         let forgives = matches!(missing_key, MissingKey::Invalid | MissingKey::Zero);
-        if value.truth().is_none() || (value == Value::Nil && forgives) {
+        if value.truth().is_none() || (value == GoValue::Nil && forgives) {
             return Ok(value);
         }
         for name in names {
             let go_type = match &value {
-                Value::Map(map) => map.go_type,
+                GoValue::Map(map) => map.go_type,
                 _ if value.truth().is_none() => break,
-                Value::Nil => return Err(format!("`.{name}` is looked for in nil")),
+                GoValue::Nil => return Err(format!("`.{name}` is looked for in nil")),
                 other => return Err(format!("`.{name}` is looked for in a {}", other.kind())),
             };
             value = match (value.get(name), missing_key, go_type) {
@@ -363,22 +370,22 @@ impl Execution<'_> {
                 (_, MissingKey::Error, _) | (_, _, MapType::Struct) => {
                     return Err(format!("there is no key `{name}`"));
                 }
-                (_, MissingKey::Invalid, _) => return Ok(Value::Nil),
+                (_, MissingKey::Invalid, _) => return Ok(GoValue::Nil),
                 (_, MissingKey::Zero, MapType::OfStrings) => "".into(),
-                (_, MissingKey::Zero, MapType::OfAny) => Value::Nil,
-                (_, MissingKey::Unknown, _) => Value::unknown(name),
+                (_, MissingKey::Zero, MapType::OfAny) => GoValue::Nil,
+                (_, MissingKey::Unknown, _) => GoValue::unknown(name),
             };
         }
         Ok(value)
     }
 
-    fn call(&mut self, name: &str, arguments: &[Value]) -> Outcome<Value> {
+    fn call(&mut self, name: &str, arguments: &[GoValue]) -> Outcome<GoValue> {
         let name = functions::plain_name(name);
         let looks = functions::looks(&name);
         let mut unknown = None;
         for argument in arguments {
             let found = match looks {
-                Looks::AtKeys => argument.unknown_name().map(Value::unknown),
+                Looks::AtKeys => argument.unknown_name().map(GoValue::unknown),
                 _ => self.inspect(argument, 0)?,
             };
             unknown = unknown.or(found);
@@ -386,12 +393,12 @@ impl Execution<'_> {
         if let Some(unknown) = unknown.filter(|_| looks != Looks::Nowhere) {
             return Ok(unknown);
         }
-        if let (true, [Value::Map(map), ..]) = (functions::changes_map(&name), arguments) {
+        if let (true, [GoValue::Map(map), ..]) = (functions::changes_map(&name), arguments) {
             self.changed_maps.push(map.clone());
         }
         let result = match (name.as_str(), arguments) {
-            ("include", [Value::Str(name), data]) => self.include(name, data)?.into(),
-            ("tpl", [Value::Str(text), data]) => {
+            ("include", [GoValue::Str(name), data]) => self.include(name, data)?.into(),
+            ("tpl", [GoValue::Str(text), data]) => {
                 let template = parse(text, self.dialect).map_err(|error| error.message)?;
                 self.definitions.extend(template.definitions);
                 self.capture(&template.items, data)?.into()
@@ -399,28 +406,28 @@ impl Execution<'_> {
             _ => functions::call(&name, arguments, self.dialect)?,
         };
         match &result {
-            Value::Str(text) => self.spend(text.len() / 64)?,
-            Value::List(items) => self.spend(items.len())?,
+            GoValue::Str(text) => self.spend(text.len() / 64)?,
+            GoValue::List(items) => self.spend(items.len())?,
             _ => {}
         }
         Ok(result)
     }
 
     /// Pays for all of a value, refuses one that nests too deeply, and gives the first unknown in it.
-    fn inspect(&mut self, value: &Value, depth: usize) -> Outcome<Option<Value>> {
+    fn inspect(&mut self, value: &GoValue, depth: usize) -> Outcome<Option<GoValue>> {
         if depth > MAX_NESTING {
             return Err(format!("a value is nested more than {MAX_NESTING} deep"));
         }
         self.spend(1)?;
-        let mut unknown = value.unknown_name().map(Value::unknown);
+        let mut unknown = value.unknown_name().map(GoValue::unknown);
         match value {
-            Value::Str(text) => self.spend(text.len() / 64)?,
-            Value::List(items) => {
+            GoValue::Str(text) => self.spend(text.len() / 64)?,
+            GoValue::List(items) => {
                 for item in items.iter() {
                     unknown = unknown.or(self.inspect(item, depth + 1)?);
                 }
             }
-            Value::Map(map) => {
+            GoValue::Map(map) => {
                 for (key, item) in map.entries.borrow().iter() {
                     self.spend(key.len() / 64)?;
                     unknown = unknown.or(self.inspect(item, depth + 1)?);
@@ -431,14 +438,14 @@ impl Execution<'_> {
         Ok(unknown)
     }
 
-    fn include(&mut self, name: &str, data: &Value) -> Outcome<String> {
+    fn include(&mut self, name: &str, data: &GoValue) -> Outcome<String> {
         let items = self.definitions.get(name).cloned();
         let items = items.ok_or_else(|| format!("the template `{name}` is not defined"))?;
         self.capture(&items, data)
     }
 
     /// What another template prints. It has variables of its own.
-    fn capture(&mut self, items: &[Item], data: &Value) -> Outcome<String> {
+    fn capture(&mut self, items: &[GoItem], data: &GoValue) -> Outcome<String> {
         let variables = std::mem::replace(&mut self.variables, vec![("$".into(), data.clone())]);
         let text = std::mem::take(&mut self.output.text);
         let was_included = std::mem::replace(&mut self.is_included, true);

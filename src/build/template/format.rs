@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use super::Value;
+use super::GoValue;
 
 /// `%v`.
-impl fmt::Display for Value {
+impl fmt::Display for GoValue {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Nil => formatter.write_str("<nil>"),
@@ -59,11 +59,11 @@ pub fn quote(text: &str) -> String {
 }
 
 /// `print`, which puts a space between two values if neither is a string.
-pub fn print(arguments: &[Value]) -> String {
+pub fn print(arguments: &[GoValue]) -> String {
     let mut text = String::new();
     let mut follows_string = true;
     for argument in arguments {
-        let is_string = matches!(argument, Value::Str(_));
+        let is_string = matches!(argument, GoValue::Str(_));
         if !is_string && !follows_string {
             text.push(' ');
         }
@@ -74,7 +74,7 @@ pub fn print(arguments: &[Value]) -> String {
 }
 
 /// `printf`, with the verbs and flags that configuration uses. Any other is an error.
-pub fn printf(format: &str, arguments: &[Value]) -> Result<String, String> {
+pub fn printf(format: &str, arguments: &[GoValue]) -> Result<String, String> {
     static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?s)%([-0]?)(\d{0,3})(?:\.(\d{1,2}))?(.?)").expect("the pattern is valid")
     });
@@ -108,8 +108,8 @@ pub fn printf(format: &str, arguments: &[Value]) -> Result<String, String> {
     Ok(text + &format[copied..])
 }
 
-fn verb(verb: &str, precision: Option<usize>, value: &Value) -> Option<String> {
-    use Value::{Bool, Float, Int, Int64, List, Map, Nil, Str};
+fn verb(verb: &str, precision: Option<usize>, value: &GoValue) -> Option<String> {
+    use GoValue::{Bool, Float, Int, Int64, List, Map, Nil, Str};
     Some(match (verb, precision, value) {
         ("f", _, Float(number)) => format!("{number:.*}", precision.unwrap_or(6)),
         (_, Some(_), _) => return None,

@@ -16,10 +16,10 @@ use std::ops::Range;
 use std::rc::Rc;
 
 pub use functions::{call_shared, is_among};
-pub use value::{MapType, Value};
+pub use value::{GoValue, MapType};
 
 use crate::yaml::{self, Node, Span};
-use parse::Item;
+use parse::GoItem;
 
 /// How deeply brackets, blocks and values may nest.
 const MAX_NESTING: usize = 64;
@@ -32,7 +32,7 @@ pub trait Dialect {
     fn has_function(&self, name: &str) -> bool;
 
     /// `None` if the function takes no such arguments.
-    fn call(&self, name: &str, arguments: &[Value]) -> Result<Option<Value>, String>;
+    fn call(&self, name: &str, arguments: &[GoValue]) -> Result<Option<GoValue>, String>;
 
     fn missing_key(&self) -> MissingKey;
 
@@ -61,7 +61,7 @@ pub struct TemplateError {
 
 pub struct Engine<'a> {
     dialect: &'a dyn Dialect,
-    definitions: HashMap<String, Rc<[Item]>>,
+    definitions: HashMap<String, Rc<[GoItem]>>,
 }
 
 impl<'a> Engine<'a> {
@@ -79,7 +79,7 @@ impl<'a> Engine<'a> {
         Ok(())
     }
 
-    pub fn render(&self, text: &str, dot: &Value) -> Result<Rendered, TemplateError> {
+    pub fn render(&self, text: &str, dot: &GoValue) -> Result<Rendered, TemplateError> {
         let template = parse::parse(text, self.dialect)?;
         let mut definitions = self.definitions.clone();
         definitions.extend(template.definitions);

@@ -3,34 +3,34 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::{Dialect, MAX_NESTING, TemplateError, Value, functions};
+use super::{Dialect, GoValue, MAX_NESTING, TemplateError, functions};
 
 const SPACE: [char; 4] = [' ', '\t', '\r', '\n'];
 
-pub struct Template {
-    pub items: Vec<Item>,
-    pub definitions: Vec<(String, Rc<[Item]>)>,
+pub struct GoTemplate {
+    pub items: Vec<GoItem>,
+    pub definitions: Vec<(String, Rc<[GoItem]>)>,
 }
 
-pub struct Item {
-    pub statement: Statement,
+pub struct GoItem {
+    pub statement: GoStatement,
     /// For a block, all of it.
     pub at: Range<usize>,
 }
 
-pub enum Statement {
+pub enum GoStatement {
     Text(String),
     Action(Pipeline),
     /// An `if` or a `with`, and each `else if` or `else with`.
     Choice {
         sets_dot: bool,
-        branches: Vec<(Pipeline, Vec<Item>)>,
-        otherwise: Vec<Item>,
+        branches: Vec<(Pipeline, Vec<GoItem>)>,
+        otherwise: Vec<GoItem>,
     },
     Range {
         pipeline: Pipeline,
-        body: Vec<Item>,
-        otherwise: Vec<Item>,
+        body: Vec<GoItem>,
+        otherwise: Vec<GoItem>,
     },
     Template(String, Option<Pipeline>),
     Break,
@@ -46,12 +46,12 @@ pub struct Pipeline {
 }
 
 pub struct Operand {
-    pub term: Term,
+    pub term: GoTerm,
     pub fields: Vec<String>,
 }
 
-pub enum Term {
-    Constant(Value),
+pub enum GoTerm {
+    Constant(GoValue),
     Dot,
     Variable(String),
     Function(String),
@@ -69,7 +69,7 @@ enum Ending {
 
 type Parsed<T> = Result<T, String>;
 
-pub fn parse(text: &str, dialect: &dyn Dialect) -> Result<Template, TemplateError> {
+pub fn parse(text: &str, dialect: &dyn Dialect) -> Result<GoTemplate, TemplateError> {
     let mut parser = Parser {
         text,
         rest: text,
@@ -83,7 +83,7 @@ pub fn parse(text: &str, dialect: &dyn Dialect) -> Result<Template, TemplateErro
     let message = match parser.items() {
         Ok((items, Ending::Input)) => {
             let definitions = parser.definitions;
-            return Ok(Template { items, definitions });
+            return Ok(GoTemplate { items, definitions });
         }
         Ok(_) => "an `end` or an `else` belongs to no block".into(),
         Err(message) => message,
@@ -102,7 +102,7 @@ struct Parser<'a> {
     /// How many `range` blocks are open.
     loops: usize,
     variables: Vec<String>,
-    definitions: Vec<(String, Rc<[Item]>)>,
+    definitions: Vec<(String, Rc<[GoItem]>)>,
 }
 
 impl<'a> Parser<'a> {
@@ -152,7 +152,7 @@ impl<'a> Parser<'a> {
         parsed
     }
 
-    fn items(&mut self) -> Parsed<(Vec<Item>, Ending)> {
+    fn items(&mut self) -> Parsed<(Vec<GoItem>, Ending)> {
         let mut items = Vec::new();
         while self.text_before_action(&mut items) {
             let start = self.action.start;
@@ -171,14 +171,14 @@ impl<'a> Parser<'a> {
             } else {
                 let statement = self.nested(Self::statement)?;
                 let at = start..self.action.end;
-                items.push(Item { statement, at });
+                items.push(GoItem { statement, at });
             }
         }
         Ok((items, Ending::Input))
     }
 
     /// Adds the text up to the next action, and opens that if there is one.
-    fn text_before_action(&mut self, items: &mut Vec<Item>) -> bool {
+    fn text_before_action(&mut self, items: &mut Vec<GoItem>) -> bool {
         let start = self.offset();
         let [open, _] = self.dialect.delimiters();
         let mut text = self.take(self.rest.find(open).unwrap_or(self.rest.len()));
@@ -193,8 +193,8 @@ impl<'a> Parser<'a> {
             self.take(2);
         }
         if !text.is_empty() {
-            items.push(Item {
-                statement: Statement::Text(text.into()),
+            items.push(GoItem {
+                statement: GoStatement::Text(text.into()),
                 at: start..start + text.len(),
             });
         }
@@ -222,7 +222,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn statement(&mut self) -> Parsed<Statement> {
+    fn statement(&mut self) -> Parsed<GoStatement> {
         for keyword in ["if", "with"] {
             if self.keyword(keyword) {
                 return self.choice(keyword);
@@ -234,24 +234,24 @@ impl<'a> Parser<'a> {
         if self.keyword("block") {
             let (name, pipeline) = (self.name()?, self.pipeline(1)?);
             self.definition(name.clone())?;
-            return Ok(Statement::Template(name, Some(pipeline)));
+            return Ok(GoStatement::Template(name, Some(pipeline)));
         }
         let statement = if self.keyword("template") {
             let name = self.name()?;
             let has_data = !self.is_at_pipeline_end();
-            Statement::Template(name, has_data.then(|| self.pipeline(1)).transpose()?)
+            GoStatement::Template(name, has_data.then(|| self.pipeline(1)).transpose()?)
         } else if self.loops > 0 && self.keyword("break") {
-            Statement::Break
+            GoStatement::Break
         } else if self.loops > 0 && self.keyword("continue") {
-            Statement::Continue
+            GoStatement::Continue
         } else {
-            Statement::Action(self.pipeline(1)?)
+            GoStatement::Action(self.pipeline(1)?)
         };
         self.close()?;
         Ok(statement)
     }
 
-    fn choice(&mut self, keyword: &str) -> Parsed<Statement> {
+    fn choice(&mut self, keyword: &str) -> Parsed<GoStatement> {
         let scope = self.variables.len();
         let mut branches = Vec::new();
         let otherwise = loop {
@@ -264,14 +264,14 @@ impl<'a> Parser<'a> {
             }
         };
         self.variables.truncate(scope);
-        Ok(Statement::Choice {
+        Ok(GoStatement::Choice {
             sets_dot: keyword == "with",
             branches,
             otherwise,
         })
     }
 
-    fn range(&mut self) -> Parsed<Statement> {
+    fn range(&mut self) -> Parsed<GoStatement> {
         let scope = self.variables.len();
         let pipeline = self.pipeline(2)?;
         self.close()?;
@@ -280,14 +280,14 @@ impl<'a> Parser<'a> {
         self.loops -= 1;
         let otherwise = self.otherwise(ending)?;
         self.variables.truncate(scope);
-        Ok(Statement::Range {
+        Ok(GoStatement::Range {
             pipeline,
             body,
             otherwise,
         })
     }
 
-    fn otherwise(&mut self, ending: Ending) -> Parsed<Vec<Item>> {
+    fn otherwise(&mut self, ending: Ending) -> Parsed<Vec<GoItem>> {
         match ending {
             Ending::End => Ok(Vec::new()),
             Ending::Else => self.body(),
@@ -296,7 +296,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Closes the action, and reads up to the `end`.
-    fn body(&mut self) -> Parsed<Vec<Item>> {
+    fn body(&mut self) -> Parsed<Vec<GoItem>> {
         self.close()?;
         match self.items()? {
             (items, Ending::End) => Ok(items),
@@ -316,7 +316,7 @@ impl<'a> Parser<'a> {
     fn name(&mut self) -> Parsed<String> {
         self.skip_space();
         match self.term()? {
-            Term::Constant(Value::Str(name)) => Ok(name.to_string()),
+            GoTerm::Constant(GoValue::Str(name)) => Ok(name.to_string()),
             _ => Err("the name of a template must be in quotes".into()),
         }
     }
@@ -380,7 +380,7 @@ impl<'a> Parser<'a> {
 
     fn operand(&mut self) -> Parsed<Operand> {
         let term = if self.is_at_field() {
-            Term::Dot
+            GoTerm::Dot
         } else {
             self.term()?
         };
@@ -397,68 +397,68 @@ impl<'a> Parser<'a> {
         after_dot.starts_with(|letter: char| letter.is_alphabetic() || letter == '_')
     }
 
-    fn term(&mut self) -> Parsed<Term> {
+    fn term(&mut self) -> Parsed<GoTerm> {
         let unsigned = self.rest.trim_start_matches(['+', '-', '.']);
         if unsigned.starts_with(|letter: char| letter.is_ascii_digit()) {
-            return self.number().map(Term::Constant);
+            return self.number().map(GoTerm::Constant);
         }
         if self.eat(".") {
-            return Ok(Term::Dot);
+            return Ok(GoTerm::Dot);
         }
         if self.eat("\"") {
-            return Ok(Term::Constant(self.quoted()?.into()));
+            return Ok(GoTerm::Constant(self.quoted()?.into()));
         }
         if self.eat("'") {
-            return self.character().map(Term::Constant);
+            return self.character().map(GoTerm::Constant);
         }
         if self.eat("`") {
             let length = self.rest.find('`').ok_or("a string is not closed")?;
             let text = self.take(length).replace('\r', "");
             self.take(1);
-            return Ok(Term::Constant(text.into()));
+            return Ok(GoTerm::Constant(text.into()));
         }
         if self.eat("(") {
             let pipeline = self.nested(|parser| parser.pipeline(1))?;
             if !self.eat(")") {
                 return Err("a bracket is not closed".into());
             }
-            return Ok(Term::Group(pipeline));
+            return Ok(GoTerm::Group(pipeline));
         }
         if self.eat("$") {
             let name = format!("${}", self.word());
             if !self.variables.contains(&name) {
                 return Err(format!("the variable `{name}` is not defined"));
             }
-            return Ok(Term::Variable(name));
+            return Ok(GoTerm::Variable(name));
         }
         match self.word() {
             "" => Err(self.unexpected()),
-            "nil" => Ok(Term::Constant(Value::Nil)),
-            word @ ("true" | "false") => Ok(Term::Constant((word == "true").into())),
-            name if functions::exists(name, self.dialect) => Ok(Term::Function(name.into())),
+            "nil" => Ok(GoTerm::Constant(GoValue::Nil)),
+            word @ ("true" | "false") => Ok(GoTerm::Constant((word == "true").into())),
+            name if functions::exists(name, self.dialect) => Ok(GoTerm::Function(name.into())),
             name => Err(format!("the function `{name}` is not defined")),
         }
     }
 
-    fn number(&mut self) -> Parsed<Value> {
+    fn number(&mut self) -> Parsed<GoValue> {
         let end = (self.rest).find(|c: char| !c.is_ascii_alphanumeric() && !"+-._".contains(c));
         let text = self.take(end.unwrap_or(self.rest.len()));
         if let Some(whole) = functions::parse_integer(text) {
-            return Ok(Value::Int(whole));
+            return Ok(GoValue::Int(whole));
         }
         let float = text.parse().ok().filter(|_| text.contains(['.', 'e', 'E']));
         float
-            .map(Value::Float)
+            .map(GoValue::Float)
             .ok_or_else(|| format!("`{text}` is not a number that strew reads"))
     }
 
     /// The rest of a letter in single quotes, which is a number.
-    fn character(&mut self) -> Parsed<Value> {
+    fn character(&mut self) -> Parsed<GoValue> {
         let (letter, _) = self.rest.split_once('\'').unwrap_or_default();
         let code = letter.parse::<char>().ok().filter(|code| *code != '\\');
         let code = code.ok_or("single quotes hold one letter; a string takes double quotes")?;
         self.take(letter.len() + 1);
-        Ok(Value::Int(u32::from(code).into()))
+        Ok(GoValue::Int(u32::from(code).into()))
     }
 
     /// The rest of a string in double quotes.

@@ -11,8 +11,8 @@ impl Dialect for Strict {
         is_among(name, "env include")
     }
 
-    fn call(&self, _: &str, arguments: &[Value]) -> Result<Option<Value>, String> {
-        Ok(Some(Value::unknown(&arguments[0].to_string())))
+    fn call(&self, _: &str, arguments: &[GoValue]) -> Result<Option<GoValue>, String> {
+        Ok(Some(GoValue::unknown(&arguments[0].to_string())))
     }
 
     fn missing_key(&self) -> MissingKey {
@@ -21,7 +21,7 @@ impl Dialect for Strict {
 }
 
 fn render(text: &str) -> Result<Rendered, TemplateError> {
-    let dot = Value::from_yaml(&json!({"name": "web", "pods": 3}));
+    let dot = GoValue::from_yaml(&json!({"name": "web", "pods": 3}));
     Engine::new(&Strict).render(text, &dot)
 }
 

@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 use super::unknown;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Value {
+pub enum GoValue {
     Nil,
     Bool(bool),
     Int(i64),
@@ -17,7 +17,7 @@ pub enum Value {
     Int64(i64),
     Float(f64),
     Str(Rc<str>),
-    List(Rc<[Value]>),
+    List(Rc<[GoValue]>),
     /// Shared, as in Go: `set` and `merge` change it for all who hold it.
     Map(Rc<Map>),
 }
@@ -25,7 +25,7 @@ pub enum Value {
 #[derive(Debug, PartialEq)]
 pub struct Map {
     pub go_type: MapType,
-    pub entries: RefCell<BTreeMap<String, Value>>,
+    pub entries: RefCell<BTreeMap<String, GoValue>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +37,7 @@ pub enum MapType {
     Struct,
 }
 
-impl Value {
+impl GoValue {
     pub fn map<K: Into<String>>(
         go_type: MapType,
         entries: impl IntoIterator<Item = (K, Self)>,
@@ -173,25 +173,25 @@ impl Value {
     }
 }
 
-impl From<bool> for Value {
+impl From<bool> for GoValue {
     fn from(truth: bool) -> Self {
         Self::Bool(truth)
     }
 }
 
-impl From<&str> for Value {
+impl From<&str> for GoValue {
     fn from(text: &str) -> Self {
         Self::Str(text.into())
     }
 }
 
-impl From<String> for Value {
+impl From<String> for GoValue {
     fn from(text: String) -> Self {
         Self::Str(text.into())
     }
 }
 
-impl<T: Into<Value>> FromIterator<T> for Value {
+impl<T: Into<GoValue>> FromIterator<T> for GoValue {
     fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
         Self::List(items.into_iter().map(Into::into).collect())
     }

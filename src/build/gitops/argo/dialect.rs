@@ -1,7 +1,7 @@
 //! What Argo CD adds to Go's templates and Sprig.
 
 use crate::build::first_document;
-use crate::build::template::Value::{self, Bool, Int, Str};
+use crate::build::template::GoValue::{self, Bool, Int, Str};
 use crate::build::template::{Dialect, MissingKey, is_among};
 
 /// How long a slug may be, unless `slugify` is told.
@@ -14,7 +14,7 @@ impl Dialect for ArgoDialect {
         is_among(name, "normalize slugify toYaml fromYaml fromYamlArray")
     }
 
-    fn call(&self, name: &str, arguments: &[Value]) -> Result<Option<Value>, String> {
+    fn call(&self, name: &str, arguments: &[GoValue]) -> Result<Option<GoValue>, String> {
         Ok(Some(match (name, arguments) {
             ("normalize", [Str(text)]) => normalize(text).into(),
             ("slugify", [Str(text)]) => slugify(text, SLUG_LENGTH, true),
@@ -32,7 +32,7 @@ impl Dialect for ArgoDialect {
                 if (wants_list && !data.is_list()) || (!wants_list && !data.is_map()) {
                     return Ok(None);
                 }
-                Value::from_json(&data.data())
+                GoValue::from_json(&data.data())
             }
             _ => return Ok(None),
         }))
@@ -52,7 +52,7 @@ pub fn normalize(name: &str) -> String {
 }
 
 /// Words in lower case, joined by `-`.
-pub fn slugify(name: &str, length: i64, keeps_words: bool) -> Value {
+pub fn slugify(name: &str, length: i64, keeps_words: bool) -> GoValue {
     let name = normalize(name);
     let words = name.split(['-', '.']).filter(|word| !word.is_empty());
     let mut slug = Vec::from_iter(words).join("-");

@@ -30,7 +30,7 @@ pub fn add(
     let name = name.unwrap_or_else(|| object.name().into());
     let namespace = (settings.stated("helm", "namespace")).or(build_spec.namespace.clone());
     let chart = place.as_ref().map(|place| place.folder.clone());
-    let mut helm = Helm {
+    let mut helm = ArgoRelease {
         estate,
         object,
 
@@ -53,7 +53,7 @@ pub fn add(
         .push(BuildSource::Release(helm.release));
 }
 
-struct Helm<'a> {
+struct ArgoRelease<'a> {
     estate: &'a Resolver<'a>,
     object: &'a GitOpsObject,
 
@@ -63,7 +63,7 @@ struct Helm<'a> {
     build_spec: &'a mut BuildSpec,
 }
 
-impl Helm<'_> {
+impl ArgoRelease<'_> {
     fn require_lists(&mut self) {
         for field in ["valueFiles", "parameters", "fileParameters"] {
             let written = self.settings.get("helm", field);

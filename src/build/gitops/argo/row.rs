@@ -5,14 +5,14 @@ use std::path::PathBuf;
 
 use serde_json::Value as Json;
 
-use crate::build::template::{MapType, Value};
+use crate::build::template::{GoValue, MapType};
 use crate::deployed::BuildLayer;
 
 pub type Parameters = serde_json::Map<String, Json>;
 
 /// The parameters, and where they are written.
 #[derive(Clone, Default)]
-pub struct Row {
+pub struct GeneratorRow {
     pub parameters: Parameters,
     /// JSON pointers to the maps that Go types as `map[string]string`, which Sprig's functions do not take.
     pub string_maps: Vec<String>,
@@ -20,7 +20,7 @@ pub struct Row {
     pub reads: Vec<PathBuf>,
 }
 
-impl Row {
+impl GeneratorRow {
     pub fn of(parameters: Parameters) -> Self {
         Self {
             parameters,
@@ -38,30 +38,30 @@ impl Row {
     }
 
     /// What `.` is in a Go template.
-    pub fn go_value(&self) -> Value {
+    pub fn go_value(&self) -> GoValue {
         self.go_map(&self.parameters, "")
     }
 
-    fn go_map(&self, entries: &Parameters, pointer: &str) -> Value {
+    fn go_map(&self, entries: &Parameters, pointer: &str) -> GoValue {
         let go_type = if self.string_maps.iter().any(|known| known == pointer) {
             MapType::OfStrings
         } else {
             MapType::OfAny
         };
         let entries = entries.iter();
-        Value::map(
+        GoValue::map(
             go_type,
             entries.map(|(key, value)| (key, self.go_field(value, &format!("{pointer}/{key}")))),
         )
     }
 
-    fn go_field(&self, json: &Json, pointer: &str) -> Value {
+    fn go_field(&self, json: &Json, pointer: &str) -> GoValue {
         match json {
             Json::Object(entries) => self.go_map(entries, pointer),
             Json::Array(items) => (items.iter().enumerate())
                 .map(|(index, item)| self.go_field(item, &format!("{pointer}/{index}")))
                 .collect(),
-            scalar => Value::from_json(scalar),
+            scalar => GoValue::from_json(scalar),
         }
     }
 }
@@ -96,6 +96,6 @@ fn add_flat(name: String, value: &Json, flat: &mut BTreeMap<String, String>) {
                 add_flat(format!("{name}.{index}"), item, flat);
             }
         }
-        scalar => drop(flat.insert(name, Value::from_json(scalar).to_string())),
+        scalar => drop(flat.insert(name, GoValue::from_json(scalar).to_string())),
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 use super::dialect::ArgoDialect;
-use super::row::{Parameters, Row, flatten};
+use super::row::{GeneratorRow, Parameters, flatten};
 use crate::build::gitops::object::GitOpsObject;
 use crate::build::template::{Engine, MissingKey, edit_strings, unknown};
 use crate::deployed::BuildGap;
@@ -13,13 +13,13 @@ use crate::yaml::Node;
 const MAX_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Syntax {
+pub enum SetSyntax {
     /// `{{a.b}}`, where a name that is not known stays as it is written.
     Plain,
     Go(MissingKey),
 }
 
-impl Syntax {
+impl SetSyntax {
     /// That of the ApplicationSet with this spec.
     pub fn of(spec: &Node) -> Self {
         if spec["goTemplate"].bool() != Some(true) {
@@ -47,7 +47,7 @@ impl Syntax {
         }
     }
 
-    pub fn render(self, text: &str, row: &Row) -> Result<String, String> {
+    pub fn render(self, text: &str, row: &GeneratorRow) -> Result<String, String> {
         match self {
             _ if !text.contains("{{") => Ok(text.into()),
             Self::Plain => render_plain(text, &row.parameters),
@@ -56,12 +56,12 @@ impl Syntax {
     }
 
     /// Fills each string and key, and keeps their spans.
-    pub fn render_node(self, node: &mut Node, row: &Row) -> Result<(), String> {
+    pub fn render_node(self, node: &mut Node, row: &GeneratorRow) -> Result<(), String> {
         edit_strings(node, &mut |text, _| self.render(text, row).map(Some))
     }
 }
 
-fn render_go(text: &str, row: &Row, missing_key: MissingKey) -> Result<String, String> {
+fn render_go(text: &str, row: &GeneratorRow, missing_key: MissingKey) -> Result<String, String> {
     let rendered = Engine::new(&ArgoDialect(missing_key))
         .render(text, &row.go_value())
         .map_err(|error| error.message)?;
@@ -115,10 +115,10 @@ mod tests {
 
     use super::*;
 
-    fn render(syntax: Syntax, text: &str) -> Result<String, String> {
+    fn render(syntax: SetSyntax, text: &str) -> Result<String, String> {
         let data =
             json!({"env": "Prod_EU", "size": {"pods": 3}, "zones": ["a", "b"], "values": {}});
-        let mut row = Row::of(syntax.parameters(data));
+        let mut row = GeneratorRow::of(syntax.parameters(data));
         row.string_maps.push("/values".into());
         syntax.render(text, &row)
     }
@@ -127,7 +127,7 @@ mod tests {
     fn plain_templates_keep_unknown_names() {
         let text = "{{env}} {{ size.pods }} {{zones.1}} {{ .Values.x }} {{";
         assert_eq!(
-            render(Syntax::Plain, text).as_deref(),
+            render(SetSyntax::Plain, text).as_deref(),
             Ok("Prod_EU 3 b {{ .Values.x }} {{")
         );
     }
@@ -147,7 +147,7 @@ mod tests {
                 "<> <no value>",
             ),
         ] {
-            let found = render(Syntax::Go(MissingKey::Error), text);
+            let found = render(SetSyntax::Go(MissingKey::Error), text);
             assert_eq!(found.as_deref(), Ok(rendered), "{text}");
         }
     }
@@ -156,7 +156,7 @@ mod tests {
     fn a_missing_key_is_what_the_options_say() {
         let text = "{{ .no }}<{{ .values.no }}>";
         let [invalid, zero, error] = [MissingKey::Invalid, MissingKey::Zero, MissingKey::Error]
-            .map(|option| render(Syntax::Go(option), text));
+            .map(|option| render(SetSyntax::Go(option), text));
         assert_eq!(invalid.as_deref(), Ok("<no value><<no value>>"));
         assert_eq!(zero.as_deref(), Ok("<no value><>"));
         assert!(error.is_err());

@@ -12,7 +12,7 @@ use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::{GitOpsKind, GitOpsObject};
 use crate::build::make::identity;
 use crate::build::spec::{BuildSource, BuildSpec};
-use crate::build::template::{Dialect, Engine, MissingKey, Value, unknown};
+use crate::build::template::{Dialect, Engine, GoValue, MissingKey, unknown};
 use crate::deployed::LayerRole;
 use crate::gap::Reason;
 use crate::yaml::{self, Documents, MAX_FILE_BYTES, Node};
@@ -67,7 +67,7 @@ fn render(set: &GitOpsObject, rows: &[Json]) -> Result<String, String> {
         let templates = step["resources"].items().iter();
         for template in templates.chain([&step["resourcesTemplate"]]) {
             for row in rows {
-                for mut object in objects_of(template, &InputDialect(Value::from_json(row)))? {
+                for mut object in objects_of(template, &InputDialect(GoValue::from_json(row)))? {
                     let is_off = object["metadata"]["annotations"][SWITCH].text() == "disabled";
                     if !is_off && seen.insert(identity(&object)) {
                         add_common_labels(&mut object, spec);
@@ -140,14 +140,14 @@ fn needs_quotes(text: &str) -> bool {
 }
 
 /// Go's templates between `<<` and `>>`, with one row of inputs.
-struct InputDialect(Value);
+struct InputDialect(GoValue);
 
 impl InputDialect {
     fn render(&self, text: &str) -> Result<String, String> {
         if !text.contains(OPENING) {
             return Ok(text.into());
         }
-        let rendered = Engine::new(self).render(text, &Value::from_json(&json!(null)));
+        let rendered = Engine::new(self).render(text, &GoValue::from_json(&json!(null)));
         let rendered = rendered.map_err(|error| error.message)?;
         match rendered.undecided.first() {
             Some(block) => Err(format!("a condition rests on `{}`", block.name)),
@@ -165,11 +165,11 @@ impl Dialect for InputDialect {
         matches!(name, "inputs" | "slugify" | "toYaml" | "mustToYaml")
     }
 
-    fn call(&self, name: &str, arguments: &[Value]) -> Result<Option<Value>, String> {
+    fn call(&self, name: &str, arguments: &[GoValue]) -> Result<Option<GoValue>, String> {
         const LONGEST_LABEL: i64 = 63;
         Ok(match (name, arguments) {
             ("inputs", []) => Some(self.0.clone()),
-            ("slugify", [Value::Str(text)]) => Some(slugify(text, LONGEST_LABEL, true)),
+            ("slugify", [GoValue::Str(text)]) => Some(slugify(text, LONGEST_LABEL, true)),
             ("toYaml" | "mustToYaml", [value]) => Some(value.to_yaml().into()),
             _ => None,
         })

@@ -3,25 +3,25 @@
 use std::collections::BTreeMap;
 
 use super::{Called, bounded};
-use crate::build::template::Value::{self, Bool, Int, Int64, List, Nil, Str};
+use crate::build::template::GoValue::{self, Bool, Int, Int64, List, Nil, Str};
 
 use crate::build::template::{MAX_NESTING, MapType};
 
 pub const NAMES: &str = "len index list tuple first last rest initial append push prepend concat reverse uniq without \
     has compact slice dict get set unset hasKey pluck keys values pick omit dig merge mergeOverwrite deepCopy";
 
-pub fn call(name: &str, arguments: &[Value]) -> Called {
+pub fn call(name: &str, arguments: &[GoValue]) -> Called {
     match lists(name, arguments)? {
         Some(result) => Ok(Some(result)),
         None => maps(name, arguments),
     }
 }
 
-fn lists(name: &str, arguments: &[Value]) -> Called {
+fn lists(name: &str, arguments: &[GoValue]) -> Called {
     Ok(Some(match (name, arguments) {
         ("len", [Str(text)]) => Int(text.len() as i64),
         ("len", [List(items)]) => Int(items.len() as i64),
-        ("len", [Value::Map(map)]) => Int(map.entries.borrow().len() as i64),
+        ("len", [GoValue::Map(map)]) => Int(map.entries.borrow().len() as i64),
         ("index", [collection, keys @ ..]) if *collection != Nil => {
             keys.iter().try_fold(collection.clone(), index)?
         }
@@ -56,7 +56,7 @@ fn lists(name: &str, arguments: &[Value]) -> Called {
     }))
 }
 
-fn maps(name: &str, arguments: &[Value]) -> Called {
+fn maps(name: &str, arguments: &[GoValue]) -> Called {
     Ok(Some(match (name, arguments) {
         ("dict", _) => dict(arguments),
         ("get", [map, Str(key)]) if is_dict(map) => map.get(key).unwrap_or("".into()),
@@ -64,11 +64,11 @@ fn maps(name: &str, arguments: &[Value]) -> Called {
         ("set", [_, key, _]) if key.unknown_name().is_some() => {
             return Err("the key to set is not known".into());
         }
-        ("set", [map @ Value::Map(_), Str(key), value]) if is_dict(map) => {
+        ("set", [map @ GoValue::Map(_), Str(key), value]) if is_dict(map) => {
             map.set(key, value.clone());
             map.clone()
         }
-        ("unset", [whole @ Value::Map(map), Str(key)]) if is_dict(whole) => {
+        ("unset", [whole @ GoValue::Map(map), Str(key)]) if is_dict(whole) => {
             map.entries.borrow_mut().remove(&**key);
             whole.clone()
         }
@@ -84,7 +84,7 @@ fn maps(name: &str, arguments: &[Value]) -> Called {
         ("pick" | "omit", [map, keys @ ..]) if is_dict(map) => {
             let mut kept = entries(map);
             kept.retain(|key, _| keys.contains(&key.as_str().into()) == (name == "pick"));
-            Value::map(MapType::OfAny, kept)
+            GoValue::map(MapType::OfAny, kept)
         }
         ("dig", [keys @ .., default, map]) if !keys.is_empty() => {
             return Ok(dig(keys, default, map));
@@ -105,25 +105,25 @@ fn maps(name: &str, arguments: &[Value]) -> Called {
 }
 
 /// Whether Go would pass it as a `map[string]any`.
-fn is_dict(value: &Value) -> bool {
+fn is_dict(value: &GoValue) -> bool {
     match value {
-        Value::Map(map) => map.go_type == MapType::OfAny,
+        GoValue::Map(map) => map.go_type == MapType::OfAny,
         other => *other == Nil,
     }
 }
 
-fn entries(map: &Value) -> BTreeMap<String, Value> {
+fn entries(map: &GoValue) -> BTreeMap<String, GoValue> {
     match map {
-        Value::Map(map) => map.entries.borrow().clone(),
+        GoValue::Map(map) => map.entries.borrow().clone(),
         _ => BTreeMap::new(),
     }
 }
 
 /// A missing key is no error here, whatever `missingkey` says.
-fn index(collection: Value, key: &Value) -> Result<Value, String> {
+fn index(collection: GoValue, key: &GoValue) -> Result<GoValue, String> {
     let found = match (&collection, key) {
         (List(items), Int(at) | Int64(at)) => items.get(*at as usize).cloned(),
-        (Value::Map(map), Str(key)) => match map.go_type {
+        (GoValue::Map(map), Str(key)) => match map.go_type {
             MapType::OfAny => Some(collection.get(key).unwrap_or(Nil)),
             MapType::OfStrings => Some(collection.get(key).unwrap_or("".into())),
             MapType::Struct => None,
@@ -134,7 +134,7 @@ fn index(collection: Value, key: &Value) -> Result<Value, String> {
     found.ok_or_else(|| format!("`index` finds no `{key}` in a {}", collection.kind()))
 }
 
-fn concat(lists: &[Value]) -> Option<Value> {
+fn concat(lists: &[GoValue]) -> Option<GoValue> {
     let mut all = Vec::new();
     for list in lists {
         let List(items) = list else {
@@ -145,33 +145,33 @@ fn concat(lists: &[Value]) -> Option<Value> {
     Some(List(all.into()))
 }
 
-fn slice(items: &[Value], bounds: &[Value]) -> Option<Value> {
+fn slice(items: &[GoValue], bounds: &[GoValue]) -> Option<GoValue> {
     let start = bounds.first().map_or(Some(0), position)?;
     let end = bounds.get(1).map_or(Some(items.len()), position)?;
     Some(List(items.get(start..end)?.into()))
 }
 
-fn position(bound: &Value) -> Option<usize> {
+fn position(bound: &GoValue) -> Option<usize> {
     match bound {
         Int(number) | Int64(number) => usize::try_from(*number).ok(),
-        Value::Float(number) if *number >= 0.0 => Some(*number as usize),
+        GoValue::Float(number) if *number >= 0.0 => Some(*number as usize),
         _ => None,
     }
 }
 
-fn dict(arguments: &[Value]) -> Value {
-    if let Some(name) = arguments.iter().step_by(2).find_map(Value::unknown_name) {
-        return Value::unknown(name);
+fn dict(arguments: &[GoValue]) -> GoValue {
+    if let Some(name) = arguments.iter().step_by(2).find_map(GoValue::unknown_name) {
+        return GoValue::unknown(name);
     }
     let entries = arguments.chunks(2).map(|pair| {
         let value = pair.get(1).cloned().unwrap_or("".into());
         (pair[0].to_string(), value)
     });
-    Value::map(MapType::OfAny, entries)
+    GoValue::map(MapType::OfAny, entries)
 }
 
 /// Each step must be a map, even a nil one is refused.
-fn dig(keys: &[Value], default: &Value, map: &Value) -> Option<Value> {
+fn dig(keys: &[GoValue], default: &GoValue, map: &GoValue) -> Option<GoValue> {
     let mut found = map.clone();
     for key in keys {
         if found.truth().is_none() {
@@ -189,7 +189,7 @@ fn dig(keys: &[Value], default: &Value, map: &Value) -> Option<Value> {
 }
 
 /// mergo's, which changes maps in place: without `overwrites` it fills what is missing or empty, even `false`.
-fn merge(into: &Value, from: &Value, overwrites: bool, depth: usize) -> Result<(), String> {
+fn merge(into: &GoValue, from: &GoValue, overwrites: bool, depth: usize) -> Result<(), String> {
     if depth > MAX_NESTING {
         return Err(format!("a value is nested more than {MAX_NESTING} deep"));
     }
@@ -198,7 +198,7 @@ fn merge(into: &Value, from: &Value, overwrites: bool, depth: usize) -> Result<(
         let is_empty = old.truth() == Some(false);
         let replaces = match (&old, &new) {
             (_, Nil) => overwrites,
-            (Value::Map(_), Value::Map(_)) => {
+            (GoValue::Map(_), GoValue::Map(_)) => {
                 merge(&old, &new, overwrites, depth + 1)?;
                 false
             }

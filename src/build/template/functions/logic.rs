@@ -3,13 +3,13 @@
 use std::cmp::Ordering;
 
 use super::Called;
+use crate::build::template::GoValue::{self, Bool, Float, Int, Int64, List, Nil, Str};
 use crate::build::template::MapType;
-use crate::build::template::Value::{self, Bool, Float, Int, Int64, List, Nil, Str};
 use crate::build::versions::{VersionRange, loose_version};
 
 pub const NAMES: &str = "and or not eq ne lt le gt ge empty default coalesce ternary all any fail deepEqual kindOf kindIs semverCompare";
 
-pub fn call(name: &str, arguments: &[Value]) -> Called {
+pub fn call(name: &str, arguments: &[GoValue]) -> Called {
     Ok(Some(match (name, arguments) {
         // The earlier arguments did not decide.
         ("and" | "or", [.., last]) => last.clone(),
@@ -34,7 +34,7 @@ pub fn call(name: &str, arguments: &[Value]) -> Called {
         ("deepEqual", [left, right]) => Bool(left == right),
         ("kindOf", [value]) => value.kind().into(),
         ("kindIs", [Str(kind), value]) => Bool(**kind == *value.kind()),
-        ("typeOf", [value]) => return Ok(type_of(value).map(Value::from)),
+        ("typeOf", [value]) => return Ok(type_of(value).map(GoValue::from)),
         ("typeIs", [Str(name), List(_)]) if !name.starts_with("[]") => Bool(false),
         ("typeIs", [Str(name), value]) => {
             return Ok(type_of(value).map(|found| Bool(found == &**name)));
@@ -49,16 +49,16 @@ pub fn call(name: &str, arguments: &[Value]) -> Called {
 }
 
 /// An unknown value counts, so that it is what `default` and its kin pass on.
-fn is_set(value: &Value) -> bool {
+fn is_set(value: &GoValue) -> bool {
     value.truth() != Some(false)
 }
 
 /// `None` for a list or a struct, whose Go types strew does not keep.
-fn type_of(value: &Value) -> Option<&'static str> {
+fn type_of(value: &GoValue) -> Option<&'static str> {
     match value {
         Nil => Some("<nil>"),
         List(_) => None,
-        Value::Map(map) => match map.go_type {
+        GoValue::Map(map) => match map.go_type {
             MapType::OfAny => Some("map[string]interface {}"),
             MapType::OfStrings => Some("map[string]string"),
             MapType::Struct => None,
@@ -67,7 +67,7 @@ fn type_of(value: &Value) -> Option<&'static str> {
     }
 }
 
-fn equals_any(left: &Value, others: &[Value]) -> Result<bool, String> {
+fn equals_any(left: &GoValue, others: &[GoValue]) -> Result<bool, String> {
     for other in others {
         if equals(left, other)? {
             return Ok(true);
@@ -76,14 +76,14 @@ fn equals_any(left: &Value, others: &[Value]) -> Result<bool, String> {
     Ok(false)
 }
 
-fn equals(left: &Value, right: &Value) -> Result<bool, String> {
+fn equals(left: &GoValue, right: &GoValue) -> Result<bool, String> {
     match (left, right) {
         (Nil, _) | (_, Nil) | (Bool(_), Bool(_)) => Ok(left == right),
         _ => order(left, right).map(Ordering::is_eq),
     }
 }
 
-fn order(left: &Value, right: &Value) -> Result<Ordering, String> {
+fn order(left: &GoValue, right: &GoValue) -> Result<Ordering, String> {
     match (left, right) {
         (Int(left) | Int64(left), Int(right) | Int64(right)) => Ok(left.cmp(right)),
         (Float(left), Float(right)) => left.partial_cmp(right).ok_or("NaN has no order".into()),

@@ -10,10 +10,10 @@ use std::sync::LazyLock;
 
 pub use numbers::parse_integer;
 
-use super::{Dialect, MAX_BYTES, Value};
+use super::{Dialect, GoValue, MAX_BYTES};
 
 /// `None` if no function of this family has the name and takes the arguments.
-type Called = Result<Option<Value>, String>;
+type Called = Result<Option<GoValue>, String>;
 
 /// Sprig's functions that depend on time, chance or the machine, or that strew does not compute. Their results are unknown.
 const UNKNOWN: &str = "abbrev abbrevboth add1f addf adler32sum ago b32dec b32enc bcrypt buildCustomCert camelcase \
@@ -97,7 +97,7 @@ pub fn changes_map(name: &str) -> bool {
     matches!(name, "set" | "merge" | "mergeOverwrite")
 }
 
-pub fn call(name: &str, arguments: &[Value], dialect: &dyn Dialect) -> Result<Value, String> {
+pub fn call(name: &str, arguments: &[GoValue], dialect: &dyn Dialect) -> Result<GoValue, String> {
     let result = if dialect.has_function(name) {
         dialect.call(name, arguments)?
     } else {
@@ -106,19 +106,19 @@ pub fn call(name: &str, arguments: &[Value], dialect: &dyn Dialect) -> Result<Va
     // An unknown value may be of any type.
     let unknown = arguments.iter().find(|argument| argument.truth().is_none());
     result.or(unknown.cloned()).ok_or_else(|| {
-        let kinds: Vec<_> = arguments.iter().map(Value::kind).collect();
+        let kinds: Vec<_> = arguments.iter().map(GoValue::kind).collect();
         format!("`{name}` does not take ({})", kinds.join(", "))
     })
 }
 
 /// One of Go's or Sprig's own.
-pub fn call_shared(name: &str, arguments: &[Value]) -> Called {
+pub fn call_shared(name: &str, arguments: &[GoValue]) -> Called {
     for family in [logic::call, collections::call, text::call, numbers::call] {
         if let Some(result) = family(name, arguments)? {
             return Ok(Some(result));
         }
     }
-    Ok(is_among(name, UNKNOWN).then(|| Value::unknown(name)))
+    Ok(is_among(name, UNKNOWN).then(|| GoValue::unknown(name)))
 }
 
 /// Refuses, before it is made, a result of `count` parts of `length` bytes that would be too large.

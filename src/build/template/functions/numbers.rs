@@ -1,12 +1,12 @@
 //! Conversions and arithmetic.
 
 use super::{Called, bounded};
-use crate::build::template::Value::{self, Bool, Float, Int, Int64, Str};
+use crate::build::template::GoValue::{self, Bool, Float, Int, Int64, Str};
 
 pub const NAMES: &str =
     "int int64 atoi float64 floor ceil add add1 sub mul div mod max biggest min until untilStep";
 
-pub fn call(name: &str, arguments: &[Value]) -> Called {
+pub fn call(name: &str, arguments: &[GoValue]) -> Called {
     Ok(Some(match (name, arguments) {
         ("int", [value]) => Int(integer(value)?),
         ("int64", [value]) => Int64(integer(value)?),
@@ -46,7 +46,7 @@ pub fn parse_integer(text: &str) -> Option<i64> {
 }
 
 /// What is no number is 0.
-fn integer(value: &Value) -> Result<i64, String> {
+fn integer(value: &GoValue) -> Result<i64, String> {
     let Str(text) = value else {
         return Ok(match value {
             Int(number) | Int64(number) => *number,
@@ -63,7 +63,7 @@ fn integer(value: &Value) -> Result<i64, String> {
     Ok(0)
 }
 
-fn float(value: &Value) -> f64 {
+fn float(value: &GoValue) -> f64 {
     match value {
         Int(number) | Int64(number) => *number as f64,
         Float(number) => *number,
@@ -73,7 +73,7 @@ fn float(value: &Value) -> f64 {
     }
 }
 
-fn fold(arguments: &[Value], operation: fn(i64, i64) -> Option<i64>) -> Result<Value, String> {
+fn fold(arguments: &[GoValue], operation: fn(i64, i64) -> Option<i64>) -> Result<GoValue, String> {
     let mut result = integer(&arguments[0])?;
     for argument in &arguments[1..] {
         result = operation(result, integer(argument)?).ok_or("it divides by zero, or overflows")?;
@@ -81,11 +81,11 @@ fn fold(arguments: &[Value], operation: fn(i64, i64) -> Option<i64>) -> Result<V
     Ok(Int64(result))
 }
 
-fn count(start: i64, stop: i64, step: i64) -> Result<Value, String> {
+fn count(start: i64, stop: i64, step: i64) -> Result<GoValue, String> {
     let mut numbers = Vec::new();
     let mut next = start;
     while (step > 0 && next < stop) || (step < 0 && next > stop) {
-        bounded(numbers.len(), size_of::<Value>())?;
+        bounded(numbers.len(), size_of::<GoValue>())?;
         numbers.push(Int(next));
         next = next.saturating_add(step);
     }

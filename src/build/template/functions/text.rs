@@ -6,7 +6,7 @@ use regex_lite::{NoExpand, Regex};
 use sha2::{Digest, Sha256};
 
 use super::{Called, bounded};
-use crate::build::template::Value::{self, Int, List, Nil, Str};
+use crate::build::template::GoValue::{self, Int, List, Nil, Str};
 use crate::build::template::{MapType, format};
 use crate::wording::hex;
 
@@ -15,7 +15,7 @@ pub const NAMES: &str = "print println printf toString toStrings quote squote ca
     nindent plural split splitn splitList base dir clean ext isAbs regexMatch regexFind regexFindAll regexSplit \
     regexReplaceAll regexReplaceAllLiteral b64enc b64dec sha256sum toJson toRawJson toPrettyJson fromJson";
 
-pub fn call(name: &str, arguments: &[Value]) -> Called {
+pub fn call(name: &str, arguments: &[GoValue]) -> Called {
     for family in [printing, editing, paths, patterns, encodings] {
         if let Some(result) = family(name, arguments)? {
             return Ok(Some(result));
@@ -24,11 +24,11 @@ pub fn call(name: &str, arguments: &[Value]) -> Called {
     Ok(None)
 }
 
-fn printing(name: &str, arguments: &[Value]) -> Called {
+fn printing(name: &str, arguments: &[GoValue]) -> Called {
     Ok(Some(match (name, arguments) {
         ("print", _) => format::print(arguments).into(),
         ("println", _) => {
-            let words: Vec<_> = arguments.iter().map(Value::to_string).collect();
+            let words: Vec<_> = arguments.iter().map(GoValue::to_string).collect();
             (words.join(" ") + "\n").into()
         }
         ("printf", [Str(format), rest @ ..]) => format::printf(format, rest)?.into(),
@@ -51,7 +51,7 @@ fn printing(name: &str, arguments: &[Value]) -> Called {
     }))
 }
 
-fn editing(name: &str, arguments: &[Value]) -> Called {
+fn editing(name: &str, arguments: &[GoValue]) -> Called {
     Ok(Some(match (name, arguments) {
         ("upper", [Str(text)]) => map_letters(text, char::to_uppercase).into(),
         ("lower", [Str(text)]) => map_letters(text, char::to_lowercase).into(),
@@ -90,7 +90,7 @@ fn editing(name: &str, arguments: &[Value]) -> Called {
     }))
 }
 
-fn paths(name: &str, arguments: &[Value]) -> Called {
+fn paths(name: &str, arguments: &[GoValue]) -> Called {
     let [Str(path)] = arguments else {
         return Ok(None);
     };
@@ -110,7 +110,7 @@ fn paths(name: &str, arguments: &[Value]) -> Called {
     }))
 }
 
-fn patterns(name: &str, arguments: &[Value]) -> Called {
+fn patterns(name: &str, arguments: &[GoValue]) -> Called {
     let (true, [Str(pattern), Str(text), rest @ ..]) = (name.starts_with("regex"), arguments)
     else {
         return Ok(None);
@@ -140,20 +140,20 @@ fn patterns(name: &str, arguments: &[Value]) -> Called {
     }))
 }
 
-fn encodings(name: &str, arguments: &[Value]) -> Called {
+fn encodings(name: &str, arguments: &[GoValue]) -> Called {
     Ok(Some(match (name, arguments) {
         ("b64enc", [Str(text)]) => STANDARD.encode(&**text).into(),
         ("b64dec", [Str(text)]) => {
             let bytes = STANDARD.decode(&**text).ok();
             let decoded = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
-            decoded.map_or_else(|| Value::unknown(name), Value::from)
+            decoded.map_or_else(|| GoValue::unknown(name), GoValue::from)
         }
         ("sha256sum", [Str(text)]) => hex(&Sha256::digest(&**text)).into(),
         ("toRawJson", [value]) => value.to_json().to_string().into(),
         ("toJson", [value]) => for_html(&value.to_json().to_string()),
         ("toPrettyJson", [value]) => for_html(&format!("{:#}", value.to_json())),
         ("fromJson", [Str(text)]) => {
-            serde_json::from_str(text).map_or(Nil, |json| Value::from_json(&json))
+            serde_json::from_str(text).map_or(Nil, |json| GoValue::from_json(&json))
         }
         _ => return Ok(None),
     }))
@@ -165,26 +165,26 @@ fn most(count: &i64) -> usize {
 }
 
 /// Go's JSON has these escaped.
-fn for_html(json: &str) -> Value {
+fn for_html(json: &str) -> GoValue {
     let json = json.replace('<', "\\u003c").replace('>', "\\u003e");
     json.replace('&', "\\u0026").into()
 }
 
 /// Those that are not nil, with spaces between them.
-fn words(arguments: &[Value], dress: fn(&str) -> String) -> Value {
+fn words(arguments: &[GoValue], dress: fn(&str) -> String) -> GoValue {
     let present = arguments.iter().filter(|argument| **argument != Nil);
     let words: Vec<_> = present.map(|word| dress(&word.to_string())).collect();
     words.join(" ").into()
 }
 
 /// A list's items without its nils. Anything else is a list of one.
-fn strings(list: &Value) -> Vec<String> {
+fn strings(list: &GoValue) -> Vec<String> {
     let items = match list {
         List(items) => items,
         other => std::slice::from_ref(other),
     };
     let present = items.iter().filter(|item| **item != Nil);
-    present.map(Value::to_string).collect()
+    present.map(GoValue::to_string).collect()
 }
 
 /// Go changes case letter by letter, so `ß` stays.
@@ -210,7 +210,7 @@ fn title(text: &str) -> String {
 }
 
 /// By bytes. An end that is negative or too great is the text's.
-fn substring(text: &str, start: i64, end: i64) -> Result<Value, String> {
+fn substring(text: &str, start: i64, end: i64) -> Result<GoValue, String> {
     let end = usize::try_from(end).map_or(text.len(), |end| end.min(text.len()));
     let part = text.get(start.max(0) as usize..end);
     Ok(part
@@ -232,10 +232,10 @@ fn split<'a>(separator: &str, text: &'a str) -> Vec<&'a str> {
         .collect()
 }
 
-fn numbered(parts: Vec<&str>) -> Value {
+fn numbered(parts: Vec<&str>) -> GoValue {
     let parts = parts.into_iter().enumerate();
     let entries = parts.map(|(index, part)| (format!("_{index}"), part.into()));
-    Value::map(MapType::OfStrings, entries)
+    GoValue::map(MapType::OfStrings, entries)
 }
 
 /// Go's `path.Clean`.

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{Generators, Rows, all_hold};
 use crate::build::gitops::argo::clusters::{self, ArgoCluster, LOCAL_SERVER};
 use crate::build::gitops::argo::dialect::normalize;
-use crate::build::gitops::argo::row::Row;
+use crate::build::gitops::argo::row::GeneratorRow;
 use crate::build::gitops::clusters::IN_CLUSTER;
 
 use crate::gap::{Reason, Setting};
@@ -22,7 +22,7 @@ impl Generators<'_> {
         // Argo CD's own cluster needs no Secret, and then has no labels to be selected by.
         if terms.is_empty() && !chosen.iter().any(|cluster| cluster.server == LOCAL_SERVER) {
             let local = json!({"name": IN_CLUSTER, "nameNormalized": IN_CLUSTER, "server": LOCAL_SERVER, "project": ""});
-            rows.push(Row::of(self.syntax.parameters(local)));
+            rows.push(GeneratorRow::of(self.syntax.parameters(local)));
         }
         let rows = self.with_values(rows, fields)?;
         if fields["flatList"].bool() == Some(true) {
@@ -48,7 +48,7 @@ impl Generators<'_> {
         self.doubts.push(gap.closed_by(Setting::Cluster));
     }
 
-    fn row_of(&self, cluster: &ArgoCluster) -> Row {
+    fn row_of(&self, cluster: &ArgoCluster) -> GeneratorRow {
         let mut parameters = json!({
             "name": cluster.name, "nameNormalized": normalize(&cluster.name), "server": cluster.server,
             "project": cluster.project, "metadata": {"labels": cluster.labels},
@@ -58,7 +58,7 @@ impl Generators<'_> {
         }
         let mut row = match &cluster.site {
             Some(site) => self.row_at(parameters, site),
-            None => Row::of(self.syntax.parameters(parameters)),
+            None => GeneratorRow::of(self.syntax.parameters(parameters)),
         };
         row.reads.extend(cluster.file.clone());
         row.string_maps = vec!["/metadata/labels".into(), "/metadata/annotations".into()];
@@ -67,8 +67,8 @@ impl Generators<'_> {
 }
 
 /// One row that has the others under `clusters`.
-fn flat_list(rows: Vec<Row>) -> Row {
-    let mut list = Row::default();
+fn flat_list(rows: Vec<GeneratorRow>) -> GeneratorRow {
+    let mut list = GeneratorRow::default();
     let mut clusters = Vec::new();
     for (index, row) in rows.into_iter().enumerate() {
         let pointers = row.string_maps.iter();

@@ -8,9 +8,9 @@ use super::{Generators, Rows};
 use crate::build::files::RootedPath;
 use crate::build::first_document;
 use crate::build::gitops::argo::dialect::normalize;
-use crate::build::gitops::argo::row::{Parameters, Row};
+use crate::build::gitops::argo::row::{GeneratorRow, Parameters};
 use crate::build::gitops::argo::source;
-use crate::build::gitops::argo::template::Syntax;
+use crate::build::gitops::argo::template::SetSyntax;
 use crate::build::gitops::object::stated;
 use crate::build::globs::{GlobDialect, GoGlob};
 use crate::deployed::{BuildGap, SourceSpan, Text};
@@ -33,7 +33,9 @@ impl Generators<'_> {
         let root = &checkout.root;
         let mut rows = Vec::new();
         for folder in self.folders(root, &fields["directories"]) {
-            rows.push(Row::of(self.path_parameters(fields, &folder, None)));
+            rows.push(GeneratorRow::of(
+                self.path_parameters(fields, &folder, None),
+            ));
         }
         // Argo CD reads `files` only where there are no `directories`.
         if fields["directories"].items().is_empty() {
@@ -117,7 +119,7 @@ impl Generators<'_> {
             about["filenameNormalized"] = normalize(file).into();
         }
         let mut parameters = json!({});
-        if self.syntax == Syntax::Plain {
+        if self.syntax == SetSyntax::Plain {
             parameters = self.syntax.parameters(json!({"path": about})).into();
             for (index, segment) in segments.iter().enumerate() {
                 parameters[format!("path[{index}]")] = (*segment).into();

@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, HashMap};
 use serde_json::{Value as Json, json};
 
 use super::fields::{unknown_generator_fields, unknown_selector_fields};
-use super::row::{Row, flatten};
-use super::template::{Syntax, refusal};
+use super::row::{GeneratorRow, flatten};
+use super::template::{SetSyntax, refusal};
 use crate::build::first_document;
 use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::GitOpsObject;
@@ -24,19 +24,19 @@ const MAX_ROWS: usize = 5_000;
 /// Argo CD allows a matrix or a merge within another, and no deeper.
 const MAX_NESTING: usize = 2;
 
-type Rows = Result<Vec<Row>, BuildGap>;
+type Rows = Result<Vec<GeneratorRow>, BuildGap>;
 
 pub struct Generators<'a> {
     estate: &'a Resolver<'a>,
     set: &'a GitOpsObject,
-    syntax: Syntax,
+    syntax: SetSyntax,
     nesting: usize,
     /// What makes the rows unsure, though there are some.
     pub doubts: Vec<BuildGap>,
 }
 
 impl<'a> Generators<'a> {
-    pub fn new(estate: &'a Resolver<'a>, set: &'a GitOpsObject, syntax: Syntax) -> Self {
+    pub fn new(estate: &'a Resolver<'a>, set: &'a GitOpsObject, syntax: SetSyntax) -> Self {
         Self {
             estate,
             set,
@@ -107,8 +107,8 @@ impl<'a> Generators<'a> {
     }
 
     /// A row whose parameters are written at `site`.
-    fn row_at(&self, parameters: Json, site: &SourceSpan) -> Row {
-        let mut row = Row::of(self.syntax.parameters(parameters));
+    fn row_at(&self, parameters: Json, site: &SourceSpan) -> GeneratorRow {
+        let mut row = GeneratorRow::of(self.syntax.parameters(parameters));
         if let Text::File(path) = &site.text {
             if !self.estate.context.is_of_revision(path) {
                 return row;
@@ -127,7 +127,7 @@ impl<'a> Generators<'a> {
     fn list(&self, fields: &Node) -> Rows {
         let mut rows = Vec::new();
         for element in fields["elements"].items() {
-            if self.syntax == Syntax::Plain && !holds_only_strings(element) {
+            if self.syntax == SetSyntax::Plain && !holds_only_strings(element) {
                 let cause = "without `goTemplate`, each value of an element must be a string";
                 return Err(self.refused(element, cause));
             }
@@ -158,7 +158,7 @@ impl<'a> Generators<'a> {
         let mut rows = Vec::new();
         for written in stated {
             let mut row = self.row_at(written.parameters.clone(), &written.site);
-            if self.syntax != Syntax::Plain {
+            if self.syntax != SetSyntax::Plain {
                 row.parameters.insert("generator".into(), input.clone());
             }
             rows.push(row);
@@ -167,7 +167,7 @@ impl<'a> Generators<'a> {
     }
 
     /// A generator's `values` are templates, filled from the rest of the row.
-    fn with_values(&self, mut rows: Vec<Row>, fields: &Node) -> Rows {
+    fn with_values(&self, mut rows: Vec<GeneratorRow>, fields: &Node) -> Rows {
         let written = &fields["values"];
         if written.entries().is_empty() {
             return Ok(rows);
@@ -205,7 +205,7 @@ impl<'a> Generators<'a> {
             self.fill(&mut filled, &left)
                 .map_err(|cause| refusal(self.set, second, &cause))?;
             for right in self.rows(&filled)? {
-                if self.syntax == Syntax::Plain && conflict(&left, &right) {
+                if self.syntax == SetSyntax::Plain && conflict(&left, &right) {
                     let cause = "both generators of a matrix set one parameter";
                     return Err(self.refused(fields, cause));
                 }
@@ -221,10 +221,10 @@ impl<'a> Generators<'a> {
 
     /// Puts a row of a matrix's first generator into its second. One of its `values` that needs the second's own
     /// parameters is left to be filled later.
-    fn fill(&self, generator: &mut Node, row: &Row) -> Result<(), String> {
+    fn fill(&self, generator: &mut Node, row: &GeneratorRow) -> Result<(), String> {
         let strict = match self.syntax {
-            Syntax::Plain => Syntax::Plain,
-            Syntax::Go(_) => Syntax::Go(MissingKey::Error),
+            SetSyntax::Plain => SetSyntax::Plain,
+            SetSyntax::Go(_) => SetSyntax::Go(MissingKey::Error),
         };
         let mut values = Vec::new();
         for kind in ["git", "clusters", "plugin"] {
@@ -265,7 +265,7 @@ impl<'a> Generators<'a> {
 
     fn positions_by_key(
         &self,
-        rows: &[Row],
+        rows: &[GeneratorRow],
         keys: &[String],
         generator: &Node,
     ) -> Result<HashMap<Vec<Option<Json>>, usize>, BuildGap> {
@@ -291,7 +291,7 @@ fn holds_only_strings(element: &Node) -> bool {
     element["values"].str().is_none() && entries.all(|entry| entry.value.str().is_some())
 }
 
-fn conflict(left: &Row, right: &Row) -> bool {
+fn conflict(left: &GeneratorRow, right: &GeneratorRow) -> bool {
     let (mut ours, theirs) = (left.parameters.iter(), &right.parameters);
     ours.any(|(key, value)| theirs.get(key).is_some_and(|other| other != value))
 }
