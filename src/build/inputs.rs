@@ -14,6 +14,7 @@ use super::spec::{BuildOverrides, BuildSpec};
 use crate::deployed::function::FunctionRun;
 use crate::deployed::{BuildGap, BuildLayer, FetchedSource, LayerRole, SourceSpan, Text};
 use crate::gap::Reason;
+use crate::yaml::{Documents, Span};
 
 /// How many bytes of input one build may have.
 const MAX_BYTES: usize = 256 << 20;
@@ -318,8 +319,35 @@ impl<'a> BuildInputs<'a> {
                 "run the program by hand, to see what it does; STREW_BUILD_SECONDS sets its time",
             ),
         };
-        self.lack(reason, message, help, &self.spec.declared);
+        let broken = self
+            .broken_values()
+            .filter(|_| reason == Reason::BuildFailed);
+        self.lack(
+            reason,
+            message,
+            help,
+            broken.as_ref().unwrap_or(&self.spec.declared),
+        );
         None
+    }
+
+    /// Where a file of values does not parse. That is then what stopped Helm, and the place to mend.
+    fn broken_values(&self) -> Option<SourceSpan> {
+        let mut layers = self.layers.iter();
+        layers.find_map(|BuildLayer { role, site }| {
+            let (LayerRole::Defaults | LayerRole::Values, Text::File(path)) = (role, &site.text)
+            else {
+                return None;
+            };
+            let (_, file) = self.context.files.read(&self.context.top.join(path)).ok()?;
+            let text = file.text();
+            let problem = Documents::new(&text).find_map(|document| document.root.err())?;
+            let is_given_whole = site.span == Span::default();
+            is_given_whole.then(|| SourceSpan {
+                span: problem.span,
+                ..site.clone()
+            })
+        })
     }
 
     fn quote(&mut self, job: &Job, words: &str) -> String {

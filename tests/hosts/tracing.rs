@@ -576,3 +576,14 @@ fn the_wrong_map_under_affinity_is_one_finding_in_the_template() {
         ["affinity-wrong-level web/templates/pod.yaml:7"]
     );
 }
+
+#[test]
+fn a_build_that_fails_on_its_values_is_a_gap_in_those_values() {
+    let sandbox = Sandbox::repository(&[("README.md", "")]);
+    sandbox.chart("web", "");
+    sandbox.write("web/values.yaml", "size: 1\nselected: a: b\n");
+    assert_eq!(
+        sandbox.builds(&[]),
+        ["web: unbuilt, build-failed web/values.yaml:2"]
+    );
+}
