@@ -51,6 +51,7 @@ fn what_rests_on_an_unknown_value_is_unknown() {
             "${A}",
         ),
         ("{{ now | date `2006` }}", "${now}"),
+        ("{{ regexMatch `(?i)É` `é` }}", "${regexMatch}"),
     ] {
         let rendered = render(text).expect(text).text;
         assert_eq!(unknown::with_stand_ins(&rendered), expected, "{text}");

@@ -115,6 +115,10 @@ fn patterns(name: &str, arguments: &[GoValue]) -> Called {
     else {
         return Ok(None);
     };
+    // Go folds the case of every letter, and this crate only that of ASCII.
+    if pattern.contains("(?i") && !(pattern.is_ascii() && text.is_ascii()) {
+        return Ok(Some(GoValue::unknown(name)));
+    }
     let pattern = Regex::new(pattern).map_err(|error| error.to_string())?;
 
     Ok(Some(match (name, rest) {
