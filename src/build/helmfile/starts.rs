@@ -124,12 +124,12 @@ pub fn environments_in(text: &str) -> Vec<String> {
         }
         if indent == 0 {
             (is_inside, first_indent) = (content.starts_with("environments:"), None);
-        } else if is_inside && indent == *first_indent.get_or_insert(indent) {
-            if let Some((name, _)) = content.split_once(':')
-                && !name.contains(['{', '<'])
-            {
-                names.push(name.trim_matches(['"', '\'']).into());
-            }
+        } else if is_inside
+            && indent == *first_indent.get_or_insert(indent)
+            && let Some((name, _)) = content.split_once(':')
+            && !name.contains(['{', '<'])
+        {
+            names.push(name.trim_matches(['"', '\'']).into());
         }
     }
     names
