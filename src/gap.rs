@@ -87,6 +87,8 @@ pub enum Setting {
     Variable(String),
     /// A release with this file of values.
     Release(PathBuf),
+    /// A release of the chart in this folder, with the values that it asks for.
+    Chart(PathBuf),
     Cluster,
     /// The rows of the plugin generator with this ConfigMap.
     Generator(String),

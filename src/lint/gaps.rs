@@ -1,7 +1,7 @@
 //! For each way in which placement escapes the rules, the gap that says so and how to close it.
 
 use super::coverage::{Gap, PredictionTopic};
-use crate::deployed::{BuildGap, BuildId, SourceSpan};
+use crate::deployed::{BuildGap, BuildId, SourceSpan, Text};
 use crate::gap::{Reason, Setting};
 use crate::kube::{Location, ObjectId, PodSet, PodUnknown, Unknown, placement};
 use crate::manifests::{
@@ -125,7 +125,18 @@ fn of_missing(missing: &BuildGap, anchor: Anchor, message: String) -> Gap {
     match (&missing.setting, missing.reason) {
         (Some(setting), _) => found.closed_by([Setting::clone(setting)]),
         (None, Reason::Placeholder) => found.closed_by(variables_in(&missing.message)),
+        (None, Reason::BuildFailed) => found.closed_by(release_of_chart(&missing.site)),
         (None, _) => found,
+    }
+}
+
+/// A chart that fails by itself most often asks for values that its defaults lack.
+fn release_of_chart(site: &SourceSpan) -> Option<Setting> {
+    match &site.text {
+        Text::File(path) if path.ends_with("Chart.yaml") => {
+            Some(Setting::Chart(path.parent()?.into()))
+        }
+        _ => None,
     }
 }
 

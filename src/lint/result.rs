@@ -151,6 +151,7 @@ fn as_written(project: &Project, setting: &Setting) -> Setting {
         file.and_then(Path::parent).or(project.root.as_deref()),
     ) {
         (Setting::Release(values), Some(folder)) => Setting::Release(relative(values, folder)),
+        (Setting::Chart(chart), Some(folder)) => Setting::Chart(relative(chart, folder)),
         _ => setting.clone(),
     }
 }

@@ -47,7 +47,8 @@ pub fn settings_file(gaps: &CoverageRecord, flux_folder: Option<&str>) -> String
 pub fn flux_warning(build: &str) -> String {
     format!(
         "once strew.yaml holds a setting, Flux takes it for a manifest and refuses all of {}; \
-         first add the line `strew.yaml` to a .sourceignore file beside it",
+         first name it in a .sourceignore file beside it, together with `.github/` and `.sops.yaml`, \
+         since any pattern there turns Flux's default ones off",
         line(build)
     )
 }

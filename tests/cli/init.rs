@@ -70,7 +70,7 @@ fn it_overwrites_nothing() {
 fn it_says_where_flux_would_take_the_file_for_a_manifest() {
     let sandbox = Sandbox::repository(&[("flux-system/gotk-sync.yaml", SOURCE)]);
     sandbox.strew(&["init"]).expect(0).remarks(".sourceignore");
-    assert!(sandbox.read("strew.yaml").contains(".sourceignore"));
+    assert!(sandbox.read("strew.yaml").contains("with `.github/`"));
 
     let ignoring = [
         ("flux-system/gotk-sync.yaml", SOURCE),

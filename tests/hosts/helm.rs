@@ -212,3 +212,21 @@ fn the_plugin_has_the_version_of_the_crate() {
         .collect();
     assert_eq!(row, ["strew", env!("CARGO_PKG_VERSION"), "postrenderer/v1"]);
 }
+
+#[test]
+fn init_offers_a_release_for_a_chart_that_asks_for_values() {
+    let sandbox = Sandbox::repository(&[]);
+    sandbox.chart("charts/web", "");
+    sandbox.edit(
+        "charts/web/templates/all.yaml",
+        "{{ .Values.selected }}",
+        "{{ required \"give a label\" .Values.label }}",
+    );
+    sandbox.strew(&["init"]).expect(0);
+    let written = sandbox.read("strew.yaml");
+    let (_, offered) = written.split_once("capitals.\n").unwrap();
+    let (offered, _) = offered.split_once("\n\n").unwrap();
+    let filled = offered.replace("# ", "").replace("NAME", "web");
+    sandbox.write("strew.yaml", filled.replace("KEY: VALUE", "label: web"));
+    sandbox.strew(&["check", "--fail-on-gaps"]).expect(0);
+}

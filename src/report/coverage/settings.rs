@@ -1,5 +1,7 @@
 //! The settings that close gaps, as lines of strew.yaml. A word in capitals is for the user to replace.
 
+use std::path::Path;
+
 use serde_json::{Value as Json, json};
 
 use crate::gap::Setting;
@@ -28,7 +30,7 @@ pub fn section(setting: &Setting) -> &'static str {
     match setting {
         Setting::Source(_) | Setting::OwnSource(_) => "build.sources",
         Setting::Variable(_) => "build.variables",
-        Setting::Release(_) => "build.releases",
+        Setting::Release(_) | Setting::Chart(_) => "build.releases",
         Setting::Cluster => "build.clusters",
         Setting::Generator(_) => "build.generators",
         Setting::Operator { .. } => "operators",
@@ -45,6 +47,10 @@ fn entry(setting: &Setting) -> (Option<&str>, Json) {
         Setting::Release(values) => (
             None,
             json!({"name": "NAME", "chart": "FOLDER", "values": [show(values)]}),
+        ),
+        Setting::Chart(folder) => (
+            None,
+            json!({"name": "NAME", "chart": show(&Path::new(".").join(folder)), "set": {"KEY": "VALUE"}}),
         ),
         Setting::Cluster => (None, json!({"name": "NAME", "labels": {"LABEL": "VALUE"}})),
         Setting::Operator { group, kind } => (
