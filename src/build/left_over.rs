@@ -46,7 +46,7 @@ pub fn mark(context: &BuildContext, specs: &[BuildSpec], builds: &mut [Build]) {
         });
         target.builds.push((spec, build));
     }
-    let evidence = Evidence::of(context, &Vec::from_iter(targets.values()));
+    let evidence = DeployedEvidence::of(context, &Vec::from_iter(targets.values()));
     let left_over = (targets.iter()).filter(|(_, target)| evidence.shows_left_over(target));
     let names: HashSet<_> = left_over.map(|(name, _)| *name).collect();
     for build in builds {
@@ -55,7 +55,7 @@ pub fn mark(context: &BuildContext, specs: &[BuildSpec], builds: &mut [Build]) {
 }
 
 /// What the targets that may be deployed say of the others.
-struct Evidence<'a> {
+struct DeployedEvidence<'a> {
     context: &'a BuildContext,
     /// Some controller, or helmfile, deploys files of this repository.
     has_deployer: bool,
@@ -67,7 +67,7 @@ struct Evidence<'a> {
     stocks: HashSet<&'a Path>,
 }
 
-impl<'a> Evidence<'a> {
+impl<'a> DeployedEvidence<'a> {
     fn of(context: &'a BuildContext, targets: &[&'a TargetBuilds<'a>]) -> Self {
         let mut evidence = Self {
             context,
@@ -94,10 +94,10 @@ impl<'a> Evidence<'a> {
             (None, None) => (true, spec.sources.is_empty()),
         };
         self.has_deployer |= is_deployer && !build.reads.is_empty();
-        let is_remote = |reason| matches!(reason, Reason::NotFetched | Reason::NotOffline);
+        let mut reasons = build.missing.iter().map(|gap| gap.reason);
         self.has_unbuilt_deployer |= may_deploy_any
             && matches!(build.output, Output::Unbuilt)
-            && !build.missing.iter().all(|gap| is_remote(gap.reason));
+            && !reasons.all(|reason| matches!(reason, Reason::NotFetched | Reason::NotOffline));
         self.has_open_set |= !build.missing.is_empty()
             && matches!(
                 spec.declarer,

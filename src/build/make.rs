@@ -19,7 +19,7 @@ pub type ManifestFiles = Vec<(PathBuf, Arc<File>)>;
 /// A source whose inputs have been gathered.
 enum Plan {
     Files(ManifestFiles),
-    Kustomize(kustomize::Plan),
+    Kustomize(kustomize::KustomizePlan),
     Helm(Job),
 }
 
@@ -36,7 +36,7 @@ impl Plan {
 }
 
 enum StepPlan<'a> {
-    Kustomize(kustomize::Plan),
+    Kustomize(kustomize::KustomizePlan),
     Substitute(&'a gitops::PostBuild),
     LeaveOut(&'static str, fn(&Node) -> bool),
 }

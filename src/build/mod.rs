@@ -21,6 +21,7 @@ mod process;
 mod releases;
 mod relevance;
 mod remote;
+mod roots;
 mod secrets;
 mod selection;
 mod spec;
@@ -162,19 +163,14 @@ fn top(context: &BuildContext, starts: &[PathBuf]) -> PathBuf {
     if let Some(root) = &tree.root {
         return root.clone();
     }
-    let start = starts
-        .iter()
-        .find(|start| start.is_dir())
-        .unwrap_or(&tree.cwd);
-    let configured = context
-        .options
-        .settings
-        .file
-        .as_deref()
-        .filter(|file| crate::paths::is_configuration(file));
-    let around = [configured.and_then(Path::parent), Some(&tree.cwd)]
+    let start = starts.iter().find(|start| start.is_dir());
+    let start = start.unwrap_or(&tree.cwd);
+    let file = context.options.settings.file.as_deref();
+    let configured = file.filter(|file| crate::paths::is_configuration(file));
+    let around = configured
+        .and_then(Path::parent)
         .into_iter()
-        .flatten();
+        .chain([&*tree.cwd]);
     let holding = around.filter(|folder| folder.parent().is_some() && start.starts_with(folder));
     holding.min().unwrap_or(start).into()
 }
@@ -221,6 +217,11 @@ impl BuildContext {
     fn text_in(&self, file: &RootedPath) -> String {
         let read = self.files.read(file);
         read.map(|(_, file)| file.text()).unwrap_or_default()
+    }
+
+    /// The same, for a file of the revision.
+    fn text_at(&self, path: &Path) -> String {
+        self.text_in(&self.top.join(path))
     }
 
     /// The first document of a file, or null. A build that needs it says why.

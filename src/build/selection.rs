@@ -35,11 +35,6 @@ impl BuildContext {
 
 /// Whether some Flux object may have a `kubeConfig`. It matters only when some targets are left out.
 pub fn has_remote_flux(context: &BuildContext, scope: &BuildScope) -> bool {
-    if context.options.only_targets.is_none() {
-        return false;
-    }
-    scope.declaring.iter().any(|path| {
-        let read = context.files.read(&context.top.join(path));
-        read.is_ok_and(|(_, file)| file.text().contains("kubeConfig"))
-    })
+    let mut texts = scope.declaring.iter().map(|path| context.text_at(path));
+    context.options.only_targets.is_some() && texts.any(|text| text.contains("kubeConfig"))
 }

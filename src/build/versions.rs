@@ -159,6 +159,14 @@ pub struct TagRange {
 }
 
 impl TagRange {
+    pub fn of_whole_versions(range: String) -> Self {
+        Self {
+            range,
+            prefix: String::new(),
+            needs_whole_versions: true,
+        }
+    }
+
     /// An error is the cause, on one line.
     pub fn highest<'a>(&self, tags: impl IntoIterator<Item = &'a str>) -> Result<&'a str, String> {
         let range = VersionRange::parse(&self.range)

@@ -60,27 +60,22 @@ impl FieldUse {
 /// The fields of a kustomization or a Component that are not blank.
 pub struct Kustomization<'a> {
     root: &'a Node,
-    fields: Vec<(FieldUse, &'a Node)>,
 }
 
 impl<'a> Kustomization<'a> {
     pub fn new(root: &'a Node) -> Self {
-        let given = root
-            .entries()
-            .iter()
-            .filter(|entry| !is_empty(&entry.value));
-        let fields = given
-            .map(|entry| (FieldUse::of(&entry.key), &entry.value))
-            .collect();
-        Self { root, fields }
+        Self { root }
+    }
+
+    fn fields(&self) -> impl Iterator<Item = (FieldUse, &'a Node)> + use<'a> {
+        let entries = self.root.entries().iter();
+        let given = entries.filter(|entry| !is_empty(&entry.value));
+        given.map(|entry| (FieldUse::of(&entry.key), &entry.value))
     }
 
     /// The entries of the lists that have one of these uses.
     pub fn entries(&self, uses: &[FieldUse]) -> impl Iterator<Item = &'a Node> {
-        let lists = self
-            .fields
-            .iter()
-            .filter(|(field_use, _)| uses.contains(field_use));
+        let lists = self.fields().filter(|(usage, _)| uses.contains(usage));
         lists.flat_map(|(_, list)| list.items())
     }
 
@@ -97,17 +92,14 @@ impl<'a> Kustomization<'a> {
     }
 
     fn has_any(&self, uses: &[FieldUse]) -> bool {
-        self.fields
-            .iter()
-            .any(|(field_use, _)| uses.contains(field_use))
+        self.fields().any(|(usage, _)| uses.contains(&usage))
     }
 
     /// Whether it yields what it lists just as that is.
     pub fn only_lists(&self) -> bool {
         use FieldUse::{Components, Description, Resources};
-        self.fields
-            .iter()
-            .all(|(field_use, _)| matches!(field_use, Description | Resources | Components))
+        self.fields()
+            .all(|(usage, _)| matches!(usage, Description | Resources | Components))
     }
 
     /// Whether its own text writes values into objects, beside its patches, generators and plugins.
@@ -134,13 +126,16 @@ impl<'a> Kustomization<'a> {
 
 /// Whether Go's JSON decoder would put this key in that field.
 pub fn is_field(key: &str, field: &str) -> bool {
-    // The Kelvin sign and the long s are the two letters beyond ASCII that fold into it.
-    let fold = |letter: char| match letter {
+    key.chars().map(fold).eq(field.chars().map(fold))
+}
+
+/// The Kelvin sign and the long s are the two letters beyond ASCII that fold into it.
+fn fold(letter: char) -> char {
+    match letter {
         '\u{212A}' => 'k',
         '\u{17F}' => 's',
         other => other.to_ascii_lowercase(),
-    };
-    key.chars().map(fold).eq(field.chars().map(fold))
+    }
 }
 
 /// The value of a field, or null. Of several spellings, the last counts.

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::gap::{Reason, Setting};
-use crate::yaml::Span;
+use crate::yaml::{Node, Span};
 use function::{FunctionOutcome, FunctionRun};
 
 /// A build's position among those of one revision. A build comes after the one whose output declares it.
@@ -111,6 +111,16 @@ pub enum Text {
     File(PathBuf),
     /// The stream of an earlier build, such as the one that yields a HelmRelease.
     Output(BuildId),
+}
+
+impl Text {
+    /// The place of one of its nodes.
+    pub fn at(&self, node: &Node) -> SourceSpan {
+        SourceSpan {
+            text: self.clone(),
+            span: node.span,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

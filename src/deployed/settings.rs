@@ -14,7 +14,7 @@ use crate::yaml::{Node, Path, path};
 /// How kustomizations, charts, and Flux and Argo CD objects are built.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(rename = "BuildSettings")]
+
 pub struct BuildSettings {
     /// Whether kustomize and Helm are run. `false` is as if `--no-build` were always given.
     enabled: Option<bool>,
@@ -166,16 +166,12 @@ impl BuildSettings {
             let at = path!["releases", index];
             release
                 .check()
-                .map_err(|(field, cause)| (at.then(field), cause))?;
+                .map_err(|(field, cause)| (at.then(field), cause.into()))?;
+            let values = release.values.iter().flatten();
             releases.push(StatedRelease {
                 chart: release.chart(&locate),
                 name: release.name,
-                values: release
-                    .values
-                    .iter()
-                    .flatten()
-                    .map(|path| locate(path))
-                    .collect(),
+                values: values.map(|path| locate(path)).collect(),
                 set: section.at(&at.then("set")).cloned().unwrap_or_default(),
                 namespace: release.namespace,
                 site: site(&file, section, &at),
@@ -237,10 +233,7 @@ fn generators(file: &std::path::Path, section: &Node) -> BTreeMap<String, Vec<St
     for entry in section["generators"].entries() {
         let rows = entry.value.items().iter().map(|row| StatedRow {
             parameters: row.data(),
-            site: SourceSpan {
-                text: Text::File(file.into()),
-                span: row.span,
-            },
+            site: Text::File(file.into()).at(row),
         });
         generators.insert(entry.key.to_string(), rows.collect());
     }
@@ -259,28 +252,25 @@ impl ReleaseSettings {
         }
     }
 
-    fn check(&self) -> Result<(), (&'static str, String)> {
+    fn check(&self) -> Result<(), (&'static str, &'static str)> {
         if !is_release_name(&self.name) {
             let cause = "a release's name has up to 53 lower-case letters, digits, `-` and `.`";
-            return Err(("name", cause.into()));
+            return Err(("name", cause));
         }
         if !self.namespace.as_deref().is_none_or(label::is_dns_label) {
             let cause = "a namespace has up to 63 lower-case letters, digits and `-`";
-            return Err(("namespace", cause.into()));
+            return Err(("namespace", cause));
         }
-        let scheme = self
-            .repo
-            .as_ref()
-            .map(|repo| repo.split_once("://").unwrap_or_default().0);
+        let scheme = (self.repo.as_ref()).map(|repo| repo.split_once("://").unwrap_or_default().0);
         match scheme {
             None if self.version.is_some() => Err((
                 "version",
-                "only a chart in a `repo` has a version to choose".into(),
+                "only a chart in a `repo` has a version to choose",
             )),
             None | Some("http" | "https" | "oci") => Ok(()),
             Some(_) => Err((
                 "repo",
-                "a repository begins with `https://`, `http://` or `oci://`".into(),
+                "a repository begins with `https://`, `http://` or `oci://`",
             )),
         }
     }

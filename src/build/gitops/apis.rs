@@ -1,10 +1,9 @@
 //! The APIs that CRDs add to a cluster. A controller tells each chart of them.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 use super::object::documents;
-use super::written::text_of;
+
 use crate::build::BuildContext;
 use crate::build::files::RootedPath;
 use crate::yaml::Documents;
@@ -14,9 +13,7 @@ const KIND: &str = "CustomResourceDefinition";
 /// As `GROUP/VERSION` and `GROUP/VERSION/KIND`, for each CRD in a text.
 pub fn defined_in(text: &str) -> BTreeSet<String> {
     let mut apis = BTreeSet::new();
-    if !text.contains(KIND) {
-        return apis;
-    }
+
     let candidates = documents(text).filter(|(_, document)| document.contains(KIND));
     for document in candidates.flat_map(|(_, document)| Documents::without_schemas(document)) {
         let root = document.root.unwrap_or_default();
@@ -44,15 +41,7 @@ pub fn installed_with(context: &BuildContext, chart: &RootedPath) -> BTreeSet<St
         !is_in_crds && !is_subchart
     });
     for name in files.unwrap_or_default() {
-        if let Ok((_, file)) = context.files.read(&chart.join(name)) {
-            apis.append(&mut defined_in(&file.text()));
-        }
+        apis.append(&mut defined_in(&context.text_in(&chart.join(name))));
     }
     apis
-}
-
-/// Those of a build that was not made, since it yields nothing to judge.
-pub fn defined_in_files(context: &BuildContext, files: &[PathBuf]) -> BTreeSet<String> {
-    let texts = files.iter().filter_map(|path| text_of(context, path));
-    texts.flat_map(|text| defined_in(&text)).collect()
 }

@@ -65,10 +65,8 @@ impl<'a> ClusterFolders<'a> {
 
     fn add(&mut self, object: &'a GitOpsObject) {
         let folder = &*object.lineage.home;
-        self.titles_in
-            .entry(folder)
-            .or_default()
-            .push(object.title());
+        let titles = self.titles_in.entry(folder).or_default();
+        titles.push(object.title());
         for above in folder.ancestors() {
             if self.context.is_in_repository(above) {
                 let titles = self.titles_below.entry(above).or_default();
@@ -79,9 +77,7 @@ impl<'a> ClusterFolders<'a> {
 
     fn count(&self, folder: &Path, title: &str) -> usize {
         let titles = self.titles_below.get(folder);
-        titles
-            .and_then(|titles| titles.get(title))
-            .map_or(0, |count| *count)
+        *titles.and_then(|titles| titles.get(title)).unwrap_or(&0)
     }
 
     /// The cluster's folder, for each folder that is only a part of it.

@@ -9,14 +9,15 @@ use super::object::{GitOpsKind, GitOpsObject};
 use super::{argo, flux};
 use crate::build::left_over::{BuildStart, StartKind};
 
-pub struct Entries {
+pub struct EntryPoints {
     /// Those that are not yet taken.
     candidates: Vec<EntryCandidate>,
-    /// The local folders that written objects name.
-    named: HashSet<PathBuf>,
-    deploying: HashSet<PathBuf>,
+    /// The local folders that written objects seem to name. Each is built by itself only as a last resort.
+    pub named: HashSet<PathBuf>,
+    /// The files whose objects, once they are built, may deploy other folders of this repository.
+    pub deploying: HashSet<PathBuf>,
     /// The cluster's folder, for each folder that is only a part of it.
-    homes: HashMap<PathBuf, PathBuf>,
+    pub homes: HashMap<PathBuf, PathBuf>,
     /// The clusters of the objects from which Flux starts.
     started: HashSet<String>,
 }
@@ -34,9 +35,7 @@ struct EntryCandidate {
 impl EntryCandidate {
     fn new(estate: &Resolver, object: &GitOpsObject) -> Self {
         let folders = match object.kind {
-            GitOpsKind::Application | GitOpsKind::ApplicationSet => {
-                argo::local_folders(estate, object)
-            }
+            kind if kind.is_argo() => argo::local_folders(estate, object),
             GitOpsKind::ResourceSet => flux::folders_of_set(estate, object),
             _ => flux::local_folder(estate, object).into_iter().collect(),
         };
@@ -50,10 +49,7 @@ impl EntryCandidate {
 
     /// The length of the folder by which it deploys this file.
     fn reach(&self, file: &Path) -> Option<usize> {
-        let holders = self
-            .folders
-            .iter()
-            .filter(|folder| file.starts_with(folder));
+        let holders = self.folders.iter().filter(|own| file.starts_with(own));
         holders.map(|folder| folder.as_os_str().len()).min()
     }
 
@@ -66,10 +62,8 @@ impl EntryCandidate {
         let Some(theirs) = other.reach(&self.object.origin) else {
             return false;
         };
-        let is_wider = self
-            .reach(&other.object.origin)
-            .is_some_and(|ours| ours <= theirs);
-        !(self.deploys_itself() && is_wider)
+        let ours = self.reach(&other.object.origin);
+        !(self.deploys_itself() && ours.is_some_and(|ours| ours <= theirs))
     }
 
     fn may_deploy_local_folders(&self, estate: &Resolver) -> bool {
@@ -116,7 +110,7 @@ fn homes(estate: &Resolver, candidates: &[EntryCandidate]) -> HashMap<PathBuf, P
     ClusterFolders::new(estate.context, &objects, &starts).homes()
 }
 
-impl Entries {
+impl EntryPoints {
     pub fn new(estate: &Resolver) -> Self {
         let objects = estate.written.declarations.iter();
         let mut candidates =
@@ -138,23 +132,6 @@ impl Entries {
             named,
             deploying,
         }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.candidates.is_empty()
-    }
-
-    pub fn names(&self, folder: &Path) -> bool {
-        self.named.contains(folder)
-    }
-
-    pub fn deploying(&self) -> &HashSet<PathBuf> {
-        &self.deploying
-    }
-
-    /// The folder of the cluster that this one is only a part of.
-    pub fn home_above(&self, folder: &Path) -> Option<&PathBuf> {
-        self.homes.get(folder)
     }
 
     /// Those that deploy folders, and that nothing else deploys. They are given once.
@@ -194,14 +171,12 @@ impl Entries {
             }
         }
         let mut objects = self.take(estate, chosen);
-        for GitOpsObject {
-            origin, lineage, ..
-        } in &mut objects
-        {
-            let start = lineage.start.as_ref();
-            let is_passed_over = start.is_some_and(|start| start.kind == StartKind::PassedOver);
-            if is_passed_over && self.started.contains(&lineage.cluster) {
-                lineage.cluster = estate.context.show(origin);
+        for object in &mut objects {
+            let start = object.lineage.start.as_ref().map(|start| start.kind);
+            if start == Some(StartKind::PassedOver)
+                && self.started.contains(&object.lineage.cluster)
+            {
+                object.lineage.cluster = estate.context.show(&object.origin);
             }
         }
         objects
@@ -209,42 +184,41 @@ impl Entries {
 
     fn take(&mut self, estate: &Resolver, chosen: Vec<bool>) -> Vec<GitOpsObject> {
         let mut chosen = chosen.into_iter();
-        let taken = self
-            .candidates
-            .extract_if(.., |_| chosen.next() == Some(true));
-        let mut objects: Vec<_> = taken
-            .map(|candidate| as_applied(estate, &self.homes, candidate))
-            .collect();
+        let taken = Vec::from_iter(
+            self.candidates
+                .extract_if(.., |_| chosen.next() == Some(true)),
+        );
+        let mut objects = Vec::from_iter(
+            taken
+                .into_iter()
+                .map(|taken| self.as_applied(estate, taken)),
+        );
         assign_clusters(estate.context, &mut objects);
         objects
     }
-}
 
-/// A Kustomization that deploys itself stands for the folder that it deploys, and has the patches of that folder.
-fn as_applied(
-    estate: &Resolver,
-    homes: &HashMap<PathBuf, PathBuf>,
-    candidate: EntryCandidate,
-) -> GitOpsObject {
-    let is_bootstrap =
-        candidate.object.kind == GitOpsKind::Kustomization && candidate.deploys_itself();
-    let mut object = candidate.object;
-    if object.kind.is_argo() {
-        return object;
+    /// A Kustomization that deploys itself stands for the folder that it deploys, and has the patches of that folder.
+    fn as_applied(&self, estate: &Resolver, candidate: EntryCandidate) -> GitOpsObject {
+        let is_bootstrap =
+            candidate.object.kind == GitOpsKind::Kustomization && candidate.deploys_itself();
+        let mut object = candidate.object;
+        if object.kind.is_argo() {
+            return object;
+        }
+        if is_bootstrap {
+            object.lineage.home.clone_from(&candidate.folders[0]);
+            flux::apply_own_patches(estate.context, &mut object);
+        } else if let Some(home) = self.homes.get(&object.lineage.home) {
+            object.lineage.home.clone_from(home);
+        }
+        object.lineage.start = Some(BuildStart {
+            home: object.lineage.home.clone(),
+            kind: if candidate.is_inner {
+                StartKind::PassedOver
+            } else {
+                StartKind::ByHand
+            },
+        });
+        object
     }
-    if is_bootstrap {
-        object.lineage.home.clone_from(&candidate.folders[0]);
-        flux::apply_own_patches(estate, &mut object);
-    } else if let Some(home) = homes.get(&object.lineage.home) {
-        object.lineage.home.clone_from(home);
-    }
-    object.lineage.start = Some(BuildStart {
-        home: object.lineage.home.clone(),
-        kind: if candidate.is_inner {
-            StartKind::PassedOver
-        } else {
-            StartKind::ByHand
-        },
-    });
-    object
 }

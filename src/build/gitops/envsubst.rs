@@ -128,8 +128,8 @@ impl<'a> EnvsubstParser<'a> {
     }
 
     fn name(&mut self) -> Option<&'a str> {
-        let is_in_name = |letter: char| letter.is_alphanumeric() || letter == '_';
-        let length = self.rest.len() - self.rest.trim_start_matches(is_in_name).len();
+        let end = (self.rest).find(|letter: char| !letter.is_alphanumeric() && letter != '_');
+        let length = end.unwrap_or(self.rest.len());
         Some(self.take(length)).filter(|name| !name.is_empty())
     }
 

@@ -8,7 +8,7 @@ use super::argo;
 use super::directory::{ObjectDirectory, Wanted};
 use super::flux::IgnoreFiles;
 use super::object::{GitOpsKind, GitOpsObject};
-use super::written::Written;
+use super::written::WrittenObjects;
 use crate::build::files::RootedPath;
 use crate::build::remote::{GitReference, Remote, url};
 use crate::build::{BuildContext, BuildScope};
@@ -23,21 +23,32 @@ const BOOTSTRAP: &str = "flux-system";
 
 pub struct Resolver<'a> {
     pub context: &'a BuildContext,
-    pub written: Written<'a>,
+    pub written: WrittenObjects<'a>,
     /// The sources, ConfigMaps and Secrets that the builds so far yield, by cluster.
     built: HashMap<String, ObjectDirectory>,
     /// The folders that Flux starts from.
-    homes: BTreeSet<PathBuf>,
+    pub homes: BTreeSet<PathBuf>,
     pub ignore_files: IgnoreFiles,
-    identity: OnceLock<Identity>,
+    identity: OnceLock<RepositoryNames>,
     refs: OnceLock<Refs>,
 }
 
 /// The ways in which objects name the repository that they are in.
-struct Identity {
+#[derive(Default)]
+struct RepositoryNames {
     urls: BTreeSet<String>,
     /// Of Flux sources that do not say, by a git URL, what they hold.
     sources: BTreeSet<String>,
+}
+
+impl RepositoryNames {
+    fn add_url(&mut self, url: &str) {
+        self.urls.insert(url::repository_identity(url));
+    }
+
+    fn has_url(&self, url: &str) -> bool {
+        self.urls.contains(&url::repository_identity(url))
+    }
 }
 
 /// The files of a repository, as a source gives them.
@@ -62,7 +73,7 @@ impl<'a> Resolver<'a> {
     pub fn new(context: &'a BuildContext, scope: &'a BuildScope<'a>) -> Self {
         Self {
             context,
-            written: Written::new(context, scope),
+            written: WrittenObjects::new(context, scope),
             built: HashMap::new(),
             homes: BTreeSet::new(),
             ignore_files: IgnoreFiles::default(),
@@ -74,10 +85,6 @@ impl<'a> Resolver<'a> {
     pub fn add_built(&mut self, object: GitOpsObject) {
         let cluster = object.lineage.cluster.clone();
         self.built.entry(cluster).or_default().add(object);
-    }
-
-    pub fn add_home(&mut self, folder: PathBuf) {
-        self.homes.insert(folder);
     }
 
     /// The object that a `kind`, a `name` and perhaps a `namespace` in `from` refer to, if a build has yielded it.
@@ -148,17 +155,13 @@ impl<'a> Resolver<'a> {
             return Ok(Checkout::of(root));
         }
         let url = url::without_credentials(url);
-        let doubt = BuildGap {
-            reason: Reason::NotOffline,
-            setting: None,
-            message: format!(
-                "this deploys `{reference}` of this repository, which git does not have here, so the files at hand were judged in its place"
-            ),
-            help: format!(
-                "bring it with `git fetch`; or, to accept the files at hand, add `{url}: .` under `build.sources` in strew.yaml"
-            ),
-            site: pin,
-        };
+        let message = format!(
+            "this deploys `{reference}` of this repository, which git does not have here, so the files at hand were judged in its place"
+        );
+        let help = format!(
+            "bring it with `git fetch`; or, to accept the files at hand, add `{url}: .` under `build.sources` in strew.yaml"
+        );
+        let doubt = BuildGap::new(Reason::NotOffline, pin, message, &help);
         Ok(Checkout {
             root: self.context.top.clone(),
             doubt: Some(doubt.closed_by(Setting::OwnSource(url))),
@@ -184,31 +187,28 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn is_this_repository(&self, url: &str) -> bool {
-        self.identity()
-            .urls
-            .contains(&url::repository_identity(url))
+        self.identity().has_url(url)
     }
 
     /// Whether a Flux source of this name, which has no git URL, is taken to hold this repository's files.
     pub fn is_own_source(&self, name: &str) -> bool {
-        self.identity().sources.contains(name)
+        name == BOOTSTRAP || self.identity().sources.contains(name)
     }
 
-    fn identity(&self) -> &Identity {
+    fn identity(&self) -> &RepositoryNames {
         self.identity.get_or_init(|| {
             let root = self.context.files.tree.root.as_deref();
-            let remotes = root.map(source::remote_urls).unwrap_or_default();
-            let mut identity = Identity {
-                urls: remotes
-                    .iter()
-                    .map(|remote| url::repository_identity(remote))
-                    .collect(),
-                sources: BTreeSet::from([BOOTSTRAP.into()]),
-            };
+            let mut identity = RepositoryNames::default();
+            for remote in root.map(source::remote_urls).unwrap_or_default() {
+                identity.add_url(&remote);
+            }
             let objects = self.written.everywhere().all();
-            let is_remote = |url: &str| identity.urls.contains(&url::repository_identity(url));
             // Only a fork, or a checkout with no remote, must be told by what its objects say.
-            if !objects.iter().flat_map(git_urls).any(is_remote) {
+            if !objects
+                .iter()
+                .flat_map(git_urls)
+                .any(|url| identity.has_url(url))
+            {
                 for object in objects {
                     self.infer_identity(object, &mut identity);
                 }
@@ -218,38 +218,31 @@ impl<'a> Resolver<'a> {
     }
 
     /// An object that deploys the folder that it is written in names this repository.
-    fn infer_identity(&self, object: &GitOpsObject, identity: &mut Identity) {
-        let top = &self.context.top.path;
-        let folder = |path: &Node| normalise(&top.join(path.text().trim_start_matches('/')));
-        // The top of any repository would hold it.
-        let holds_it =
-            |path: &Node| folder(path) != *top && object.origin.starts_with(folder(path));
-        match object.kind {
-            GitOpsKind::Kustomization => {
-                let (path, reference) = (&object.spec()["path"], &object.spec()["sourceRef"]);
-                let name = reference["name"].text();
-                if holds_it(path) || (name == BOOTSTRAP && folder(path) == *top) {
-                    identity.sources.insert(name.into());
-                    let source = self.find(object, reference);
-                    identity.urls.extend(
-                        source
-                            .into_iter()
-                            .flat_map(git_urls)
-                            .map(url::repository_identity),
-                    );
+    fn infer_identity(&self, object: &GitOpsObject, identity: &mut RepositoryNames) {
+        let spec = object.spec();
+        if object.kind == GitOpsKind::Kustomization {
+            let name = spec["sourceRef"]["name"].text();
+            if self.holds(&spec["path"], object, name == BOOTSTRAP) {
+                identity.sources.insert(name.into());
+                let source = self.find(object, &spec["sourceRef"]);
+                for url in source.into_iter().flat_map(git_urls) {
+                    identity.add_url(url);
                 }
             }
-            GitOpsKind::Application => {
-                for source in argo::sources_of(object.spec()) {
-                    if holds_it(&source["path"]) {
-                        identity
-                            .urls
-                            .insert(url::repository_identity(source["repoURL"].text()));
-                    }
+        } else if object.kind == GitOpsKind::Application {
+            for source in argo::sources_of(spec) {
+                if self.holds(&source["path"], object, false) {
+                    identity.add_url(source["repoURL"].text());
                 }
             }
-            _ => {}
         }
+    }
+
+    /// The top of any repository would hold the object, so that counts only for a bootstrap.
+    fn holds(&self, path: &Node, object: &GitOpsObject, is_bootstrap: bool) -> bool {
+        let top = &self.context.top.path;
+        let folder = normalise(&top.join(path.text().trim_start_matches('/')));
+        object.origin.starts_with(&folder) && (folder != *top || is_bootstrap)
     }
 }
 
@@ -261,10 +254,10 @@ fn git_urls(object: &GitOpsObject) -> Vec<&str> {
     if object.kind_name() == "GitRepository" {
         return vec![spec["url"].text()];
     }
-    argo::sources_of(spec)
+    let urls = argo::sources_of(spec)
         .iter()
-        .filter_map(|source| source["repoURL"].str())
-        .collect()
+        .map(|source| &source["repoURL"]);
+    urls.filter_map(Node::str).collect()
 }
 
 fn wanted<'a>(from: &'a GitOpsObject, reference: &'a Node) -> Wanted<'a> {

@@ -26,7 +26,7 @@ use super::{BuildContext, BuildScope};
 use crate::deployed::{Build, BuildId, Output, Text};
 use crate::gap::Reason;
 use crate::parallel;
-use entry::Entries;
+use entry::EntryPoints;
 use estate::Resolver;
 use object::{GitOpsObject, Lineage};
 
@@ -38,33 +38,29 @@ const MAX_THIRD_LEVEL: usize = 100;
 
 /// Whether a text may hold a Flux or Argo CD object.
 pub fn may_declare(text: &str) -> bool {
-    let is_flux = || text.contains(".fluxcd.io/v") || text.contains("fluxcd.controlplane.io/v");
-    (text.contains("argoproj.io/v1") && text.contains("Application")) || is_flux()
+    (text.contains("argoproj.io/v1") && text.contains("Application"))
+        || text.contains(".fluxcd.io/v")
+        || text.contains("fluxcd.controlplane.io/v")
 }
 
 /// Whether a chart's template may yield an object that deploys a folder.
 pub fn template_may_deploy(context: &BuildContext, file: &Path) -> bool {
-    let text = written::text_of(context, file).unwrap_or_default();
+    let text = context.text_at(file);
     let mut kinds = text.lines().filter_map(|line| line.strip_prefix("kind:"));
     kinds.any(|kind| kind.contains("Application") || kind.contains("Kustomization"))
 }
 
-/// What is known of the Flux and Argo CD objects of one revision. Each question is asked again, with the builds of
-/// its answer added, until it gives no build spec. A build's position in `builds` is its `BuildId`.
+/// What is known of the Flux and Argo CD objects of one revision. It gives build specs, and is told of their builds.
 pub struct Gitops<'a> {
     estate: Resolver<'a>,
-    entries: Entries,
-    /// How many builds have been searched for objects.
-    searched: usize,
-    /// What those builds read.
-    reads: HashSet<PathBuf>,
+    pub entries: EntryPoints,
     /// Objects whose build specs are still to be made.
     waiting: Vec<GitOpsObject>,
     /// The cluster and title of each object that was taken. A cluster has one of each, so cycles end here. Two
     /// releases of one name that differ take turns in the cluster, so their specs are told apart too.
     taken: HashSet<[String; 3]>,
     /// By the target and name of each build spec.
-    issued: HashMap<(String, String), Issued>,
+    issued: HashMap<(String, String), IssuedBuild>,
     /// By chart or folder, how many of its builds follow from two earlier ones of its own.
     third_level: HashMap<PathBuf, usize>,
     /// What the CRDs of each cluster add.
@@ -73,12 +69,12 @@ pub struct Gitops<'a> {
 
 /// What a build gives the controllers.
 #[derive(Default)]
-struct Yield {
+struct BuildYield {
     objects: Vec<GitOpsObject>,
     apis: BTreeSet<String>,
 }
 
-struct Issued {
+struct IssuedBuild {
     /// That of the object which asks for it. All the build specs of a set share one.
     spec: Arc<serde_json::Value>,
     /// That of the objects which its build yields.
@@ -89,10 +85,9 @@ impl<'a> Gitops<'a> {
     pub fn new(context: &'a BuildContext, scope: &'a BuildScope<'a>) -> Self {
         let estate = Resolver::new(context, scope);
         Self {
-            entries: Entries::new(&estate),
+            entries: EntryPoints::new(&estate),
             estate,
-            searched: 0,
-            reads: HashSet::new(),
+
             waiting: Vec::new(),
             taken: HashSet::new(),
             issued: HashMap::new(),
@@ -101,21 +96,14 @@ impl<'a> Gitops<'a> {
         }
     }
 
-    /// What is declared in the output of the builds that are new since the last call.
-    pub fn declared_by(&mut self, builds: &[Build]) -> Vec<BuildSpec> {
-        let new: Vec<_> = builds.iter().zip(0..).skip(self.searched).collect();
-        self.searched = builds.len();
-        if !self.entries.is_empty() {
-            self.reads.extend(
-                new.iter()
-                    .flat_map(|(build, _)| build.reads.iter().cloned()),
-            );
-        }
+    /// What is declared in the output of the builds from the position `first` on.
+    pub fn declared_by(&mut self, builds: &[Build], first: usize) -> Vec<BuildSpec> {
+        let new: Vec<_> = builds.iter().zip(0..).skip(first).collect();
         let size = new.iter().map(|(build, _)| build.reads.len()).sum();
         let yields = parallel::flat_map(size, &new, |(build, index)| {
             [self.yielded_by(build, BuildId(*index))]
         });
-        for ((build, _), Yield { objects, apis }) in new.iter().zip(yields) {
+        for ((build, _), BuildYield { objects, apis }) in new.iter().zip(yields) {
             let known = self.apis.entry(build.target.clone()).or_default();
             known.extend(apis);
             for object in objects {
@@ -129,67 +117,43 @@ impl<'a> Gitops<'a> {
         self.next_build_specs()
     }
 
-    /// The written objects from which a controller starts. Asked before any kustomization is built by itself.
-    pub fn entry_points(&mut self, _: &[Build]) -> Vec<BuildSpec> {
-        let objects = self.entries.take_starts(&self.estate, &self.reads);
-        for object in objects
-            .iter()
-            .filter(|it| it.kind == GitOpsKind::Kustomization)
-        {
-            self.estate.add_home(object.lineage.home.clone());
-        }
-        self.start_from(objects)
-    }
-
-    /// The written objects that no build reads. Asked after the kustomizations, and before unused charts.
-    pub fn loose(&mut self, _: &[Build]) -> Vec<BuildSpec> {
-        loop {
-            let objects = self.entries.take_loose(&self.estate, &self.reads);
-            if objects.is_empty() {
-                return Vec::new();
+    /// The written objects from which a controller starts. `reads` has what the builds so far read.
+    pub fn entry_points(&mut self, reads: &HashSet<PathBuf>) -> Vec<BuildSpec> {
+        for object in self.entries.take_starts(&self.estate, reads) {
+            if object.kind == GitOpsKind::Kustomization {
+                self.estate.homes.insert(object.lineage.home.clone());
             }
-            let build_specs = self.start_from(objects);
-            if !build_specs.is_empty() {
-                return build_specs;
-            }
-        }
-    }
-
-    /// Whether some written object seems to name this folder, so that it is built by itself only as a last resort.
-    pub fn may_use(&self, folder: &Path) -> bool {
-        self.entries.names(folder)
-    }
-
-    /// The files whose objects, once they are built, may deploy other folders of this repository.
-    pub fn deploying(&self) -> &HashSet<PathBuf> {
-        self.entries.deploying()
-    }
-
-    /// The folder of the cluster that this one is only a part of.
-    pub fn home_above(&self, folder: &Path) -> Option<&Path> {
-        self.entries.home_above(folder).map(PathBuf::as_path)
-    }
-
-    fn start_from(&mut self, objects: Vec<GitOpsObject>) -> Vec<BuildSpec> {
-        for object in objects {
             self.take(object);
         }
         self.next_build_specs()
     }
 
-    fn yielded_by(&self, build: &Build, id: BuildId) -> Yield {
+    /// The next of the written objects that no build reads. `None` once there are no more.
+    pub fn loose(&mut self, reads: &HashSet<PathBuf>) -> Option<Vec<BuildSpec>> {
+        let objects = self.entries.take_loose(&self.estate, reads);
+        if objects.is_empty() {
+            return None;
+        }
+        for object in objects {
+            self.take(object);
+        }
+        Some(self.next_build_specs())
+    }
+
+    fn yielded_by(&self, build: &Build, id: BuildId) -> BuildYield {
         let context = self.estate.context;
-        let mut found = Yield::default();
+        let mut found = BuildYield::default();
         match &build.output {
             Output::Stream(stream) => found.add(context, stream, &Text::Output(id), &build.root),
             Output::Files(paths) => {
                 for path in paths {
-                    let content = written::text_of(context, path).unwrap_or_default();
-                    found.add(context, &content, &Text::File(path.clone()), path);
+                    let text = Text::File(path.clone());
+                    found.add(context, &context.text_at(path), &text, path);
                 }
             }
             Output::Irrelevant if context.has_gitops => {
-                found.apis = apis::defined_in_files(context, &build.reads);
+                let texts = build.reads.iter().map(|path| context.text_at(path));
+                found.apis = texts.flat_map(|text| apis::defined_in(&text)).collect();
             }
             Output::Irrelevant | Output::Unbuilt => {}
         }
@@ -197,21 +161,22 @@ impl<'a> Gitops<'a> {
             object.namespace = object.namespace.take().or(build.namespace.clone());
             object.lineage = self.lineage_of(build);
         }
-        self.leave_to_bootstrap(build, &mut found.objects);
+        // If a folder that was built by itself yields the Kustomization that deploys it, only that one is followed. Its
+        // build yields the others again, with its patches and variables.
+        let objects = &mut found.objects;
+        if objects
+            .iter()
+            .any(|object| self.is_bootstrap(object, build))
+        {
+            objects.retain(|object| !object.asks_for_a_build() || self.is_bootstrap(object, build));
+        }
         found
     }
 
-    /// If a folder that was built by itself yields the Kustomization that deploys it, only that one is followed. Its
-    /// build yields the others again, with its patches and variables.
-    fn leave_to_bootstrap(&self, build: &Build, objects: &mut Vec<GitOpsObject>) {
-        let is_bootstrap = |object: &GitOpsObject| {
-            object.kind == GitOpsKind::Kustomization
-                && object.lineage.depth == 0
-                && flux::local_folder(&self.estate, object).as_ref() == Some(&build.root)
-        };
-        if objects.iter().any(is_bootstrap) {
-            objects.retain(|object| !object.asks_for_a_build() || is_bootstrap(object));
-        }
+    fn is_bootstrap(&self, object: &GitOpsObject, build: &Build) -> bool {
+        object.kind == GitOpsKind::Kustomization
+            && object.lineage.depth == 0
+            && flux::local_folder(&self.estate, object).as_ref() == Some(&build.root)
     }
 
     fn lineage_of(&self, build: &Build) -> Lineage {
@@ -292,32 +257,29 @@ impl<'a> Gitops<'a> {
         let names = HashSet::from_iter(names);
         let turns = Vec::from_iter(waiting.iter().map(|object| self.turn_of(object, &names)));
         let first = turns.iter().min().copied();
-        let mut ready = Vec::new();
-        for (object, turn) in waiting.into_iter().zip(turns) {
-            if Some(turn) == first {
-                ready.push(object);
-            } else {
-                self.waiting.push(object);
-            }
-        }
+        let mut turns = turns.into_iter();
+        let ready;
+        (ready, self.waiting) = waiting.into_iter().partition(|_| turns.next() == first);
         ready
     }
 
     /// `waiting` has the cluster and the name of each Kustomization that waits.
-    fn turn_of(&self, object: &GitOpsObject, waiting: &HashSet<(&str, &str)>) -> Turn {
+    fn turn_of(&self, object: &GitOpsObject, waiting: &HashSet<(&str, &str)>) -> ReconcileTurn {
         let cluster = &*object.lineage.cluster;
         let mut dependencies = object.spec()["dependsOn"].items().iter();
         match object.kind {
-            GitOpsKind::HelmRelease => Turn::Release,
-            GitOpsKind::ResourceSet if !object.spec()["inputsFrom"].is_null() => Turn::Dependent,
+            GitOpsKind::HelmRelease => ReconcileTurn::Release,
+            GitOpsKind::ResourceSet if !object.spec()["inputsFrom"].is_null() => {
+                ReconcileTurn::Dependent
+            }
             GitOpsKind::Kustomization if !flux::has_all(&self.estate, object) => {
                 if dependencies.any(|other| waiting.contains(&(cluster, other["name"].text()))) {
-                    Turn::Dependent
+                    ReconcileTurn::Dependent
                 } else {
-                    Turn::Independent
+                    ReconcileTurn::Independent
                 }
             }
-            _ => Turn::Ready,
+            _ => ReconcileTurn::Ready,
         }
     }
 
@@ -329,9 +291,9 @@ impl<'a> Gitops<'a> {
             return vec![build_spec];
         }
         match object.kind {
-            GitOpsKind::Kustomization => vec![flux::kustomization(&self.estate, object)],
-            GitOpsKind::HelmRelease => vec![flux::release(&self.estate, object)],
-            GitOpsKind::ResourceSet => vec![flux::resource_set(&self.estate, object)],
+            GitOpsKind::Kustomization | GitOpsKind::HelmRelease | GitOpsKind::ResourceSet => {
+                vec![flux::build_spec(&self.estate, object)]
+            }
             GitOpsKind::Application => vec![argo::application(&self.estate, object)],
             GitOpsKind::ApplicationSet => argo::application_set(&self.estate, object),
             GitOpsKind::FluxInstance | GitOpsKind::Source | GitOpsKind::Data => Vec::new(),
@@ -340,12 +302,8 @@ impl<'a> Gitops<'a> {
 
     /// Whether a chart or a folder goes on deploying itself.
     fn is_endless(&mut self, source: &Path, lineage: &Lineage) -> bool {
-        match lineage
-            .sources
-            .iter()
-            .filter(|above| *above == source)
-            .count()
-        {
+        let earlier = lineage.sources.iter().filter(|above| *above == source);
+        match earlier.count() {
             0 | 1 => false,
             2 => {
                 let builds = self.third_level.entry(source.into()).or_default();
@@ -363,52 +321,44 @@ impl<'a> Gitops<'a> {
         spec: Arc<serde_json::Value>,
         mut build_spec: BuildSpec,
     ) -> Option<BuildSpec> {
-        let title = build_spec.name.clone();
+        let mut key = (build_spec.target.clone(), build_spec.name.clone());
         for number in 2.. {
-            match self
-                .issued
-                .get(&(build_spec.target.clone(), build_spec.name.clone()))
-            {
+            match self.issued.get(&key) {
                 Some(earlier) if earlier.spec == spec => return None,
-                Some(_) => build_spec.name = format!("{title} ({number})"),
+                Some(_) => key.1 = format!("{} ({number})", build_spec.name),
                 None => break,
             }
         }
+        build_spec.name.clone_from(&key.1);
+        let above = &object.lineage;
         let sources = Vec::from_iter(build_spec.sources.iter().filter_map(BuildSource::folder));
-        if sources
-            .iter()
-            .any(|source| self.is_endless(source, &object.lineage))
-        {
-            stop_endless(
-                object,
-                &mut build_spec,
-                "follows from builds of its own source",
-            );
+        if sources.iter().any(|source| self.is_endless(source, above)) {
+            let cause = "follows from builds of its own source";
+            stop_endless(object, &mut build_spec, cause);
         }
         let lineage = Lineage {
-            sources: [&object.lineage.sources[..], &sources].concat(),
+            sources: [&above.sources[..], &sources].concat(),
             start: None,
             cluster: build_spec.target.clone(),
-            home: object.lineage.home.clone(),
-            depth: object.lineage.depth + 1,
+            home: above.home.clone(),
+            depth: above.depth + 1,
             secrets: build_spec.secrets.clone(),
         };
-        let key = (build_spec.target.clone(), build_spec.name.clone());
-        self.issued.insert(key, Issued { spec, lineage });
+        self.issued.insert(key, IssuedBuild { spec, lineage });
         Some(build_spec)
     }
 }
 
 /// When an object's build specs are made.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Turn {
+enum ReconcileTurn {
     Ready,
     Independent,
     Dependent,
     Release,
 }
 
-impl Yield {
+impl BuildYield {
     fn add(&mut self, context: &BuildContext, content: &str, text: &Text, origin: &Path) {
         if context.has_gitops || may_declare(content) {
             self.objects

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use super::{flux, may_declare};
 use crate::build::BuildContext;
 use crate::build::left_over::BuildStart;
-use crate::build::spec::{BuildSpec, SourcedNode};
-use crate::deployed::{BuildGap, SourceSpan, Text};
+use crate::build::make::make;
+use crate::build::spec::{BuildOverrides, BuildSpec, SourcedNode};
+use crate::deployed::{BuildGap, Output, SourceSpan, Text};
 use crate::gap::Reason;
 use crate::yaml::{Documents, Node, Span};
 
@@ -94,31 +95,24 @@ impl GitOpsObject {
         origin: &Path,
         with_data: bool,
     ) -> Vec<Self> {
-        let is_wanted = |document: &str| {
-            let is_data = || document.contains("ConfigMap") || document.contains("Secret");
-            (may_declare(document) || (with_data && is_data()))
-                && !document.contains("\nkind: CustomResourceDefinition")
-        };
-        let mut roots = Vec::new();
-        for (start, document) in documents(content).filter(|(_, it)| is_wanted(it)) {
+        let mut objects = Vec::new();
+        for (start, document) in documents(content).filter(|(_, part)| may_hold(part, with_data)) {
             for mut root in Documents::new(document).filter_map(|parsed| parsed.root.ok()) {
                 root.map_spans(&|span| {
                     Span::new(start + span.start as usize, start + span.end as usize)
                 });
-                match root["kind"].text() {
-                    "List" => roots.extend(root["items"].items().iter().cloned()),
-                    _ => roots.push(root),
+                let roots = match root["kind"].text() {
+                    "List" => root["items"].items().to_vec(),
+                    _ => vec![root],
+                };
+                for root in roots {
+                    match Self::new(root, text, origin) {
+                        Some(instance) if instance.kind == GitOpsKind::FluxInstance => {
+                            objects.extend(flux::synced_by(context, &instance));
+                        }
+                        object => objects.extend(object),
+                    }
                 }
-            }
-        }
-        let mut objects = Vec::new();
-        for object in roots
-            .into_iter()
-            .filter_map(|root| Self::new(root, text, origin))
-        {
-            match object.kind {
-                GitOpsKind::FluxInstance => objects.extend(flux::synced_by(context, &object)),
-                _ => objects.push(object),
             }
         }
         objects
@@ -136,11 +130,20 @@ impl GitOpsObject {
         })
     }
 
-    /// Takes the spec of its namesake in a stream of patched objects. What differs is placed at `span`.
-    pub fn take_spec_from(&mut self, context: &BuildContext, stream: &str, span: Span) {
+    /// Takes the spec of its namesake in a build that patches it. What differs is placed at `span`.
+    pub fn take_spec_from(
+        &mut self,
+        context: &BuildContext,
+        trial: &BuildSpec,
+        span: Span,
+    ) -> Result<(), Vec<BuildGap>> {
+        let build = make(context, trial, &BuildOverrides::default());
+        let Output::Stream(stream) = &build.output else {
+            return Err(build.missing);
+        };
         let built = Self::all_in(context, stream, &self.text, &self.origin, false);
         let Some(patched) = built.iter().find(|other| other.title() == self.title()) else {
-            return;
+            return Ok(());
         };
         let spec = Arc::make_mut(&mut self.root).slot("spec");
         spec.retain(|key| patched.spec().entry(key).is_some());
@@ -151,6 +154,12 @@ impl GitOpsObject {
                 field.map_spans(&|_| span);
             }
         }
+        Ok(())
+    }
+
+    /// The one that it is written in, unless a build prints it.
+    pub fn file(&self) -> Option<PathBuf> {
+        matches!(self.text, Text::File(_)).then(|| self.origin.clone())
     }
 
     /// The same object, as a part of the cluster that `user` is in.
@@ -180,28 +189,21 @@ impl GitOpsObject {
 
     /// Whether it says what to deploy. A patch for one need not, nor need a reference to one.
     pub fn asks_for_a_build(&self) -> bool {
-        let has = |field| !self.spec()[field].is_null();
-        match self.kind {
-            GitOpsKind::Kustomization => has("sourceRef"),
-            GitOpsKind::HelmRelease => has("chart") || has("chartRef"),
-            GitOpsKind::Application => has("source") || has("sources") || has("sourceHydrator"),
-            GitOpsKind::ApplicationSet => has("generators"),
-            GitOpsKind::ResourceSet => has("resources") || has("resourcesTemplate") || has("steps"),
-            GitOpsKind::FluxInstance | GitOpsKind::Source | GitOpsKind::Data => false,
-        }
+        let fields: &[&str] = match self.kind {
+            GitOpsKind::Kustomization => &["sourceRef"],
+            GitOpsKind::HelmRelease => &["chart", "chartRef"],
+            GitOpsKind::Application => &["source", "sources", "sourceHydrator"],
+            GitOpsKind::ApplicationSet => &["generators"],
+            GitOpsKind::ResourceSet => &["resources", "resourcesTemplate", "steps"],
+            GitOpsKind::FluxInstance | GitOpsKind::Source | GitOpsKind::Data => &[],
+        };
+        fields.iter().any(|field| !self.spec()[*field].is_null())
     }
 
     /// The place of one of its nodes, or its own if the node is not written.
     pub fn site(&self, node: &Node) -> SourceSpan {
         let is_written = node.span != Span::default();
-        SourceSpan {
-            text: self.text.clone(),
-            span: if is_written {
-                node.span
-            } else {
-                self.root.span
-            },
-        }
+        self.text.at(if is_written { node } else { &self.root })
     }
 
     pub fn piece(&self, node: &Node) -> SourcedNode {
@@ -213,30 +215,25 @@ impl GitOpsObject {
 
     /// One with nothing to build yet, for the cluster that the object is in.
     pub fn build_spec(&self, why: impl Into<String>) -> BuildSpec {
+        let declared = self.site(&self.root);
         BuildSpec {
             target: self.lineage.cluster.clone(),
             secrets: self.lineage.secrets.clone(),
             missing: self.doubts.clone(),
             declarer: Some(self.kind),
             start: self.lineage.start.clone(),
-            ..BuildSpec::new(
-                self.title(),
-                self.origin.clone(),
-                why,
-                self.site(&self.root),
-            )
+            ..BuildSpec::new(self.title(), self.origin.clone(), why, declared)
         }
     }
 
     pub fn lacks(&self, reason: Reason, at: &Node, message: String, help: &str) -> BuildGap {
-        BuildGap {
-            reason,
-            setting: None,
-            message,
-            help: help.into(),
-            site: self.site(at),
-        }
+        BuildGap::new(reason, self.site(at), message, help)
     }
+}
+
+fn may_hold(document: &str, with_data: bool) -> bool {
+    let is_data = with_data && (document.contains("ConfigMap") || document.contains("Secret"));
+    (is_data || may_declare(document)) && !document.contains("\nkind: CustomResourceDefinition")
 }
 
 /// The text cut before each `---`, with the offset of each part. This is far quicker than parsing it.

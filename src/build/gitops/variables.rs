@@ -212,8 +212,8 @@ fn substitute_in(
         let first = Documents::without_schemas(document).next();
         root = first.and_then(|first| first.root.ok()).unwrap_or_default();
     }
-    let is_off = |field| root["metadata"][field][SWITCH].text() == "disabled";
-    if is_off("labels") || is_off("annotations") {
+    let switches = ["labels", "annotations"].map(|field| root["metadata"][field][SWITCH].text());
+    if switches.contains(&"disabled") {
         return Ok(document.into());
     }
 

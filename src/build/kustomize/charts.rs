@@ -4,9 +4,8 @@
 use std::path::PathBuf;
 
 use super::fields::{is_empty, is_field, value_of};
-use super::plugins::Plugin;
-use super::references::reference;
-use super::{Gathering, Home, Part, site_in};
+use super::plugins::KustomizePlugin;
+use super::{Gathering, PathOrigin};
 use crate::build::files::{Found, RootedPath};
 use crate::build::gitops::GitOpsKind;
 use crate::build::helm;
@@ -14,9 +13,9 @@ use crate::build::inputs::BuildInputs;
 use crate::build::job::Job;
 use crate::build::remote::Remote;
 use crate::build::spec::{ReleaseSource, SourcedNode, Values};
-use crate::deployed::{SourceSpan, Text};
+use crate::deployed::SourceSpan;
 use crate::gap::Reason;
-use crate::yaml::{self, Document, Documents, Node};
+use crate::yaml::{self, Documents, Node};
 
 const FIELDS: [&str; 3] = ["helmCharts", "helmGlobals", "helmChartInflationGenerator"];
 
@@ -37,68 +36,69 @@ impl InflatedChart {
         if !self.is_below_namespace {
             return Some(stream);
         }
-        let mark = |document: Document| match document.root {
-            Ok(mut object) if !object["metadata"]["namespace"].text().is_empty() => {
-                *object.slot("metadata").slot("annotations").slot(FROM_HELM) = "true".into();
-                format!("---\n{}", yaml::write(&object))
+        let mut marked = String::new();
+        for document in Documents::new(&stream) {
+            marked += "---\n";
+            match document.root {
+                Ok(mut object) if !object["metadata"]["namespace"].text().is_empty() => {
+                    *object.slot("metadata").slot("annotations").slot(FROM_HELM) = "true".into();
+                    marked += &yaml::write(&object);
+                }
+                _ => marked += document.span.of(&stream),
             }
-            _ => format!("---\n{}", document.span.of(&stream)),
-        };
-        Some(Documents::new(&stream).map(mark).collect())
+        }
+        Some(marked)
     }
 }
 
 impl Gathering<'_, '_> {
-    pub(super) fn charts(&mut self, home: &Home, part: &mut Part) {
-        let text = part.site.text.clone();
-        let [charts, globals, legacy] = FIELDS.map(|field| value_of(&part.fields, field).clone());
-        part.fields
-            .retain(|key| !FIELDS.iter().any(|field| is_field(key, field)));
+    pub(super) fn charts(&mut self, home: &PathOrigin, fields: &mut Node) {
+        let [charts, globals, legacy] = FIELDS.map(|field| value_of(fields, field).clone());
+        fields.retain(|key| !FIELDS.iter().any(|field| is_field(key, field)));
         for entry in legacy.items() {
             let message = "`helmChartInflationGenerator` is deprecated, and is not built".into();
-            self.inputs.lack(
-                Reason::NotOffline,
-                message,
-                "use `helmCharts`",
-                &site_in(&text, entry),
-            );
+            let (help, site) = ("use `helmCharts`", home.site_of(entry));
+            self.inputs.lack(Reason::NotOffline, message, help, &site);
         }
         for entry in charts.items() {
             if self.inputs.spec.declarer == Some(GitOpsKind::Kustomization) {
                 let cause = "Flux renders no `helmCharts`".into();
                 let help = "install the chart with a HelmRelease";
-                self.inputs.refuse(cause, help, &site_in(&text, entry));
+                self.inputs.refuse(cause, help, &home.site_of(entry));
             }
-            let mut release = self.release(home, &globals, entry, &text);
+            let mut release = self.release(home, &globals, entry);
             release.namespace = release.namespace.or(self.inherited_namespace());
-            self.add_chart(home, part, &release, &site_in(&text, entry));
+            self.add_chart(home, fields, &release, &home.site_of(entry));
         }
     }
 
     /// The plugin behind `helmCharts`. Its settings have the fields of one entry, and those of `helmGlobals`.
-    pub(super) fn chart_generator(&mut self, home: &Home, part: &mut Part, plugin: &Plugin) {
-        let Plugin { fields, text } = plugin;
-        let release = self.release(home, fields, fields, text);
-        self.add_chart(home, part, &release, &site_in(text, fields));
+    pub(super) fn chart_generator(
+        &mut self,
+        home: &PathOrigin,
+        fields: &mut Node,
+        plugin: &KustomizePlugin,
+    ) {
+        let release = self.release(&home.at(&plugin.site), &plugin.fields, &plugin.fields);
+        self.add_chart(home, fields, &release, &plugin.site);
     }
 
     fn add_chart(
         &mut self,
-        home: &Home,
-        part: &mut Part,
+        home: &PathOrigin,
+        fields: &mut Node,
         release: &ReleaseSource,
         site: &SourceSpan,
     ) {
         let Some(job) = helm::gather(self.inputs, release, site) else {
             return;
         };
-        let copy = home
-            .copy
-            .join(format!(".strew-chart-{}.yaml", self.plan.charts.len()));
-        let mut resources = value_of(&part.fields, "resources").clone();
-        resources.list().push(reference(home, &copy));
-        part.fields.retain(|key| !is_field(key, "resources"));
-        *part.fields.slot("resources") = resources;
+        let name = format!(".strew-chart-{}.yaml", self.plan.charts.len());
+        let copy = home.copy.join(name);
+        let mut resources = value_of(fields, "resources").clone();
+        resources.list().push(home.reference(&copy));
+        fields.retain(|key| !is_field(key, "resources"));
+        *fields.slot("resources") = resources;
         self.plan.charts.push(InflatedChart {
             copy,
             job,
@@ -106,37 +106,28 @@ impl Gathering<'_, '_> {
         });
     }
 
-    fn release(&mut self, home: &Home, globals: &Node, entry: &Node, text: &Text) -> ReleaseSource {
-        let field = |name| {
-            value_of(entry, name)
-                .scalar()
-                .filter(|value| !value.is_empty())
-        };
-        let chart_home = home
-            .folder
-            .join(value_of(globals, "chartHome").str().unwrap_or("charts"));
-        let chart = self.chart(&chart_home, entry, &site_in(text, entry));
-        let name = field("releaseName").or_else(|| field("nameTemplate"));
+    fn release(&mut self, home: &PathOrigin, globals: &Node, entry: &Node) -> ReleaseSource {
+        let chart_home = value_of(globals, "chartHome").str().unwrap_or("charts");
+        let chart = self.chart(&home.folder.join(chart_home), entry, &home.site_of(entry));
+        let name = stated(entry, "releaseName").or_else(|| stated(entry, "nameTemplate"));
         let name = name.unwrap_or_else(|| "release-name".into());
         if name.contains("{{") {
             let cause = "its `nameTemplate` leaves the release's name to Helm".into();
             let help = "name the release with `releaseName`";
-            self.inputs.refuse(cause, help, &site_in(text, entry));
+            self.inputs.refuse(cause, help, &home.site_of(entry));
         }
         ReleaseSource {
-            values: self.values(home, chart.as_ref(), entry, text),
-            kube_version: field("kubeVersion"),
+            values: self.values(home, chart.as_ref(), entry),
+            kube_version: stated(entry, "kubeVersion"),
             api_versions: value_of(entry, "apiVersions").scalars(),
-            ..ReleaseSource::new(chart, name, field("namespace"))
+            ..ReleaseSource::new(chart, name, stated(entry, "namespace"))
         }
     }
 
     /// The one that the nearest kustomization sets.
     fn inherited_namespace(&self) -> Option<String> {
-        self.parents
-            .iter()
-            .rev()
-            .find_map(|(_, namespace)| namespace.clone())
+        let mut nearest_first = self.parents.iter().rev();
+        nearest_first.find_map(|(_, namespace)| namespace.clone())
     }
 
     /// The chart's folder below the chart home, where kustomize would have pulled it to, or else its cached copy.
@@ -146,8 +137,8 @@ impl Gathering<'_, '_> {
         entry: &Node,
         site: &SourceSpan,
     ) -> Option<RootedPath> {
-        let [name, version, repository] = ["name", "version", "repo"]
-            .map(|field| value_of(entry, field).scalar().unwrap_or_default());
+        let [name, version, repository] =
+            ["name", "version", "repo"].map(|field| stated(entry, field).unwrap_or_default());
         let local = if repository.is_empty() || version.is_empty() {
             chart_home.join(&name)
         } else {
@@ -166,19 +157,17 @@ impl Gathering<'_, '_> {
 
     fn values(
         &mut self,
-        home: &Home,
+        home: &PathOrigin,
         chart: Option<&RootedPath>,
         entry: &Node,
-        text: &Text,
     ) -> Vec<Values> {
-        let main = self.values_file(home, value_of(entry, "valuesFile"), text);
+        let main = self.values_file(home, value_of(entry, "valuesFile"));
         let names = value_of(entry, "additionalValuesFiles").items().iter();
-        let additional =
-            Vec::from_iter(names.filter_map(|name| self.values_file(home, name, text)));
+        let additional = Vec::from_iter(names.filter_map(|name| self.values_file(home, name)));
         let inline =
             Some(value_of(entry, "valuesInline")).filter(|inline| !inline.entries().is_empty());
-        let inline =
-            inline.map(|inline| Values::Inline(SourcedNode::new(text.clone(), inline.clone())));
+        let inline = inline
+            .map(|inline| Values::Inline(SourcedNode::new(home.site.text.clone(), inline.clone())));
         let first = match value_of(entry, "valuesMerge").text() {
             "replace" if inline.is_some() => [inline, None],
             // The inline values only fill what the file, or else the chart's own, leaves unset.
@@ -188,22 +177,23 @@ impl Gathering<'_, '_> {
         first.into_iter().flatten().chain(additional).collect()
     }
 
-    fn values_file(&mut self, home: &Home, entry: &Node, text: &Text) -> Option<Values> {
+    fn values_file(&mut self, home: &PathOrigin, entry: &Node) -> Option<Values> {
         if is_empty(entry) {
             return None;
         }
-        let name = self.name_in(entry, text)?;
-        let (Found::File(place) | Found::Folder(place)) =
-            self.find(home, name, Remote::File, &site_in(text, entry))?;
+        let (Found::File(place) | Found::Folder(place)) = self.find(home, entry, Remote::File)?;
         Some(Values::File(place))
     }
 
     fn defaults_of(&self, chart: &RootedPath) -> Option<Values> {
         let file = chart.join("values.yaml");
-        self.inputs
-            .context
-            .files
-            .is_file(&file)
-            .then_some(Values::File(file))
+        let is_there = self.inputs.context.files.is_file(&file);
+        is_there.then_some(Values::File(file))
     }
+}
+
+fn stated(entry: &Node, field: &str) -> Option<String> {
+    value_of(entry, field)
+        .scalar()
+        .filter(|value| !value.is_empty())
 }

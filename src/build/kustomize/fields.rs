@@ -8,10 +8,8 @@ pub fn values_of_mut<'a>(node: &'a mut Node, field: &str) -> impl Iterator<Item 
         Value::Map(entries) => entries.as_mut_slice(),
         _ => &mut [],
     };
-    let entries = entries
-        .iter_mut()
-        .filter(move |entry| is_field(&entry.key, field));
-    entries.map(|entry| &mut entry.value)
+    let entries = entries.iter_mut();
+    entries.filter_map(move |entry| is_field(&entry.key, field).then_some(&mut entry.value))
 }
 
 /// Visits the items of a list under each spelling of a field, and drops those for which `keep` is false.
@@ -25,22 +23,16 @@ pub fn retain_items(node: &mut Node, field: &str, mut keep: impl FnMut(&mut Node
 
 /// Writes a controller's edits into a kustomization, as `kustomize edit` does.
 pub fn edit(kustomization: &mut Node, edits: &Node) {
-    for entry in edits
-        .entries()
-        .iter()
-        .filter(|entry| !is_empty(&entry.value))
-    {
+    let entries = edits.entries().iter();
+    for entry in entries.filter(|entry| !is_empty(&entry.value)) {
         let mut value = value_of(kustomization, &entry.key).clone();
         kustomization.retain(|key| !is_field(key, &entry.key));
         match &entry.value.value {
             Value::List(items) => {
-                let is_named = matches!(entry.key.as_str(), "images" | "replicas");
-                let is_replaced = |old: &Node| {
-                    items
-                        .iter()
-                        .any(|new| new["name"].text() == old["name"].text())
-                };
-                value.list().retain(|old| !(is_named && is_replaced(old)));
+                if matches!(entry.key.as_str(), "images" | "replicas") {
+                    let names = Vec::from_iter(items.iter().map(|new| new["name"].text()));
+                    (value.list()).retain(|old| !names.contains(&old["name"].text()));
+                }
                 value.list().extend(items.iter().cloned());
             }
             Value::Map(entries) => {

@@ -7,17 +7,16 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::plugins::Plugin;
-use super::references::reference;
-use super::{Gathering, Home, Part, Plan, site_in};
+use super::plugins::KustomizePlugin;
+use super::{Gathering, KustomizePlan, PathOrigin};
 use crate::build::files::File;
 use crate::build::inputs::BuildInputs;
 use crate::build::job::Job;
+use crate::deployed::LayerRole;
 use crate::deployed::function::{
     FunctionCall, FunctionOutcome, FunctionOutput, FunctionRun, exec_of,
 };
 use crate::deployed::kustomization::{FieldUse, Kustomization};
-use crate::deployed::{LayerRole, SourceSpan};
 use crate::gap::Reason;
 use crate::source;
 use crate::yaml::{self, Node};
@@ -35,25 +34,28 @@ pub(super) struct FunctionStage {
 }
 
 enum FunctionForm {
-    Transformer {
-        /// The folder whose build it is given.
-        input: PathBuf,
-        wrapper: PathBuf,
-        /// The transformers that are listed after it.
-        later: Vec<Node>,
-    },
+    Transformer(FunctionWrapper),
     /// Its settings are its one object. What it generates goes into this file.
     Generator(PathBuf),
 }
 
-impl Plugin {
+/// The kustomization that puts what the function makes in the place of what it is given.
+struct FunctionWrapper {
+    folder: PathBuf,
+    /// The folder whose build the function is given.
+    input: PathBuf,
+    /// The transformers that are listed after the function.
+    later: Vec<Node>,
+}
+
+impl KustomizePlugin {
     pub(super) fn is_strew(&self) -> bool {
         exec_of(&self.fields)["path"].text().rsplit('/').next() == Some("strew")
     }
 
-    fn call(self, home: &Home) -> FunctionCall {
+    fn call(self, home: &PathOrigin) -> FunctionCall {
         FunctionCall {
-            site: site_in(&self.text, &self.fields),
+            site: self.site,
             settings: self.fields,
             folder: home.folder.path.clone(),
         }
@@ -61,41 +63,43 @@ impl Plugin {
 }
 
 impl Gathering<'_, '_> {
-    pub(super) fn function_as_generator(&mut self, home: &Home, part: &mut Part, plugin: Plugin) {
+    pub(super) fn function_as_generator(
+        &mut self,
+        home: &PathOrigin,
+        fields: &mut Node,
+        plugin: KustomizePlugin,
+    ) {
         if plugin.fields["kind"].text() == "ConfigMap" {
             return;
         }
-        let whole_text = SourceSpan {
-            text: plugin.text.clone(),
-            span: yaml::Span::default(),
-        };
+        let whole_text = plugin.site.text.at(&Node::default());
         self.inputs.add_layer(LayerRole::Resources, whole_text);
         self.inputs.is_relevant = true;
         let name = format!(".strew-{}-{GENERATED}", self.plan.stages.len());
         let file = home.copy.join(name);
-        let resources = part.fields.slot("resources").list();
-        resources.push(reference(home, &file));
+        let resources = fields.slot("resources").list();
+        resources.push(home.reference(&file));
         self.plan.stages.push(FunctionStage {
-            has_sequel: self.parents.len() > 1 || edits_generated_objects(part),
+            has_sequel: self.parents.len() > 1 || edits_generated_objects(fields),
             call: plugin.call(home),
             form: FunctionForm::Generator(file),
         });
     }
 
     /// A Component is no kustomization that can be built by itself, so its function waits for the one that lists it.
-    pub(super) fn functions_of_components(&mut self, home: &Home, part: &Part) {
-        if Kustomization::new(&part.fields).is_component() {
+    pub(super) fn functions_of_components(&mut self, home: &PathOrigin, fields: &Node) {
+        if Kustomization::new(fields).is_component() {
             return;
         }
         for plugin in std::mem::take(&mut self.waiting_functions) {
-            if edits_generated_objects(part) {
+            if edits_generated_objects(fields) {
                 let message = format!(
                     "{} was built with strew's function after this kustomization's edits, not before them",
                     self.inputs.spec.name
                 );
                 let help = "list the function here, under `transformers`, and not in a Component";
                 self.inputs
-                    .lack(Reason::NotOffline, message, help, &part.site);
+                    .lack(Reason::NotOffline, message, help, &home.site);
             }
             self.function_as_transformer(home, plugin);
         }
@@ -104,10 +108,10 @@ impl Gathering<'_, '_> {
     /// Takes strew's function out of a list of transformers, with all that come after it, and returns the rest.
     pub(super) fn before_function(
         &mut self,
-        home: &Home,
+        home: &PathOrigin,
         is_component: bool,
-        plugins: Vec<Plugin>,
-    ) -> Vec<Plugin> {
+        plugins: Vec<KustomizePlugin>,
+    ) -> Vec<KustomizePlugin> {
         let mut before = Vec::new();
         for plugin in plugins {
             match (plugin.is_strew(), self.wrapper.clone()) {
@@ -120,43 +124,43 @@ impl Gathering<'_, '_> {
         before
     }
 
-    fn function_as_transformer(&mut self, home: &Home, plugin: Plugin) {
+    fn function_as_transformer(&mut self, home: &PathOrigin, plugin: KustomizePlugin) {
         let wrapper = PathBuf::from(format!("function-{}", self.plan.stages.len()));
         let input = self.wrapper.replace(wrapper.clone());
         self.plan.stages.push(FunctionStage {
             call: plugin.call(home),
-            form: FunctionForm::Transformer {
+            form: FunctionForm::Transformer(FunctionWrapper {
+                folder: wrapper,
                 input: input.unwrap_or_else(|| home.copy.clone()),
-                wrapper,
                 later: Vec::new(),
-            },
+            }),
             has_sequel: self.parents.len() > 1,
         });
     }
 
-    fn after_function(&mut self, home: &Home, wrapper: PathBuf, plugin: Plugin) {
-        let wrapper = Home {
-            folder: home.folder.clone(),
+    fn after_function(&mut self, home: &PathOrigin, wrapper: PathBuf, plugin: KustomizePlugin) {
+        let wrapper = PathOrigin {
             copy: wrapper,
+            ..home.clone()
         };
         let mut entry = Node::default();
         if self.keep_plugins(&wrapper, &mut entry, vec![plugin])
             && let Some(stage) = self.plan.stages.last_mut()
-            && let FunctionForm::Transformer { later, .. } = &mut stage.form
+            && let FunctionForm::Transformer(wrapper) = &mut stage.form
         {
-            later.push(entry);
+            wrapper.later.push(entry);
             stage.has_sequel = true;
         }
     }
 }
 
-fn edits_generated_objects(part: &Part) -> bool {
-    let kustomization = Kustomization::new(&part.fields);
+fn edits_generated_objects(fields: &Node) -> bool {
+    let kustomization = Kustomization::new(fields);
     let mut later = kustomization.entries(&[FieldUse::Patches, FieldUse::TransformerPlugins]);
     kustomization.has_own_edits() || later.next().is_some()
 }
 
-impl Plan {
+impl KustomizePlan {
     /// Where nothing follows the last function, this yields what that is given: the model makes the same of it, and
     /// knows where each Pod and zone comes from.
     pub(super) fn run_in_stages(mut self, inputs: &mut BuildInputs) -> Option<String> {
@@ -177,25 +181,16 @@ impl Plan {
             };
             let call = stage.call.clone();
             inputs.functions.push(FunctionRun { call, outcome });
-            let expansion = answer.ok().filter(|_| !stops_here);
-            match (&stage.form, expansion) {
-                (FunctionForm::Generator(_), None) if !is_final => return Some(input),
-                (FunctionForm::Generator(file), expansion) => {
-                    let made = expansion.filter(|expansion| !expansion.replaced.is_empty());
-                    let text = made.map_or(input, |expansion| expansion.generated);
+            match (&stage.form, answer.ok().filter(|_| !stops_here)) {
+                (FunctionForm::Generator(file), output) if output.is_some() || is_final => {
+                    let made = output.filter(|output| !output.replaced.is_empty());
+                    let text = made.map_or(input, |output| output.generated);
                     self.job.files.insert(file.clone(), File::new(text));
                 }
-                (FunctionForm::Transformer { .. }, None) => return Some(input),
-                (
-                    FunctionForm::Transformer {
-                        input,
-                        wrapper,
-                        later,
-                    },
-                    Some(expansion),
-                ) => {
-                    wrap(&mut self.job, wrapper, input, later, expansion);
+                (FunctionForm::Transformer(wrapper), Some(output)) => {
+                    wrapper.write(&mut self.job, output)
                 }
+                _ => return Some(input),
             }
         }
         inputs.run(&self.job)
@@ -204,11 +199,11 @@ impl Plan {
 
 impl FunctionStage {
     fn input(&self, whole: &Job, inputs: &mut BuildInputs) -> Option<String> {
-        let FunctionForm::Transformer { input, .. } = &self.form else {
+        let FunctionForm::Transformer(wrapper) = &self.form else {
             return Some(yaml::write(&self.call.settings));
         };
         let mut job = whole.clone();
-        job.arguments = vec![format!("./{}", source::show(input))];
+        job.arguments = vec![format!("./{}", source::show(&wrapper.input))];
         for (path, file) in &mut job.files {
             if let Some(text) = without_final_steps(path, file) {
                 *file = File::new(text);
@@ -236,24 +231,23 @@ fn without_final_steps(path: &Path, file: &File) -> Option<String> {
     Some(yaml::write(&configuration))
 }
 
-fn wrap(job: &mut Job, wrapper: &Path, input: &Path, later: &[Node], expansion: FunctionOutput) {
-    let mut removals = Vec::new();
-    for mut identity in expansion.replaced {
-        *identity.slot("$patch") = "delete".into();
-        removals.push(json!({"patch": yaml::write(&identity)}));
-    }
-    let kept =
-        json!({"resources": [format!("../../{}", source::show(input))], "patches": removals});
-    let mut whole = Node::from(json!({"resources": [KEPT, GENERATED]}));
-    whole.slot("transformers").list().extend_from_slice(later);
-    for (path, text) in [
-        (
-            wrapper.join(KEPT).join(KUSTOMIZATION),
-            yaml::write(&kept.into()),
-        ),
-        (wrapper.join(KUSTOMIZATION), yaml::write(&whole)),
-        (wrapper.join(GENERATED), expansion.generated),
-    ] {
-        job.files.insert(path, File::new(text));
+impl FunctionWrapper {
+    fn write(&self, job: &mut Job, output: FunctionOutput) {
+        let mut removals = Vec::new();
+        for mut identity in output.replaced {
+            *identity.slot("$patch") = "delete".into();
+            removals.push(json!({"patch": yaml::write(&identity)}));
+        }
+        let input = format!("../../{}", source::show(&self.input));
+        let kept = Node::from(json!({"resources": [input], "patches": removals}));
+        let mut whole = Node::from(json!({"resources": [KEPT, GENERATED]}));
+        whole.slot("transformers").list().clone_from(&self.later);
+        for (path, text) in [
+            (Path::new(KEPT).join(KUSTOMIZATION), yaml::write(&kept)),
+            (KUSTOMIZATION.into(), yaml::write(&whole)),
+            (GENERATED.into(), output.generated),
+        ] {
+            job.files.insert(self.folder.join(path), File::new(text));
+        }
     }
 }

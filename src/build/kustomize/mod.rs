@@ -15,16 +15,16 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use survey::{Survey, SurveyedRoot};
+pub use survey::roots;
 
 use super::files::{File, RootedPath};
 use super::first_document;
 use super::inputs::BuildInputs;
 use super::job::{Job, Tool};
 use super::make::ManifestFiles;
-use super::spec::{self, SourcedNode};
+use super::spec::{BuildSource, KustomizeSource, SourcedNode};
 use crate::deployed::kustomization::{FieldUse, Kustomization};
-use crate::deployed::{LayerRole, SourceSpan, Text};
+use crate::deployed::{LayerRole, SourceSpan};
 use crate::paths::KUSTOMIZATION_NAMES;
 use crate::source;
 use crate::yaml::{self, Node};
@@ -36,7 +36,10 @@ const MAX_DEPTH: usize = 64;
 /// Where a post-renderer's input is put.
 const RENDERED: &str = "rendered.yaml";
 
-pub struct Plan {
+/// kustomize leaves out the objects with this annotation.
+const LEFT_OUT: &str = "config.kubernetes.io/local-config";
+
+pub struct KustomizePlan {
     job: Job,
     charts: Vec<charts::InflatedChart>,
     resources: ManifestFiles,
@@ -46,18 +49,14 @@ pub struct Plan {
     stages: Vec<function::FunctionStage>,
 }
 
-impl Plan {
+impl KustomizePlan {
     /// The resources, if the build would yield them as they are written.
     pub fn only_lists(&self) -> Option<&ManifestFiles> {
         let mut seen = HashSet::new();
         let has_twins = !self.resources.iter().all(|(path, _)| seen.insert(path));
-        // kustomize leaves out the objects with this annotation.
-        let has_local = || {
-            self.resources
-                .iter()
-                .any(|(_, file)| file.text().contains("config.kubernetes.io/local-config"))
-        };
-        (!self.has_edits && !has_twins && !has_local()).then_some(&self.resources)
+        let mut texts = self.resources.iter().map(|(_, file)| file.text());
+        let is_changed = self.has_edits || has_twins || texts.any(|text| text.contains(LEFT_OUT));
+        (!is_changed).then_some(&self.resources)
     }
 
     pub fn jobs(&self) -> impl Iterator<Item = &Job> {
@@ -67,9 +66,8 @@ impl Plan {
 
     pub fn run(mut self, inputs: &mut BuildInputs) -> Option<String> {
         for chart in &self.charts {
-            self.job
-                .files
-                .insert(chart.copy.clone(), File::new(chart.render(inputs)?));
+            let file = File::new(chart.render(inputs)?);
+            self.job.files.insert(chart.copy.clone(), file);
         }
         if self.resources.is_empty() && self.charts.is_empty() && !inputs.missing.is_empty() {
             return None;
@@ -83,78 +81,94 @@ impl Plan {
     }
 }
 
-pub fn gather(inputs: &mut BuildInputs, kustomization: &spec::KustomizeSource) -> Plan {
-    let declared = &inputs.spec.declared;
-    let mut gathering = Gathering::new(inputs, &kustomization.folder);
-    let copy = match gathering.inputs.context.files.folder(&kustomization.folder) {
-        Ok(folder) => gathering.folder(
-            &folder,
-            kustomization.listing.as_deref(),
-            &kustomization.edits,
-            declared,
-        ),
-        Err(cause) => {
-            gathering
-                .inputs
-                .cannot_read(&kustomization.folder, &cause, declared);
-            PathBuf::new()
+impl BuildSource {
+    /// The kustomization in a folder, as it is written.
+    pub fn kustomization(folder: RootedPath) -> Self {
+        Self::Kustomization(KustomizeSource {
+            folder,
+            listing: None,
+            edits: Vec::new(),
+        })
+    }
+}
+
+pub fn gather(inputs: &mut BuildInputs, source: &KustomizeSource) -> KustomizePlan {
+    let (files, declared) = (&inputs.context.files, &inputs.spec.declared);
+    let mut gathering = Gathering::new(inputs, &source.folder);
+    match files.folder(&source.folder) {
+        Ok(folder) => {
+            let copy = gathering.folder(folder, source.listing.as_deref(), &source.edits, declared);
+            gathering.plan.job.arguments = vec![format!("./{}", source::show(&copy))];
         }
-    };
-    gathering
-        .plan
-        .job
-        .arguments
-        .push(format!("./{}", source::show(&copy)));
+        Err(cause) => (gathering.inputs).cannot_read(&source.folder, &cause, declared),
+    }
     gathering.plan
 }
 
-pub fn gather_post_renderer(inputs: &mut BuildInputs, piece: &SourcedNode) -> Plan {
+pub fn gather_post_renderer(inputs: &mut BuildInputs, piece: &SourcedNode) -> KustomizePlan {
     let top = &inputs.context.top;
-    let mut gathering = Gathering::new(inputs, top);
-    let mut part = Part {
-        fields: gathering.inputs.overrides.piece(piece).into_owned(),
-        site: piece.site.clone(),
-    };
-    part.fields.retain(|key| {
-        !matches!(
-            FieldUse::of(key),
-            FieldUse::Resources | FieldUse::Components
-        )
-    });
-    let home = Home {
+    let mut part = overridden(inputs, piece);
+    (part.node)
+        .retain(|key| ![FieldUse::Resources, FieldUse::Components].contains(&FieldUse::of(key)));
+    let home = PathOrigin {
         folder: top.clone(),
         copy: PathBuf::new(),
+        site: piece.site.clone(),
     };
+    let mut gathering = Gathering::new(inputs, top);
     let mut fields = gathering.vet(&home, vec![part]);
     fields.slot("resources").list().insert(0, RENDERED.into());
-    gathering.write(&home, &fields);
+    gathering.write(&home, fields);
     gathering.plan.job.arguments.push(".".into());
     gathering.plan
 }
 
-/// The folder that a kustomization's paths start from.
-struct Home {
-    folder: RootedPath,
-    /// Its place in the private copy.
-    copy: PathBuf,
+fn overridden(inputs: &BuildInputs, piece: &SourcedNode) -> SourcedNode {
+    SourcedNode {
+        node: inputs.overrides.piece(piece).into_owned(),
+        site: piece.site.clone(),
+    }
 }
 
-/// A kustomization as it is written, or a controller's edits to it.
-struct Part {
-    fields: Node,
+/// Where paths are written, and the folder that they start from.
+#[derive(Clone)]
+struct PathOrigin {
+    folder: RootedPath,
+    /// That folder's place in the private copy.
+    copy: PathBuf,
+    /// A kustomization, a controller's edits to it, or a plugin that it uses.
     site: SourceSpan,
 }
 
-fn site_in(text: &Text, node: &Node) -> SourceSpan {
-    SourceSpan {
-        text: text.clone(),
-        span: node.span,
+impl PathOrigin {
+    /// The same folder, for the paths in another text.
+    fn at(&self, site: &SourceSpan) -> Self {
+        let site = site.clone();
+        Self {
+            site,
+            ..self.clone()
+        }
     }
+
+    fn site_of(&self, node: &Node) -> SourceSpan {
+        self.site.text.at(node)
+    }
+
+    /// The way to something else in the private copy.
+    fn reference(&self, copy: &Path) -> Node {
+        local_path(copy, &self.copy)
+    }
+}
+
+/// A path that kustomize cannot take for a URL.
+fn local_path(path: &Path, from: &Path) -> Node {
+    let way = source::show(&crate::paths::relative(path, from));
+    format!("./{way}").as_str().into()
 }
 
 struct Gathering<'a, 'b> {
     inputs: &'a mut BuildInputs<'b>,
-    plan: Plan,
+    plan: KustomizePlan,
     /// The repositories that have a folder in the copy. The first is the build's own.
     bounds: Vec<Arc<Path>>,
     /// The folders being gathered, outermost first, each with the namespace that it sets.
@@ -163,12 +177,12 @@ struct Gathering<'a, 'b> {
     /// The folder of the copy that stands for the current kustomization once strew's function has run.
     wrapper: Option<PathBuf>,
     /// Those that Components list.
-    waiting_functions: Vec<plugins::Plugin>,
+    waiting_functions: Vec<plugins::KustomizePlugin>,
 }
 
 impl<'a, 'b> Gathering<'a, 'b> {
     fn new(inputs: &'a mut BuildInputs<'b>, start: &RootedPath) -> Self {
-        let plan = Plan {
+        let plan = KustomizePlan {
             job: Job::new(Tool::Kustomize),
             charts: Vec::new(),
             resources: Vec::new(),
@@ -191,10 +205,8 @@ impl<'a, 'b> Gathering<'a, 'b> {
         if !self.bounds.contains(&place.bound) {
             self.bounds.push(place.bound.clone());
         }
-        let below = place
-            .path
-            .strip_prefix(&place.bound)
-            .unwrap_or(Path::new(""));
+        let below = place.path.strip_prefix(&place.bound);
+        let below = below.unwrap_or(Path::new(""));
         // kustomize takes a base that holds the folder that lists it for a cycle, so no copy is within another.
         match self.bounds.iter().position(|bound| *bound == place.bound) {
             Some(0) | None => Path::new(OWN).join(below),
@@ -205,106 +217,94 @@ impl<'a, 'b> Gathering<'a, 'b> {
     /// Gathers the kustomization in a resolved folder, which `site` lists, and gives the folder's copy.
     fn folder(
         &mut self,
-        folder: &RootedPath,
+        folder: RootedPath,
         listing: Option<&[PathBuf]>,
         edits: &[SourcedNode],
         site: &SourceSpan,
     ) -> PathBuf {
-        let home = Home {
-            folder: folder.clone(),
-            copy: self.copy_of(folder),
-        };
-        if !self.may_enter(folder, site) {
+        let (copy, site) = (self.copy_of(&folder), site.clone());
+        let home = PathOrigin { folder, copy, site };
+        if !self.may_enter(&home) {
             return home.copy;
         }
-        let own = match listing {
-            Some(paths) => Some(listed_part(folder, paths, site)),
-            None => self.written_part(folder, site),
-        };
-        let edits = edits.iter().map(|piece| Part {
-            fields: self.inputs.overrides.piece(piece).into_owned(),
-            site: piece.site.clone(),
+        let mut parts = Vec::from_iter(match listing {
+            Some(paths) => Some(listed_part(&home, paths)),
+            None => self.written_part(&home),
         });
-        let parts: Vec<_> = own.into_iter().chain(edits).collect();
-        let namespace = parts
-            .iter()
-            .rev()
-            .find_map(|part| value_of(&part.fields, "namespace").str());
-        self.parents
-            .push((folder.path.clone(), namespace.map(String::from)));
+        parts.extend(edits.iter().map(|piece| overridden(self.inputs, piece)));
+        let namespaces = parts.iter().map(|part| value_of(&part.node, "namespace"));
+        let namespace = namespaces.rev().find_map(Node::str).map(String::from);
+        self.parents.push((home.folder.path.clone(), namespace));
         let fields = self.vet(&home, parts);
         self.parents.pop();
-        self.write(&home, &fields);
+        self.write(&home, fields);
         self.wrapper.take().unwrap_or(home.copy)
     }
 
-    fn may_enter(&mut self, folder: &RootedPath, site: &SourceSpan) -> bool {
+    fn may_enter(&mut self, PathOrigin { folder, site, .. }: &PathOrigin) -> bool {
         self.visits += 1;
-        if self
-            .parents
-            .iter()
-            .any(|(parent, _)| *parent == folder.path)
-        {
-            let name = self.inputs.context.show(&folder.path);
-            self.inputs.refuse(
-                format!("{name} lists itself, in a cycle"),
-                "remove this entry",
-                site,
-            );
+        let (inputs, mut above) = (&mut *self.inputs, self.parents.iter());
+        if above.any(|(parent, _)| *parent == folder.path) {
+            let name = inputs.context.show(&folder.path);
+            let cause = format!("{name} lists itself, in a cycle");
+            inputs.refuse(cause, "remove this entry", site);
             return false;
         }
         if self.visits > MAX_VISITS || self.parents.len() > MAX_DEPTH {
             let cause = format!(
                 "it lists more than {MAX_VISITS} folders, or nests them more than {MAX_DEPTH} deep"
             );
-            self.inputs
-                .refuse(cause, "split it", &self.inputs.spec.declared);
+            inputs.refuse(cause, "split it", &inputs.spec.declared);
             return false;
         }
         true
     }
 
-    fn written_part(&mut self, folder: &RootedPath, site: &SourceSpan) -> Option<Part> {
-        let Some(place) = self.inputs.context.files.kustomization_in(folder) else {
-            let cause = format!(
-                "{} has no kustomization.yaml",
-                self.inputs.context.show(&folder.path)
-            );
-            self.inputs
-                .refuse(cause, "add one, or list its files", site);
+    fn written_part(
+        &mut self,
+        PathOrigin { folder, site, .. }: &PathOrigin,
+    ) -> Option<SourcedNode> {
+        let inputs = &mut *self.inputs;
+        let (context, name) = (inputs.context, inputs.context.show(&folder.path));
+        let names = KUSTOMIZATION_NAMES.iter();
+        let mut present = names.filter(|name| context.files.is_file(&folder.join(name)));
+        let Some(first) = present.next() else {
+            let cause = format!("{name} has no kustomization.yaml");
+            inputs.refuse(cause, "add one, or list its files", site);
             return None;
         };
-        let (path, file) = self.inputs.read(&place, site)?;
+        let (path, file) = inputs.read(&folder.join(first), site)?;
         let site = SourceSpan::file(&path);
-        let names = KUSTOMIZATION_NAMES.iter();
-        let files = &self.inputs.context.files;
-        let present = Vec::from_iter(names.filter(|name| files.is_file(&folder.join(name))));
-        if let [first, second, ..] = present[..] {
-            let name = self.inputs.context.show(&folder.path);
+        if let Some(second) = present.next() {
             let cause =
                 format!("{name} has both a {first} and a {second}, which kustomize refuses");
-            self.inputs.refuse(cause, "merge them into one", &site);
+            inputs.refuse(cause, "merge them into one", &site);
         }
         let cause = match first_document(&file.text()) {
-            Ok(mut fields) if fields.is_map() || fields.is_null() => {
-                self.inputs.overrides.replace_in(&site.text, &mut fields);
-                return Some(Part { fields, site });
+            Ok(mut node) if node.is_map() || node.is_null() => {
+                inputs.overrides.replace_in(&site.text, &mut node);
+                return Some(SourcedNode { node, site });
             }
-            Ok(fields) => format!("holds {}", fields.type_name()),
+            Ok(node) => format!("holds {}", node.type_name()),
             Err(cause) => format!("does not parse: {cause}"),
         };
-        let cause = format!("{} {cause}", self.inputs.context.show(&path));
-        self.inputs.refuse(cause, "mend its syntax", &site);
+        let cause = format!("{} {cause}", context.show(&path));
+        inputs.refuse(cause, "mend its syntax", &site);
         None
     }
 
     /// Copies all that the parts refer to, in the order in which kustomize applies it, and joins them.
-    fn vet(&mut self, home: &Home, mut parts: Vec<Part>) -> Node {
-        for part in &parts {
-            self.plan.has_edits |= !Kustomization::new(&part.fields).only_lists();
-            self.refuse_what_is_no_list(part);
+    fn vet(&mut self, home: &PathOrigin, parts: Vec<SourcedNode>) -> Node {
+        let mut parts = Vec::from_iter(
+            parts
+                .into_iter()
+                .map(|part| (home.at(&part.site), part.node)),
+        );
+        for (home, fields) in &parts {
+            self.plan.has_edits |= !Kustomization::new(fields).only_lists();
+            self.refuse_what_is_no_list(home, fields);
         }
-        let stages: [fn(&mut Self, &Home, &mut Part); 9] = [
+        let stages: [fn(&mut Self, &PathOrigin, &mut Node); 9] = [
             Self::resources,
             Self::generators,
             Self::charts,
@@ -316,11 +316,11 @@ impl<'a, 'b> Gathering<'a, 'b> {
             Self::transformers,
         ];
         for stage in stages {
-            for part in &mut parts {
-                stage(self, home, part);
+            for (home, fields) in &mut parts {
+                stage(self, home, fields);
             }
         }
-        let mut parts = parts.into_iter().map(|part| part.fields);
+        let mut parts = parts.into_iter().map(|(_, fields)| fields);
         let mut joined = parts.next().unwrap_or_default();
         for edits in parts {
             fields::edit(&mut joined, &edits);
@@ -332,39 +332,31 @@ impl<'a, 'b> Gathering<'a, 'b> {
     }
 
     /// kustomize is not always run, and never sees `helmCharts`, so it cannot be left to say this.
-    fn refuse_what_is_no_list(&mut self, part: &Part) {
+    fn refuse_what_is_no_list(&mut self, home: &PathOrigin, fields: &Node) {
         for field in ["resources", "bases", "components", "helmCharts"] {
-            let value = value_of(&part.fields, field);
+            let value = value_of(fields, field);
             if !value.is_list() && !is_empty(value) {
-                let cause = format!(
-                    "`{field}` holds {}, where kustomize wants a list",
-                    value.type_name()
-                );
-                let site = site_in(&part.site.text, value);
-                self.inputs
-                    .refuse(cause, "begin each entry with `- `", &site);
+                let (found, help) = (value.type_name(), "begin each entry with `- `");
+                let cause = format!("`{field}` holds {found}, where kustomize wants a list");
+                self.inputs.refuse(cause, help, &home.site_of(value));
             }
         }
     }
 
-    fn own_edits(&mut self, _: &Home, part: &mut Part) {
-        if Kustomization::new(&part.fields).has_own_edits() {
-            self.inputs.add_layer(LayerRole::Edits, part.site.clone());
+    fn own_edits(&mut self, home: &PathOrigin, fields: &mut Node) {
+        if Kustomization::new(fields).has_own_edits() {
+            self.inputs.add_layer(LayerRole::Edits, home.site.clone());
         }
     }
 
-    fn write(&mut self, home: &Home, fields: &Node) {
-        let mut fields = fields.clone();
+    fn write(&mut self, home: &PathOrigin, mut fields: Node) {
         // kustomize refuses an empty kustomization, and one may have lost its only, remote, resource.
         if is_empty(value_of(&fields, "metadata")) {
             fields.retain(|key| !is_field(key, "metadata"));
             *fields.slot("metadata").slot("name") = "strew".into();
         }
-        let file = File::new(yaml::write(&fields));
-        self.plan
-            .job
-            .files
-            .insert(home.copy.join("kustomization.yaml"), file);
+        let (path, text) = (home.copy.join("kustomization.yaml"), yaml::write(&fields));
+        self.plan.job.files.insert(path, File::new(text));
     }
 }
 
@@ -372,16 +364,12 @@ impl<'a, 'b> Gathering<'a, 'b> {
 pub const OWN: &str = "repository";
 
 /// The kustomization that a bare folder lacks.
-fn listed_part(folder: &RootedPath, paths: &[PathBuf], site: &SourceSpan) -> Part {
-    let mut fields = Node::default();
+fn listed_part(PathOrigin { folder, site, .. }: &PathOrigin, paths: &[PathBuf]) -> SourcedNode {
+    let (mut node, site) = (Node::default(), site.clone());
     for path in paths {
-        let way = crate::paths::relative(&folder.path.join(path), &folder.path);
-        let mut entry = Node::from(format!("./{}", source::show(&way)).as_str());
+        let mut entry = local_path(&folder.path.join(path), &folder.path);
         entry.span = site.span;
-        fields.slot("resources").list().push(entry);
+        node.slot("resources").list().push(entry);
     }
-    Part {
-        fields,
-        site: site.clone(),
-    }
+    SourcedNode { node, site }
 }

@@ -4,20 +4,19 @@ use serde_json::json;
 
 use super::fields::{is_field, value_of};
 use super::references::is_inline;
-use super::{Gathering, Home};
+use super::{Gathering, PathOrigin};
 use crate::yaml::{Documents, Node};
 
 impl Gathering<'_, '_> {
     /// Gives each merge patch a `target`. Without one, a patch for an object of the missing base fails the build.
-    pub(super) fn make_patches_optional(&self, home: &Home, fields: &mut Node) {
+    pub(super) fn make_patches_optional(&self, home: &PathOrigin, fields: &mut Node) {
         let mut patches = Vec::new();
         for entry in value_of(fields, "patchesStrategicMerge").items() {
-            let field = if is_inline(entry.text()) {
-                "patch"
-            } else {
-                "path"
+            let patch = match entry.text() {
+                patch if is_inline(patch) => json!({"patch": patch}),
+                path => json!({"path": path}),
             };
-            patches.extend(self.with_targets(home, &json!({ field: entry.text() }).into()));
+            patches.extend(self.with_targets(home, &patch.into()));
         }
         for entry in value_of(fields, "patches").items() {
             patches.extend(self.with_targets(home, entry));
@@ -27,16 +26,12 @@ impl Gathering<'_, '_> {
     }
 
     /// An entry for each document of the patch, or the entry itself if it needs no target or makes no sense.
-    fn with_targets(&self, home: &Home, entry: &Node) -> Vec<Node> {
+    fn with_targets(&self, home: &PathOrigin, entry: &Node) -> Vec<Node> {
         if !value_of(entry, "target").is_null() {
             return vec![entry.clone()];
         }
-        let text = match self
-            .plan
-            .job
-            .files
-            .get(&home.copy.join(value_of(entry, "path").text()))
-        {
+        let copy = home.copy.join(value_of(entry, "path").text());
+        let text = match self.plan.job.files.get(&copy) {
             Some(file) => file.text(),
             None => value_of(entry, "patch").text().into(),
         };

@@ -7,120 +7,105 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::fields::{is_empty, is_field, retain_items, value_of, values_of_mut};
-use super::{Gathering, Home, Part, site_in};
+use super::{Gathering, PathOrigin};
 use crate::build::files::{File, Found, RootedPath};
 use crate::build::gitops::SourceIgnore;
 use crate::build::remote::{self, Remote};
 use crate::deployed::kustomization::Kustomization;
-use crate::deployed::{LayerRole, SourceSpan, Text};
+use crate::deployed::{LayerRole, SourceSpan};
 use crate::gap::Reason;
-use crate::paths::relative;
+
 use crate::source;
 use crate::wording::hex;
 use crate::yaml::{Documents, Node, Value};
 
 impl Gathering<'_, '_> {
-    pub(super) fn resources(&mut self, home: &Home, part: &mut Part) {
+    pub(super) fn resources(&mut self, home: &PathOrigin, fields: &mut Node) {
         for field in ["resources", "bases"] {
-            retain_items(&mut part.fields, field, |entry| {
-                self.resource(home, entry, &part.site.text).is_some()
-            });
+            retain_items(fields, field, |entry| self.resource(home, entry).is_some());
         }
-        let text = &part.site.text;
         for field in ["configurations", "crds"] {
-            retain_items(&mut part.fields, field, |entry| {
-                self.file(home, entry, text, None).is_some()
+            retain_items(fields, field, |entry| {
+                self.file(home, entry, None).is_some()
             });
         }
-        for schema in values_of_mut(&mut part.fields, "openapi") {
-            if !self.file_in(home, schema, "path", text, None) {
+        for schema in values_of_mut(fields, "openapi") {
+            if !self.file_in(home, schema, "path", None) {
                 schema.retain(|key| !is_field(key, "path"));
             }
         }
     }
 
-    pub(super) fn components(&mut self, home: &Home, part: &mut Part) {
-        retain_items(&mut part.fields, "components", |entry| {
-            self.resource(home, entry, &part.site.text).is_some()
+    pub(super) fn components(&mut self, home: &PathOrigin, fields: &mut Node) {
+        retain_items(fields, "components", |entry| {
+            self.resource(home, entry).is_some()
         });
     }
 
-    pub(super) fn generators(&mut self, home: &Home, part: &mut Part) {
-        let text = &part.site.text;
+    pub(super) fn generators(&mut self, home: &PathOrigin, fields: &mut Node) {
         for (field, kind) in [
             ("configMapGenerator", "ConfigMap"),
             ("secretGenerator", "Secret"),
         ] {
-            retain_items(&mut part.fields, field, |generator| {
-                self.generator(home, generator, kind, text)
+            retain_items(fields, field, |generator| {
+                self.generator(home, generator, kind)
             });
         }
         let (mut charts, mut functions) = (Vec::new(), Vec::new());
-        retain_items(&mut part.fields, "generators", |entry| {
-            let mut plugins = self.read_plugins(home, entry, text).unwrap_or_default();
+        retain_items(fields, "generators", |entry| {
+            let mut plugins = self.read_plugins(home, entry).unwrap_or_default();
             charts.extend(plugins.extract_if(.., |plugin| plugin.renders_a_chart()));
             functions.extend(plugins.extract_if(.., |plugin| plugin.is_strew()));
             self.keep_plugins(home, entry, plugins)
         });
         for chart in charts {
-            self.chart_generator(home, part, &chart);
+            self.chart_generator(home, fields, &chart);
         }
         for function in functions {
-            self.function_as_generator(home, part, function);
+            self.function_as_generator(home, fields, function);
         }
     }
 
-    pub(super) fn patches(&mut self, home: &Home, part: &mut Part) {
-        let text = &part.site.text;
-        retain_items(&mut part.fields, "patchesStrategicMerge", |entry| {
-            self.patch_or_path(home, entry, text)
+    pub(super) fn patches(&mut self, home: &PathOrigin, fields: &mut Node) {
+        retain_items(fields, "patchesStrategicMerge", |entry| {
+            self.patch_or_path(home, entry)
         });
-        retain_items(&mut part.fields, "patches", |entry| {
-            self.patch(home, entry, text)
-        });
+        retain_items(fields, "patches", |entry| self.patch(home, entry));
     }
 
-    pub(super) fn json_patches(&mut self, home: &Home, part: &mut Part) {
-        retain_items(&mut part.fields, "patchesJson6902", |entry| {
-            self.patch(home, entry, &part.site.text)
-        });
+    pub(super) fn json_patches(&mut self, home: &PathOrigin, fields: &mut Node) {
+        retain_items(fields, "patchesJson6902", |entry| self.patch(home, entry));
     }
 
-    pub(super) fn replacements(&mut self, home: &Home, part: &mut Part) {
-        self.replacements_in(home, &mut part.fields, &part.site.text);
-    }
-
-    pub(super) fn replacements_in(&mut self, home: &Home, owner: &mut Node, text: &Text) {
+    pub(super) fn replacements(&mut self, home: &PathOrigin, owner: &mut Node) {
         retain_items(owner, "replacements", |entry| {
-            self.file_in(home, entry, "path", text, Some(LayerRole::Edits))
+            self.file_in(home, entry, "path", Some(LayerRole::Edits))
         });
     }
 
-    pub(super) fn transformers(&mut self, home: &Home, part: &mut Part) {
-        self.functions_of_components(home, part);
-        let is_component = Kustomization::new(&part.fields).is_component();
+    pub(super) fn transformers(&mut self, home: &PathOrigin, fields: &mut Node) {
+        self.functions_of_components(home, fields);
+        let is_component = Kustomization::new(fields).is_component();
         // kustomize runs those that are written inline before those in files.
-        for list in values_of_mut(&mut part.fields, "transformers").filter(|list| list.is_list()) {
+        for list in values_of_mut(fields, "transformers").filter(|list| list.is_list()) {
             list.list().sort_by_key(|entry| !is_inline(entry.text()));
         }
-        let text = &part.site.text;
-        retain_items(&mut part.fields, "transformers", |entry| {
-            let plugins = self.read_plugins(home, entry, text).unwrap_or_default();
+        retain_items(fields, "transformers", |entry| {
+            let plugins = self.read_plugins(home, entry).unwrap_or_default();
             let plugins = self.before_function(home, is_component, plugins);
             self.keep_plugins(home, entry, plugins)
         });
         // A validator changes no object.
-        part.fields.retain(|key| !is_field(key, "validators"));
+        fields.retain(|key| !is_field(key, "validators"));
     }
 
     /// A file of objects, or a folder with a kustomization.
-    fn resource(&mut self, home: &Home, entry: &mut Node, text: &Text) -> Option<()> {
-        let site = site_in(text, entry);
-        let name = self.name_in(entry, text)?;
-        match self.find(home, name, Remote::Base, &site)? {
+    fn resource(&mut self, home: &PathOrigin, entry: &mut Node) -> Option<()> {
+        let site = home.site_of(entry);
+        match self.find(home, entry, Remote::Base)? {
             Found::Folder(folder) => {
-                let copy = self.folder(&folder, None, &[], &site);
-                *entry = reference(home, &copy);
+                let copy = self.folder(folder, None, &[], &site);
+                *entry = home.reference(&copy);
             }
             Found::File(place) => {
                 let (path, file) = self.inputs.read(&place, &site)?;
@@ -145,49 +130,41 @@ impl Gathering<'_, '_> {
             let name = self.inputs.context.show(path);
             let message =
                 format!("{name} is UTF-16, of which kustomize reads only the first document");
-            self.inputs.lack(
-                Reason::Unread,
-                message,
-                "save it as UTF-8",
-                &SourceSpan::file(path),
-            );
+            let (help, site) = ("save it as UTF-8", SourceSpan::file(path));
+            self.inputs.lack(Reason::Unread, message, help, &site);
         }
     }
 
     /// A mapping with a `path`, or with the patch itself.
-    pub(super) fn patch(&mut self, home: &Home, entry: &mut Node, text: &Text) -> bool {
+    pub(super) fn patch(&mut self, home: &PathOrigin, entry: &mut Node) -> bool {
         for field in ["patch", "patches", "jsonOp"] {
-            self.inline_patch(value_of(entry, field), text);
+            self.inline_patch(home, value_of(entry, field));
         }
-        self.file_in(home, entry, "path", text, Some(LayerRole::Patch))
+        self.file_in(home, entry, "path", Some(LayerRole::Patch))
     }
 
-    pub(super) fn patch_or_path(&mut self, home: &Home, entry: &mut Node, text: &Text) -> bool {
+    pub(super) fn patch_or_path(&mut self, home: &PathOrigin, entry: &mut Node) -> bool {
         if !is_inline(entry.text()) {
-            return self
-                .file(home, entry, text, Some(LayerRole::Patch))
-                .is_some();
+            return self.file(home, entry, Some(LayerRole::Patch)).is_some();
         }
-        self.inline_patch(entry, text);
+        self.inline_patch(home, entry);
         // kustomize takes what does not parse for a path, and what starts with a line break for no URL.
         entry.value = Value::Str(format!("\n{}", entry.text()).into());
         true
     }
 
-    fn inline_patch(&mut self, patch: &Node, text: &Text) {
+    fn inline_patch(&mut self, home: &PathOrigin, patch: &Node) {
         if let Some(patch_text) = patch.str() {
-            self.inputs
-                .add_layer(LayerRole::Patch, site_in(text, patch));
+            self.inputs.add_layer(LayerRole::Patch, home.site_of(patch));
             self.inputs.consider(patch_text);
         }
     }
 
     pub(super) fn generator(
         &mut self,
-        home: &Home,
+        home: &PathOrigin,
         generator: &mut Node,
         kind: &str,
-        text: &Text,
     ) -> bool {
         self.inputs.is_relevant |= self.inputs.context.is_relevant_kind(kind);
         // No finding may be traced into a Secret.
@@ -198,28 +175,27 @@ impl Gathering<'_, '_> {
                 .add_scalars(value_of(generator, "literals"));
         }
         retain_items(generator, "files", |entry| {
-            self.keyed_file(home, entry, text, role).is_some()
+            self.keyed_file(home, entry, role).is_some()
         });
         retain_items(generator, "envs", |entry| {
-            self.data_file(home, entry, text, role).is_some()
+            self.data_file(home, entry, role).is_some()
         });
         values_of_mut(generator, "env")
-            .all(|entry| is_empty(entry) || self.data_file(home, entry, text, role).is_some())
+            .all(|entry| is_empty(entry) || self.data_file(home, entry, role).is_some())
     }
 
     /// `KEY=PATH`, or a path whose last part is the key.
     fn keyed_file(
         &mut self,
-        home: &Home,
+        home: &PathOrigin,
         entry: &mut Node,
-        text: &Text,
         role: Option<LayerRole>,
     ) -> Option<()> {
-        let written = self.name_in(entry, text)?.to_owned();
+        let written = self.name_in(home, entry)?.to_owned();
         let base_name = written.rsplit('/').next().unwrap_or_default();
         let (key, name) = written.split_once('=').unwrap_or((base_name, &written));
         entry.value = Value::Str(name.into());
-        self.data_file(home, entry, text, role)?;
+        self.data_file(home, entry, role)?;
         *entry = format!("{key}={}", entry.text()).as_str().into();
         Some(())
     }
@@ -227,12 +203,11 @@ impl Gathering<'_, '_> {
     /// One with no role is a Secret's.
     fn data_file(
         &mut self,
-        home: &Home,
+        home: &PathOrigin,
         entry: &mut Node,
-        text: &Text,
         role: Option<LayerRole>,
     ) -> Option<()> {
-        let file = self.file(home, entry, text, role)?;
+        let file = self.file(home, entry, role)?;
         if role.is_none() {
             self.inputs.secrets.add(&file.text());
         }
@@ -242,27 +217,23 @@ impl Gathering<'_, '_> {
     /// The file that a field of a mapping names, if it names one.
     pub(super) fn file_in(
         &mut self,
-        home: &Home,
+        home: &PathOrigin,
         owner: &mut Node,
         field: &str,
-        text: &Text,
         role: Option<LayerRole>,
     ) -> bool {
         values_of_mut(owner, field)
-            .all(|entry| entry.text().is_empty() || self.file(home, entry, text, role).is_some())
+            .all(|entry| entry.text().is_empty() || self.file(home, entry, role).is_some())
     }
 
     fn file(
         &mut self,
-        home: &Home,
+        home: &PathOrigin,
         entry: &mut Node,
-        text: &Text,
         role: Option<LayerRole>,
     ) -> Option<Arc<File>> {
-        let (name, site) = (self.name_in(entry, text)?, site_in(text, entry));
-        let (Found::File(place) | Found::Folder(place)) =
-            self.find(home, name, Remote::File, &site)?;
-        let (path, file) = self.inputs.read(&place, &site)?;
+        let (Found::File(place) | Found::Folder(place)) = self.find(home, entry, Remote::File)?;
+        let (path, file) = self.inputs.read(&place, &home.site_of(entry))?;
         if let Some(role) = role {
             self.inputs.add_file_layer(role, &path, &file);
         }
@@ -274,17 +245,18 @@ impl Gathering<'_, '_> {
     }
 
     /// The path or URL in an entry. kustomize refuses anything else, even a number.
-    pub(super) fn name_in<'n>(&mut self, entry: &'n Node, text: &Text) -> Option<&'n str> {
+    fn name_in<'n>(&mut self, home: &PathOrigin, entry: &'n Node) -> Option<&'n str> {
         let name = entry.str().filter(|name| !name.is_empty());
         if name.is_none() {
-            let found = if is_empty(entry) {
-                "nothing"
-            } else {
-                entry.type_name()
+            let cause = match entry.str() {
+                Some(_) => "an entry is empty, where kustomize wants a path".into(),
+                None => format!(
+                    "an entry is {}, where kustomize wants a path",
+                    entry.type_name()
+                ),
             };
-            let cause = format!("an entry holds {found}, where kustomize wants a path");
-            self.inputs
-                .refuse(cause, "write the path as a string", &site_in(text, entry));
+            let help = "write the path as a string";
+            self.inputs.refuse(cause, help, &home.site_of(entry));
         }
         name
     }
@@ -292,11 +264,11 @@ impl Gathering<'_, '_> {
     /// What a name stands for: something local, or else the local copy of something remote.
     pub(super) fn find(
         &mut self,
-        home: &Home,
-        name: &str,
+        home: &PathOrigin,
+        entry: &Node,
         remote: fn(String) -> Remote,
-        site: &SourceSpan,
     ) -> Option<Found> {
+        let (name, site) = (self.name_in(home, entry)?, &home.site_of(entry));
         let files = &self.inputs.context.files;
         let mut place = home.folder.join(name);
         if remote::is_remote(name) && files.resolve(&place).is_err() {
@@ -315,11 +287,9 @@ impl Gathering<'_, '_> {
         let Some(ignore) = &spec.source_ignore else {
             return;
         };
-        let file = context
-            .files
-            .kustomization_in(place)
-            .unwrap_or(place.clone());
-        if !ignore.drops(&context.files, &file.path) || !context.files.is_file(&file) {
+        let files = &context.files;
+        let file = files.kustomization_in(place).unwrap_or(place.clone());
+        if !ignore.drops(files, &file.path) || !files.is_file(&file) {
             return;
         }
         let path = source::normalise(&file.path);
@@ -335,31 +305,19 @@ impl Gathering<'_, '_> {
 
     /// Puts a file below the kustomization that names it, and gives its name from there. So kustomize can keep its own
     /// rule that it reads no other files, although Flux and many users turn that off.
-    pub(super) fn put(&mut self, home: &Home, place: &RootedPath, file: Arc<File>) -> Node {
+    pub(super) fn put(&mut self, home: &PathOrigin, place: &RootedPath, file: Arc<File>) -> Node {
         let mut copy = self.copy_of(place);
-        let is_taken = self
-            .plan
-            .job
-            .files
-            .get(&copy)
-            .is_some_and(|other| other.bytes != file.bytes);
+        let is_taken =
+            (self.plan.job.files.get(&copy)).is_some_and(|other| other.bytes != file.bytes);
         if is_taken || !copy.starts_with(&home.copy) || source::is_kustomization(&copy) {
-            let name = copy.file_name().unwrap_or_default();
-            copy = home
+            let folder = home
                 .copy
-                .join(format!(".strew-{}", hex(&file.digest()[..8])))
-                .join(name);
+                .join(format!(".strew-{}", hex(&file.digest()[..8])));
+            copy = folder.join(copy.file_name().unwrap_or_default());
         }
         self.plan.job.files.insert(copy.clone(), file);
-        reference(home, &copy)
+        home.reference(&copy)
     }
-}
-
-/// A path that kustomize cannot take for a URL.
-pub(super) fn reference(home: &Home, copy: &Path) -> Node {
-    format!("./{}", source::show(&relative(copy, &home.copy)))
-        .as_str()
-        .into()
 }
 
 /// Whether an entry that may be either is YAML, and not a path or a URL.

@@ -178,16 +178,12 @@ mod tests {
             name: "redis".into(),
             version: version.into(),
         };
-        assert!(
-            ["1.2.3", "v1.2.3-rc.1", "sha256:00"]
-                .iter()
-                .all(|it| chart(it).is_pinned())
-        );
-        assert!(
-            !["1.x", "1.2", ">=1.2.3", "", "latest"]
-                .iter()
-                .any(|it| chart(it).is_pinned())
-        );
+        for version in ["1.2.3", "v1.2.3-rc.1", "sha256:00"] {
+            assert!(chart(version).is_pinned(), "{version}");
+        }
+        for version in ["1.x", "1.2", ">=1.2.3", "", "latest"] {
+            assert!(!chart(version).is_pinned(), "{version}");
+        }
         let is_pinned = |name| GitReference::named(name).is_pinned();
         assert!(is_pinned("v1.4.0") && is_pinned("0a1b2c3") && is_pinned("refs/tags/first"));
         assert!(!is_pinned("main") && !is_pinned("") && !is_pinned("release-1.4"));

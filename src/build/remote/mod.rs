@@ -21,7 +21,7 @@ use crate::deployed::{BuildGap, FetchedSource, SourceSpan};
 use crate::gap::Reason;
 use crate::kube::Unknown;
 use crate::paths::has_extension;
-use store::{Kept, LocalCopy, Store};
+use store::{CachedItem, LocalCopy, Store};
 use url::GitBase;
 
 /// A reference, as it is written.
@@ -51,10 +51,8 @@ pub enum Remote {
 impl Remote {
     /// The chart at an address whose last part is its name.
     pub fn chart_at(url: &str, version: String) -> Self {
-        let (repository, name) = url
-            .trim_end_matches('/')
-            .rsplit_once('/')
-            .unwrap_or((url, ""));
+        let parts = url.trim_end_matches('/').rsplit_once('/');
+        let (repository, name) = parts.unwrap_or((url, ""));
         Self::Chart {
             repository: repository.into(),
             name: name.into(),
@@ -62,65 +60,44 @@ impl Remote {
         }
     }
 
-    /// The items that it may mean, the likeliest first, each with the path that it names in the item's copy.
-    fn readings(&self) -> Vec<(RemoteItem, String)> {
-        let file = |url| (RemoteItem::File(url), store::FILE.to_owned());
-        match self.clone() {
-            Self::Oci(oci) => vec![(RemoteItem::Oci(oci), String::new())],
+    /// The items that it may mean, the likeliest first.
+    fn readings(&self) -> RemoteRef {
+        RemoteRef(match self.clone() {
+            Self::Oci(oci) => vec![RemoteItem::Oci(oci)],
             Self::ChartOrArtifact { url, version } => {
                 let chart = OciItem::chart(&url, &version);
-                let artifact = OciItem {
-                    content: OciContent::Artifact {
-                        media_type: String::new(),
-                    },
-                    ..chart.clone()
-                };
-                [chart, artifact]
-                    .map(|oci| (RemoteItem::Oci(oci), String::new()))
-                    .into()
-            }
-            Self::Chart {
-                repository,
-                name,
-                version,
-            } if repository.starts_with("oci://") => {
-                let url = format!("{}/{name}", repository.trim_end_matches('/'));
-                vec![(
-                    RemoteItem::Oci(OciItem::chart(&url, &version)),
-                    String::new(),
-                )]
+                let (mut artifact, media_type) = (chart.clone(), String::new());
+                artifact.content = OciContent::Artifact { media_type };
+                vec![RemoteItem::Oci(chart), RemoteItem::Oci(artifact)]
             }
             Self::Chart {
                 repository,
                 name,
                 version,
             } => {
-                let chart = RemoteItem::Chart {
-                    repository,
-                    name,
-                    version,
-                };
-                vec![(chart, String::new())]
-            }
-            Self::Git { url, reference } => {
-                vec![(RemoteItem::Git { url, reference }, String::new())]
-            }
-            Self::File(url) => vec![file(url)],
-            Self::Base(url) => {
-                let base = GitBase::parse(&url);
-                let repository = RemoteItem::Git {
-                    url: base.repository,
-                    reference: GitReference::named(&base.reference),
-                };
-                let path = Path::new(url.split('?').next().unwrap_or_default());
-                if url::is_http(&url) && has_extension(path, &["yaml", "yml", "json"]) {
-                    vec![file(url)]
-                } else if base.may_be_file {
-                    vec![(repository, base.path), file(url)]
+                if repository.starts_with("oci://") {
+                    let url = format!("{}/{name}", repository.trim_end_matches('/'));
+                    vec![RemoteItem::Oci(OciItem::chart(&url, &version))]
                 } else {
-                    vec![(repository, base.path)]
+                    vec![RemoteItem::Chart {
+                        repository,
+                        name,
+                        version,
+                    }]
                 }
             }
+            Self::Git { url, reference } => vec![RemoteItem::Git { url, reference }],
+            Self::File(url) => vec![RemoteItem::File(url)],
+            Self::Base(url) => readings_of_base(url),
+        })
+    }
+
+    /// What it names in the copy of one of those items.
+    fn path_in(&self, item: &RemoteItem) -> String {
+        match (self, item) {
+            (_, RemoteItem::File(_)) => store::FILE.into(),
+            (Self::Base(url), _) => GitBase::parse(url).path,
+            _ => String::new(),
         }
     }
 
@@ -139,6 +116,22 @@ impl Remote {
     }
 }
 
+fn readings_of_base(url: String) -> Vec<RemoteItem> {
+    let path = Path::new(url.split('?').next().unwrap_or_default());
+    if url::is_http(&url) && has_extension(path, &["yaml", "yml", "json"]) {
+        return vec![RemoteItem::File(url)];
+    }
+    let base = GitBase::parse(&url);
+    let mut items = vec![RemoteItem::Git {
+        url: base.repository,
+        reference: GitReference::named(&base.reference),
+    }];
+    if base.may_be_file {
+        items.push(RemoteItem::File(url));
+    }
+    items
+}
+
 /// What one reference needs: any one of these items, the likeliest first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RemoteRef(Vec<RemoteItem>);
@@ -150,6 +143,7 @@ impl std::fmt::Display for RemoteRef {
 }
 
 /// The cache, as the builds of one revision use it.
+#[derive(Default)]
 pub struct Remotes {
     store: Option<Store>,
     wants: Mutex<BTreeSet<RemoteRef>>,
@@ -162,9 +156,7 @@ impl Remotes {
     pub fn new(cache: Option<&Path>) -> Self {
         Self {
             store: cache.map(Store::new),
-            wants: Mutex::default(),
-            used: Mutex::default(),
-            stand_ins: Mutex::default(),
+            ..Self::default()
         }
     }
 
@@ -197,34 +189,25 @@ impl BuildContext {
         if let Some(local) = self.stand_in_for(remote) {
             return Ok(local);
         }
-        let readings = remote.readings();
-        let want = RemoteRef(readings.iter().map(|(item, _)| item.clone()).collect());
-        let name = want.to_string();
-        let missing = |reason, state: &str, help: String| BuildGap {
-            reason,
-            setting: None,
-            message: format!("{name} {state}"),
-            help,
-            site: site.clone(),
-        };
-        if Unknown::marks(&name) {
-            let help = "give the value under `build.variables` in strew.yaml".into();
-            let state = "has a `${...}` whose value is not known";
-            return Err(missing(Reason::Placeholder, state, help));
+        let want = remote.readings();
+        if Unknown::marks(&want.to_string()) {
+            let message = format!("{want} has a `${{...}}` whose value is not known");
+            return Err(BuildGap::for_variable(site.clone(), message));
         }
-        lock(&self.remotes.wants).insert(want);
+        lock(&self.remotes.wants).insert(want.clone());
         let mut state = "is not in the cache";
-        for (item, path) in readings {
-            match self.remotes.store.as_ref().map(|store| store.get(&item)) {
-                Some(Kept::Whole(copy)) => {
-                    return Ok(self.remotes.hand_out(&item, copy).join(path));
+        for item in &want.0 {
+            match self.remotes.store.as_ref().map(|store| store.get(item)) {
+                Some(CachedItem::Whole(copy)) => {
+                    return Ok(self.remotes.hand_out(item, copy).join(remote.path_in(item)));
                 }
-                Some(Kept::Damaged) => state = "is damaged in the cache",
-                Some(Kept::Absent) | None => {}
+                Some(CachedItem::Damaged) => state = "is damaged in the cache",
+                Some(CachedItem::Absent) | None => {}
             }
         }
-        let help = "run `strew fetch`, or name a local copy under `build.sources`".into();
-        Err(missing(Reason::NotFetched, state, help))
+        let (site, message) = (site.clone(), format!("{want} {state}"));
+        let help = "run `strew fetch`, or name a local copy under `build.sources`";
+        Err(BuildGap::new(Reason::NotFetched, site, message, help))
     }
 
     pub fn stand_in_for(&self, remote: &Remote) -> Option<RootedPath> {
@@ -244,16 +227,12 @@ impl BuildContext {
         let holders = sources.filter_map(|(key, local)| Some((url::below(address, key)?, local)));
         let (rest, local) = holders.min_by_key(|(rest, _)| rest.len())?;
         let local = self.configured(local);
-        match remote {
-            Remote::Chart { .. }
-            | Remote::Oci(OciItem {
-                content: OciContent::Chart,
-                ..
-            }) => [local.join(&rest), local.join("charts").join(&rest)]
-                .into_iter()
-                .find(|chart| self.files.is_file(&chart.join("Chart.yaml"))),
-            _ => Some(local.join(rest)),
-        }
+        let is_chart = match remote {
+            Remote::Oci(oci) => oci.content == OciContent::Chart,
+            other => matches!(other, Remote::Chart { .. }),
+        };
+        let mut places = [local.join(&rest), local.join("charts").join(&rest)].into_iter();
+        places.find(|place| !is_chart || self.files.is_file(&place.join("Chart.yaml")))
     }
 
     /// What `build.sources` has for exactly this address, however either is spelt.

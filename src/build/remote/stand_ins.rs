@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::{Remote, RemoteRef};
+use super::Remote;
 use crate::build::files::RootedPath;
-use crate::build::{BuildContext, Builder, first_document, lock};
+use crate::build::{BuildContext, Builder, lock};
 
 /// By the folder that stands in.
 #[derive(Clone, Default)]
@@ -21,13 +21,11 @@ struct StandInUses {
 
 impl BuildContext {
     pub fn note_stand_in(&self, remote: &Remote, local: &RootedPath) {
-        let items = remote.readings().into_iter().map(|(item, _)| item);
-        let reference = RemoteRef(items.collect()).to_string();
-        let chart = self.files.read(&local.join("Chart.yaml")).ok();
-        let about = chart.and_then(|(_, file)| first_document(&file.text()).ok());
+        let reference = remote.readings().to_string();
+        let chart = self.document_in(&local.join("Chart.yaml"));
         let mut all = lock(&self.remotes.stand_ins);
         let uses = all.0.entry(local.path.clone()).or_default();
-        uses.version = about.and_then(|about| about["version"].scalar());
+        uses.version = chart["version"].scalar();
         *uses.references.entry(reference).or_default() += 1;
     }
 }
@@ -44,14 +42,10 @@ impl StandIns {
     pub fn left_behind_since(&self, earlier: &Self) -> Vec<[String; 2]> {
         let mut changes = Vec::new();
         for (folder, now) in &self.0 {
-            let Some(before) = earlier
-                .0
-                .get(folder)
-                .filter(|before| before.version == now.version)
-            else {
-                continue;
-            };
-            if let (Some(old), Some(new)) = (before.more_than(now), now.more_than(before)) {
+            if let Some(before) = earlier.0.get(folder)
+                && before.version == now.version
+                && let (Some(old), Some(new)) = (before.more_than(now), now.more_than(before))
+            {
                 changes.push([old.clone(), new.clone()]);
             }
         }

@@ -67,7 +67,7 @@ pub struct LocalCopy {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Kept {
+pub enum CachedItem {
     Whole(LocalCopy),
     Damaged,
     Absent,
@@ -76,7 +76,7 @@ pub enum Kept {
 pub struct Store {
     cache: PathBuf,
     /// Each entry is checked once, however many builds use it.
-    checked: Mutex<BTreeMap<RemoteItem, Arc<OnceLock<Kept>>>>,
+    checked: Mutex<BTreeMap<RemoteItem, Arc<OnceLock<CachedItem>>>>,
 }
 
 impl Store {
@@ -97,7 +97,7 @@ impl Store {
         entries.into_iter().find(|entry| entry.exists())
     }
 
-    pub fn get(&self, item: &RemoteItem) -> Kept {
+    pub fn get(&self, item: &RemoteItem) -> CachedItem {
         let known = lock(&self.checked).entry(item.clone()).or_default().clone();
         let kept = known.get_or_init(|| {
             // A cache that nothing was fetched into has no lock.
@@ -107,18 +107,18 @@ impl Store {
         kept.clone()
     }
 
-    fn check(&self, item: &RemoteItem) -> Kept {
+    fn check(&self, item: &RemoteItem) -> CachedItem {
         let Some(entry) = self.existing_entry(item) else {
-            return Kept::Absent;
+            return CachedItem::Absent;
         };
         let folder = entry.join(COPY);
         match (fs::read_to_string(entry.join(NOTE)), sizes_hash(&folder)) {
             (Ok(note), Ok(hash)) if note.lines().last() == Some(&hash) => {}
-            _ => return Kept::Damaged,
+            _ => return CachedItem::Damaged,
         }
         let _ = File::open(entry.join(NOTE)).and_then(|note| note_use(&note));
         let receipt = fs::read(entry.join(RECEIPT)).unwrap_or_default();
-        Kept::Whole(LocalCopy {
+        CachedItem::Whole(LocalCopy {
             folder,
             receipt: serde_json::from_slice(&receipt).unwrap_or_default(),
             is_stale: entry.join(STALE).exists(),
@@ -148,7 +148,7 @@ impl Store {
 
         let _guard = self.lock_for_writing()?;
         lock(&self.checked).remove(item);
-        if matches!(self.check(item), Kept::Whole(old) if old.receipt == *receipt && !old.is_stale)
+        if matches!(self.check(item), CachedItem::Whole(old) if old.receipt == *receipt && !old.is_stale)
         {
             return Ok(());
         }
@@ -225,7 +225,7 @@ mod tests {
         receipt.trail.is_private = is_private;
         store.put(&item(), &copy, &receipt).unwrap();
         match store.get(&item()) {
-            Kept::Whole(copy) => copy,
+            CachedItem::Whole(copy) => copy,
             other => panic!("it was just put, and is {other:?}"),
         }
     }
@@ -234,10 +234,10 @@ mod tests {
     fn a_copy_that_lost_a_file_is_damaged_until_it_is_put_again() {
         let cache = tempfile::tempdir().unwrap();
         let get = || Store::new(cache.path()).get(&item());
-        assert_eq!(get(), Kept::Absent);
+        assert_eq!(get(), CachedItem::Absent);
         let copy = put(cache.path(), true);
         fs::remove_file(copy.folder.join(FILE)).unwrap();
-        assert_eq!(get(), Kept::Damaged);
+        assert_eq!(get(), CachedItem::Damaged);
         assert_eq!(put(cache.path(), true), copy);
         assert_eq!(fs::read_dir(cache.path().join(PRIVATE)).unwrap().count(), 1);
     }

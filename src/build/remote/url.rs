@@ -21,6 +21,12 @@ struct UrlParts<'a> {
     path: &'a str,
 }
 
+impl<'a> UrlParts<'a> {
+    fn segments(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.path.split('/').filter(|segment| !segment.is_empty())
+    }
+}
+
 fn parts(url: &str) -> UrlParts<'_> {
     let url = url.trim().trim_start_matches("git::");
     let (authority, path) = match url.split_once("://") {
@@ -38,10 +44,9 @@ fn parts(url: &str) -> UrlParts<'_> {
 
 /// `host/path`, which is equal for all spellings of one address.
 pub fn identity(url: &str) -> String {
-    let UrlParts { host, path } = parts(url);
-    let segments = path.split('/').filter(|segment| !segment.is_empty());
-    let segments = segments.map(|segment| segment.trim_end_matches(".git"));
-    let all: Vec<_> = [host].into_iter().chain(segments).collect();
+    let parts = parts(url);
+    let segments = parts.segments().map(|name| name.trim_end_matches(".git"));
+    let all: Vec<_> = [parts.host].into_iter().chain(segments).collect();
     all.join("/").to_lowercase()
 }
 
@@ -76,20 +81,15 @@ pub fn below(url: &str, prefix: &str) -> Option<String> {
     if !rest.is_empty() && !rest.starts_with('/') {
         return None;
     }
-    let segments = parts(url)
-        .path
-        .split('/')
-        .filter(|segment| !segment.is_empty());
+    let segments = parts(url).segments();
     let rest: Vec<_> = segments.skip(start.matches('/').count()).collect();
     Some(rest.join("/"))
 }
 
 pub fn is_loopback(url: &str) -> bool {
     let host = parts(url).host.trim_matches(['[', ']']);
-    host == "localhost"
-        || host
-            .parse()
-            .is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
+    let address = host.parse::<std::net::IpAddr>();
+    host == "localhost" || address.is_ok_and(|address| address.is_loopback())
 }
 
 /// The text, with the user and password taken out of each HTTP or OCI address in it.
@@ -121,8 +121,9 @@ pub struct GitBase {
 impl GitBase {
     pub fn parse(entry: &str) -> Self {
         let (address, query) = entry.split_once('?').unwrap_or((entry, ""));
-        let parameter = |name| query.split('&').find_map(|pair| pair.strip_prefix(name));
-        let reference = parameter("ref=").or_else(|| parameter("version="));
+        let mut names = ["ref=", "version="].into_iter();
+        let reference =
+            names.find_map(|name| query.split('&').find_map(|pair| pair.strip_prefix(name)));
         let address = address.trim_start_matches("git::");
         let whole_path = parts(address).path;
         let host = &address[..address.len() - whole_path.len()];
@@ -146,8 +147,8 @@ fn marked_end(path: &str) -> Option<usize> {
     if let Some(at) = path.find("_git/") {
         return Some(at + after_segments(&path[at..], 2));
     }
-    let suffix = || Some(format!("{path}/").find(".git/")? + ".git".len());
-    path.find("//").or_else(suffix)
+    path.find("//")
+        .or_else(|| Some(format!("{path}/").find(".git/")? + ".git".len()))
 }
 
 fn after_segments(path: &str, count: usize) -> usize {

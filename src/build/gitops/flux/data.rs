@@ -4,11 +4,9 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::json;
 
-use crate::build::gitops::estate::Resolver;
-use crate::build::gitops::object::GitOpsObject;
+use super::Reconciliation;
 use crate::build::helm;
-use crate::build::spec::{BuildSpec, SourcedNode};
-use crate::deployed::Text;
+use crate::build::spec::SourcedNode;
 use crate::yaml::{Node, Span, Value};
 
 /// Has a ResourceSet fill the object with the data of another.
@@ -20,49 +18,42 @@ pub struct ReferencedData {
     is_secret: bool,
 }
 
-impl ReferencedData {
-    /// What `reference` in `from` names. The build spec learns what was read, and what must not be shown.
-    pub fn find(
-        estate: &Resolver,
-        from: &GitOpsObject,
-        reference: &Node,
-        build_spec: &mut BuildSpec,
-    ) -> Option<Self> {
+impl Reconciliation<'_> {
+    /// What a reference names. The build learns what was read, and what must not be shown.
+    pub(super) fn read_data(&mut self, reference: &Node) -> Option<ReferencedData> {
+        let (estate, from) = (self.estate, self.object);
         let mut object = estate.find(from, reference)?;
-        if let Some((namespace, name)) = object.root["metadata"]["annotations"][COPY_FROM]
-            .text()
-            .split_once('/')
-        {
+        let copied = object.root["metadata"]["annotations"][COPY_FROM].text();
+        if let Some((namespace, name)) = copied.split_once('/') {
             let original =
                 json!({"kind": object.kind_name(), "name": name, "namespace": namespace});
             object = estate.find(from, &original.into())?;
         }
-        if let Text::File(path) = &object.text {
-            build_spec.reads.push(path.clone());
-        }
+        self.build.reads.extend(object.file());
         let is_secret = object.kind_name() == "Secret";
         let mut entries = object.piece(&object.root["data"]);
         entries.node.value = Value::Map(Vec::new());
         for (field, is_encoded) in [("data", is_secret), ("stringData", false)] {
             for entry in object.root[field].entries() {
                 *entries.node.slot(&entry.key) = Node {
-                    value: plain_text(&entry.value, is_encoded),
+                    value: plain_text(&entry.value, is_encoded)
+                        .map_or(Value::Null, |text| Value::Str(text.into())),
                     span: entry.value.span,
                 };
             }
         }
         if is_secret {
-            let values = entries.node.entries().iter();
-            build_spec
-                .secrets
-                .extend(values.filter_map(|entry| entry.value.scalar()));
+            let values = entries.node.entries().iter().map(|entry| &entry.value);
+            self.build.secrets.extend(values.filter_map(Node::scalar));
             // A finding must lead to the reference, since its excerpt would show the Secret's lines.
             entries.site = from.site(reference);
             entries.node.map_spans(&|_| Span::default());
         }
-        Some(Self { entries, is_secret })
+        Some(ReferencedData { entries, is_secret })
     }
+}
 
+impl ReferencedData {
     /// `None` if there is no such key. The node is null if the value is encrypted.
     pub fn get(&self, key: &str) -> Option<SourcedNode> {
         let node = self.entries.node.entry(key)?.value.clone();
@@ -74,24 +65,14 @@ impl ReferencedData {
     }
 }
 
-fn plain_text(node: &Node, is_encoded: bool) -> Value {
+/// `None` if it is encrypted. A generator may have encoded a whole file that SOPS encrypted.
+fn plain_text(node: &Node, is_encoded: bool) -> Option<String> {
     let mut text = node.scalar().unwrap_or_default();
-    if helm::is_encrypted(&text) {
-        return Value::Null;
-    }
     if is_encoded {
         text.retain(|letter| !letter.is_ascii_whitespace());
-        let bytes = STANDARD.decode(&text).ok();
-        match bytes.and_then(|bytes| String::from_utf8(bytes).ok()) {
-            Some(decoded) => text = decoded,
-            None => return Value::Null,
-        }
+        text = String::from_utf8(STANDARD.decode(&text).ok()?).ok()?;
     }
-    // A generator may have put a whole file that SOPS encrypted under one key.
-    if helm::is_encrypted(&text) {
-        return Value::Null;
-    }
-    Value::Str(text.into())
+    Some(text).filter(|text| !helm::is_encrypted(text))
 }
 
 pub fn is_optional(reference: &Node) -> bool {

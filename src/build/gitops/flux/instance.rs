@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde_json::json;
 
 use crate::build::gitops::object::{GitOpsKind, GitOpsObject};
-use crate::build::make::make;
-use crate::build::spec::{BuildOverrides, BuildSource, BuildStep};
+
+use crate::build::spec::{BuildSource, BuildStep};
 use crate::build::{BuildContext, first_document};
-use crate::deployed::Output;
+
 use crate::yaml::{self, Node};
 
 /// They are written nowhere, so each is placed at `sync`.
@@ -71,11 +71,9 @@ fn apply_patches(context: &BuildContext, instance: &GitOpsObject, objects: &mut 
     trial
         .steps
         .push(BuildStep::Kustomize(instance.piece(&fields)));
-    let build = make(context, &trial, &BuildOverrides::default());
     for object in objects {
-        match &build.output {
-            Output::Stream(stream) => object.take_spec_from(context, stream, span),
-            _ => object.doubts.clone_from(&build.missing),
+        if let Err(missing) = object.take_spec_from(context, &trial, span) {
+            object.doubts = missing;
         }
     }
 }

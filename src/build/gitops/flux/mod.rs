@@ -15,15 +15,63 @@ mod values;
 use std::path::PathBuf;
 
 pub use instance::synced_by;
-pub use kustomization::{apply_own_patches, kustomization};
-pub use release::release;
-pub use resource_set::{folders_of_set, resource_set};
+pub use kustomization::apply_own_patches;
+
+pub use resource_set::folders_of_set;
 pub use source_ignore::{IgnoreFiles, SourceIgnore};
 
 use super::estate::Resolver;
 use super::object::{GitOpsKind, GitOpsObject, carry};
 use crate::build::spec::BuildSpec;
+use crate::deployed::BuildGap;
+use crate::gap::Reason;
 use crate::yaml::{self, Node};
+use source::{Artifact, SourceRef};
+
+/// A Kustomization, a HelmRelease or a ResourceSet, while its build spec is made.
+struct Reconciliation<'a> {
+    estate: &'a Resolver<'a>,
+    object: &'a GitOpsObject,
+    build: BuildSpec,
+}
+
+impl Reconciliation<'_> {
+    fn lack(&mut self, reason: Reason, at: &Node, message: String, help: &str) {
+        let gap = self.object.lacks(reason, at, message, help);
+        self.build.missing.push(gap);
+    }
+
+    /// The build takes over its doubts and its inclusions.
+    fn use_artifact(&mut self, source: SourceRef, path: &str) -> Result<Artifact, BuildGap> {
+        let mut artifact = source.artifact(path)?;
+        self.build.missing.append(&mut artifact.doubts);
+        self.build.inclusions.append(&mut artifact.inclusions);
+        Ok(artifact)
+    }
+}
+
+/// What a Kustomization, a HelmRelease or a ResourceSet deploys.
+pub fn build_spec(estate: &Resolver, object: &GitOpsObject) -> BuildSpec {
+    let mut build = object.build_spec(format!("a Flux {}", object.kind_name()));
+    // With a `kubeConfig`, an object deploys to another cluster than its own.
+    let config = &object.spec()["kubeConfig"];
+    let mut references = ["secretRef", "configMapRef"].into_iter();
+    if let Some(name) = references.find_map(|field| config[field]["name"].str()) {
+        let namespace = object.namespace.as_deref().unwrap_or("default");
+        build.target = format!("{} to {namespace}/{name}", build.target);
+    }
+    let mut reconciliation = Reconciliation {
+        estate,
+        object,
+        build,
+    };
+    match object.kind {
+        GitOpsKind::Kustomization => reconciliation.kustomization(),
+        GitOpsKind::HelmRelease => reconciliation.release(),
+        _ => reconciliation.resource_set(),
+    }
+    reconciliation.build
+}
 
 /// Whether the builds so far have yielded all that a Kustomization refers to.
 pub fn has_all(estate: &Resolver, object: &GitOpsObject) -> bool {
@@ -42,34 +90,17 @@ pub fn local_folder(estate: &Resolver, object: &GitOpsObject) -> Option<PathBuf>
             (&chart["sourceRef"], &chart["chart"])
         }
     };
-    if !source::may_be_local(estate, object, reference) {
+    let source = SourceRef::new(estate, object, reference);
+    if !source.may_be_local() {
         return None;
     }
-    let artifact = source::artifact(estate, object, reference, path.text()).ok()?;
-    let folder = estate
-        .context
-        .files
-        .folder(&artifact.checkout.join(path.text()));
-    Some(estate.context.files.in_work_tree(&folder.ok()?.path))
+    let (files, artifact) = (&estate.context.files, source.artifact(path.text()).ok()?);
+    Some(files.in_work_tree(&files.folder(&artifact.join(path.text())).ok()?.path))
 }
 
 /// Whether a Kustomization's source may be this repository, whatever its path is once it is built.
 pub fn may_be_local(estate: &Resolver, object: &GitOpsObject) -> bool {
-    source::may_be_local(estate, object, &object.spec()["sourceRef"])
-}
-
-/// With a `kubeConfig`, an object deploys to another cluster than its own.
-fn build_spec(object: &GitOpsObject, why: &str) -> BuildSpec {
-    let mut build_spec = object.build_spec(why);
-    let config = &object.spec()["kubeConfig"];
-    if let Some(name) = config["secretRef"]["name"]
-        .str()
-        .or(config["configMapRef"]["name"].str())
-    {
-        let namespace = object.namespace.as_deref().unwrap_or("default");
-        build_spec.target = format!("{} to {namespace}/{name}", build_spec.target);
-    }
-    build_spec
+    SourceRef::new(estate, object, &object.spec()["sourceRef"]).may_be_local()
 }
 
 /// The `patches` and `images` of a Kustomization or a post-renderer, as a kustomization's fields.
@@ -81,15 +112,9 @@ fn patches_and_images(owner: &Node) -> Node {
     carry(&mut fields, "images", &owner["images"]);
     carry(&mut fields, "patches", &owner["patches"]);
     // Older versions of the API hold these two as YAML, where kustomize wants text.
-    let as_text = |patch: &Node| Node {
-        span: patch.span,
-        ..yaml::write(patch).as_str().into()
-    };
     for patch in owner["patchesStrategicMerge"].items() {
-        fields
-            .slot("patchesStrategicMerge")
-            .list()
-            .push(as_text(patch));
+        let patches = fields.slot("patchesStrategicMerge").list();
+        patches.push(as_text(patch));
     }
     for patch in owner["patchesJson6902"].items() {
         let mut entry = patch.clone();
@@ -97,6 +122,13 @@ fn patches_and_images(owner: &Node) -> Node {
         fields.slot("patchesJson6902").list().push(entry);
     }
     fields
+}
+
+fn as_text(patch: &Node) -> Node {
+    Node {
+        span: patch.span,
+        ..yaml::write(patch).as_str().into()
+    }
 }
 
 /// Adds `commonMetadata`'s labels, which never reach a Pod but can be what selects a cell.

@@ -7,8 +7,9 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
+use super::Reconciliation;
 use crate::build::files::RootedPath;
-use crate::build::spec::SourcedNode;
+use crate::build::spec::{ReleaseSource, SourcedNode};
 use crate::build::{BuildContext, first_document};
 use crate::deployed::BuildGap;
 use crate::kube::Unknown;
@@ -21,35 +22,32 @@ static COMPARISON: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
-/// One for each placeholder in a layer of values that may decide what the chart renders.
-pub fn gaps(
-    context: &BuildContext,
-    title: &str,
-    chart: Option<&RootedPath>,
-    layer: &SourcedNode,
-) -> Vec<BuildGap> {
-    let mut values = layer.node.clone();
-    if let Some(parsed) = layer.node.str().and_then(|text| first_document(text).ok()) {
-        values = parsed;
-        values.map_spans(&|_| layer.site.span);
-    }
-    let mut gaps = Vec::new();
-    values.walk(&mut Path::default(), &mut |path, node| {
-        if let Some(name) = Unknown::names_in(node.text()).next()
-            && (is_named_as_decisive(path)
-                || chart.is_some_and(|chart| is_switch(context, chart, path, node)))
-        {
-            let place = match path.steps() {
-                [] => format!("the values of {title} rest"),
-                _ => format!("`{path}` of {title} rests"),
-            };
-            let variable = Unknown::stand_in(name);
-            let message = format!("{place} on `{variable}`, whose value is not known");
-            gaps.push(BuildGap::for_variable(layer.part(node).site, message));
+impl Reconciliation<'_> {
+    /// Adds a gap for each one in a layer of values that may decide what the chart renders.
+    pub(super) fn note_placeholders(&mut self, release: &ReleaseSource, layer: &SourcedNode) {
+        let mut values = layer.node.clone();
+        if let Some(parsed) = layer.node.str().and_then(|text| first_document(text).ok()) {
+            values = parsed;
+            values.map_spans(&|_| layer.site.span);
         }
-        true
-    });
-    gaps
+        let (context, title) = (self.estate.context, &self.build.name);
+        values.walk(&mut Path::default(), &mut |path, node| {
+            if let Some(name) = Unknown::names_in(node.text()).next()
+                && (is_named_as_decisive(path)
+                    || (release.chart.iter()).any(|chart| is_switch(context, chart, path, node)))
+            {
+                let place = match path.steps() {
+                    [] => format!("the values of {title} rest"),
+                    _ => format!("`{path}` of {title} rests"),
+                };
+                let variable = Unknown::stand_in(name);
+                let message = format!("{place} on `{variable}`, whose value is not known");
+                let gap = BuildGap::for_variable(layer.part(node).site, message);
+                self.build.missing.push(gap);
+            }
+            true
+        });
+    }
 }
 
 /// The fields of a Pod are printed as they are, but a count or a chart's own word for placement is not.

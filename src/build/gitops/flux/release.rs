@@ -2,181 +2,126 @@
 
 use sha2::{Digest, Sha256};
 
-use super::{add_common_labels, patches_and_images, source, values};
+use super::source::{self, SourceRef};
+use super::{Reconciliation, add_common_labels, patches_and_images};
 use crate::build::files::RootedPath;
-use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::{GitOpsObject, stated};
 use crate::build::remote::{OciContent, Remote};
-use crate::build::spec::{BuildSource, BuildSpec, BuildStep, ReleaseSource};
+use crate::build::spec::{BuildSource, BuildStep, ReleaseSource};
 use crate::deployed::BuildGap;
 use crate::gap::Reason;
 use crate::kube::Unknown;
 use crate::wording::hex;
 use crate::yaml::Node;
 
-struct ReleaseChart {
-    folder: RootedPath,
-    /// Its `valuesFiles`.
-    defaults: Vec<RootedPath>,
+/// A chart's folder, and its `valuesFiles`.
+type ReleaseChart = (RootedPath, Vec<RootedPath>);
+
+impl Reconciliation<'_> {
+    pub(super) fn release(&mut self) {
+        let (object, spec) = (self.object, self.object.spec());
+        self.build.namespace = stated(&spec["targetNamespace"]).or(object.namespace.clone());
+        let mut release =
+            ReleaseSource::new(None, release_name(object), self.build.namespace.clone());
+        match self.chart() {
+            Ok(_) if Unknown::marks(&release.name) => {
+                let message = format!("the release's name, `{}`, is not known", release.name);
+                let gap = BuildGap::for_variable(object.site(&object.root), message);
+                self.build.missing.push(gap);
+            }
+            Ok((folder, defaults)) => (release.chart, release.defaults) = (Some(folder), defaults),
+            // The chart is what the user must supply first.
+            Err(missing) => self.build.missing.insert(0, missing),
+        }
+        self.add_values(&mut release);
+        self.build.sources.push(BuildSource::Release(release));
+        for renderer in spec["postRenderers"].items() {
+            self.post_render(&patches_and_images(&renderer["kustomize"]));
+        }
+        let mut labels = spec["commonMetadata"].clone();
+        labels.retain(|_| false);
+        add_common_labels(&mut labels, spec);
+        self.post_render(&labels);
+    }
+
+    fn post_render(&mut self, fields: &Node) {
+        if !fields.entries().is_empty() {
+            let step = BuildStep::Kustomize(self.object.piece(fields));
+            self.build.steps.push(step);
+        }
+    }
+
+    fn chart(&mut self) -> Result<ReleaseChart, BuildGap> {
+        let (object, reference) = (self.object, &self.object.spec()["chartRef"]);
+        if reference.is_null() {
+            return self.described(object, &object.spec()["chart"]["spec"]);
+        }
+        if !object.spec()["chart"].is_null() {
+            let (title, help) = (object.title(), "remove one of them");
+            let message =
+                format!("{title} has both `chart` and `chartRef`, which the API server refuses");
+            return Err(object.lacks(Reason::BuildFailed, reference, message, help));
+        }
+        let source = SourceRef::new(self.estate, object, reference);
+        let site = object.site(reference);
+        let folder = match source.find().filter(|_| source.stand_in().is_none()) {
+            Some(found) if found.kind_name() == "HelmChart" => {
+                let chart = self.described(&found.seen_from(object), found.spec());
+                return chart.map_err(|missing| BuildGap { site, ..missing });
+            }
+            Some(found) if found.kind_name() == "OCIRepository" => {
+                self.build.missing.extend(found.doubts.clone());
+                let remote = source::in_registry(found, OciContent::Chart);
+                self.estate.context.find_remote(&remote, &site)?
+            }
+            _ => self.use_artifact(source, "Chart.yaml")?.root,
+        };
+        Ok((folder, Vec::new()))
+    }
+
+    /// The chart that the spec of a HelmChart in `owner` describes.
+    fn described(&mut self, owner: &GitOpsObject, spec: &Node) -> Result<ReleaseChart, BuildGap> {
+        let (context, reference) = (self.estate.context, &spec["sourceRef"]);
+        let source = SourceRef::new(self.estate, owner, reference);
+        let (folder, top) = if reference["kind"].text() != "HelmRepository" {
+            let artifact = self.use_artifact(source, spec["chart"].text())?;
+            (artifact.join(spec["chart"].text()), artifact.root)
+        } else if let Some(folder) = context.stand_in_for(&chart_in(&source::key(reference), spec))
+        {
+            (folder.clone(), folder)
+        } else {
+            let url = source.find().ok_or_else(|| source.undefined())?.spec()["url"].text();
+            let folder = context.find_remote(&chart_in(url, spec), &owner.site(spec))?;
+            (folder.clone(), folder)
+        };
+        let mut names = Vec::from_iter(stated(&spec["valuesFile"]));
+        names.extend(spec["valuesFiles"].scalars());
+        let names = names.iter().map(|name| name.trim_start_matches('/'));
+        let mut defaults = Vec::from_iter(names.map(|name| top.join(name)));
+        if spec["ignoreMissingValuesFiles"].bool() == Some(true) {
+            defaults.retain(|file| context.files.is_file(file));
+        }
+        Ok((folder, defaults))
+    }
 }
 
-pub fn release(estate: &Resolver, object: &GitOpsObject) -> BuildSpec {
-    let spec = object.spec();
-    let mut build_spec = super::build_spec(object, "a Flux HelmRelease");
-    build_spec.namespace = stated(&spec["targetNamespace"]).or(object.namespace.clone());
-    let mut release = ReleaseSource::new(None, release_name(object), build_spec.namespace.clone());
-    match chart(estate, object, &mut build_spec) {
-        Ok(_) if Unknown::marks(&release.name) => {
-            let message = format!("the release's name, `{}`, is not known", release.name);
-            let help = "give the value under `build.variables` in strew.yaml";
-            build_spec
-                .missing
-                .push(object.lacks(Reason::Placeholder, &object.root, message, help));
-        }
-        Ok(chart) => (release.chart, release.defaults) = (Some(chart.folder), chart.defaults),
-        // The chart is what the user must supply first.
-        Err(missing) => build_spec.missing.insert(0, missing),
+fn chart_in(repository: &str, spec: &Node) -> Remote {
+    let version = stated(&spec["version"]).filter(|version| version != "*");
+    Remote::Chart {
+        repository: repository.into(),
+        name: spec["chart"].text().into(),
+        version: version.unwrap_or_default(),
     }
-    values::add(estate, object, &mut release, &mut build_spec);
-    build_spec.sources.push(BuildSource::Release(release));
-    let renderers = spec["postRenderers"].items().iter();
-    let mut steps: Vec<_> = renderers
-        .map(|renderer| patches_and_images(&renderer["kustomize"]))
-        .collect();
-    let mut labels = spec["commonMetadata"].clone();
-    labels.retain(|_| false);
-    add_common_labels(&mut labels, spec);
-    steps.push(labels);
-    steps.retain(|fields| !fields.entries().is_empty());
-    build_spec.steps.extend(
-        steps
-            .iter()
-            .map(|fields| BuildStep::Kustomize(object.piece(fields))),
-    );
-    build_spec
 }
 
 fn release_name(object: &GitOpsObject) -> String {
-    let spec = object.spec();
-    let name = match (
-        stated(&spec["releaseName"]),
-        stated(&spec["targetNamespace"]),
-    ) {
-        (Some(name), _) => name,
-        (None, Some(namespace)) => format!("{namespace}-{}", object.name()),
-        (None, None) => object.name().into(),
-    };
+    let prefix = stated(&object.spec()["targetNamespace"]).map(|namespace| namespace + "-");
+    let name = stated(&object.spec()["releaseName"]);
+    let name = name.unwrap_or_else(|| prefix.unwrap_or_default() + object.name());
     match name.get(..40) {
         Some(start) if name.len() > 53 && !Unknown::marks(&name) => {
             format!("{start}-{}", hex(&Sha256::digest(&name)[..6]))
         }
         _ => name,
     }
-}
-
-fn chart(
-    estate: &Resolver,
-    object: &GitOpsObject,
-    build_spec: &mut BuildSpec,
-) -> Result<ReleaseChart, BuildGap> {
-    let reference = &object.spec()["chartRef"];
-    if reference.is_null() {
-        return described(estate, object, &object.spec()["chart"]["spec"], build_spec);
-    }
-    if !object.spec()["chart"].is_null() {
-        let message = format!(
-            "{} has both `chart` and `chartRef`, which the API server refuses",
-            object.title()
-        );
-        return Err(object.lacks(
-            Reason::BuildFailed,
-            reference,
-            message,
-            "remove one of them",
-        ));
-    }
-    let plain = |folder| ReleaseChart {
-        folder,
-        defaults: Vec::new(),
-    };
-    let is_mapped = estate.context.stand_in(&source::key(reference)).is_some();
-    match estate.find(object, reference).filter(|_| !is_mapped) {
-        Some(found) if found.kind_name() == "HelmChart" => {
-            let found = GitOpsObject {
-                lineage: object.lineage.clone(),
-                ..found.clone()
-            };
-            let at_reference = |missing| BuildGap {
-                site: object.site(reference),
-                ..missing
-            };
-            described(estate, &found, found.spec(), build_spec).map_err(at_reference)
-        }
-        Some(found) if found.kind_name() == "OCIRepository" => {
-            build_spec.missing.extend(found.doubts.clone());
-            let remote = source::in_registry(found, OciContent::Chart);
-            estate
-                .context
-                .find_remote(&remote, &object.site(reference))
-                .map(plain)
-        }
-        _ => {
-            let artifact = source::artifact(estate, object, reference, "Chart.yaml")?;
-            build_spec.missing.extend(artifact.doubts);
-            Ok(plain(artifact.checkout.root))
-        }
-    }
-}
-
-/// The chart that the spec of a HelmChart in `owner` describes.
-fn described(
-    estate: &Resolver,
-    owner: &GitOpsObject,
-    spec: &Node,
-    build_spec: &mut BuildSpec,
-) -> Result<ReleaseChart, BuildGap> {
-    let (reference, name) = (&spec["sourceRef"], spec["chart"].text());
-    let (folder, top) = if reference["kind"].text() == "HelmRepository" {
-        let folder = in_repository(estate, owner, spec)?;
-        (folder.clone(), folder)
-    } else {
-        let artifact = source::artifact(estate, owner, reference, name)?;
-        build_spec.missing.extend(artifact.doubts);
-        build_spec.inclusions = artifact.inclusions;
-        (artifact.checkout.join(name), artifact.checkout.root)
-    };
-    let names = stated(&spec["valuesFile"])
-        .into_iter()
-        .chain(spec["valuesFiles"].scalars());
-    let mut defaults: Vec<_> = names
-        .map(|name| top.join(name.trim_start_matches('/')))
-        .collect();
-    if spec["ignoreMissingValuesFiles"].bool() == Some(true) {
-        defaults.retain(|file| estate.context.files.is_file(file));
-    }
-    Ok(ReleaseChart { folder, defaults })
-}
-
-fn in_repository(
-    estate: &Resolver,
-    owner: &GitOpsObject,
-    spec: &Node,
-) -> Result<RootedPath, BuildGap> {
-    let (context, reference) = (estate.context, &spec["sourceRef"]);
-    let chart_in = |repository: &str| Remote::Chart {
-        repository: repository.into(),
-        name: spec["chart"].text().into(),
-        version: stated(&spec["version"])
-            .filter(|version| version != "*")
-            .unwrap_or_default(),
-    };
-    if let Some(folder) = context.stand_in_for(&chart_in(&source::key(reference))) {
-        return Ok(folder);
-    }
-    let repository = estate.find(owner, reference);
-    let repository = repository.ok_or_else(|| source::undefined(owner, reference))?;
-    context.find_remote(
-        &chart_in(repository.spec()["url"].text()),
-        &owner.site(spec),
-    )
 }

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 
 use serde_json::{Value as Json, json};
 
-use super::inputs;
+use super::Reconciliation;
 use crate::build::first_document;
 use crate::build::gitops::argo::slugify;
 use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::{GitOpsKind, GitOpsObject};
 use crate::build::make::identity;
-use crate::build::spec::{BuildSource, BuildSpec};
+use crate::build::spec::BuildSource;
 use crate::build::template::{Dialect, Engine, GoValue, MissingKey, unknown};
 use crate::deployed::LayerRole;
 use crate::gap::Reason;
@@ -20,32 +20,30 @@ use crate::yaml::{self, Documents, MAX_FILE_BYTES, Node};
 const OPENING: &str = "<<";
 const SWITCH: &str = "fluxcd.controlplane.io/reconcile";
 
-pub fn resource_set(estate: &Resolver, set: &GitOpsObject) -> BuildSpec {
-    let mut build_spec = set.build_spec("a ResourceSet of the Flux operator");
-    let rows = inputs::rows(estate, set, &mut build_spec);
-    if rows.is_empty() && !build_spec.missing.is_empty() {
-        return build_spec;
-    }
-    match render(set, &rows) {
-        Ok(stream) => {
-            build_spec
-                .layers
-                .push(set.piece(set.spec()).layer(LayerRole::Element));
-            build_spec.sources.push(BuildSource::Rendered(stream));
+impl Reconciliation<'_> {
+    pub(super) fn resource_set(&mut self) {
+        let (set, rows) = (self.object, self.input_rows());
+        if rows.is_empty() && !self.build.missing.is_empty() {
+            return;
         }
-        Err(cause) => {
-            let message = format!("{} cannot be filled in: {cause}", set.title());
-            let help = "mend its templates; `flux-operator build resourceset` shows the fault";
-            let gap = set.lacks(Reason::BuildFailed, &set.root, message, help);
-            build_spec.missing.push(gap);
+        match render(set, &rows) {
+            Ok(stream) => {
+                let layer = set.piece(set.spec()).layer(LayerRole::Element);
+                self.build.layers.push(layer);
+                self.build.sources.push(BuildSource::Rendered(stream));
+            }
+            Err(cause) => {
+                let message = format!("{} cannot be filled in: {cause}", set.title());
+                let help = "mend its templates; `flux-operator build resourceset` shows the fault";
+                self.lack(Reason::BuildFailed, &set.root, message, help);
+            }
         }
     }
-    build_spec
 }
 
 /// The folders of this repository that its Kustomizations deploy.
 pub fn folders_of_set(estate: &Resolver, set: &GitOpsObject) -> Vec<PathBuf> {
-    let [BuildSource::Rendered(stream)] = &resource_set(estate, set).sources[..] else {
+    let [BuildSource::Rendered(stream)] = &super::build_spec(estate, set).sources[..] else {
         return Vec::new();
     };
     let mut folders = Vec::new();

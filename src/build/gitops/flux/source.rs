@@ -18,7 +18,7 @@ use crate::yaml::Node;
 const MAX_INCLUSIONS: usize = 64;
 
 pub struct Artifact {
-    pub checkout: Checkout,
+    pub root: RootedPath,
     /// The source's `spec.ignore`.
     pub ignore: String,
     /// What the source's `spec.include` puts into it.
@@ -27,203 +27,236 @@ pub struct Artifact {
     pub doubts: Vec<BuildGap>,
 }
 
+impl Artifact {
+    /// A path from the top, whether or not it begins with `/`.
+    pub fn join(&self, path: &str) -> RootedPath {
+        self.root.join(path.trim_start_matches('/'))
+    }
+}
+
 /// The key under `build.sources` for a source that is known only by its name.
 pub fn key(reference: &Node) -> String {
     format!("{}/{}", reference["kind"].text(), reference["name"].text())
 }
 
-/// Whether `artifact` may give files of this repository. Unlike it, this asks for nothing remote.
-pub fn may_be_local(estate: &Resolver, from: &GitOpsObject, reference: &Node) -> bool {
-    let kind = reference["kind"].text();
-    if kind == "HelmRepository" {
-        return false;
-    }
-    let is_mapped = |address: &str| {
-        let local = estate.context.stand_in(address);
-        local.is_some_and(|local| estate.context.is_of_revision(&local.path))
-    };
-    let url = estate
-        .find(from, reference)
-        .and_then(|source| source.spec()["url"].str());
-    if kind == "ExternalArtifact" || is_mapped(&key(reference)) || url.is_some_and(is_mapped) {
-        return true;
-    }
-    match url {
-        Some(url) if kind == "GitRepository" => estate.is_this_repository(url),
-        _ => estate.is_own_source(reference["name"].text()),
-    }
-}
-
-/// The source that `reference` in `from` names. `path` is what is wanted of it.
-pub fn artifact(
-    estate: &Resolver,
-    from: &GitOpsObject,
-    reference: &Node,
-    path: &str,
-) -> Result<Artifact, BuildGap> {
-    let mut artifact = own_files(estate, from, reference, path)?;
-    let mut search = InclusionSearch {
-        estate,
-        doubts: &mut artifact.doubts,
-        count: 0,
-    };
-    for Inclusion { from, to } in search.of_source(from, reference)? {
-        let to = normalise(&artifact.checkout.root.path.join(to));
-        artifact.inclusions.push(Inclusion { from, to });
-    }
-    Ok(artifact)
-}
-
-/// Follows a source's `include`, and that of each source which it includes.
-struct InclusionSearch<'a> {
+/// A `reference` to a source, in the object that uses it.
+#[derive(Clone, Copy)]
+pub struct SourceRef<'a> {
     estate: &'a Resolver<'a>,
-    doubts: &'a mut Vec<BuildGap>,
-    count: usize,
+    user: &'a GitOpsObject,
+    reference: &'a Node,
 }
 
-impl InclusionSearch<'_> {
-    /// Each goes to a path from the top of the source that `reference` in `user` names.
-    fn of_source(
-        &mut self,
-        user: &GitOpsObject,
-        reference: &Node,
+impl<'a> SourceRef<'a> {
+    pub fn new(estate: &'a Resolver<'a>, user: &'a GitOpsObject, reference: &'a Node) -> Self {
+        Self {
+            estate,
+            user,
+            reference,
+        }
+    }
+
+    pub fn find(self) -> Option<&'a GitOpsObject> {
+        self.estate.find(self.user, self.reference)
+    }
+
+    pub fn stand_in(self) -> Option<RootedPath> {
+        self.estate.context.stand_in(&key(self.reference))
+    }
+
+    /// Whether `artifact` may give files of this repository. Unlike it, this asks for nothing remote.
+    pub fn may_be_local(self) -> bool {
+        let context = self.estate.context;
+        let url = self.find().and_then(|source| source.spec()["url"].str());
+        let stand_in = self.stand_in().or_else(|| context.stand_in(url?));
+        match (self.reference["kind"].text(), url) {
+            ("HelmRepository", _) => false,
+            ("ExternalArtifact", _) => true,
+            _ if stand_in.is_some_and(|local| context.is_of_revision(&local.path)) => true,
+            ("GitRepository", Some(url)) => self.estate.is_this_repository(url),
+            _ => self.estate.is_own_source(self.reference["name"].text()),
+        }
+    }
+
+    /// `path` is what is wanted of it.
+    pub fn artifact(self, path: &str) -> Result<Artifact, BuildGap> {
+        let mut artifact = self.own_files(path)?;
+        for Inclusion { from, to } in self.inclusions(&mut artifact.doubts, &mut 0)? {
+            let to = normalise(&artifact.root.path.join(to));
+            artifact.inclusions.push(Inclusion { from, to });
+        }
+        Ok(artifact)
+    }
+
+    /// At any depth, each to a path from the source's top. `count` is how many were followed so far.
+    fn inclusions(
+        self,
+        doubts: &mut Vec<BuildGap>,
+        count: &mut usize,
     ) -> Result<Vec<Inclusion>, BuildGap> {
         let mut inclusions = Vec::new();
-        let Some(source) = self.estate.find(user, reference) else {
+        let Some(source) = self.find().map(|source| source.seen_from(self.user)) else {
             return Ok(inclusions);
         };
-        let source = source.seen_from(user);
         for include in source.spec()["include"].items() {
             let name = include["repository"]["name"].text();
-            let mut other = Node::from(json!({"kind": "GitRepository", "name": name}));
-            other.span = include.span;
-            let to = below_top(&stated(&include["toPath"]).unwrap_or(name.into()));
-            self.count += 1;
-            if self.count > MAX_INCLUSIONS {
+            *count += 1;
+            if *count > MAX_INCLUSIONS {
                 let message = format!("Flux cannot include {name} in {}", source.title());
                 let help = "let no source include itself";
                 return Err(source.lacks(Reason::BuildFailed, include, message, help));
             }
+            let mut reference = Node::from(json!({"kind": "GitRepository", "name": name}));
+            reference.span = include.span;
+            let other = SourceRef::new(self.estate, &source, &reference);
             let part = below_top(include["fromPath"].text());
-            let included = own_files(self.estate, &source, &other, &part.to_string_lossy())?;
-            self.doubts.extend(included.doubts);
-            let from = included.checkout.root.join(&part);
-            inclusions.push(Inclusion {
-                from,
-                to: to.clone(),
-            });
-            for inner in self.of_source(&source, &other)? {
-                if let Ok(below) = inner.to.strip_prefix(&part) {
-                    inclusions.push(Inclusion {
-                        from: inner.from,
-                        to: to.join(below),
-                    });
-                } else if let Ok(below) = part.strip_prefix(&inner.to) {
-                    inclusions.push(Inclusion {
-                        from: inner.from.join(below),
-                        to: to.clone(),
-                    });
-                }
+            let folder = below_top(&stated(&include["toPath"]).unwrap_or(name.into()));
+            let included = other.own_files(&part.to_string_lossy())?;
+            doubts.extend(included.doubts);
+            // All of the other source lies at its top, and only `part` of that is taken.
+            let (from, to) = (included.root, PathBuf::new());
+            for inner in [
+                vec![Inclusion { from, to }],
+                other.inclusions(doubts, count)?,
+            ]
+            .concat()
+            {
+                let (from, to) = match (inner.to.strip_prefix(&part), part.strip_prefix(&inner.to))
+                {
+                    (Ok(below), _) => (inner.from, folder.join(below)),
+                    (_, Ok(below)) => (inner.from.join(below), folder.clone()),
+                    _ => continue,
+                };
+                inclusions.push(Inclusion { from, to });
             }
         }
         Ok(inclusions)
+    }
+
+    /// The artifact without what it includes.
+    fn own_files(self, path: &str) -> Result<Artifact, BuildGap> {
+        let source = self.find();
+        let checkout = if let Some(root) = self.stand_in() {
+            Checkout::of(root)
+        } else if self.reference["kind"].text() == "ExternalArtifact" {
+            return self.generated(path);
+        } else if let Some(git) = source.filter(|source| source.kind_name() == "GitRepository") {
+            let (url, pin) = (git.spec()["url"].text(), &git.spec()["ref"]);
+            let site = self.user.site(self.reference);
+            (self.estate).check_out(url, git_reference(pin), &site, git.site(pin))?
+        } else {
+            Checkout::of(self.without_git(path)?)
+        };
+        let mut doubts = Vec::from_iter(checkout.doubt);
+        doubts.extend(source.into_iter().flat_map(|source| source.doubts.clone()));
+        let ignore = source.map_or("", |source| source.spec()["ignore"].text());
+        Ok(Artifact {
+            root: checkout.root,
+            ignore: ignore.into(),
+            inclusions: Vec::new(),
+            doubts,
+        })
+    }
+
+    /// An OCI artifact, a bucket, or a source that is in no file.
+    fn without_git(self, path: &str) -> Result<RootedPath, BuildGap> {
+        let (context, source) = (self.estate.context, self.find());
+        if let Some(source) = source
+            && let Some(root) = context.stand_in(source.spec()["url"].text())
+        {
+            context.note_stand_in(&in_registry(source, OciContent::Chart), &root);
+            return Ok(root);
+        }
+        let is_own = self.estate.is_own_source(self.reference["name"].text());
+        if is_own && let Some(root) = self.own_root(path) {
+            return Ok(root);
+        }
+        match source {
+            Some(source) if source.kind_name() == "OCIRepository" => {
+                let media_type = source.spec()["layerSelector"]["mediaType"].text().into();
+                let remote = in_registry(source, OciContent::Artifact { media_type });
+                context.find_remote(&remote, &self.user.site(self.reference))
+            }
+            Some(_) => {
+                let message = format!("only the cluster can read {}", key(self.reference));
+                Err(self.needs_stand_in(message))
+            }
+            // The build then says that the path does not exist.
+            None if is_own => Ok(context.top.clone()),
+            None => Err(self.undefined()),
+        }
+    }
+
+    /// An artifact is often packed from one folder of the repository: the one, above the entry point, that has `path`.
+    fn own_root(self, path: &str) -> Option<RootedPath> {
+        let (context, path) = (self.estate.context, below_top(path));
+        let above = self.user.lineage.home.ancestors();
+        let roots = above.map(|folder| context.top.join(folder));
+        roots
+            .filter(|root| context.files.resolve(&root.join(&path)).is_ok())
+            .last()
+    }
+
+    /// An ExternalArtifact that an ArtifactGenerator makes by copying from one folder of one source.
+    fn generated(self, path: &str) -> Result<Artifact, BuildGap> {
+        let generators = self.estate.objects_of_kind(self.user, "ArtifactGenerator");
+        let found = generators.into_iter().find_map(|generator| {
+            let mut artifacts = generator.spec()["artifacts"].items().iter();
+            let made = artifacts.find(|made| made["name"].str() == self.reference["name"].str())?;
+            Some((generator.seen_from(self.user), made))
+        });
+        let (generator, made) = found.ok_or_else(|| self.undefined())?;
+        if let Some((alias, folder)) = common_origin(made["copy"].items()) {
+            for source in generator.spec()["sources"].items() {
+                if source["alias"].text() == alias && source["kind"].text() != "ExternalArtifact" {
+                    let source = SourceRef::new(self.estate, &generator, source);
+                    let mut artifact =
+                        source.artifact(&folder.join(below_top(path)).to_string_lossy())?;
+                    artifact.root = artifact.root.join(folder);
+                    return Ok(artifact);
+                }
+            }
+        }
+        let name = key(self.reference);
+        Err(self.needs_stand_in(format!("{name} rearranges the files of its sources")))
+    }
+
+    pub fn undefined(self) -> BuildGap {
+        let Self {
+            user, reference, ..
+        } = self;
+        if reference.is_null() {
+            let message = format!("{} names no source", user.title());
+            let help = "give it a `sourceRef` or, if it is a patch, list it in a kustomization";
+            return user.lacks(Reason::BuildFailed, &user.root, message, help);
+        }
+        let message = format!("{} is not defined in this repository", key(reference));
+        self.needs_stand_in(message)
+    }
+
+    fn needs_stand_in(self, message: String) -> BuildGap {
+        let (key, site) = (key(self.reference), self.user.site(self.reference));
+        let help =
+            format!("name a folder that stands for `{key}` under `build.sources` in strew.yaml");
+        BuildGap::new(Reason::NotOffline, site, message, &help).closed_by(Setting::Source(key))
     }
 }
 
 /// As for Flux, neither `/` nor `..` leads out of the source.
 fn below_top(path: &str) -> PathBuf {
-    normalise(&Path::new("/").join(path))
-        .iter()
-        .skip(1)
-        .collect()
+    normalise(Path::new(path.trim_start_matches('/')))
 }
 
-/// The same, without what it includes.
-fn own_files(
-    estate: &Resolver,
-    from: &GitOpsObject,
-    reference: &Node,
-    path: &str,
-) -> Result<Artifact, BuildGap> {
-    let source = estate.find(from, reference);
-    let checkout = if let Some(root) = estate.context.stand_in(&key(reference)) {
-        Checkout::of(root)
-    } else if reference["kind"].text() == "ExternalArtifact" {
-        return generated(estate, from, reference, path);
-    } else if let Some(git) = source.filter(|source| source.kind_name() == "GitRepository") {
-        let (url, pin) = (git.spec()["url"].text(), &git.spec()["ref"]);
-        let site = from.site(reference);
-        estate.check_out(url, git_reference(pin), &site, git.site(pin))?
-    } else {
-        Checkout::of(without_git(estate, from, reference, source, path)?)
-    };
-    let ignore = source.map(|source| source.spec()["ignore"].text().into());
-    let mut doubts = Vec::from_iter(checkout.doubt.clone());
-    doubts.extend(source.into_iter().flat_map(|source| source.doubts.clone()));
-    Ok(Artifact {
-        checkout,
-        doubts,
-        inclusions: Vec::new(),
-        ignore: ignore.unwrap_or_default(),
-    })
-}
-
-fn git_reference(written: &Node) -> GitReference {
-    let field = |name| stated(&written[name]);
-    if let Some(name) = field("commit").or(field("name")) {
+fn git_reference(pin: &Node) -> GitReference {
+    if let Some(name) = stated(&pin["commit"]).or(stated(&pin["name"])) {
         GitReference::Name(name)
-    } else if let Some(range) = field("semver") {
-        GitReference::Range(TagRange {
-            range,
-            prefix: String::new(),
-            needs_whole_versions: true,
-        })
-    } else if let Some(tag) = field("tag") {
+    } else if let Some(range) = stated(&pin["semver"]) {
+        GitReference::Range(TagRange::of_whole_versions(range))
+    } else if let Some(tag) = stated(&pin["tag"]) {
         GitReference::Name(format!("refs/tags/{tag}"))
     } else {
-        GitReference::Name(format!(
-            "refs/heads/{}",
-            field("branch").as_deref().unwrap_or("master")
-        ))
-    }
-}
-
-/// An OCI artifact, a bucket, or a source that is in no file.
-fn without_git(
-    estate: &Resolver,
-    from: &GitOpsObject,
-    reference: &Node,
-    source: Option<&GitOpsObject>,
-    path: &str,
-) -> Result<RootedPath, BuildGap> {
-    let url = source.and_then(|source| source.spec()["url"].str());
-    if let Some(source) = source
-        && let Some(root) = url.and_then(|url| estate.context.stand_in(url))
-    {
-        estate
-            .context
-            .note_stand_in(&in_registry(source, OciContent::Chart), &root);
-        return Ok(root);
-    }
-    if estate.is_own_source(reference["name"].text()) {
-        match own_root(estate, from, path) {
-            Some(root) => return Ok(root),
-            // The build then says that the path does not exist.
-            None if source.is_none() => return Ok(estate.context.top.clone()),
-            None => {}
-        }
-    }
-    match source {
-        Some(source) if source.kind_name() == "OCIRepository" => {
-            let media_type = source.spec()["layerSelector"]["mediaType"].text().into();
-            let remote = in_registry(source, OciContent::Artifact { media_type });
-            estate.context.find_remote(&remote, &from.site(reference))
-        }
-        Some(_) => {
-            let message = format!("only the cluster can read {}", key(reference));
-            Err(needs_stand_in(from, reference, message))
-        }
-        None => Err(undefined(from, reference)),
+        let branch = stated(&pin["branch"]).unwrap_or("master".into());
+        GitReference::Name(format!("refs/heads/{branch}"))
     }
 }
 
@@ -240,93 +273,22 @@ pub fn in_registry(repository: &GitOpsObject, content: OciContent) -> Remote {
     })
 }
 
-/// An artifact is often packed from one folder of the repository: the one, above the entry point, that has `path`.
-fn own_root(estate: &Resolver, from: &GitOpsObject, path: &str) -> Option<RootedPath> {
-    let context = estate.context;
-    let mut folders: Vec<_> = from.lineage.home.ancestors().collect();
-    folders.retain(|folder| context.is_in_repository(folder));
-    let mut roots = folders
-        .into_iter()
-        .rev()
-        .map(|folder| context.top.join(folder));
-    roots.find(|root| {
-        context
-            .files
-            .resolve(&root.join(path.trim_start_matches('/')))
-            .is_ok()
-    })
-}
-
-pub fn undefined(from: &GitOpsObject, reference: &Node) -> BuildGap {
-    if reference.is_null() {
-        let message = format!("{} names no source", from.title());
-        let help = "give it a `sourceRef` or, if it is a patch, list it in a kustomization";
-        return from.lacks(Reason::BuildFailed, &from.root, message, help);
-    }
-    let message = format!("{} is not defined in this repository", key(reference));
-    needs_stand_in(from, reference, message)
-}
-
-fn needs_stand_in(from: &GitOpsObject, reference: &Node, message: String) -> BuildGap {
-    let key = key(reference);
-    let help = format!("name a folder that stands for `{key}` under `build.sources` in strew.yaml");
-    from.lacks(Reason::NotOffline, reference, message, &help)
-        .closed_by(Setting::Source(key))
-}
-
-/// An ExternalArtifact that an ArtifactGenerator makes by copying from one folder of one source.
-fn generated(
-    estate: &Resolver,
-    from: &GitOpsObject,
-    reference: &Node,
-    path: &str,
-) -> Result<Artifact, BuildGap> {
-    let name = reference["name"].text();
-    let mut generators = estate
-        .objects_of_kind(from, "ArtifactGenerator")
-        .into_iter();
-    let found = generators.find_map(|generator| {
-        let mut artifacts = generator.spec()["artifacts"].items().iter();
-        Some((
-            generator,
-            artifacts.find(|artifact| artifact["name"].text() == name)?,
-        ))
-    });
-    let (generator, made) = found.ok_or_else(|| undefined(from, reference))?;
-    let rearranged = || {
-        let message = format!("{} rearranges the files of its sources", key(reference));
-        needs_stand_in(from, reference, message)
-    };
-    let (alias, folder) = common_origin(made["copy"].items()).ok_or_else(rearranged)?;
-    let mut sources = generator.spec()["sources"].items().iter();
-    let is_it =
-        |node: &&Node| node["alias"].text() == alias && node["kind"].text() != "ExternalArtifact";
-    let source = sources.find(is_it).ok_or_else(rearranged)?;
-    let generator = GitOpsObject {
-        lineage: from.lineage.clone(),
-        ..generator.clone()
-    };
-    let wanted = folder.join(path.trim_start_matches('/'));
-    let mut artifact = artifact(estate, &generator, source, &wanted.to_string_lossy())?;
-    artifact.checkout.root = artifact.checkout.root.join(folder);
-    Ok(artifact)
-}
-
 /// The alias of a source, and its folder that is the artifact's top, if every copy agrees on them.
 fn common_origin(copies: &[Node]) -> Option<(&str, PathBuf)> {
-    fn split(place: &Node) -> Option<(&str, &Path)> {
-        let place = place.text().strip_prefix('@')?;
-        let (alias, path) = place.split_once('/').unwrap_or((place, ""));
-        Some((alias, Path::new(path.trim_end_matches("**"))))
-    }
-    fn origin(copy: &Node) -> Option<(&str, PathBuf)> {
-        let ((alias, from), (_, to)) = (split(&copy["from"])?, split(&copy["to"])?);
-        let top = from.ancestors().nth(to.components().count())?;
-        from.ends_with(to).then(|| (alias, top.to_owned()))
-    }
-    let first = origin(copies.first()?)?;
-    copies
-        .iter()
-        .all(|copy| origin(copy).as_ref() == Some(&first))
-        .then_some(first)
+    let first = origin_of(copies.first()?)?;
+    let is_common = (copies.iter()).all(|copy| origin_of(copy).as_ref() == Some(&first));
+    is_common.then_some(first)
+}
+
+fn origin_of(copy: &Node) -> Option<(&str, PathBuf)> {
+    let ((alias, from), (_, to)) = (split_alias(&copy["from"])?, split_alias(&copy["to"])?);
+    let top = from.ancestors().nth(to.components().count())?;
+    from.ends_with(to).then(|| (alias, top.to_owned()))
+}
+
+/// `@ALIAS/PATH/**`
+fn split_alias(place: &Node) -> Option<(&str, &Path)> {
+    let place = place.text().strip_prefix('@')?;
+    let (alias, path) = place.split_once('/').unwrap_or((place, ""));
+    Some((alias, Path::new(path.trim_end_matches("**"))))
 }

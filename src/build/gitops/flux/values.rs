@@ -2,13 +2,12 @@
 
 use serde_json::json;
 
-use super::data::{ReferencedData, is_optional};
-use super::{placeholders, source};
+use super::data::is_optional;
+use super::{Reconciliation, source};
 use crate::build::first_document;
-use crate::build::gitops::estate::Resolver;
-use crate::build::gitops::object::{GitOpsObject, stated};
+use crate::build::gitops::object::stated;
 use crate::build::helm::is_encrypted;
-use crate::build::spec::{BuildSpec, ReleaseSource, SourcedNode, Values};
+use crate::build::spec::{ReleaseSource, SourcedNode, Values};
 use crate::gap::Reason;
 use crate::kube::Unknown;
 use crate::kube::placement;
@@ -17,31 +16,58 @@ use crate::yaml::{Node, Value};
 const ACCEPT: &str =
     "keep placement in plain values, and accept this gap with a suppression comment";
 
-pub fn add(
-    estate: &Resolver,
-    object: &GitOpsObject,
-    release: &mut ReleaseSource,
-    build_spec: &mut BuildSpec,
-) {
-    for reference in object.spec()["valuesFrom"].items() {
-        add_values_from(estate, object, reference, release, build_spec);
-    }
-    let written = &object.spec()["values"];
-    let mut values = object.piece(written);
-    note_placeholders(estate, release, &values, build_spec);
-    if !written.is_map() {
-        return;
-    }
-    if hide_cipher_text(&mut values.node) {
-        let message = format!(
-            "some values of {} are encrypted, and may decide placement",
-            object.title()
-        );
-        let gap = object.lacks(Reason::NotOffline, written, message, ACCEPT);
-        build_spec.missing.push(gap);
+impl Reconciliation<'_> {
+    pub(super) fn add_values(&mut self, release: &mut ReleaseSource) {
+        let (object, written) = (self.object, &self.object.spec()["values"]);
+        for reference in object.spec()["valuesFrom"].items() {
+            self.add_values_from(reference, release);
+        }
+        let mut values = object.piece(written);
+        self.note_placeholders(release, &values);
+        if !written.is_map() {
+            return;
+        }
+        if hide_cipher_text(&mut values.node) {
+            let title = object.title();
+            let message = format!("some values of {title} are encrypted, and may decide placement");
+            self.lack(Reason::NotOffline, written, message, ACCEPT);
+        }
+        release.values.push(Values::Inline(values));
     }
 
-    release.values.push(Values::Inline(values));
+    fn add_values_from(&mut self, reference: &Node, release: &mut ReleaseSource) {
+        let key = stated(&reference["valuesKey"]).unwrap_or_else(|| "values.yaml".into());
+        let data = self.read_data(reference);
+        let found = data.as_ref().and_then(|data| data.get(&key));
+        let path = stated(&reference["targetPath"]);
+        let may_place = path.as_deref().is_none_or(placement::is_named_in);
+        let (cause, help) = match (found, path) {
+            // An optional object that is in no file may still be in the cluster.
+            (None, _) if is_optional(reference) && (data.is_some() || !may_place) => return,
+            (Some(value), None) if !value.node.is_null() => {
+                self.note_placeholders(release, &value);
+                return add_layer(release, value);
+            }
+            (Some(value), Some(path)) if !value.node.is_null() => {
+                add_parameter(release, &path, value, reference);
+                if !may_place || !sets(&self.object.spec()["values"], &path) {
+                    return;
+                }
+                let help = "set it in one place only";
+                ("sets a path that `values` sets too", help)
+            }
+            (_, Some(path)) if !may_place => {
+                let mut unknown = self.object.piece(reference);
+                unknown.node = Unknown::stand_in(&key).as_str().into();
+                return add_parameter(release, &path, unknown, reference);
+            }
+            (Some(_), _) => ("is encrypted", ACCEPT),
+            (None, _) => ("is not in this repository", ACCEPT),
+        };
+        let name = source::key(reference);
+        let message = format!("`{key}` of {name} {cause}, and may decide placement");
+        self.lack(Reason::NotOffline, reference, message, help);
+    }
 }
 
 /// Makes each string that SOPS has encrypted an unknown one, and leaves other such values to the chart's defaults.
@@ -66,68 +92,6 @@ fn keep_plain(node: &mut Node, has_any: &mut bool) -> bool {
     let is_kept = !is_encrypted(node.text()) || node.text().ends_with("type:str]");
     *has_any |= hide_cipher_text(node);
     is_kept
-}
-
-fn note_placeholders(
-    estate: &Resolver,
-    release: &ReleaseSource,
-    layer: &SourcedNode,
-    build_spec: &mut BuildSpec,
-) {
-    let gaps = placeholders::gaps(
-        estate.context,
-        &build_spec.name,
-        release.chart.as_ref(),
-        layer,
-    );
-    build_spec.missing.extend(gaps);
-}
-
-fn add_values_from(
-    estate: &Resolver,
-    object: &GitOpsObject,
-    reference: &Node,
-    release: &mut ReleaseSource,
-    build_spec: &mut BuildSpec,
-) {
-    let key = stated(&reference["valuesKey"]).unwrap_or_else(|| "values.yaml".into());
-    let data = ReferencedData::find(estate, object, reference, build_spec);
-    let found = data.as_ref().and_then(|data| data.get(&key));
-    let path = stated(&reference["targetPath"]);
-    let may_place = path.as_deref().is_none_or(placement::is_named_in);
-    // An optional object that is in no file may still be in the cluster.
-    if found.is_none() && is_optional(reference) && (data.is_some() || !may_place) {
-        return;
-    }
-    let (cause, help) = match (found, path) {
-        (Some(value), None) if !value.node.is_null() => {
-            note_placeholders(estate, release, &value, build_spec);
-            return add_layer(release, value);
-        }
-        (Some(value), Some(path)) if !value.node.is_null() => {
-            add_parameter(release, &path, value, reference);
-            if !may_place || !sets(&object.spec()["values"], &path) {
-                return;
-            }
-            (
-                "sets a path that `values` sets too",
-                "set it in one place only",
-            )
-        }
-        (_, Some(path)) if !may_place => {
-            let mut unknown = object.piece(reference);
-            unknown.node = Unknown::stand_in(&key).as_str().into();
-            return add_parameter(release, &path, unknown, reference);
-        }
-        (Some(_), _) => ("is encrypted", ACCEPT),
-        (None, _) => ("is not in this repository", ACCEPT),
-    };
-    let message = format!(
-        "`{key}` of {} {cause}, and may decide placement",
-        source::key(reference)
-    );
-    let gap = object.lacks(Reason::NotOffline, reference, message, help);
-    build_spec.missing.push(gap);
 }
 
 /// Helm lets a parameter win over all values, but for Flux a `targetPath` loses to a later entry.

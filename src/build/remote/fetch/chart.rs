@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::credentials::AddedRepository;
 use super::http::{self, Authorization, HttpSession};
-use super::{Download, Fetcher, Workplace, cannot_write, digest_of, registry};
+use super::{Download, Fetcher, Workplace, cannot_write, registry};
 use crate::build::lock;
 use crate::build::remote::item::OciItem;
 use crate::build::remote::store::RequestTrail;
@@ -84,7 +84,7 @@ pub fn pull(
         );
     }
     let login = in_address.or(added.map(AddedRepository::authorization));
-    let login = login.unwrap_or_default();
+    let mut login = login.unwrap_or_default();
     let (folder, query) = repository.split_at(repository.find('?').unwrap_or(repository.len()));
     let page = format!("{}/index.yaml{query}", folder.trim_end_matches('/'));
 
@@ -107,18 +107,11 @@ pub fn pull(
     if is_beside_index && !address.contains('?') {
         address += query;
     }
-    let may_log_in = is_beside_index || added.is_some_and(|added| added.pass_credentials_all);
-    let login = if may_log_in {
-        login
-    } else {
-        Authorization::None
-    };
+    if !is_beside_index && !added.is_some_and(|added| added.pass_credentials_all) {
+        login = Authorization::None;
+    }
     let bytes = session.get(&address, &login, &[])?.into_body()?;
-    Ok(Download {
-        version: entry.version.clone(),
-        digest: digest_of(&bytes),
-        bytes,
-    })
+    Ok(Download::of(bytes, &entry.version))
 }
 
 fn pull_with_helm(
@@ -134,10 +127,8 @@ fn pull_with_helm(
         updated.insert(added.name.clone());
     }
     drop(updated);
-    let (version, chart) = (
-        format!("--version={version}"),
-        format!("{}/{name}", added.name),
-    );
+    let version = format!("--version={version}");
+    let chart = format!("{}/{name}", added.name);
     helm(&workplace, &["pull", &version, "--", &chart])?;
     let mut pulled = std::fs::read_dir(workplace.path()).map_err(cannot_write)?;
     let archive = pulled.find_map(Result::ok).ok_or("Helm pulled nothing")?;
@@ -145,11 +136,7 @@ fn pull_with_helm(
     // Helm names it `NAME-VERSION.tgz`.
     let file_name = archive.file_name().to_string_lossy().into_owned();
     let version = file_name.trim_start_matches(name).trim_start_matches('-');
-    Ok(Download {
-        version: version.trim_end_matches(".tgz").into(),
-        digest: digest_of(&bytes),
-        bytes,
-    })
+    Ok(Download::of(bytes, version.trim_end_matches(".tgz")))
 }
 
 fn helm(workplace: &Workplace, arguments: &[&str]) -> Result<String, String> {

@@ -61,11 +61,8 @@ pub fn locate(
     }
     let (bare, login) = http::split_user(url);
     let page = format!("{}{DISCOVERY}", bare.trim_end_matches('/'));
-    let answer = session.get(
-        &page,
-        &Authorization::None,
-        &[("Git-Protocol", "version=2")],
-    );
+    let headers = [("Git-Protocol", "version=2")];
+    let answer = session.get(&page, &Authorization::None, &headers);
     let status = answer.as_ref().ok().map(|answer| answer.status);
     session.trail.is_private = login.is_some() || status != Some(200);
     match answer {

@@ -148,10 +148,8 @@ impl HttpSession<'_> {
         }
         match request.call().and_then(|response| read(address, response)) {
             Ok(answer) if retry::is_passing_status(answer.status) => {
-                let seconds = answer
-                    .header("retry-after")
-                    .and_then(|text| text.parse().ok());
-                Attempt::MayPass(Ok(answer), seconds.map(Duration::from_secs))
+                let seconds = answer.header("retry-after").unwrap_or_default().parse();
+                Attempt::MayPass(Ok(answer), seconds.ok().map(Duration::from_secs))
             }
             Ok(answer) => Attempt::Final(Ok(answer)),
             Err(error) if is_broken_off(&error) => Attempt::MayPass(Err(error.to_string()), None),
@@ -172,13 +170,7 @@ fn read(address: &str, response: Response<Body>) -> Result<HttpAnswer, ureq::Err
 
 fn is_broken_off(error: &ureq::Error) -> bool {
     use std::io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
-    let kinds = [
-        BrokenPipe,
-        ConnectionAborted,
-        ConnectionReset,
-        UnexpectedEof,
-    ];
-    matches!(error, ureq::Error::Io(error) if kinds.contains(&error.kind()))
+    matches!(error, ureq::Error::Io(error) if matches!(error.kind(), BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof))
 }
 
 pub fn is_https(address: &str) -> bool {

@@ -27,8 +27,8 @@ use sha2::{Digest, Sha256};
 pub use hosts::AllowedHosts;
 
 use super::item::OciContent;
-use super::store::{self, Kept, Receipt, RequestTrail, Store};
-use super::{GitReference, RemoteItem, RemoteRef};
+use super::store::{self, CachedItem, Receipt, RequestTrail, Store};
+use super::{RemoteItem, RemoteRef};
 use crate::build::secrets::BuildSecrets;
 use crate::build::{cache, lock};
 use crate::interrupt::Delay;
@@ -64,6 +64,16 @@ struct Download {
     digest: String,
 }
 
+impl Download {
+    fn of(bytes: Vec<u8>, version: &str) -> Self {
+        Self {
+            version: version.into(),
+            digest: digest_of(&bytes),
+            bytes,
+        }
+    }
+}
+
 impl Fetcher {
     /// `None` if there is no folder for the cache.
     pub fn from_environment() -> Option<Self> {
@@ -89,7 +99,7 @@ impl Fetcher {
     /// An error is the cause, on one line. An earlier copy is then kept, as a stale one.
     pub fn fetch(&self, want: &RemoteRef) -> Result<Fetched, String> {
         for item in &want.0 {
-            if let Kept::Whole(copy) = self.store.get(item)
+            if let CachedItem::Whole(copy) = self.store.get(item)
                 && copy.receipt.is_pinned
             {
                 lock(&self.hosts).extend(copy.receipt.trail.hosts);
@@ -119,7 +129,11 @@ impl Fetcher {
     fn bring(&self, item: &RemoteItem, session: &mut HttpSession) -> Result<(), String> {
         let download = match item {
             RemoteItem::Git { url, reference } => {
-                return self.bring_commit(item, session, url, reference);
+                let url = git::locate(session, Workplace::new(&self.store)?, url)?;
+                let workplace = Workplace::new(&self.store)?;
+                let clone = git::BareClone::new(&workplace, &url, session)?;
+                let (copy, receipt) = clone.check_out(reference)?;
+                return self.keep(item, &copy, receipt, session);
             }
             RemoteItem::Chart {
                 repository,
@@ -138,20 +152,6 @@ impl Fetcher {
             is_pinned: item.is_pinned(),
             ..Receipt::default()
         };
-        self.keep(item, &copy, receipt, session)
-    }
-
-    fn bring_commit(
-        &self,
-        item: &RemoteItem,
-        session: &mut HttpSession,
-        url: &str,
-        reference: &GitReference,
-    ) -> Result<(), String> {
-        let url = git::locate(session, Workplace::new(&self.store)?, url)?;
-        let workplace = Workplace::new(&self.store)?;
-        let (copy, receipt) =
-            git::BareClone::new(&workplace, &url, session)?.check_out(reference)?;
         self.keep(item, &copy, receipt, session)
     }
 
@@ -186,11 +186,7 @@ fn get_file(session: &mut HttpSession, address: &str) -> Result<Download, String
     if bytes.len() > MAX_FILE_BYTES {
         return Err(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20));
     }
-    Ok(Download {
-        version: String::new(),
-        digest: digest_of(&bytes),
-        bytes,
-    })
+    Ok(Download::of(bytes, ""))
 }
 
 fn lay_out(item: &RemoteItem, bytes: &[u8], copy: &Path) -> Result<(), String> {

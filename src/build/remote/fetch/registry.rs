@@ -30,7 +30,7 @@ static CHALLENGE_PARAMETER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"(\w+)="([^"]*)""#).expect("the pattern is valid"));
 
 #[derive(Deserialize)]
-struct Manifest {
+struct OciManifest {
     #[serde(default)]
     layers: Vec<OciLayer>,
 }
@@ -64,7 +64,7 @@ pub fn pull(
     if reference.starts_with("sha256:") && reference != digest {
         return Err("the registry's manifest does not have that digest".into());
     }
-    let layers = parse::<Manifest>(&manifest, "manifest")?.layers;
+    let layers = parse::<OciManifest>(&manifest, "manifest")?.layers;
     let layer = layers.iter().find(|layer| match &item.content {
         OciContent::Chart => CHART_TYPES.contains(&layer.media_type.as_str()),
         OciContent::Artifact { media_type } => {
@@ -143,11 +143,7 @@ impl<'a, 'b> OciRepository<'a, 'b> {
         let mut tags = self.tags()?;
         tags.retain(|tag| filter.is_match(tag));
         let versions: Vec<_> = tags.iter().map(|tag| tag.replace('_', "+")).collect();
-        let range = TagRange {
-            range: range.into(),
-            prefix: String::new(),
-            needs_whole_versions: true,
-        };
+        let range = TagRange::of_whole_versions(range.into());
         let highest = range.highest(versions.iter().map(String::as_str))?;
         Ok(highest.replace('+', "_"))
     }
@@ -156,9 +152,7 @@ impl<'a, 'b> OciRepository<'a, 'b> {
         let (mut tags, mut page) = (Vec::new(), "tags/list".to_owned());
         for _ in 0..MAX_PAGES {
             let answer = self.get(&page)?;
-            let link = answer
-                .header("link")
-                .and_then(|links| NEXT_PAGE.captures(links));
+            let link = NEXT_PAGE.captures(answer.header("link").unwrap_or_default());
             let next = link.map(|link| format!("tags/list?{}", &link[1]));
             let listed: TagPage = parse(&answer.into_body()?, "list of tags")?;
             tags.extend(listed.tags.unwrap_or_default());
