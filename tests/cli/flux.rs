@@ -599,3 +599,30 @@ fn an_included_folder_brings_what_its_own_source_includes_there() {
         assert_eq!(objects_of_apps(&sandbox), objects, "{to}");
     }
 }
+
+#[test]
+fn a_path_or_a_chart_that_the_source_does_not_check_out_is_a_gap() {
+    let sandbox = cluster("");
+    sandbox.chart("charts/db", "");
+    let chart = "chart: {spec: {chart: charts/db, sourceRef: {kind: GitRepository, name: own}}}";
+    sandbox.write("clusters/prod/db.yaml", helm_release("db", chart));
+    let sparse = "  sparseCheckout: [./clusters]\n  url:";
+    sandbox.edit("clusters/prod/sync.yaml", "  url:", sparse);
+    let listed = sandbox.strew(&["targets", "--format=json"]);
+    listed
+        .prints("leaves out its `path`")
+        .prints("leaves out its chart");
+    sandbox.edit(
+        "clusters/prod/sync.yaml",
+        "./clusters",
+        "apps, charts, clusters",
+    );
+    assert!(!sandbox.gap_reasons().contains(&"build-failed".into()));
+}
+
+#[test]
+fn flux_refuses_a_variable_with_a_dash_in_its_name() {
+    cluster("postBuild: {substitute: {zone-key: a}}")
+        .strew(&["check"])
+        .prints("`zone-key` is no name of a variable");
+}

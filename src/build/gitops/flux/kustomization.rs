@@ -52,7 +52,7 @@ impl Reconciliation<'_> {
         if estate.context.is_of_revision(&in_work_tree) {
             self.build.root = in_work_tree;
         }
-        let ignore = SourceIgnore::new(&artifact.root, &artifact.ignore, &estate.ignore_files);
+        let ignore = artifact.ignore;
         let is_bare = files.folder(&folder).is_ok() && folder::is_bare(&files, &ignore, &folder);
         let source = KustomizeSource {
             edits: vec![self.object.piece(&edits(&files, spec, &folder))],
@@ -120,8 +120,23 @@ impl Reconciliation<'_> {
         if layers.is_empty() && post_build["substituteStrategy"].text() == "Always" {
             layers.push(written_at(object.site(post_build), Value::Map(Vec::new())));
         }
+        for entry in layers.iter().flat_map(|layer| layer.node.entries()) {
+            if !is_variable_name(&entry.key) {
+                let (title, name) = (object.title(), &entry.key);
+                let message =
+                    format!("Flux refuses all of {title}, since `{name}` is no name of a variable");
+                let help = "use only letters, digits and `_`, and begin with no digit";
+                self.lack(Reason::BuildFailed, post_build, message, help);
+            }
+        }
         PostBuild { layers, absent }
     }
+}
+
+fn is_variable_name(name: &str) -> bool {
+    let mut bytes = name.bytes();
+    bytes.all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        && name.starts_with(|first: char| !first.is_ascii_digit())
 }
 
 fn written_at(site: SourceSpan, value: Value) -> SourcedNode {

@@ -3,7 +3,7 @@
 use sha2::{Digest, Sha256};
 
 use super::source::{self, SourceRef};
-use super::{Reconciliation, add_common_labels, patches_and_images};
+use super::{Reconciliation, SourceIgnore, add_common_labels, patches_and_images};
 use crate::build::files::RootedPath;
 use crate::build::gitops::object::{GitOpsObject, stated};
 use crate::build::remote::{OciContent, Remote};
@@ -85,7 +85,16 @@ impl Reconciliation<'_> {
         let source = SourceRef::new(self.estate, owner, reference);
         let (folder, top) = if reference["kind"].text() != "HelmRepository" {
             let artifact = self.use_artifact(source, spec["chart"].text())?;
-            (artifact.join(spec["chart"].text()), artifact.root)
+            let folder = artifact.join(spec["chart"].text());
+            if artifact
+                .ignore
+                .drops(&context.files, &folder.path.join("Chart.yaml"))
+            {
+                let message = format!("the source of {} leaves out its chart", self.build.name);
+                let gap = owner.lacks(Reason::BuildFailed, spec, message, SourceIgnore::HELP);
+                self.build.missing.push(gap);
+            }
+            (folder, artifact.root)
         } else if let Some(folder) = context.stand_in_for(&chart_in(&source::key(reference), spec))
         {
             (folder.clone(), folder)

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
+use super::SourceIgnore;
 use crate::build::files::{Inclusion, RootedPath};
 use crate::build::gitops::estate::{Checkout, Resolver};
 use crate::build::gitops::object::{GitOpsObject, stated};
@@ -19,8 +20,7 @@ const MAX_INCLUSIONS: usize = 64;
 
 pub struct Artifact {
     pub root: RootedPath,
-    /// The source's `spec.ignore`.
-    pub ignore: String,
+    pub ignore: SourceIgnore,
     /// What the source's `spec.include` puts into it.
     pub inclusions: Vec<Inclusion>,
     /// Why these may not be the files that Flux gets.
@@ -149,10 +149,13 @@ impl<'a> SourceRef<'a> {
         };
         let mut doubts = Vec::from_iter(checkout.doubt);
         doubts.extend(source.into_iter().flat_map(|source| source.doubts.clone()));
-        let ignore = source.map_or("", |source| source.spec()["ignore"].text());
+        let spec = source
+            .map(|source| source.spec().clone())
+            .unwrap_or_default();
+        let ignore = SourceIgnore::new(&checkout.root, &spec, &self.estate.ignore_files);
         Ok(Artifact {
             root: checkout.root,
-            ignore: ignore.into(),
+            ignore,
             inclusions: Vec::new(),
             doubts,
         })

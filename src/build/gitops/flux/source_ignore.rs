@@ -8,7 +8,8 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use crate::build::files::{Files, RootedPath};
 use crate::build::lock;
-use crate::paths::normalise;
+use crate::paths::{normalise, show};
+use crate::yaml::Node;
 
 pub const IGNORE_FILE: &str = ".sourceignore";
 
@@ -28,17 +29,24 @@ pub struct SourceIgnore {
     top: RootedPath,
     /// The source's `spec.ignore`.
     own: Arc<Gitignore>,
+    /// The source's `spec.sparseCheckout`: if there are any, a path must begin with one.
+    sparse: Vec<String>,
     ignore_files: IgnoreFiles,
 }
 
 impl SourceIgnore {
     pub const HELP: &str =
-        "let `.sourceignore` and the source's `ignore` keep it, and put no link in its way";
+        "see that no link, `.sourceignore`, `ignore` or `sparseCheckout` keeps it from Flux";
 
-    pub fn new(top: &RootedPath, patterns: &str, ignore_files: &IgnoreFiles) -> Self {
+    /// `source` is the spec of the source whose files begin at `top`.
+    pub fn new(top: &RootedPath, source: &Node, ignore_files: &IgnoreFiles) -> Self {
+        let mut sparse = source["sparseCheckout"].scalars();
+        // What is included comes whatever is checked out, and may lie anywhere.
+        sparse.retain(|_| source["include"].is_null());
         Self {
             top: top.join(normalise(&top.path)),
-            own: Arc::new(matcher(patterns.lines())),
+            own: Arc::new(matcher(source["ignore"].text().lines())),
+            sparse,
             ignore_files: ignore_files.clone(),
         }
     }
@@ -53,6 +61,14 @@ impl SourceIgnore {
         let Ok(below_top) = file.strip_prefix(self.top()) else {
             return false;
         };
+        let name = show(below_top);
+        let mut kept = self
+            .sparse
+            .iter()
+            .map(|folder| folder.trim_start_matches("./"));
+        if !self.sparse.is_empty() && !kept.any(|folder| name.starts_with(folder)) {
+            return true;
+        }
         let mut matchers = vec![(self.own.clone(), below_top)];
         for path in file.ancestors().take(below_top.iter().count()) {
             if files.is_link(path) {

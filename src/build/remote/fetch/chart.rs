@@ -12,7 +12,7 @@ use crate::build::lock;
 use crate::build::remote::item::OciItem;
 use crate::build::remote::store::RequestTrail;
 use crate::build::remote::url;
-use crate::build::versions::TagRange;
+use crate::build::versions::{TagRange, VersionRange};
 
 type SharedIndex = Arc<OnceLock<Result<ChartIndex, String>>>;
 
@@ -60,6 +60,11 @@ impl ChartIndex {
         };
         let versions = entries.iter().map(|entry| entry.version.as_str());
         let exact = versions.clone().find(|listed| *listed == version);
+        if exact.is_none() && VersionRange::parse(&range.range).is_none() {
+            return Err(format!(
+                "`{range}` is neither a version nor a range of them"
+            ));
+        }
         let chosen = exact.or_else(|| range.highest(versions).ok());
         let entry = entries.iter().find(|entry| Some(&*entry.version) == chosen);
         entry.ok_or_else(|| format!("the repository has no version `{range}` of it"))

@@ -231,6 +231,11 @@ fn last_name(url: &str) -> Option<&str> {
 /// Those of each `.sourceignore`, from the top, and then the source's own, as one flag takes them.
 fn patterns(top: &Path, source: &Value) -> String {
     let mut patterns = vec![".git/".to_owned()];
+    if source["sparseCheckout"].is_array() {
+        patterns.push("/*".into());
+        let folders = each(&source["sparseCheckout"]).map(text);
+        patterns.extend(folders.map(|folder| format!("!/{}", folder.trim_start_matches("./"))));
+    }
     for file in files_below(top).filter(|file| file.ends_with(".sourceignore")) {
         let folder = file.parent().unwrap().strip_prefix(top).unwrap();
         for line in std::fs::read_to_string(&file).unwrap().lines() {
