@@ -120,23 +120,22 @@ fn chart_specs(
     chart: &helm::Chart,
     listed: &HashSet<&Path>,
 ) -> Vec<BuildSpec> {
-    let namespace = Some(context.default_namespace());
+    let name = root_name(context, &chart.folder, &chart.file);
+    let why = "a chart that nothing uses, with its defaults";
+    let mut spec = BuildSpec::new(
+        name,
+        chart.folder.path.clone(),
+        why,
+        SourceSpan::file(&chart.file),
+    );
+    spec.set_namespace(context, None);
     let release = ReleaseSource::new(
         Some(chart.folder.clone()),
         chart.release_name(),
-        namespace.clone(),
+        spec.namespace.clone(),
     );
-    let name = root_name(context, &chart.folder, &chart.file);
-    let (why, declared) = (
-        "a chart that nothing uses, with its defaults",
-        SourceSpan::file(&chart.file),
-    );
-    let mut specs = vec![BuildSpec {
-        namespace,
-        is_namespace_assumed: context.options.namespace.is_none(),
-        sources: vec![BuildSource::Release(release.clone())],
-        ..BuildSpec::new(name, chart.folder.path.clone(), why, declared)
-    }];
+    spec.sources.push(BuildSource::Release(release.clone()));
+    let mut specs = vec![spec];
     for values in chart.own_values(context) {
         if listed.contains(&*values.path) {
             let mut release = release.clone();

@@ -14,7 +14,6 @@ use crate::yaml::{Node, Path, path};
 /// How kustomizations, charts, and Flux and Argo CD objects are built.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-
 pub struct BuildSettings {
     /// Whether kustomize and Helm are run. `false` is as if `--no-build` were always given.
     enabled: Option<bool>,
