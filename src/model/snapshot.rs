@@ -234,6 +234,7 @@ impl AlikePods<'_> {
                 .owner
                 .held_on_loss()
                 .or(is_exclusive.then_some("the lost Pod holds its `ReadWriteOncePod` claim")),
+            has_attached_disk: volumes.has_attached_disk(&set, &pod),
             follows: None,
         };
         (set, cohort)

@@ -76,6 +76,20 @@ impl<'a> Volumes<'a> {
         }
     }
 
+    /// Whether a Pod with this spec mounts a volume that its driver attaches to one node at a time.
+    pub fn has_attached_disk(&self, set: &PodSet, pod: &Node) -> bool {
+        let written = pod["volumes"].items().iter();
+        let claims =
+            written.filter_map(|volume| volume["persistentVolumeClaim"]["claimName"].str());
+        claims
+            .filter_map(|claim| self.volume_of(set, claim))
+            .any(|volume| {
+                let spec = &volume.root["spec"];
+                Driver::named(spec["csi"]["driver"].text()) == Driver::ZonalDisk
+                    && !has_mode(spec, &["ReadWriteMany", "ReadOnlyMany"])
+            })
+    }
+
     fn driver_of(&self, set: &PodSet, claim: &str) -> Option<Driver> {
         let claim = self
             .claims

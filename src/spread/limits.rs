@@ -2,7 +2,7 @@
 //!
 //! Each is a bound of its own, and can only make the search's answer worse.
 
-use super::drill::{RoomBound, Shortage};
+use super::drill::{DISK_STAYS_ATTACHED, RoomBound, Shortage};
 use super::problem::ClassRole;
 use super::{Bounds, Cluster, Outage, Progress, WorstCase};
 use crate::kube::{Access, ClusterNode, Controller, HOSTNAME, PodSet, QuotaLine};
@@ -35,6 +35,11 @@ impl Outage {
         self.pending += self.survivors.saturating_sub(survivors);
         self.survivors = self.survivors.min(survivors);
     }
+}
+
+fn has_attached_disk(set: &PodSet) -> bool {
+    let mut volumes = set.claims.iter().flat_map(|claim| &claim.volume);
+    volumes.any(|volume| volume.access == Access::OneNode && volume.is_attached)
 }
 
 fn add_reason(reasons: &mut Vec<String>, reason: &str) {
@@ -318,6 +323,7 @@ impl<'a> WorstCase<'a, '_> {
             _ if set.needs.storage.is_exclusive => {
                 "the lost Pod holds its `ReadWriteOncePod` claim"
             }
+            _ if self.key == HOSTNAME && has_attached_disk(set) => DISK_STAYS_ATTACHED,
             _ => {
                 let lines = set
                     .needs

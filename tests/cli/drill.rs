@@ -545,3 +545,99 @@ fn the_table_of_groups_comes_worst_first_with_totals() {
     let run = cluster.spread(&["--format", "markdown"]).expect(0);
     run.prints("---|\n| shop: Deployment/oak | 2 | none | 0 | 2 |");
 }
+
+#[test]
+fn a_pod_may_preempt_while_the_victim_of_another_is_still_terminating() {
+    let cluster = Cluster::of([2, 2, 2])
+        .with(class("urgent", 10))
+        .running(
+            "ReplicaSet",
+            "pay",
+            "aa",
+            &pod(1.0, json!({"priorityClassName": "urgent"})),
+        )
+        .running("ReplicaSet", "crunch", "bc", &pod(2.0, json!({})));
+    assert_eq!(cluster.fate("pay"), "0 2..2 ");
+    let crunch = cluster.fate("crunch");
+    assert!(crunch.starts_with("2 0..1"), "{crunch}");
+}
+
+#[test]
+fn a_terminating_pod_on_a_live_node_may_go_or_stay() {
+    let beside_leaving = |cpus, more| {
+        let mut cluster = Cluster::of([2, 2, 0])
+            .running("ReplicaSet", "web", "a", &pod(cpus, more))
+            .running("Job", "old", "b", &pod(1.0, json!({})));
+        cluster.named("Pod", "old-0")["metadata"]["deletionTimestamp"] =
+            json!("2026-01-01T00:00:00Z");
+        cluster.fate("web")
+    };
+    assert_eq!(beside_leaving(1.0, json!({})), "0 1..1 ");
+    assert_eq!(
+        beside_leaving(2.0, json!({})),
+        "0 0..1 1 CPU short in b and c"
+    );
+    let term = json!({"topologyKey": ZONE, "labelSelector": {"matchLabels": {"app": "old"}}});
+    let follows = json!({"affinity": {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}});
+    let follower = beside_leaving(1.0, follows);
+    assert!(follower.starts_with("0 0..1 its affinity"), "{follower}");
+}
+
+#[test]
+fn a_workload_with_no_ready_pod_is_not_counted_on_to_come_back() {
+    let mut cluster =
+        Cluster::of([4, 4, 4]).running("ReplicaSet", "web", "a", &pod(1.0, json!({})));
+    cluster.named("Pod", "web-0")["status"] =
+        json!({"conditions": [{"type": "Ready", "status": "False"}]});
+    assert_eq!(cluster.fate("web"), "0 0..1 none of its Pods is ready now");
+}
+
+#[test]
+fn a_regional_disk_stays_attached_to_the_lost_node() {
+    let web = |driver, zones| {
+        let spec = json!({"accessModes": ["ReadWriteOnce"], "csi": {"driver": driver}});
+        let metadata = json!({"name": "disk", "labels": {ZONE: zones}});
+        let claim =
+            json!({"volumes": [{"name": "disk", "persistentVolumeClaim": {"claimName": "disk"}}]});
+        Cluster::of([4, 4, 4])
+            .with(json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": metadata, "spec": spec}))
+            .with(object("v1", "PersistentVolumeClaim", "disk", json!({"volumeName": "disk"})))
+            .running("ReplicaSet", "web", "a", &pod(1.0, claim))
+            .fate("web")
+    };
+    assert_eq!(
+        web("pd.csi.storage.gke.io", "a__b"),
+        "0 0..1 its disk stays attached to the lost node"
+    );
+    assert_eq!(
+        web("pd.csi.storage.gke.io", "a"),
+        "0 0..0 its volume is in a"
+    );
+    assert_eq!(web("filestore.csi.storage.gke.io", "a__b"), "0 1..1 ");
+}
+
+#[test]
+fn a_pod_that_never_preempts_may_take_the_room_that_a_lower_one_has_freed() {
+    let mut patient = class("patient", 20);
+    patient["preemptionPolicy"] = json!("Never");
+    let cluster = Cluster::of([4, 2, 0])
+        .with(patient)
+        .with(class("urgent", 10))
+        .running(
+            "ReplicaSet",
+            "report",
+            "a",
+            &pod(1.0, json!({"priorityClassName": "patient"})),
+        )
+        .running(
+            "ReplicaSet",
+            "pay",
+            "a",
+            &pod(1.5, json!({"priorityClassName": "urgent"})),
+        )
+        .running("ReplicaSet", "crunch", "b", &pod(2.0, json!({})));
+    for name in ["report", "pay"] {
+        let fate = cluster.fate(name);
+        assert!(fate.starts_with("0 0..1"), "{name}: {fate}");
+    }
+}

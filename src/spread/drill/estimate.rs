@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::events::Loss;
-use super::occupancy::Occupancy;
+use super::occupancy::{Occupancy, PlacedPod};
 use super::reckoning::{Reckoning, Room, preemptible_room};
 use super::room::Rivals;
 use crate::parallel;
@@ -137,7 +137,7 @@ impl Loss<'_> {
             ..Placing::default()
         };
         if placing.least < wanted {
-            placing.most = prospect.at_most(Room::Free, &before);
+            placing.most = prospect.at_most(self.room_at_best(set), &before);
             if self.has_victims(set) {
                 let mut counted = self
                     .filters
@@ -168,10 +168,43 @@ impl Loss<'_> {
         placing.most = placing
             .most
             .min(made.saturating_add(evicted.admissible(shape)));
+        if self.may_wait_for_an_exit(set) {
+            placing.most = wanted;
+        }
         if !self.is_sure(set) || self.snapshot.cohorts[set].follows.is_some() {
             placing.least = 0;
         }
         placing
+    }
+
+    fn leaving_pods(&self) -> impl Iterator<Item = &PlacedPod> {
+        let pods = &self.before().occupancy.pods;
+        self.leaving.iter().map(|pod| &pods[*pod])
+    }
+
+    /// A Pod that is leaving one of the set's nodes may free room there.
+    fn room_at_best(&self, set: usize) -> Room {
+        let nodes = self.filters.suitable(set);
+        if self
+            .leaving_pods()
+            .any(|pod| nodes.binary_search(&pod.node).is_ok())
+        {
+            Room::Ignored
+        } else {
+            Room::Free
+        }
+    }
+
+    /// Whether a Pod that is leaving repels the set's Pods, or still counts against a quota of theirs.
+    fn may_wait_for_an_exit(&self, set: usize) -> bool {
+        let own = &self.filters.shape(set).charges;
+        self.leaving_pods().any(|pod| {
+            let mut charges = self.filters.shapes[pod.shape].charges.iter();
+            self.filters.is_repelled_by(set, pod.set)
+                || charges.any(|charge| {
+                    own.contains(charge) && self.snapshot.quotas[charge.line].counts_ended_pods()
+                })
+        })
     }
 
     /// Whether it may preempt, and some Pod has a lower priority.
@@ -188,6 +221,12 @@ impl Loss<'_> {
         shapes.any(|shape| self.filters.shapes[shape].priority < priority)
     }
 
+    fn waiting_above(&self, evicted: &Occupancy, priority: i64) -> usize {
+        let sets = 0..evicted.wanted.len();
+        let above = sets.filter(|set| self.filters.shape(*set).priority > priority);
+        above.map(|set| evicted.wanted[set]).sum()
+    }
+
     /// Each Pod that preempts takes Pods from one node, so a set loses at most those of its fullest nodes.
     fn risk(&self, evicted: &Occupancy, preemptors: &[usize]) -> Risk {
         let moment = self.at(evicted);
@@ -195,7 +234,9 @@ impl Loss<'_> {
         let mut threat_to_node: Vec<Option<(i64, usize)>> = vec![None; self.lost.len()];
         for (set, pods) in preemptors.iter().enumerate().filter(|(_, pods)| **pods > 0) {
             let priority = self.filters.shape(set).priority;
-            *by_priority.entry(priority).or_default() += pods;
+            // Each Pod of a higher priority can take the room that these have freed, and they preempt again.
+            let attempts = pods.saturating_mul(1 + self.waiting_above(evicted, priority));
+            *by_priority.entry(priority).or_default() += attempts.min(u32::MAX as usize);
             for node in moment.candidates(set) {
                 threat_to_node[node] = threat_to_node[node].max(Some((priority, set)));
             }

@@ -1,12 +1,16 @@
 //! What the controllers and the scheduler can do next, once some nodes are lost.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::filters::Filters;
-use super::occupancy::{Moment, Occupancy, PodState, RuleGate};
+use super::occupancy::{Moment, Occupancy, PodState};
+use super::preemption::Preemption;
 use super::snapshot::{Replacement, Snapshot};
 use crate::kube::{ClusterNode, ZONE};
+
+/// Kubernetes detaches no disk from a node while a Pod there is Terminating.
+pub const DISK_STAYS_ATTACHED: &str = "its disk stays attached to the lost node";
 
 /// A snapshot with some nodes lost.
 pub struct Loss<'a> {
@@ -15,6 +19,8 @@ pub struct Loss<'a> {
     pub lost: Vec<bool>,
     /// By node: the node controller has stopped evicting in its zone.
     pub is_paused: Vec<bool>,
+    /// The Pods that are Terminating on live nodes. They may go at any time, or be stuck.
+    pub leaving: Vec<usize>,
 }
 
 /// It stops in a small zone that has lost most of its nodes, but not all.
@@ -34,13 +40,34 @@ fn paused(nodes: &[ClusterNode], lost: &[bool]) -> Vec<bool> {
 pub enum Event {
     /// This Pod of a lost node starts to terminate.
     Evict(usize),
+    /// This Pod of a live node ends its termination.
+    Exit(usize),
     /// The quotas admit a Pod of this set.
     Make(usize),
     Place {
         set: usize,
         node: usize,
         victims: Vec<usize>,
+        /// It must wait for victims to go, and until then the node is only promised to it.
+        is_nominated: bool,
     },
+    /// A Pod of this set takes the room that was promised to Pods of lower priority, which wait again.
+    Displace {
+        set: usize,
+        node: usize,
+        nominees: Vec<usize>,
+    },
+}
+
+impl Event {
+    fn binding(set: usize, node: usize, victims: Vec<usize>) -> Self {
+        Self::Place {
+            set,
+            node,
+            victims,
+            is_nominated: false,
+        }
+    }
 }
 
 impl<'a> Loss<'a> {
@@ -48,7 +75,10 @@ impl<'a> Loss<'a> {
         let start = snapshot.start();
         let nodes = start.down.iter().enumerate();
         let lost: Vec<bool> = nodes.map(|(node, down)| *down || is_lost(node)).collect();
+        let pods = start.occupancy.pods.iter().enumerate();
+        let leaving = pods.filter(|(_, pod)| pod.is_leaving(&lost));
         Self {
+            leaving: leaving.map(|(at, _)| at).collect(),
             snapshot,
             filters: &start.filters,
             is_paused: paused(&snapshot.nodes, &lost),
@@ -101,9 +131,28 @@ impl<'a> Loss<'a> {
 
     /// Whether its waiting Pods take any live node that is open to them.
     pub fn is_sure(&self, set: usize) -> bool {
-        self.snapshot.cohorts[set].replacement == Replacement::Sure
-            && !self.snapshot.start().is_unexplained[set]
-            && !self.may_return_to_lost_node(set)
+        self.uncertainty(set).is_none()
+    }
+
+    /// Why a new Pod of the set may not run, though a live node is open to it.
+    pub fn uncertainty(&self, set: usize) -> Option<&str> {
+        match &self.snapshot.cohorts[set].replacement {
+            Replacement::Unsure(why) => Some(why),
+            Replacement::Never(_) => Some("it is Pending now"),
+            Replacement::Sure if self.may_return_to_lost_node(set) => {
+                Some("it tolerates a lost node, so a new Pod may be put there again")
+            }
+            Replacement::Sure if self.strands_a_disk(set) => Some(DISK_STAYS_ATTACHED),
+            Replacement::Sure => self.snapshot.start().symptoms[set],
+        }
+    }
+
+    /// Whether a new Pod can get a node from which to ask for a disk that a lost Pod holds.
+    fn strands_a_disk(&self, set: usize) -> bool {
+        let before = self.before();
+        self.snapshot.cohorts[set].has_attached_disk
+            && before.occupancy.pods_of(set).any(|pod| self.lost[pod.node])
+            && before.candidates(set).next().is_some()
     }
 
     /// Whether a Pod that must run before one of the set is made does not.
@@ -130,17 +179,31 @@ impl<'a> Loss<'a> {
                     occupancy.wanted[evicted.set] += 1;
                 }
             }
+            Event::Exit(pod) => occupancy.exit(self.filters, *pod, &self.snapshot.quotas),
             Event::Make(set) => {
                 occupancy.made[*set] += 1;
                 occupancy.charge(self.filters.shape(*set));
             }
-            Event::Place { set, node, victims } => {
+            Event::Place {
+                set,
+                node,
+                victims,
+                is_nominated,
+            } => {
                 for victim in victims {
                     self.preempt(occupancy, *victim, *set);
                 }
-                occupancy.wanted[*set] -= 1;
-                occupancy.made[*set] -= 1;
-                occupancy.add_new(self.filters, *set, *node);
+                occupancy.place(self.filters, *set, *node, *is_nominated);
+            }
+            Event::Displace {
+                set,
+                node,
+                nominees,
+            } => {
+                for nominee in nominees {
+                    occupancy.withdraw(self.filters, *nominee);
+                }
+                occupancy.place(self.filters, *set, *node, false);
             }
         }
     }
@@ -159,41 +222,54 @@ impl<'a> Loss<'a> {
     /// Each way in which the scheduler can place a Pod of the set. `None` if there are too many to list.
     pub fn placements(&self, occupancy: &Occupancy, set: usize) -> Option<Vec<Event>> {
         let moment = self.at(occupancy);
-        let mut choices: Vec<_> = moment
-            .open_nodes(set)
-            .into_iter()
-            .map(|node| (node, Vec::new()))
-            .collect();
-        if choices.is_empty() && self.has_victims(set) {
-            choices = self.preemptions(moment, set)?;
+        let open = moment.open_nodes(set);
+        let mut choices: Vec<_> = open.iter().map(|node| (*node, Vec::new())).collect();
+        // Victims take time to go. Until then a Pod that needs their room looks for victims of its own, and it ends on
+        // whichever node is free first.
+        if self.has_victims(set) && open.iter().all(|node| moment.awaits_victims(set, *node)) {
+            for (node, victims) in self.preemptions(moment, set, &open)? {
+                choices.extend(open.iter().map(|other| (*other, victims.clone())));
+                choices.push((node, victims));
+            }
         }
-        let events = choices.into_iter();
-        Some(
-            events
-                .map(|(node, victims)| Event::Place { set, node, victims })
-                .collect(),
-        )
+        let mut events = displacements(moment, set, &open);
+        for (node, victims) in choices {
+            let is_nominated =
+                !victims.is_empty() || (self.has_victims(set) && moment.awaits_victims(set, node));
+            events.push(Event::Place {
+                set,
+                node,
+                victims,
+                is_nominated,
+            });
+        }
+        Some(events)
     }
 
-    /// Nodes, each with its victims.
-    fn preemptions(&self, moment: Moment, set: usize) -> Option<Vec<(usize, Vec<usize>)>> {
+    /// Nodes, each with its victims. The nodes that are `open` have had theirs.
+    fn preemptions(
+        &self,
+        moment: Moment,
+        set: usize,
+        open: &[usize],
+    ) -> Option<Vec<(usize, Vec<usize>)>> {
+        /// The scheduler compares only so many nodes, from a random start.
+        const MOST_COMPARED: usize = 100;
         let gates = moment.gates(set);
         let mut choices = Vec::new();
         // The scheduler takes the node with the least harm, so none that is worse than another node at its worst.
-        let mut tolerable = None;
-        for node in moment.candidates(set) {
-            let preemption = Preemption {
-                moment,
-                set,
-                node,
-                gates: &gates,
-            };
-            let options = preemption.all_victims(self.snapshot.has_budgets)?;
+        let mut tolerable = open
+            .iter()
+            .map(|node| harm(moment, &moment.victims_on(*node)))
+            .min();
+        for node in moment.candidates(set).filter(|node| !open.contains(node)) {
+            let options = Preemption::new(moment, set, node, &gates)
+                .all_victims(self.snapshot.has_budgets)?;
             let worst = options.iter().map(|victims| harm(moment, victims)).max();
             tolerable = tolerable.into_iter().chain(worst).min();
             choices.extend(options.into_iter().map(|victims| (node, victims)));
         }
-        if !self.snapshot.has_budgets {
+        if !self.snapshot.has_budgets && choices.len() + open.len() <= MOST_COMPARED {
             choices.retain(|(_, victims)| Some(harm(moment, victims)) <= tolerable);
         }
         Some(choices)
@@ -230,24 +306,37 @@ impl<'a> Loss<'a> {
             .into_iter()
             .map(|node| (emptiness(moment, node), node));
         if let Some((_, node)) = scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
-            let victims = Vec::new();
-            return Some(Event::Place { set, node, victims });
+            return Some(Event::binding(set, node, Vec::new()));
         }
         if !self.has_victims(set) {
             return None;
         }
         let gates = moment.gates(set);
         moment.candidates(set).find_map(|node| {
-            let victims = Preemption {
-                moment,
-                set,
-                node,
-                gates: &gates,
-            }
-            .likely_victims()?;
-            Some(Event::Place { set, node, victims })
+            let victims = Preemption::new(moment, set, node, &gates).likely_victims()?;
+            Some(Event::binding(set, node, victims))
         })
     }
+}
+
+/// A nomination holds only against Pods of equal or lower priority, whether or not the others may preempt.
+fn displacements(moment: Moment, set: usize, open: &[usize]) -> Vec<Event> {
+    let mut events = Vec::new();
+    for node in moment.candidates(set) {
+        let mut nominees = Vec::from_iter(moment.below(moment.filters.shape(set).priority, node));
+        nominees.retain(|pod| moment.occupancy.pods[*pod].is_nominated);
+        if !nominees.is_empty()
+            && !open.contains(&node)
+            && moment.admits_without(set, node, &moment.gates(set), &nominees)
+        {
+            events.push(Event::Displace {
+                set,
+                node,
+                nominees,
+            });
+        }
+    }
+    events
 }
 
 /// The least fraction of any resource that is free.
@@ -268,74 +357,4 @@ fn harm(moment: Moment, victims: &[usize]) -> (Option<i64>, i64) {
         .clone()
         .map(|priority| priority - i64::from(i32::MIN));
     (priorities.max(), positive.sum())
-}
-
-/// A Pod that fits on no node, at one of them. The scheduler takes all Pods of lower priority away, and then puts back
-/// each that it can, highest priority first.
-struct Preemption<'a> {
-    moment: Moment<'a>,
-    set: usize,
-    node: usize,
-    gates: &'a [RuleGate<'a>],
-}
-
-impl Preemption<'_> {
-    fn fits_without(&self, gone: &[usize]) -> bool {
-        self.moment
-            .admits_without(self.set, self.node, self.gates, gone)
-    }
-
-    /// Highest priority first. `None` if taking them all away does not help.
-    fn lower_pods(&self) -> Option<Vec<usize>> {
-        let priority = self.moment.filters.shape(self.set).priority;
-        let mut lower: Vec<_> = self.moment.below(priority, self.node).collect();
-        lower.sort_by_key(|pod| Reverse(self.moment.priority_of(*pod)));
-        (!lower.is_empty() && self.fits_without(&lower)).then_some(lower)
-    }
-
-    /// `None` if the Pod cannot be spared.
-    fn spare(&self, gone: &[usize], pod: usize) -> Option<Vec<usize>> {
-        let rest: Vec<_> = gone.iter().copied().filter(|other| *other != pod).collect();
-        self.fits_without(&rest).then_some(rest)
-    }
-
-    fn likely_victims(&self) -> Option<Vec<usize>> {
-        let lower = self.lower_pods()?;
-        let turns = lower.iter();
-        Some(turns.fold(lower.clone(), |gone, pod| {
-            self.spare(&gone, *pod).unwrap_or(gone)
-        }))
-    }
-
-    /// For each order among Pods of one priority, which depends on their ages; or with budgets, among all.
-    fn all_victims(&self, in_any_order: bool) -> Option<BTreeSet<Vec<usize>>> {
-        const MOST_ORDERS: usize = 2000;
-        let (mut found, mut seen) = (BTreeSet::new(), BTreeSet::new());
-        let mut open = Vec::from_iter(self.lower_pods());
-        while let Some(gone) = open.pop() {
-            let spared = gone
-                .iter()
-                .filter_map(|&pod| Some((pod, self.spare(&gone, pod)?)));
-            let mut spared: Vec<_> = spared.collect();
-            let Some(first) = spared.first().map(|(pod, _)| self.moment.priority_of(*pod)) else {
-                found.insert(gone);
-                continue;
-            };
-            spared.retain(|(pod, _)| in_any_order || self.moment.priority_of(*pod) == first);
-            for (_, rest) in spared {
-                let kinds = rest.iter().map(|pod| &self.moment.occupancy.pods[*pod]);
-                let mut kinds: Vec<_> = kinds
-                    .map(|pod| (pod.set, pod.shape, pod.state == PodState::Running))
-                    .collect();
-                kinds.sort_unstable();
-                if seen.insert(kinds) {
-                    open.push(rest);
-                }
-            }
-            if seen.len() > MOST_ORDERS {
-                return None;
-            }
-        }
-        Some(found)
-    }
 }

@@ -224,6 +224,12 @@ impl Filters {
             .map_or(&[], |filters| &self.node_sets[filters.fits].members)
     }
 
+    /// By an anti-affinity or a host port, which count Terminating Pods too.
+    pub fn is_repelled_by(&self, set: usize, other: usize) -> bool {
+        let mut rules = self.rules(set).iter();
+        rules.any(|rule| rule.check.is_some_and(SkewCheck::is_exclusion) && rule.counts(other))
+    }
+
     pub fn may_preempt(&self, set: usize) -> bool {
         self.of_set(set).is_some_and(|filters| filters.may_preempt)
     }

@@ -10,6 +10,7 @@ mod filters;
 mod fresh;
 mod occupancy;
 mod orders;
+mod preemption;
 mod reasons;
 mod reckoning;
 mod room;
@@ -23,6 +24,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use drift::PodDrift;
+pub use events::DISK_STAYS_ATTACHED;
 pub use fresh::{FreshCluster, RoomBound, Shortage};
 pub use occupancy::PodState;
 pub use snapshot::{Cohort, ObservedPod, ObservedWorkload, Replacement, Snapshot};

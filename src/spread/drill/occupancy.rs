@@ -24,6 +24,8 @@ pub struct PlacedPod {
     pub node: usize,
     pub shape: usize,
     pub state: PodState,
+    /// It got its node by preemption, and may not be bound yet.
+    pub is_nominated: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +34,8 @@ pub enum PodState {
     Unready,
     /// It holds its room, and no spread rule counts it.
     Terminating,
+    /// It has ended its termination, or lost its nomination.
+    Gone,
     /// A Pod of this set took its place.
     PreemptedBy(usize),
 }
@@ -40,6 +44,10 @@ impl PlacedPod {
     /// Whether its controller still counts it.
     pub fn is_active(&self) -> bool {
         matches!(self.state, PodState::Running | PodState::Unready)
+    }
+
+    pub fn is_leaving(&self, lost: &[bool]) -> bool {
+        self.state == PodState::Terminating && !lost[self.node]
     }
 
     fn is_counted_by(&self, rule: &CountRule) -> bool {
@@ -75,8 +83,27 @@ impl Occupancy {
             node,
             shape: filters.shape_of_set[set],
             state: PodState::Running,
+            is_nominated: false,
         };
         self.add(filters, pod);
+    }
+
+    /// Gives the node to a waiting Pod of the set.
+    pub fn place(&mut self, filters: &Filters, set: usize, node: usize, is_nominated: bool) {
+        self.wanted[set] -= 1;
+        self.made[set] -= 1;
+        let at = self.pods.len();
+        self.add_new(filters, set, node);
+        self.pods[at].is_nominated = is_nominated;
+    }
+
+    /// Makes a nominated Pod wait again.
+    pub fn withdraw(&mut self, filters: &Filters, pod: usize) {
+        let pod = &mut self.pods[pod];
+        pod.state = PodState::Gone;
+        filters.shapes[pod.shape].give_back(&mut self.free[pod.node]);
+        self.wanted[pod.set] += 1;
+        self.made[pod.set] += 1;
     }
 
     pub fn pods_of(&self, set: usize) -> impl Iterator<Item = &PlacedPod> {
@@ -100,6 +127,19 @@ impl Occupancy {
     pub fn refund(&mut self, shape: &Footprint) {
         for charge in &shape.charges {
             self.quota_left[charge.line] += charge.amount;
+        }
+    }
+
+    /// Takes a Terminating Pod away.
+    pub fn exit(&mut self, filters: &Filters, pod: usize, quotas: &[QuotaLine]) {
+        let pod = &mut self.pods[pod];
+        let shape = &filters.shapes[pod.shape];
+        pod.state = PodState::Gone;
+        shape.give_back(&mut self.free[pod.node]);
+        for charge in &shape.charges {
+            if quotas[charge.line].counts_ended_pods() {
+                self.quota_left[charge.line] += charge.amount;
+            }
         }
     }
 
@@ -235,6 +275,26 @@ impl<'a> Moment<'a> {
                 let counted = gone.clone().filter(|pod| gate.rule.counts(pod.set));
                 gate.admits_without(node, counted.count())
             })
+    }
+
+    /// The Pods that have been preempted on the node.
+    pub fn victims_on(self, node: usize) -> Vec<usize> {
+        let mut pods = self.occupancy.on_node[node].clone();
+        pods.retain(|pod| matches!(self.occupancy.pods[*pod].state, PodState::PreemptedBy(_)));
+        pods
+    }
+
+    /// Whether the node is closed to the set for as long as its victims are Terminating.
+    pub fn awaits_victims(self, set: usize, node: usize) -> bool {
+        let mut free = self.occupancy.free[node].clone();
+        for victim in self.victims_on(node) {
+            let victim = &self.occupancy.pods[victim];
+            if self.filters.is_repelled_by(set, victim.set) {
+                return true;
+            }
+            self.filters.shapes[victim.shape].take_from(&mut free);
+        }
+        !self.filters.shape(set).fits_in(&free)
     }
 
     pub fn priority_of(self, pod: usize) -> i64 {

@@ -28,10 +28,18 @@ enum OrderStep {
     Evicted {
         pod: usize,
     },
+    Exited {
+        pod: usize,
+    },
     Made {
         set: usize,
     },
     Placed {
+        set: usize,
+        node: usize,
+        is_nominated: bool,
+    },
+    Withdrawn {
         set: usize,
         node: usize,
     },
@@ -40,6 +48,7 @@ enum OrderStep {
         node: usize,
         shape: usize,
         was_running: bool,
+        was_nominated: bool,
     },
 }
 
@@ -108,12 +117,18 @@ impl Loss<'_> {
             .iter()
             .filter(|pod| occupancy.pods[**pod].is_active());
         events.extend(waiting.map(|pod| Event::Evict(*pod)));
+        for &pod in &self.leaving {
+            if occupancy.pods[pod].state == PodState::Terminating {
+                events.push(Event::Exit(pod));
+            }
+        }
         Some(events)
     }
 
     fn may_not_happen(&self, event: &Event) -> bool {
         match event {
             Event::Evict(_) => false,
+            Event::Exit(_) | Event::Displace { .. } => true,
             Event::Make(set) | Event::Place { set, .. } => !self.is_sure(*set),
         }
     }
@@ -146,19 +161,40 @@ fn with_event(steps: &[OrderStep], event: &Event, occupancy: &Occupancy) -> Vec<
     let mut steps = steps.to_vec();
     match *event {
         Event::Evict(pod) => steps.push(OrderStep::Evicted { pod }),
+        Event::Exit(pod) => steps.push(OrderStep::Exited { pod }),
         Event::Make(set) => steps.push(OrderStep::Made { set }),
+        Event::Displace {
+            set,
+            node,
+            ref nominees,
+        } => {
+            steps.push(OrderStep::Placed {
+                set,
+                node,
+                is_nominated: false,
+            });
+            for set in nominees.iter().map(|pod| occupancy.pods[*pod].set) {
+                steps.push(OrderStep::Withdrawn { set, node });
+            }
+        }
         Event::Place {
             set,
             node,
             ref victims,
+            is_nominated,
         } => {
-            steps.push(OrderStep::Placed { set, node });
+            steps.push(OrderStep::Placed {
+                set,
+                node,
+                is_nominated,
+            });
             for victim in victims.iter().map(|pod| &occupancy.pods[*pod]) {
                 steps.push(OrderStep::Preempted {
                     set: victim.set,
-                    node,
+                    node: victim.node,
                     shape: victim.shape,
                     was_running: victim.state == PodState::Running,
+                    was_nominated: victim.is_nominated,
                 });
             }
         }

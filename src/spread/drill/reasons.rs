@@ -183,20 +183,8 @@ impl Loss<'_> {
         if wanted == 0 {
             return Vec::new();
         }
-        match &snapshot.cohorts[set].replacement {
-            Replacement::Unsure(why) => return vec![why.clone()],
-            Replacement::Never(_) => return vec!["it is Pending now".into()],
-            Replacement::Sure if snapshot.start().is_unexplained[set] => {
-                return vec![
-                    "a Pod is Pending or missing now, for a reason that strew does not see".into(),
-                ];
-            }
-            Replacement::Sure if self.may_return_to_lost_node(set) => {
-                return vec![
-                    "it tolerates a lost node, so a new Pod may be put there again".into(),
-                ];
-            }
-            Replacement::Sure => {}
+        if let Some(why) = self.uncertainty(set) {
+            return vec![why.into()];
         }
         let mut reasons = Vec::new();
         if made > 0 {

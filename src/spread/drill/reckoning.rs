@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::filters::Amounts;
+use super::filters::{Amounts, CountRule};
 use super::occupancy::{Moment, RuleGate};
 use super::room::{OpenNode, Pressure, Rivals};
 use crate::kube::resources::UNLIMITED;
@@ -128,6 +128,18 @@ impl CrowdedGate<'_> {
 }
 
 impl<'a> Reckoning<'a> {
+    /// How many of the Pods that an affinity follows are about to go.
+    fn leaving_company(self, rule: &CountRule) -> usize {
+        if rule.check.is_some() {
+            return 0;
+        }
+        let pods = rule
+            .counted
+            .iter()
+            .flat_map(|set| self.moment.occupancy.pods_of(*set));
+        pods.filter(|pod| pod.is_leaving(self.moment.lost)).count()
+    }
+
     /// `wanted` must not be 0.
     pub fn prospect(self, set: usize, wanted: usize) -> Prospect<'a> {
         let gates = self.moment.gates(set).into_iter().map(|gate| {
@@ -138,7 +150,7 @@ impl<'a> Reckoning<'a> {
                 .map(|other| self.rivals.by_set[*other] + self.at_risk.get(*other).unwrap_or(&0));
             CrowdedGate {
                 coming: coming.sum(),
-                going: going.sum(),
+                going: going.sum::<usize>() + self.leaving_company(gate.rule),
                 gate,
             }
         });

@@ -58,6 +58,8 @@ pub struct Cohort {
     pub replacement: Replacement,
     /// Why a Pod on a lost node is not replaced, though one that is preempted may be.
     pub held_on_loss: Option<&'static str>,
+    /// It mounts a disk that one node at a time can have.
+    pub has_attached_disk: bool,
     /// The set that must run, and all that it follows, before a Pod of this one is made.
     pub follows: Option<usize>,
 }
@@ -85,8 +87,8 @@ pub(super) struct InitialState {
     pub occupancy: Occupancy,
     /// The nodes that are down already.
     pub down: Vec<bool>,
-    /// By set: a Pod is Pending or missing, and nothing that strew knows of is in its way.
-    pub is_unexplained: Vec<bool>,
+    /// By set, what shows already that a new Pod may not run.
+    pub symptoms: Vec<Option<&'static str>>,
 }
 
 impl Snapshot {
@@ -113,9 +115,9 @@ impl Snapshot {
                 occupancy: &occupancy,
                 lost: &down,
             };
-            let is_unexplained = (0..self.sets.len()).map(|set| could_start(moment, set));
+            let symptoms = (0..self.sets.len()).map(|set| symptom(moment, set));
             InitialState {
-                is_unexplained: is_unexplained.collect(),
+                symptoms: symptoms.collect(),
                 filters,
                 occupancy,
                 down,
@@ -144,6 +146,7 @@ impl Snapshot {
                         node,
                         shape,
                         state,
+                        is_nominated: false,
                     },
                 ),
                 None if state == PodState::Terminating => {}
@@ -255,6 +258,15 @@ impl InitialState {
             lost: &self.down,
         }
     }
+}
+
+fn symptom(moment: Moment, set: usize) -> Option<&'static str> {
+    if could_start(moment, set) {
+        return Some("a Pod is Pending or missing now, for a reason that strew does not see");
+    }
+    let mut pods = moment.occupancy.pods_of(set);
+    let has_unready = pods.any(|pod| pod.state == PodState::Unready && !moment.lost[pod.node]);
+    (has_unready && moment.running(set) == 0).then_some("none of its Pods is ready now")
 }
 
 fn could_start(moment: Moment, set: usize) -> bool {
