@@ -22,6 +22,16 @@ pub(super) fn of_zones(zones: &Zones) -> Vec<Gap> {
             help,
         ));
     }
+    for at in &zones.written.views {
+        let message = "strew does not follow a `view`, so its zones are not judged".into();
+        let anchor = Anchor::Value(at.clone());
+        gaps.push(gap(
+            Reason::Unread,
+            anchor,
+            message,
+            "run `named-checkconf -z`",
+        ));
+    }
     for at in &zones.written.with_placeholder {
         let message = "these declarations hold a `${...}` whose value is not known, so their zones are not judged";
         let anchor = Anchor::Value(at.clone());

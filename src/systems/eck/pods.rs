@@ -6,8 +6,7 @@ use super::{
     CLUSTER_NAME, Elasticsearch, GROUP, NodeSet, STATEFULSET_NAME, Version, statefulset_name,
     version,
 };
-use crate::kube::OperatorManaged;
-use crate::kube::{Controller, Labels, PodSet, label};
+use crate::kube::{Controller, Labels, OperatorManaged, PodSet, PodUnknown, label};
 use crate::yaml::{Node, path};
 
 /// Each role that has a label, and the first Elasticsearch with it.
@@ -99,6 +98,14 @@ pub(super) fn has_tls(spec: &Node) -> bool {
         || !tls["certificate"]["secretName"].text().is_empty()
 }
 
+/// `None` if it is written and is no number, as a placeholder is.
+pub(super) fn node_count(node_set: &Node) -> Option<usize> {
+    match &node_set["count"] {
+        count if count.is_null() => Some(0),
+        count => Some(count.int()?.clamp(0, i32::MAX.into()) as usize),
+    }
+}
+
 impl Elasticsearch<'_> {
     pub fn pod_set(&self, node_set: &NodeSet) -> PodSet {
         let at = node_set.at.join(&path!["podTemplate", "spec"]);
@@ -111,6 +118,7 @@ impl Elasticsearch<'_> {
             )),
             ..OperatorManaged::default()
         };
+        let count = node_count(node_set.written);
         // ECK adds this with or without zone awareness.
         let mut pod = node_set.lowered["podTemplate"]["spec"].clone();
         default_affinity(&mut pod, &self.name);
@@ -123,14 +131,14 @@ impl Elasticsearch<'_> {
             title: Some(format!("NodeSet {} of {}", node_set.name, self.title())),
             at,
             labels_at: node_set.at.then("name"),
-            replicas: node_set.written["count"]
-                .int()
-                .unwrap_or(0)
-                .clamp(0, i32::MAX.into()) as usize,
+            replicas: count.unwrap_or(1),
             labels: self.pod_labels(node_set),
             ..PodSet::default()
         }
         .with_spec(&pod);
+        if count.is_none() {
+            set.doubt(PodUnknown::UnknownCount);
+        }
         let written = node_set.written["podTemplate"]["spec"]["topologySpreadConstraints"]
             .items()
             .len();

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value as Json, json};
 
-use super::pods::{Propagated, has_tls, propagated};
+use super::pods::{Propagated, has_tls, node_count, propagated};
 use super::template::{effective, settings};
 use super::{Awareness, DOWNWARD_LABELS, downward_labels, statefulset_name, version};
 use crate::kube::label;
@@ -142,7 +142,7 @@ fn fingerprints(resource: &Node) -> BTreeMap<String, Fingerprint> {
     let (shared, effective) = (of_cluster(resource), effective(resource));
     let mut all = BTreeMap::new();
     for node_set in effective["spec"]["nodeSets"].items() {
-        if node_set["count"].int().unwrap_or(0) > 0 {
+        if node_count(node_set) != Some(0) {
             let name =
                 statefulset_name(resource["metadata"]["name"].text(), node_set["name"].text());
             let mut fingerprint = shared.clone();

@@ -19,6 +19,8 @@ pub struct WrittenZones {
     pub others: Vec<OtherZone>,
     /// The files of declarations that cannot be read for an unknown value in them.
     pub with_placeholder: Vec<Location>,
+    /// The `view` statements, whose zones are not read.
+    pub views: Vec<Location>,
     pub faults: Vec<Fault>,
 }
 
@@ -114,6 +116,9 @@ impl WrittenZones {
         let (policies, server_lists) = (defined(&["dnssec-policy"]), defined(&SERVER_LISTS));
 
         for (declaration, declared_at) in statements {
+            if declaration.is("view") && !self.views.contains(&declared_at) {
+                self.views.push(declared_at.clone());
+            }
             let Some(apex) = zone_name(&declaration) else {
                 continue;
             };
