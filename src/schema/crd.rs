@@ -3,9 +3,11 @@
 use std::sync::LazyLock;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 
 use super::{Nulls, Shape};
+use crate::yaml::Node;
 
 /// What a kind is called, and where it is served.
 #[derive(Clone, Copy)]
@@ -45,6 +47,12 @@ pub const READY: Column = (
 );
 
 impl Schema {
+    /// The `spec` of an object, as far as it can be read. `None` if it has none.
+    pub fn read<T: DeserializeOwned>(&self, root: &Node) -> Option<T> {
+        let spec = Some(&root["spec"]).filter(|spec| spec.is_map())?;
+        self.spec.read_lenient(spec)
+    }
+
     pub fn custom_resource_definition(&self, names: Names) -> Option<Json> {
         let crd = self.crd.as_ref()?;
         let versions = names.versions.iter();

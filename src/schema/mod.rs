@@ -3,7 +3,6 @@
 //! A limit is stated once, on a type. `Shape` is what all three uses derive from.
 
 mod crd;
-
 mod lenient;
 mod reference;
 mod shape;
@@ -31,15 +30,10 @@ pub fn read_strictly<T: JsonSchema + DeserializeOwned>(
         root = serde_json::json!({}).into();
     }
     let shape = Shape::of::<T>(Nulls::Allowed);
-    if let Some(violation) = shape
-        .validate(&root, &yaml::Path::default())
-        .into_iter()
-        .next()
-    {
-        let span = root.locate(
-            &violation.path,
-            violation.breach == ViolationKind::UnknownField,
-        );
+    let violations = shape.validate(&root, &yaml::Path::default());
+    if let Some(violation) = violations.into_iter().next() {
+        let on_key = violation.breach == ViolationKind::UnknownField;
+        let span = root.locate(&violation.path, on_key);
         return Err(Failure::at(name, text, span, violation.message).help(violation.help));
     }
     let typed = shape

@@ -56,53 +56,29 @@ impl Shape {
     }
 
     fn absorb(&mut self, schema: &Json, definitions: &Json, nulls: Nulls, describe: bool) {
-        let child = |schema: &Json| {
-            let mut shape = Self::default();
-            shape.absorb(schema, definitions, nulls, describe);
-            shape.nullable &= nulls != Nulls::OutsideEnums || shape.keyword("enum").is_none();
-            shape
-        };
-        let strings = |value: &Json| -> Vec<String> {
-            let items = value
-                .as_array()
-                .map_or(std::slice::from_ref(value), Vec::as_slice);
-            items
-                .iter()
-                .filter_map(|item| Some(item.as_str()?.to_owned()))
-                .collect()
-        };
         for (keyword, value) in schema.as_object().into_iter().flatten() {
+            let text = value.as_str().unwrap_or_default();
             match keyword.as_str() {
                 "type" => strings(value)
                     .iter()
                     .for_each(|name| self.take_type(name, nulls)),
                 "x-kubernetes-int-or-string" => self.of = Type::IntOrString,
                 "required" => self.required.extend(strings(value)),
-                "properties" => self.fields.extend(
-                    value
-                        .as_object()
-                        .into_iter()
-                        .flatten()
-                        .map(|(k, v)| (k.clone(), child(v))),
-                ),
+                "properties" => {
+                    for (name, field) in value.as_object().into_iter().flatten() {
+                        let field = Self::child(field, definitions, nulls, describe);
+                        self.fields.push((name.clone(), field));
+                    }
+                }
                 "items" | "additionalProperties" if value.is_object() => {
-                    self.element = Some(Box::new(child(value)))
+                    self.element = Some(Box::new(Self::child(value, definitions, nulls, describe)))
                 }
                 "$ref" | "anyOf" | "$defs" | "$schema" | "title" | "additionalProperties" => {}
                 "default" if value.is_null() => {}
                 "description" if !describe => {}
-                "description" => self.set(
-                    keyword,
-                    value.as_str().unwrap_or_default().replace('\n', " ").into(),
-                ),
+                "description" => self.set(keyword, text.replace('\n', " ").into()),
                 "enum" => self.set(keyword, strings(value).into()),
-                "format"
-                    if value
-                        .as_str()
-                        .is_some_and(|format| format.starts_with("uint")) =>
-                {
-                    self.set(keyword, "int64".into())
-                }
+                "format" if text.starts_with("uint") => self.set(keyword, "int64".into()),
                 _ => self.set(keyword, value.clone()),
             }
         }
@@ -110,18 +86,19 @@ impl Shape {
         for alternative in schema["anyOf"].as_array().into_iter().flatten() {
             self.absorb(alternative, definitions, nulls, describe);
         }
-        if let Some(name) = schema["$ref"]
-            .as_str()
-            .and_then(|reference| reference.strip_prefix("#/$defs/"))
-        {
+        let reference = schema["$ref"].as_str().unwrap_or_default();
+        if let Some(name) = reference.strip_prefix("#/$defs/") {
             // The prose of the core types is what makes upstream's CRDs too large for `kubectl apply`.
-            self.absorb(
-                &definitions[name],
-                definitions,
-                nulls,
-                describe && !name.starts_with("io.k8s."),
-            );
+            let describe = describe && !name.starts_with("io.k8s.");
+            self.absorb(&definitions[name], definitions, nulls, describe);
         }
+    }
+
+    fn child(schema: &Json, definitions: &Json, nulls: Nulls, describe: bool) -> Self {
+        let mut shape = Self::default();
+        shape.absorb(schema, definitions, nulls, describe);
+        shape.nullable &= nulls != Nulls::OutsideEnums || shape.keyword("enum").is_none();
+        shape
     }
 
     fn take_type(&mut self, name: &str, nulls: Nulls) {
@@ -206,24 +183,16 @@ impl Shape {
             schema.insert("required".into(), self.required.clone().into());
         }
         if !self.fields.is_empty() {
-            schema.insert(
-                "properties".into(),
-                self.fields
-                    .iter()
-                    .map(|(name, shape)| (name.clone(), child(shape)))
-                    .collect(),
-            );
+            let fields = self.fields.iter();
+            let fields = fields.map(|(name, shape)| (name.clone(), child(shape)));
+            schema.insert("properties".into(), fields.collect());
         }
         if let Some(element) = &self.element {
-            schema.insert(
-                if self.of == Type::Array {
-                    "items"
-                } else {
-                    "additionalProperties"
-                }
-                .into(),
-                child(element),
-            );
+            let keyword = match self.of {
+                Type::Array => "items",
+                _ => "additionalProperties",
+            };
+            schema.insert(keyword.into(), child(element));
         }
         schema.into()
     }
@@ -235,7 +204,9 @@ impl Shape {
             Some(name) => schema.insert("type".into(), name.into()),
             None => schema.insert("x-kubernetes-int-or-string".into(), true.into()),
         };
-        schema.extend(self.nullable.then(|| ("nullable".into(), true.into())));
+        if self.nullable {
+            schema.insert("nullable".into(), true.into());
+        }
         schema.extend(self.keywords.iter().cloned());
         self.write(schema, Self::open_api)
     }
@@ -247,30 +218,32 @@ impl Shape {
             (None, Type::IntOrString) => vec!["integer", "string"],
             (None, _) => return json!({}),
         };
-        types.extend(self.nullable.then_some("null"));
+        if self.nullable {
+            types.push("null");
+        }
         let mut schema = Map::new();
-        schema.insert(
-            "type".into(),
-            if let [only] = types[..] {
-                only.into()
-            } else {
-                types.into()
-            },
-        );
-        schema.extend(
-            self.keywords
-                .iter()
-                .filter(|(name, _)| !name.starts_with("x-") && name != "format")
-                .cloned(),
-        );
-        if let Some(values) = schema
-            .get_mut("enum")
-            .and_then(Json::as_array_mut)
-            .filter(|_| self.nullable)
+        match types[..] {
+            [only] => schema.insert("type".into(), only.into()),
+            _ => schema.insert("type".into(), types.into()),
+        };
+        schema.extend(self.keywords.iter().cloned());
+        schema.retain(|name, _| !name.starts_with("x-") && name != "format");
+        if self.nullable
+            && let Some(Json::Array(values)) = schema.get_mut("enum")
         {
             values.push(Json::Null);
         }
-        schema.extend((!self.is_open()).then(|| ("additionalProperties".into(), false.into())));
+        if !self.is_open() {
+            schema.insert("additionalProperties".into(), false.into());
+        }
         self.write(schema, Self::json_schema)
+    }
+}
+
+/// Of a list, or of a single value.
+fn strings(value: &Json) -> Vec<String> {
+    match value {
+        Json::Array(items) => items.iter().flat_map(strings).collect(),
+        other => Vec::from_iter(other.as_str().map(String::from)),
     }
 }

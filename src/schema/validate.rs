@@ -59,13 +59,8 @@ impl Shape {
     }
 
     pub(super) fn choices(&self) -> Option<Vec<&str>> {
-        Some(
-            self.keyword("enum")?
-                .as_array()?
-                .iter()
-                .filter_map(Json::as_str)
-                .collect(),
-        )
+        let values = self.keyword("enum")?.as_array()?;
+        Some(values.iter().filter_map(Json::as_str).collect())
     }
 }
 
@@ -75,7 +70,12 @@ struct Validator {
 }
 
 impl Validator {
-    fn report(&mut self, breach: ViolationKind, message: String, help: impl Into<String>) {
+    /// `predicate` completes a sentence about the value at hand.
+    fn report(&mut self, breach: ViolationKind, predicate: &str, help: impl Into<String>) {
+        let message = match self.path.steps() {
+            [] => format!("the document {predicate}"),
+            _ => format!("`{}` {predicate}", self.path),
+        };
         self.found.push(Violation {
             breach,
             path: self.path.clone(),
@@ -85,44 +85,23 @@ impl Validator {
         });
     }
 
-    fn name(&self) -> String {
-        if self.path.steps().is_empty() {
-            "the document".into()
-        } else {
-            format!("`{}`", self.path)
-        }
-    }
-
     fn node(&mut self, shape: &Shape, node: &Node) {
         if node.is_null() {
             if !shape.nullable && shape.of != Type::Any && shape.keyword("default").is_none() {
-                let message = format!(
-                    "{} is null: `kubectl apply` drops it, and server-side apply refuses it",
-                    self.name()
-                );
-                self.report(
-                    ViolationKind::Null,
-                    message,
-                    "give it a value, or remove it",
-                );
+                let what = "is null: `kubectl apply` drops it, and server-side apply refuses it";
+                self.report(ViolationKind::Null, what, "give it a value, or remove it");
             }
         } else if !shape.fits(node) {
             self.wrong_type(shape, node);
         } else if let Some(text) = node.str() {
             self.string(shape, text);
         } else if let Some(number) = node.int() {
-            self.bounds(shape, ["minimum", "maximum"], number, |bound| {
-                bound.to_string()
-            });
+            self.bounds(shape, ["minimum", "maximum"], number, None);
         } else if shape.of == Type::Object {
             self.map(shape, node);
         } else if let Some(element) = &shape.element {
-            self.bounds(
-                shape,
-                ["minItems", "maxItems"],
-                node.items().len() as i64,
-                |size| count(size as usize, "item"),
-            );
+            let size = node.items().len() as i64;
+            self.bounds(shape, ["minItems", "maxItems"], size, Some("item"));
             for (index, item) in node.items().iter().enumerate() {
                 self.path.push(index);
                 self.node(element, item);
@@ -146,41 +125,30 @@ impl Validator {
             (Type::Array, _) => ("a list", "put it in brackets, or start each item with `- `"),
             (Type::Object | Type::Any, _) => ("a map", "write `key: value` pairs below it"),
         };
-        let found = node
-            .scalar()
-            .filter(|_| node.str().is_none())
-            .map_or(node.type_name().into(), |text| {
-                format!("{} ({text})", node.type_name())
-            });
-        self.report(
-            ViolationKind::WrongType,
-            format!("{} must be {wanted}, but it is {found}", self.name()),
-            help,
-        );
+        let found = match node.scalar().filter(|_| node.str().is_none()) {
+            Some(text) => format!("{} ({text})", node.type_name()),
+            None => node.type_name().into(),
+        };
+        let what = format!("must be {wanted}, but it is {found}");
+        self.report(ViolationKind::WrongType, &what, help);
     }
 
-    fn bounds(
-        &mut self,
-        shape: &Shape,
-        [least, most]: [&str; 2],
-        found: i64,
-        show: impl Fn(i64) -> String,
-    ) {
-        let bound = |keyword| shape.keyword(keyword).and_then(Json::as_i64);
-        let broken = (bound(least)
-            .filter(|least| found < *least)
-            .map(|least| ("least", least)))
-        .or(bound(most)
-            .filter(|most| found > *most)
-            .map(|most| ("most", most)));
-        if let Some((side, bound)) = broken {
-            let verb = if least == "minimum" { "is" } else { "has" };
-            self.report(
-                ViolationKind::Limit,
-                format!("{} {verb} {}", self.name(), show(found)),
-                format!("the {side} allowed is {}", show(bound)),
-            );
-        }
+    /// `found` is a count of `unit`, or with none, the value itself.
+    fn bounds(&mut self, shape: &Shape, keywords: [&str; 2], found: i64, unit: Option<&str>) {
+        let (side, bound) = match keywords.map(|name| shape.keyword(name)?.as_i64()) {
+            [Some(least), _] if found < least => ("least", least),
+            [_, Some(most)] if found > most => ("most", most),
+            _ => return,
+        };
+        let (what, bound) = match unit {
+            Some(unit) => (
+                format!("has {}", count(found as usize, unit)),
+                count(bound as usize, unit),
+            ),
+            None => (format!("is {found}"), bound.to_string()),
+        };
+        let help = format!("the {side} allowed is {bound}");
+        self.report(ViolationKind::Limit, &what, help);
     }
 
     fn string(&mut self, shape: &Shape, text: &str) {
@@ -201,16 +169,10 @@ impl Validator {
             });
         }
         let before = self.found.len();
-        self.bounds(
-            shape,
-            ["minLength", "maxLength"],
-            text.chars().count() as i64,
-            |size| count(size as usize, "character"),
-        );
-        let help = match (
-            shape.keyword("format").and_then(Json::as_str),
-            shape.pattern(),
-        ) {
+        let length = text.chars().count() as i64;
+        self.bounds(shape, ["minLength", "maxLength"], length, Some("character"));
+        let format = shape.keyword("format").and_then(Json::as_str);
+        let help = match (format, shape.pattern()) {
             _ if self.found.len() > before => return,
             (Some("byte"), _) if !is_base64(text) => "it must be base64, on one line".into(),
             (Some("date-time"), _) if !is_date_time(text) => {
@@ -219,11 +181,7 @@ impl Validator {
             (_, Some(pattern)) if !pattern.is_match(text) => format!("it must match `{pattern}`"),
             _ => return,
         };
-        self.report(
-            ViolationKind::Limit,
-            format!("{} is malformed", self.name()),
-            help,
-        );
+        self.report(ViolationKind::Limit, "is malformed", help);
     }
 
     fn map(&mut self, shape: &Shape, node: &Node) {
@@ -235,40 +193,30 @@ impl Validator {
                 None if shape.is_open() => {}
                 None => {
                     let near = nearest(&entry.key, shape.field_names());
-                    let below = shape
-                        .fields
-                        .iter()
-                        .find(|(_, field)| field.field_names().any(|name| name == entry.key));
-                    let help = match (near, below) {
-                        (Some(near), _) => did_you_mean(near),
-                        (None, Some((parent, _))) => format!("it belongs under `{parent}`"),
-                        (None, None) => {
-                            format!("the fields here are {}", code_list(shape.field_names()))
-                        }
-                    };
                     meant.extend(near);
-                    self.report(
-                        ViolationKind::UnknownField,
-                        format!("{} is not a known field", self.name()),
-                        help,
-                    );
+                    let help = near.map_or_else(|| where_else(shape, &entry.key), did_you_mean);
+                    self.report(ViolationKind::UnknownField, "is not a known field", help);
                 }
             }
             self.path.pop();
         }
-        for name in shape
-            .required
-            .iter()
-            .filter(|name| node.entry(name).is_none() && !meant.contains(&name.as_str()))
-        {
-            self.path.push(name.as_str());
-            self.report(
-                ViolationKind::MissingField,
-                format!("{} is required", self.name()),
-                format!("add `{name}`"),
-            );
-            self.path.pop();
+        for name in &shape.required {
+            if node.entry(name).is_none() && !meant.contains(&name.as_str()) {
+                self.path.push(name.as_str());
+                let help = format!("add `{name}`");
+                self.report(ViolationKind::MissingField, "is required", help);
+                self.path.pop();
+            }
         }
+    }
+}
+
+/// The help for a key that is no slip for one of the map's own.
+fn where_else(shape: &Shape, key: &str) -> String {
+    let mut fields = shape.fields.iter();
+    match fields.find(|(_, field)| field.field_names().any(|name| name == key)) {
+        Some((parent, _)) => format!("it belongs under `{parent}`"),
+        None => format!("the fields here are {}", code_list(shape.field_names())),
     }
 }
 
@@ -278,8 +226,11 @@ fn is_base64(text: &str) -> bool {
         .strip_suffix("==")
         .or(text.strip_suffix('='))
         .unwrap_or(text);
-    let is_digit = |byte: u8| byte.is_ascii_alphanumeric() || b"+/".contains(&byte);
-    !text.is_empty() && text.len().is_multiple_of(4) && digits.bytes().all(is_digit)
+    !text.is_empty()
+        && text.len().is_multiple_of(4)
+        && digits
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"+/".contains(&byte))
 }
 
 /// RFC 3339 without leap seconds, which is far narrower than what jiff reads as a timestamp.

@@ -83,56 +83,50 @@ impl Bounds {
             .map(|component| SearchedComponent::new(&problem, component, &mut effort))
             .collect();
 
-        let outages = problem
-            .domains
-            .iter()
-            .map(|domain| Outage {
-                domain: domain.clone(),
-                ..Outage::default()
-            })
-            .collect();
+        let outages = problem.domains.iter().map(|domain| Outage {
+            domain: domain.clone(),
+            ..Outage::default()
+        });
         let mut bounds = Self {
             exact: true,
-            outages,
+            outages: outages.collect(),
             ..Self::default()
         };
-        let (mut most, mut effort) = (
-            vec![0; problem.domains.len()],
-            Effort(if losses { EFFORT } else { 0 }),
-        );
+        let mut effort = Effort(if losses { EFFORT } else { 0 });
         for part in &parts {
-            let pending = part.pending();
-            bounds.pending = Pending {
-                min: bounds.pending.min + pending.min,
-                max: bounds.pending.max + pending.max,
-            };
-            let mut known = BTreeMap::new();
-            for (domain, target) in part.targets(most.len()).into_iter().enumerate() {
-                let (held, survivors, pending) = *known.entry(target).or_insert_with(|| {
-                    let (held, survivors) = part.before_loss(target);
-                    let pending = part.after_loss(target, &mut effort);
-                    bounds.exact &= pending.is_some() || !losses;
-                    (held, survivors, pending.unwrap_or(part.pods() - survivors))
-                });
-                most[domain] += held;
-                bounds.outages[domain].most_held += held;
-                bounds.outages[domain].survivors += survivors;
-                bounds.outages[domain].pending += pending;
-            }
-            bounds.exact &= part.ends.is_some();
+            bounds.add(part, losses, &mut effort);
         }
-        bounds.inexact_because =
-            (!bounds.exact).then(|| unmodelled.unwrap_or("the search passed its budget"));
-        bounds.most_in_one_domain = most.iter().copied().max().unwrap_or(0);
-        let fullest = most
-            .iter()
-            .position(|held| *held == bounds.most_in_one_domain);
-        if let Some(fullest) = fullest.filter(|_| parts.iter().all(|part| part.ends.is_some())) {
-            let mut held = vec![0; most.len()];
-            parts.iter().for_each(|part| part.draw(fullest, &mut held));
-            bounds.worst_case = problem.domains.into_iter().zip(held).collect();
+        if !bounds.exact {
+            bounds.inexact_because = unmodelled.or(Some("the search passed its budget"));
+        }
+        let most = bounds.outages.iter().map(|outage| outage.most_held);
+        // Of equals, `max_by_key` takes the last, and the first should win.
+        if let Some((fullest, most)) = most.enumerate().rev().max_by_key(|(_, most)| *most) {
+            bounds.most_in_one_domain = most;
+            if parts.iter().all(|part| part.ends.is_some()) {
+                let mut held = vec![0; problem.domains.len()];
+                parts.iter().for_each(|part| part.draw(fullest, &mut held));
+                bounds.worst_case = problem.domains.into_iter().zip(held).collect();
+            }
         }
         bounds
+    }
+
+    fn add(&mut self, part: &SearchedComponent, losses: bool, effort: &mut Effort) {
+        let pending = part.pending();
+        self.pending.min += pending.min;
+        self.pending.max += pending.max;
+        self.exact &= part.ends.is_some();
+        let (targets, mut known) = (part.targets(self.outages.len()), BTreeMap::new());
+        for (outage, target) in self.outages.iter_mut().zip(targets) {
+            let ((held, survivors), pending) = *known
+                .entry(target)
+                .or_insert_with(|| (part.before_loss(target), part.after_loss(target, effort)));
+            self.exact &= pending.is_some() || !losses;
+            outage.most_held += held;
+            outage.survivors += survivors;
+            outage.pending += pending.unwrap_or(part.pods() - survivors);
+        }
     }
 }
 
@@ -188,12 +182,12 @@ impl SearchedComponent {
     }
 
     fn pods(&self) -> usize {
-        self.layout
+        let in_focus = self
+            .layout
             .classes
             .iter()
-            .filter(|class| class.is_in_focus())
-            .map(|class| class.pods * self.scale)
-            .sum()
+            .filter(|class| class.is_in_focus());
+        in_focus.map(|class| class.pods * self.scale).sum()
     }
 
     fn rows<'a>(&self, state: &'a SearchState) -> impl Iterator<Item = StateRow<'a>> + use<'a> {
@@ -230,20 +224,16 @@ impl SearchedComponent {
 
     /// The Pods in focus that could use one of the blocks picked, if they were alone.
     fn able(&self, picked: impl Fn(usize, &Block) -> bool) -> usize {
-        let fits = |class: usize| {
-            self.layout
-                .blocks
-                .iter()
-                .enumerate()
-                .any(|(at, block)| picked(at, block) && block.unit.fits[class])
-        };
-        self.layout
-            .classes
-            .iter()
-            .enumerate()
-            .filter(|(at, class)| class.is_in_focus() && fits(*at))
-            .map(|(_, class)| class.pods * self.scale)
-            .sum()
+        let mut pods = 0;
+        for (at, class) in self.layout.classes.iter().enumerate() {
+            let mut blocks = self.layout.blocks.iter().enumerate();
+            if class.is_in_focus()
+                && blocks.any(|(number, block)| picked(number, block) && block.unit.fits[at])
+            {
+                pods += class.pods * self.scale;
+            }
+        }
+        pods
     }
 
     fn targets(&self, domains: usize) -> Vec<Goal> {
@@ -261,17 +251,12 @@ impl SearchedComponent {
     }
 
     fn pending(&self) -> Pending {
-        let waiting = || {
-            self.ends
-                .iter()
-                .flatten()
-                .map(|end| self.pods() - self.placed(end, |_| true))
-        };
+        let ends = self.ends.iter().flatten();
+        let placed = ends.map(|end| self.placed(end, |_| true));
+        let most = placed.clone().max();
         Pending {
-            min: waiting()
-                .min()
-                .unwrap_or_else(|| self.pods() - self.able(|_, _| true)),
-            max: waiting().max().unwrap_or(self.pods()),
+            min: self.pods() - most.unwrap_or_else(|| self.able(|_, _| true)),
+            max: self.pods() - placed.min().unwrap_or(0),
         }
     }
 
@@ -280,80 +265,64 @@ impl SearchedComponent {
         let Some(ends) = &self.ends else {
             let on_key =
                 (0..self.layout.counters.len()).filter(|at| self.layout.counters[*at].key == 0);
-            return (
-                on_key
-                    .filter_map(|at| self.layout.ceiling(at, false))
-                    .fold(self.able(|at, block| target.covers(at, block)), usize::min),
-                0,
-            );
+            let ceilings = on_key.filter_map(|at| self.layout.ceiling(at, false));
+            let able = self.able(|at, block| target.covers(at, block));
+            return (ceilings.fold(able, usize::min), 0);
         };
-        let each = || ends.iter().map(|end| (self.held(end, target), end));
-        (
-            each().map(|(held, _)| held).max().unwrap_or(0),
-            each()
-                .map(|(held, end)| self.placed(end, |_| true) - held)
-                .min()
-                .unwrap_or(0),
-        )
+        let ends = ends.iter();
+        let held = ends.clone().map(|end| self.held(end, target));
+        let elsewhere = ends.map(|end| self.placed(end, |_| true) - self.held(end, target));
+        (held.max().unwrap_or(0), elsewhere.min().unwrap_or(0))
     }
 
     /// The most Pods left without a working node, from any end state, once the target is lost.
     fn after_loss(&self, target: Goal, effort: &mut Effort) -> Option<usize> {
-        let (ends, mut layout) = (
-            self.ends.as_ref().filter(|_| effort.0 > 0)?,
-            self.layout.clone(),
-        );
-        let mut starts = Vec::new();
+        let ends = self.ends.as_ref().filter(|_| effort.0 > 0)?;
+        let (mut layout, mut starts) = (self.layout.clone(), Vec::new());
         if let Goal::UnitOf(at) = target {
             let block = &mut layout.blocks[at];
-            let (size, members) = (
-                block.members.len(),
-                block.members.split_off(block.members.len() - 1),
-            );
             let lost = Block {
-                members,
+                members: block.members.split_off(block.members.len() - 1),
                 lost: true,
                 ..block.clone()
             };
             layout.blocks.push(lost);
-            for end in ends {
-                let rows = || self.rows(end).filter(|row| row.block == at);
-                if rows().map(|row| row.units).sum::<usize>() < size {
-                    starts.push(end.clone());
-                }
-                starts.extend(rows().map(|row| {
-                    let mut rest = end.clone();
-                    rest.change(at, row.pods, false);
-                    rest
-                }));
-            }
+            starts.extend(ends.iter().flat_map(|end| self.without_a_unit(end, at)));
         } else {
-            layout
-                .blocks
-                .iter_mut()
-                .enumerate()
-                .for_each(|(at, block)| block.lost = target.covers(at, block));
-            starts.extend(
-                ends.iter()
-                    .map(|end| end.without(layout.classes.len(), |at| layout.blocks[at].lost)),
-            );
+            for (at, block) in layout.blocks.iter_mut().enumerate() {
+                block.lost = target.covers(at, block);
+            }
+            for end in ends {
+                starts.push(end.without(layout.classes.len(), |at| layout.blocks[at].lost));
+            }
         }
-        layout
-            .end_states(starts, effort)?
+        let ends = layout.end_states(starts, effort)?;
+        let running = ends
             .iter()
-            .map(|end| self.pods() - self.placed(end, |at| !layout.blocks[at].lost))
-            .max()
+            .map(|end| self.placed(end, |at| !layout.blocks[at].lost));
+        Some(self.pods() - running.min()?)
+    }
+
+    /// What is left of the state, for each kind of unit that the block can lose.
+    fn without_a_unit(&self, state: &SearchState, block: usize) -> Vec<SearchState> {
+        let (mut rests, mut occupied) = (Vec::new(), 0);
+        for row in self.rows(state).filter(|row| row.block == block) {
+            let mut rest = state.clone();
+            rest.change(block, row.pods, false);
+            rests.push(rest);
+            occupied += row.units;
+        }
+        if occupied < self.layout.blocks[block].members.len() {
+            rests.insert(0, state.clone());
+        }
+        rests
     }
 
     /// Adds to `held` an end state that puts the most Pods in the domain `fullest`.
     fn draw(&self, fullest: usize, held: &mut [usize]) {
         let target = self.targets(held.len())[fullest];
-        let Some(end) = self
-            .ends
-            .iter()
-            .flatten()
-            .max_by_key(|end| self.held(end, target))
-        else {
+        let ends = self.ends.iter().flatten();
+        let Some(end) = ends.max_by_key(|end| self.held(end, target)) else {
             return;
         };
         for (at, block) in self.layout.blocks.iter().enumerate() {
@@ -361,18 +330,12 @@ impl SearchedComponent {
             let mut loads: Vec<_> = rows
                 .flat_map(|row| std::iter::repeat_n(self.on_unit(row), row.units))
                 .collect();
-            let mut domains: Vec<_> = block
-                .members
-                .iter()
-                .flatten()
-                .map(|domain| *domain as usize)
-                .collect();
+            let mut domains = Vec::from_iter(block.members.iter().flatten().map(|at| *at as usize));
             loads.sort_unstable_by(|a, b| b.cmp(a));
             domains.sort_by_key(|domain| (*domain != fullest, *domain));
-            domains
-                .into_iter()
-                .zip(loads)
-                .for_each(|(domain, load)| held[domain] += load);
+            for (domain, load) in domains.into_iter().zip(loads) {
+                held[domain] += load;
+            }
         }
     }
 }

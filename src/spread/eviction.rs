@@ -83,21 +83,27 @@ impl<'a> Cover<'a> {
         if let Some(selector) = &budget.selector {
             let shared = selector.without_per_pod_terms();
             let sets = census.selected(budget.namespace.as_deref(), budget.visibility, &shared);
-            let pods_of = |at: usize| Selected::of(at, &census.sets[at], selector);
-            selected.extend(sets.into_iter().filter_map(pods_of));
+            for at in sets {
+                selected.extend(Selected::of(at, &census.sets[at], selector));
+            }
         }
         Self { budget, selected }
     }
 
     pub fn of_set(&self, set: usize) -> Option<&Selected> {
-        let found = self.selected.binary_search_by_key(&set, |it| it.set);
+        let found = self
+            .selected
+            .binary_search_by_key(&set, |selected| selected.set);
         found.ok().map(|at| &self.selected[at])
     }
 }
 
 impl<'a> Evictions<'a> {
     pub fn new(census: &SelectorIndex<'a>, budgets: &'a [Budget], nodes_are_known: bool) -> Self {
-        let covers: Vec<_> = budgets.iter().map(|it| Cover::new(it, census)).collect();
+        let covers: Vec<_> = budgets
+            .iter()
+            .map(|budget| Cover::new(budget, census))
+            .collect();
         let mut budgets_of = vec![Vec::new(); census.sets.len()];
         for (at, cover) in covers.iter().enumerate() {
             for selected in &cover.selected {
@@ -125,12 +131,11 @@ impl<'a> Evictions<'a> {
 
     /// Two budgets that select one Pod of the set, which then cannot be evicted at all.
     pub fn overlap(&self, set: usize) -> Option<[&'a Budget; 2]> {
-        let covering = || {
-            let covers = self.budgets_of(set);
-            covers.filter_map(|cover| Some((cover.budget, cover.of_set(set)?)))
-        };
-        for (at, (first, ours)) in covering().enumerate() {
-            for (second, theirs) in covering().skip(at + 1) {
+        let covers = self.budgets_of(set);
+        let covering =
+            Vec::from_iter(covers.filter_map(|cover| Some((cover.budget, cover.of_set(set)?))));
+        for (at, &(first, ours)) in covering.iter().enumerate() {
+            for &(second, theirs) in &covering[at + 1..] {
                 let together = first.visibility.sees(second.visibility)
                     && second.visibility.sees(first.visibility);
                 if together && ours.shares_a_pod_with(theirs) {
@@ -169,8 +174,11 @@ impl<'a> Evictions<'a> {
                 }
             }
         }
-        let longest_lived = |at: &usize| self.sets[*at].is_transient;
-        if let Some(at) = unscalable.into_iter().min_by_key(longest_lived) {
+        // The one that lives longest is named.
+        if let Some(&at) = unscalable
+            .iter()
+            .min_by_key(|at| self.sets[**at].is_transient)
+        {
             return Allowance::Uncomputable(at);
         }
         let needed = match cover.budget.limit {
@@ -210,11 +218,7 @@ impl WorstCase<'_, '_> {
 
     /// A drain stalls if more of a node's Pods have nowhere else to go than their budget lets be away.
     fn replacements(&self, members: &[usize], allowed: usize) -> Progress {
-        let pods: usize = members
-            .iter()
-            .map(|at| self.census.sets[*at].replicas)
-            .sum();
-        if allowed >= pods || matches!(self.cluster, Cluster::Zones(_)) {
+        if allowed >= self.census.pods(members) || matches!(self.cluster, Cluster::Zones(_)) {
             return Progress::Ends;
         }
         let by_host = WorstCase {

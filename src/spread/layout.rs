@@ -56,16 +56,14 @@ impl Block {
 
 impl UnitLayout {
     pub fn new(problem: &SearchProblem, component: &[usize]) -> Self {
-        let narrow = |counter: &Counter| Counter {
-            counts: component.iter().map(|at| counter.counts[*at]).collect(),
-            ..counter.clone()
-        };
+        let mut counters = problem.counters.clone();
+        for counter in &mut counters {
+            counter.counts = component.iter().map(|at| counter.counts[*at]).collect();
+        }
+        let classes = component.iter().map(|at| problem.classes[*at].clone());
         let mut layout = Self {
-            classes: component
-                .iter()
-                .map(|at| problem.classes[*at].clone())
-                .collect(),
-            counters: problem.counters.iter().map(narrow).collect(),
+            classes: classes.collect(),
+            counters,
             private: Vec::new(),
             blocks: Vec::new(),
             turnover: None,
@@ -74,20 +72,15 @@ impl UnitLayout {
             layout.forget_unused_counters();
             layout.arrange(layout.units(problem), problem.keys.len());
             // If every block is roomy, the private keys never matter, and dropping them may reveal more symmetry.
-            let on_private = |counter: &Counter| layout.private[counter.key];
-            if !layout.counters.iter().any(on_private)
-                || !layout
-                    .blocks
-                    .iter()
-                    .all(|block| block.roomy || !block.unit.is_usable())
-            {
+            let counters = layout.counters.iter();
+            let on_private = Vec::from_iter(counters.map(|counter| layout.private[counter.key]));
+            let mut usable = layout.blocks.iter().filter(|block| block.unit.is_usable());
+            if !on_private.contains(&true) || !usable.all(|block| block.roomy) {
                 return layout;
             }
-            let dropped: Vec<_> = layout.counters.iter().map(on_private).collect();
-            layout
-                .classes
-                .iter_mut()
-                .for_each(|class| class.checks.retain(|check| !dropped[check.counter]));
+            for class in &mut layout.classes {
+                class.checks.retain(|check| !on_private[check.counter]);
+            }
         }
     }
 
@@ -97,15 +90,10 @@ impl UnitLayout {
 
     fn forget_unused_counters(&mut self) {
         let mut used = Interner::new();
-        self.classes
-            .iter_mut()
-            .flat_map(|class| &mut class.checks)
-            .for_each(|check| check.counter = used.number(check.counter));
-        self.counters = used
-            .1
-            .into_iter()
-            .map(|at| self.counters[at].clone())
-            .collect();
+        for check in self.classes.iter_mut().flat_map(|class| &mut class.checks) {
+            check.counter = used.number(check.counter);
+        }
+        self.counters = used.1.iter().map(|at| self.counters[*at].clone()).collect();
     }
 
     fn units(&self, problem: &SearchProblem) -> Vec<Unit> {
@@ -114,101 +102,66 @@ impl UnitLayout {
             .collect();
         let mut units = Interner::new();
         for node in 0..problem.keys[0].len() {
+            let keys = problem.keys.iter().zip(&used);
+            let (classes, counters, masks) =
+                (self.classes.iter(), self.counters.iter(), &problem.masks);
             units.number(Unit {
-                domains: problem
-                    .keys
-                    .iter()
-                    .zip(&used)
-                    .map(|(domains, used)| domains[node].filter(|_| *used))
-                    .collect(),
-                fits: self
-                    .classes
-                    .iter()
-                    .map(|class| problem.masks[class.fits][node])
-                    .collect(),
-                takes_part: self
-                    .counters
-                    .iter()
-                    .map(|counter| problem.masks[counter.nodes][node])
-                    .collect(),
+                domains: keys.map(|(of, used)| of[node].filter(|_| *used)).collect(),
+                fits: classes.map(|class| masks[class.fits][node]).collect(),
+                takes_part: counters.map(|counter| masks[counter.nodes][node]).collect(),
             });
         }
         // A unit that no Pod can use matters only as a domain that stays empty, and not if a usable one stands for it.
-        let roles = |unit: &Unit| -> Vec<_> {
-            let counters = self
-                .counters
-                .iter()
-                .enumerate()
-                .filter(|(at, _)| unit.takes_part[*at]);
-            counters
-                .map(|(at, counter)| (at, unit.domains[counter.key], unit.domains[0]))
-                .collect()
-        };
-        let covered: FxHashSet<_> = units
-            .1
-            .iter()
-            .filter(|unit| unit.is_usable())
-            .flat_map(roles)
-            .collect();
+        let mut units = units.1;
+        let usable = units.iter().filter(|unit| unit.is_usable());
+        let covered: FxHashSet<_> = usable.flat_map(|unit| self.roles(unit)).collect();
+        units.retain(|unit| {
+            unit.is_usable() || !self.roles(unit).all(|role| covered.contains(&role))
+        });
         units
-            .1
-            .into_iter()
-            .filter(|unit| {
-                unit.is_usable() || !roles(unit).iter().all(|role| covered.contains(role))
-            })
-            .collect()
+    }
+
+    /// Each counter in which the unit takes part, with its domain there and its domain on key 0.
+    fn roles(&self, unit: &Unit) -> impl Iterator<Item = (usize, Option<u32>, Option<u32>)> {
+        let counters = (0..self.counters.len()).filter(|at| unit.takes_part[*at]);
+        counters.map(|at| (at, unit.domains[self.counters[at].key], unit.domains[0]))
     }
 
     fn arrange(&mut self, units: Vec<Unit>, keys: usize) {
-        let is_private = |key: usize| {
-            let mut seen = FxHashSet::default();
-            units
-                .iter()
-                .filter_map(|unit| unit.domains[key])
-                .all(|domain| seen.insert(domain))
-        };
-        self.private = (0..keys).map(is_private).collect();
-        let (mut kinds, mut members) = (Interner::new(), FxHashMap::<usize, Vec<_>>::default());
+        self.private = (0..keys).map(|key| is_private(&units, key)).collect();
+        self.blocks.clear();
+        let mut kinds = Interner::new();
         for mut unit in units {
             let asked = unit.domains[0];
-            unit.domains
-                .iter_mut()
-                .zip(&self.private)
-                .filter(|(_, private)| **private)
-                .for_each(|(domain, _)| *domain = domain.map(|_| 0));
-            members.entry(kinds.number(unit)).or_default().push(asked);
+            for key in (0..keys).filter(|key| self.private[*key]) {
+                unit.domains[key] = unit.domains[key].and(Some(0));
+            }
+            let at = kinds.number(unit.clone());
+            if at == self.blocks.len() {
+                self.blocks.push(Block {
+                    unit,
+                    members: Vec::new(),
+                    roomy: false,
+                    lost: false,
+                });
+            }
+            self.blocks[at].members.push(asked);
         }
-        let block = |(at, unit)| Block {
-            unit,
-            members: members.remove(&at).unwrap_or_default(),
-            roomy: false,
-            lost: false,
-        };
-        self.blocks = kinds.1.into_iter().enumerate().map(block).collect();
+        self.mark_roomy_blocks();
+    }
 
-        let ceilings: Vec<_> = (0..self.counters.len())
-            .map(|at| {
-                self.ceiling(at, true)
-                    .filter(|_| !self.private[self.counters[at].key])
-            })
-            .collect();
+    fn mark_roomy_blocks(&mut self) {
+        let shared = (0..self.counters.len()).filter(|at| !self.private[self.counters[*at].key]);
+        let ceilings = Vec::from_iter(shared.filter_map(|at| Some((at, self.ceiling(at, true)?))));
         let pods = self.pods();
         for block in &mut self.blocks {
-            let bounded = ceilings
-                .iter()
-                .zip(&block.unit.takes_part)
-                .filter_map(|(ceiling, takes_part)| ceiling.filter(|_| *takes_part));
-            let has_private = block
-                .unit
-                .domains
-                .iter()
-                .zip(&self.private)
-                .any(|(domain, private)| *private && domain.is_some());
+            let bounded = ceilings.iter().filter(|(at, _)| block.unit.takes_part[*at]);
+            let enough = bounded.map(|(_, most)| most + 1).fold(pods, usize::min);
+            let mut keys = block.unit.domains.iter().zip(&self.private);
+            let has_private = keys.any(|(domain, private)| *private && domain.is_some());
             // Where key 0 is private, which unit holds a Pod is the very question.
             let asked_apart = self.private[0] && block.unit.domains[0].is_some();
-            block.roomy = !asked_apart
-                && (!has_private
-                    || block.members.len() >= bounded.map(|most| most + 1).fold(pods, usize::min));
+            block.roomy = !asked_apart && (!has_private || block.members.len() >= enough);
         }
     }
 
@@ -222,16 +175,14 @@ impl UnitLayout {
             .iter()
             .map(|class| class.checks.iter().find(|check| check.counter == at))
             .collect::<Option<_>>()?;
-        let blocks = || self.blocks.iter().filter(|block| block.unit.takes_part[at]);
+        let blocks = self.blocks.iter().filter(|block| block.unit.takes_part[at]);
         let mut by_asked = FxHashMap::<_, BTreeSet<_>>::default();
-        for block in blocks() {
-            by_asked
-                .entry(block.unit.domains[0])
-                .or_default()
-                .insert(block.unit.domains[counter.key]);
+        for block in blocks.clone() {
+            let within = by_asked.entry(block.unit.domains[0]).or_default();
+            within.insert(block.unit.domains[counter.key]);
         }
         let domains = if self.private[counter.key] {
-            blocks().map(|block| block.members.len()).sum()
+            blocks.map(|block| block.members.len()).sum()
         } else {
             by_asked.values().flatten().collect::<BTreeSet<_>>().len()
         };
@@ -239,13 +190,15 @@ impl UnitLayout {
         if checks.iter().all(|check| check.min_domains > domains) {
             return Some(lead);
         }
-        let lost = by_asked
-            .values()
-            .map(BTreeSet::len)
-            .max()
-            .filter(|_| after_loss)
-            .unwrap_or(0);
+        let largest = by_asked.values().map(BTreeSet::len).max();
+        let lost = largest.filter(|_| after_loss).unwrap_or(0);
         // A domain reaches `lead + n` only once every other has `n`.
         Some(lead + self.pods().saturating_sub(lead) / domains.saturating_sub(lost).max(1))
     }
+}
+
+fn is_private(units: &[Unit], key: usize) -> bool {
+    let mut seen = FxHashSet::default();
+    let mut domains = units.iter().filter_map(|unit| unit.domains[key]);
+    domains.all(|domain| seen.insert(domain))
 }

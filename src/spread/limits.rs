@@ -190,43 +190,42 @@ impl<'a> WorstCase<'a, '_> {
     fn limit_by_volumes(&self, bounds: &mut Bounds, made: &[(usize, usize)]) {
         let pods = made.iter().map(|(_, pods)| pods).sum();
         for set in made.iter().map(|(at, _)| &self.census.sets[*at]) {
-            let mut shared = set
-                .claims
-                .iter()
-                .filter(|_| set.replicas > 1 && set.controller != Controller::DaemonSet);
-            let shared = shared.find(|claim| {
-                claim
-                    .volume
-                    .as_ref()
-                    .is_some_and(|volume| volume.access != Access::Many)
-            });
-            let early = set
-                .needs
-                .storage
-                .placed_early_by
-                .as_ref()
-                .filter(|_| self.key != HOSTNAME);
-            let reason = match (shared, early) {
-                (Some(claim), _) => format!(
-                    "its Pods share the claim `{}`, which one node can mount",
-                    claim.name
-                ),
-                (_, Some((class, _))) => format!(
-                    "StorageClass/{class} places its volumes before the Pods, and may put all in one zone"
-                ),
-                _ => continue,
+            let Some(reason) = self.herded_by_volumes(set) else {
+                continue;
             };
             if bounds.survivors() > 0 {
                 add_reason(&mut bounds.limits, &reason);
                 bounds.doubt("where its volumes are is not known");
-                bounds
-                    .outages
-                    .iter_mut()
-                    .for_each(|outage| outage.keep_at_most(0));
+                for outage in &mut bounds.outages {
+                    outage.keep_at_most(0);
+                }
                 bounds.pending.max = pods;
                 bounds.worst_case.clear();
             }
         }
+    }
+
+    /// Why all of the set's Pods may be in one domain.
+    fn herded_by_volumes(&self, set: &PodSet) -> Option<String> {
+        for claim in &set.claims {
+            if claim
+                .volume
+                .as_ref()
+                .is_some_and(|volume| volume.access != Access::Many)
+                && set.replicas > 1
+                && set.controller != Controller::DaemonSet
+            {
+                let name = &claim.name;
+                return Some(format!(
+                    "its Pods share the claim `{name}`, which one node can mount"
+                ));
+            }
+        }
+        let early = set.needs.storage.placed_early_by.as_ref();
+        let (class, _) = early.filter(|_| self.key != HOSTNAME)?;
+        Some(format!(
+            "StorageClass/{class} places its volumes before the Pods, and may put all in one zone"
+        ))
     }
 
     /// Completes the outage `at`, in which the search has replaced every lost Pod that the rules let it.
@@ -256,10 +255,9 @@ impl<'a> WorstCase<'a, '_> {
         }
         if outage.reasons.is_empty() && outage.pending > 0 && losses {
             outage.reasons = bounds.limits.clone();
-            outage.reasons.extend(
-                self.rule_in_the_way(made)
-                    .filter(|_| bounds.limits.is_empty()),
-            );
+            if outage.reasons.is_empty() {
+                outage.reasons.extend(self.rule_in_the_way(made));
+            }
         }
         self.hold_back(&mut outage, made, pods);
         bounds.outages[at] = outage;
@@ -324,25 +322,7 @@ impl<'a> WorstCase<'a, '_> {
                 "the lost Pod holds its `ReadWriteOncePod` claim"
             }
             _ if self.key == HOSTNAME && has_attached_disk(set) => DISK_STAYS_ATTACHED,
-            _ => {
-                let lines = set
-                    .needs
-                    .charges
-                    .iter()
-                    .map(|charge| (charge, &set.needs.quotas[charge.line]));
-                let spare =
-                    lines
-                        .filter(|(_, line)| line.counts_ended_pods())
-                        .map(|(charge, line)| {
-                            // The other workloads' lost Pods may be replaced first.
-                            let others = line.used - charge.times(set.lasting_pods());
-                            (
-                                charge.pods_within(line.hard - line.used - others),
-                                format!("{} still counts the lost Pods", line.describe()),
-                            )
-                        });
-                return spare.min();
-            }
+            _ => return spare_quota(set),
         };
         Some((0, why.into()))
     }
@@ -359,10 +339,7 @@ impl<'a> WorstCase<'a, '_> {
         let room = match (self.snapshot, self.sized_nodes()) {
             _ if set.may_get_more_nodes() => Progress::Ends,
             (Some(snapshot), _) if !set.observed.is_empty() => {
-                let each = set
-                    .observed
-                    .iter()
-                    .map(|workload| snapshot.surge(*workload));
+                let each = set.observed.iter().map(|at| snapshot.surge(*at));
                 each.max().unwrap_or(Progress::Ends)
             }
             (_, Some(nodes)) => self.census.fresh_cluster(nodes).surge(at, set),
@@ -384,4 +361,19 @@ impl<'a> WorstCase<'a, '_> {
         }
         worst
     }
+}
+
+/// How many more Pods the quotas admit while the lost ones are Terminating, and why. `None` if no quota counts those.
+fn spare_quota(set: &PodSet) -> Option<(usize, String)> {
+    let mut spare = Vec::new();
+    for charge in &set.needs.charges {
+        let line = &set.needs.quotas[charge.line];
+        if line.counts_ended_pods() {
+            // The other workloads' lost Pods may be replaced first.
+            let others = line.used - charge.times(set.lasting_pods());
+            let why = format!("{} still counts the lost Pods", line.describe());
+            spare.push((charge.pods_within(line.hard - line.used - others), why));
+        }
+    }
+    spare.into_iter().min()
 }

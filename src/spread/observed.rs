@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::bounds::Pending;
 use super::{Bounds, Group, Outage, SelectorIndex, Snapshot, WorstCase};
-use crate::kube::{ClusterNode, PodSet};
+use crate::kube::PodSet;
 
 impl WorstCase<'_, '_> {
     /// `None` unless the snapshot shows all of the sets.
@@ -25,12 +25,7 @@ impl WorstCase<'_, '_> {
         let Some(snapshot) = self.snapshot else {
             return Vec::new();
         };
-        let joined: BTreeSet<_> = self
-            .census
-            .sets
-            .iter()
-            .flat_map(|set| &set.observed)
-            .collect();
+        let joined = BTreeSet::from_iter(self.census.sets.iter().flat_map(|set| &set.observed));
         let of_pods = WorstCase {
             census: &SelectorIndex::new(&snapshot.sets),
             ..*self
@@ -62,21 +57,16 @@ impl WorstCase<'_, '_> {
     ) -> Bounds {
         let domains = snapshot.domains(self.key).into_iter();
         let mut held: BTreeMap<_, _> = domains.map(|domain| (domain.to_owned(), 0)).collect();
-        let nodes: Vec<&ClusterNode> = workloads
-            .iter()
-            .flat_map(|workload| snapshot.nodes_of(*workload))
-            .collect();
+        let (mut nodes, mut pods, mut pending) = (Vec::new(), 0, 0);
+        for &workload in workloads {
+            nodes.extend(snapshot.nodes_of(workload));
+            pods += snapshot.size(workload);
+            pending += snapshot.pending(workload);
+        }
         for domain in nodes.iter().filter_map(|node| node.labels.get(self.key)) {
             *held.entry(domain.clone()).or_default() += 1;
         }
-        let pods: usize = workloads
-            .iter()
-            .map(|workload| snapshot.size(*workload))
-            .sum();
-        let pending = workloads
-            .iter()
-            .map(|workload| snapshot.pending(*workload))
-            .sum();
+
         let mut bounds = Bounds {
             exact: true,
             is_observed: true,
@@ -96,10 +86,7 @@ impl WorstCase<'_, '_> {
             };
             if losses {
                 let drilled = snapshot.drill(self.key, domain);
-                for recovery in workloads
-                    .iter()
-                    .map(|workload| &drilled.recoveries[*workload])
-                {
+                for recovery in workloads.iter().map(|at| &drilled.recoveries[*at]) {
                     outage.recovered += recovery.recovered;
                     outage.reasons.extend(recovery.reasons.iter().cloned());
                     bounds.exact &= recovery.exact;

@@ -33,12 +33,8 @@ pub(super) fn sure_domains(
             .iter()
             .filter(|domain| possible.as_ref().is_none_or(|all| all.contains(domain)))
             .count();
-        let unnamed = || {
-            (1..=MOST_DOMAINS)
-                .map(|number| format!("<{number}>"))
-                .collect()
-        };
-        let mut more = possible.unwrap_or_else(unnamed);
+        let unnamed = (1..=MOST_DOMAINS).map(|number| format!("<{number}>"));
+        let mut more = possible.unwrap_or_else(|| unnamed.collect());
         more.retain(|domain| !sure.contains(domain));
         sure.extend(more.into_iter().take(needed.saturating_sub(has)));
     }

@@ -45,6 +45,13 @@ pub(super) struct Class {
     pub checks: Vec<SkewCheck>,
 }
 
+impl ClassRole {
+    /// The position of the first class with this role.
+    pub fn among(self, classes: &[Class]) -> Option<usize> {
+        classes.iter().position(|class| class.role == self)
+    }
+}
+
 impl Class {
     pub fn is_in_focus(&self) -> bool {
         self.role == ClassRole::Focus
@@ -222,8 +229,10 @@ impl<'a, 't> ClassBuilder<'a, 't> {
         // The scheduler never sees a Pod that names its node.
         if !set.node_rules.is_bound() {
             for key in self.apart_keys.clone() {
-                let repel = |other: &PodSet| set.repels_on(key, other) || other.repels_on(key, set);
-                let counts = self.sets.iter().map(|other| repel(other)).collect();
+                let others = self.sets.iter();
+                let counts =
+                    others.map(|other| set.repels_on(key, other) || other.repels_on(key, set));
+                let counts = counts.collect();
                 checks.extend(self.exclusion(at, DomainKey::Label(key), counts));
             }
         }
@@ -259,10 +268,10 @@ impl<'a, 't> ClassBuilder<'a, 't> {
         let set = self.sets[at];
         let known = self.counted.entry((&set.namespace, &constraint.counts));
         let counts = known.or_insert_with(|| {
-            let counts = |other: &&PodSet| {
-                other.namespace == set.namespace && constraint.counts(&other.labels)
-            };
-            self.sets.iter().map(counts).collect()
+            let others = self.sets.iter();
+            others
+                .map(|other| other.namespace == set.namespace && constraint.counts(&other.labels))
+                .collect()
         });
         let counts = counts.clone();
         let slack = constraint.max_skew - usize::from(counts[at]);
@@ -323,10 +332,7 @@ pub(super) fn counted_nodes(
 ) -> Vec<bool> {
     let mut filter = taking_part(set, constraint);
     filter.labelled.push(&constraint.key);
-    machines
-        .iter()
-        .map(|machine| filter.passes(machine))
-        .collect()
+    machines.iter().map(|node| filter.passes(node)).collect()
 }
 
 /// The domains whose counts a hard constraint compares.
@@ -363,43 +369,29 @@ impl SearchProblem {
 
     /// Joins classes that nothing tells apart.
     fn merged(mut self) -> Self {
-        let (mut kinds, mut sizes) = (Interner::new(), FxHashMap::<usize, usize>::default());
-        for (at, class) in self.classes.iter().enumerate() {
-            let counted: Vec<_> = self
-                .counters
-                .iter()
-                .map(|counter| counter.counts[at])
-                .collect();
-            *sizes
-                .entry(kinds.number((
-                    Class {
-                        pods: 0,
-                        ..class.clone()
-                    },
-                    counted,
-                )))
-                .or_default() += class.pods;
+        let (mut kinds, mut merged) = (Interner::new(), Vec::new());
+        for (at, mut class) in self.classes.into_iter().enumerate() {
+            let counted = Vec::from_iter(self.counters.iter().map(|counter| counter.counts[at]));
+            let pods = std::mem::take(&mut class.pods);
+            let kind = kinds.number((class.clone(), counted));
+            if kind == merged.len() {
+                merged.push(class);
+            }
+            merged[kind].pods += pods;
         }
         for (at, counter) in self.counters.iter_mut().enumerate() {
             counter.counts = kinds.1.iter().map(|(_, counted)| counted[at]).collect();
         }
-        self.classes = kinds
-            .1
-            .into_iter()
-            .enumerate()
-            .map(|(at, (class, _))| Class {
-                pods: sizes[&at],
-                ..class
-            })
-            .collect();
+        self.classes = merged;
         self
     }
 
     /// Sets of classes that cannot affect each other, and so can be searched apart. Only those with Pods in focus.
     pub fn components(&self) -> Vec<Vec<usize>> {
         let mut partition = Partition::new(self.classes.len());
-        let with_role = |role: ClassRole| self.classes.iter().position(|class| class.role == role);
-        if let Some((old, new)) = with_role(ClassRole::Outgoing).zip(with_role(ClassRole::Focus)) {
+        if let Some(old) = ClassRole::Outgoing.among(&self.classes)
+            && let Some(new) = ClassRole::Focus.among(&self.classes)
+        {
             partition.join(old, new);
         }
         for (at, class) in self.classes.iter().enumerate() {

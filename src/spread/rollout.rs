@@ -12,8 +12,7 @@ use super::problem::{ClassRole, SearchProblem};
 use super::search::{Effort, SearchState, Turnover};
 use super::{Cluster, SearchKey, WorstCase};
 use crate::kube::{
-    Access, Claim, ClusterNode, Controller, Direction, HOSTNAME, HostPort, PodSet, PodTerm,
-    Strategy,
+    Access, Claim, ClusterNode, Controller, HOSTNAME, HostPort, PodSet, PodTerm, Strategy,
 };
 
 /// For one rollout: some hundredths of a second.
@@ -69,25 +68,21 @@ pub fn terms_against_old_pods(set: &PodSet) -> impl Iterator<Item = &PodTerm> {
 
 /// Whether two Pods of the set cannot always mount the claim at once. `machines` is empty if they are not known.
 pub fn is_contended(claim: &Claim, set: &PodSet, machines: &[ClusterNode]) -> bool {
-    claim
-        .volume
-        .as_ref()
-        .is_some_and(|volume| match volume.access {
-            Access::OnePod => true,
-            Access::OneNode => volume.is_attached && !stays_on_one_node(set, machines),
-            Access::Many => false,
-        })
+    match &claim.volume {
+        Some(volume) if volume.access == Access::OneNode => {
+            volume.is_attached && !stays_on_one_node(set, machines)
+        }
+        Some(volume) => volume.access == Access::OnePod,
+        None => false,
+    }
 }
 
 fn stays_on_one_node(set: &PodSet, machines: &[ClusterNode]) -> bool {
     let hosts = set.node_rules.values(HOSTNAME);
-    let usable = machines.iter().filter(|it| set.node_rules.admits(it));
-    let follows_a_pod = |term: &PodTerm| {
-        term.required && term.direction == Direction::Toward && term.key == HOSTNAME
-    };
+    let usable = machines.iter().filter(|node| set.node_rules.admits(node));
     hosts.is_some_and(|hosts| hosts.len() <= 1)
         || (!machines.is_empty() && usable.count() <= 1)
-        || set.terms.iter().any(follows_a_pod)
+        || set.required_affinities().any(|term| term.key == HOSTNAME)
 }
 
 /// A claim that an old Pod holds until a new one, which needs it, is ready.
@@ -106,11 +101,11 @@ impl WorstCase<'_, '_> {
         let mut worst = None;
         for &at in members {
             let set = &self.census.sets[at];
-            if set.rollout.is_some() {
-                worst = worst.max(Some(self.surge(at).0));
+            if set.rollout.is_none() {
+                continue;
             }
-            let likeness = SearchKey::of(self.census, at, members);
-            if set.rollout.is_some() && likeness.is_none_or(|it| judged.insert(it)) {
+            worst = worst.max(Some(self.surge(at).0));
+            if SearchKey::of(self.census, at, members).is_none_or(|key| judged.insert(key)) {
                 worst = worst.max(Some(self.rollout(at, set).max(self.volume_handover(set))));
             }
         }
@@ -156,20 +151,14 @@ impl WorstCase<'_, '_> {
             rollout_ends(layout, set.rollout.as_ref()?.strategy, set.replicas)?;
         ends.retain(|end| layout.is_rolled_out(end));
         let mut counted = 0;
-        for class in layout
-            .classes
-            .iter_mut()
-            .filter(|class| matches!(class.role, ClassRole::Focus | ClassRole::Sibling))
-        {
-            class.role = ClassRole::Focus;
-            counted += class.pods;
+        for class in &mut layout.classes {
+            if matches!(class.role, ClassRole::Focus | ClassRole::Sibling) {
+                class.role = ClassRole::Focus;
+                counted += class.pods;
+            }
         }
         // Siblings that no hard rule ties to it are no part of this search.
-        let pods: usize = members
-            .iter()
-            .map(|at| self.census.sets[*at].replicas)
-            .sum();
-        (counted == pods && !ends.is_empty())
+        (counted == self.census.pods(members) && !ends.is_empty())
             .then(|| survivors_among(layout, ends, problem.domains.len()))
     }
 
@@ -177,11 +166,10 @@ impl WorstCase<'_, '_> {
     fn rollout_problem(&self, at: usize, set: &PodSet, members: &[usize]) -> Option<SearchProblem> {
         let mut cast = self.cast(members);
         cast.retain(|(other, _)| !std::ptr::eq(other.as_ref(), &self.census.sets[at]));
-        for (_, role) in cast
-            .iter_mut()
-            .filter(|(_, role)| *role == ClassRole::Focus)
-        {
-            *role = ClassRole::Sibling;
+        for (_, role) in &mut cast {
+            if *role == ClassRole::Focus {
+                *role = ClassRole::Sibling;
+            }
         }
         let mut new = set.clone();
         // Each such Pod comes back to where it was.
@@ -207,13 +195,12 @@ fn progress(problem: &SearchProblem, strategy: Strategy, replicas: usize) -> Opt
         return Some(Progress::Ends);
     }
     let (layout, ends) = rollout_ends(layout, strategy, replicas)?;
-    Some(
-        match ends.iter().filter(|end| layout.is_rolled_out(end)).count() {
-            0 => Progress::Hangs,
-            done if done < ends.len() => Progress::MayHang,
-            _ => Progress::Ends,
-        },
-    )
+    let done = ends.iter().filter(|end| layout.is_rolled_out(end));
+    Some(match done.count() {
+        0 => Progress::Hangs,
+        done if done < ends.len() => Progress::MayHang,
+        _ => Progress::Ends,
+    })
 }
 
 /// `None` if the effort runs out, or if the old Pods never all ran.
@@ -222,8 +209,8 @@ fn rollout_ends(
     strategy: Strategy,
     replicas: usize,
 ) -> Option<(UnitLayout, Vec<SearchState>)> {
-    let class = |role: ClassRole| layout.classes.iter().position(|class| class.role == role);
-    let (old, new) = (class(ClassRole::Outgoing)?, class(ClassRole::Focus)?);
+    let old = ClassRole::Outgoing.among(&layout.classes)?;
+    let new = ClassRole::Focus.among(&layout.classes)?;
     let mut effort = Effort(EFFORT);
 
     let mut before = layout.clone();

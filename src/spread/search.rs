@@ -94,14 +94,9 @@ impl SearchState {
     }
 
     pub fn without(&self, classes: usize, gone: impl Fn(usize) -> bool) -> Self {
-        Self(
-            self.0
-                .chunks_exact(classes + 2)
-                .filter(|row| !gone(row[0] as usize))
-                .flatten()
-                .copied()
-                .collect(),
-        )
+        let rows = self.0.chunks_exact(classes + 2);
+        let kept = rows.filter(|row| !gone(row[0] as usize));
+        Self(kept.flatten().copied().collect())
     }
 }
 
@@ -209,12 +204,9 @@ impl UnitLayout {
     }
 
     fn blank_counts(&self, counter: usize) -> Counts {
-        let (key, blocks) = (
-            self.counters[counter].key,
-            self.blocks
-                .iter()
-                .filter(|block| self.takes_part(block, counter)),
-        );
+        let key = self.counters[counter].key;
+        let blocks = self.blocks.iter();
+        let blocks = blocks.filter(|block| self.takes_part(block, counter));
         if self.private[key] {
             return Counts {
                 domains: blocks.map(|block| block.members.len()).sum(),
@@ -242,12 +234,11 @@ impl UnitLayout {
                 self.blocks.iter().zip(free).any(|(block, free)| {
                     self.takes_part(block, counter) && (block.roomy || *free > 0)
                 });
+            let least = rows.map(|row| self.counted(counter, row.pods));
             counts.floor = if has_empty {
                 0
             } else {
-                rows.map(|row| self.counted(counter, row.pods))
-                    .min()
-                    .unwrap_or(0)
+                least.min().unwrap_or(0)
             };
             return;
         }
@@ -257,30 +248,28 @@ impl UnitLayout {
                 counts.by_domain[domain as usize] += self.counted(counter, row.pods) * row.units;
             }
         }
-        counts.floor = counts
-            .listed
-            .iter()
-            .map(|domain| counts.by_domain[*domain as usize])
-            .min()
-            .unwrap_or(0);
+        let listed = counts.listed.iter();
+        let each = listed.map(|domain| counts.by_domain[*domain as usize]);
+        counts.floor = each.min().unwrap_or(0);
     }
 
     fn admits(&self, class: usize, row: StateRow, counts: &[Counts]) -> bool {
         let block = &self.blocks[row.block];
-        let passes = |check: &SkewCheck| {
-            let (key, counts) = (self.counters[check.counter].key, &counts[check.counter]);
-            let here = match block.unit.domains[key] {
-                // Anti-affinity does not hold where the label is missing.
-                None => 0,
-                Some(_) if self.private[key] => {
-                    self.counted(check.counter, row.pods) * usize::from(!block.roomy)
-                }
-                Some(domain) => counts.by_domain[domain as usize],
-            };
-            check.headroom(here, check.floor(counts.domains, counts.floor)) > 0
-        };
+        let mut checks = self.classes[class].checks.iter();
         block.unit.fits[class]
             && (!block.lost || self.classes[class].outlasts)
-            && self.classes[class].checks.iter().all(passes)
+            && checks.all(|check| self.passes(*check, row, &counts[check.counter]))
+    }
+
+    fn passes(&self, check: SkewCheck, row: StateRow, counts: &Counts) -> bool {
+        let (block, key) = (&self.blocks[row.block], self.counters[check.counter].key);
+        let here = match block.unit.domains[key] {
+            // Anti-affinity does not hold where the label is missing.
+            None => 0,
+            Some(_) if self.private[key] && block.roomy => 0,
+            Some(_) if self.private[key] => self.counted(check.counter, row.pods),
+            Some(domain) => counts.by_domain[domain as usize],
+        };
+        check.headroom(here, check.floor(counts.domains, counts.floor)) > 0
     }
 }

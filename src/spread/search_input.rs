@@ -25,15 +25,15 @@ impl<'a> WorstCase<'a, '_> {
             Cluster::Nodes(_) => None,
             Cluster::Zones(_) => Some(self.key),
         };
-        let with_role = |at: usize| {
+        let mut cast = Vec::new();
+        for at in self.census.closure(members, only_key) {
             let role = match members.binary_search(&at) {
                 Ok(_) => ClassRole::Focus,
                 Err(_) => ClassRole::Bystander,
             };
-            (Cow::Borrowed(&self.census.sets[at]), role)
-        };
-        let closure = self.census.closure(members, only_key);
-        closure.into_iter().map(with_role).collect()
+            cast.push((Cow::Borrowed(&self.census.sets[at]), role));
+        }
+        cast
     }
 
     pub(super) fn scene(&self, mut sets: Vec<(Cow<'a, PodSet>, ClassRole)>) -> SearchInput<'a> {
@@ -43,11 +43,9 @@ impl<'a> WorstCase<'a, '_> {
         {
             let mut pods = Vec::new();
             for (set, role) in &sets {
-                pods.extend(
-                    each_pod(set)
-                        .into_iter()
-                        .map(|pod| (Cow::Owned(pod), *role)),
-                );
+                for pod in each_pod(set) {
+                    pods.push((Cow::Owned(pod), *role));
+                }
             }
             sets = pods;
         }
@@ -62,11 +60,11 @@ impl<'a> WorstCase<'a, '_> {
                 for (set, _) in &mut sets {
                     keep_rules_on(self.key, set.to_mut());
                 }
-                let machine = |zone: &String| ClusterNode {
+                let nodes = zones.iter().map(|zone| ClusterNode {
                     labels: label::from([(self.key, zone)]),
                     ..ClusterNode::default()
-                };
-                zones.iter().map(machine).collect()
+                });
+                nodes.collect()
             }
         };
         SearchInput { sets, machines }
@@ -103,7 +101,7 @@ fn keep_rules_on(key: &str, set: &mut PodSet) {
 
 /// Whether a rule looks at a label that differs between the Pods of one workload.
 pub(super) fn tells_pods_apart(set: &PodSet) -> bool {
-    let counted = set.constraints.iter().flat_map(|it| &it.counts);
+    let counted = set.constraints.iter().flat_map(|rule| &rule.counts);
     let repelled = set.anti_affinities().flat_map(|term| &term.selector);
     counted.chain(repelled).any(Selector::tells_pods_apart)
 }

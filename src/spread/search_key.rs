@@ -14,11 +14,11 @@ pub struct SearchKey<'a> {
     strategy: Option<Strategy>,
     node_rules: &'a NodeRules,
     has_host_ports: bool,
-    rules: Vec<RuleLikeness<'a>>,
+    rules: Vec<RuleKey<'a>>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
-struct RuleLikeness<'a> {
+struct RuleKey<'a> {
     key: &'a str,
     selector: Option<&'a Selector>,
     label_keys: &'a [String],
@@ -48,14 +48,9 @@ impl<'a> SearchKey<'a> {
         if !is_alone && !set.host_ports.is_empty() {
             return None;
         }
-        let compared = |selector: &'a Option<Selector>| match is_alone {
-            true => None,
-            false => selector.as_ref(),
-        };
-        let hard = set.constraints.iter().filter(|constraint| constraint.hard);
-        let spread = hard.map(|constraint| RuleLikeness {
+        let spread = set.hard_constraints().map(|constraint| RuleKey {
             key: &constraint.key,
-            selector: compared(&constraint.selector),
+            selector: constraint.selector.as_ref().filter(|_| !is_alone),
             label_keys: &constraint.label_keys,
             selects_own: constraint.counts(&set.labels),
             kind: ConstraintKey::Spread {
@@ -65,9 +60,9 @@ impl<'a> SearchKey<'a> {
                 honours_taints: constraint.honours_taints,
             },
         });
-        let apart = set.anti_affinities().map(|term| RuleLikeness {
+        let apart = set.anti_affinities().map(|term| RuleKey {
             key: &term.key,
-            selector: compared(&term.written),
+            selector: term.written.as_ref().filter(|_| !is_alone),
             label_keys: &term.label_keys,
             selects_own: term.selects(set, set),
             kind: ConstraintKey::Apart((!is_alone).then_some(&term.namespaces)),

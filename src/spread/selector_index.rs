@@ -46,6 +46,11 @@ fn private_folder(set: &PodSet) -> Option<usize> {
     set.visibility.repeated.then_some(set.visibility.folder)
 }
 
+/// `None` stands for every key.
+fn is_among(key: &str, only_key: Option<&str>) -> bool {
+    only_key.is_none_or(|only| only == key)
+}
+
 /// One selector on one topology key.
 #[derive(Default)]
 pub struct Tally {
@@ -169,6 +174,11 @@ impl<'a> SelectorIndex<'a> {
         found
     }
 
+    /// How many Pods these sets have.
+    pub fn pods(&self, members: &[usize]) -> usize {
+        members.iter().map(|at| self.sets[*at].replicas).sum()
+    }
+
     pub fn tally(&self, set: usize, constraint: usize) -> Option<&Tally> {
         self.tally_of[set][constraint].map(|at| &self.tallies[at])
     }
@@ -216,7 +226,6 @@ impl<'a> SelectorIndex<'a> {
 
     /// `members`, and every set whose Pods can change where theirs may go: by any rule, or by those on one key.
     pub fn closure(&self, members: &[usize], only_key: Option<&str>) -> Vec<usize> {
-        let binds = |key: &str| only_key.is_none_or(|only| only == key);
         let (mut found, mut followed) = (BTreeSet::new(), BTreeSet::new());
         let mut next = members.to_vec();
         while let Some(at) = next.pop() {
@@ -226,15 +235,18 @@ impl<'a> SelectorIndex<'a> {
             for (constraint, tally) in self.sets[at].constraints.iter().zip(&self.tally_of[at]) {
                 if let Some(tally) = tally
                     && constraint.hard
-                    && binds(&constraint.key)
+                    && is_among(&constraint.key, only_key)
                     && followed.insert(*tally)
                 {
                     next.extend(&self.tallies[*tally].counted);
                 }
             }
-            let repelled = self.repelled(at).iter().filter(|(_, key)| binds(key));
+            let repelled = self
+                .repelled(at)
+                .iter()
+                .filter(|(_, key)| is_among(key, only_key));
             next.extend(repelled.map(|(other, _)| other));
-            if binds(HOSTNAME) {
+            if is_among(HOSTNAME, only_key) {
                 next.extend(self.port_rivals(at));
             }
         }

@@ -82,13 +82,13 @@ impl WorstCase<'_, '_> {
     }
 
     pub fn group(&self, members: &[usize], evictions: &Evictions) -> Group {
-        let sets = || members.iter().map(|at| &self.census.sets[*at]);
-        let namespace = sets().find_map(|set| set.namespace.clone());
+        let sets = members.iter().map(|at| &self.census.sets[*at]);
+        let namespace = sets.clone().find_map(|set| set.namespace.clone());
         Group {
             target: None,
             namespace: namespace.unwrap_or_default(),
-            workloads: sets().map(PodSet::id).collect(),
-            pods: sets().map(|set| set.replicas).sum(),
+            workloads: sets.map(PodSet::id).collect(),
+            pods: self.census.pods(members),
             enforcement: self.enforcement(members),
             bounds: self.bounds(members, true),
             rollout: self.rollout_of_group(members),
@@ -108,7 +108,8 @@ impl WorstCase<'_, '_> {
         let mut strongest = Enforcement::None;
         for (index, constraint) in set.constraints.iter().enumerate() {
             let tally = self.census.tally(at, index);
-            let counts_several = tally.is_some_and(|it| it.pods > 1) || set.autoscaler.is_some();
+            let counts_several =
+                tally.is_some_and(|tally| tally.pods > 1) || set.autoscaler.is_some();
             if constraint.key == self.key && constraint.counts(&set.labels) && counts_several {
                 strongest = strongest.max(Enforcement::of(constraint.hard));
             }
@@ -126,17 +127,13 @@ impl WorstCase<'_, '_> {
     pub fn survivors_after_scale_down(&self, at: usize, members: &[usize]) -> usize {
         let set = &self.census.sets[at];
         let mut cast = self.cast(members);
-        for (grown, _) in cast
-            .iter_mut()
-            .filter(|(other, _)| std::ptr::eq(other.as_ref(), set))
-        {
-            grown.to_mut().replicas = set.peak_pods();
+        for (other, _) in &mut cast {
+            if std::ptr::eq(other.as_ref(), set) {
+                other.to_mut().replicas = set.peak_pods();
+            }
         }
         let at_peak = Bounds::of(&self.scene(cast), self.key, false);
-        let pods: usize = members
-            .iter()
-            .map(|at| self.census.sets[*at].replicas)
-            .sum();
+        let pods = self.census.pods(members);
         let others = at_peak
             .survivors()
             .saturating_sub(set.peak_pods() - set.replicas);

@@ -20,12 +20,8 @@ pub struct KarpenterSettings {
 
 pub fn read(object: Resource) -> NodePool {
     let template = &object.root["spec"]["template"];
-    let mut pool = NodePool::new(
-        object.name,
-        object.visibility,
-        object.id.at(path!["spec", "template"]),
-        is_provided,
-    );
+    let at = object.id.at(path!["spec", "template"]);
+    let mut pool = NodePool::new(object.name, object.visibility, at, is_provided);
     pool.set_labels(label::read(&template["metadata"]["labels"]));
     pool.set_labels(label::from([(POOL, object.name)]));
     pool.add_requirements(&template["spec"]["requirements"]);
@@ -36,12 +32,8 @@ pub fn read(object: Resource) -> NodePool {
 
 /// A pool that an overlay may change: all that is known of it is its name.
 pub fn unknown(object: Resource) -> NodePool {
-    let mut pool = NodePool::new(
-        object.name,
-        object.visibility,
-        object.id.at(path!["spec", "template"]),
-        |_| true,
-    );
+    let at = object.id.at(path!["spec", "template"]);
+    let mut pool = NodePool::new(object.name, object.visibility, at, |_| true);
     pool.set_labels(label::from([(POOL, object.name)]));
     pool
 }
@@ -62,8 +54,9 @@ pub fn is_provided(key: &str) -> bool {
     let Some((prefix, _)) = key.split_once('/') else {
         return false;
     };
-    let is_under = |owner: &&str| prefix == *owner || prefix.ends_with(&format!(".{owner}"));
-    (prefix.starts_with("karpenter.") || OWNERS.iter().any(is_under)) && !marks_other_nodes(key)
+    let mut owners = OWNERS.iter();
+    let is_owned = owners.any(|owner| prefix == *owner || prefix.ends_with(&format!(".{owner}")));
+    (prefix.starts_with("karpenter.") || is_owned) && !marks_other_nodes(key)
 }
 
 /// Whether a Pod that asks for this label asks for a node that Karpenter did not make.
@@ -99,19 +92,20 @@ impl Pools {
             .values(POOL)
             .filter(|names| !names.is_empty())?;
         let seen = self.seen_by(set);
-        let find = |name: &str| seen.iter().find(|pool| pool.name == name).copied();
-        names.into_iter().map(find).collect()
+        let names = names.into_iter();
+        names
+            .map(|name| seen.iter().find(|pool| pool.name == name).copied())
+            .collect()
     }
 
     /// Whether a pool may add a node for these Pods. Karpenter makes none for a DaemonSet.
     pub fn may_serve(&self, set: &PodSet) -> bool {
-        let is_elsewhere =
-            |name: &str| !self.are_complete && self.all.iter().all(|pool| pool.name != name);
         let mut names = set.node_rules.values(POOL).into_iter().flatten();
+        let asks_for_unseen =
+            !self.are_complete && names.any(|name| self.all.iter().all(|pool| pool.name != name));
         set.controller != Controller::DaemonSet
             && !set.node_rules.is_bound()
-            && (names.any(is_elsewhere)
-                || self.all.iter().any(|pool| pool.can_serve(&set.node_rules)))
+            && (asks_for_unseen || self.all.iter().any(|pool| pool.can_serve(&set.node_rules)))
     }
 
     /// The pools that can serve the set, if it can run nowhere else.
@@ -127,21 +121,13 @@ impl Pools {
 
     /// Adds to the set's node rules the upper bounds that its pools put on its domains.
     pub fn confine(&self, set: &mut PodSet, has_other_nodes: bool) {
-        let Some(pools) = self
-            .confining(set, has_other_nodes)
-            .filter(|pools| !pools.is_empty())
-        else {
+        let pools = self.confining(set, has_other_nodes).unwrap_or_default();
+        if pools.is_empty() {
             return;
-        };
-        let of_constraints = set
-            .constraints
-            .iter()
-            .map(|constraint| constraint.key.clone());
-        let of_terms = set.terms.iter().map(|term| term.key.clone());
-        let keys: BTreeSet<_> = of_constraints
-            .chain(of_terms)
-            .chain([ZONE.into()])
-            .collect();
+        }
+        let mut keys = BTreeSet::from([ZONE.to_owned()]);
+        keys.extend(set.constraints.iter().map(|rule| rule.key.clone()));
+        keys.extend(set.terms.iter().map(|term| term.key.clone()));
         let mut rules = set.node_rules.clone();
         for key in keys {
             if let Some(domains) = domains(&pools, &key) {
@@ -166,19 +152,13 @@ pub fn domains(pools: &[&NodePool], key: &str) -> Option<BTreeSet<String>> {
 
 /// The set's node rules, and that its nodes have the keys of its hard constraints.
 pub fn needs(set: &PodSet) -> NodeRules {
-    let mut rules = set
-        .own_node_rules
-        .as_deref()
-        .unwrap_or(&set.node_rules)
-        .clone();
-    for constraint in set
-        .hard_constraints()
-        .filter(|constraint| label::key_fault(&constraint.key).is_none())
-    {
-        rules.require(Term {
-            key: constraint.key.clone(),
-            test: Test::Exists,
-        });
+    let own = set.own_node_rules.as_deref();
+    let mut rules = own.unwrap_or(&set.node_rules).clone();
+    for constraint in set.hard_constraints() {
+        if label::key_fault(&constraint.key).is_none() {
+            let (key, test) = (constraint.key.clone(), Test::Exists);
+            rules.require(Term { key, test });
+        }
     }
     rules
 }

@@ -34,16 +34,13 @@ pub fn recognise(root: &Node) -> Option<Recognition> {
         }
     }
     let guarded = Kind::ALL.iter().copied().filter(|kind| is_guarded(*kind));
-    let candidates = guarded.filter(|kind| was_meant(*kind, group, name, root));
+    let mut candidates = guarded.filter(|kind| was_meant(*kind, group, name, root));
     // With no name to go by, the first row of the group is taken: for Bindy, one whose loss stops `render`.
-    let nearness = |kind: &Kind| {
-        if name.is_empty() {
-            0
-        } else {
-            distance(name, kind.name())
-        }
+    let meant = match name {
+        "" => candidates.next(),
+        _ => candidates.min_by_key(|kind| distance(name, kind.name())),
     };
-    match candidates.min_by_key(nearness) {
+    match meant {
         Some(kind) => Some(Recognition::Misfiled(kind)),
         None if api_version.is_empty() || name.is_empty() => None,
         None => Some(Recognition::Is(Kind::Other)),

@@ -40,8 +40,7 @@ impl WorkloadShape {
         if !spec["replicas"].is_null() && size(&spec["replicas"]).is_none() {
             set.doubts.push(PodUnknown::UnknownCount);
         }
-        let is_indexed = |job: &Node| job["completionMode"].text() == "Indexed";
-        if is_indexed(spec) || is_indexed(&spec["jobTemplate"]["spec"]) {
+        if job_spec(spec)["completionMode"].text() == "Indexed" {
             set.add_completion_index();
         }
         if self.has_no_running_pod(object.root) {
@@ -68,11 +67,10 @@ impl WorkloadShape {
     }
 
     fn rollout(self, object: Resource) -> Option<Rollout> {
-        let (field, default) = match self.controller {
-            Controller::Deployment => ("strategy", Strategy::DEPLOYMENT_DEFAULT),
-            Controller::StatefulSet => ("updateStrategy", Strategy::STATEFULSET_DEFAULT),
-            Controller::DaemonSet => ("updateStrategy", Strategy::DAEMONSET_DEFAULT),
-            _ => return None,
+        let default = default_strategy(self.controller)?;
+        let field = match self.controller {
+            Controller::Deployment => "strategy",
+            _ => "updateStrategy",
         };
         Some(Rollout {
             at: object.id.at(path!["spec", field]),
@@ -84,10 +82,27 @@ impl WorkloadShape {
         match self.controller {
             // A DaemonSet's number depends on the nodes.
             Controller::Pod | Controller::DaemonSet => 1,
-            Controller::Job => parallel_pods(spec),
-            Controller::CronJob => parallel_pods(&spec["jobTemplate"]["spec"]),
+            Controller::Job | Controller::CronJob => parallel_pods(job_spec(spec)),
             _ => size(&spec["replicas"]).unwrap_or(1),
         }
+    }
+}
+
+/// `None` for a controller that rolls nothing out.
+pub fn default_strategy(controller: Controller) -> Option<Strategy> {
+    match controller {
+        Controller::Deployment => Some(Strategy::DEPLOYMENT_DEFAULT),
+        Controller::StatefulSet => Some(Strategy::STATEFULSET_DEFAULT),
+        Controller::DaemonSet => Some(Strategy::DAEMONSET_DEFAULT),
+        _ => None,
+    }
+}
+
+/// From the spec of a Job or of a CronJob.
+fn job_spec(spec: &Node) -> &Node {
+    match &spec["jobTemplate"]["spec"] {
+        inner if inner.is_map() => inner,
+        _ => spec,
     }
 }
 
@@ -99,13 +114,15 @@ pub fn size(node: &Node) -> Option<usize> {
 /// Whether something deletes a Job, and its Pods with it, once it has run.
 fn is_cleaned_up(root: &Node) -> bool {
     let annotations = &root["metadata"]["annotations"];
-    let says = |key: &str, word: &str| annotations[key].text().contains(word);
-    let has_ttl = |job: &Node| !job["ttlSecondsAfterFinished"].is_null();
-    says("helm.sh/hook-delete-policy", "hook-succeeded")
-        || says("helm.sh/hook", "delete")
-        || says("argocd.argoproj.io/hook-delete-policy", "HookSucceeded")
-        || has_ttl(&root["spec"])
-        || has_ttl(&root["spec"]["jobTemplate"]["spec"])
+    let signs = [
+        ("helm.sh/hook-delete-policy", "hook-succeeded"),
+        ("helm.sh/hook", "delete"),
+        ("argocd.argoproj.io/hook-delete-policy", "HookSucceeded"),
+    ];
+    !job_spec(&root["spec"])["ttlSecondsAfterFinished"].is_null()
+        || signs
+            .iter()
+            .any(|(key, word)| annotations[*key].text().contains(*word))
 }
 
 fn parallel_pods(job: &Node) -> usize {
@@ -135,10 +152,8 @@ impl<'a> ScaleTarget<'a> {
 /// From a HorizontalPodAutoscaler or a ScaledObject. `None` if its floor is not a number.
 pub fn autoscaler(kind: Kind, object: Resource) -> Option<Autoscaler> {
     let paused = path!["metadata", "annotations", KEDA_PAUSED_REPLICAS];
-    if let Some(held) = object
-        .root
-        .at(&paused)
-        .filter(|_| kind == Kind::ScaledObject)
+    if kind == Kind::ScaledObject
+        && let Some(held) = object.root.at(&paused)
     {
         return Some(Autoscaler {
             least: size(held)?,

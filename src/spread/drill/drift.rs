@@ -35,22 +35,19 @@ impl Snapshot {
         let mut skews = constraints.into_iter().filter_map(|(index, constraint)| {
             self.skew(at, constraint, &census.tally(at, index)?.counted)
         });
-        let mut nodes = self.nodes_of(workload);
-        let is_pinned = self.workloads[workload].is_daemon_set();
-        let unselected = nodes.find(|node| {
-            !is_pinned
-                && self.workloads[workload]
-                    .sets
-                    .iter()
-                    .all(|set| !self.sets[*set].node_rules.selects(node))
-        });
-        let mut together = set
-            .anti_affinities()
-            .filter_map(|term| self.together(census, at, term));
-        unselected
-            .map(PodDrift::Unselected)
-            .or_else(|| together.next())
+        let mut terms = set.anti_affinities();
+        self.unselected(workload)
+            .or_else(|| terms.find_map(|term| self.together(census, at, term)))
             .or_else(|| skews.next())
+    }
+
+    fn unselected(&self, at: usize) -> Option<PodDrift<'_>> {
+        let workload = &self.workloads[at];
+        // Each Pod of a DaemonSet selects its own node.
+        let mut nodes = self.nodes_of(at).filter(|_| !workload.is_daemon_set());
+        let rules = workload.sets.iter().map(|set| &self.sets[*set].node_rules);
+        let node = nodes.find(|node| !rules.clone().any(|rules| rules.selects(node)))?;
+        Some(PodDrift::Unselected(node))
     }
 
     fn active_nodes(&self, set: usize) -> impl Iterator<Item = usize> {
@@ -66,29 +63,17 @@ impl Snapshot {
     ) -> Option<PodDrift<'a>> {
         let set = &self.sets[at];
         let takes_part = counted_nodes(set, constraint, &self.nodes);
-        let mut counts = BTreeMap::new();
-        for (node, _) in self
-            .nodes
-            .iter()
-            .zip(&takes_part)
-            .filter(|(_, takes_part)| **takes_part)
-        {
-            counts.insert(node.labels[&constraint.key].as_str(), 0);
+        let mut held = vec![0; self.nodes.len()];
+        for node in counted.iter().flat_map(|set| self.active_nodes(*set)) {
+            held[node] += 1;
         }
-        for node in counted
-            .iter()
-            .flat_map(|set| self.active_nodes(*set))
-            .filter(|node| takes_part[*node])
-        {
-            *counts
-                .entry(&self.nodes[node].labels[&constraint.key])
-                .or_default() += 1;
+        let mut counts = BTreeMap::<&str, usize>::new();
+        for node in (0..held.len()).filter(|node| takes_part[*node]) {
+            let domain = &self.nodes[node].labels[&constraint.key];
+            *counts.entry(domain).or_default() += held[node];
         }
-        let fullest = counts
-            .clone()
-            .into_iter()
-            .rev()
-            .max_by_key(|(_, pods)| *pods)?;
+        let counts = Vec::from_iter(counts);
+        let fullest = *counts.iter().rev().max_by_key(|(_, pods)| *pods)?;
         let emptiest = counts.into_iter().min_by_key(|(_, pods)| *pods)?;
         let has_drifted =
             constraint.counts(&set.labels) && fullest.1 - emptiest.1 > constraint.max_skew;

@@ -74,11 +74,8 @@ impl Loss<'_> {
                 true => evicted.wanted[set],
                 false => placing.most,
             };
-            let unready = evicted
-                .pods_of(set)
-                .filter(|pod| pod.is_active() && !self.lost[pod.node])
-                .count()
-                - survivors;
+            let live = evicted.pods_of(set).filter(|pod| !self.lost[pod.node]);
+            let unready = live.filter(|pod| pod.is_active()).count() - survivors;
             Estimate {
                 least: (survivors + placing.least).saturating_sub(risk.victims[set]),
                 most: survivors + most + unready.min(risk.victims[set]),
@@ -92,23 +89,15 @@ impl Loss<'_> {
     fn placings(&self, evicted: &Occupancy, risk: &Risk) -> Vec<Placing> {
         let moment = self.at(evicted);
         let sets: Vec<_> = (0..evicted.wanted.len()).collect();
-        let wanted: Vec<_> = sets
-            .iter()
-            .map(|&set| {
-                evicted.wanted[set]
-                    + if self.snapshot.is_remade(set) {
-                        risk.victims[set]
-                    } else {
-                        0
-                    }
-            })
-            .collect();
+        let mut wanted = evicted.wanted.clone();
+        for &set in sets.iter().filter(|set| self.snapshot.is_remade(**set)) {
+            wanted[set] += risk.victims[set];
+        }
         let mut asked = vec![0; evicted.quota_left.len()];
         for &set in &sets {
             for charge in &self.filters.shape(set).charges {
-                asked[charge.line] = charge
-                    .times(wanted[set] - evicted.made[set])
-                    .saturating_add(asked[charge.line]);
+                let more = charge.times(wanted[set] - evicted.made[set]);
+                asked[charge.line] = more.saturating_add(asked[charge.line]);
             }
         }
         let waiting = sets.iter().filter(|set| wanted[**set] > 0);
@@ -139,11 +128,8 @@ impl Loss<'_> {
         if placing.least < wanted {
             placing.most = prospect.at_most(self.room_at_best(set), &before);
             if self.has_victims(set) {
-                let mut counted = self
-                    .filters
-                    .rules(set)
-                    .iter()
-                    .flat_map(|rule| &rule.counted);
+                let rules = self.filters.rules(set).iter();
+                let mut counted = rules.flat_map(|rule| &rule.counted);
                 let counts_victims = counted.any(|&other| {
                     reckoning.at_risk[other] > 0 || self.is_below(evicted, other, shape.priority)
                 });
@@ -153,9 +139,8 @@ impl Loss<'_> {
                     false => prospect.at_most(Room::Ignored, &before),
                 };
                 placing.preemptors = allowed.saturating_sub(placing.least);
-                placing.least = placing
-                    .least
-                    .max(prospect.at_least(Room::Preemptible).placed);
+                let by_force = prospect.at_least(Room::Preemptible).placed;
+                placing.least = placing.least.max(by_force);
             }
         }
         let sure_of_quota = shape.charges.iter().map(|charge| {
@@ -165,9 +150,8 @@ impl Loss<'_> {
         let admitted = made.saturating_add(sure_of_quota.min().unwrap_or(usize::MAX));
         placing.races_for_quota = admitted < placing.least;
         placing.least = placing.least.min(admitted);
-        placing.most = placing
-            .most
-            .min(made.saturating_add(evicted.admissible(shape)));
+        let admissible = made.saturating_add(evicted.admissible(shape));
+        placing.most = placing.most.min(admissible);
         if self.may_wait_for_an_exit(set) {
             placing.most = wanted;
         }
@@ -258,26 +242,21 @@ impl Loss<'_> {
                     *exposed.entry(pod.node).or_default() += 1;
                     (lowest, risk.threats[set]) = (lowest.min(priority), Some(threat));
                     if self.snapshot.is_remade(set) {
-                        self.filters
-                            .shape(set)
-                            .give_back(&mut asked_by_node[pod.node]);
-                        highest = highest.max(Some(self.filters.shape(set).priority));
+                        let replacement = self.filters.shape(set);
+                        replacement.give_back(&mut asked_by_node[pod.node]);
+                        highest = highest.max(Some(replacement.priority));
                     }
                 }
             }
-            let events = by_priority
-                .range(lowest.saturating_add(1)..)
-                .map(|(_, pods)| pods)
-                .sum();
+            let above = by_priority.range(lowest.saturating_add(1)..);
+            let events = above.map(|(_, pods)| pods).sum();
             risk.victims[set] =
                 sum_of_largest(exposed.into_values().map(|pods| pods as f64), events) as usize;
         }
         let events = by_priority.values().sum();
         let demand = (0..self.filters.resources.len()).map(|resource| {
-            sum_of_largest(
-                asked_by_node.iter().map(|asked| asked[resource] as f64),
-                events,
-            )
+            let asked = asked_by_node.iter().map(|asked| asked[resource] as f64);
+            sum_of_largest(asked, events)
         });
         risk.demand = highest.map(|highest| (demand.collect(), highest));
         risk

@@ -121,12 +121,9 @@ impl<'a> Loss<'a> {
 
     /// Whether the scheduler may bind a new Pod of the set to a lost node.
     pub fn may_return_to_lost_node(&self, set: usize) -> bool {
-        self.filters.of_set(set).is_some_and(|own| own.outlasts)
-            && self
-                .filters
-                .suitable(set)
-                .iter()
-                .any(|node| self.lost[*node])
+        let outlasts = self.filters.of_set(set).is_some_and(|own| own.outlasts);
+        let mut nodes = self.filters.suitable(set).iter();
+        outlasts && nodes.any(|node| self.lost[*node])
     }
 
     /// Whether its waiting Pods take any live node that is open to them.

@@ -182,6 +182,7 @@ impl Filters {
             }));
         }
 
+        let lowest_priority = shapes.1.iter().map(|shape| shape.priority).min();
         let keys = table.keys.1.iter();
         let offered = nodes.iter().map(|node| {
             let each = resources.iter();
@@ -193,12 +194,7 @@ impl Filters {
             of_set,
             allocatable: offered.collect(),
             resources,
-            lowest_priority: shapes
-                .1
-                .iter()
-                .map(|shape| shape.priority)
-                .min()
-                .unwrap_or(0),
+            lowest_priority: lowest_priority.unwrap_or(0),
             shapes: shapes.1,
             shape_of_pod: shape_of_set.split_off(census.sets.len()),
             shape_of_set,

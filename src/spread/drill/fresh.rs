@@ -150,14 +150,12 @@ impl FreshCluster {
         let prospect = self
             .reckoning(&self.at_peak, &lost)
             .prospect(at, set.replicas + 1);
-        // A domain may hold its share of the old Pods and its share of the new at once.
-        let need =
-            |domains: usize, slack: usize| 2 * (set.replicas.div_ceil(domains.max(1)) + slack);
+
         if prospect.seats(Room::Preemptible) <= set.replicas
             && !self.filters.suitable(at).is_empty()
         {
             Progress::Hangs
-        } else if prospect.may_lack_room(need) {
+        } else if prospect.may_lack_room(|domains, slack| surge_seats(set, domains, slack)) {
             Progress::MayHang
         } else {
             Progress::Ends
@@ -204,6 +202,11 @@ impl FreshCluster {
     }
 }
 
+/// A domain may hold its share of the old Pods and its share of the new at once.
+fn surge_seats(set: &PodSet, domains: usize, slack: usize) -> usize {
+    2 * (set.replicas.div_ceil(domains.max(1)) + slack)
+}
+
 /// The Pods that have no other nodes than these.
 fn sure_tenants(set: &PodSet) -> usize {
     match set.may_get_more_nodes() {
@@ -213,12 +216,9 @@ fn sure_tenants(set: &PodSet) -> usize {
 }
 
 fn rivals(filters: &Filters, sets: &[PodSet], pods: impl Fn(&PodSet) -> usize) -> Rivals {
-    let each = sets.iter().map(|set| {
-        if meets_the_scheduler(set) {
-            pods(set)
-        } else {
-            0
-        }
+    let each = sets.iter().map(|set| match meets_the_scheduler(set) {
+        true => pods(set),
+        false => 0,
     });
     Rivals::new(filters, each.collect())
 }
@@ -253,48 +253,36 @@ impl RoomQuestion<'_> {
                 occupancy: &alone,
                 ..start
             };
-            match moment.open_nodes(self.at).first() {
-                Some(node) => alone.add_new(start.filters, self.at, *node),
-                None => {
-                    return Some(obstacle(
-                        moment,
-                        self.places,
-                        self.at,
-                        self.set,
-                        pods - placed,
-                    ));
-                }
-            }
+            let Some(&node) = moment.open_nodes(self.at).first() else {
+                let waiting = pods - placed;
+                return Some(obstacle(moment, self.places, self.at, self.set, waiting));
+            };
+            alone.add_new(start.filters, self.at, node);
         }
         None
     }
 
     /// If the Pods that can use only this set's nodes ask for more than those have: the set that asks for most, and the words.
     fn overload(&self, lasting: &Rivals) -> Option<(usize, String)> {
-        let Moment {
-            filters, occupancy, ..
-        } = self.reckoning.moment;
-        let nodes: Vec<_> = self.reckoning.moment.candidates(self.at).collect();
-        let confined = lasting.confined_with(self.reckoning.moment, self.at);
-        let (resource, short) = (0..filters.resources.len()).find_map(|resource| {
-            let asked = confined
-                .iter()
-                .map(|set| self.asked(lasting, *set, resource));
-            let free = nodes
-                .iter()
-                .map(|node| occupancy.free[*node][resource].max(0));
-            let short = asked.fold(0, i64::saturating_add) - free.fold(0, i64::saturating_add);
-            (short > 0).then_some((resource, short))
-        })?;
-        let largest = confined
-            .into_iter()
-            .rev()
-            .max_by_key(|set| self.asked(lasting, *set, resource))?;
-        let short = resources::describe(&filters.resources[resource], short);
-        Some((
-            largest,
-            format!("{short} short{}", self.places.of(nodes.into_iter())),
-        ))
+        let moment = self.reckoning.moment;
+        let confined = lasting.confined_with(moment, self.at);
+        for (resource, name) in moment.filters.resources.iter().enumerate() {
+            let sets = confined.iter().copied();
+            let asked = sets.map(|set| (set, self.asked(lasting, set, resource)));
+            let total = asked
+                .clone()
+                .map(|(_, asked)| asked)
+                .fold(0, i64::saturating_add);
+            let nodes = moment.candidates(self.at);
+            let free = nodes.map(|node| moment.occupancy.free[node][resource].max(0));
+            if let short @ 1.. = total - free.fold(0, i64::saturating_add) {
+                let (largest, _) = asked.rev().max_by_key(|(_, asked)| *asked)?;
+                let short = resources::describe(name, short);
+                let place = self.places.of(moment.candidates(self.at));
+                return Some((largest, format!("{short} short{place}")));
+            }
+        }
+        None
     }
 
     fn asked(&self, rivals: &Rivals, set: usize, resource: usize) -> i64 {

@@ -105,28 +105,19 @@ impl Snapshot {
 
     fn lose(&self, key: &str, domain: &str) -> Drilled {
         let loss = Loss::new(self, |node| {
-            self.nodes[node]
-                .labels
-                .get(key)
-                .is_some_and(|own| own == domain)
+            let own = self.nodes[node].labels.get(key);
+            own.is_some_and(|own| own == domain)
         });
         let evicted = loss.after_evicting(&loss.evicted());
         let estimates = loss.estimate(&evicted);
-        let is_settled = estimates
-            .iter()
-            .all(|estimate| estimate.least == estimate.most);
-        let searched = if is_settled {
-            None
-        } else {
-            loss.search(&evicted)
+        let is_settled = estimates.iter().all(|set| set.least == set.most);
+        let searched = match is_settled {
+            true => Vec::new(),
+            false => loss.search(&evicted).unwrap_or_default(),
         };
         let outcome = loss.one_outcome(evicted);
-        let recoveries = (0..self.workloads.len()).map(|workload| {
-            let extremes = searched
-                .as_ref()
-                .and_then(|searched| searched.get(workload));
-            loss.recovery(workload, key, &estimates, extremes, &outcome)
-        });
+        let recoveries = (0..self.workloads.len())
+            .map(|at| loss.recovery(at, key, &estimates, searched.get(at), &outcome));
         Drilled {
             recoveries: recoveries.collect(),
             loads: self.loads(key, loss.at(&outcome)),
@@ -151,9 +142,7 @@ impl Snapshot {
         if moment.lost[node] {
             return;
         }
-        let Moment {
-            filters, occupancy, ..
-        } = moment;
+        let (filters, occupancy) = (moment.filters, moment.occupancy);
         let pods = occupancy.on_node[node].iter();
         load.pods += pods.filter(|pod| occupancy.pods[**pod].is_active()).count();
         for (usage, resource) in [(&mut load.cpu, CPU), (&mut load.memory, MEMORY)] {

@@ -135,11 +135,8 @@ impl Loss<'_> {
 
     fn record(&self, end: &Rc<Occupancy>, extremes: &mut Vec<Extremes>) {
         for (at, workload) in self.snapshot.workloads.iter().enumerate() {
-            let running = workload
-                .sets
-                .iter()
-                .map(|set| self.at(end).running(*set))
-                .sum();
+            let each = workload.sets.iter().map(|set| self.at(end).running(*set));
+            let running = each.sum();
             let Some(known) = extremes.get_mut(at) else {
                 let worst = end.clone();
                 extremes.push(Extremes {

@@ -42,14 +42,11 @@ pub fn obstacle(moment: Moment, places: Places, at: usize, set: &PodSet, waiting
     if let Some(short) = shortfall(moment, at, &allowed, waiting) {
         return format!("{short} short{}", places.of(allowed.into_iter()));
     }
-    let by_openness = gates.iter().map(|gate| {
-        (
-            gate,
-            candidates.iter().filter(|node| gate.admits(**node)).count(),
-        )
-    });
-    match by_openness.min_by_key(|(_, open)| *open) {
-        Some((gate, _)) => closed_gate(moment, places, gate),
+    let tightest = gates
+        .iter()
+        .min_by_key(|gate| candidates.iter().filter(|node| gate.admits(**node)).count());
+    match tightest {
+        Some(gate) => closed_gate(moment, places, gate),
         None => "it has no room".into(),
     }
 }
@@ -135,12 +132,8 @@ impl Loss<'_> {
         let mut preemptors = BTreeSet::new();
         let mut needs_new_pod = cohort.missing > 0;
         for (at, pod) in end.of_set[set].iter().map(|at| (*at, &end.pods[*at])) {
-            let was_active = self
-                .before()
-                .occupancy
-                .pods
-                .get(at)
-                .is_some_and(|pod| pod.is_active());
+            let before = self.before().occupancy.pods.get(at);
+            let was_active = before.is_some_and(|pod| pod.is_active());
             if let PodState::PreemptedBy(by) = pod.state {
                 preemptors.insert(self.name_of(by));
             } else if !self.lost[pod.node] && pod.state == PodState::Unready {
@@ -188,28 +181,22 @@ impl Loss<'_> {
         }
         let mut reasons = Vec::new();
         if made > 0 {
-            let places = Places {
-                nodes: &snapshot.nodes,
-                key,
-            };
+            let (nodes, own) = (&snapshot.nodes, &snapshot.sets[set]);
             reasons.push(obstacle(
                 self.at(end),
-                places,
+                Places { nodes, key },
                 set,
-                &snapshot.sets[set],
+                own,
                 made,
             ));
         }
         if made < wanted {
             let mut charges = self.filters.shape(set).charges.iter();
-            reasons.push(
-                match charges.find(|charge| charge.amount > end.quota_left[charge.line]) {
-                    Some(charge) => {
-                        format!("{} is used up", snapshot.quotas[charge.line].describe())
-                    }
-                    None => "its StatefulSet waits for an earlier Pod to be ready".into(),
-                },
-            );
+            let full = charges.find(|charge| charge.amount > end.quota_left[charge.line]);
+            reasons.push(match full {
+                Some(charge) => format!("{} is used up", snapshot.quotas[charge.line].describe()),
+                None => "its StatefulSet waits for an earlier Pod to be ready".into(),
+            });
         }
         reasons
     }

@@ -42,9 +42,8 @@ impl Rivals {
         let mut kinds = FxHashMap::<_, usize>::default();
         for (set, pods) in by_set.iter().enumerate().filter(|(_, pods)| **pods > 0) {
             if let Some(own) = filters.of_set(set) {
-                *kinds
-                    .entry((own.fits, filters.shape_of_set[set]))
-                    .or_default() += pods;
+                let kind = (own.fits, filters.shape_of_set[set]);
+                *kinds.entry(kind).or_default() += pods;
             }
         }
         let mut kinds = Vec::from_iter(kinds);
@@ -91,25 +90,15 @@ impl Rivals {
             return Vec::new();
         };
         let suits = &filters.node_sets[own.fits].holds;
-        let is_within: Vec<_> = filters
-            .node_sets
-            .iter()
-            .map(|nodes| {
-                let mut live = nodes
-                    .members
-                    .iter()
-                    .filter(|node| !moment.lost[**node])
-                    .peekable();
-                live.peek().is_some() && live.all(|node| suits[*node])
-            })
-            .collect();
-        let sets = (0..self.by_set.len()).filter(|other| self.by_set[*other] > 0);
-        sets.filter(|other| {
-            filters
-                .of_set(*other)
-                .is_some_and(|theirs| is_within[theirs.fits])
-        })
-        .collect()
+        let mut is_within = Vec::new();
+        for nodes in &filters.node_sets {
+            let mut live = nodes.members.iter().filter(|node| !moment.lost[**node]);
+            is_within.push(live.clone().next().is_some() && live.all(|node| suits[*node]));
+        }
+        let mut sets =
+            Vec::from_iter((0..self.by_set.len()).filter(|other| self.by_set[*other] > 0));
+        sets.retain(|other| filters.of_set(*other).is_some_and(|of| is_within[of.fits]));
+        sets
     }
 
     /// Rivals below `priority` give way. `free` is the room of each node.

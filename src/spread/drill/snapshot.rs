@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Drilled;
-use super::filters::{Filters, TopologyKey};
+use super::filters::Filters;
 use super::occupancy::{Moment, Occupancy, PlacedPod, PodState};
 use crate::kube::{ClusterNode, Needs, PodSet, QuotaLine};
 use crate::spread::{Progress, SelectorIndex};
@@ -127,11 +127,8 @@ impl Snapshot {
 
     fn occupancy(&self, filters: &Filters) -> Occupancy {
         let mut occupancy = Occupancy::empty(filters);
-        occupancy.quota_left = self
-            .quotas
-            .iter()
-            .map(|line| line.hard - line.used)
-            .collect();
+        let left = self.quotas.iter().map(|line| line.hard - line.used);
+        occupancy.quota_left = left.collect();
         for (pod, &shape) in self.pods.iter().zip(&filters.shape_of_pod) {
             let ObservedPod { set, state, .. } = *pod;
             occupancy.charge(&filters.shapes[shape]);
@@ -210,9 +207,7 @@ impl Snapshot {
 
     fn surge_of_set(&self, set: usize, pods: usize) -> Progress {
         let moment = self.start().moment();
-        let Moment {
-            filters, occupancy, ..
-        } = moment;
+        let (filters, occupancy) = (moment.filters, moment.occupancy);
         let shape = filters.shape(set);
         if occupancy.admissible(shape) == 0 || !self.is_remade(set) {
             return Progress::Hangs;
@@ -230,17 +225,11 @@ impl Snapshot {
             };
         }
         let has_full_domain = filters.rules(set).iter().any(|rule| {
-            let TopologyKey {
-                domain_of,
-                is_private,
-                ..
-            } = &filters.keys[rule.key];
-            let with_room: FxHashSet<_> = roomy.iter().map(|node| domain_of[*node]).collect();
-            let has_spare_nodes = *is_private && roomy.len() > pods;
-            !has_spare_nodes
-                && full
-                    .iter()
-                    .any(|node| !with_room.contains(&domain_of[*node]))
+            let key = &filters.keys[rule.key];
+            let with_room: FxHashSet<_> = roomy.iter().map(|node| key.domain_of[*node]).collect();
+            let has_spare_nodes = key.is_private && roomy.len() > pods;
+            let mut domains = full.iter().map(|node| key.domain_of[*node]);
+            !has_spare_nodes && domains.any(|domain| !with_room.contains(&domain))
         });
         if has_full_domain {
             Progress::MayHang
@@ -270,11 +259,9 @@ fn symptom(moment: Moment, set: usize) -> Option<&'static str> {
 }
 
 fn could_start(moment: Moment, set: usize) -> bool {
-    let Moment {
-        filters, occupancy, ..
-    } = moment;
+    let occupancy = moment.occupancy;
     if occupancy.made[set] > 0 {
         return !moment.open_nodes(set).is_empty();
     }
-    occupancy.wanted[set] > 0 && occupancy.admissible(filters.shape(set)) > 0
+    occupancy.wanted[set] > 0 && occupancy.admissible(moment.filters.shape(set)) > 0
 }

@@ -85,24 +85,19 @@ impl AclEntry {
     }
 }
 
+/// Whether it can stand in `named.conf` as it is.
+pub(super) fn is_word(text: &str) -> bool {
+    text.bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+}
+
 fn key(name: &str) -> Result<AclElement, String> {
     let name = name
         .strip_prefix('"')
         .and_then(|rest| rest.strip_suffix('"'))
         .unwrap_or(name);
-    let is_label = |part: &str| {
-        (1..=63).contains(&part.len())
-            && part
-                .bytes()
-                .all(|b| b.is_ascii_alphanumeric() || b"_-".contains(&b))
-    };
-    if name.len() <= 253
-        && name
-            .strip_suffix('.')
-            .unwrap_or(name)
-            .split('.')
-            .all(is_label)
-    {
+    let mut labels = name.strip_suffix('.').unwrap_or(name).split('.');
+    if name.len() <= 253 && labels.all(|label| (1..=63).contains(&label.len()) && is_word(label)) {
         return Ok(AclElement::Key(name.into()));
     }
     Err("a key's name must be a domain name of letters, digits, `_` and `-`".into())

@@ -1,5 +1,6 @@
 //! The `dnssec-policy` statement, and the values that named takes in it.
 
+use super::acl::is_word;
 use super::duration::{DAY, duration};
 use super::spec::Signing;
 
@@ -62,27 +63,20 @@ impl Signing {
 
     /// The fields that give a key an end.
     pub fn finite_lifetimes(&self) -> impl Iterator<Item = &'static str> {
-        let is_finite = |text: &Option<String>| text.as_deref().and_then(lifetime) > Some(0);
-        let fields = [
-            ("kskLifetime", is_finite(&self.ksk_lifetime)),
-            ("zskLifetime", is_finite(&self.zsk_lifetime)),
-        ];
-        fields
-            .into_iter()
-            .filter(|(_, finite)| *finite)
-            .map(|(field, _)| field)
+        [
+            ("kskLifetime", &self.ksk_lifetime),
+            ("zskLifetime", &self.zsk_lifetime),
+        ]
+        .into_iter()
+        .filter(|(_, text)| text.as_deref().and_then(lifetime) > Some(0))
+        .map(|(field, _)| field)
     }
 }
 
 /// A value that is not one word is an error that stops rendering; it is never written.
 fn word<'a>(value: &'a Option<String>, default: &'a str) -> &'a str {
-    value
-        .as_deref()
-        .filter(|text| {
-            text.bytes()
-                .all(|b| b.is_ascii_alphanumeric() || b"_-".contains(&b))
-        })
-        .unwrap_or(default)
+    let text = value.as_deref().filter(|text| is_word(text));
+    text.unwrap_or(default)
 }
 
 pub(super) fn policy(signing: &Signing) -> String {

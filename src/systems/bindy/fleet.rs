@@ -11,8 +11,7 @@ use super::spec::{
 };
 use super::zones::ALLOW_NAMESPACES;
 use super::{BindyOptions, CLUSTER_LABEL, MANAGED_BY_LABEL, RESTART, ROLE_LABEL, names, pod};
-use crate::kube::Located;
-use crate::kube::{FolderScope, Labels, Location, ObjectId, label};
+use crate::kube::{FolderScope, Labels, Located, Location, ObjectId, label};
 use crate::yaml::path;
 
 #[derive(Default)]
@@ -51,14 +50,9 @@ pub struct Server<'a> {
 
 impl Specs {
     pub fn add_provider(&mut self, provider: Located<ProviderSpec>) {
-        self.providers.insert(
-            provider.id,
-            provider
-                .spec
-                .namespace
-                .clone()
-                .filter(|name| !name.is_empty()),
-        );
+        let namespace = provider.spec.namespace.clone();
+        let namespace = namespace.filter(|name| !name.is_empty());
+        self.providers.insert(provider.id, namespace);
         self.clusters.push(provider.map(|spec| spec.cluster));
     }
 
@@ -70,10 +64,8 @@ impl Specs {
         let mut fleets = self.fleets_of_clusters(options);
         let mut by_name = BTreeMap::<_, Vec<usize>>::new();
         for (position, fleet) in fleets.iter().enumerate() {
-            by_name
-                .entry((fleet.namespace, fleet.name))
-                .or_default()
-                .push(position);
+            let copies = by_name.entry((fleet.namespace, fleet.name)).or_default();
+            copies.push(position);
         }
         let mut dangling = Vec::new();
         for instance in &self.instances {
@@ -82,12 +74,11 @@ impl Specs {
                 fleets.push(Fleet::of_instance(instance));
             } else if let Some(copies) = by_name.get(&(instance.namespace.as_deref(), cluster)) {
                 // If every copy is in another overlay, there is no telling which one is meant.
-                let is_visible = |at: &usize| instance.visibility.sees(fleets[*at].visibility);
-                if let Some(position) = copies.iter().copied().find(is_visible) {
-                    let fleet = &mut fleets[position];
-                    fleet
-                        .servers
-                        .push(Server::of_instance(instance, fleet.cluster));
+                let mut copies = copies.iter().copied();
+                if let Some(at) = copies.find(|at| instance.visibility.sees(fleets[*at].visibility))
+                {
+                    let member = Server::of_instance(instance, fleets[at].cluster);
+                    fleets[at].servers.push(member);
                 }
             } else {
                 dangling.push(instance);
@@ -106,11 +97,8 @@ impl Specs {
         let mut fleets = Vec::new();
         for cluster in &self.clusters {
             let Some(own) = self.providers.get(&cluster.id) else {
-                fleets.push(Fleet::of_cluster(
-                    "Bind9Cluster",
-                    cluster,
-                    cluster.namespace.as_deref(),
-                ));
+                let namespace = cluster.namespace.as_deref();
+                fleets.push(Fleet::of_cluster("Bind9Cluster", cluster, namespace));
                 continue;
             };
             let fallback =
@@ -133,16 +121,16 @@ impl<'a> Fleet<'a> {
         cluster: &'a Located<ClusterSpec>,
         namespace: Option<&'a str>,
     ) -> Self {
-        let server = |role, index| Server {
-            name: names::server(&cluster.name, role, index),
-            role,
-            replicas: 1,
-            cluster: Some(cluster),
-            instance: None,
-        };
-        let servers = ServerRole::BOTH.into_iter().flat_map(|role| {
-            (0..cluster.spec.replicas(role)).map(move |index| server(role, index))
-        });
+        let mut servers = Vec::new();
+        for role in ServerRole::BOTH {
+            servers.extend((0..cluster.spec.replicas(role)).map(|index| Server {
+                name: names::server(&cluster.name, role, index),
+                role,
+                replicas: 1,
+                cluster: Some(cluster),
+                instance: None,
+            }));
+        }
         Self {
             id: cluster.id,
             kind,
@@ -150,7 +138,7 @@ impl<'a> Fleet<'a> {
             namespace,
             visibility: cluster.visibility,
             cluster: Some(cluster),
-            servers: servers.collect(),
+            servers,
             pods: OnceLock::new(),
             uniform_roles: OnceLock::new(),
         }
@@ -181,15 +169,18 @@ impl<'a> Fleet<'a> {
     }
 
     pub fn pods(&self, role: ServerRole) -> usize {
-        let count = |role| {
-            let distinct: BTreeMap<_, _> = self
-                .with_role(role)
-                .map(|server| (&server.name, server.replicas))
-                .collect();
-            distinct.values().sum()
-        };
-        let counts = || ServerRole::BOTH.map(|role| (role, count(role))).into();
-        self.pods.get_or_init(counts)[&role]
+        let counted = self.pods.get_or_init(|| {
+            ServerRole::BOTH
+                .map(|role| (role, self.count_pods(role)))
+                .into()
+        });
+        counted[&role]
+    }
+
+    fn count_pods(&self, role: ServerRole) -> usize {
+        let servers = self.with_role(role);
+        let distinct = BTreeMap::from_iter(servers.map(|server| (&server.name, server.replicas)));
+        distinct.values().sum()
     }
 
     /// Whether the role's Pods all have one revision label, now and after any change that keeps this true.
@@ -197,24 +188,21 @@ impl<'a> Fleet<'a> {
     /// A cluster's own servers do. So do members that are alike but for their Services, which is how each gets a
     /// fixed address. That counts only with compiled zones, since it changes the Pods.
     pub fn shares_revision(&self, role: ServerRole, options: &BindyOptions) -> bool {
-        let is_uniform = |role: &ServerRole| {
-            if self
-                .with_role(*role)
-                .all(|server| server.instance.is_none())
-            {
-                return true;
-            }
-            let mut traits = self
-                .with_role(*role)
-                .map(|server| server.revision_traits(options));
-            options.compiles()
-                && traits
-                    .next()
-                    .flatten()
-                    .is_some_and(|first| traits.all(|other| other.as_ref() == Some(&first)))
-        };
-        let roles = || ServerRole::BOTH.into_iter().filter(is_uniform).collect();
-        self.uniform_roles.get_or_init(roles).contains(&role)
+        let roles = ServerRole::BOTH.into_iter();
+        let uniform = roles.filter(|role| self.is_uniform(*role, options));
+        let uniform = self.uniform_roles.get_or_init(|| uniform.collect());
+        uniform.contains(&role)
+    }
+
+    fn is_uniform(&self, role: ServerRole, options: &BindyOptions) -> bool {
+        if self.with_role(role).all(|server| server.instance.is_none()) {
+            return true;
+        }
+        let servers = self.with_role(role);
+        let mut traits = servers.map(|server| server.revision_traits(options));
+        options.compiles()
+            && (traits.next().flatten())
+                .is_some_and(|first| traits.all(|other| other.as_ref() == Some(&first)))
     }
 
     /// The instance, if it stands alone.
@@ -245,14 +233,11 @@ impl<'a> Fleet<'a> {
     }
 
     pub fn allows_transfers(&self) -> bool {
-        let entries = self
-            .named_options()
-            .and_then(|global| global.allow_transfer.as_ref());
-        let mut entries = entries
-            .into_iter()
-            .flatten()
-            .filter_map(|entry| entry.parse().ok());
-        entries.any(|entry: AclEntry| entry.admits_someone())
+        let lists = self.named_options().into_iter();
+        let entries = lists.flat_map(|global| global.allow_transfer.iter().flatten());
+        entries
+            .filter_map(|entry| entry.parse().ok())
+            .any(|entry: AclEntry| entry.admits_someone())
     }
 
     /// The Secrets whose TSIG keys the generated `named.conf` includes.
@@ -404,10 +389,12 @@ impl<'a> Server<'a> {
 
     /// The block that decides the DNSSEC key volume.
     pub fn signing(&self) -> Option<&'a Signing> {
-        let own = self
-            .instance
-            .and_then(|instance| instance.spec.config.as_ref()?.signing());
-        own.or_else(|| self.cluster?.spec.global.as_ref()?.signing())
+        self.own_signing()
+            .or_else(|| self.cluster?.spec.global.as_ref()?.signing())
+    }
+
+    fn own_signing(&self) -> Option<&'a Signing> {
+        self.instance?.spec.config.as_ref()?.signing()
     }
 
     /// The Secret with its DNSSEC keys.
@@ -418,16 +405,7 @@ impl<'a> Server<'a> {
     /// Where `signing` is, or would be.
     pub fn signing_at(&self, fleet: &Fleet) -> Location {
         let options = match self.instance {
-            Some(it)
-                if it
-                    .spec
-                    .config
-                    .as_ref()
-                    .and_then(NamedOptions::signing)
-                    .is_some() =>
-            {
-                it.at(path!["config"])
-            }
+            Some(instance) if self.own_signing().is_some() => instance.at(path!["config"]),
             _ => fleet.options_at(),
         };
         options.join(&path!["dnssec", "signing"])
@@ -439,31 +417,32 @@ impl<'a> Server<'a> {
     }
 
     pub fn rndc_secret(&self) -> String {
-        let spec = self.instance.map(|instance| &instance.spec);
-        let named = match spec
-            .and_then(|spec| spec.rndc_key.as_ref())
-            .or_else(|| self.role_spec()?.rndc_key.as_ref())
-        {
-            Some(key) => key
-                .secret_ref
-                .as_ref()
-                .map(|secret| &secret.name)
-                .or(key.secret.as_ref().map(|secret| &secret.metadata.name)),
-            None => spec
-                .and_then(|spec| spec.rndc_secret_ref.as_ref())
-                .map(|secret| &secret.name),
+        let default = format!("{}-rndc-key", self.name);
+        self.named_rndc_secret().cloned().unwrap_or(default)
+    }
+
+    fn named_rndc_secret(&self) -> Option<&'a String> {
+        let own = self.instance.and_then(|own| own.spec.rndc_key.as_ref());
+        let Some(key) = own.or_else(|| self.role_spec()?.rndc_key.as_ref()) else {
+            return Some(&self.instance?.spec.rndc_secret_ref.as_ref()?.name);
         };
-        named
-            .cloned()
-            .unwrap_or_else(|| format!("{}-rndc-key", self.name))
+        match &key.secret_ref {
+            Some(secret) => Some(&secret.name),
+            None => Some(&key.secret.as_ref()?.metadata.name),
+        }
     }
 
     /// The Deployment's selector. It is immutable, so this set must never change.
     pub fn selector(&self) -> Labels {
-        let own = |key: &str, managed: &'static str| {
-            self.instance.map_or(Some(managed), |instance| {
-                instance.labels.get(key).map(String::as_str)
-            })
+        let (manager, role) = match self.instance {
+            Some(instance) => (
+                instance
+                    .labels
+                    .get(MANAGED_BY_LABEL)
+                    .map_or("Bind9Instance", String::as_str),
+                instance.labels.get(ROLE_LABEL).map(String::as_str),
+            ),
+            None => ("Bind9Cluster", Some(self.role.name())),
         };
         let mut labels = label::from([
             ("app", "bind9"),
@@ -472,13 +451,11 @@ impl<'a> Server<'a> {
             ("app.kubernetes.io/instance", &self.name),
             ("app.kubernetes.io/component", "dns-server"),
             ("app.kubernetes.io/part-of", "bindy"),
-            (
-                "app.kubernetes.io/managed-by",
-                own(MANAGED_BY_LABEL, "Bind9Cluster").unwrap_or("Bind9Instance"),
-            ),
+            ("app.kubernetes.io/managed-by", manager),
         ]);
-        labels
-            .extend(own(ROLE_LABEL, self.role.name()).map(|role| (ROLE_LABEL.into(), role.into())));
+        if let Some(role) = role {
+            labels.insert(ROLE_LABEL.into(), role.into());
+        }
         labels
     }
 
@@ -487,30 +464,24 @@ impl<'a> Server<'a> {
         if let Some(instance) = self.instance {
             return instance.labels.clone();
         }
+        let cluster = self.cluster.map_or("", |cluster| &cluster.name);
         let mut labels = label::from([
-            (
-                CLUSTER_LABEL,
-                self.cluster.map_or("", |cluster| &cluster.name),
-            ),
+            (CLUSTER_LABEL, cluster),
             (ROLE_LABEL, self.role.name()),
             (MANAGED_BY_LABEL, "Bind9Cluster"),
             ("app.kubernetes.io/part-of", "bindy"),
         ]);
-        labels.extend(
-            self.role_spec()
-                .and_then(|role| role.labels.clone())
-                .unwrap_or_default(),
-        );
+        let own = self.role_spec().and_then(|role| role.labels.clone());
+        labels.extend(own.unwrap_or_default());
         labels
     }
 
     /// The Pods' labels, but for the revision.
     pub fn pod_labels(&self) -> Labels {
         let mut labels = self.selector();
-        labels.extend(
-            self.cluster
-                .map(|cluster| (CLUSTER_LABEL.into(), cluster.name.clone())),
-        );
+        if let Some(cluster) = self.cluster {
+            labels.insert(CLUSTER_LABEL.into(), cluster.name.clone());
+        }
         labels
             .entry(ROLE_LABEL.into())
             .or_insert_with(|| self.role.name().into());

@@ -44,14 +44,10 @@ pub fn minor_version(tag: &str) -> Option<u32> {
 }
 
 fn block(head: &str, lines: impl IntoIterator<Item = String>) -> String {
-    let body: String = lines
-        .into_iter()
-        .flat_map(|text| {
-            text.lines()
-                .map(|line| format!("    {line}\n"))
-                .collect::<Vec<_>>()
-        })
-        .collect();
+    let mut body = String::new();
+    for text in lines {
+        body.extend(text.lines().map(|line| format!("    {line}\n")));
+    }
     format!("{head} {{\n{body}}};\n")
 }
 
@@ -138,75 +134,52 @@ pub const DEFAULT_RATE: i64 = 15;
 
 fn options(given: &NamedOptions, query_log: bool) -> String {
     let mut lines = Vec::new();
-    let mut set = |name: &str, value: &str| lines.push(format!("{name} {value};"));
     for (name, file) in CACHE_FILES {
-        set(name, &format!("\"/var/cache/bind{file}\""));
+        lines.push(format!("{name} \"/var/cache/bind{file}\";"));
     }
     if given.signing().is_some() {
-        set("key-directory", &format!("\"{KEYS_FOLDER}\""));
+        lines.push(format!("key-directory \"{KEYS_FOLDER}\";"));
     }
     for (name, entries) in [
         ("listen-on", &given.listen_on),
         ("listen-on-v6", &given.listen_on_v6),
     ] {
         let addresses = list::<AclEntry>(entries).unwrap_or("{ any; }".into());
-        set(name, &format!("port {DNS_PORT} {addresses}"));
+        lines.push(format!("{name} port {DNS_PORT} {addresses};"));
     }
-    set("allow-new-zones", "yes");
-    set(
-        "recursion",
-        if given.recursion == Some(true) {
-            "yes"
-        } else {
-            "no"
-        },
-    );
+    lines.push("allow-new-zones yes;".into());
+    lines.push(match given.recursion {
+        Some(true) => "recursion yes;".into(),
+        _ => "recursion no;".into(),
+    });
     if let Some(forwarders) = list::<IpAddr>(&given.forwarders) {
-        set("forwarders", &forwarders);
+        lines.push(format!("forwarders {forwarders};"));
     }
     if let Some(clients) = list::<AclEntry>(&given.allow_query) {
-        set("allow-query", &clients);
+        lines.push(format!("allow-query {clients};"));
     }
     let secondaries = list::<AclEntry>(&given.allow_transfer).unwrap_or("{ none; }".into());
-    set("allow-transfer", &secondaries);
-    if let Some(dnssec) = &given.dnssec {
-        set(
-            "dnssec-validation",
-            if dnssec.validation == Some(true) {
-                "auto"
-            } else {
-                "no"
-            },
-        );
+    lines.push(format!("allow-transfer {secondaries};"));
+    match given.dnssec.as_ref().map(|dnssec| dnssec.validation) {
+        Some(Some(true)) => lines.push("dnssec-validation auto;".into()),
+        Some(_) => lines.push("dnssec-validation no;".into()),
+        None => {}
     }
-    let rate = given
-        .rate_limit
-        .as_ref()
-        .and_then(|limit| limit.responses_per_second);
+    let limit = given.rate_limit.as_ref();
+    let rate = limit.and_then(|limit| limit.responses_per_second);
     if let rate @ 1.. = rate.unwrap_or(DEFAULT_RATE) {
-        set("rate-limit", &format!("{{ responses-per-second {rate}; }}"));
+        lines.push(format!("rate-limit {{ responses-per-second {rate}; }};"));
     }
     if !query_log {
-        set("querylog", "no");
+        lines.push("querylog no;".into());
     }
     block("options", lines) + &given.signing().map(dnssec::policy).unwrap_or_default()
 }
 
 fn rndc() -> String {
     let key = r#"key "bindy-operator";"#;
-    let defaults = block(
-        "options",
-        [
-            "default-server 127.0.0.1;".into(),
-            format!("default-port {RNDC_PORT};"),
-            format!("default-{key}"),
-        ],
-    );
-    format!(
-        "{KEY_FILE}\n{defaults}{}",
-        block(
-            "server 127.0.0.1",
-            [key.into(), format!("port {RNDC_PORT};")]
-        )
-    )
+    let port = format!("port {RNDC_PORT};");
+    let defaults = ["server 127.0.0.1;", &port, key].map(|setting| format!("default-{setting}"));
+    let server = block("server 127.0.0.1", [key.into(), port]);
+    format!("{KEY_FILE}\n{}{server}", block("options", defaults))
 }

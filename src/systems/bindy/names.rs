@@ -14,10 +14,9 @@ pub fn server(cluster: &str, role: ServerRole, index: usize) -> String {
 
 /// Why an instance, or with `cluster` a cluster, cannot have this name.
 pub fn fault(name: &str, cluster: Option<&ClusterSpec>) -> Option<String> {
-    let last_server = |role| Some(server(name, role, cluster?.replicas(role).checked_sub(1)?));
     let longest = ServerRole::BOTH
         .into_iter()
-        .filter_map(last_server)
+        .filter_map(|role| Some(server(name, role, cluster?.replicas(role).checked_sub(1)?)))
         .max_by_key(String::len);
     let service = longest.as_deref().or(cluster.is_none().then_some(name));
     match service {
@@ -42,47 +41,39 @@ pub fn fault(name: &str, cluster: Option<&ClusterSpec>) -> Option<String> {
     }
 }
 
-/// They apply on creation only, so that an object stored earlier can still lose its finalizers and be deleted.
-pub fn admission_rules(instance: bool) -> Json {
-    let rule = |test: String, message: &str| json!({"rule": format!("oldSelf.hasValue() || {test}"), "optionalOldSelf": true, "message": message});
-    let fits = |suffix: usize| format!("size(self.metadata.name) <= {}", LONGEST - suffix);
-    let service_name = "self.metadata.name.matches('^[a-z][-a-z0-9]*$')";
-    let syntax = "the name must start with a letter and hold no dot, as it names Services";
-    let mut rules = vec![rule(fits(0), "the name is longer than 63 characters")];
-    if instance {
-        rules.push(rule(service_name.into(), syntax));
-        return rules.into();
-    }
-    let at_most = |role: ServerRole, count: usize| {
-        format!(
-            "!has(self.spec.{0}) || !has(self.spec.{0}.replicas) || self.spec.{0}.replicas <= {count}",
-            role.name()
-        )
-    };
+const IS_SERVICE_NAME: &str = "self.metadata.name.matches('^[a-z][-a-z0-9]*$')";
+const BAD_SYNTAX: &str = "the name must start with a letter and hold no dot, as it names Services";
+const TOO_LONG: &str = "the name is longer than 63 characters";
+
+/// It applies on creation only, so that an object stored earlier can still lose its finalizers and be deleted.
+fn rule(test: &str, message: &str) -> Json {
+    json!({"rule": format!("oldSelf.hasValue() || {test}"), "optionalOldSelf": true, "message": message})
+}
+
+fn fits(suffix: usize) -> String {
+    format!("size(self.metadata.name) <= {}", LONGEST - suffix)
+}
+
+fn has_none(role: ServerRole) -> String {
+    let block = format!("self.spec.{}", role.name());
+    format!("!has({block}) || !has({block}.replicas) || {block}.replicas <= 0")
+}
+
+pub fn instance_rules() -> Json {
+    json!([rule(&fits(0), TOO_LONG), rule(IS_SERVICE_NAME, BAD_SYNTAX)])
+}
+
+pub fn cluster_rules() -> Json {
+    let mut rules = vec![rule(&fits(0), TOO_LONG)];
     for role in ServerRole::BOTH {
-        let suffix = server("", role, 0).len();
-        let test = format!(
-            "{} || (self.spec.{}.replicas <= 10 ? {} : {})",
-            at_most(role, 0),
-            role.name(),
-            fits(suffix),
-            fits(suffix + 1)
-        );
-        rules.push(rule(
-            test,
-            &format!(
-                "the name leaves no room for `-{}-N` within 63 characters",
-                role.name()
-            ),
-        ));
+        let (name, none, suffix) = (role.name(), has_none(role), server("", role, 0).len());
+        let (few, many) = (fits(suffix), fits(suffix + 1));
+        let test = format!("{none} || (self.spec.{name}.replicas <= 10 ? {few} : {many})");
+        let message = format!("the name leaves no room for `-{name}-N` within 63 characters");
+        rules.push(rule(&test, &message));
     }
-    rules.push(rule(
-        format!(
-            "(({}) && ({})) || {service_name}",
-            at_most(ServerRole::Primary, 0),
-            at_most(ServerRole::Secondary, 0)
-        ),
-        syntax,
-    ));
+    let [no_primary, no_secondary] = [ServerRole::Primary, ServerRole::Secondary].map(has_none);
+    let test = format!("(({no_primary}) && ({no_secondary})) || {IS_SERVICE_NAME}");
+    rules.push(rule(&test, BAD_SYNTAX));
     rules.into()
 }

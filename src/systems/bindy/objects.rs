@@ -40,12 +40,16 @@ pub fn generate<T: Send>(
     if options.compiles() {
         deliveries = Delivery::for_fleets(zones, fleets);
     }
-    let one = |(position, fleet): (usize, &Fleet)| {
-        let delivery = deliveries.get(position).and_then(Option::as_ref);
-        let objects = ObjectMaker::new(fleet, delivery, options).objects(brings_account[position]);
-        objects.into_par_iter().map(&finish).collect::<Vec<_>>()
-    };
-    fleets.par_iter().enumerate().flat_map_iter(one).collect()
+    let objects = fleets
+        .par_iter()
+        .enumerate()
+        .flat_map_iter(|(position, fleet)| {
+            let delivery = deliveries.get(position).and_then(Option::as_ref);
+            let objects =
+                ObjectMaker::new(fleet, delivery, options).objects(brings_account[position]);
+            objects.into_par_iter().map(&finish).collect::<Vec<_>>()
+        });
+    objects.collect()
 }
 
 struct ObjectMaker<'a> {
@@ -95,11 +99,7 @@ impl<'a> ObjectMaker<'a> {
             objects.push(self.service_account());
         }
         objects.push(self.config_map(&self.fleet.config_map_name(), json!(self.files)));
-        for map in self
-            .delivery
-            .iter()
-            .flat_map(|delivery| &delivery.config_maps)
-        {
+        for map in self.delivery.map_or(&[][..], |own| &own.config_maps) {
             let mut object = self.config_map(&map.name, json!(map.data));
             // The kubelet then keeps no watch on it, and a Pod can mount hundreds.
             object.root.slot("immutable").value = Value::Bool(true);
@@ -128,11 +128,9 @@ impl<'a> ObjectMaker<'a> {
             objects.push(self.deployment(server, zones, revision));
             objects.push(self.service(server));
         }
-        objects.extend(
-            ServerRole::BOTH
-                .into_iter()
-                .filter_map(|role| self.budget(role)),
-        );
+        for role in ServerRole::BOTH {
+            objects.extend(self.budget(role));
+        }
         objects
     }
 
@@ -142,12 +140,8 @@ impl<'a> ObjectMaker<'a> {
             ("app.kubernetes.io/component", "dns-server"),
             ("app.kubernetes.io/part-of", "bindy"),
         ]);
-        self.object(
-            None,
-            ["v1", "ServiceAccount", SERVICE_ACCOUNT],
-            labels,
-            None,
-        )
+        let head = ["v1", "ServiceAccount", SERVICE_ACCOUNT];
+        self.object(None, head, labels, None)
     }
 
     fn config_map(&self, name: &str, data: Json) -> GeneratedObject {
@@ -254,12 +248,8 @@ impl<'a> ObjectMaker<'a> {
         let selector = self.fleet.budget_selector(role);
         // Without AlwaysAllow, one Pod that never becomes ready would block every drain.
         let spec = json!({"maxUnavailable": 1, "unhealthyPodEvictionPolicy": "AlwaysAllow", "selector": {"matchLabels": selector}});
-        Some(self.object(
-            None,
-            ["policy/v1", "PodDisruptionBudget", &name],
-            self.shared_labels(),
-            Some(("spec", spec)),
-        ))
+        let head = ["policy/v1", "PodDisruptionBudget", &name];
+        Some(self.object(None, head, self.shared_labels(), Some(("spec", spec))))
     }
 }
 

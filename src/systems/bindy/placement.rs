@@ -4,15 +4,14 @@ use serde_json::{Value as Json, json};
 
 use super::spec::{ServerRole, SpreadRule, SpreadScope, WhenUnsatisfiable};
 use super::{BindyOptions, CLUSTER_LABEL, Fleet, REVISION_LABEL, ROLE_LABEL, Server};
-use crate::kube::OperatorManaged;
 use crate::kube::{
-    Amount, Budget, Constraint, Controller, Labels, Limit, Location, PodSet, Rollout, Selector,
-    Strategy, TEMPLATE_HASH, ZONE, label,
+    Amount, Budget, Constraint, Controller, Labels, Limit, Location, OperatorManaged, PodSet,
+    Rollout, Selector, Strategy, TEMPLATE_HASH, ZONE, label,
 };
 use crate::yaml::path;
 
 /// A rule with its selector worked out.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(super) struct ResolvedSpread {
     rule: SpreadRule,
     at: Location,
@@ -31,21 +30,16 @@ impl<'a> Fleet<'a> {
         let own = server
             .instance
             .and_then(|instance| Some((instance.spec.placement.as_ref()?, server.at())));
-        let inherited = || {
-            Some((
-                server.role_spec()?.placement.as_ref()?,
-                self.id.at(path!["spec", server.role.name()]),
-            ))
-        };
-        if let Some((rules, at)) = own
-            .or_else(inherited)
-            .and_then(|(block, at)| Some((block.spread.as_ref()?, at)))
+        let inherited = server.role_spec().and_then(|role| {
+            let at = self.id.at(path!["spec", server.role.name()]);
+            Some((role.placement.as_ref()?, at))
+        });
+        if let Some((block, at)) = own.or(inherited)
+            && let Some(rules) = &block.spread
         {
-            return rules
-                .iter()
-                .enumerate()
-                .map(|(index, rule)| (rule.clone(), at.join(&path!["placement", "spread", index])))
-                .collect();
+            let places =
+                (0..rules.len()).map(|index| at.join(&path!["placement", "spread", index]));
+            return rules.iter().cloned().zip(places).collect();
         }
         if !self.is_spread_by_default(server, options) {
             return Vec::new();
@@ -83,11 +77,8 @@ impl<'a> Fleet<'a> {
             (_, SpreadScope::Role) => {
                 let labels =
                     label::from([(CLUSTER_LABEL, self.name), (ROLE_LABEL, server.role.name())]);
-                (
-                    labels,
-                    self.shares_revision(server.role, options)
-                        .then_some(REVISION_LABEL),
-                )
+                let is_shared = self.shares_revision(server.role, options);
+                (labels, is_shared.then_some(REVISION_LABEL))
             }
         }
     }
@@ -111,13 +102,10 @@ impl<'a> Fleet<'a> {
         }
         // A keyed hard rule would forget the Pods that an interrupted apply left behind. So the hard rule stays as
         // asked, and a soft, keyed companion keeps a rollout even.
-        let has_soft = |key: &str| {
-            spread
-                .iter()
-                .any(|other| !other.rule.is_hard() && other.rule.topology_key == key)
-        };
+        let soft = spread.iter().filter(|resolved| !resolved.rule.is_hard());
+        let soft_keys = Vec::from_iter(soft.map(|resolved| &resolved.rule.topology_key));
         let lone = spread.iter().filter(|resolved| {
-            resolved.revision_key.is_some() && !has_soft(&resolved.rule.topology_key)
+            resolved.revision_key.is_some() && !soft_keys.contains(&&resolved.rule.topology_key)
         });
         let companions: Vec<_> = lone.map(ResolvedSpread::companion).collect();
         spread.extend(companions);
@@ -126,12 +114,27 @@ impl<'a> Fleet<'a> {
 
     /// What the scheduler will see of each server.
     pub fn pod_sets(&self, options: &BindyOptions) -> Vec<PodSet> {
-        self.servers
-            .iter()
-            .map(|server| self.pod_set(server, options))
-            .collect()
+        let mut sets: Vec<PodSet> = Vec::new();
+        let mut last: Option<(Vec<ResolvedSpread>, Vec<Constraint>)> = None;
+        for server in &self.servers {
+            let (mut set, spread) = (self.pod_set(server, options), self.spread(server, options));
+            // A cluster's own servers of one role have one revision, so the same rules count the same Pods.
+            set.constraints = match last.take() {
+                Some((before, constraints)) if server.instance.is_none() && before == spread => {
+                    constraints
+                }
+                _ => spread
+                    .iter()
+                    .map(|rule| rule.constraint(&set.labels))
+                    .collect(),
+            };
+            last = Some((spread, set.constraints.clone()));
+            sets.push(set);
+        }
+        sets
     }
 
+    /// Without its constraints.
     fn pod_set(&self, server: &Server<'a>, options: &BindyOptions) -> PodSet {
         let title = match (self.cluster, server.role) {
             (None, _) => self.title(),
@@ -172,10 +175,7 @@ impl<'a> Fleet<'a> {
                 .insert(REVISION_LABEL.into(), PodSet::made_up(sharers));
         }
         set.add_controller_labels();
-        let read = |spread: &ResolvedSpread| {
-            Constraint::read(&spread.to_json().into(), spread.at.clone(), &set.labels)
-        };
-        set.constraints = self.spread(server, options).iter().map(read).collect();
+
         set
     }
 
@@ -196,7 +196,7 @@ impl<'a> Fleet<'a> {
         if !options.generates() {
             return Vec::new();
         }
-        let budget = |role: ServerRole| {
+        let budgets = ServerRole::BOTH.into_iter().filter_map(|role| {
             Some(Budget {
                 name: self.budget_name(role)?,
                 namespace: self.namespace.map(String::from),
@@ -206,8 +206,8 @@ impl<'a> Fleet<'a> {
                 limit: Limit::MaxUnavailable(Amount::Pods(1)),
                 made_for: Some(self.title()),
             })
-        };
-        ServerRole::BOTH.into_iter().filter_map(budget).collect()
+        });
+        budgets.collect()
     }
 }
 
@@ -230,6 +230,10 @@ fn operated(pod_labels: &Labels) -> OperatorManaged {
 impl ResolvedSpread {
     fn label_key(&self) -> Option<&'static str> {
         self.revision_key.filter(|_| !self.rule.is_hard())
+    }
+
+    fn constraint(&self, labels: &Labels) -> Constraint {
+        Constraint::read(&self.to_json().into(), self.at.clone(), labels)
     }
 
     fn companion(&self) -> Self {

@@ -4,7 +4,6 @@
 
 use serde_json::{Value as Json, json};
 
-use super::spec::ConfigMapRefs;
 use super::{BindyOptions, Fleet, Server, named};
 
 pub const DNS_PORT: i32 = 5353;
@@ -82,20 +81,13 @@ pub(super) fn unplaced_spec(server: &Server, config_map: &str, options: &BindyOp
 /// Each file that a ConfigMap of the user's can supply: its volume, its key, and that ConfigMap.
 fn replaceable<'a>(server: &Server<'a>) -> [(&'static str, &'static str, Option<&'a String>); 3] {
     let refs = server.setting(|pod| &pod.config_map_refs);
-    let named =
-        |pick: fn(&ConfigMapRefs) -> &Option<String>| refs.and_then(|refs| pick(refs).as_ref());
+    let conf = refs.and_then(|refs| refs.named_conf.as_ref());
+    let options = refs.and_then(|refs| refs.named_conf_options.as_ref());
+    let zones = refs.and_then(|refs| refs.named_conf_zones.as_ref());
     [
-        ("named-conf", named::CONF, named(|refs| &refs.named_conf)),
-        (
-            "named-conf-options",
-            named::OPTIONS,
-            named(|refs| &refs.named_conf_options),
-        ),
-        (
-            "named-conf-zones",
-            named::ZONES,
-            named(|refs| &refs.named_conf_zones),
-        ),
+        ("named-conf", named::CONF, conf),
+        ("named-conf-options", named::OPTIONS, options),
+        ("named-conf-zones", named::ZONES, zones),
     ]
 }
 
@@ -112,8 +104,6 @@ impl Server<'_> {
     }
 
     pub fn volumes(&self, config_map: &str, options: &BindyOptions) -> Vec<Json> {
-        let from_config_map =
-            |volume: &str, name: &str| json!({"name": volume, "configMap": {"name": name}});
         let mut volumes = vec![
             json!({"name": "zones", "emptyDir": {}}),
             json!({"name": "cache", "emptyDir": {}}),
@@ -132,12 +122,8 @@ impl Server<'_> {
         for (index, secret) in self.transfer_secrets(options).into_iter().enumerate() {
             volumes.push(json!({"name": transfer_volume(index), "secret": {"secretName": secret}}));
         }
-        volumes.extend(
-            self.setting(|pod| &pod.volumes)
-                .into_iter()
-                .flatten()
-                .cloned(),
-        );
+        let own = self.setting(|pod| &pod.volumes);
+        volumes.extend(own.into_iter().flatten().cloned());
         volumes
     }
 }
@@ -150,6 +136,14 @@ pub(super) fn mount(volume: &str, path: &str) -> Json {
     json!({"name": volume, "mountPath": path})
 }
 
+pub(super) fn read_only(volume: &str, path: &str) -> Json {
+    json!({"name": volume, "mountPath": path, "readOnly": true})
+}
+
+fn from_config_map(volume: &str, name: &str) -> Json {
+    json!({"name": volume, "configMap": {"name": name}})
+}
+
 fn file_mount(volume: &str, key: &str) -> Json {
     json!({"name": volume, "mountPath": format!("/etc/bind/{key}"), "subPath": key})
 }
@@ -157,7 +151,7 @@ fn file_mount(volume: &str, key: &str) -> Json {
 fn shared_mounts() -> [Json; 2] {
     [
         mount("cache", "/var/cache/bind"),
-        json!({"name": "rndc-key", "mountPath": "/etc/bind/keys", "readOnly": true}),
+        read_only("rndc-key", "/etc/bind/keys"),
     ]
 }
 
@@ -193,7 +187,7 @@ fn bind9_mounts(server: &Server, options: &BindyOptions) -> Vec<Json> {
     }
     for (index, secret) in server.transfer_secrets(options).into_iter().enumerate() {
         let folder = format!("{TRANSFER_KEYS_FOLDER}/{secret}");
-        mounts.push(json!({"name": transfer_volume(index), "mountPath": folder, "readOnly": true}));
+        mounts.push(read_only(&transfer_volume(index), &folder));
     }
     let own = server.setting(|pod| &pod.volume_mounts);
     mounts.extend(own.into_iter().flatten().cloned());
@@ -241,25 +235,16 @@ fn bind9(server: &Server, options: &BindyOptions) -> Json {
 
 fn sidecar(server: &Server, options: &BindyOptions) -> Json {
     let given = server.sidecar(options);
-    let text = |value: &str| ("value", Json::from(value));
-    let secret = |key: &str| {
-        (
-            "valueFrom",
-            json!({"secretKeyRef": {"name": server.rndc_secret(), "key": key, "optional": false}}),
-        )
-    };
+    let (secret, operator) = (server.rndc_secret(), &options.operator_namespace);
     let values = [
         text("/var/cache/bind"),
         text(&server.sidecar_port(options).to_string()),
         text(given.log_level.as_deref().unwrap_or("info")),
-        text(&format!(
-            "system:serviceaccount:{}:bindy",
-            options.operator_namespace
-        )),
+        text(&format!("system:serviceaccount:{operator}:bindy")),
         text("bindcar"),
         text("/tmp"),
-        secret("secret"),
-        secret("algorithm"),
+        from_secret(&secret, "secret"),
+        from_secret(&secret, "algorithm"),
         text(&DNS_PORT.to_string()),
     ];
     let built_in = BUILT_IN_ENV
@@ -282,4 +267,13 @@ fn sidecar(server: &Server, options: &BindyOptions) -> Json {
         .chain([file_mount("config", named::RNDC), mount("tmp", "/tmp")])
         .collect();
     container
+}
+
+fn text(value: &str) -> (&'static str, Json) {
+    ("value", value.into())
+}
+
+fn from_secret(name: &str, key: &str) -> (&'static str, Json) {
+    let reference = json!({"name": name, "key": key, "optional": false});
+    ("valueFrom", json!({"secretKeyRef": reference}))
 }

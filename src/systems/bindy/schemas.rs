@@ -2,7 +2,10 @@
 
 use std::sync::LazyLock;
 
-use super::names::admission_rules;
+use schemars::JsonSchema;
+use serde_json::Value as Json;
+
+use super::names::{cluster_rules, instance_rules};
 use super::spec::{ClusterSpec, InstanceSpec, ProviderSpec};
 use crate::schema::{Column, Crd, Nulls, READY, Schema, Shape, open_status};
 
@@ -13,44 +16,48 @@ const CLUSTER_COLUMNS: &[Column] = &[
     READY,
 ];
 
-pub static CLUSTER: Schema = Schema {
-    spec: LazyLock::new(|| Shape::of::<ClusterSpec>(Nulls::OutsideEnums)),
-    requires_spec: true,
-    status: Some(open_status),
-    crd: Some(Crd {
-        plural: "bind9clusters",
-        short_names: &["b9c", "b9cs"],
-        columns: CLUSTER_COLUMNS,
-        admission_rules: Some(|| admission_rules(false)),
-    }),
-};
+pub static CLUSTER: Schema = schema::<ClusterSpec>(
+    "bind9clusters",
+    &["b9c", "b9cs"],
+    CLUSTER_COLUMNS,
+    Some(cluster_rules),
+);
 
-pub static INSTANCE: Schema = Schema {
-    spec: LazyLock::new(|| Shape::of::<InstanceSpec>(Nulls::OutsideEnums)),
-    requires_spec: true,
-    status: Some(open_status),
-    crd: Some(Crd {
-        plural: "bind9instances",
-        short_names: &["b9", "b9s"],
-        columns: &[
-            ("Cluster", "string", ".spec.clusterRef"),
-            ("Role", "string", ".spec.role"),
-            ("Replicas", "integer", ".spec.replicas"),
-            ("Zones", "integer", ".status.zonesCount"),
-            READY,
-        ],
-        admission_rules: Some(|| admission_rules(true)),
-    }),
-};
+pub static INSTANCE: Schema = schema::<InstanceSpec>(
+    "bind9instances",
+    &["b9", "b9s"],
+    &[
+        ("Cluster", "string", ".spec.clusterRef"),
+        ("Role", "string", ".spec.role"),
+        ("Replicas", "integer", ".spec.replicas"),
+        ("Zones", "integer", ".status.zonesCount"),
+        READY,
+    ],
+    Some(instance_rules),
+);
 
-pub static PROVIDER: Schema = Schema {
-    spec: LazyLock::new(|| Shape::of::<ProviderSpec>(Nulls::OutsideEnums)),
-    requires_spec: true,
-    status: Some(open_status),
-    crd: Some(Crd {
-        plural: "clusterbind9providers",
-        short_names: &["cb9p", "cb9ps"],
-        columns: CLUSTER_COLUMNS,
-        admission_rules: Some(|| admission_rules(false)),
-    }),
-};
+pub static PROVIDER: Schema = schema::<ProviderSpec>(
+    "clusterbind9providers",
+    &["cb9p", "cb9ps"],
+    CLUSTER_COLUMNS,
+    Some(cluster_rules),
+);
+
+pub(super) const fn schema<T: JsonSchema>(
+    plural: &'static str,
+    short_names: &'static [&'static str],
+    columns: &'static [Column],
+    admission_rules: Option<fn() -> Json>,
+) -> Schema {
+    Schema {
+        spec: LazyLock::new(|| Shape::of::<T>(Nulls::OutsideEnums)),
+        requires_spec: true,
+        status: Some(open_status),
+        crd: Some(Crd {
+            plural,
+            short_names,
+            columns,
+            admission_rules,
+        }),
+    }
+}

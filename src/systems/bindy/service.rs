@@ -50,35 +50,25 @@ impl<'a> Server<'a> {
 
     /// The ports, each with its place if the user wrote it.
     pub fn service_ports(&self, options: &BindyOptions) -> Vec<(Json, Option<Location>)> {
-        let port = |name: &str, port: i32, target: i32, protocol: &str| {
-            (
-                json!({"name": name, "port": port, "targetPort": target, "protocol": protocol}),
-                None,
-            )
-        };
         let mut ports = vec![
-            port("dns-tcp", 53, DNS_PORT, "TCP"),
-            port("dns-udp", 53, DNS_PORT, "UDP"),
+            (port("dns-tcp", 53, DNS_PORT, "TCP"), None),
+            (port("dns-udp", 53, DNS_PORT, "UDP"), None),
         ];
-        ports.extend(
-            options
-                .has_sidecar()
-                .then(|| port(SIDECAR_PORT_NAME, 80, self.sidecar_port(options), "TCP")),
-        );
+        if options.has_sidecar() {
+            let target = self.sidecar_port(options);
+            ports.push((port(SIDECAR_PORT_NAME, 80, target, "TCP"), None));
+        }
         for (overlay, at) in self.service_overlays(options) {
-            for (index, given) in overlay["ports"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .enumerate()
-            {
+            let written = overlay["ports"].as_array().into_iter().flatten();
+            for (index, given) in written.enumerate() {
                 let entry = (given.clone(), Some(at.join(&path!["ports", index])));
+                let name = &given["name"];
                 match ports
                     .iter_mut()
-                    .find(|(old, _)| old["name"] == given["name"] && given["name"].is_string())
+                    .find(|(old, _)| old["name"] == *name && name.is_string())
                 {
                     Some(old) => *old = entry,
-                    None if given["name"] == SIDECAR_PORT_NAME => {}
+                    None if *name == SIDECAR_PORT_NAME => {}
                     None => ports.push(entry),
                 }
             }
@@ -111,20 +101,18 @@ impl<'a> Server<'a> {
     pub fn service_spec(&self, options: &BindyOptions) -> Json {
         let mut spec = json!({"type": "ClusterIP", "selector": self.selector()});
         for (overlay, _) in self.service_overlays(options) {
-            for (field, value) in overlay
-                .as_object()
-                .into_iter()
-                .flatten()
-                .filter(|(field, _)| !IGNORED.contains(&field.as_str()))
-            {
-                spec[field] = value.clone();
+            for (field, value) in overlay.as_object().into_iter().flatten() {
+                if !IGNORED.contains(&field.as_str()) {
+                    spec[field] = value.clone();
+                }
             }
         }
-        spec["ports"] = self
-            .service_ports(options)
-            .into_iter()
-            .map(|(port, _)| port)
-            .collect();
+        let ports = self.service_ports(options).into_iter();
+        spec["ports"] = ports.map(|(port, _)| port).collect();
         spec
     }
+}
+
+fn port(name: &str, port: i32, target: i32, protocol: &str) -> Json {
+    json!({"name": name, "port": port, "targetPort": target, "protocol": protocol})
 }

@@ -19,7 +19,7 @@ pub enum Mode {
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(rename = "BindySettings")]
+
 pub struct BindySettings {
     /// `generate` replaces Bindy objects by what they stand for; `operator` leaves them to the Bindy operator.
     mode: Option<Mode>,

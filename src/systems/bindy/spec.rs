@@ -218,7 +218,7 @@ pub struct Placement {
     pub spread: Option<Vec<SpreadRule>>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
     {
@@ -428,8 +428,9 @@ impl Sidecar {
     pub fn overlaid(self, over: &Self) -> Self {
         let over = over.clone();
         let variables = self.env_vars.into_iter().chain(over.env_vars).flatten();
-        let named = |variable: Json| (variable["name"].as_str().map(String::from), variable);
-        let by_name: BTreeMap<_, _> = variables.map(named).collect();
+        let named =
+            variables.map(|variable| (variable["name"].as_str().map(String::from), variable));
+        let by_name = BTreeMap::from_iter(named);
         Self {
             image: over.image.or(self.image),
             image_pull_policy: over.image_pull_policy.or(self.image_pull_policy),

@@ -83,10 +83,9 @@ impl Registry {
         cells: Cells,
         notes: &mut Vec<String>,
     ) -> Vec<AccessRow> {
-        let is_asked = |caller: &Caller| issuer.is_none_or(|issuer| caller.issuer == issuer);
         let entries = self.entry_ids().map(|id| self.entry(id));
         let (likely, unlikely): (Vec<_>, Vec<_>) = entries
-            .filter(|entry| is_asked(entry))
+            .filter(|entry| entry.is_of(issuer))
             .partition(|entry| self.is_likely(entry));
         if !unlikely.is_empty() {
             notes.push(format!(
@@ -96,7 +95,7 @@ impl Registry {
         }
         let mut overlaps = self
             .contested()
-            .filter(|caller| is_asked(caller) && self.is_likely(caller));
+            .filter(|caller| caller.is_of(issuer) && self.is_likely(caller));
         let callers: BTreeSet<_> = (likely.into_iter().cloned())
             .chain(overlaps.by_ref().take(MOST_OVERLAPS))
             .map(|caller| self.as_real(caller))
@@ -123,22 +122,22 @@ impl Registry {
     }
 
     fn access(&self, identity: Caller, wanted: Cells) -> AccessRow {
-        let Some((at, _)) = self.governing(&identity) else {
+        let Some(at) = self.governing_policy(&identity) else {
             return AccessRow::refused(identity, HubRefusal::NoPolicy);
         };
         let policy = &self.policies[at];
         let mut open = Vec::from_iter(policy.open_cells());
         open.retain(|(at, _)| wanted.is_none_or(|wanted| wanted(&self.cells[*at])));
         open.sort();
-        let reach = |(at, lane): (usize, Lane)| ReachableCell {
+        let cells = open.into_iter().map(|(at, lane)| ReachableCell {
             cell: self.cells[at].name.clone(),
             dark: lane == Lane::Dark,
             blocked: self.obstacle(policy, at, lane),
-        };
+        });
         AccessRow {
             caller: identity,
             policy: Some(policy.name().into()),
-            cells: open.into_iter().map(reach).collect(),
+            cells: cells.collect(),
             refusal: self.refusal_in_every_lane(policy),
         }
     }
@@ -157,8 +156,10 @@ impl Registry {
         let Some(provider) = self.hub.provider(&entry.issuer) else {
             return false;
         };
-        let is_kept = |key: &String| provider.claims().contains(&key.as_str());
-        entry.claims.keys().all(is_kept) && Hub::could_verify(&entry.issuer) && entry.can_exist()
+        let mut keys = entry.claims.keys();
+        keys.all(|key| provider.claims().contains(&key.as_str()))
+            && Hub::could_verify(&entry.issuer)
+            && entry.can_exist()
     }
 
     /// As `can_match`, but false too for what takes a custom subject template or an issuer with a well-known one's look.
@@ -173,9 +174,8 @@ impl Registry {
 
     /// The caller with the claims that its subject implies, if they change who governs it: no real token lacks them.
     pub fn as_real(&self, caller: Caller) -> Caller {
-        let policy = |caller: &Caller| self.governing(caller).map(|(at, _)| at);
         match self.hub.authenticate(&caller.in_full()) {
-            Some(full) if policy(&full) != policy(&caller) => full,
+            Some(full) if self.governing_policy(&full) != self.governing_policy(&caller) => full,
             _ => caller,
         }
     }
@@ -192,8 +192,11 @@ impl Registry {
 
     /// The policy that governs a caller with the claims that it has here.
     pub fn policy_of(&self, caller: &Caller) -> Option<&HubPolicy> {
-        let (at, _) = self.governing(&self.hub.authenticate(caller)?)?;
-        Some(&self.policies[at])
+        Some(&self.policies[self.governing_policy(&self.hub.authenticate(caller)?)?])
+    }
+
+    fn governing_policy(&self, identity: &Caller) -> Option<usize> {
+        self.governing(identity).map(|(policy, _)| policy)
     }
 }
 

@@ -84,11 +84,15 @@ impl Caller {
             return None;
         }
         // A contradiction that one of them has by itself is that one's own affair.
-        let is_consistent = |caller: &Caller| caller.contradiction().is_none();
-        if !is_consistent(&both) && is_consistent(self) && is_consistent(other) {
-            return None;
-        }
-        Some(both)
+        let is_new = both.contradiction().is_some()
+            && self.contradiction().is_none()
+            && other.contradiction().is_none();
+        (!is_new).then_some(both)
+    }
+
+    /// `None` stands for any issuer.
+    pub(super) fn is_of(&self, issuer: Option<&str>) -> bool {
+        issuer.is_none_or(|issuer| self.issuer == issuer)
     }
 
     pub fn claim(&self, key: &str) -> Option<&str> {
@@ -101,11 +105,9 @@ impl Caller {
         if !self.subject.is_empty() {
             parts.push(self.subject.clone());
         }
-        parts.extend(
-            self.claims
-                .iter()
-                .map(|(key, value)| format!("{key}={value}")),
-        );
+        for (key, value) in &self.claims {
+            parts.push(format!("{key}={value}"));
+        }
         if parts.is_empty() {
             "anyone".into()
         } else {
@@ -116,11 +118,7 @@ impl Caller {
 
 impl fmt::Display for Caller {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} at {}",
-            self.who(),
-            self.issuer.strip_prefix("https://").unwrap_or(&self.issuer)
-        )
+        let issuer = self.issuer.strip_prefix("https://");
+        write!(f, "{} at {}", self.who(), issuer.unwrap_or(&self.issuer))
     }
 }

@@ -49,16 +49,10 @@ struct CapacityReport {
 
 impl From<Dump> for Capacity {
     fn from(dump: Dump) -> Self {
-        let window = dump
-            .staleness_window
-            .and_then(|window| window.as_str()?.parse().ok());
+        let (window, cells) = (dump.staleness_window, dump.cells.into_iter());
         Self {
-            reports: dump
-                .cells
-                .into_iter()
-                .map(|report| (report.cell.clone(), report))
-                .collect(),
-            window,
+            reports: cells.map(|report| (report.cell.clone(), report)).collect(),
+            window: window.and_then(|window| window.as_str()?.parse().ok()),
         }
     }
 }
@@ -115,13 +109,9 @@ impl CapacityReport {
         if numbers.any(|number| number.is_negative()) {
             return None;
         }
-        let pressure = |[used, room]: [Option<i64>; 2]| {
-            let room = room.filter(|room| *room > 0)?;
-            Some(used.unwrap_or(0) as f64 / room as f64)
-        };
-        [cpu, memory]
-            .into_iter()
-            .filter_map(pressure)
-            .reduce(f64::max)
+        let pressures = [cpu, memory].into_iter().filter_map(|[used, room]| {
+            Some(used.unwrap_or(0) as f64 / room.filter(|room| *room > 0)? as f64)
+        });
+        pressures.reduce(f64::max)
     }
 }

@@ -77,12 +77,10 @@ impl Registry {
 
     /// The cells where a request under this policy succeeds once they have reported; or how `place` refuses it.
     pub fn prospects(&self, policy: &HubPolicy, lane: Lane) -> Result<Vec<usize>, HubRefusal> {
-        let steps = || {
-            allow(policy, lane)?;
-            let rows = self.candidates(policy, lane, |_| Ok(None));
-            self.mintable(policy, &admitted(policy, &rows)?)
-        };
-        steps().map_err(|(refusal, _)| refusal)
+        allow(policy, lane)
+            .and_then(|()| admitted(policy, &self.candidates(policy, lane, |_| Ok(None))))
+            .and_then(|admitted| self.mintable(policy, &admitted))
+            .map_err(|(refusal, _)| refusal)
     }
 
     fn decide(
@@ -130,24 +128,24 @@ impl Registry {
 
     /// The caller as the hub reads it.
     pub fn authenticate(&self, presented: &Presented) -> Result<Caller, Refused> {
-        let refuse = |why: String| Err((HubRefusal::Unauthenticated, why));
+        self.verify(presented)
+            .map_err(|why| (HubRefusal::Unauthenticated, why))
+    }
+
+    fn verify(&self, presented: &Presented) -> Result<Caller, String> {
         let Some(identity) = self.hub.authenticate(&presented.in_full()) else {
             let issuer = &presented.caller().issuer;
-            return refuse(format!("the hub does not verify the issuer \"{issuer}\""));
+            return Err(format!("the hub does not verify the issuer \"{issuer}\""));
         };
-        if let Presented::Token { audiences, .. } = presented {
-            if identity.subject.is_empty() {
-                return refuse("the token has no subject".into());
+        match (presented, &self.hub.audience) {
+            (Presented::Token { .. }, _) if identity.subject.is_empty() => {
+                Err("the token has no subject".into())
             }
-            if let Some(ours) = &self.hub.audience
-                && !audiences.contains(ours)
-            {
-                return refuse(format!(
-                    "the token is not for the hub's audience, \"{ours}\""
-                ));
-            }
+            (Presented::Token { audiences, .. }, Some(ours)) if !audiences.contains(ours) => Err(
+                format!("the token is not for the hub's audience, \"{ours}\""),
+            ),
+            _ => Ok(identity),
         }
-        Ok(identity)
     }
 
     /// A row for each cell. `load` gives its utilisation, if that is known, or why it cannot be ranked.
@@ -157,7 +155,7 @@ impl Registry {
         lane: Lane,
         load: impl Fn(&Cell) -> Result<Option<f64>, String>,
     ) -> Vec<CandidateCell> {
-        let row = |(at, cell): (usize, &Cell)| {
+        let rows = self.cells.iter().enumerate().map(|(at, cell)| {
             let load = match self.never_reports(cell) {
                 Some(_) => Ok(None),
                 None => load(cell),
@@ -175,8 +173,8 @@ impl Registry {
                 utilisation: load.ok().flatten(),
                 chosen: false,
             }
-        };
-        self.cells.iter().enumerate().map(row).collect()
+        });
+        rows.collect()
     }
 
     fn remembered(
@@ -262,8 +260,9 @@ impl Registry {
         let Presented::Described(described) = presented else {
             return None;
         };
-        let name = |caller: &Caller| self.policy_of(caller).map(HubPolicy::name);
-        if name(described) == name(&described.in_full()) {
+        let full = described.in_full();
+        let [as_given, in_full] = [described, &full].map(|caller| self.policy_of(caller));
+        if as_given.map(HubPolicy::name) == in_full.map(HubPolicy::name) {
             return None;
         }
         let implied = described.implied_claims().into_iter();
@@ -339,8 +338,11 @@ fn choose(
     decision: &mut Decision,
 ) -> Option<usize> {
     let rows = &mut decision.candidates;
-    let is_remembered = |at: &usize| Some(&rows[*at].cell) == decision.previous_cell.as_ref();
-    if let Some(at) = admitted.iter().copied().find(is_remembered) {
+    let previous = decision.previous_cell.as_ref();
+    if let Some(&at) = admitted
+        .iter()
+        .find(|at| Some(&rows[**at].cell) == previous)
+    {
         rows[at].stage = Stage::Stickiness;
         rows[at].reason = "the workload was placed here last time".into();
         return Some(at);
@@ -348,11 +350,11 @@ fn choose(
     if request.capacity.is_none() && admitted.len() > 1 {
         return None;
     }
-    let load = |at: &usize| rows[*at].utilisation.unwrap_or_default();
+    let loads = admitted
+        .iter()
+        .map(|&at| (at, rows[at].utilisation.unwrap_or_default()));
     match policy.strategy() {
         PlacementStrategy::RoundRobin => admitted.first().copied(),
-        PlacementStrategy::LeastLoaded => {
-            (admitted.iter().copied()).min_by(|a, b| load(a).total_cmp(&load(b)))
-        }
+        PlacementStrategy::LeastLoaded => Some(loads.min_by(|a, b| a.1.total_cmp(&b.1))?.0),
     }
 }

@@ -119,11 +119,8 @@ fn likely_namespace(resources: &HubResources, usual: &str) -> String {
         &resources.records,
     ];
     let mut counts = BTreeMap::<&str, usize>::new();
-    for namespace in lists
-        .into_iter()
-        .flatten()
-        .filter_map(|object| object.namespace)
-    {
+    let objects = lists.into_iter().flatten();
+    for namespace in objects.filter_map(|object| object.namespace) {
         *counts.entry(namespace).or_default() += 1;
     }
     // Of equals, `max_by_key` takes the last, and the first name should win.
@@ -136,37 +133,36 @@ fn likely_namespace(resources: &HubResources, usual: &str) -> String {
 /// What the hub reads, and what is in each other namespace. An object with no namespace is taken to go to the hub's.
 fn by_namespace(resources: &HubResources, hub: &str) -> (Objects, BTreeMap<String, Objects>) {
     let mut sorted = BTreeMap::<String, Objects>::new();
-    let home = |namespace: &Option<String>| namespace.as_deref().unwrap_or(hub).to_owned();
     for policy in resources.policies.iter().filter_map(read_policy) {
-        let objects = sorted.entry(home(&policy.namespace)).or_default();
-        objects.policies.push(policy);
+        home(&mut sorted, &policy, hub).policies.push(policy);
     }
     for cell in resources.cells.iter().filter_map(read_cell) {
-        let objects = sorted.entry(home(&cell.namespace)).or_default();
-        objects.cells.push(cell);
+        home(&mut sorted, &cell, hub).cells.push(cell);
     }
     for resource in &resources.trusts {
         if let Some(trust) = read(resource, &schemas::TRUST) {
-            let objects = sorted.entry(home(&trust.namespace)).or_default();
-            objects.trusts.push(trust);
+            home(&mut sorted, &trust, hub).trusts.push(trust);
         }
     }
     for resource in &resources.records {
         if let Some(record) = read(resource, &schemas::PLACEMENT) {
-            let objects = sorted.entry(home(&record.namespace)).or_default();
-            objects.records.push(record);
+            home(&mut sorted, &record, hub).records.push(record);
         }
     }
     (sorted.remove(hub).unwrap_or_default(), sorted)
 }
 
-/// An object's spec, as far as it can be read. `None` if it has none.
+fn home<'a, T>(
+    sorted: &'a mut BTreeMap<String, Objects>,
+    object: &Located<T>,
+    hub: &str,
+) -> &'a mut Objects {
+    let namespace = object.namespace.as_deref().unwrap_or(hub);
+    sorted.entry(namespace.into()).or_default()
+}
+
 fn read<T: DeserializeOwned>(resource: &Resource, schema: &Schema) -> Option<Located<T>> {
-    let spec = &resource.root["spec"];
-    if !spec.is_map() {
-        return None;
-    }
-    Some(resource.with_spec(schema.spec.read_lenient(spec)?))
+    Some(resource.with_spec(schema.read(resource.root)?))
 }
 
 /// An operator that the hub does not know makes the selector invalid, so one must not fall back to `In`.

@@ -104,7 +104,7 @@ type TestError = (Path, String);
 pub fn read(id: ObjectId, root: &Node) -> Vec<Result<PolicyTestCase, Malformed>> {
     let spec: Option<TestSpec> = schemas::TEST.spec.read_lenient(&root["spec"]);
     let both = (spec.into_iter().flat_map(|spec| spec.tests)).zip(root["spec"]["tests"].items());
-    let one = |(index, (written, node)): (usize, (WrittenTest, &Node))| {
+    let tests = both.enumerate().map(|(index, (written, node))| {
         let (name, at) = (written.name.clone(), id.at(path!["spec", "tests", index]));
         match written.expectation(node) {
             Ok(expectation) => Ok(PolicyTestCase {
@@ -117,8 +117,8 @@ pub fn read(id: ObjectId, root: &Node) -> Vec<Result<PolicyTestCase, Malformed>>
                 why,
             }),
         }
-    };
-    both.enumerate().map(one).collect()
+    });
+    tests.collect()
 }
 
 impl WrittenTest {
@@ -187,14 +187,16 @@ impl WrittenLifetime {
             let why = "`tokenTTL` needs `default`, `max` or `atMost`";
             return Err((path!["tokenTTL"], why.into()));
         }
-        let parse = |field: &str, text: Option<String>| {
-            let parsed = text.map(|text| text.parse::<GoDuration>()).transpose();
-            parsed.map_err(|why| (path!["tokenTTL", field], why))
-        };
+
         Ok(ExpectedLifetime {
-            default: parse("default", self.default)?,
-            max: parse("max", self.max)?,
-            at_most: parse("atMost", self.at_most)?,
+            default: duration("default", self.default)?,
+            max: duration("max", self.max)?,
+            at_most: duration("atMost", self.at_most)?,
         })
     }
+}
+
+fn duration(field: &str, text: Option<String>) -> Result<Option<GoDuration>, TestError> {
+    let parsed = text.map(|text| text.parse()).transpose();
+    parsed.map_err(|why| (path!["tokenTTL", field], why))
 }

@@ -17,12 +17,14 @@ struct Flag {
 struct Flags(Vec<Flag>);
 
 pub fn runs_hub(container: &Node) -> bool {
-    let is_hub = |text: &str| {
-        let name = text.rsplit('/').next().unwrap_or_default();
-        name.split([':', '@']).next() == Some(PROGRAM)
-    };
     let program = container["command"].items().first();
-    is_hub(container["image"].text()) || program.is_some_and(|word| is_hub(word.text()))
+    program
+        .into_iter()
+        .chain([&container["image"]])
+        .any(|word| {
+            let name = word.text().rsplit('/').next().unwrap_or_default();
+            name.split([':', '@']).next() == Some(PROGRAM)
+        })
 }
 
 /// The hub that a container runs, if it runs one, with each flag that would stop it.
@@ -59,7 +61,9 @@ pub(super) fn read(container: &Node, own_namespace: Option<&str>) -> Option<(Hub
     {
         hub.namespace = own.into();
     }
-    faults.extend(flags.conflicts(&hub));
+    for (flag, cause) in flags.conflicts(&hub) {
+        faults.push((flag.at.clone(), cause.into()));
+    }
     Some((hub, faults))
 }
 
@@ -107,14 +111,13 @@ impl Flags {
     }
 
     /// Flags that are each valid, but not together.
-    fn conflicts(&self, hub: &Hub) -> Vec<HubFault> {
+    fn conflicts(&self, hub: &Hub) -> Vec<(&Flag, &'static str)> {
         let mut faults = Vec::new();
-        let mut fault = |flag: &Flag, cause: &str| faults.push((flag.at.clone(), cause.into()));
 
         if let Some(issuer) = self.last(ISSUER)
             && (self.last("oidc-audience")).is_none_or(|flag| flag.value.is_empty())
         {
-            fault(issuer, "issuers are set, but `--oidc-audience` is not");
+            faults.push((issuer, "issuers are set, but `--oidc-audience` is not"));
         }
 
         let retention = self.last("capacity-retention");
@@ -122,7 +125,7 @@ impl Flags {
         if let Some(flag) = retention.or(self.last("capacity-staleness"))
             && kept_for.is_some_and(|time| time < hub.staleness)
         {
-            fault(flag, "capacity is forgotten before it is stale");
+            faults.push((flag, "capacity is forgotten before it is stale"));
         }
 
         let is_limited = (self.last("placement-rate-limit"))
@@ -131,7 +134,7 @@ impl Flags {
             && is_limited
             && burst.value.parse::<i64>().is_ok_and(|burst| burst < 1)
         {
-            fault(burst, "the burst must be at least 1 while a rate is set");
+            faults.push((burst, "the burst must be at least 1 while a rate is set"));
         }
         faults
     }

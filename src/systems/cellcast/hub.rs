@@ -95,19 +95,14 @@ pub struct Hub {
 
 impl Default for Hub {
     fn default() -> Self {
-        let (max_ttl, staleness, expiry) = (
-            GoDuration::hours(1),
-            GoDuration::seconds(90),
-            GoDuration::hours(2160),
-        );
         Self {
             known: false,
             namespace: "cellcast-system".into(),
             issuers: None,
             audience: None,
-            max_ttl,
-            staleness,
-            expiry,
+            max_ttl: GoDuration::hours(1),
+            staleness: GoDuration::seconds(90),
+            expiry: GoDuration::hours(2160),
         }
     }
 }
@@ -177,50 +172,22 @@ impl Hub {
     }
 
     pub(super) fn set(&mut self, flag: &str, value: &str) -> Result<(), String> {
-        let at_least = |least: GoDuration| match value.parse::<GoDuration>()? {
-            duration if duration < least => Err(format!(
-                "`{value}` is below the least that the hub takes, {least}"
-            )),
-            duration => Ok(duration),
-        };
-        let number = |least: f64| {
-            value
-                .parse::<f64>()
-                .ok()
-                .filter(|number| *number >= least)
-                .map(drop)
-                .ok_or(format!("`--{flag}` must be at least {least}"))
-        };
         match flag {
-            "oidc-issuer" => {
-                let (url, name) = value
-                    .split_once('=')
-                    .ok_or("`--oidc-issuer` must read URL=PROVIDER")?;
-                let provider = Provider::ALL
-                    .into_iter()
-                    .find(|provider| provider.name() == name);
-                let provider = provider.ok_or(format!(
-                    "`{name}` is no provider: they are github, buildkite and generic"
-                ))?;
-                self.add_issuer(Issuer {
-                    url: url.into(),
-                    provider,
-                })?;
-            }
+            "oidc-issuer" => self.add_issuer(Issuer::of_flag(value)?)?,
             "oidc-audience" => {
                 self.audience = Some(value.to_owned()).filter(|audience| !audience.is_empty())
             }
             "namespace" if value.is_empty() => return Err("the namespace is empty".into()),
             "namespace" => self.namespace = value.into(),
-            "token-max-ttl" => self.max_ttl = at_least(ttl::FLOOR)?,
-            "capacity-staleness" => self.staleness = at_least(GoDuration(1))?,
-            "stickiness-expire-after" => self.expiry = at_least(GoDuration::hours(24))?,
+            "token-max-ttl" => self.max_ttl = duration(value, ttl::FLOOR)?,
+            "capacity-staleness" => self.staleness = duration(value, GoDuration(1))?,
+            "stickiness-expire-after" => self.expiry = duration(value, GoDuration::hours(24))?,
             "capacity-retention" => drop(value.parse::<GoDuration>()?),
-            "oidc-clock-skew" if at_least(GoDuration(0))? > GoDuration::minutes(5) => {
+            "oidc-clock-skew" if duration(value, GoDuration(0))? > GoDuration::minutes(5) => {
                 return Err("the clock skew may be 5m at most".into());
             }
-            "capacity-max-cells" | "stickiness-max-per-policy" => number(1.0)?,
-            "placement-rate-limit" => number(0.0)?,
+            "capacity-max-cells" | "stickiness-max-per-policy" => check_number(flag, value, 1.0)?,
+            "placement-rate-limit" => check_number(flag, value, 0.0)?,
             _ => {}
         }
         Ok(())
@@ -246,5 +213,34 @@ impl Hub {
         url.strip_prefix("https://").is_some_and(|rest| {
             !rest.is_empty() && !rest.starts_with('/') && !rest.contains(['?', '#', ' '])
         })
+    }
+}
+
+impl Issuer {
+    fn of_flag(value: &str) -> Result<Self, String> {
+        let parts = value.split_once('=');
+        let (url, name) = parts.ok_or("`--oidc-issuer` must read URL=PROVIDER")?;
+        let known = Provider::ALL.into_iter().find(|known| known.name() == name);
+        let provider = known.ok_or(format!(
+            "`{name}` is no provider: they are github, buildkite and generic"
+        ))?;
+        let url = url.into();
+        Ok(Self { url, provider })
+    }
+}
+
+fn duration(value: &str, least: GoDuration) -> Result<GoDuration, String> {
+    match value.parse::<GoDuration>()? {
+        duration if duration < least => Err(format!(
+            "`{value}` is below the least that the hub takes, {least}"
+        )),
+        duration => Ok(duration),
+    }
+}
+
+fn check_number(flag: &str, value: &str, least: f64) -> Result<(), String> {
+    match value.parse::<f64>() {
+        Ok(number) if number >= least => Ok(()),
+        _ => Err(format!("`--{flag}` must be at least {least}")),
     }
 }

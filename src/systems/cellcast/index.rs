@@ -45,18 +45,18 @@ impl SubjectField {
 }
 
 impl SubjectForm {
-    pub fn of(entry: &Caller) -> Self {
-        let mut written = Vec::new();
+    /// `full` is the entry with the claims that its subject implies.
+    pub fn of(entry: &Caller, full: &Caller) -> Self {
+        let (mut written, mut implied) = (Vec::new(), Vec::new());
         if !entry.subject.is_empty() {
             written.push(SubjectField::Subject);
         }
-        written.extend(entry.claims.keys().cloned().map(SubjectField::Claim));
-        let implied = entry
-            .implied_claims()
-            .into_iter()
-            .filter(|(key, _)| entry.claim(key).is_none())
-            .map(|(key, _)| SubjectField::Claim(key.into()))
-            .collect();
+        for key in full.claims.keys() {
+            match entry.claim(key) {
+                Some(_) => written.push(SubjectField::Claim(key.clone())),
+                None => implied.push(SubjectField::Claim(key.clone())),
+            }
+        }
         Self { written, implied }
     }
 
@@ -71,15 +71,17 @@ impl SubjectForm {
     /// A subject from a custom template does not say whose pipeline it is. It could overlap any entry that names one,
     /// but nothing suggests that it does.
     pub fn is_unrelated_to(&self, other: &SubjectForm) -> bool {
-        let has_subject = |form: &SubjectForm| form.written.contains(&SubjectField::Subject);
-        let names_pipeline = |form: &SubjectForm| {
-            form.fields().any(
-                |field| matches!(field, SubjectField::Claim(key) if key == "repository" || key == "pipeline_slug"),
-            )
-        };
-        let is_custom = |form: &SubjectForm| has_subject(form) && !names_pipeline(form);
-        let is_by_claims = |form: &SubjectForm| !has_subject(form) && names_pipeline(form);
-        (is_custom(self) && is_by_claims(other)) || (is_custom(other) && is_by_claims(self))
+        self.has_subject() != other.has_subject()
+            && self.has_subject() != self.names_pipeline()
+            && other.has_subject() != other.names_pipeline()
+    }
+
+    fn has_subject(&self) -> bool {
+        self.written.contains(&SubjectField::Subject)
+    }
+
+    fn names_pipeline(&self) -> bool {
+        self.fields().any(|field| matches!(field, SubjectField::Claim(key) if key == "repository" || key == "pipeline_slug"))
     }
 }
 
@@ -109,7 +111,8 @@ impl PolicyGroup {
 impl EntryIndex {
     /// Entries must be added in ascending order.
     pub fn add(&mut self, id: EntryId, entry: &Caller) {
-        let (form, full) = (SubjectForm::of(entry), entry.in_full());
+        let full = entry.in_full();
+        let form = SubjectForm::of(entry, &full);
         let fields = Vec::from_iter(form.fields().cloned());
         let groups = self.by_issuer.entry(entry.issuer.clone()).or_default();
         let group = groups.entry(form).or_default();
@@ -132,11 +135,11 @@ impl EntryIndex {
             .map(|(form, group)| group.narrowed(form.written.iter(), caller))
     }
 
-    /// Lists that hold every entry which this caller could match by showing more, and some that it could not.
-    pub fn may_overlap(&self, caller: &Caller) -> Vec<(&SubjectForm, &[EntryId])> {
-        let full = caller.in_full();
-        self.groups(&caller.issuer)
-            .map(|(form, group)| (form, group.narrowed(form.fields(), &full)))
+    /// Lists that hold every entry which this caller could match by showing more, and some that it could not. It must
+    /// have the claims that its subject implies.
+    pub fn may_overlap(&self, full: &Caller) -> Vec<(&SubjectForm, &[EntryId])> {
+        self.groups(&full.issuer)
+            .map(|(form, group)| (form, group.narrowed(form.fields(), full)))
             .collect()
     }
 }

@@ -22,39 +22,39 @@ pub struct SubjectMismatch {
 impl Registry {
     /// The nearest first, and none that is much further off than that one.
     pub fn nearest(&self, identity: &Caller) -> Vec<(EntryId, Vec<SubjectMismatch>)> {
-        let differences_from = |id| differences(self.entry(id), identity);
-        let apart = |id| differences_from(id).iter().map(keystrokes).sum::<usize>();
-        let mut ranked = Vec::from_iter(self.entry_ids().map(|id| (apart(id), id)));
+        let mut ranked = Vec::new();
+        for id in self.entry_ids() {
+            let found = differences(self.entry(id), identity);
+            ranked.push((found.iter().map(keystrokes).sum::<usize>(), id));
+        }
         ranked.sort();
         let furthest = ranked.first().map_or(0, |(best, _)| best * 2 + 2);
         ranked
             .into_iter()
             .take(SHOWN)
             .filter(|(apart, _)| *apart <= furthest)
-            .map(|(_, id)| (id, differences_from(id)))
+            .map(|(_, id)| (id, differences(self.entry(id), identity)))
             .collect()
     }
 }
 
 fn differences(entry: &Caller, identity: &Caller) -> Vec<SubjectMismatch> {
-    let mut found = Vec::new();
-    let mut compare = |field: &str, wanted: &str, given: Option<&str>| {
-        if given != Some(wanted) {
-            found.push(SubjectMismatch {
-                field: field.into(),
-                policy: wanted.into(),
-                caller: given.map(String::from),
-            });
-        }
-    };
-    compare("issuer", &entry.issuer, Some(&identity.issuer));
+    let mut fields = vec![("issuer", &entry.issuer, Some(&identity.issuer))];
     if !entry.subject.is_empty() {
-        compare("subject", &entry.subject, Some(&identity.subject));
+        fields.push(("subject", &entry.subject, Some(&identity.subject)));
     }
     for (key, wanted) in &entry.claims {
-        compare(key, wanted, identity.claim(key));
+        fields.push((key.as_str(), wanted, identity.claims.get(key)));
     }
-    found
+    fields.retain(|(_, wanted, given)| *given != Some(*wanted));
+    let found = fields
+        .into_iter()
+        .map(|(field, wanted, given)| SubjectMismatch {
+            field: field.into(),
+            policy: wanted.clone(),
+            caller: given.cloned(),
+        });
+    found.collect()
 }
 
 fn keystrokes(difference: &SubjectMismatch) -> usize {

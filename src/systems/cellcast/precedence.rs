@@ -24,10 +24,13 @@ impl Registry {
         identity: &Caller,
         is_present: impl Fn(usize) -> bool,
     ) -> Option<EntryId> {
-        let matches = |id: &EntryId| self.entry(*id).admits(identity) && is_present(id.0);
         self.index
             .may_admit(identity)
-            .filter_map(|list| list.iter().copied().find(matches))
+            .filter_map(|list| {
+                list.iter()
+                    .copied()
+                    .find(|id| self.entry(*id).admits(identity) && is_present(id.0))
+            })
             .min_by_key(|id| (Reverse(self.entry(*id).specificity()), *id))
     }
 
@@ -46,28 +49,29 @@ impl Registry {
 
     /// The first entry of another policy that wins some caller of this one by its name alone.
     pub fn loses_tie_to(&self, id: EntryId) -> Option<EntryId> {
-        let (entry, policy) = (self.entry(id), &self.policies[id.0]);
-        let wins = |rival: &EntryId| {
-            policy.competes_with(&self.policies[rival.0])
-                && entry
-                    .overlap(self.entry(*rival))
-                    .is_some_and(|both| self.governing_beside(id.0, &both) == Some(*rival))
-        };
+        let entry = self.entry(id);
         self.related(entry)
             .filter(|(form, _)| form.specificity() == entry.specificity())
             .filter_map(|(_, list)| {
                 let mut earlier = list.iter().copied().take_while(|rival| rival.0 < id.0);
-                earlier.find(wins)
+                earlier.find(|rival| self.wins_overlap(*rival, id))
             })
             .min()
+    }
+
+    fn wins_overlap(&self, rival: EntryId, id: EntryId) -> bool {
+        self.policies[id.0].competes_with(&self.policies[rival.0])
+            && (self.entry(id).overlap(self.entry(rival)))
+                .is_some_and(|both| self.governing_beside(id.0, &both) == Some(rival))
     }
 
     fn related(
         &self,
         entry: &Caller,
     ) -> impl Iterator<Item = (&SubjectForm, &[EntryId])> + use<'_> {
-        let own = SubjectForm::of(entry);
-        let lists = self.index.may_overlap(entry).into_iter();
+        let full = entry.in_full();
+        let own = SubjectForm::of(entry, &full);
+        let lists = self.index.may_overlap(&full).into_iter();
         lists.filter(move |(form, _)| !form.is_unrelated_to(&own))
     }
 
@@ -83,7 +87,7 @@ impl Registry {
 
     /// For each entry that this caller could match by showing more, the least that it must show.
     pub fn overlaps<'a>(&'a self, caller: &'a Caller) -> impl Iterator<Item = Caller> {
-        let lists = self.index.may_overlap(caller).into_iter();
+        let lists = self.index.may_overlap(&caller.in_full()).into_iter();
         lists
             .flat_map(|(_, list)| list)
             .map(|id| self.entry(*id))

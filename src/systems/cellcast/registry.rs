@@ -121,8 +121,9 @@ impl Registry {
 
     /// The position of the cell with this name.
     pub fn find_cell(&self, name: &str) -> Option<usize> {
-        let by_name = |cell: &Cell| cell.name.as_str().cmp(name);
-        self.cells.binary_search_by(by_name).ok()
+        self.cells
+            .binary_search_by_key(&name, |cell| cell.name.as_str())
+            .ok()
     }
 
     pub fn cell(&self, name: &str) -> Option<&Cell> {
@@ -130,8 +131,8 @@ impl Registry {
     }
 
     pub fn policy(&self, name: &str) -> Option<&HubPolicy> {
-        let by_name = |policy: &HubPolicy| policy.name().cmp(name);
-        Some(&self.policies[self.policies.binary_search_by(by_name).ok()?])
+        let at = self.policies.binary_search_by_key(&name, HubPolicy::name);
+        Some(&self.policies[at.ok()?])
     }
 
     pub fn ttl(&self, policy: &HubPolicy, cell: &Cell) -> TtlBounds {
@@ -148,8 +149,10 @@ fn select_cells(policies: &mut [HubPolicy], cells: &[Cell]) {
     let mut shared = FxHashMap::default();
     for policy in policies {
         if let Ok(selector) = &policy.selector {
-            let select = || Arc::new(Permitted::new(index.matching(selector), cells));
-            policy.permitted = shared.entry(selector).or_insert_with(select).clone();
+            policy.permitted = shared
+                .entry(selector)
+                .or_insert_with(|| Arc::new(Permitted::new(index.matching(selector), cells)))
+                .clone();
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use schemars::JsonSchema;
 use serde_json::{Value as Json, json};
 
 use super::expect::TestSpec;
@@ -12,77 +13,73 @@ use crate::schema::{Column, Crd, Nulls, READY, Schema, Shape, status_with_condit
 const READY_MESSAGE: &str = r#".status.conditions[?(@.type=="Ready")].message"#;
 const ISSUER_TRUSTED: &str = r#".status.conditions[?(@.type=="IssuerTrusted")].status"#;
 const ACCEPTING: &str = r#".status.conditions[?(@.type=="AcceptingPlacements")].status"#;
+const PROVIDER: Column = ("Provider", "string", ".spec.provider");
 const AGE: Column = ("Age", "date", ".metadata.creationTimestamp");
 
-pub static POLICY: Schema = Schema {
-    spec: LazyLock::new(|| Shape::of::<PolicySpec>(Nulls::Refused)),
-    requires_spec: false,
-    status: Some(status_with_conditions),
-    crd: Some(Crd {
-        plural: "placementpolicies",
-        short_names: &["ccpol"],
-        columns: &[
-            ("Strategy", "string", ".spec.strategy"),
-            READY,
-            ("Issuers", "string", ISSUER_TRUSTED),
-            ("Cells", "string", READY_MESSAGE),
-            AGE,
-        ],
-        admission_rules: None,
-    }),
-};
+const fn schema<T: JsonSchema>(
+    plural: &'static str,
+    short_names: &'static [&'static str],
+    columns: &'static [Column],
+    status: Option<fn() -> Json>,
+) -> Schema {
+    Schema {
+        spec: LazyLock::new(|| Shape::of::<T>(Nulls::Refused)),
+        // A kind with no status is only its spec.
+        requires_spec: status.is_none(),
+        status,
+        crd: Some(Crd {
+            plural,
+            short_names,
+            columns,
+            admission_rules: None,
+        }),
+    }
+}
 
-pub static CELL: Schema = Schema {
-    spec: LazyLock::new(|| Shape::of::<CellSpec>(Nulls::Refused)),
-    requires_spec: false,
-    status: Some(cell_status),
-    crd: Some(Crd {
-        plural: "clusters",
-        short_names: &["cc"],
-        columns: &[
-            ("Provider", "string", ".spec.provider"),
-            ("State", "string", ".spec.state"),
-            ("Accepting", "string", ACCEPTING),
-            ("Endpoint", "string", ".spec.endpoint"),
-            AGE,
-        ],
-        admission_rules: None,
-    }),
-};
+pub static POLICY: Schema = schema::<PolicySpec>(
+    "placementpolicies",
+    &["ccpol"],
+    &[
+        ("Strategy", "string", ".spec.strategy"),
+        READY,
+        ("Issuers", "string", ISSUER_TRUSTED),
+        ("Cells", "string", READY_MESSAGE),
+        AGE,
+    ],
+    Some(status_with_conditions),
+);
 
-pub static TRUST: Schema = Schema {
-    spec: LazyLock::new(|| Shape::of::<TrustSpec>(Nulls::Refused)),
-    requires_spec: false,
-    status: Some(status_with_conditions),
-    crd: Some(Crd {
-        plural: "trustconfigs",
-        short_names: &["cctrust"],
-        columns: &[
-            ("Provider", "string", ".spec.provider"),
-            READY,
-            ("Detail", "string", READY_MESSAGE),
-            AGE,
-        ],
-        admission_rules: None,
-    }),
-};
+pub static CELL: Schema = schema::<CellSpec>(
+    "clusters",
+    &["cc"],
+    &[
+        PROVIDER,
+        ("State", "string", ".spec.state"),
+        ("Accepting", "string", ACCEPTING),
+        ("Endpoint", "string", ".spec.endpoint"),
+        AGE,
+    ],
+    Some(cell_status),
+);
 
-pub static PLACEMENT: Schema = Schema {
-    spec: LazyLock::new(|| Shape::of::<WorkloadPlacementSpec>(Nulls::Refused)),
-    requires_spec: true,
-    status: None,
-    crd: Some(Crd {
-        plural: "workloadplacements",
-        short_names: &["ccwp"],
-        columns: &[
-            ("Policy", "string", ".spec.policy"),
-            ("Workload", "string", ".spec.workload"),
-            ("Cell", "string", ".spec.cell"),
-            ("Last Placed", "date", ".spec.lastPlacedAt"),
-        ],
-        admission_rules: None,
-    }),
-};
+pub static TRUST: Schema = schema::<TrustSpec>(
+    "trustconfigs",
+    &["cctrust"],
+    &[PROVIDER, READY, ("Detail", "string", READY_MESSAGE), AGE],
+    Some(status_with_conditions),
+);
+
+pub static PLACEMENT: Schema = schema::<WorkloadPlacementSpec>(
+    "workloadplacements",
+    &["ccwp"],
+    &[
+        ("Policy", "string", ".spec.policy"),
+        ("Workload", "string", ".spec.workload"),
+        ("Cell", "string", ".spec.cell"),
+        ("Last Placed", "date", ".spec.lastPlacedAt"),
+    ],
+    None,
+);
 
 pub const PLACEMENT_IMMUTABLE: &[Immutable] =
     &[Immutable::field("policy"), Immutable::field("workload")];

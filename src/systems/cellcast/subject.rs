@@ -88,10 +88,12 @@ pub fn meant_issuer(url: &str) -> Option<&'static str> {
     if well_known.contains(&url) {
         return None;
     }
-    // A short name is a keystroke or two away from other real ones.
-    let slack = |known: &str| if known.len() > 24 { 2 } else { 0 };
     let bare = bare_issuer(url);
-    (well_known.into_iter()).find(|known| is_near(&bare_issuer(known), &bare, slack(known)))
+    well_known.into_iter().find(|known| {
+        // A short name is a keystroke or two away from other real ones.
+        let slack = if known.len() > 24 { 2 } else { 0 };
+        is_near(&bare_issuer(known), &bare, slack)
+    })
 }
 
 pub fn is_git_ref(name: &str) -> bool {
@@ -138,10 +140,7 @@ impl<'a> GitHubSubject<'a> {
         let rest = subject.strip_prefix("repo:")?;
         let (repository, context) = rest.split_once(':').unwrap_or((rest, ""));
         let (owner, name) = repository.split_once('/')?;
-        let with_id = |text: &'a str| {
-            text.split_once('@')
-                .map_or((text, None), |(name, id)| (name, Some(id)))
-        };
+
         let context = match context.split(':').collect::<Vec<_>>()[..] {
             ["environment", name] => SubjectContext::Environment(name),
             ["pull_request"] => SubjectContext::PullRequest,
@@ -157,7 +156,6 @@ impl<'a> GitHubSubject<'a> {
 
     /// Both names have a numeric ID, or neither has any.
     pub fn has_sound_ids(&self) -> bool {
-        let is_numeric = |id: &str| !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_digit());
         match (self.owner.1, self.name.1) {
             (Some(owner), Some(name)) => is_numeric(owner) && is_numeric(name),
             (owner, name) => owner == name,
@@ -166,7 +164,7 @@ impl<'a> GitHubSubject<'a> {
 
     fn claims(&self) -> Vec<Claim> {
         let mut claims = vec![("repository", format!("{}/{}", self.owner.0, self.name.0))];
-        let unescaped = |value: &str| value.replace("%3A", ":");
+
         match self.context {
             SubjectContext::Environment(name) => claims.push(("environment", unescaped(name))),
             SubjectContext::Ref(name) => claims.push(("ref", name.into())),
@@ -179,6 +177,19 @@ impl<'a> GitHubSubject<'a> {
         }
         claims
     }
+}
+
+fn with_id(text: &str) -> (&str, Option<&str>) {
+    text.split_once('@')
+        .map_or((text, None), |(name, id)| (name, Some(id)))
+}
+
+fn is_numeric(id: &str) -> bool {
+    !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+fn unescaped(value: &str) -> String {
+    value.replace("%3A", ":")
 }
 
 type Claim = (&'static str, String);
@@ -231,8 +242,8 @@ impl Caller {
 
     /// A claim to which the subject gives another value, with that value.
     fn disagreement(&self) -> Option<Claim> {
-        let differs = |(key, implied): &Claim| self.claim(key).is_some_and(|own| own != implied);
-        self.implied_claims().into_iter().find(differs)
+        let mut implied = self.implied_claims().into_iter();
+        implied.find(|(key, value)| self.claim(key).is_some_and(|own| own != value))
     }
 
     /// A claim that no token with this subject has under the platform's default template, and why.
@@ -241,20 +252,14 @@ impl Caller {
             return Some((key, format!("the subject says that it is `{implied}`")));
         }
         let context = GitHubSubject::parse(&self.subject)?.context;
-        let has_environment = self
-            .claim("environment")
-            .is_some_and(|name| !name.is_empty());
-        if has_environment
-            && matches!(
-                context,
-                SubjectContext::Ref(_) | SubjectContext::PullRequest
-            )
-        {
-            let why =
-                "a job that uses an environment has `:environment:NAME` in its subject instead";
-            return Some(("environment", why.into()));
+        self.claim("environment").filter(|name| !name.is_empty())?;
+        let why = "a job that uses an environment has `:environment:NAME` in its subject instead";
+        match context {
+            SubjectContext::Ref(_) | SubjectContext::PullRequest => {
+                Some(("environment", why.into()))
+            }
+            _ => None,
         }
-        None
     }
 
     pub fn has_wildcard(&self) -> bool {
@@ -272,10 +277,14 @@ impl Caller {
             return false;
         }
         // An environment may be called anything. The name of a repository, a branch or a pipeline cannot hold `*`.
-        let is_sound = |(key, value): (&String, &String)| {
-            key == "environment"
-                || (!value.contains('*') && missed_form(platform, key, value).is_none())
-        };
-        self.disagreement().is_none() && self.in_full().claims.iter().all(is_sound)
+        let mut claims = self
+            .in_full()
+            .claims
+            .into_iter()
+            .filter(|(key, _)| key != "environment");
+        self.disagreement().is_none()
+            && claims.all(|(key, value)| {
+                !value.contains('*') && missed_form(platform, &key, &value).is_none()
+            })
     }
 }

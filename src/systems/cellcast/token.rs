@@ -25,36 +25,33 @@ impl Token {
             .map_err(|_| "its second part is not base64url")?;
         let claims: Map<String, Json> =
             serde_json::from_slice(&bytes).map_err(|_| "its second part is not a JSON object")?;
-        let string = |key: &str| {
-            claims
-                .get(key)
-                .and_then(Json::as_str)
-                .unwrap_or_default()
-                .to_owned()
-        };
         let audiences = match claims.get("aud") {
-            Some(Json::Array(list)) => list
-                .iter()
-                .filter_map(Json::as_str)
-                .map(String::from)
-                .collect(),
-            _ => vec![string("aud")],
-        };
-        let as_text = |value: &Json| match value {
-            Json::String(text) => Some(text.clone()),
-            Json::Bool(truth) => Some(truth.to_string()),
-            Json::Number(number) => number.as_f64().map(|number| number.to_string()),
-            _ => None,
+            Some(Json::Array(list)) => {
+                Vec::from_iter(list.iter().filter_map(Json::as_str).map(String::from))
+            }
+            one => vec![string(one)],
         };
         let kept = claims
             .iter()
-            .filter_map(|(key, value)| Some((key.clone(), as_text(value)?)))
-            .collect();
+            .filter_map(|(key, value)| Some((key.clone(), as_text(value)?)));
         Ok(Self {
-            issuer: string("iss"),
-            subject: string("sub"),
+            issuer: string(claims.get("iss")),
+            subject: string(claims.get("sub")),
             audiences,
-            claims: kept,
+            claims: kept.collect(),
         })
+    }
+}
+
+fn string(claim: Option<&Json>) -> String {
+    claim.and_then(Json::as_str).unwrap_or_default().into()
+}
+
+fn as_text(value: &Json) -> Option<String> {
+    match value {
+        Json::String(text) => Some(text.clone()),
+        Json::Bool(truth) => Some(truth.to_string()),
+        Json::Number(number) => number.as_f64().map(|number| number.to_string()),
+        _ => None,
     }
 }

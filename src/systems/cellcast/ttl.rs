@@ -40,17 +40,16 @@ pub struct TtlBounds {
     pub max: GoDuration,
 }
 
+fn positive(text: &str) -> Option<GoDuration> {
+    let duration: GoDuration = text.parse().ok()?;
+    duration.is_positive().then_some(duration)
+}
+
 impl WantedTtl {
     pub fn of(written: Option<&TokenTtl>) -> Self {
-        let read = |text: Option<&String>| {
-            text?
-                .parse()
-                .ok()
-                .filter(|duration: &GoDuration| duration.is_positive())
-        };
         Self {
-            default: read(written.and_then(|ttl| ttl.default.as_ref())),
-            max: read(written.and_then(|ttl| ttl.max.as_ref())),
+            default: written.and_then(|ttl| positive(ttl.default.as_ref()?)),
+            max: written.and_then(|ttl| positive(ttl.max.as_ref()?)),
         }
     }
 
@@ -61,13 +60,11 @@ impl WantedTtl {
             Tier::Production => (10, 15),
         };
         let max = self.max.unwrap_or(GoDuration::minutes(max)).min(ceiling);
-        TtlBounds {
-            default: self
-                .default
-                .unwrap_or(GoDuration::minutes(default))
-                .min(max),
-            max,
-        }
+        let default = self
+            .default
+            .unwrap_or(GoDuration::minutes(default))
+            .min(max);
+        TtlBounds { default, max }
     }
 }
 

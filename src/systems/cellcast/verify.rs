@@ -27,14 +27,14 @@ struct Run<'a> {
 /// For each test, its first expectation that does not hold.
 pub fn run(registry: &Registry, tests: &[PolicyTestCase]) -> Vec<Option<Miss>> {
     let everyone = registry.least_callers();
-    let one = |test| {
+    let verdicts = tests.iter().map(|test| {
         let run = Run { registry, test };
         match &test.expectation {
             Expectation::Caller(wanted) => run.of_caller(wanted),
             Expectation::Cells(wanted) => run.of_cells(wanted, &everyone),
         }
-    };
-    tests.iter().map(|test| one(test).err()).collect()
+    });
+    verdicts.map(Result::err).collect()
 }
 
 impl Run<'_> {
@@ -95,8 +95,8 @@ impl Run<'_> {
             return (None, Err(HubRefusal::NoPolicy));
         };
         let positions = registry.prospects(policy, Lane::of(wanted.dark));
-        let cells = |all: Vec<usize>| all.into_iter().map(|at| &registry.cells[at]).collect();
-        (Some(policy), positions.map(cells))
+        let cells = positions.map(|all| all.into_iter().map(|at| &registry.cells[at]).collect());
+        (Some(policy), cells)
     }
 
     fn lasts(&self, wanted: ExpectedLifetime, policy: &HubPolicy, cells: &[&Cell]) -> Verdict {
@@ -121,18 +121,10 @@ impl Run<'_> {
             let actual = format!("there is no cell {unknown}, so this test guards nothing");
             return self.miss("neverReaches", expected, actual);
         }
-        let guarded = Vec::from_iter(
-            self.registry
-                .cells
-                .iter()
-                .map(|cell| names.contains(&cell.name)),
-        );
-        self.keeps_out(
-            "neverReaches",
-            expected,
-            self.with_any_claims(caller),
-            &guarded,
-        )
+        let cells = self.registry.cells.iter();
+        let guarded = Vec::from_iter(cells.map(|cell| names.contains(&cell.name)));
+        let callers = self.with_any_claims(caller);
+        self.keeps_out("neverReaches", expected, callers, &guarded)
     }
 
     fn of_cells(&self, wanted: &OfCells, everyone: &BTreeSet<Caller>) -> Verdict {
@@ -152,12 +144,8 @@ impl Run<'_> {
         }
         for caller in &wanted.never_reached_by {
             let expected = format!("{caller} never reaches {selector}");
-            self.keeps_out(
-                "neverReachedBy",
-                expected,
-                self.with_any_claims(caller),
-                &guarded,
-            )?;
+            let callers = self.with_any_claims(caller);
+            self.keeps_out("neverReachedBy", expected, callers, &guarded)?;
         }
         Ok(())
     }
@@ -215,7 +203,7 @@ impl ExpectedLifetime {
             ("max", self.max),
             ("at most", self.at_most),
         ];
-        let given = |(name, value): (&str, Option<_>)| Some(format!("{name} {}", value?));
-        list(parts.into_iter().filter_map(given))
+        let parts = parts.into_iter();
+        list(parts.filter_map(|(name, value)| Some(format!("{name} {}", value?))))
     }
 }

@@ -40,15 +40,10 @@ impl<'a> ElasticsearchConfig<'a> {
 
     /// Whether the user set this, or put something in its way. A null or `{}` above it is in nobody's way.
     pub fn overrides(&self, name: &str) -> bool {
-        let below = |inner: &str, outer: &str| {
-            inner
-                .strip_prefix(outer)
-                .is_some_and(|rest| rest.starts_with('.'))
-        };
         self.0.iter().any(|setting| {
             setting.name == name
-                || below(&setting.name, name)
-                || (below(name, &setting.name)
+                || is_below(&setting.name, name)
+                || (is_below(name, &setting.name)
                     && !setting.value.is_null()
                     && !setting.value.is_map())
         })
@@ -57,17 +52,12 @@ impl<'a> ElasticsearchConfig<'a> {
     /// A setting that is a list, or one string with commas.
     pub fn words(&self, name: &str) -> Option<Vec<String>> {
         let value = self.get(name)?.value;
-        let texts = value.scalars().into_iter().chain(value.scalar());
-        Some(
-            texts
-                .flat_map(|text| {
-                    text.split(',')
-                        .map(|word| word.trim().to_owned())
-                        .collect::<Vec<_>>()
-                })
-                .filter(|word| !word.is_empty())
-                .collect(),
-        )
+        let mut words = Vec::new();
+        for text in value.scalars().into_iter().chain(value.scalar()) {
+            words.extend(text.split(',').map(|word| word.trim().to_owned()));
+        }
+        words.retain(|word| !word.is_empty());
+        Some(words)
     }
 
     /// The attributes that shard copies are kept apart by.
@@ -82,4 +72,9 @@ impl<'a> ElasticsearchConfig<'a> {
             .iter()
             .filter_map(|setting| Some((setting.name.strip_prefix("node.attr.")?, setting)))
     }
+}
+
+fn is_below(inner: &str, outer: &str) -> bool {
+    let rest = inner.strip_prefix(outer);
+    rest.is_some_and(|rest| rest.starts_with('.'))
 }

@@ -23,23 +23,16 @@ pub fn lower(root: &Node) -> Node {
         .slot("metadata")
         .slot("annotations")
         .slot(DOWNWARD_LABELS) = labels.join(",").as_str().into();
-    for node_set in lowered
-        .slot("spec")
-        .slot("nodeSets")
-        .list()
-        .iter_mut()
-        .filter(|node_set| node_set.is_map())
-    {
+    let node_sets = lowered.slot("spec").slot("nodeSets").list();
+    for node_set in node_sets.iter_mut().filter(|node_set| node_set.is_map()) {
         lower_node_set(node_set, root["metadata"]["name"].text(), &key);
     }
     lowered
 }
 
 fn lower_node_set(node_set: &mut Node, cluster: &str, cluster_key: &str) {
-    let (awareness, statefulset) = (
-        Awareness::of(node_set),
-        statefulset_name(cluster, node_set["name"].text()),
-    );
+    let awareness = Awareness::of(node_set);
+    let statefulset = statefulset_name(cluster, node_set["name"].text());
     node_set.retain(|field| field != "zoneAwareness");
     for (name, value) in [
         (ZONE_ATTRIBUTE, "${ZONE}"),
@@ -50,49 +43,37 @@ fn lower_node_set(node_set: &mut Node, cluster: &str, cluster_key: &str) {
         }
     }
     let pod = node_set.slot("podTemplate").slot("spec");
-    let key = awareness
-        .as_ref()
-        .map_or(cluster_key, |awareness| &awareness.key);
+    let key = awareness.as_ref().map_or(cluster_key, |own| &own.key);
     let source = json!({"fieldRef": {"apiVersion": "v1", "fieldPath": format!("metadata.annotations['{key}']")}});
     define(pod, json!({"name": "ZONE", "valueFrom": source}).into());
     default_affinity(pod, cluster);
-    require(
-        pod,
-        key,
-        awareness.as_ref().map_or(&[], |awareness| &awareness.zones),
-    );
+    require(pod, key, awareness.as_ref().map_or(&[], |own| &own.zones));
     if awareness.is_some() {
-        spread(
-            pod,
-            key,
-            json!({"matchLabels": {CLUSTER_NAME: cluster, STATEFULSET_NAME: statefulset}}).into(),
-        );
+        let labels = json!({CLUSTER_NAME: cluster, STATEFULSET_NAME: statefulset});
+        spread(pod, key, json!({"matchLabels": labels}).into());
     }
 }
 
 /// The container that runs Elasticsearch. ECK appends one if the user wrote none.
 pub(super) fn main_container(pod: &mut Node) -> &mut Node {
-    let containers = pod.slot("containers").list();
-    let is_main = |container: &Node| container["name"].text() == MAIN_CONTAINER;
-    let main = containers
-        .iter()
-        .position(is_main)
-        .unwrap_or(containers.len());
-    if main == containers.len() {
-        containers.push(json!({"name": MAIN_CONTAINER}).into());
+    let container = json!({"name": MAIN_CONTAINER}).into();
+    find_or_append(pod.slot("containers"), "name", container)
+}
+
+/// The first item of the list that has the same `field` as `new`, which is appended if there is none.
+fn find_or_append<'a>(list: &'a mut Node, field: &str, new: Node) -> &'a mut Node {
+    let items = list.list();
+    let found = (items.iter()).position(|item| item[field].text() == new[field].text());
+    let at = found.unwrap_or(items.len());
+    if found.is_none() {
+        items.push(new);
     }
-    &mut containers[main]
+    &mut items[at]
 }
 
 /// Appends a variable to the main container, unless it has one of that name.
 pub(super) fn define(pod: &mut Node, variable: Node) {
-    let env = main_container(pod).slot("env").list();
-    if !env
-        .iter()
-        .any(|defined| defined["name"].text() == variable["name"].text())
-    {
-        env.push(variable);
-    }
+    find_or_append(main_container(pod).slot("env"), "name", variable);
 }
 
 /// ECK adds this only where there is no affinity at all, so it would be lost once the node affinity is written.
@@ -106,12 +87,8 @@ pub(super) fn default_affinity(pod: &mut Node, cluster: &str) {
 }
 
 fn require(pod: &mut Node, key: &str, zones: &[String]) {
-    let terms = pod
-        .slot("affinity")
-        .slot("nodeAffinity")
-        .slot(REQUIRED)
-        .slot("nodeSelectorTerms")
-        .list();
+    let required = pod.slot("affinity").slot("nodeAffinity").slot(REQUIRED);
+    let terms = required.slot("nodeSelectorTerms").list();
     if terms.is_empty() {
         terms.push(Node::default());
     }
@@ -120,34 +97,27 @@ fn require(pod: &mut Node, key: &str, zones: &[String]) {
     } else {
         json!({"key": key, "operator": "In", "values": zones})
     };
-    let suffices = |expression: &Node| match expression["operator"].text() {
+    for term in terms {
+        let mut expressions = term["matchExpressions"].items().iter();
+        if !expressions.any(|expression| suffices(expression, key, zones)) {
+            let expressions = term.slot("matchExpressions").list();
+            expressions.push(wanted.clone().into());
+        }
+    }
+}
+
+fn suffices(expression: &Node, key: &str, zones: &[String]) -> bool {
+    match expression["operator"].text() {
         _ if expression["key"].text() != key => false,
         operator if zones.is_empty() => matches!(operator, "In" | "Exists" | "Gt" | "Lt"),
         operator => operator == "In" && expression["values"].scalars() == zones,
-    };
-    for term in terms
-        .iter_mut()
-        .filter(|term| !term["matchExpressions"].items().iter().any(suffices))
-    {
-        term.slot("matchExpressions")
-            .list()
-            .push(wanted.clone().into());
     }
 }
 
 fn spread(pod: &mut Node, key: &str, selector: Node) {
-    let constraints = pod.slot("topologySpreadConstraints").list();
-    let first = constraints
-        .iter()
-        .position(|constraint| constraint["topologyKey"].text() == key)
-        .unwrap_or_else(|| {
-            constraints.push(
-                json!({"maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": "DoNotSchedule"})
-                    .into(),
-            );
-            constraints.len() - 1
-        });
-    let own = constraints[first].slot("labelSelector");
+    let constraints = pod.slot("topologySpreadConstraints");
+    let default = json!({"maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": "DoNotSchedule"});
+    let own = find_or_append(constraints, "topologyKey", default.into()).slot("labelSelector");
     if own["matchLabels"].entries().is_empty() && own["matchExpressions"].items().is_empty() {
         *own = selector;
     }

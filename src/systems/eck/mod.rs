@@ -15,8 +15,7 @@ use serde::Deserialize;
 pub use lower::lower;
 pub use pods::Roles;
 
-use crate::kube::Located;
-use crate::kube::{Location, REQUIRED, ZONE, label};
+use crate::kube::{Located, Location, REQUIRED, ZONE, label};
 use crate::schema::{Nulls, Shape};
 use crate::yaml::{Node, Path, path};
 
@@ -41,7 +40,7 @@ pub const OWN_ENV: [&str; 9] = [
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(rename = "EckSettings")]
+
 pub struct EckSettings {
     /// The operator's version, such as "3.4.0". By default, 3.4 or later.
     version: Option<String>,
@@ -72,24 +71,22 @@ pub fn version(text: &str) -> Option<Version> {
 
 impl EckSettings {
     pub fn options(self) -> Result<EckOptions, (Path, String)> {
-        let parse = |text: String| {
-            version(&text).ok_or((
-                path!["version"],
-                format!("`{text}` is not a version such as 3.4.0"),
-            ))
-        };
-        let compile = |(index, pattern): (usize, &String)| {
-            Regex::new(pattern)
-                .map_err(|error| (path!["exposedNodeLabels", index], error.to_string()))
-        };
-        Ok(EckOptions {
-            version: self.version.map(parse).transpose()?,
-            exposed: self
-                .exposed_node_labels
-                .map(|patterns| patterns.iter().enumerate().map(compile).collect())
-                .transpose()?,
+        let mut options = EckOptions {
             lower: self.lower_zone_awareness.unwrap_or(false),
-        })
+            ..EckOptions::default()
+        };
+        if let Some(text) = self.version {
+            let why = format!("`{text}` is not a version such as 3.4.0");
+            options.version = Some(version(&text).ok_or((path!["version"], why))?);
+        }
+        if let Some(patterns) = self.exposed_node_labels {
+            let compiled = patterns.iter().enumerate().map(|(index, pattern)| {
+                Regex::new(pattern)
+                    .map_err(|error| (path!["exposedNodeLabels", index], error.to_string()))
+            });
+            options.exposed = Some(compiled.collect::<Result<_, _>>()?);
+        }
+        Ok(options)
     }
 }
 
@@ -109,11 +106,8 @@ impl EckOptions {
             .flat_map(Regex::new)
             .collect()
         });
-        self.exposed
-            .as_ref()
-            .unwrap_or(&STOCK)
-            .iter()
-            .any(|pattern| pattern.is_match(key))
+        let patterns = self.exposed.as_ref().unwrap_or(&STOCK);
+        patterns.iter().any(|pattern| pattern.is_match(key))
     }
 
     pub fn exposes_nothing(&self) -> bool {

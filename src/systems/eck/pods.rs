@@ -35,18 +35,10 @@ impl Roles {
         if is_listed && let Some(roles) = config.words("node.roles") {
             return Self(roles);
         }
-        // Before `node.roles`, each role had a flag of its own.
-        let flag =
-            |role: &str| Some(config.get(&format!("node.{role}"))?.value.scalar()? == "true");
-        let is_on = |role: &&str| match flag(role) {
-            Some(is_on) => is_on,
-            None if role.starts_with("data_") || *role == "transform" => {
-                flag("data").unwrap_or(true)
-            }
-            None => *role != "voting_only",
-        };
+
         let names = ROLES.into_iter().map(|(role, _)| role);
-        Self(names.filter(is_on).map(String::from).collect())
+        let on = names.filter(|role| has_flag(config, role));
+        Self(on.map(String::from).collect())
     }
 
     pub fn has(&self, role: &str) -> bool {
@@ -55,6 +47,16 @@ impl Roles {
 
     pub fn holds_data(&self) -> bool {
         self.0.iter().any(|role| role.starts_with("data"))
+    }
+}
+
+/// Before `node.roles`, each role had a flag of its own.
+fn has_flag(config: &ElasticsearchConfig, role: &str) -> bool {
+    let flag = config.get(&format!("node.{role}"));
+    match flag.and_then(|flag| flag.value.scalar()) {
+        Some(text) => text == "true",
+        None if role.starts_with("data_") || role == "transform" => has_flag(config, "data"),
+        None => role != "voting_only",
     }
 }
 
@@ -74,11 +76,9 @@ pub(super) fn propagated(resource: &Node, what: Propagated) -> Labels {
         Propagated::Annotations => ("annotations", PROPAGATE_ANNOTATIONS),
     };
     let listed = resource["metadata"]["annotations"][annotation].text();
-    let is_listed = |key: &str| {
-        listed.trim() == "*" || listed.split(',').any(|listed_key| listed_key.trim() == key)
-    };
+
     let mut all = label::read(&resource["metadata"][field]);
-    all.retain(|key, _| is_listed(key));
+    all.retain(|key, _| listed.trim() == "*" || listed.split(',').any(|name| name.trim() == key));
     if let Propagated::Annotations = what {
         all.retain(|key, _| !is_bookkeeping(key));
     }
@@ -151,17 +151,13 @@ impl Elasticsearch<'_> {
     fn pod_labels(&self, node_set: &NodeSet) -> Labels {
         let spec = &self.spec.written["spec"];
         let mut labels = propagated(self.spec.written, Propagated::Labels);
-        let (release, roles) = (
-            spec["version"].scalar().unwrap_or_default(),
-            Roles::of(&ElasticsearchConfig::of(node_set.written)),
-        );
+        let release = spec["version"].scalar().unwrap_or_default();
+        let roles = Roles::of(&ElasticsearchConfig::of(node_set.written));
+        let statefulset = statefulset_name(&self.name, node_set.name);
         labels.extend(label::from([
             ("common.k8s.elastic.co/type", "elasticsearch"),
             (CLUSTER_NAME, &self.name),
-            (
-                STATEFULSET_NAME,
-                &statefulset_name(&self.name, node_set.name),
-            ),
+            (STATEFULSET_NAME, &statefulset),
             ("elasticsearch.k8s.elastic.co/version", &release),
             (
                 "elasticsearch.k8s.elastic.co/http-scheme",

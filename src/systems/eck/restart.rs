@@ -133,8 +133,10 @@ pub fn restarts(before: &Node, after: &Node) -> Vec<Restart> {
 
 fn differing(before: &TemplateParts, after: &TemplateParts) -> Vec<String> {
     let names = BTreeSet::from_iter(before.keys().chain(after.keys()));
-    let differs = |name: &&String| before.get(*name) != after.get(*name);
-    names.into_iter().filter(differs).cloned().collect()
+    let names = names.into_iter().cloned();
+    names
+        .filter(|name| before.get(name) != after.get(name))
+        .collect()
 }
 
 /// For each StatefulSet that has Pods, by name.
@@ -156,7 +158,7 @@ fn fingerprints(resource: &Node) -> BTreeMap<String, Fingerprint> {
 /// What all NodeSets share.
 fn of_cluster(resource: &Node) -> Fingerprint {
     let (spec, annotations) = (&resource["spec"], &resource["metadata"]["annotations"]);
-    let is_on = |flag: &Node| json!(flag.bool() == Some(true));
+
     let known = [
         ("version", spec["version"].data()),
         ("image", json!(spec["image"].text())),
@@ -216,15 +218,9 @@ impl Fingerprint {
                 (self.known).insert(format!("the Pods' {}", field.key), field.value.data());
             }
         }
-        for pod in resource["metadata"]["annotations"][SUSPEND]
-            .text()
-            .split(',')
-        {
-            let pod = pod.trim();
-            if pod
-                .rsplit_once('-')
-                .is_some_and(|(set, _)| set == statefulset)
-            {
+        let suspended = resource["metadata"]["annotations"][SUSPEND].text();
+        for pod in suspended.split(',').map(str::trim) {
+            if pod.rsplit_once('-').unzip().0 == Some(statefulset) {
                 (self.one_way).insert(format!("the suspension of {pod}"), Json::Null);
             }
         }
@@ -259,6 +255,10 @@ impl RestartFields {
         });
         unknown
     }
+}
+
+fn is_on(flag: &Node) -> Json {
+    json!(flag.bool() == Some(true))
 }
 
 fn is_unset(node: &Node) -> bool {

@@ -25,12 +25,10 @@ pub(super) fn apply_defaults(draft: &mut PodSetBuilder) -> Defaults {
     let mut own = draft.set.labels.clone();
     own.retain(|key, _| draft.operated.identity_keys.contains(key));
     if row.fill_selector {
-        for constraint in draft
-            .constraints()
-            .iter_mut()
-            .filter(|constraint| constraint.is_map() && constraint["labelSelector"].is_null())
-        {
-            select(constraint, &own);
+        for constraint in draft.constraints() {
+            if constraint.is_map() && constraint["labelSelector"].is_null() {
+                select(constraint, &own);
+            }
         }
     }
     let mut defaults = Defaults::default();
@@ -82,35 +80,22 @@ pub(super) fn settle(
     faults: &mut Vec<(Location, OperatorFault)>,
 ) {
     for key in defaults.merged {
-        let Some(last) = set
-            .constraints
-            .iter()
-            .rfind(|constraint| constraint.key == key)
-            .map(|rule| rule.at.clone())
-        else {
+        let Some(last) = set.constraints.iter().rfind(|rule| rule.key == key) else {
             continue;
         };
+        let last = last.at.clone();
         for folded in set
             .constraints
             .extract_if(.., |other| other.key == key && other.at != last)
         {
-            faults.push((
-                folded.at,
-                OperatorFault::Folded {
-                    key: key.clone(),
-                    into: last.clone(),
-                },
-            ));
+            let (key, into) = (key.clone(), last.clone());
+            faults.push((folded.at, OperatorFault::Folded { key, into }));
         }
     }
     if set.has_final_labels() {
-        for constraint in &set.constraints {
-            faults.extend(late_label(row, set, constraint));
-            faults.extend(foreign_revision(
-                set,
-                &constraint.at,
-                &constraint.label_keys,
-            ));
+        for rule in &set.constraints {
+            faults.extend(late_label(row, set, rule));
+            faults.extend(foreign_revision(set, &rule.at, &rule.label_keys));
         }
         for term in &set.terms {
             faults.extend(foreign_revision(set, &term.at, &term.label_keys));
@@ -123,27 +108,20 @@ pub(super) fn settle(
 
 /// A rule that is keyed by a label of one Pod is about no other Pod.
 fn count_lone_pods(set: &mut PodSet) {
-    let per_pod_keys = set
-        .operator
-        .as_ref()
-        .map(|operator| operator.per_pod_keys.clone())
-        .unwrap_or_default();
-    let is_per_pod = |keys: &[String]| keys.iter().any(|key| per_pod_keys.contains(key));
-    let mut has_any = false;
-    for constraint in set
-        .constraints
-        .iter_mut()
-        .filter(|constraint| is_per_pod(&constraint.label_keys))
-    {
-        let one_pod = label::from([(per_pod_keys[0].as_str(), &PodSet::made_up("one Pod"))]);
-        (constraint.counts, has_any) = (Some(Selector::of(&one_pod)), true);
+    let Some(operator) = &set.operator else {
+        return;
+    };
+    let per_pod = &operator.per_pod_keys;
+    let (terms, mut has_any) = (set.terms.len(), false);
+    for rule in &mut set.constraints {
+        if rule.label_keys.iter().any(|key| per_pod.contains(key)) {
+            let one_pod = label::from([(per_pod[0].as_str(), &PodSet::made_up("one Pod"))]);
+            (rule.counts, has_any) = (Some(Selector::of(&one_pod)), true);
+        }
     }
-    has_any |= set
-        .terms
-        .extract_if(.., |rule| is_per_pod(&rule.label_keys))
-        .count()
-        > 0;
-    if has_any {
+    set.terms
+        .retain(|term| !term.label_keys.iter().any(|key| per_pod.contains(key)));
+    if has_any || set.terms.len() < terms {
         set.doubt(PodUnknown::Unmodelled(
             "a rule on labels that differ from Pod to Pod",
         ));
@@ -155,21 +133,19 @@ fn late_label(
     set: &PodSet,
     constraint: &Constraint,
 ) -> Option<(Location, OperatorFault)> {
-    let is_late = |key: &String| {
-        set.is_made_up(key) && row.labels.iter().any(|layer| layer.late.contains(key))
-    };
-    let mut terms = constraint.selector.as_ref()?.terms().iter();
-    let term = terms.find(|term| is_late(&term.key) && !term.test.holds(None))?;
-    let at = constraint
-        .at
-        .join(&path!["labelSelector", "matchLabels", term.key.as_str()]);
-    Some((
-        at,
-        OperatorFault::SetLate {
-            key: term.key.clone(),
-            owner: set.describe(),
-        },
-    ))
+    let terms = constraint.selector.as_ref()?.terms().iter();
+    let mut keys = terms
+        .filter(|term| !term.test.holds(None))
+        .map(|term| &term.key);
+    let key = keys.find(|key| set.is_made_up(key) && is_late(row, key))?;
+    let path = path!["labelSelector", "matchLabels", key.as_str()];
+    let (at, key, owner) = (constraint.at.join(&path), key.clone(), set.describe());
+    Some((at, OperatorFault::SetLate { key, owner }))
+}
+
+fn is_late(row: &OperatorRow, key: &str) -> bool {
+    let mut late = row.labels.iter().flat_map(|layer| &layer.late);
+    late.any(|late| late == key)
 }
 
 fn foreign_revision(
@@ -194,10 +170,7 @@ fn foreign_revision(
 
 /// Doubts the set if it cannot be told whether one of its rules selects its own Pods.
 fn doubt_made_up_values(row: &OperatorRow, set: &mut PodSet) {
-    let of_constraints = set
-        .constraints
-        .iter()
-        .flat_map(|constraint| &constraint.selector);
+    let of_constraints = set.constraints.iter().flat_map(|rule| &rule.selector);
     let of_terms = set.terms.iter().flat_map(|term| &term.written);
     let mut undecided = Vec::new();
     for selector in of_constraints.chain(of_terms) {
@@ -211,16 +184,13 @@ fn doubt_made_up_values(row: &OperatorRow, set: &mut PodSet) {
         }
     }
     // No input could tell the values of these, so nothing is missing from it.
-    let is_set_at_run_time = |key: &&str| {
+    let are_set_at_run_time = undecided.iter().all(|key| {
         PER_POD_LABELS.contains(key)
             || set.has_per_pod_label(key)
             || set.revision_key() == Some(key)
-            || row
-                .labels
-                .iter()
-                .any(|layer| layer.late.iter().any(|late| late == key))
-    };
-    if !undecided.iter().all(is_set_at_run_time) {
+            || is_late(row, key)
+    });
+    if !are_set_at_run_time {
         set.doubt(PodUnknown::UnknownLabel);
     } else if !undecided.is_empty() {
         set.doubt(PodUnknown::Unmodelled(

@@ -2,16 +2,16 @@
 
 use std::borrow::Cow;
 
-use super::format::{LabelLayer, Number, OperatorRow};
+use super::format::{Number, OperatorRow};
 use super::made::{Made, OperatorFault, Voter};
 use super::source::OperatorResource;
 use super::syntax::{FieldPath, Segment};
 use super::{constraints, labels};
 use crate::kube::{
-    Amount, Autoscaler, Budget, Claim, Controller, Field, HostPort, Limit, Location,
+    Amount, Autoscaler, Budget, Claim, Controller, Excuse, Field, HostPort, Limit, Location,
     OperatorManaged, Part, PodSet, PodTerm, PodUnknown, Rollout, Selector, Strategy, Term,
 };
-use crate::systems::workloads::size;
+use crate::systems::workloads::{default_strategy, size};
 use crate::yaml::{Node, Path, path};
 
 /// More than any operator is run with.
@@ -75,11 +75,11 @@ impl<'a> PodSetBuilder<'a> {
                 return vec![draft];
             }
         };
-        let draft = |shard: usize| {
+        let drafts = (0..shards).map(|shard| {
             let name = (shards > 1).then(|| format!("shard {shard}"));
             Self::new(row, source, Some(shard), name)
-        };
-        (0..shards).map(draft).collect()
+        });
+        drafts.collect()
     }
 
     /// `qualifier` tells this set from others that the row makes of the same resource.
@@ -131,11 +131,8 @@ impl<'a> PodSetBuilder<'a> {
         draft.operated.strays_within = known_fields(row).map(|path| source.at(&path));
         draft.count_pods();
         draft.budget = draft.budget_of_row();
-        if row
-            .silent_if
-            .iter()
-            .any(|field| source.get(field.path()).is_some())
-        {
+        let mut patches = row.silent_if.iter();
+        if patches.any(|field| source.get(field.path()).is_some()) {
             draft.set.doubt(PodUnknown::Hidden(
                 "a patch that the operator applies to the Pods",
             ));
@@ -154,14 +151,10 @@ impl<'a> PodSetBuilder<'a> {
 
     /// Selects these labels, with the values that the Pods have.
     pub fn selector_of<K: AsRef<str>>(&self, keys: impl IntoIterator<Item = K>) -> Selector {
-        let pairs = keys
-            .into_iter()
-            .filter_map(|key| self.set.labels.get_key_value(key.as_ref()));
-        Selector::of(
-            &pairs
-                .map(|(key, value)| (key.clone(), value.clone()))
-                .collect(),
-        )
+        let keys = keys.into_iter();
+        let pairs = keys.filter_map(|key| self.set.labels.get_key_value(key.as_ref()));
+        let labels = pairs.map(|(key, value)| (key.clone(), value.clone()));
+        Selector::of(&labels.collect())
     }
 
     /// The spread constraints, to change as the operator does. Each keeps its position.
@@ -178,6 +171,15 @@ impl<'a> PodSetBuilder<'a> {
 
     pub fn field(&self, part: Part) -> Option<&PassedField<'a>> {
         self.fields.iter().find(|field| field.part == part)
+    }
+
+    /// Says why a selector on this label may miss the Pods, whatever value it asks for.
+    pub fn excuse(&mut self, key: &str, help: &str) {
+        self.operated.excuses.push(Excuse {
+            key: key.into(),
+            value: None,
+            help: help.into(),
+        });
     }
 
     /// A budget for these Pods, as the operator makes one.
@@ -274,8 +276,7 @@ impl<'a> PodSetBuilder<'a> {
 }
 
 fn operated(row: &OperatorRow, id: String) -> OperatorManaged {
-    let keys =
-        |of: fn(&LabelLayer) -> &Vec<String>| row.labels.iter().flat_map(of).cloned().collect();
+    let layers = row.labels.iter();
     let mut identity_keys = row.selector.clone();
     if identity_keys.is_empty() {
         identity_keys = row.keys_set_from(&Segment::Name);
@@ -283,8 +284,8 @@ fn operated(row: &OperatorRow, id: String) -> OperatorManaged {
     OperatorManaged {
         id: Some(id),
         identity_keys,
-        per_pod_keys: keys(|layer| &layer.per_pod),
-        revision_keys: keys(|layer| &layer.per_revision),
+        per_pod_keys: layers.clone().flat_map(|own| own.per_pod.clone()).collect(),
+        revision_keys: layers.flat_map(|own| own.per_revision.clone()).collect(),
         help_for_hangs: row.strategy.as_ref().map(|field| {
             format!(
                 "set `rollingUpdate: {{maxSurge: 0, maxUnavailable: 1}}` under `{}`",
@@ -312,12 +313,7 @@ fn known_fields(row: &OperatorRow) -> Option<Path> {
 }
 
 fn rollout(row: &OperatorRow, source: &OperatorResource) -> Option<Rollout> {
-    let default = match row.controller() {
-        Controller::Deployment => Strategy::DEPLOYMENT_DEFAULT,
-        Controller::StatefulSet => Strategy::STATEFULSET_DEFAULT,
-        Controller::DaemonSet => Strategy::DAEMONSET_DEFAULT,
-        _ => return None,
-    };
+    let default = default_strategy(row.controller())?;
     let Some(path) = row.strategy.as_ref().map(FieldPath::path) else {
         return Some(Rollout {
             at: source.at(&path!["metadata", "name"]),
@@ -378,18 +374,17 @@ fn misplaced(row: &OperatorRow, source: &OperatorResource) -> Vec<(Location, Ope
             continue;
         };
         for path in usual_paths(row, part).filter(|path| path != field.path()) {
-            let is_written = |node: &Node| !node.entries().is_empty() || !node.items().is_empty();
-            if source.get(&path).is_some_and(is_written) {
+            if source.get(&path).is_some_and(has_content) {
                 let belongs_at = (!field.text().is_empty()).then(|| source.at(field.path()).path);
-                faults.push((
-                    source.at(&path),
-                    OperatorFault::Misplaced {
-                        kind: row.kind.clone(),
-                        belongs_at,
-                    },
-                ));
+                let kind = row.kind.clone();
+                let fault = OperatorFault::Misplaced { kind, belongs_at };
+                faults.push((source.at(&path), fault));
             }
         }
     }
     faults
+}
+
+pub(super) fn has_content(node: &Node) -> bool {
+    !node.entries().is_empty() || !node.items().is_empty()
 }

@@ -14,6 +14,13 @@ pub struct Made {
     pub settled: Vec<Location>,
 }
 
+impl Made {
+    pub(super) fn refuse(&mut self, at: Location, cause: String, help: &'static str) {
+        let fault = OperatorFault::Refused { cause, help };
+        self.faults.push((at, fault));
+    }
+}
+
 /// The quorum in which a set's Pods vote.
 #[derive(Clone)]
 pub struct Voter {

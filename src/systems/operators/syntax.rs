@@ -44,10 +44,10 @@ impl FieldPath {
 }
 
 fn parse_path(text: &str) -> Option<Path> {
-    let is_plain = |c: char| c.is_alphanumeric() || c == '-' || c == '_';
     let (mut path, mut rest) = (Path::default(), text);
     loop {
-        let (key, after) = rest.split_at(rest.find(|c| !is_plain(c)).unwrap_or(rest.len()));
+        let end = rest.find(|c: char| !c.is_alphanumeric() && !"-_".contains(c));
+        let (key, after) = rest.split_at(end.unwrap_or(rest.len()));
         if key.is_empty() {
             return None;
         }
@@ -124,8 +124,8 @@ fn parse_template(text: &str) -> Result<Vec<Segment>, String> {
 }
 
 fn literal(text: &str) -> Result<Segment, String> {
-    let is_allowed = |c: &char| c.is_ascii_alphanumeric() || "-_.".contains(*c);
-    match text.chars().find(|c| !is_allowed(c)) {
+    let mut chars = text.chars();
+    match chars.find(|c| !c.is_ascii_alphanumeric() && !"-_.".contains(*c)) {
         Some(other) => Err(format!("a label value cannot hold `{other}`")),
         None => Ok(Segment::Text(text.into())),
     }

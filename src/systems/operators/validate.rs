@@ -14,6 +14,11 @@ fn refuse(at: Path, fault: Option<String>) -> RowCheck {
     fault.map_or(Ok(()), |cause| Err((at, cause)))
 }
 
+/// For a mistake in no one field.
+fn fail(cause: &str) -> RowCheck {
+    Err((Path::default(), cause.into()))
+}
+
 fn within(at: Path, checked: RowCheck) -> RowCheck {
     checked.map_err(|(path, cause)| (at.join(&path), cause))
 }
@@ -37,12 +42,10 @@ pub(super) fn rows(rows: &[OperatorRow], shipped: &[OperatorRow]) -> RowCheck {
 
 fn names(row: &OperatorRow) -> RowCheck {
     let OperatorRow { group, kind, .. } = row;
-    let is_ours = |known: &Kind| known.name() == kind && known.definition().group == group;
-    if Kind::ALL.iter().any(is_ours) {
-        return Err((
-            path!["kind"],
-            format!("strew reads {kind} itself, so no row can describe it"),
-        ));
+    let mut ours = Kind::ALL.iter();
+    if ours.any(|known| known.name() == kind && known.definition().group == group) {
+        let cause = format!("strew reads {kind} itself, so no row can describe it");
+        return Err((path!["kind"], cause));
     }
     if !label::is_subdomain(group) {
         let cause =
@@ -52,10 +55,8 @@ fn names(row: &OperatorRow) -> RowCheck {
     if !kind.starts_with(|c: char| c.is_ascii_uppercase())
         || !kind.chars().all(|c| c.is_ascii_alphanumeric())
     {
-        return Err((
-            path!["kind"],
-            format!("`{kind}` is not a kind: write it as in the objects' `kind`"),
-        ));
+        let cause = format!("`{kind}` is not a kind: write it as in the objects' `kind`");
+        return Err((path!["kind"], cause));
     }
     Ok(())
 }
@@ -71,23 +72,17 @@ fn paths(row: &OperatorRow) -> RowCheck {
     conditions(path!["when"], &row.when)?;
     for part in Part::ALL {
         if let Some(field) = row.fields.of(part).filter(|field| !field.text().is_empty()) {
-            refuse(
-                path!["fields", part.keys().join(".").as_str()],
-                field.fault(),
-            )?;
+            let name = part.keys().join(".");
+            refuse(path!["fields", name.as_str()], field.fault())?;
         }
     }
     if let Some(budget) = &row.budget {
         optional_path(path!["budget", "from"], &budget.from)?;
-        refuse(
-            path!["budget", "name"],
-            budget.name.as_ref().and_then(TextTemplate::fault),
-        )?;
+        let fault = budget.name.as_ref().and_then(TextTemplate::fault);
+        refuse(path!["budget", "name"], fault)?;
         if budget.from.is_none() && budget.max_unavailable.is_none() {
-            return Err((
-                path!["budget"],
-                "a budget needs `from` or `maxUnavailable`".into(),
-            ));
+            let cause = "a budget needs `from` or `maxUnavailable`";
+            return Err((path!["budget"], cause.into()));
         }
     }
     if let Some(spread) = &row.default_spread {
@@ -161,26 +156,20 @@ fn layer(layer: &LabelLayer) -> RowCheck {
         sorts.push(!keys.is_empty());
     }
     if sorts.iter().filter(|is_given| **is_given).count() != 1 {
-        let cause = "a layer has just one of `from`, `set`, `unknown`, `perPod`, `perRevision`, `late` and `changing`";
-        return Err((Path::default(), cause.into()));
+        return fail(
+            "a layer has just one of `from`, `set`, `unknown`, `perPod`, `perRevision`, `late` and `changing`",
+        );
     }
     for (field, patterns) in [("keys", &layer.keys), ("except", &layer.except)] {
-        if let Some(index) = patterns
-            .iter()
-            .position(|pattern| pattern.trim_end_matches('*').contains('*'))
-        {
-            return Err((
-                path![field, index],
-                "a `*` can stand only at the end".into(),
-            ));
+        let mut patterns = patterns.iter();
+        if let Some(index) = patterns.position(|text| text.trim_end_matches('*').contains('*')) {
+            let cause = "a `*` can stand only at the end";
+            return Err((path![field, index], cause.into()));
         }
     }
     let filters = !layer.keys.is_empty() || !layer.except.is_empty() || layer.only.is_some();
     if filters && layer.from.is_none() {
-        return Err((
-            Path::default(),
-            "`keys`, `only` and `except` need `from`".into(),
-        ));
+        return fail("`keys`, `only` and `except` need `from`");
     }
     Ok(())
 }
@@ -201,10 +190,8 @@ fn addition<'a>(row: &OperatorRow, all: impl Iterator<Item = &'a OperatorRow>) -
             .map(String::as_str)
             .or(nearest(&name, names.iter().map(String::as_str)));
         let hint = near.map_or(String::new(), |near| format!("; or did you mean {near}?"));
-        return Err((
-            path!["kind"],
-            format!("{name} is not known, so its row needs `pod`{hint}"),
-        ));
+        let cause = format!("{name} is not known, so its row needs `pod`{hint}");
+        return Err((path!["kind"], cause));
     }
     if !described.iter().any(|other| row.adds_to(other)) {
         let part = row.part.as_deref().unwrap_or_default();
@@ -225,18 +212,16 @@ fn addition<'a>(row: &OperatorRow, all: impl Iterator<Item = &'a OperatorRow>) -
     Ok(())
 }
 
+fn hides(earlier: &OperatorRow, row: &OperatorRow) -> bool {
+    let mut conditions = earlier.when.iter();
+    !earlier.only_adds_labels()
+        && earlier.is_for(&row.group, &row.kind)
+        && earlier.part == row.part
+        && conditions.all(|(path, value)| row.when.get(path) == Some(value))
+}
+
 fn description(row: &OperatorRow, earlier: &[OperatorRow]) -> RowCheck {
-    let hides = |other: &OperatorRow| {
-        let holds_too = other
-            .when
-            .iter()
-            .all(|(path, value)| row.when.get(path) == Some(value));
-        !other.only_adds_labels()
-            && other.is_for(&row.group, &row.kind)
-            && other.part == row.part
-            && holds_too
-    };
-    if earlier.iter().any(hides) {
+    if earlier.iter().any(|other| hides(other, row)) {
         let cause = format!(
             "an earlier row for {} always holds first: give each a `part` or a `when`",
             row.kind
@@ -244,41 +229,30 @@ fn description(row: &OperatorRow, earlier: &[OperatorRow]) -> RowCheck {
         return Err((path!["kind"], cause));
     }
     if row.replicas.is_empty() && row.controller != Some(WorkloadKind::DaemonSet) {
-        return Err((
-            Path::default(),
-            "this row needs `replicas`, such as `[spec.replicas, 1]`".into(),
-        ));
+        return fail("this row needs `replicas`, such as `[spec.replicas, 1]`");
     }
     if row.labels.is_empty() {
-        return Err((
-            Path::default(),
-            "this row needs `labels`: those that the operator gives its Pods".into(),
-        ));
+        return fail("this row needs `labels`: those that the operator gives its Pods");
     }
     if row.strategy.is_some() && row.controller.is_none() {
-        return Err((
-            path!["strategy"],
-            "`strategy` needs a `controller`, whose default it changes".into(),
-        ));
+        let cause = "`strategy` needs a `controller`, whose default it changes";
+        return Err((path!["strategy"], cause.into()));
     }
     selector(row)
 }
 
 fn selector(row: &OperatorRow) -> RowCheck {
     each_key("selector", &row.selector)?;
-    let may_be_set = |key: &String| {
-        row.labels
-            .iter()
-            .any(|label| label.from.is_some() || label.set.contains_key(key))
-    };
-    if let Some(index) = row.selector.iter().position(|key| !may_be_set(key)) {
-        let cause = format!("no layer of `labels` sets `{}`", row.selector[index]);
-        return Err((path!["selector", index], cause));
+    for (index, key) in row.selector.iter().enumerate() {
+        let mut layers = row.labels.iter();
+        if !layers.any(|layer| layer.from.is_some() || layer.set.contains_key(key)) {
+            let cause = format!("no layer of `labels` sets `{key}`");
+            return Err((path!["selector", index], cause));
+        }
     }
     let selects = row.fill_selector || row.default_spread.is_some() || row.budget.is_some();
     if selects && row.selector.is_empty() && row.keys_set_from(&Segment::Name).is_empty() {
-        let cause = "this row needs `selector`, since its operator selects the Pods";
-        return Err((Path::default(), cause.into()));
+        return fail("this row needs `selector`, since its operator selects the Pods");
     }
     Ok(())
 }

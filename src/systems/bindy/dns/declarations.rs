@@ -15,6 +15,15 @@ impl ConfStatement {
         self.keyword().eq_ignore_ascii_case(keyword)
     }
 
+    pub fn is_any(&self, keywords: &[&str]) -> bool {
+        keywords.iter().any(|keyword| self.is(keyword))
+    }
+
+    /// The first statement in the block with one of these keywords.
+    pub fn find(&self, keywords: &[&str]) -> Option<&Self> {
+        self.block.iter().find(|inner| inner.is_any(keywords))
+    }
+
     pub fn keyword(&self) -> &str {
         self.words.first().map_or("", String::as_str)
     }
@@ -33,7 +42,7 @@ impl ConfStatement {
 
     /// The value of a statement in the block.
     pub fn option(&self, keyword: &str) -> Option<&str> {
-        self.block.iter().find(|inner| inner.is(keyword))?.value()
+        self.find(&[keyword])?.value()
     }
 }
 
@@ -71,7 +80,7 @@ impl<'a> DeclarationReader<'a> {
         let mut closed_at = None;
         loop {
             let token = self.token()?;
-            let fresh = || ConfStatement {
+            let fresh = ConfStatement {
                 line: self.line,
                 ..ConfStatement::default()
             };
@@ -83,13 +92,13 @@ impl<'a> DeclarationReader<'a> {
                     return Err((line, MISSING_SEMICOLON));
                 }
                 (Some(ConfToken::Word(word)), ..) => {
-                    current.get_or_insert_with(fresh).words.push(word.into());
+                    current.get_or_insert(fresh).words.push(word.into());
                 }
                 (Some(ConfToken::Open), ..) if depth == DEEPEST => {
                     return Err((self.line, "the blocks are nested too deeply"));
                 }
                 (Some(ConfToken::Open), ..) => {
-                    let statement = current.get_or_insert_with(fresh);
+                    let statement = current.get_or_insert(fresh);
                     statement.block.extend(self.statements(depth + 1)?);
                     closed_at = Some(self.line);
                 }
@@ -144,8 +153,8 @@ impl<'a> DeclarationReader<'a> {
                 (ConfToken::Word(&rest[1..=length]), length + 2)
             }
             Some(_) => {
-                let ends_word = |c: char| c.is_whitespace() || "{};\"#".contains(c);
-                let length = rest.find(ends_word).unwrap_or(rest.len());
+                let end = rest.find(|c: char| c.is_whitespace() || "{};\"#".contains(c));
+                let length = end.unwrap_or(rest.len());
                 (ConfToken::Word(&rest[..length]), length)
             }
         };

@@ -11,8 +11,8 @@ const TOO_LONG: &str = "the whole name is longer than 253 characters";
 /// Reads labels from an object. It takes no character that means something in a zone file or in `named.conf`, which
 /// is what lets a name be written there as it is.
 pub fn relative(text: &str) -> Result<RelativeName, String> {
-    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_*/.".contains(c);
-    match text.chars().find(|c| !is_allowed(*c)) {
+    let mut others = text.chars().filter(|c| !c.is_ascii_alphanumeric());
+    match others.find(|c| !"-_*/.".contains(*c)) {
         Some(c) if c.is_ascii() => Err(format!("a name cannot hold {c:?}")),
         Some(c) => Err(format!("{c:?} is not ASCII; write the name's `xn--` form")),
         None => from_labels(text.split('.').map(str::as_bytes)),
@@ -49,8 +49,7 @@ pub fn below(labels: &RelativeName, parent: &Name) -> Result<Name, String> {
 
 /// The name itself, then each name above it up to the root.
 pub fn lineage(name: &Name) -> impl Iterator<Item = Name> {
-    let owned = |suffix: domain::base::Name<&[u8]>| Name::from_octets(suffix.as_slice().into());
-    name.iter_suffixes().map(owned).map_while(Result::ok)
+    suffixes(name).map_while(|wire| Name::from_octets(wire.into()).ok())
 }
 
 /// The same in wire form, which borrows.
@@ -71,8 +70,10 @@ pub fn repeats(name: &Name, apex: &Name) -> bool {
 
 fn is_host_label(label: &Label) -> bool {
     let text = label.as_slice();
-    let is_allowed = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'-';
-    text.iter().all(is_allowed) && !text.starts_with(b"-") && !text.ends_with(b"-")
+    let mut bytes = text.iter();
+    bytes.all(|byte| byte.is_ascii_alphanumeric() || *byte == b'-')
+        && !text.starts_with(b"-")
+        && !text.ends_with(b"-")
 }
 
 /// Whether every label has only letters, digits and inner hyphens.

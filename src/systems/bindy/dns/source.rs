@@ -57,6 +57,17 @@ pub struct Fault {
     pub help: String,
 }
 
+impl FaultKind {
+    pub fn at(self, at: Location, message: String, help: &str) -> Fault {
+        Fault {
+            kind: self,
+            at,
+            message,
+            help: help.into(),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FaultKind {
     Name,

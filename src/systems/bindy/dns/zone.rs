@@ -32,7 +32,6 @@ pub enum Lookup<'a> {
 impl Zone {
     /// Every owner must be at or below `apex`.
     pub fn new(apex: Name, mut records: Vec<Record>, is_partial: bool) -> Self {
-        let rank = |record: &Record| (record.rtype() != Rtype::SOA, record.rtype());
         records.sort_by(|a, b| {
             (a.owner.cmp(&b.owner))
                 .then_with(|| rank(a).cmp(&rank(b)))
@@ -91,13 +90,12 @@ impl Zone {
 
     /// Whether there is a delegation at or above the name, or a DNAME above it.
     fn is_referred(&self, name: &Name) -> bool {
-        let refers = |record: &Record| match record.rtype() {
+        let nodes = name::suffixes(name).filter_map(|above| self.node(above));
+        nodes.flatten().any(|record| match record.rtype() {
             Rtype::NS => record.owner.as_slice() != self.apex.as_slice(),
             Rtype::DNAME => record.owner.as_slice() != name.as_slice(),
             _ => false,
-        };
-        let nodes = name::suffixes(name).filter_map(|above| self.node(above));
-        nodes.flatten().any(refers)
+        })
     }
 
     /// `name` must be at or below the apex.
@@ -131,4 +129,8 @@ fn index(apex: &Name, records: &[Record]) -> FxHashMap<Vec<u8>, Range<usize>> {
         }
     }
     names
+}
+
+fn rank(record: &Record) -> (bool, Rtype) {
+    (record.rtype() != Rtype::SOA, record.rtype())
 }

@@ -73,25 +73,25 @@ impl ZoneBuilder<'_> {
 
     fn soa(&mut self) {
         let (object, soa) = (self.object, &self.object.spec.soa_record);
-        let at = |field: &'static str| move || object.at(path!["soaRecord", field]);
+        let at = object.at(path!["soaRecord"]);
         let fields = &mut self.fields;
-        let primary = fields.host_with_dot(&soa.primary_ns, &at("primaryNs"));
+        let primary = fields.host_with_dot(&soa.primary_ns, &|| at.then("primaryNs"));
         let mailbox = if soa.admin_email.contains('@') {
             let message = format!("`{}` is not a mailbox as DNS writes it", soa.admin_email);
             let help = "write a dot in place of the `@`, and a final dot";
-            fields.fault(FaultKind::Name, at("adminEmail")(), message, help);
+            fields.fault(FaultKind::Name, at.then("adminEmail"), message, help);
             None
         } else {
-            fields.host_with_dot(&soa.admin_email, &at("adminEmail"))
+            fields.host_with_dot(&soa.admin_email, &|| at.then("adminEmail"))
         };
-        let serial = fields.number(soa.serial, 0..=u32::MAX, &at("serial"));
+        let serial = fields.number(soa.serial, 0..=u32::MAX, &|| at.then("serial"));
         let timers = [
             ("refresh", soa.refresh, 1),
             ("retry", soa.retry, 1),
             ("expire", soa.expire, 1),
             ("negativeTtl", soa.negative_ttl, 0),
         ]
-        .map(|(field, value, least)| fields.number(value, least..=MAX_SECONDS, &at(field)));
+        .map(|(field, value, least)| fields.number(value, least..=MAX_SECONDS, &|| at.then(field)));
 
         let data = match (primary.clone(), mailbox, serial, timers) {
             (Some(primary), Some(mailbox), Some(serial), [Some(a), Some(b), Some(c), Some(d)]) => {
@@ -99,9 +99,9 @@ impl ZoneBuilder<'_> {
             }
             _ => Data::Opaque(Rtype::SOA, String::new()),
         };
-        self.add(self.apex.clone(), data, object.at(path!["soaRecord"]));
+        self.add(self.apex.clone(), data, at.clone());
         let ns = primary.map_or(Data::Opaque(Rtype::NS, String::new()), Data::Ns);
-        self.add(self.apex.clone(), ns, at("primaryNs")());
+        self.add(self.apex.clone(), ns, at.then("primaryNs"));
     }
 
     fn name_servers(&mut self) {
@@ -110,18 +110,22 @@ impl ZoneBuilder<'_> {
             return self.deprecated_name_servers();
         };
         for (index, server) in servers.iter().enumerate() {
-            let at = |field: &str| object.at(path!["nameServers", index, field]);
-            let host = (self.fields).host_with_dot(&server.hostname, &|| at("hostname"));
+            let at = object.at(path!["nameServers", index]);
+            let host = (self.fields).host_with_dot(&server.hostname, &|| at.then("hostname"));
             let Some(host) = host else {
                 self.is_partial = true;
                 continue;
             };
-            self.add(self.apex.clone(), Data::Ns(host.clone()), at("hostname"));
+            self.add(
+                self.apex.clone(),
+                Data::Ns(host.clone()),
+                at.then("hostname"),
+            );
             if let Some(address) = &server.ipv4_address {
-                self.glue(&host, Rtype::A, address, at("ipv4Address"));
+                self.glue(&host, Rtype::A, address, at.then("ipv4Address"));
             }
             if let Some(address) = &server.ipv6_address {
-                self.glue(&host, Rtype::AAAA, address, at("ipv6Address"));
+                self.glue(&host, Rtype::AAAA, address, at.then("ipv6Address"));
             }
         }
     }
@@ -178,24 +182,17 @@ impl ZoneBuilder<'_> {
     }
 
     fn record_object(&mut self, object: &RecordObject) {
-        let owner = match object
-            .owner
-            .as_ref()
-            .map(|owner| name::below(owner, &self.apex))
-        {
-            Some(Ok(owner)) => owner,
-            Some(Err(why)) => {
-                let at = object.id.at(path!["spec", "name"]);
-                let message = format!("below {}, {why}", self.apex);
-                self.fields
-                    .fault(FaultKind::Name, at, message, "shorten it");
-                self.is_partial = true;
-                return;
-            }
-            None => {
-                self.is_partial = true;
-                return;
-            }
+        let owner = object.owner.as_ref();
+        let owner = owner.map(|owner| name::below(owner, &self.apex));
+        if let Some(Err(why)) = &owner {
+            let at = object.id.at(path!["spec", "name"]);
+            let message = format!("below {}, {why}", self.apex);
+            self.fields
+                .fault(FaultKind::Name, at, message, "shorten it");
+        }
+        let Some(Ok(owner)) = owner else {
+            self.is_partial = true;
+            return;
         };
         for (data, source) in &object.data {
             self.records.push(Record {

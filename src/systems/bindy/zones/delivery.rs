@@ -10,7 +10,7 @@ use super::files::{self, CompiledFile, Declaration, FOLDER, WRITABLE_FOLDER};
 use super::{DnsZone, SigningPolicy, Zones};
 use crate::parallel;
 use crate::systems::bindy::dns::{Name, Zone};
-use crate::systems::bindy::pod::{self, KEYS_FOLDER, KEYS_VOLUME};
+use crate::systems::bindy::pod::{self, KEYS_FOLDER, KEYS_VOLUME, read_only};
 use crate::systems::bindy::{DNS_PORT, Fleet, Server};
 
 const ZONES_VOLUME: &str = "compiled-zones";
@@ -126,11 +126,8 @@ impl Delivery {
         let mut own = Vec::new();
         for (index, file) in files::declarations(&declarations).into_iter().enumerate() {
             let scripts = if index == 0 { &scripts[..] } else { &[] };
-            own.push(ConfigMap::new(
-                &format!("{}-zones", fleet.name),
-                file,
-                scripts,
-            ));
+            let prefix = format!("{}-zones", fleet.name);
+            own.push(ConfigMap::new(&prefix, file, scripts));
         }
         let mounted = own
             .iter()
@@ -202,8 +199,8 @@ impl Bundle {
 
     /// Adds the zones to the spec of a Pod that has none.
     pub fn equip(&self, spec: &mut Json, fleet: &Fleet, server: &Server) {
-        let source = |name| json!({"configMap": {"name": name}});
-        let sources = Json::from_iter(self.config_maps.iter().map(source));
+        let names = self.config_maps.iter();
+        let sources = Json::from_iter(names.map(|name| json!({"configMap": {"name": name}})));
         let volume = json!({"name": ZONES_VOLUME, "projected": {"sources": sources}});
         push(&mut spec["volumes"], volume);
 
@@ -261,10 +258,6 @@ fn supply_keys(spec: &mut Json, secret: &str, script: &str, algorithm: u8) {
             pod::mount(KEYS_VOLUME, KEYS_FOLDER),
         ],
     }]);
-}
-
-fn read_only(volume: &str, path: &str) -> Json {
-    json!({"name": volume, "mountPath": path, "readOnly": true})
 }
 
 fn push(list: &mut Json, item: Json) {

@@ -17,12 +17,7 @@ pub(super) struct FieldReader {
 
 impl FieldReader {
     pub fn fault(&mut self, kind: FaultKind, at: Location, message: String, help: &str) {
-        self.faults.push(Fault {
-            kind,
-            at,
-            message,
-            help: help.into(),
-        });
+        self.faults.push(kind.at(at, message, help));
     }
 
     pub fn number<T>(&mut self, value: i64, range: RangeInclusive<T>, at: At) -> Option<T>
@@ -62,13 +57,13 @@ impl FieldReader {
     /// What follows the type in a line of a zone file.
     pub fn any_data(&mut self, rtype: Rtype, text: &str, at: At) -> Data {
         let mut without_dot = Vec::new();
-        let mut read_name = |field: &str| {
+        let data = zone_file::read_data(rtype, text, &mut |field| {
             if !field.ends_with('.') {
                 without_dot.push(field.to_owned());
             }
             name::absolute(field).map_err(|why| format!("`{field}` is not a name: {why}"))
-        };
-        match zone_file::read_data(rtype, text, &mut read_name) {
+        });
+        match data {
             Ok(data) => {
                 without_dot.iter().for_each(|name| self.lacks_dot(name, at));
                 data

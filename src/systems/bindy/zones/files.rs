@@ -24,12 +24,12 @@ pub(super) struct CompiledFile {
 
 /// The length of a text within a string of kubectl's JSON, which escapes the characters of HTML too.
 pub fn json_size(text: &str) -> usize {
-    let size = |byte| match byte {
+    let sizes = text.bytes().map(|byte| match byte {
         b'"' | b'\\' | b'\n' | b'\r' | b'\t' => 2,
         b'<' | b'>' | b'&' | ..b' ' => 6,
         _ => 1,
-    };
-    text.bytes().map(size).sum()
+    });
+    sizes.sum()
 }
 
 pub(super) fn short_hash(text: &str) -> String {

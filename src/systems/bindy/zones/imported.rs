@@ -25,16 +25,13 @@ pub(super) fn read(
     let (map, file) = match find(zone, reference, config_maps) {
         Ok(found) => found,
         Err((message, help)) => {
-            return Some(Err(Fault {
-                kind: FaultKind::NotImported,
-                at: annotation_at(zone),
-                message,
-                help,
-            }));
+            let fault = FaultKind::NotImported.at(annotation_at(zone), message, &help);
+            return Some(Err(fault));
         }
     };
-    let beside = |path: &str| file_in(map, path.rsplit('/').next()?);
-    Some(Ok(zone_file::read(apex, file, Some(ttl), &beside)))
+    Some(Ok(zone_file::read(apex, file, Some(ttl), &|path| {
+        file_in(map, path.rsplit('/').next()?)
+    })))
 }
 
 fn file_in<'a>(map: Resource<'a>, key: &str) -> Option<zone_file::File<'a>> {

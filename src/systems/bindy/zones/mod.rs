@@ -91,9 +91,9 @@ impl<'a> Zones<'a> {
         if !zones.is_empty() {
             let labelled = Servers::list(fleets);
             let (index, servers) = (Records::new(&records), Servers::new(fleets, &labelled));
-            let read =
-                |zone: &Resource| DnsZone::read(*zone, &records, &index, &servers, &config_maps);
-            declared = parallel::flat_map(objects.len(), &zones, read);
+            declared = parallel::flat_map(objects.len(), &zones, |zone| {
+                DnsZone::read(*zone, &records, &index, &servers, &config_maps)
+            });
         }
         Self {
             declared,
@@ -127,17 +127,12 @@ impl DnsZone {
         servers: &Servers,
         config_maps: &ConfigMaps,
     ) -> Option<Self> {
-        let written = &resource.root["spec"];
-        if !written.is_map() {
-            return None;
-        }
-        let object = resource.with_spec(schemas::ZONE.spec.read_lenient(written)?);
+        let object = resource.with_spec(schemas::ZONE.read(resource.root)?);
         let mut faults = Vec::new();
-        let mut selectors =
-            |field| selection::selectors(&object, resource.root, field, &mut faults);
-        let record_selectors = selectors("recordsFrom");
+        let [record_selectors, server_selectors] = ["recordsFrom", "bind9InstancesFrom"]
+            .map(|field| selection::selectors(&object, resource.root, field, &mut faults));
         let records = index.of(&object, &record_selectors);
-        let chosen = servers.of(&object, &selectors("bind9InstancesFrom"));
+        let chosen = servers.of(&object, &server_selectors);
         let selected = records.iter().map(|at| &all[*at]);
         let (mut contents, more) = contents::build(&object, selected, config_maps);
         if let Some(contents) = &mut contents {

@@ -1,8 +1,8 @@
 //! What a server finds at a path, as far as the ConfigMaps in the input tell.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use rustc_hash::FxHashMap;
 use serde_json::Value as Json;
 
 use crate::kube::{FolderScope, Location, Resource};
@@ -33,16 +33,16 @@ fn without_hash(name: &str) -> Option<&str> {
     (hash.len() == 10 && hash.chars().all(|c| ALPHABET.contains(c))).then_some(stem)
 }
 
-/// By namespace, then by name.
+/// By namespace and name.
 #[derive(Default)]
-pub struct ConfigMaps<'a>(FxHashMap<&'a str, FxHashMap<&'a str, Vec<Resource<'a>>>>);
+pub struct ConfigMaps<'a>(BTreeMap<(&'a str, &'a str), Vec<Resource<'a>>>);
 
 impl<'a> ConfigMaps<'a> {
     pub fn new(all: Vec<Resource<'a>>) -> Self {
         let mut kept = Self::default();
         for map in all {
-            let by_name = kept.0.entry(map.namespace.unwrap_or_default()).or_default();
-            by_name.entry(map.name).or_default().push(map);
+            let key = (map.namespace.unwrap_or_default(), map.name);
+            kept.0.entry(key).or_default().push(map);
         }
         kept
     }
@@ -59,7 +59,8 @@ impl<'a> ConfigMaps<'a> {
         asker: FolderScope,
         name: &str,
     ) -> Option<Resource<'a>> {
-        match &self.0.get(namespace.unwrap_or_default())?.get(name)?[..] {
+        let all: &BTreeMap<(&str, &str), _> = &self.0;
+        match &all.get(&(namespace.unwrap_or_default(), name))?[..] {
             [only] => Some(*only),
             copies => copies
                 .iter()
@@ -71,18 +72,22 @@ impl<'a> ConfigMaps<'a> {
     /// What kustomize seems to have made of a ConfigMap that is not there: the same name with a hash, or with a prefix
     /// and a suffix that `asker`, the name of the object that refers to it, has too. They are in the order of their names.
     pub fn renamed(&self, namespace: Option<&str>, name: &str, asker: &str) -> Vec<Resource<'a>> {
-        let by_name = self.0.get(namespace.unwrap_or_default());
-        let Some(by_name) = by_name.filter(|maps| !maps.contains_key(name)) else {
+        let (all, namespace): (&BTreeMap<(&str, &str), _>, _) =
+            (&self.0, namespace.unwrap_or_default());
+        if all.contains_key(&(namespace, name)) {
             return Vec::new();
-        };
-        let mut maps: Vec<_> = by_name.values().flatten().copied().collect();
+        }
+        let own = all
+            .range((namespace, "")..)
+            .take_while(|(key, _)| key.0 == namespace);
+        let mut maps: Vec<Resource<'a>> = own.flat_map(|(_, copies)| copies).copied().collect();
         maps.retain(|map| {
             let affixes = without_hash(map.name).unwrap_or(map.name).split_once(name);
             affixes.is_some_and(|(prefix, suffix)| {
                 asker.starts_with(prefix) && asker.ends_with(suffix)
             })
         });
-        maps.sort_by_key(|map| map.name);
+
         maps
     }
 
@@ -139,8 +144,8 @@ impl<'a> Mounted<'_, 'a> {
     pub fn file(&self, path: &str) -> MountedFile<'a> {
         let path = Path::new(WORKING_FOLDER).join(path);
         let Some((mount, volume, within)) = self.mount_of(&path) else {
-            let is_empty = |folder: &&str| path.starts_with(folder);
-            if self.is_unmounted_data(&path) || EMPTY_FOLDERS.iter().any(is_empty) {
+            let is_empty = EMPTY_FOLDERS.iter().any(|folder| path.starts_with(folder));
+            if is_empty || self.is_unmounted_data(&path) {
                 return MountedFile::Absent("nothing is mounted there".into());
             }
             return MountedFile::Unknown;
@@ -150,20 +155,12 @@ impl<'a> Mounted<'_, 'a> {
             return MountedFile::Unknown;
         };
         let Some(items) = source["items"].as_array().filter(|items| !items.is_empty()) else {
-            return self
-                .config_maps
-                .key(self.fleet, name, &within.to_string_lossy());
+            let key = within.to_string_lossy();
+            return self.config_maps.key(self.fleet, name, &key);
         };
-        let is_meant = |item: &&Json| {
-            item["path"]
-                .as_str()
-                .is_some_and(|sub_path| within == Path::new(sub_path))
-        };
-        match items
-            .iter()
-            .find(is_meant)
-            .and_then(|item| item["key"].as_str())
-        {
+        let mut items = items.iter();
+        let meant = items.find(|item| item["path"].as_str().map(Path::new) == Some(&*within));
+        match meant.and_then(|item| item["key"].as_str()) {
             Some(key) => self.config_maps.key(self.fleet, name, key),
             None => MountedFile::Absent("the volume's `items` do not list it".into()),
         }

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use super::fields::FieldReader;
 use super::schemas;
 use super::spec::{self, RecordSpec};
-use crate::kube::{FolderScope, Labels, ObjectId, Resource, label};
+use crate::kube::{FolderScope, Labels, Location, ObjectId, Resource, label};
 use crate::schema::Schema;
 use crate::systems::bindy::dns::name::{self, RelativeName};
 use crate::systems::bindy::dns::{Data, Fault, FaultKind, Name, RecordSource, Rtype, parse_type};
@@ -31,22 +31,22 @@ impl<'a> RecordObject<'a> {
     /// `None` if it has no spec, or is of no record kind.
     pub fn read(object: Resource<'a>) -> Option<Self> {
         match object.root["kind"].text() {
-            "ARecord" => read(object, &schemas::A, |reader, it: spec::A| {
-                reader.addresses(Rtype::A, "ipv4Addresses", &it.ipv4_addresses);
+            "ARecord" => read(object, &schemas::A, |reader, spec: spec::A| {
+                reader.addresses(Rtype::A, "ipv4Addresses", &spec.ipv4_addresses);
             }),
-            "AAAARecord" => read(object, &schemas::AAAA, |reader, it: spec::Aaaa| {
-                reader.addresses(Rtype::AAAA, "ipv6Addresses", &it.ipv6_addresses);
+            "AAAARecord" => read(object, &schemas::AAAA, |reader, spec: spec::Aaaa| {
+                reader.addresses(Rtype::AAAA, "ipv6Addresses", &spec.ipv6_addresses);
             }),
-            "CNAMERecord" => read(object, &schemas::CNAME, |reader, it: spec::Cname| {
-                let data = reader.target("target", &it.target).map(Data::Cname);
+            "CNAMERecord" => read(object, &schemas::CNAME, |reader, spec: spec::Cname| {
+                let data = reader.target("target", &spec.target).map(Data::Cname);
                 reader.add(Rtype::CNAME, "target", data);
             }),
-            "NSRecord" => read(object, &schemas::NS, |reader, it: spec::Ns| {
-                let data = reader.target("nameserver", &it.nameserver).map(Data::Ns);
+            "NSRecord" => read(object, &schemas::NS, |reader, spec: spec::Ns| {
+                let data = reader.target("nameserver", &spec.nameserver).map(Data::Ns);
                 reader.add(Rtype::NS, "nameserver", data);
             }),
-            "PTRRecord" => read(object, &schemas::PTR, |reader, it: spec::Ptr| {
-                let data = reader.target("target", &it.target).map(Data::Ptr);
+            "PTRRecord" => read(object, &schemas::PTR, |reader, spec: spec::Ptr| {
+                let data = reader.target("target", &spec.target).map(Data::Ptr);
                 reader.add(Rtype::PTR, "target", data);
             }),
             "MXRecord" => read(object, &schemas::MX, RecordReader::mx),
@@ -64,20 +64,16 @@ fn read<'a, T: DeserializeOwned>(
     schema: &Schema,
     read_data: fn(&mut RecordReader, T),
 ) -> Option<RecordObject<'a>> {
-    let written = &object.root["spec"];
-    if !written.is_map() {
-        return None;
-    }
-    let spec: RecordSpec<T> = schema.spec.read_lenient(written)?;
+    let spec: RecordSpec<T> = schema.read(object.root)?;
     let mut reader = RecordReader {
         id: object.id,
         fields: FieldReader::default(),
         data: Vec::new(),
     };
     // A missing name reads as an empty one, which is the apex.
-    let owner = written["name"].str().and_then(|_| reader.owner(&spec.name));
-    let ttl_at = || object.id.at(path!["spec", "ttl"]);
-    let ttl = reader.fields.ttl(spec.ttl, &ttl_at);
+    let written = object.root["spec"]["name"].str();
+    let owner = written.and_then(|_| reader.owner(&spec.name));
+    let ttl = reader.fields.ttl(spec.ttl, &at(object.id, "ttl"));
     read_data(&mut reader, spec.data);
     Some(RecordObject {
         id: object.id,
@@ -89,6 +85,10 @@ fn read<'a, T: DeserializeOwned>(
         data: reader.data,
         faults: reader.fields.faults,
     })
+}
+
+fn at(id: ObjectId, field: &str) -> impl Fn() -> Location {
+    move || id.at(path!["spec", field])
 }
 
 struct RecordReader {
@@ -113,9 +113,9 @@ impl RecordReader {
             self.refuse(FaultKind::Name, "name", message, help);
             return None;
         }
-        let at = || self.id.at(path!["spec", "name"]);
+
         name::relative(text)
-            .map_err(|why| self.fields.not_a_name(text, &why, &at))
+            .map_err(|why| self.fields.not_a_name(text, &why, &at(self.id, "name")))
             .ok()
     }
 
@@ -128,13 +128,11 @@ impl RecordReader {
     }
 
     fn target(&mut self, field: &str, text: &str) -> Option<Name> {
-        self.fields
-            .target(text, &|| self.id.at(path!["spec", field]))
+        self.fields.target(text, &at(self.id, field))
     }
 
     fn short(&mut self, field: &str, value: i64) -> Option<u16> {
-        let at = || self.id.at(path!["spec", field]);
-        self.fields.number(value, 0..=u16::MAX, &at)
+        self.fields.number(value, 0..=u16::MAX, &at(self.id, field))
     }
 
     fn addresses(&mut self, rtype: Rtype, field: &'static str, addresses: &[String]) {
@@ -143,13 +141,11 @@ impl RecordReader {
             self.refuse(FaultKind::Data, field, message, "list at least one");
             self.add(rtype, field, None);
         }
-        let id = self.id;
         for (position, text) in addresses.iter().enumerate() {
-            let at = || id.at(path!["spec", field, position]);
-            let data = self.fields.address(rtype, text, &at);
-            let index = Some(position);
-            self.data
-                .push((data, RecordSource::Object { id, field, index }));
+            let (id, index) = (self.id, Some(position));
+            let source = RecordSource::Object { id, field, index };
+            let data = self.fields.address(rtype, text, &|| source.data());
+            self.data.push((data, source));
         }
     }
 
@@ -181,10 +177,9 @@ impl RecordReader {
     fn mx(&mut self, spec: spec::Mx) {
         let priority = self.short("priority", spec.priority);
         let server = self.target("mailServer", &spec.mail_server);
-        let data = match (priority, server) {
-            (Some(priority), Some(server)) => Some(Data::Mx(Mx::new(priority, server))),
-            _ => None,
-        };
+        let data = priority
+            .zip(server)
+            .map(|(priority, server)| Data::Mx(Mx::new(priority, server)));
         self.add(Rtype::MX, "mailServer", data);
     }
 
@@ -218,7 +213,7 @@ impl RecordReader {
     }
 
     fn caa(&mut self, spec: spec::Caa) {
-        let flags_at = || self.id.at(path!["spec", "flags"]);
+        let flags_at = at(self.id, "flags");
         let flags = self.fields.number(spec.flags, 0..=u8::MAX, &flags_at);
         let data = Data::caa(flags.unwrap_or(0), &spec.tag, spec.value.into_bytes());
         if let Err(why) = data {

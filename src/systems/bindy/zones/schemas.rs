@@ -5,12 +5,14 @@ use std::sync::LazyLock;
 use schemars::JsonSchema;
 
 use super::spec::{self, RecordSpec, ZoneSpec};
-use crate::schema::{Column, Crd, Nulls, READY, Schema, Shape, open_status};
+use crate::schema::{Column, Nulls, READY, Schema, Shape};
+use crate::systems::bindy::schemas::schema;
 
 pub static ZONE: Schema = schema::<ZoneSpec>(
     "dnszones",
     &["zone", "zones", "dz"],
     &[("Zone", "string", ".spec.zoneName"), TTL, READY],
+    None,
 );
 pub static A: Schema = record::<spec::A>("arecords", &["a"]);
 pub static AAAA: Schema = record::<spec::Aaaa>("aaaarecords", &["aaaa"]);
@@ -36,23 +38,5 @@ const fn record<T: JsonSchema>(
     short_names: &'static [&'static str],
 ) -> Schema {
     const COLUMNS: &[Column] = &[("Record", "string", ".spec.name"), TTL, READY];
-    schema::<RecordSpec<T>>(plural, short_names, COLUMNS)
-}
-
-const fn schema<T: JsonSchema>(
-    plural: &'static str,
-    short_names: &'static [&'static str],
-    columns: &'static [Column],
-) -> Schema {
-    Schema {
-        spec: LazyLock::new(|| Shape::of::<T>(Nulls::OutsideEnums)),
-        requires_spec: true,
-        status: Some(open_status),
-        crd: Some(Crd {
-            plural,
-            short_names,
-            columns,
-            admission_rules: None,
-        }),
-    }
+    schema::<RecordSpec<T>>(plural, short_names, COLUMNS, None)
 }

@@ -134,18 +134,17 @@ impl<'a> Servers<'a> {
         numbers.sort_unstable();
         numbers.dedup();
 
-        let is_visible = |number: &usize| {
+        let mut visible = numbers.clone();
+        visible.retain(|number| {
             let (fleet, server) = self.all[*number].0.of(self.fleets);
-            let visibility = server
-                .instance
-                .map_or(fleet.visibility, |instance| instance.visibility);
-            zone.visibility.sees(visibility)
-        };
+            let own = server.instance.map(|instance| instance.visibility);
+            zone.visibility.sees(own.unwrap_or(fleet.visibility))
+        });
         // If every copy of a cluster is in another folder, the zone is in a base that they share.
-        if numbers.iter().any(is_visible) {
-            numbers.retain(is_visible);
+        if !visible.is_empty() {
+            numbers = visible;
         }
-        let choose = |number: usize| {
+        let chosen = numbers.into_iter().map(|number| {
             let id = self.all[number].0;
             let (fleet, server) = id.of(self.fleets);
             Chosen {
@@ -153,8 +152,8 @@ impl<'a> Servers<'a> {
                 by_selector: selected.binary_search(&number).is_ok(),
                 consent: consent(zone, fleet, server),
             }
-        };
-        numbers.into_iter().map(choose).collect()
+        });
+        chosen.collect()
     }
 
     /// A cluster in the zone's own namespace wins over others of that name.
@@ -170,23 +169,17 @@ impl<'a> Servers<'a> {
 
 fn consent(zone: &Located<ZoneSpec>, fleet: &Fleet, server: &Server) -> Consent {
     let namespace = zone.namespace.as_deref();
-    let allows = |annotations: &Labels| {
-        let allowed = annotations.get(ALLOW_NAMESPACES).map_or("", String::as_str);
-        let mut names = allowed.split(',').map(str::trim);
-        names.any(|name| name == "*" || Some(name) == namespace)
-    };
-    if fleet.namespace == namespace
-        || server
-            .instance
-            .is_some_and(|instance| allows(&instance.annotations))
-    {
+    if fleet.namespace == namespace || server.instance.is_some_and(|own| allows(own, namespace)) {
         Consent::Own
-    } else if server
-        .cluster
-        .is_some_and(|cluster| allows(&cluster.annotations))
-    {
+    } else if server.cluster.is_some_and(|own| allows(own, namespace)) {
         Consent::OfCluster
     } else {
         Consent::Withheld
     }
+}
+
+fn allows<T>(object: &Located<T>, namespace: Option<&str>) -> bool {
+    let allowed = object.annotations.get(ALLOW_NAMESPACES);
+    let mut names = allowed.map_or("", String::as_str).split(',').map(str::trim);
+    names.any(|name| name == "*" || Some(name) == namespace)
 }

@@ -101,19 +101,12 @@ impl WrittenZones {
                 statements.extend(self.statements(text, &at));
             }
         }
-        let defined = |keywords: &[&str]| -> Vec<String> {
-            let all = statements.iter().map(|(statement, _)| statement);
-            let named =
-                all.filter(|statement| keywords.iter().any(|keyword| statement.is(keyword)));
-            named
-                .filter_map(|statement| statement.value().map(String::from))
-                .collect()
-        };
-        let includes_more = defined(&["include"])
-            .iter()
-            .any(|path| !path.ends_with(".key"));
-        let has_own_options = refs.replaces_options() || includes_more;
-        let (policies, server_lists) = (defined(&["dnssec-policy"]), defined(&SERVER_LISTS));
+        let includes = defined(&statements, &["include"]);
+        let has_own_options =
+            refs.replaces_options() || includes.iter().any(|path| !path.ends_with(".key"));
+        let policies = defined(&statements, &["dnssec-policy"]);
+        let server_lists = defined(&statements, &SERVER_LISTS);
+        let lists = (!has_own_options).then_some(&server_lists[..]);
 
         for (declaration, declared_at) in statements {
             if declaration.is("view") && !self.views.contains(&declared_at) {
@@ -122,12 +115,11 @@ impl WrittenZones {
             let Some(apex) = zone_name(&declaration) else {
                 continue;
             };
-            let lists = if has_own_options {
-                None
-            } else {
-                Some(&server_lists[..])
-            };
-            self.faults.extend(slip(&declaration, &declared_at, lists));
+            if let Some((statement, why, help)) = slip(&declaration, lists) {
+                let mut file = declared_at.clone();
+                file.path.pop();
+                self.refuse(file.then(statement.line), &why, help);
+            }
             let servers = servers.to_vec();
             if !is_primary(&declaration) {
                 self.others.push(OtherZone {
@@ -155,6 +147,11 @@ impl WrittenZones {
         }
     }
 
+    fn refuse(&mut self, at: Location, why: &str, help: &str) {
+        let message = format!("named does not start: {why}");
+        self.faults.push(FaultKind::Syntax.at(at, message, help));
+    }
+
     fn statements(&mut self, text: &str, at: &Location) -> Vec<(ConfStatement, Location)> {
         match declarations::read(text) {
             // A placeholder's braces read as a block.
@@ -167,12 +164,8 @@ impl WrittenZones {
                 .map(|statement| (statement.clone(), at.then(statement.line)))
                 .collect(),
             Err((line, why)) => {
-                self.faults.push(Fault {
-                    kind: FaultKind::Syntax,
-                    at: at.then(line),
-                    message: format!("named does not start: {why}"),
-                    help: "end each statement with `;`, also after a `}`".into(),
-                });
+                let help = "end each statement with `;`, also after a `}`";
+                self.refuse(at.then(line), why, help);
                 Vec::new()
             }
         }
@@ -181,6 +174,14 @@ impl WrittenZones {
 
 /// The keywords of a list of servers, at the top or within a zone.
 const SERVER_LISTS: [&str; 3] = ["primaries", "masters", "remote-servers"];
+
+/// The values of the statements with one of these keywords.
+fn defined(statements: &[(ConfStatement, Location)], keywords: &[&str]) -> Vec<String> {
+    let named = statements.iter().filter(|(own, _)| own.is_any(keywords));
+    named
+        .filter_map(|(own, _)| own.value().map(String::from))
+        .collect()
+}
 
 /// `None` unless it declares a zone of the class IN.
 fn zone_name(statement: &ConfStatement) -> Option<Name> {
@@ -199,86 +200,49 @@ fn is_primary(zone: &ConfStatement) -> bool {
     kind.eq_ignore_ascii_case("primary") || kind.eq_ignore_ascii_case("master")
 }
 
-/// The first thing in a zone's declaration with which named does not start. `lists` are the names of all lists of
-/// servers, if they are known.
-fn slip(zone: &ConfStatement, at: &Location, lists: Option<&[String]>) -> Option<Fault> {
-    let fault = |statement: &ConfStatement, why: String, help: &str| {
-        let mut file = at.clone();
-        file.path.pop();
-        Some(Fault {
-            kind: FaultKind::Syntax,
-            at: file.then(statement.line),
-            message: format!("named does not start: {why}"),
-            help: help.into(),
-        })
-    };
-    let takes_one_value = |statement: &&ConfStatement| {
-        statement.is("type") || statement.is("file") || statement.is("notify")
-    };
-    if let Some(unended) = zone
-        .block
-        .iter()
-        .filter(takes_one_value)
-        .find(|statement| statement.words.len() > 2)
-    {
-        return fault(
-            unended,
-            "a `;` is missing".into(),
-            "end each statement with `;`",
-        );
+/// The first thing in a zone's declaration with which named does not start, with the cause and the help. `lists` are
+/// the names of all lists of servers, if they are known.
+fn slip<'a>(
+    zone: &'a ConfStatement,
+    lists: Option<&[String]>,
+) -> Option<(&'a ConfStatement, String, &'static str)> {
+    for option in &zone.block {
+        if option.is_any(&["type", "file", "notify"]) && option.words.len() > 2 {
+            let why = "a `;` is missing".into();
+            return Some((option, why, "end each statement with `;`"));
+        }
     }
-    if is_primary(zone)
-        && !zone
-            .block
-            .iter()
-            .any(|option| option.is("file") || option.is("database") || option.is("dlz"))
-    {
-        return fault(
-            zone,
-            "this primary zone has no `file`".into(),
-            "name its zone file",
-        );
+    if is_primary(zone) && zone.find(&["file", "database", "dlz"]).is_none() {
+        let why = "this primary zone has no `file`".into();
+        return Some((zone, why, "name its zone file"));
     }
-    let lists = lists?;
-    let is_known = |text: &str| {
-        text.contains(':')
-            || text.parse::<Ipv4Addr>().is_ok()
-            || lists.iter().any(|name| name.eq_ignore_ascii_case(text))
-    };
-    let primaries = zone
-        .block
-        .iter()
-        .find(|option| SERVER_LISTS.iter().any(|keyword| option.is(keyword)))?;
-    let host = primaries
-        .block
-        .iter()
-        .find(|server| !is_known(server.keyword()))?;
-    fault(
-        host,
-        format!("`{}` is not an address", host.keyword()),
-        "write the primary's fixed IP address: named looks no name up",
-    )
+    let (lists, mut primaries) = (lists?, zone.find(&SERVER_LISTS)?.block.iter());
+    let host = primaries.find(|server| {
+        let is_address =
+            server.keyword().contains(':') || server.keyword().parse::<Ipv4Addr>().is_ok();
+        !is_address && !lists.iter().any(|name| server.is(name))
+    })?;
+    let why = format!("`{}` is not an address", host.keyword());
+    let help = "write the primary's fixed IP address: named looks no name up";
+    Some((host, why, help))
 }
 
 impl WrittenZone {
     fn load(&mut self, mounted: &Mounted) -> Vec<Fault> {
+        let file = self.declaration.option("file");
         // The user's own options may move the working folder.
-        let is_known = |path: &str| path.starts_with('/') || !self.has_own_options;
-        let Some(path) = self
-            .declaration
-            .option("file")
-            .filter(|file| is_known(file))
-        else {
+        let Some(path) = file.filter(|path| path.starts_with('/') || !self.has_own_options) else {
             return Vec::new();
         };
         self.is_in_read_only_folder = mounted.is_in_read_only_folder(path);
         match mounted.file(path) {
             MountedFile::Text(text, at) => {
-                let open = |path: &str| match mounted.file(path) {
+                let read = zone_file::read(&self.apex, (text, at), None, &|path| match mounted
+                    .file(path)
+                {
                     MountedFile::Text(text, at) => Some((text, at)),
                     MountedFile::Absent(_) | MountedFile::Unknown => None,
-                };
-                let read = zone_file::read(&self.apex, (text, at), None, &open);
+                });
                 let contents = Zone::new(self.apex.clone(), read.records, read.is_partial);
                 self.unread = read.unread;
                 if contents.is_partial {
@@ -297,10 +261,8 @@ impl WrittenZone {
 
     /// Whether named's limits on names and record sets may be other than its defaults.
     pub fn may_be_lenient(&self) -> bool {
-        let loosens = |statement: &ConfStatement| {
-            statement.is("check-names") || statement.is("max-records-per-type")
-        };
-        self.has_own_options || self.declaration.block.iter().any(loosens)
+        let loosening = ["check-names", "max-records-per-type"];
+        self.has_own_options || self.declaration.find(&loosening).is_some()
     }
 
     /// The policy that signs it.
@@ -311,12 +273,7 @@ impl WrittenZone {
     }
 
     pub fn allows_transfers(&self, fleet: &Fleet) -> bool {
-        match self
-            .declaration
-            .block
-            .iter()
-            .find(|option| option.is("allow-transfer"))
-        {
+        match self.declaration.find(&["allow-transfer"]) {
             Some(list) => list.block.iter().any(|entry| !entry.is("none")),
             None => fleet.allows_transfers(),
         }

@@ -2,11 +2,11 @@
 
 use super::super::draft::PodSetBuilder;
 use super::super::format::OperatorRow;
-use super::super::made::{Made, OperatorFault};
+use super::super::made::Made;
 use super::super::source::{OperatorResource, TargetObjects};
-use super::identify_by;
+use super::{identify_by, rolling};
 use crate::kube::{Amount, HOSTNAME, PodTerm, PodUnknown, REQUIRED, Resource, Rollout, Strategy};
-use crate::yaml::{Node, Path, path};
+use crate::yaml::{Path, path};
 
 pub fn rollout<'a>(
     row: &'a OperatorRow,
@@ -18,26 +18,16 @@ pub fn rollout<'a>(
     let refers = spec["workloadRef"].is_map();
     let has_own = !spec["template"]["spec"]["containers"].items().is_empty();
     if refers && has_own {
-        let fault = OperatorFault::Refused {
-            cause: format!(
-                "Rollout/{} has both a `workloadRef` and a `template`",
-                resource.name
-            ),
-            help: "keep one of the two",
-        };
-        made.faults
-            .push((resource.id.at(path!["spec", "workloadRef"]), fault));
+        let (name, at) = (resource.name, resource.id.at(path!["spec", "workloadRef"]));
+        let cause = format!("Rollout/{name} has both a `workloadRef` and a `template`");
+        made.refuse(at, cause, "keep one of the two");
     }
     let loan = lender(resource, neighbours).filter(|_| !has_own);
     let (source, mut selector) = match &loan {
         Some((lender, template)) => {
             made.lenders.push(lender.id);
-            let source = OperatorResource::borrowing(
-                resource,
-                path!["spec", "template"],
-                *lender,
-                template.clone(),
-            );
+            let own = path!["spec", "template"];
+            let source = OperatorResource::borrowing(resource, own, *lender, template.clone());
             (source, &lender.root["spec"]["selector"])
         }
         None => (OperatorResource::own(resource), &spec["selector"]),
@@ -82,10 +72,8 @@ fn follow_strategy(draft: &mut PodSetBuilder) {
     } else {
         "canary"
     };
-    let (written, at) = (
-        &strategies[name],
-        draft.source.at(&path!["spec", "strategy", name]),
-    );
+    let written = &strategies[name];
+    let at = draft.source.at(&path!["spec", "strategy", name]);
     // Behind a traffic router, the stable Pods all stay until the canary has as many.
     let keeps_stable_pods = name == "blueGreen"
         || (written["trafficRouting"].is_map()
@@ -95,7 +83,7 @@ fn follow_strategy(draft: &mut PodSetBuilder) {
             surge: Amount::Percent(100),
             unavailable: Amount::Pods(0),
         }),
-        false => canary(written),
+        false => rolling(written, Amount::Percent(25), Amount::Percent(25)),
     };
     if written["antiAffinity"][REQUIRED].is_map() {
         let own = draft.selector_of(&draft.operated.identity_keys);
@@ -117,23 +105,14 @@ fn follow_strategy(draft: &mut PodSetBuilder) {
 }
 
 fn refuse_standstill(draft: &mut PodSetBuilder, made: &mut Made) {
-    let is_still = |rollout: &mut Rollout| matches!(rollout.strategy, Strategy::Rolling { surge, unavailable } if surge.is_zero() && unavailable.is_zero());
-    if let Some(rollout) = draft.set.rollout.take_if(is_still) {
-        let fault = OperatorFault::Refused {
-            cause: "`maxSurge` and `maxUnavailable` are both 0".into(),
-            help: "set one of them to 1 or more",
-        };
-        made.faults.push((rollout.at.then("maxUnavailable"), fault));
+    if let Some(rollout) = &draft.set.rollout
+        && let Strategy::Rolling { surge, unavailable } = rollout.strategy
+        && surge.is_zero()
+        && unavailable.is_zero()
+    {
+        let at = rollout.at.then("maxUnavailable");
+        let cause = "`maxSurge` and `maxUnavailable` are both 0".into();
+        made.refuse(at, cause, "set one of them to 1 or more");
+        draft.set.rollout = None;
     }
-}
-
-fn canary(written: &Node) -> Option<Strategy> {
-    let amount = |field: &str| match &written[field] {
-        node if node.is_null() => Some(Amount::Percent(25)),
-        node => Amount::read(node),
-    };
-    Some(Strategy::Rolling {
-        surge: amount("maxSurge")?,
-        unavailable: amount("maxUnavailable")?,
-    })
 }

@@ -3,7 +3,7 @@
 use super::super::draft::PodSetBuilder;
 use super::super::format::OperatorRow;
 use super::super::source::{OperatorResource, TargetObjects};
-use crate::kube::{Excuse, Labels, PodSet, Resource, label};
+use crate::kube::{Labels, PodSet, Resource, label};
 use crate::systems::kinds::GATEWAY_GROUP;
 use crate::wording::list;
 use crate::yaml::{Node, path};
@@ -41,28 +41,18 @@ pub fn proxies<'a>(
         }
         return vec![draft];
     }
-    let draft = |gateway: &Resource| {
-        let mut draft = PodSetBuilder::new(
-            row,
-            &source,
-            None,
-            Some(format!("Gateway {}", full_name(gateway))),
-        );
-        add_infrastructure_labels(
-            &mut draft,
-            &gateway.root["spec"]["infrastructure"]["labels"],
-        );
-        own(
-            &mut draft,
-            &[
-                (OWNER_NAME, Some(gateway.name)),
-                (OWNER_NAMESPACE, gateway.namespace),
-            ],
-        );
+    let mut drafts = Vec::new();
+    for gateway in &gateways {
+        let qualifier = format!("Gateway {}", full_name(gateway));
+        let mut draft = PodSetBuilder::new(row, &source, None, Some(qualifier));
+        add_infrastructure_labels(&mut draft, gateway);
+        let (name, namespace) = (Some(gateway.name), gateway.namespace);
+        let owner = [(OWNER_NAME, name), (OWNER_NAMESPACE, namespace)];
+        own(&mut draft, &owner);
         excuse_other_owners(&mut draft, &gateways, !classes.is_empty());
-        draft
-    };
-    gateways.iter().map(draft).collect()
+        drafts.push(draft);
+    }
+    drafts
 }
 
 fn full_name(gateway: &Resource) -> String {
@@ -93,10 +83,14 @@ fn uses(gateway: Resource, proxy: Resource, classes: &[Resource]) -> bool {
         .any(|class| class.name == spec["gatewayClassName"].text())
 }
 
+fn infrastructure_labels(gateway: &Resource) -> Labels {
+    label::read(&gateway.root["spec"]["infrastructure"]["labels"])
+}
+
 /// They win over the fixed labels, and lose to those of the proxy's `pod`.
-fn add_infrastructure_labels(draft: &mut PodSetBuilder, labels: &Node) {
+fn add_infrastructure_labels(draft: &mut PodSetBuilder, gateway: &Resource) {
     let of_pod = draft.source.get(&draft.row.pod[0].path().then("labels"));
-    let mut labels = label::read(labels);
+    let mut labels = infrastructure_labels(gateway);
     labels.extend(of_pod.map(label::read).unwrap_or_default());
     draft.set.labels.extend(labels);
 }
@@ -104,10 +98,10 @@ fn add_infrastructure_labels(draft: &mut PodSetBuilder, labels: &Node) {
 /// Gives the Pods the labels that name their owner, by which the operator also selects them.
 fn own(draft: &mut PodSetBuilder, owner: &[(&str, Option<&str>)]) {
     let made_up = PodSet::made_up(&draft.id());
-    let label = |(key, value): &(&str, Option<&str>)| {
-        (key.to_string(), value.unwrap_or(&made_up).to_owned())
-    };
-    let labels: Labels = owner.iter().map(label).collect();
+    let owner = owner.iter();
+    let labels = Labels::from_iter(
+        owner.map(|(key, value)| (key.to_string(), value.unwrap_or(&made_up).to_owned())),
+    );
     draft.operated.identity_keys = labels.keys().cloned().collect();
     for (key, value) in labels {
         // A layer of the user's may say what the input does not.
@@ -139,16 +133,10 @@ fn excuse_other_owners(draft: &mut PodSetBuilder, gateways: &[Resource], is_of_a
     let help = format!(
         "{help}: select `app.kubernetes.io/name: envoy`, and list `{OWNER_NAME}` under `matchLabelKeys`"
     );
-    let of_gateways = gateways
-        .iter()
-        .flat_map(|gateway| label::read(&gateway.root["spec"]["infrastructure"]["labels"]));
-    let keys = [OWNER_NAME, OWNER_NAMESPACE].map(String::from);
-    for key in keys.into_iter().chain(of_gateways.map(|(key, _)| key)) {
-        draft.operated.excuses.push(Excuse {
-            key,
-            value: None,
-            help: help.clone(),
-        });
+    draft.excuse(OWNER_NAME, &help);
+    draft.excuse(OWNER_NAMESPACE, &help);
+    for (key, _) in gateways.iter().flat_map(infrastructure_labels) {
+        draft.excuse(&key, &help);
     }
 }
 
@@ -166,18 +154,13 @@ fn excuse_labels_of_unseen_gateways(draft: &mut PodSetBuilder) {
             .items()
             .iter()
             .map(|item| item["key"].text());
-        for key in listed
-            .chain(tested)
-            .filter(|key| !draft.set.labels.contains_key(*key))
-        {
+        let mut keys = Vec::from_iter(listed.chain(tested));
+        keys.retain(|key| !draft.set.labels.contains_key(*key));
+        for key in keys {
             let help = format!(
                 "the Pods have `{key}` only if their Gateway's `infrastructure.labels` does: add it to `pod.labels`"
             );
-            draft.operated.excuses.push(Excuse {
-                key: key.into(),
-                value: None,
-                help,
-            });
+            draft.excuse(key, &help);
         }
     }
 }

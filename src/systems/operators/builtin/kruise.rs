@@ -1,7 +1,7 @@
 //! OpenKruise: how a CloneSet replaces its Pods.
 
 use super::super::draft::PodSetBuilder;
-use super::identify_by;
+use super::{identify_by, rolling};
 use crate::kube::{Amount, Rollout, Strategy};
 use crate::yaml::{Node, path};
 
@@ -25,12 +25,5 @@ fn strategy(written: &Node) -> Option<Strategy> {
     if !recreates {
         return None;
     }
-    let amount = |field: &str, default: Amount| match &settings[field] {
-        node if node.is_null() => Some(default),
-        node => Amount::read(node),
-    };
-    Some(Strategy::Rolling {
-        surge: amount("maxSurge", Amount::Pods(0))?,
-        unavailable: amount("maxUnavailable", Amount::Percent(20))?,
-    })
+    rolling(settings, Amount::Pods(0), Amount::Percent(20))
 }

@@ -13,7 +13,7 @@ use super::draft::PodSetBuilder;
 use super::format::{Builtin, OperatorRow};
 use super::made::Made;
 use super::source::{OperatorResource, TargetObjects};
-use crate::kube::Autoscaler;
+use crate::kube::{Amount, Autoscaler, Strategy};
 use crate::systems::workloads::size;
 use crate::yaml::{Node, path};
 
@@ -80,4 +80,17 @@ fn identify_by(draft: &mut PodSetBuilder, selector: &Node) {
     draft.operated.takes_whole_template = true;
     let keys = selector["matchLabels"].entries().iter();
     draft.operated.identity_keys = keys.map(|entry| entry.key.to_string()).collect();
+}
+
+/// From a map with `maxSurge` and `maxUnavailable`, which have these defaults.
+fn rolling(written: &Node, mut surge: Amount, mut unavailable: Amount) -> Option<Strategy> {
+    for (field, amount) in [
+        ("maxSurge", &mut surge),
+        ("maxUnavailable", &mut unavailable),
+    ] {
+        if !written[field].is_null() {
+            *amount = Amount::read(&written[field])?;
+        }
+    }
+    Some(Strategy::Rolling { surge, unavailable })
 }

@@ -2,7 +2,7 @@
 
 use super::super::constraints::select;
 use super::super::draft::PodSetBuilder;
-use super::super::made::{Made, OperatorFault};
+use super::super::made::Made;
 use crate::kube::{Part, Term, Test, ZONE};
 
 const ADDITIONAL: &str = "additionalLabelSelectors";
@@ -18,48 +18,29 @@ fn complete_selectors(draft: &mut PodSetBuilder, made: &mut Made) {
     let Some(list) = draft.field(Part::Constraints).map(|field| field.at.clone()) else {
         return;
     };
-    let is_own = |key: &String| {
-        draft
-            .row
-            .labels
-            .iter()
-            .any(|layer| layer.set.contains_key(key))
-    };
-    let mut of_shard = draft.set.labels.clone();
-    of_shard.retain(|key, _| is_own(key));
+    let (layers, mut of_shard) = (&draft.row.labels, draft.set.labels.clone());
+    of_shard.retain(|key, _| layers.iter().any(|layer| layer.set.contains_key(key)));
     let mut of_resource = of_shard.clone();
     of_resource.remove(SHARD);
     for (index, constraint) in draft.constraints().iter_mut().enumerate() {
         let Some(scope) = constraint[ADDITIONAL].scalar() else {
             continue;
         };
-        let mut refuse = |field: &str, cause: String, help| {
-            made.faults.push((
-                list.then(index).then(field),
-                OperatorFault::Refused { cause, help },
-            ));
-        };
+        let at = list.then(index);
         if !matches!(&*scope, "OnShard" | "OnResource") {
             let cause = format!("`{scope}` is not a value of `{ADDITIONAL}`");
-            refuse(ADDITIONAL, cause, "use `OnShard` or `OnResource`");
+            made.refuse(at.then(ADDITIONAL), cause, "use `OnShard` or `OnResource`");
         }
         let selector = &constraint["labelSelector"];
         if selector.is_map() && selector["matchLabels"].is_null() {
             let cause = format!("`{ADDITIONAL}` adds to `matchLabels`, which this selector lacks");
-            refuse(
-                "labelSelector",
-                cause,
-                "give it a label under `matchLabels`, or remove the selector",
-            );
+            let help = "give it a label under `matchLabels`, or remove the selector";
+            made.refuse(at.then("labelSelector"), cause, help);
         }
-        select(
-            constraint,
-            if scope == "OnShard" {
-                &of_shard
-            } else {
-                &of_resource
-            },
-        );
+        match &*scope {
+            "OnShard" => select(constraint, &of_shard),
+            _ => select(constraint, &of_resource),
+        }
     }
 }
 

@@ -1,12 +1,11 @@
 //! Strimzi: a node pool's roles and what it takes from its Kafka; racks; and budgets that count Pods.
 
-use super::super::draft::PodSetBuilder;
+use super::super::draft::{PodSetBuilder, has_content};
 use super::super::format::OperatorRow;
 use super::super::made::{Made, OperatorFault, Voter};
 use super::super::source::{OperatorResource, TargetObjects};
 use crate::kube::{
-    Amount, Budget, Excuse, Field, Limit, NodeRules, ObjectId, Part, PodUnknown, Resource, Term,
-    Test,
+    Amount, Budget, Field, Limit, NodeRules, ObjectId, Part, PodUnknown, Resource, Term, Test,
 };
 use crate::systems::workloads::size;
 use crate::yaml::{Node, Path, path};
@@ -63,8 +62,13 @@ pub fn pool<'a>(
     let kafka = neighbours.named(pool, GROUP, "Kafka", cluster);
     let mut pools = pools_of(pool, cluster, neighbours);
     // A repository may hold one Kafka of this name for each of several clusters.
-    let id_of = |kafka: Option<Resource>| kafka.map(|resource| resource.id);
-    pools.retain(|other| id_of(neighbours.named(*other, GROUP, "Kafka", cluster)) == id_of(kafka));
+    let kafka_id = kafka.map(|kafka| kafka.id);
+    pools.retain(|other| {
+        neighbours
+            .named(*other, GROUP, "Kafka", cluster)
+            .map(|kafka| kafka.id)
+            == kafka_id
+    });
     let inherits = pool.root["spec"]["template"]["pod"].is_null();
     let source = match kafka {
         Some(kafka) if inherits => OperatorResource::borrowing(
@@ -78,7 +82,7 @@ pub fn pool<'a>(
     let mut draft = PodSetBuilder::new(row, &source, None, None);
     draft.operated.help_for_budget =
         Some("unless Strimzi's Drain Cleaner moves these Pods, set `maxUnavailable: 1`");
-    let is_broker = take_roles(&mut draft, cluster, id_of(kafka));
+    let is_broker = take_roles(&mut draft, cluster, kafka_id);
     refuse_own_prefix(&draft, made);
     let Some(kafka) = kafka else {
         if inherits {
@@ -99,15 +103,9 @@ pub fn pool<'a>(
     }
     // All the pools have one budget.
     if pools.first().is_some_and(|first| first.id == pool.id) {
-        let pods: Option<usize> = pools
-            .iter()
-            .map(|pool| size(&pool.root["spec"]["replicas"]))
-            .sum();
-        let pods = if has_drain_cleaner(pool, neighbours) {
-            None
-        } else {
-            pods
-        };
+        let sizes = pools.iter().map(|own| size(&own.root["spec"]["replicas"]));
+        let pods: Option<usize> = sizes.sum();
+        let pods = pods.filter(|_| !has_drain_cleaner(pool, neighbours));
         draft.budget = Some(Budget {
             made_for: Some(format!("Kafka/{cluster}")),
             ..budget(&draft, kafka, &section, pods)
@@ -131,16 +129,11 @@ fn shared_template() -> Path {
 /// Returns whether the pool's nodes are brokers.
 fn take_roles(draft: &mut PodSetBuilder, cluster: &str, kafka: Option<ObjectId>) -> bool {
     let roles = draft.root()["spec"]["roles"].scalars();
-    let has = |role: &str| roles.iter().any(|own| own == role);
-    let (is_broker, is_controller) = (has("broker"), has("controller"));
-    draft
-        .set
-        .labels
-        .insert(BROKER.into(), is_broker.to_string());
-    draft
-        .set
-        .labels
-        .insert(CONTROLLER.into(), is_controller.to_string());
+    let is_broker = roles.iter().any(|role| role == "broker");
+    let is_controller = roles.iter().any(|role| role == "controller");
+    for (key, has_role) in [(BROKER, is_broker), (CONTROLLER, is_controller)] {
+        draft.set.labels.insert(key.into(), has_role.to_string());
+    }
     if cluster.is_empty() {
         return is_broker;
     }
@@ -177,11 +170,7 @@ fn share_with_other_pools(draft: &mut PodSetBuilder, pools: usize) {
         "strimzi.io/pool-name",
         "strimzi.io/controller-name",
     ] {
-        draft.operated.excuses.push(Excuse {
-            key: key.into(),
-            value: None,
-            help: help.clone(),
-        });
+        draft.excuse(key, &help);
     }
 }
 
@@ -212,42 +201,31 @@ fn keeps_apart(part: Part) -> bool {
 
 /// Whether a pool's own template, `own`, hides this field of the shared one and puts nothing like it in its place.
 fn is_lost(field: &Field, draft: &PodSetBuilder, own: &Node) -> bool {
-    if field.node.items().is_empty() && field.node.entries().is_empty() {
+    if !has_content(field.node) {
         return false;
     }
     if !keeps_apart(field.part) {
         return draft.fields.is_empty();
     }
     let node_rules = NodeRules::read(own);
-    let is_pinned = |key: &str| {
-        node_rules
-            .values(key)
-            .is_some_and(|domains| domains.len() == 1)
-    };
     let constraints = field.node.items();
     let is_moot = !constraints.is_empty()
-        && constraints
-            .iter()
-            .all(|constraint| is_pinned(constraint["topologyKey"].text()));
+        && constraints.iter().all(|constraint| {
+            let domains = node_rules.values(constraint["topologyKey"].text());
+            domains.is_some_and(|domains| domains.len() == 1)
+        });
     !is_moot && !draft.fields.iter().any(|own| keeps_apart(own.part))
 }
 
 fn refuse_own_prefix(draft: &PodSetBuilder, made: &mut Made) {
     let path = draft.row.pod[0].path().join(&path!["metadata", "labels"]);
-    let entries = draft
-        .source
-        .get(&path)
-        .map_or(&[][..], |labels| labels.entries());
-    for entry in entries
-        .iter()
-        .filter(|entry| entry.key.starts_with("strimzi.io/"))
-    {
-        let fault = OperatorFault::Refused {
-            cause: format!("Strimzi keeps `{}` for itself", entry.key),
-            help: "use a key that does not start with `strimzi.io/`",
-        };
-        made.faults
-            .push((draft.source.at(&path.then(entry.key.as_str())), fault));
+    for entry in draft.source.get(&path).map_or(&[][..], Node::entries) {
+        if entry.key.starts_with("strimzi.io/") {
+            let at = draft.source.at(&path.then(entry.key.as_str()));
+            let cause = format!("Strimzi keeps `{}` for itself", entry.key);
+            let help = "use a key that does not start with `strimzi.io/`";
+            made.refuse(at, cause, help);
+        }
     }
 }
 

@@ -104,16 +104,15 @@ pub fn unquoted(field: &str) -> &str {
 
 /// The bytes that a field stands for.
 pub fn unescape(field: &str) -> Result<Vec<u8>, String> {
-    let malformed = || format!("`{field}` has a malformed escape");
     let (mut bytes, mut rest) = (Vec::new(), field.as_bytes());
     loop {
         let (byte, length) = match rest {
             [] => return Ok(bytes),
-            [b'\\'] => return Err(malformed()),
-            [b'\\', b'0'..=b'9', ..] => {
+            [b'\\'] | [b'\\', b'0'..=b'9', ..] => {
                 let digits = rest.get(1..4).and_then(|bytes| str::from_utf8(bytes).ok());
                 let number = digits.and_then(|digits| digits.parse().ok());
-                (number.ok_or_else(malformed)?, 4)
+                let byte = number.ok_or_else(|| format!("`{field}` has a malformed escape"))?;
+                (byte, 4)
             }
             [b'\\', byte, ..] => (*byte, 2),
             [byte, ..] => (*byte, 1),

@@ -112,12 +112,10 @@ impl<'a> ZoneFileReader<'_, 'a> {
 
     fn refuse(&mut self, at: Location, why: String) {
         self.read.is_partial = true;
-        self.read.faults.push(Fault {
-            kind: FaultKind::Syntax,
-            at,
-            message: format!("named refuses the zone {}: {why}", self.apex),
-            help: "mend this line; until then every name in the zone gets SERVFAIL".into(),
-        });
+        let message = format!("named refuses the zone {}: {why}", self.apex);
+        let help = "mend this line; until then every name in the zone gets SERVFAIL";
+        let fault = FaultKind::Syntax.at(at, message, help);
+        self.read.faults.push(fault);
     }
 
     fn directive(
@@ -169,8 +167,9 @@ impl<'a> ZoneFileReader<'_, 'a> {
             fields = &fields[1..];
         }
         let (own_ttl, type_name, fields) = split_head(fields)?;
-        let mut read_name = |field: &str| lines::name(field, &context.origin);
-        let data = data::from_fields(parse_type(type_name)?, fields, &mut read_name)?;
+        let data = data::from_fields(parse_type(type_name)?, fields, &mut |field| {
+            lines::name(field, &context.origin)
+        })?;
         let Some(ttl) = self.ttl(own_ttl, &data) else {
             return self.lacks("this record has no TTL, and no `$TTL` comes before it");
         };
@@ -189,15 +188,11 @@ impl<'a> ZoneFileReader<'_, 'a> {
                 source,
             });
         } else {
-            self.read.faults.push(Fault {
-                kind: FaultKind::OutsideZone,
-                at,
-                message: format!(
-                    "{owner} is not in the zone {}, so named drops it",
-                    self.apex
-                ),
-                help: "write the name without its final dot, or move it to its own zone".into(),
-            });
+            let apex = self.apex;
+            let message = format!("{owner} is not in the zone {apex}, so named drops it");
+            let help = "write the name without its final dot, or move it to its own zone";
+            let fault = FaultKind::OutsideZone.at(at, message, help);
+            self.read.faults.push(fault);
         }
         Ok(())
     }
@@ -226,14 +221,17 @@ impl<'a> ZoneFileReader<'_, 'a> {
 fn split_head<'f>(fields: &'f [&str]) -> Result<(Option<u32>, &'f str, &'f [&'f str]), String> {
     let mut ttl = None;
     for (index, field) in fields.iter().enumerate() {
-        let is = |word: &str| field.eq_ignore_ascii_case(word);
         if ttl.is_none() && field.starts_with(|c: char| c.is_ascii_digit()) {
             ttl = Some(seconds(field).or(Err(format!("`{field}` is no TTL and no type")))?);
-        } else if is("CH") || is("HS") {
+        } else if is_any(field, ["CH", "HS"]) {
             return Err(format!("the zone's class is IN, not {field}"));
-        } else if !is("IN") && !is("CLASS1") {
+        } else if !is_any(field, ["IN", "CLASS1"]) {
             return Ok((ttl, field, &fields[index + 1..]));
         }
     }
     Err("this record has no type".into())
+}
+
+fn is_any(field: &str, words: [&str; 2]) -> bool {
+    words.iter().any(|word| field.eq_ignore_ascii_case(word))
 }
