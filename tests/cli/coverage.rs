@@ -336,3 +336,28 @@ fn placement_in_terraform_or_jsonnet_is_a_gap_but_not_in_a_comment() {
     let listed = listed.prints("Not judged: 2 places");
     listed.prints("main.tf:6").prints("main.jsonnet:1");
 }
+
+#[test]
+fn the_zones_of_a_view_are_a_gap() {
+    let cluster = json!({
+        "apiVersion": "bindy.firestoned.io/v1beta1", "kind": "Bind9Cluster", "metadata": {"name": "edge"},
+        "spec": {"primary": {"replicas": 1}, "configMapRefs": {"namedConfZones": "bindy-zones"}},
+    });
+    let unread = |declarations: &str| {
+        let map = json!({
+            "apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "bindy-zones"},
+            "data": {"named.conf.zones": declarations},
+        });
+        let sandbox = Sandbox::with(&[
+            ("edge.json", &cluster.to_string()),
+            ("zones.json", &map.to_string()),
+        ]);
+        gaps(&sandbox, &[])
+    };
+    let zone = "zone \"a.test\" { type secondary; primaries { 192.0.2.1; }; };";
+    assert_eq!(unread(zone), [""; 0]);
+    assert_eq!(
+        unread(&format!("view inside {{ {zone} }};")),
+        ["unread zones.json:1"]
+    );
+}

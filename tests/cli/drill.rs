@@ -641,3 +641,18 @@ fn a_pod_that_never_preempts_may_take_the_room_that_a_lower_one_has_freed() {
         assert!(fate.starts_with("0 0..1"), "{name}: {fate}");
     }
 }
+
+#[test]
+fn a_spread_rule_does_not_see_a_pod_that_is_only_nominated() {
+    let mut urgent = pod(1.0, spread("pay", "Honor"));
+    urgent["priorityClassName"] = json!("urgent");
+    let pinned = pod(1.0, json!({"nodeSelector": {ZONE: "c"}}));
+    let cluster = Cluster::of([2, 2, 3])
+        .with(class("urgent", 10))
+        .running("ReplicaSet", "pay", "aab", &urgent)
+        .running("ReplicaSet", "crunch", "ccc", &pinned);
+    assert_eq!(cluster.fate("pay"), "1 3..3 ");
+    // The second Pod would fit in b once the first is bound in c, but it may preempt before that.
+    let crunch = cluster.fate("crunch");
+    assert!(crunch.starts_with("3 1..2"), "{crunch}");
+}

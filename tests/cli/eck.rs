@@ -345,3 +345,14 @@ fn what_never_reaches_the_pods_restarts_nothing() {
         assert_eq!(restart_reasons(before, after), [""; 0], "{after:?}");
     }
 }
+
+#[test]
+fn a_node_set_whose_count_is_a_placeholder_is_still_judged() {
+    let resource = json!({
+        "apiVersion": "elasticsearch.k8s.elastic.co/v1", "kind": "Elasticsearch", "metadata": {"name": "logs"},
+        "spec": {"version": "9.1.0", "nodeSets": [{"name": "all", "count": "${NODES}", "zoneAwareness": {}}]},
+    });
+    let sandbox = Sandbox::with(&[("logs.json", &resource.to_string())]);
+    let result = sandbox.json(&["spread"]);
+    assert_eq!(result["groups"][0]["exact"], false, "{result}");
+}

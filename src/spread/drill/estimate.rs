@@ -38,7 +38,7 @@ struct Risk {
 struct Placing {
     least: usize,
     most: usize,
-    /// How many may look for victims.
+    /// How often they may look for victims.
     preemptors: usize,
     races_for_quota: bool,
 }
@@ -138,7 +138,9 @@ impl Loss<'_> {
                     true => wanted,
                     false => prospect.at_most(Room::Ignored, &before),
                 };
-                placing.preemptors = allowed.saturating_sub(placing.least);
+                if allowed > placing.least {
+                    placing.preemptors = self.attempts(set, wanted - placing.least);
+                }
                 let by_force = prospect.at_least(Room::Preemptible).placed;
                 placing.least = placing.least.max(by_force);
             }
@@ -159,6 +161,15 @@ impl Loss<'_> {
             placing.least = 0;
         }
         placing
+    }
+
+    /// How often so many Pods of the set can preempt. Its rules do not see nominees on other nodes, so each Pod that is
+    /// bound can shut all the others out of theirs.
+    fn attempts(&self, set: usize, pods: usize) -> usize {
+        match self.filters.rules(set) {
+            [] => pods,
+            _ => pods.saturating_mul(pods + 1) / 2,
+        }
     }
 
     fn leaving_pods(&self) -> impl Iterator<Item = &PlacedPod> {

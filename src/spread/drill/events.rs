@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::filters::Filters;
-use super::occupancy::{Moment, Occupancy, PodState};
+use super::occupancy::{Moment, Nominee, Occupancy, PodState};
 use super::preemption::Preemption;
 use super::snapshot::{Replacement, Snapshot};
 use crate::kube::{ClusterNode, ZONE};
@@ -47,27 +47,17 @@ pub enum Event {
     Place {
         set: usize,
         node: usize,
+    },
+    /// A Pod that fits nowhere takes these victims, and is promised their node.
+    Nominate {
+        nominee: Nominee,
         victims: Vec<usize>,
-        /// It must wait for victims to go, and until then the node is only promised to it.
-        is_nominated: bool,
     },
-    /// A Pod of this set takes the room that was promised to Pods of lower priority, which wait again.
-    Displace {
-        set: usize,
-        node: usize,
-        nominees: Vec<usize>,
+    /// The scheduler tries a nominee again. It gets this node, or waits like any other Pod.
+    Retry {
+        nominee: Nominee,
+        node: Option<usize>,
     },
-}
-
-impl Event {
-    fn binding(set: usize, node: usize, victims: Vec<usize>) -> Self {
-        Self::Place {
-            set,
-            node,
-            victims,
-            is_nominated: false,
-        }
-    }
 }
 
 impl<'a> Loss<'a> {
@@ -181,26 +171,18 @@ impl<'a> Loss<'a> {
                 occupancy.made[*set] += 1;
                 occupancy.charge(self.filters.shape(*set));
             }
-            Event::Place {
-                set,
-                node,
-                victims,
-                is_nominated,
-            } => {
+            Event::Place { set, node } => occupancy.place(self.filters, *set, *node),
+            Event::Nominate { nominee, victims } => {
                 for victim in victims {
-                    self.preempt(occupancy, *victim, *set);
+                    self.preempt(occupancy, *victim, nominee.set);
                 }
-                occupancy.place(self.filters, *set, *node, *is_nominated);
+                occupancy.nominate(*nominee);
             }
-            Event::Displace {
-                set,
-                node,
-                nominees,
-            } => {
-                for nominee in nominees {
-                    occupancy.withdraw(self.filters, *nominee);
+            Event::Retry { nominee, node } => {
+                occupancy.withdraw(*nominee);
+                if let Some(node) = node {
+                    occupancy.place(self.filters, nominee.set, *node);
                 }
-                occupancy.place(self.filters, *set, *node, false);
             }
         }
     }
@@ -220,27 +202,29 @@ impl<'a> Loss<'a> {
     pub fn placements(&self, occupancy: &Occupancy, set: usize) -> Option<Vec<Event>> {
         let moment = self.at(occupancy);
         let open = moment.open_nodes(set);
-        let mut choices: Vec<_> = open.iter().map(|node| (*node, Vec::new())).collect();
-        // Victims take time to go. Until then a Pod that needs their room looks for victims of its own, and it ends on
-        // whichever node is free first.
+        let mut events = Vec::from_iter(open.iter().map(|&node| Event::Place { set, node }));
+        // Victims take time to go. Until then a Pod that needs their room looks for victims of its own.
         if self.has_victims(set) && open.iter().all(|node| moment.awaits_victims(set, *node)) {
-            for (node, victims) in self.preemptions(moment, set, &open)? {
-                choices.extend(open.iter().map(|other| (*other, victims.clone())));
-                choices.push((node, victims));
+            let joining = open.iter().map(|node| (*node, Vec::new()));
+            for (node, victims) in joining.chain(self.preemptions(moment, set, &open)?) {
+                let nominee = Nominee { set, node };
+                events.push(Event::Nominate { nominee, victims });
             }
         }
-        let mut events = displacements(moment, set, &open);
-        for (node, victims) in choices {
-            let is_nominated =
-                !victims.is_empty() || (self.has_victims(set) && moment.awaits_victims(set, node));
-            events.push(Event::Place {
-                set,
-                node,
-                victims,
-                is_nominated,
-            });
-        }
         Some(events)
+    }
+
+    /// While its victims go, a nominee takes any node that opens. If its own has closed by then, it starts anew.
+    pub fn retries(&self, occupancy: &Occupancy, nominee: Nominee) -> Vec<Event> {
+        let mut without = occupancy.clone();
+        without.withdraw(nominee);
+        let open = self.at(&without).open_nodes(nominee.set);
+        let nodes = match open.contains(&nominee.node) {
+            true => open.into_iter().map(Some).collect(),
+            false => vec![None],
+        };
+        let nodes = nodes.into_iter();
+        nodes.map(|node| Event::Retry { nominee, node }).collect()
     }
 
     /// Nodes, each with its victims. The nodes that are `open` have had theirs.
@@ -291,6 +275,10 @@ impl<'a> Loss<'a> {
     }
 
     fn likely_event(&self, occupancy: &Occupancy, set: usize) -> Option<Event> {
+        if let Some(&nominee) = occupancy.nominees.first() {
+            let node = Some(nominee.node);
+            return Some(Event::Retry { nominee, node });
+        }
         if self.may_make(occupancy, set) {
             return Some(Event::Make(set));
         }
@@ -303,7 +291,7 @@ impl<'a> Loss<'a> {
             .into_iter()
             .map(|node| (emptiness(moment, node), node));
         if let Some((_, node)) = scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
-            return Some(Event::binding(set, node, Vec::new()));
+            return Some(Event::Place { set, node });
         }
         if !self.has_victims(set) {
             return None;
@@ -311,29 +299,10 @@ impl<'a> Loss<'a> {
         let gates = moment.gates(set);
         moment.candidates(set).find_map(|node| {
             let victims = Preemption::new(moment, set, node, &gates).likely_victims()?;
-            Some(Event::binding(set, node, victims))
+            let nominee = Nominee { set, node };
+            Some(Event::Nominate { nominee, victims })
         })
     }
-}
-
-/// A nomination holds only against Pods of equal or lower priority, whether or not the others may preempt.
-fn displacements(moment: Moment, set: usize, open: &[usize]) -> Vec<Event> {
-    let mut events = Vec::new();
-    for node in moment.candidates(set) {
-        let mut nominees = Vec::from_iter(moment.below(moment.filters.shape(set).priority, node));
-        nominees.retain(|pod| moment.occupancy.pods[*pod].is_nominated);
-        if !nominees.is_empty()
-            && !open.contains(&node)
-            && moment.admits_without(set, node, &moment.gates(set), &nominees)
-        {
-            events.push(Event::Displace {
-                set,
-                node,
-                nominees,
-            });
-        }
-    }
-    events
 }
 
 /// The least fraction of any resource that is free.

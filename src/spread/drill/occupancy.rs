@@ -14,6 +14,8 @@ pub struct Occupancy {
     pub wanted: Vec<usize>,
     /// Those of them that exist, and so are past the quotas.
     pub made: Vec<usize>,
+    /// They are neither placed nor wanted.
+    pub nominees: Vec<Nominee>,
     /// By line of a quota.
     pub quota_left: Vec<i64>,
 }
@@ -24,8 +26,14 @@ pub struct PlacedPod {
     pub node: usize,
     pub shape: usize,
     pub state: PodState,
-    /// It got its node by preemption, and may not be bound yet.
-    pub is_nominated: bool,
+}
+
+/// A Pod that has preempted others, and is not bound yet. It counts only when its own node is filtered, only against
+/// Pods of equal or lower priority, and for no affinity.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Nominee {
+    pub set: usize,
+    pub node: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +42,7 @@ pub enum PodState {
     Unready,
     /// It holds its room, and no spread rule counts it.
     Terminating,
-    /// It has ended its termination, or lost its nomination.
+    /// It was Terminating in the snapshot, and has ended.
     Gone,
     /// A Pod of this set took its place.
     PreemptedBy(usize),
@@ -65,6 +73,7 @@ impl Occupancy {
             free: filters.allocatable.clone(),
             wanted: vec![0; sets],
             made: vec![0; sets],
+            nominees: Vec::new(),
             quota_left: Vec::new(),
         }
     }
@@ -83,27 +92,30 @@ impl Occupancy {
             node,
             shape: filters.shape_of_set[set],
             state: PodState::Running,
-            is_nominated: false,
         };
         self.add(filters, pod);
     }
 
     /// Gives the node to a waiting Pod of the set.
-    pub fn place(&mut self, filters: &Filters, set: usize, node: usize, is_nominated: bool) {
+    pub fn place(&mut self, filters: &Filters, set: usize, node: usize) {
         self.wanted[set] -= 1;
         self.made[set] -= 1;
-        let at = self.pods.len();
         self.add_new(filters, set, node);
-        self.pods[at].is_nominated = is_nominated;
     }
 
-    /// Makes a nominated Pod wait again.
-    pub fn withdraw(&mut self, filters: &Filters, pod: usize) {
-        let pod = &mut self.pods[pod];
-        pod.state = PodState::Gone;
-        filters.shapes[pod.shape].give_back(&mut self.free[pod.node]);
-        self.wanted[pod.set] += 1;
-        self.made[pod.set] += 1;
+    pub fn nominate(&mut self, nominee: Nominee) {
+        self.wanted[nominee.set] -= 1;
+        self.made[nominee.set] -= 1;
+        self.nominees.push(nominee);
+    }
+
+    /// Makes a nominee wait again.
+    pub fn withdraw(&mut self, nominee: Nominee) {
+        if let Some(at) = self.nominees.iter().position(|other| *other == nominee) {
+            self.nominees.remove(at);
+            self.wanted[nominee.set] += 1;
+            self.made[nominee.set] += 1;
+        }
     }
 
     pub fn pods_of(&self, set: usize) -> impl Iterator<Item = &PlacedPod> {
@@ -195,6 +207,20 @@ impl RuleGate<'_> {
         }
     }
 
+    /// With so many counted Pods taken off the node, and so many counted nominees on it.
+    fn admits_beside(&self, node: usize, removed: usize, nominees: usize) -> bool {
+        let (Some(check), Some(own), 1..) = (self.rule.check, self.key.domain_of[node], nominees)
+        else {
+            return self.admits_without(node, removed);
+        };
+        let count = (self.counts[own as usize].unwrap_or(0) + nominees).saturating_sub(removed);
+        let others = (0..self.counts.len()).filter(|domain| *domain != own as usize);
+        let least = others
+            .filter_map(|domain| self.counts[domain])
+            .fold(count, usize::min);
+        check.headroom(count, check.floor(self.domains, least)) > 0
+    }
+
     pub fn admits(&self, node: usize) -> bool {
         self.admits_without(node, 0)
     }
@@ -252,7 +278,10 @@ impl<'a> Moment<'a> {
     pub fn open_nodes(self, set: usize) -> Vec<usize> {
         let (gates, shape) = (self.gates(set), self.filters.shape(set));
         let open = self.candidates(set).filter(|&node| {
-            shape.fits_in(&self.occupancy.free[node]) && gates.iter().all(|gate| gate.admits(node))
+            shape.fits_in(&self.occupancy.free[node])
+                && gates.iter().all(|gate| gate.admits(node))
+                && (self.occupancy.nominees.is_empty()
+                    || self.admits_without(set, node, &gates, &[]))
         });
         open.collect()
     }
@@ -266,15 +295,38 @@ impl<'a> Moment<'a> {
         gone: &[usize],
     ) -> bool {
         let gone = gone.iter().map(|pod| &self.occupancy.pods[*pod]);
-        let mut free = self.occupancy.free[node].clone();
+        let mut free = self.room_for(set, node);
         for pod in gone.clone() {
             self.filters.shapes[pod.shape].give_back(&mut free);
         }
         self.filters.shape(set).fits_in(&free)
             && gates.iter().all(|gate| {
                 let counted = gone.clone().filter(|pod| gate.rule.counts(pod.set));
-                gate.admits_without(node, counted.count())
+                let nominees = self
+                    .nominees_before(set, node)
+                    .filter(|other| gate.rule.counts(*other));
+                gate.admits_beside(node, counted.count(), nominees.count())
             })
+    }
+
+    /// The set of each of the node's nominees to which a Pod of this set gives way.
+    fn nominees_before(self, set: usize, node: usize) -> impl Iterator<Item = usize> + use<'a> {
+        let priority = self.filters.shape(set).priority;
+        let here = self
+            .occupancy
+            .nominees
+            .iter()
+            .filter(move |other| other.node == node);
+        here.map(|other| other.set)
+            .filter(move |other| self.filters.shape(*other).priority >= priority)
+    }
+
+    fn room_for(self, set: usize, node: usize) -> Amounts {
+        let mut free = self.occupancy.free[node].clone();
+        for other in self.nominees_before(set, node) {
+            self.filters.shape(other).take_from(&mut free);
+        }
+        free
     }
 
     /// The Pods that have been preempted on the node.
@@ -286,7 +338,16 @@ impl<'a> Moment<'a> {
 
     /// Whether the node is closed to the set for as long as its victims are Terminating.
     pub fn awaits_victims(self, set: usize, node: usize) -> bool {
-        let mut free = self.occupancy.free[node].clone();
+        // A Pod is bound only once its victims are gone.
+        if self
+            .occupancy
+            .nominees
+            .iter()
+            .all(|other| other.node != node)
+        {
+            return false;
+        }
+        let mut free = self.room_for(set, node);
         for victim in self.victims_on(node) {
             let victim = &self.occupancy.pods[victim];
             if self.filters.is_repelled_by(set, victim.set) {

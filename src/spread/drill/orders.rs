@@ -5,7 +5,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashSet;
 
 use super::events::{Event, Loss};
-use super::occupancy::{Occupancy, PodState};
+use super::occupancy::{Nominee, Occupancy, PodState};
 use crate::spread::search::Effort;
 
 /// For one loss: some tenths of a second.
@@ -37,18 +37,13 @@ enum OrderStep {
     Placed {
         set: usize,
         node: usize,
-        is_nominated: bool,
     },
-    Withdrawn {
-        set: usize,
-        node: usize,
-    },
+    Nominated(Nominee),
     Preempted {
         set: usize,
         node: usize,
         shape: usize,
         was_running: bool,
-        was_nominated: bool,
     },
 }
 
@@ -69,7 +64,8 @@ impl Loss<'_> {
         let mut extremes = Vec::new();
         while let Some((occupancy, steps)) = open.pop() {
             let events = self.events(&occupancy, &lingering)?;
-            effort.spend(size + events.len() * (steps.len() + 8))?;
+            effort
+                .spend(size * (1 + occupancy.nominees.len()) + events.len() * (steps.len() + 8))?;
             if events.iter().all(|event| self.may_not_happen(event)) {
                 self.record(&occupancy, &mut extremes);
             }
@@ -117,6 +113,9 @@ impl Loss<'_> {
             .iter()
             .filter(|pod| occupancy.pods[**pod].is_active());
         events.extend(waiting.map(|pod| Event::Evict(*pod)));
+        for nominee in &occupancy.nominees {
+            events.extend(self.retries(occupancy, *nominee));
+        }
         for &pod in &self.leaving {
             if occupancy.pods[pod].state == PodState::Terminating {
                 events.push(Event::Exit(pod));
@@ -127,8 +126,9 @@ impl Loss<'_> {
 
     fn may_not_happen(&self, event: &Event) -> bool {
         match event {
-            Event::Evict(_) => false,
-            Event::Exit(_) | Event::Displace { .. } => true,
+            Event::Evict(_) | Event::Retry { .. } => false,
+            Event::Exit(_) => true,
+            Event::Nominate { nominee, .. } => !self.is_sure(nominee.set),
             Event::Make(set) | Event::Place { set, .. } => !self.is_sure(*set),
         }
     }
@@ -160,38 +160,28 @@ fn with_event(steps: &[OrderStep], event: &Event, occupancy: &Occupancy) -> Vec<
         Event::Evict(pod) => steps.push(OrderStep::Evicted { pod }),
         Event::Exit(pod) => steps.push(OrderStep::Exited { pod }),
         Event::Make(set) => steps.push(OrderStep::Made { set }),
-        Event::Displace {
-            set,
-            node,
-            ref nominees,
-        } => {
-            steps.push(OrderStep::Placed {
-                set,
-                node,
-                is_nominated: false,
-            });
-            for set in nominees.iter().map(|pod| occupancy.pods[*pod].set) {
-                steps.push(OrderStep::Withdrawn { set, node });
+        Event::Place { set, node } => steps.push(OrderStep::Placed { set, node }),
+        Event::Retry { nominee, node } => {
+            let set = nominee.set;
+            if let Some(at) = steps
+                .iter()
+                .position(|step| *step == OrderStep::Nominated(nominee))
+            {
+                steps.remove(at);
             }
+            steps.extend(node.map(|node| OrderStep::Placed { set, node }));
         }
-        Event::Place {
-            set,
-            node,
+        Event::Nominate {
+            nominee,
             ref victims,
-            is_nominated,
         } => {
-            steps.push(OrderStep::Placed {
-                set,
-                node,
-                is_nominated,
-            });
+            steps.push(OrderStep::Nominated(nominee));
             for victim in victims.iter().map(|pod| &occupancy.pods[*pod]) {
                 steps.push(OrderStep::Preempted {
                     set: victim.set,
                     node: victim.node,
                     shape: victim.shape,
                     was_running: victim.state == PodState::Running,
-                    was_nominated: victim.is_nominated,
                 });
             }
         }

@@ -143,7 +143,6 @@ impl Snapshot {
                         node,
                         shape,
                         state,
-                        is_nominated: false,
                     },
                 ),
                 None if state == PodState::Terminating => {}
