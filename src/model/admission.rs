@@ -99,6 +99,16 @@ impl<'a> Admission<'a> {
         (!is_seen && built_in_priority(name).is_none()).then_some(name)
     }
 
+    pub fn runtime_selects_nodes(&self, set: &PodSet, pod: &Node) -> bool {
+        let name = pod["runtimeClassName"].text();
+        let class = self.runtime_classes.find(None, name, set.visibility);
+        class.is_some_and(|class| {
+            !class.root["scheduling"]["nodeSelector"]
+                .entries()
+                .is_empty()
+        })
+    }
+
     /// For a new Pod of the set, with this spec. Without a size, only what does not depend on one.
     pub fn admit(&self, set: &PodSet, pod: &Node, size: Option<PodSize>) -> Needs {
         let named = pod["priorityClassName"]

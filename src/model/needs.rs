@@ -28,6 +28,13 @@ impl Model<'_> {
         parallel::for_each(&mut self.pods, |set| {
             set.needs = needs_of(set, target, &admission, &volumes, weighs);
             volumes.settle_attachment(set);
+            if let Some(pod) = target
+                .manifests
+                .node(&set.at)
+                .filter(|_| !set.is_generated())
+            {
+                doubt_other_placers(set, pod, &admission);
+            }
         });
         self.snapshot = snapshot::read(target, &self.machines, &admission, &volumes);
         if let Some(snapshot) = &mut self.snapshot {
@@ -39,6 +46,16 @@ impl Model<'_> {
         for set in &mut self.pods {
             set.needs.quotas = self.quotas.clone();
         }
+    }
+}
+
+/// For what places a Pod besides its own rules and the default scheduler.
+fn doubt_other_placers(set: &mut PodSet, pod: &Node, admission: &Admission) {
+    if !matches!(pod["schedulerName"].text(), "" | "default-scheduler") {
+        set.doubt(PodUnknown::Unmodelled("a scheduler other than the default"));
+    }
+    if admission.runtime_selects_nodes(set, pod) {
+        set.doubt(PodUnknown::Unmodelled("a RuntimeClass that selects nodes"));
     }
 }
 

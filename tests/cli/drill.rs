@@ -656,3 +656,21 @@ fn a_spread_rule_does_not_see_a_pod_that_is_only_nominated() {
     let crunch = cluster.fate("crunch");
     assert!(crunch.starts_with("3 1..2"), "{crunch}");
 }
+
+#[test]
+fn from_git_another_scheduler_or_a_runtime_class_that_selects_nodes_is_not_exact() {
+    let is_exact = |field: &str, name: &str, selector: Value| {
+        let mut spec = pod(1.0, spread("web", "Honor"));
+        spec[field] = json!(name);
+        let runtime = json!({
+            "apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "boxed"},
+            "handler": "boxed", "scheduling": {"nodeSelector": selector},
+        });
+        let cluster = Cluster::of([4, 4, 4]).with(runtime);
+        cluster.workload("Deployment", "web", 3, &spec).group()["exact"] == true
+    };
+    assert!(is_exact("schedulerName", "default-scheduler", json!({})));
+    assert!(!is_exact("schedulerName", "other", json!({})));
+    assert!(is_exact("runtimeClassName", "boxed", json!({})));
+    assert!(!is_exact("runtimeClassName", "boxed", json!({ZONE: "a"})));
+}
