@@ -185,6 +185,10 @@ fn the_drill_is_never_above_what_happens_and_equal_where_it_is_exact() {
     let mut cluster = Cluster::with(&scenarios);
     cluster.settle(|_| true);
     let dump = cluster.plane.kubectl(DUMP, "").expect(0).stdout;
+    // The scheduler breaks ties at random, so the seed alone does not bring a failure back.
+    let kept = concat!(env!("CARGO_TARGET_TMPDIR"), "/drill-snapshot.yaml");
+    std::fs::write(kept, &dump).unwrap();
+    println!("the snapshot is in {kept}");
     // One scenario is small enough to search. All of them together are not, which tests the bounds for large clusters.
     let objects = yaml(&dump);
     let searched: Drill = scenarios
