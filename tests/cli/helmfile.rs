@@ -238,6 +238,8 @@ fn a_named_state_or_a_file_that_it_uses_builds_the_state() {
         sandbox.findings(&["notes.yaml"]),
         ["yaml-not-an-object notes.yaml:1"]
     );
+    sandbox.write("env.yaml", "name: a: b\n");
+    assert_eq!(sandbox.findings(&["env.yaml"]), ["yaml-syntax env.yaml:1"]);
 }
 
 #[test]

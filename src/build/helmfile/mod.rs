@@ -56,6 +56,8 @@ pub fn files_to_build(context: &BuildContext, named: &[PathBuf]) -> BTreeSet<Pat
             files.extend(loaded.start.files.into_iter().map(|file| file.path));
         }
     }
+    // These stay named, and so are errors.
+    files.retain(|path| !(named.contains(path) && starts::is_broken(context, path)));
     files
 }
 

@@ -7,6 +7,7 @@ use crate::build::discover::listed;
 use crate::build::files::RootedPath;
 use crate::build::{BuildContext, BuildScope};
 use crate::paths::{HELMFILE_FOLDER, is_helmfile};
+use crate::yaml::Documents;
 
 /// The states of one run of helmfile.
 pub struct HelmfileStart {
@@ -91,6 +92,12 @@ pub fn may_be_of_state(context: &BuildContext, path: &Path) -> bool {
     let mut keys = ["apiVersion:", "kind:"].into_iter();
     let is_manifest = keys.all(|key| text.lines().any(|line| line.starts_with(key)));
     !is_manifest && !text.contains("\"apiVersion\"")
+}
+
+/// Whether a file is no YAML, and no template either.
+pub fn is_broken(context: &BuildContext, path: &Path) -> bool {
+    let text = context.text_in(&context.top.join(path));
+    !text.contains("{{") && Documents::new(&text).any(|document| document.root.is_err())
 }
 
 /// Whether a text has no `kind`, and lists `helmfiles`, or `releases` with charts. It goes by lines, since a state may

@@ -6,7 +6,7 @@ use super::servers::{Web, git_server, registry};
 use super::{NEWER, faulty, sandbox, sandboxes};
 use crate::support::deployed::deployment;
 use crate::support::gitops::{application, helm_release, kustomization, source};
-use crate::support::{Run, STREW, Sandbox, run};
+use crate::support::{Run, STREW, Sandbox, programs, run};
 
 /// Runs a program whose settings, and so credentials, are the test's own.
 fn as_user(sandbox: &Sandbox, program: &str, arguments: &[&str]) -> Run {
@@ -214,6 +214,7 @@ fn an_applications_oci_source_is_a_chart_or_an_artifact() {
         "--revision=1",
         "--insecure-registry",
     ];
+    maker.install("flux", &programs::installed("flux"));
     as_user(&maker, "flux", &push).expect(0);
     for name in ["web", "db"] {
         let source = format!("source: {{repoURL: '{url}/{name}', path: ., targetRevision: 1.0.0}}");
