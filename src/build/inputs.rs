@@ -168,12 +168,8 @@ impl<'a> BuildInputs<'a> {
                 "{} may be out of date: its last fetch failed",
                 fetched.source
             );
-            self.lack(
-                Reason::NotFetched,
-                message,
-                "run `strew fetch`",
-                &self.spec.declared,
-            );
+            let help = "run `strew fetch`";
+            self.lack(Reason::NotFetched, message, help, &self.spec.declared);
         }
         self.fetched.push(fetched);
     }
@@ -210,13 +206,7 @@ impl<'a> BuildInputs<'a> {
 
     /// Notes something that the build has to do without.
     pub fn lack(&mut self, reason: Reason, message: String, help: &str, site: &SourceSpan) {
-        self.add_missing(BuildGap {
-            reason,
-            setting: None,
-            message,
-            help: help.into(),
-            site: site.clone(),
-        });
+        self.add_missing(BuildGap::new(reason, site.clone(), message, help));
     }
 
     /// Notes the absent dependencies that matter, once the programs have run.
@@ -339,8 +329,7 @@ impl<'a> BuildInputs<'a> {
             else {
                 return None;
             };
-            let (_, file) = self.context.files.read(&self.context.top.join(path)).ok()?;
-            let text = file.text();
+            let text = self.context.text_in(&self.context.top.join(path));
             let problem = Documents::new(&text).find_map(|document| document.root.err())?;
             let is_given_whole = site.span == Span::default();
             is_given_whole.then(|| SourceSpan {

@@ -17,13 +17,13 @@ use crate::yaml::{self, Documents, Node, Value};
 pub type ManifestFiles = Vec<(PathBuf, Arc<File>)>;
 
 /// A source whose inputs have been gathered.
-enum Plan {
+enum SourcePlan {
     Files(ManifestFiles),
     Kustomize(kustomize::KustomizePlan),
     Helm(Job),
 }
 
-impl Plan {
+impl SourcePlan {
     fn may_serve_other_targets(&self, context: &BuildContext) -> bool {
         match self {
             Self::Files(files) => files
@@ -39,6 +39,19 @@ enum StepPlan<'a> {
     Kustomize(kustomize::KustomizePlan),
     Substitute(&'a gitops::PostBuild),
     LeaveOut(&'static str, fn(&Node) -> bool),
+}
+
+impl StepPlan<'_> {
+    fn leaves_alone(&self, files: &ManifestFiles) -> bool {
+        let mut texts = files.iter().map(|(_, file)| file.text());
+        match self {
+            Self::Kustomize(_) => false,
+            Self::Substitute(_) => !texts.any(|text| Unknown::marks(&text)),
+            Self::LeaveOut(word, is_left_out) => {
+                texts.all(|text| without(&text, word, *is_left_out).is_none())
+            }
+        }
+    }
 }
 
 pub fn make(context: &BuildContext, spec: &BuildSpec, overrides: &BuildOverrides) -> Build {
@@ -70,7 +83,7 @@ pub fn make(context: &BuildContext, spec: &BuildSpec, overrides: &BuildOverrides
     finish(inputs, output)
 }
 
-fn cause_to_skip(inputs: &BuildInputs, plans: &[Plan]) -> Option<&'static str> {
+fn cause_to_skip(inputs: &BuildInputs, plans: &[SourcePlan]) -> Option<&'static str> {
     let context = inputs.context;
     let is_needed = context.is_asked_for(inputs.spec)
         || plans
@@ -118,19 +131,19 @@ fn finish(mut inputs: BuildInputs, output: Output) -> Build {
     }
 }
 
-fn gather(inputs: &mut BuildInputs, source: &BuildSource) -> Option<Plan> {
+fn gather(inputs: &mut BuildInputs, source: &BuildSource) -> Option<SourcePlan> {
     match source {
-        BuildSource::Files(files) => Some(Plan::Files(gather_files(inputs, files))),
+        BuildSource::Files(files) => Some(SourcePlan::Files(gather_files(inputs, files))),
         BuildSource::Rendered(text) => {
             inputs.is_relevant = true;
             let file = File::new(text.as_str());
-            Some(Plan::Files(vec![(PathBuf::new(), file)]))
+            Some(SourcePlan::Files(vec![(PathBuf::new(), file)]))
         }
-        BuildSource::Kustomization(kustomization) => {
-            Some(Plan::Kustomize(kustomize::gather(inputs, kustomization)))
-        }
+        BuildSource::Kustomization(kustomization) => Some(SourcePlan::Kustomize(
+            kustomize::gather(inputs, kustomization),
+        )),
         BuildSource::Release(release) => {
-            helm::gather(inputs, release, &inputs.spec.declared).map(Plan::Helm)
+            helm::gather(inputs, release, &inputs.spec.declared).map(SourcePlan::Helm)
         }
     }
 }
@@ -191,23 +204,21 @@ fn write_as_text(node: &mut Node) {
 }
 
 /// The files, if the cluster gets the user's own files just as they are.
-fn as_written(context: &BuildContext, plans: &[Plan], steps: &[StepPlan]) -> Option<Vec<PathBuf>> {
+fn as_written(
+    context: &BuildContext,
+    plans: &[SourcePlan],
+    steps: &[StepPlan],
+) -> Option<Vec<PathBuf>> {
     let files = match plans {
-        [Plan::Files(files)] => files,
-        [Plan::Kustomize(plan)] => plan
+        [SourcePlan::Files(files)] => files,
+        [SourcePlan::Kustomize(plan)] => plan
             .only_lists()
             .filter(|files| !may_hold_no_object(files))?,
         _ => return None,
     };
-    let changes_nothing = |step: &StepPlan| match step {
-        StepPlan::Kustomize(_) => false,
-        StepPlan::Substitute(_) => !files.iter().any(|(_, file)| Unknown::marks(&file.text())),
-        StepPlan::LeaveOut(word, is_left_out) => files
-            .iter()
-            .all(|(_, file)| without(&file.text(), word, *is_left_out).is_none()),
-    };
+
     let are_users = files.iter().all(|(path, _)| context.is_of_revision(path));
-    if !are_users || !steps.iter().all(changes_nothing) {
+    if !are_users || !steps.iter().all(|step| step.leaves_alone(files)) {
         return None;
     }
     Some(files.iter().map(|(path, _)| path.clone()).collect())
@@ -224,16 +235,16 @@ fn may_hold_no_object(files: &ManifestFiles) -> bool {
     })
 }
 
-fn run(inputs: &mut BuildInputs, plans: Vec<Plan>, steps: Vec<StepPlan>) -> Option<String> {
+fn run(inputs: &mut BuildInputs, plans: Vec<SourcePlan>, steps: Vec<StepPlan>) -> Option<String> {
     let mut streams = Vec::new();
     for plan in plans {
         streams.push(match plan {
-            Plan::Files(files) => files
+            SourcePlan::Files(files) => files
                 .iter()
                 .map(|(_, file)| documents(&file.text()))
                 .collect(),
-            Plan::Kustomize(plan) => plan.run(inputs)?,
-            Plan::Helm(job) => inputs.run(&job)?,
+            SourcePlan::Kustomize(plan) => plan.run(inputs)?,
+            SourcePlan::Helm(job) => inputs.run(&job)?,
         });
     }
     let mut stream = join(streams);

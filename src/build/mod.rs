@@ -238,12 +238,6 @@ impl BuildContext {
             .into()
     }
 
-    /// The real path of a file of settings, and its first document.
-    fn document(&self, place: &RootedPath) -> Option<(PathBuf, Node)> {
-        let (path, file) = self.files.read(place).ok()?;
-        Some((path, first_document(&file.text()).ok()?))
-    }
-
     fn is_in_repository(&self, path: &Path) -> bool {
         path.starts_with(&self.top.path)
     }

@@ -72,13 +72,10 @@ fn spec(context: &BuildContext, name: String, stated: &settings::StatedRelease) 
     for path in &stated.values {
         let files = files_of(context, path);
         if files.is_empty() {
-            spec.missing.push(BuildGap {
-                reason: Reason::BuildFailed,
-                setting: None,
-                message: format!("{} matches no file of values", context.show(path)),
-                help: "correct the pattern, or add the files to git".into(),
-                site: stated.site.clone(),
-            });
+            let message = format!("{} matches no file of values", context.show(path));
+            let help = "correct the pattern, or add the files to git";
+            let gap = BuildGap::new(Reason::BuildFailed, stated.site.clone(), message, help);
+            spec.missing.push(gap);
             release.forgo_chart(context, &mut spec);
         }
         release.values.extend(files.into_iter().map(Values::File));

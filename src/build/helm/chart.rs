@@ -37,10 +37,10 @@ impl Chart {
     /// Reads a `Chart.yaml`. If it makes no sense, Helm will say so.
     pub fn survey(context: &BuildContext, file: &RootedPath) -> Self {
         let folder = file.join(file.path.parent().unwrap_or(&file.path));
-        let about = context.document(&folder.join(CHART_FILE));
+        let about = document(context, &folder.join(CHART_FILE));
         let (path, about) = about.unwrap_or_else(|| (file.path.clone(), Node::default()));
         // Charts of `apiVersion: v1` list them in a file of their own.
-        let dependencies = match context.document(&folder.join("requirements.yaml")) {
+        let dependencies = match document(context, &folder.join("requirements.yaml")) {
             Some((path, list)) => dependencies(context, &folder, &path, &list),
             None => dependencies(context, &folder, &path, &about),
         };
@@ -97,7 +97,7 @@ fn dependencies(
     list: &Node,
 ) -> Vec<Dependency> {
     let mut locks = ["Chart.lock", "requirements.lock"].into_iter();
-    let lock = locks.find_map(|name| context.document(&folder.join(name)));
+    let lock = locks.find_map(|name| document(context, &folder.join(name)));
     let mut locked = lock.unwrap_or_default().1["dependencies"].items().to_vec();
     let mut dependencies = Vec::new();
     for entry in list["dependencies"].items() {
@@ -120,6 +120,12 @@ fn dependencies(
         });
     }
     dependencies
+}
+
+/// The real path of a file of settings, and what it says.
+fn document(context: &BuildContext, place: &RootedPath) -> Option<(PathBuf, Node)> {
+    let (path, _) = context.files.read(place).ok()?;
+    Some((path, context.document_in(place)))
 }
 
 fn is_values_in(folder: &str, file: &Path) -> bool {

@@ -110,8 +110,7 @@ impl ChartCopier<'_> {
                 return self.archive(&archive, &to.with_added_extension("tgz"), site);
             }
             Ok(Found::Folder(folder)) => {
-                let rules = self.inputs.context.files.read(&folder.join(ignore::FILE));
-                let text = rules.map(|(_, file)| file.text()).unwrap_or_default();
+                let text = self.inputs.context.text_in(&folder.join(ignore::FILE));
                 self.folder(&folder, to, HelmIgnore::parse(&text).as_ref())
             }
             Err(cause) => Err(cause),

@@ -85,14 +85,9 @@ pub fn is_encrypted(text: &str) -> bool {
 
 /// For a file of values that is left out of a build.
 pub fn encrypted_values(name: &str, site: SourceSpan) -> BuildGap {
-    BuildGap {
-        reason: Reason::NotOffline,
-        setting: None,
-        message: format!("the values in {name} are encrypted, and may decide placement"),
-        help: "keep placement in plain values, and accept this gap with a suppression comment"
-            .into(),
-        site,
-    }
+    let message = format!("the values in {name} are encrypted, and may decide placement");
+    let help = "keep placement in plain values, and accept this gap with a suppression comment";
+    BuildGap::new(Reason::NotOffline, site, message, help)
 }
 
 fn replace_defaults(

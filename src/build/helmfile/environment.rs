@@ -167,8 +167,8 @@ impl Environment {
 
 /// SOPS leaves the keys readable, so each value under them is unknown. `None` if the file is not at hand.
 fn keys_of_secrets(reader: &StateReader, folder: &RootedPath, entry: &SourcedNode) -> Option<Node> {
-    let document = reader.context.document(&folder.join(entry.node.text()));
-    let (_, mut keys) = document.filter(|(_, keys)| keys.is_map())?;
+    let keys = reader.context.document_in(&folder.join(entry.node.text()));
+    let mut keys = Some(keys).filter(Node::is_map)?;
     keys.retain(|key| key != "sops");
     unknowns::forget_scalars(&mut keys, "secrets");
     Some(keys)

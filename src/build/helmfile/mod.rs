@@ -170,13 +170,7 @@ fn outermost(starts: Vec<LoadedStart>) -> Vec<LoadedStart> {
 }
 
 fn lacks(reason: Reason, site: &SourceSpan, message: impl Into<String>, help: &str) -> BuildGap {
-    BuildGap {
-        reason,
-        setting: None,
-        message: message.into(),
-        help: help.into(),
-        site: site.clone(),
-    }
+    BuildGap::new(reason, site.clone(), message.into(), help)
 }
 
 /// For what the program would stop at.

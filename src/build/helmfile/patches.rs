@@ -62,8 +62,7 @@ impl HelmfileRelease<'_> {
             match layer {
                 Values::Inline(map) => fields.merge(&map.node, Null::Replaces),
                 Values::File(place) => {
-                    let (_, map) = reader.context.document(place).unwrap_or_default();
-                    fields.merge(&map, Null::Replaces);
+                    fields.merge(&reader.context.document_in(place), Null::Replaces)
                 }
             }
         }

@@ -79,19 +79,15 @@ fn has_state(context: &BuildContext, file: &RootedPath) -> bool {
     // The values of a chart that deploys other charts look much the same.
     let name = file.path.file_name().unwrap_or_default();
     let is_values = name.as_encoded_bytes().starts_with(b"values");
-    let content = context.files.read(file);
-    !is_values && content.is_ok_and(|(_, content)| may_be_state(&content.text()))
+    !is_values && may_be_state(&context.text_in(file))
 }
 
 /// Whether a file can be a state, a base or values. A manifest is none, and so is checked without a search for states.
 pub fn may_be_of_state(context: &BuildContext, path: &Path) -> bool {
-    let Ok((_, file)) = context.files.read(&context.top.join(path)) else {
-        return false;
-    };
-    let text = file.text();
+    let text = context.text_in(&context.top.join(path));
     let mut keys = ["apiVersion:", "kind:"].into_iter();
     let is_manifest = keys.all(|key| text.lines().any(|line| line.starts_with(key)));
-    !is_manifest && !text.contains("\"apiVersion\"")
+    !text.is_empty() && !is_manifest && !text.contains("\"apiVersion\"")
 }
 
 /// Whether a file is no YAML, and no template either.

@@ -304,11 +304,7 @@ fn names_in_directory(
 fn is_manifest(estate: &Resolver, place: &RootedPath) -> bool {
     has_extension(&place.path, &["yaml", "yml", "json"])
         && !estate.written.is_ignored_by_git(&place.path)
-        && !estate
-            .context
-            .files
-            .read(place)
-            .is_ok_and(|(_, file)| file.text().contains(SKIP))
+        && !estate.context.text_in(place).contains(SKIP)
 }
 
 /// Whether a tool's block says nothing, so that Argo CD drops it.
