@@ -25,7 +25,10 @@ impl Generators<'_> {
         {
             return Err(self.refused(entry, "this `path` is no glob"));
         }
-        if fields["directories"].items().is_empty() && fields["files"].items().is_empty() {
+        // A misspelt field has its gap already.
+        let is_empty =
+            fields["directories"].items().is_empty() && fields["files"].items().is_empty();
+        if is_empty && self.doubts.is_empty() {
             return Err(self.refused(fields, "a `git` generator needs `directories` or `files`"));
         }
         let checkout = source::check_out(self.estate, self.set, fields, &fields["revision"])?;
