@@ -13,6 +13,7 @@ mod failure;
 mod gap;
 mod interrupt;
 mod kube;
+mod line_diff;
 mod lint;
 mod manifests;
 mod model;

@@ -54,23 +54,17 @@ fn holds_secret(text: &str) -> bool {
 }
 
 pub fn unified(name: &str, old: Option<&String>, new: Option<&String>) -> String {
-    let side = |prefix: &str, text: Option<&String>| {
-        text.map_or("/dev/null".into(), |_| {
-            format!("{prefix}/{}", name.trim_start_matches('/'))
-        })
-    };
-    let (before, after) = (
-        old.map_or("", String::as_str),
-        new.map_or("", String::as_str),
-    );
-    let (before, after) = (secrets::mask(before), secrets::mask(after));
+    let [before, after] = [old, new].map(|text| secrets::mask(text.map_or("", String::as_str)));
     if before == after {
         return format!("{name}: a Secret's value differs\n");
     }
-    similar::TextDiff::from_lines(&*before, &*after)
-        .unified_diff()
-        .header(&side("a", old), &side("b", new))
-        .to_string()
+    let path = name.trim_start_matches('/');
+    let from = old.map_or("/dev/null".into(), |_| format!("a/{path}"));
+    let to = new.map_or("/dev/null".into(), |_| format!("b/{path}"));
+    format!(
+        "--- {from}\n+++ {to}\n{}",
+        crate::line_diff::unified(&before, &after, 3)
+    )
 }
 
 impl Folder<'_> {

@@ -217,8 +217,7 @@ fn unified_diff(versions: Sides<Option<&Json>>) -> String {
         Some(data) if data["immutable"] != true => yaml::write(&data.clone().into()),
         _ => String::new(),
     });
-    let diff = similar::TextDiff::from_lines(&text.base, &text.head);
-    diff.unified_diff().context_radius(2).to_string()
+    crate::line_diff::unified(&text.base, &text.head, 2)
 }
 
 fn restart_reasons(templates: Sides<&Json>) -> BTreeSet<String> {

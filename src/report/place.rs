@@ -128,16 +128,10 @@ fn marked(difference: &SubjectMismatch) -> Vec<Vec<String>> {
             row!["", "", "caller", "(no such claim reaches a policy)"],
         ];
     };
-    let words = |text: &'_ str| -> Vec<String> {
-        text.chars()
-            .collect::<Vec<_>>()
-            .chunk_by(|a, b| a.is_alphanumeric() && b.is_alphanumeric())
-            .map(String::from_iter)
-            .collect()
-    };
+
     let (ours, theirs) = (words(&wanted), words(&given));
     let (mut above, mut below) = (String::new(), String::new());
-    for op in similar::capture_diff_slices(similar::Algorithm::Myers, &ours, &theirs) {
+    for op in crate::line_diff::hunks(&ours, &theirs) {
         let mark = if op.tag() == similar::DiffTag::Equal {
             " "
         } else {
@@ -155,4 +149,18 @@ fn marked(difference: &SubjectMismatch) -> Vec<Vec<String>> {
     rows.into_iter()
         .filter(|row| !row.concat().trim().is_empty())
         .collect()
+}
+
+/// Each run of letters and digits, and each other character by itself.
+fn words(mut text: &str) -> Vec<&str> {
+    let mut words = Vec::new();
+    while let Some(first) = text.chars().next() {
+        let run = text
+            .find(|c: char| !c.is_alphanumeric())
+            .unwrap_or(text.len());
+        let (word, rest) = text.split_at(run.max(first.len_utf8()));
+        words.push(word);
+        text = rest;
+    }
+    words
 }

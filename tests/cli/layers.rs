@@ -9,6 +9,7 @@ const LADDER: &[&[&str]] = &[
     &[
         "gap",
         "interrupt",
+        "line_diff",
         "parallel",
         "paths",
         "severity",

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
+use crate::support::deployed::deployment;
 use crate::support::{Run, Sandbox, each, parse, run, text};
 
 /// A repository with the charts, and with the state's files in `state`.
@@ -182,4 +183,26 @@ fn a_finding_points_at_the_line_that_wrote_the_value() {
             .map(|finding| format!("{}:{}", text(&finding["file"]), finding["line"]));
         assert_eq!(Vec::from_iter(places), [place], "{state}{values}");
     }
+}
+
+#[test]
+fn of_two_values_of_an_environment_that_change_the_one_that_weakens_is_blamed() {
+    let state = "environments: {default: {values: [env.yaml]}}\n---\nreleases:\n- {name: web, chart: ./web, values: [web.yaml.gotmpl]}\n";
+    let template = deployment("web", "web").replace("replicas: 3", "replicas: {{ .Values.pods }}");
+    let sandbox = Sandbox::repository(&[
+        ("helmfile.yaml.gotmpl", state),
+        ("env.yaml", "tag: old\nsize: 3\n"),
+        (
+            "web.yaml.gotmpl",
+            "pods: {{ .Values.size }}\ntag: {{ .Values.tag }}\n",
+        ),
+        (
+            "web/Chart.yaml",
+            "{apiVersion: v2, name: web, version: 1.0.0}\n",
+        ),
+        ("web/templates/web.yaml", &template),
+    ]);
+    sandbox.write("env.yaml", "tag: new\nsize: 2\n");
+    let cause = &sandbox.json(&["diff", "HEAD"])["spread"][0]["cause"];
+    assert!(cause["file"] == "env.yaml" && cause["line"] == 2, "{cause}");
 }

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use similar::{Algorithm, DiffTag};
+use similar::DiffTag;
 
 use crate::deployed::{BuildId, SourceSpan};
 use crate::diff::{Side, Sides};
 use crate::kube::ObjectId;
+use crate::line_diff;
 use crate::manifests::Manifests;
 use crate::yaml::{Documents, Span};
 
@@ -31,8 +32,7 @@ pub struct ChangedLine<'a> {
     /// Without its indentation.
     pub span: Span,
     text: &'a str,
-    /// Which run of changed lines it is in, counted from 0 over all inputs.
-    pub hunk: usize,
+
     /// It says which version of a chart, a repository or a remote base is used.
     pub picks_a_version: bool,
     /// The builds that print it, if it is in a stream.
@@ -110,6 +110,17 @@ impl<'a> ChangedInputs<'a> {
         self.lone[side].contains(&file)
     }
 
+    /// Whether just one line was edited, added or removed, which must then be the cause.
+    pub fn is_one_line(&self) -> bool {
+        match &self.lines[..] {
+            [] | [_] => true,
+            [old, new] => {
+                old.side == Side::Base && new.side == Side::Head && old.key() == new.key()
+            }
+            _ => false,
+        }
+    }
+
     fn compare(
         &mut self,
         manifests: Sides<&'a Manifests>,
@@ -124,13 +135,11 @@ impl<'a> ChangedInputs<'a> {
         let texts = Sides::from_fn(|side| {
             Vec::from_iter(lines[side].iter().map(|line| line.of(&inputs[side].text)))
         });
-        let mut hunks = similar::capture_diff_slices(Algorithm::Myers, &texts.base, &texts.head);
-        hunks.retain(|hunk| hunk.tag() != DiffTag::Equal);
-        let first = self.lines.last().map_or(0, |line| line.hunk + 1);
-        for (operation, hunk) in hunks.iter().zip(first..) {
+        let hunks = line_diff::hunks(&texts.base, &texts.head);
+        for hunk in hunks.iter().filter(|hunk| hunk.tag() != DiffTag::Equal) {
             for (side, range) in [
-                (Side::Base, operation.old_range()),
-                (Side::Head, operation.new_range()),
+                (Side::Base, hunk.old_range()),
+                (Side::Head, hunk.new_range()),
             ] {
                 for at in range {
                     let (text, end) = (texts[side][at].trim_start(), lines[side][at].end as usize);
@@ -139,7 +148,6 @@ impl<'a> ChangedInputs<'a> {
                         file: files[side],
                         span: Span::new(end - text.len(), end),
                         text,
-                        hunk,
                         picks_a_version: picks_a_version(&texts[side][..=at]),
                         makers: inputs.map(|input| input.build).transpose(),
                     });
@@ -227,6 +235,10 @@ fn picks_a_version(lines: &[&str]) -> bool {
 }
 
 impl<'a> ChangedLine<'a> {
+    fn key(&self) -> Option<&'a str> {
+        self.text.split_once(':').map(|(key, _)| key)
+    }
+
     pub fn touches(&self, span: Span) -> bool {
         self.span.start < span.end && span.start < self.span.end
     }

@@ -58,7 +58,7 @@ pub(super) fn blame(
             )
         })
         .max_by_key(|(evidence, line)| (*evidence, line.side, Reverse(line.span)));
-    let is_only_change = inputs.lines.iter().all(|line| line.hunk == 0);
+    let is_only_change = inputs.is_one_line();
     if !is_only_change {
         for side in Side::BOTH {
             values[side].inspect(|value| tracers[side].want_sure(value));

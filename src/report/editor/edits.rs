@@ -1,9 +1,10 @@
 //! Changes to a file, as an editor applies them.
 
 use lsp_types::TextEdit;
-use similar::{Algorithm, DiffTag};
+use similar::DiffTag;
 
 use super::ColumnUnit;
+use crate::line_diff;
 use crate::manifests::File;
 use crate::paths::has_extension;
 use crate::yaml::{Documents, Path, Span};
@@ -13,7 +14,7 @@ pub fn rewrite(file: &File, text: &str, columns: ColumnUnit) -> Vec<TextEdit> {
     let [old, new] =
         [file.text.as_str(), text].map(|text| Vec::from_iter(text.split_inclusive('\n')));
     let (mut edits, mut start) = (Vec::new(), 0);
-    for hunk in similar::capture_diff_slices(Algorithm::Myers, &old, &new) {
+    for hunk in line_diff::hunks(&old, &new) {
         let end = start + old[hunk.old_range()].concat().len();
         if hunk.tag() != DiffTag::Equal {
             let range = columns.range(&file.text, file.lines(), Span::new(start, end));
