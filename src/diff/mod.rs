@@ -100,6 +100,10 @@ pub struct Impact {
     /// The generated objects that differ.
     pub objects: Effects<ObjectChange>,
     pub not_computed: Vec<NotComputed>,
+    /// The new targets that none of Flux, Argo CD and helmfile deploys. Their workloads are not listed as added.
+    pub left_over_added: Vec<String>,
+    /// Such targets that are gone.
+    pub left_over_removed: Vec<String>,
     /// Of the side after the change.
     pub coverage: CoverageRecord,
 }
@@ -130,7 +134,12 @@ impl Impact {
             ..Self::default()
         };
         let scopes = TargetPairs::of(projects);
-        let unparsable = unjudged::Unparsable::of(projects.map(|it| &it.manifests));
+        [impact.left_over_removed, impact.left_over_added] = scopes
+            .left_over
+            .each()
+            .both()
+            .map(|names| names.iter().map(ToString::to_string).collect());
+        let unparsable = unjudged::Unparsable::of(projects.map(|project| &project.manifests));
 
         let examined =
             projects.map(|project| lint::examine(project, Purpose::Check(Suppression::Audited)));

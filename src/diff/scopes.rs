@@ -18,6 +18,8 @@ pub(super) struct TargetPairs<'a> {
     pub pairs: Vec<Sides<TargetSpec<'a>>>,
     /// The builds that are left out, because the other side could not build them.
     pub unmatched: Sides<FxHashSet<BuildId>>,
+    /// The targets that only one side has, and that nothing deploys. They have come to no cluster, nor gone from one.
+    pub left_over: Sides<Vec<&'a str>>,
 }
 
 impl<'a> TargetPairs<'a> {
@@ -31,8 +33,13 @@ impl<'a> TargetPairs<'a> {
                 (division.loose).retain(|id| !stands_in_for_a_build(manifests, side, *id));
             }
         }
-        let pairs = pair(manifests, divisions);
-        Self { pairs, unmatched }
+        let mut scopes = Self {
+            pairs: Vec::new(),
+            unmatched,
+            left_over: Sides::default(),
+        };
+        scopes.pair(manifests, divisions);
+        scopes
     }
 
     /// The names of the targets that have builds.
@@ -40,6 +47,77 @@ impl<'a> TargetPairs<'a> {
         let divisions = self.pairs.iter().flat_map(|pair| pair.each().both());
         let built = divisions.filter(|division| !division.builds.is_empty());
         built.filter_map(|division| division.name).collect()
+    }
+
+    /// By name; then a target that went with the one most like it that came; then each of the others with nothing.
+    fn pair(&mut self, manifests: Sides<&Manifests>, mut divisions: Sides<Vec<TargetSpec<'a>>>) {
+        let mut rest = Sides::from_fn(|side| {
+            (divisions[side].pop_if(|last| last.name.is_none())).unwrap_or_default()
+        });
+        let lone = self.pair_by_name(divisions);
+        let mut lone = self.pair_renamed(manifests, lone);
+        for side in Side::BOTH {
+            let loose =
+                FxHashSet::from_iter(identities(manifests[side.other()], &rest[side.other()]));
+            for division in std::mem::take(&mut lone[side]) {
+                // A folder that gains or loses its kustomization holds the same objects as before.
+                if identities(manifests[side], &division).any(|identity| loose.contains(&identity))
+                {
+                    rest[side].builds.extend(division.builds);
+                } else if division.is_left_over(manifests[side]) {
+                    self.left_over[side].extend(division.name);
+                } else {
+                    self.pairs.push(beside_nothing(side, division));
+                }
+            }
+        }
+        self.pairs.push(rest);
+    }
+
+    /// Returns the others.
+    fn pair_by_name(
+        &mut self,
+        divisions: Sides<Vec<TargetSpec<'a>>>,
+    ) -> Sides<Vec<TargetSpec<'a>>> {
+        let mut by_name = divisions.map(|all| {
+            BTreeMap::from_iter(
+                all.into_iter()
+                    .map(|spec| ((!spec.is_declared, spec.name), spec)),
+            )
+        });
+        let mut came = Vec::new();
+        for (key, head) in by_name.head {
+            match by_name.base.remove(&key) {
+                Some(base) => self.pairs.push(Sides { base, head }),
+                None => came.push(head),
+            }
+        }
+        Sides {
+            base: by_name.base.into_values().collect(),
+            head: came,
+        }
+    }
+
+    /// Returns the others. A target that is deployed is no rename of one that is left over.
+    fn pair_renamed(
+        &mut self,
+        manifests: Sides<&Manifests>,
+        lone: Sides<Vec<TargetSpec<'a>>>,
+    ) -> Sides<Vec<TargetSpec<'a>>> {
+        let likely = by_likeness(manifests, lone.each());
+        let mut lone = lone.map(|all| Vec::from_iter(all.into_iter().map(Some)));
+        for at in likely {
+            let is_left_over = Sides::from_fn(|side| {
+                Some(lone[side][at[side]].as_ref()?.is_left_over(manifests[side]))
+            });
+            if is_left_over.base.is_some() && !is_left_over.differ() {
+                let mut pair =
+                    Sides::from_fn(|side| lone[side][at[side]].take().unwrap_or_default());
+                pair.base.name = pair.head.name;
+                self.pairs.push(pair);
+            }
+        }
+        lone.map(|all| all.into_iter().flatten().collect())
     }
 }
 
@@ -91,56 +169,6 @@ fn stands_in_for_a_build(manifests: Sides<&Manifests>, side: Side, id: ObjectId)
     readers.peek().is_some() && readers.all(Built::has_output)
 }
 
-/// By name; then a target that went with the one most like it that came; then each of the others with nothing.
-fn pair<'a>(
-    manifests: Sides<&Manifests>,
-    mut divisions: Sides<Vec<TargetSpec<'a>>>,
-) -> Vec<Sides<TargetSpec<'a>>> {
-    let mut rest = Sides::from_fn(|side| {
-        (divisions[side].pop_if(|last| last.name.is_none())).unwrap_or_default()
-    });
-    let mut lone = divisions
-        .map(|all| BTreeMap::from_iter(all.into_iter().map(|it| ((!it.is_declared, it.name), it))));
-    let mut pairs = Vec::new();
-    for (key, head) in std::mem::take(&mut lone.head) {
-        match lone.base.remove(&key) {
-            Some(base) => pairs.push(Sides { base, head }),
-            None => drop(lone.head.insert(key, head)),
-        }
-    }
-
-    // What is left over has not come to any cluster, nor gone from one.
-    for side in Side::BOTH {
-        lone[side].retain(|_, division| !division.is_left_over(manifests[side]));
-    }
-    let mut lone = lone.map(|left| Vec::from_iter(left.into_values().map(Some)));
-    for positions in by_likeness(manifests, lone.each()) {
-        if Side::BOTH
-            .iter()
-            .all(|side| lone[*side][positions[*side]].is_some())
-        {
-            let mut pair =
-                Sides::from_fn(|side| lone[side][positions[side]].take().unwrap_or_default());
-            pair.base.name = pair.head.name;
-            pairs.push(pair);
-        }
-    }
-
-    for side in Side::BOTH {
-        let loose = FxHashSet::from_iter(identities(manifests[side.other()], &rest[side.other()]));
-        for division in std::mem::take(&mut lone[side]).into_iter().flatten() {
-            // A folder that gains or loses its kustomization holds the same objects as before.
-            if identities(manifests[side], &division).any(|it| loose.contains(&it)) {
-                rest[side].builds.extend(division.builds);
-            } else {
-                pairs.push(beside_nothing(side, division));
-            }
-        }
-    }
-    pairs.push(rest);
-    pairs
-}
-
 fn beside_nothing(side: Side, division: TargetSpec) -> Sides<TargetSpec> {
     let mut pair = Sides::from_fn(|_| TargetSpec {
         builds: Vec::new(),
@@ -170,26 +198,23 @@ fn telling<'m>(
 }
 
 /// The positions of each two divisions that share an object, those with the most objects unchanged first.
-fn by_likeness(
-    manifests: Sides<&Manifests>,
-    lone: Sides<&Vec<Option<TargetSpec>>>,
-) -> Vec<Sides<usize>> {
-    let objects_of = |side: Side| {
-        let numbered = lone[side].iter().flatten().enumerate();
-        numbered.flat_map(move |(at, it)| telling(manifests[side], it).map(move |it| (at, it)))
-    };
+fn by_likeness(manifests: Sides<&Manifests>, lone: Sides<&Vec<TargetSpec>>) -> Vec<Sides<usize>> {
     let mut earlier = FxHashMap::<_, Vec<_>>::default();
-    for (at, object) in objects_of(Side::Base) {
-        let copies = earlier.entry(object.identity()).or_default();
-        copies.push((at, object.root.data()));
+    for (base, division) in lone.base.iter().enumerate() {
+        for object in telling(manifests.base, division) {
+            let copies = earlier.entry(object.identity()).or_default();
+            copies.push((base, object.root.data()));
+        }
     }
     let mut likeness = BTreeMap::<_, (usize, usize)>::new();
-    for (head, object) in objects_of(Side::Head) {
-        let data = object.root.data();
-        for (base, before) in earlier.get(&object.identity()).into_iter().flatten() {
-            let (unchanged, shared) = likeness.entry((*base, head)).or_default();
-            *unchanged += usize::from(*before == data);
-            *shared += 1;
+    for (head, division) in lone.head.iter().enumerate() {
+        for object in telling(manifests.head, division) {
+            let data = object.root.data();
+            for (base, before) in earlier.get(&object.identity()).into_iter().flatten() {
+                let (unchanged, shared) = likeness.entry((*base, head)).or_default();
+                *unchanged += usize::from(*before == data);
+                *shared += 1;
+            }
         }
     }
     let mut ranked = Vec::from_iter(likeness);

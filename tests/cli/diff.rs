@@ -3,6 +3,8 @@
 use serde_json::Value;
 
 use crate::objects::{MAIN, OPEN_POLICY, example};
+use crate::support::deployed::deployment;
+use crate::support::gitops::kustomization;
 use crate::support::{Sandbox, each, text};
 
 /// The result for one edit of the example.
@@ -363,4 +365,35 @@ fn every_restart_is_named_however_many_there_are() {
         15,
         "{report}"
     );
+}
+
+#[test]
+fn a_left_over_target_that_comes_or_goes_is_set_apart_in_one_line() {
+    let sandbox = Sandbox::repository(&[
+        (
+            "clusters/prod/apps.yaml",
+            &kustomization("apps", "apps", ""),
+        ),
+        ("apps/web.yaml", &deployment("web", "web")),
+    ]);
+    sandbox.bootstrap("clusters/prod");
+    sandbox.commit();
+    sandbox.write("spare/kustomization.yaml", "resources: [cart.yaml]\n");
+    sandbox.write("spare/cart.yaml", deployment("cart", "cart"));
+    let run = sandbox
+        .strew(&["diff", "HEAD"])
+        .prints("No effect on placement.");
+    run.prints("Left over, as nothing deploys them: 1 target new (spare).");
+    sandbox.commit();
+
+    std::fs::rename(sandbox.path("spare"), sandbox.path("extra")).unwrap();
+    sandbox.edit("extra/cart.yaml", "replicas: 3", "replicas: 2");
+    sandbox
+        .strew(&["diff", "HEAD", "--fail-on", "weaker"])
+        .expect(1);
+
+    std::fs::remove_dir_all(sandbox.path("extra")).unwrap();
+    sandbox
+        .strew(&["diff", "HEAD", "--format", "markdown"])
+        .prints("1 target gone");
 }

@@ -8,7 +8,7 @@ use super::coverage;
 use super::markdown::{escape, fenced};
 use super::terminal::line;
 use crate::diff::Impact;
-use crate::wording::count;
+use crate::wording::{count, list};
 
 /// A pull request comment may be 65,536 characters.
 const COMMENT_BYTES: usize = 65_000;
@@ -107,12 +107,34 @@ fn verdict(sections: &[Section]) -> String {
     verdict + "."
 }
 
+/// One line for the targets that come or go and that nothing deploys.
+fn left_over(impact: &Impact) -> Option<String> {
+    let mut parts = Vec::new();
+    for (names, how) in [
+        (&impact.left_over_added, "new"),
+        (&impact.left_over_removed, "gone"),
+    ] {
+        if !names.is_empty() {
+            parts.push(format!(
+                "{} {how} ({})",
+                count(names.len(), "target"),
+                list(names)
+            ));
+        }
+    }
+    (!parts.is_empty())
+        .then(|| format!("Left over, as nothing deploys them: {}.", parts.join("; ")))
+}
+
 pub fn text(impact: &Impact) -> String {
     let sections = sections::of(impact);
     let mut out = verdict(&sections) + "\n";
     for section in sections {
         out += &format!("\n{}\n", section.title);
         out.extend(section.items.iter().map(|item| item.text(section.layout)));
+    }
+    if let Some(text) = left_over(impact) {
+        out += &format!("\n{}\n", line(&text));
     }
     if !impact.coverage.gaps.is_empty() {
         out += &format!("\n{}", coverage::text(&impact.coverage, false));
@@ -124,6 +146,9 @@ pub fn markdown(impact: &Impact) -> String {
     const CLOSING_BYTES: usize = 200;
     let sections = sections::of(impact);
     let mut out = format!("### strew diff\n\n**{}**\n", verdict(&sections));
+    if let Some(text) = left_over(impact) {
+        out += &format!("\n{}\n", escape(&text));
+    }
     let mut left_out = 0;
     for (position, section) in sections.iter().enumerate() {
         let later = sections.len() - position - 1;
