@@ -6,14 +6,14 @@ use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Impact, Sides, TargetPair};
+use super::{EffectGate, Impact, Sides, TargetPair};
 use crate::kube::ObjectId;
 use crate::model::Model;
-use crate::systems::System;
 use crate::systems::bindy::dns::{Lookup, Name, Record, Rtype, Zone, distinct, name, type_name};
 use crate::systems::bindy::spec::Signing;
 use crate::systems::bindy::zones::{DnsZone, ServerId, SigningPolicy, WrittenZone};
 use crate::systems::bindy::{Fleet, Server};
+use crate::systems::{Kind, System};
 
 /// The records of one name and type.
 #[derive(Serialize, JsonSchema)]
@@ -209,10 +209,14 @@ impl<'a> ZoneSide<'a> {
 /// `broken` are the objects with errors that stop `render`. `impact` must have the restarts already.
 pub(super) fn compare(scope: &TargetPair, broken: &Sides<BTreeSet<ObjectId>>, impact: &mut Impact) {
     let models = scope.models.each();
-    if scope.blind.bindy || models.both().iter().all(|model| model.zones.is_empty()) {
+    if scope.blind.bindy {
         return;
     }
-    not_compiled(models, impact);
+    not_read(scope, impact);
+    if models.both().iter().all(|model| model.zones.is_empty()) {
+        return;
+    }
+    not_compiled(scope, impact);
     let sides = (models.zip(scope.pairing.0.each()).zip(broken.each()))
         .map(|((model, folders), broken)| ZoneSide::new(model, folders, broken));
     let apexes: BTreeSet<_> = sides
@@ -247,21 +251,26 @@ pub(super) fn compare(scope: &TargetPair, broken: &Sides<BTreeSet<ObjectId>>, im
 }
 
 /// Nothing serves such objects here, but an operator that the configuration does not mention may.
-fn not_compiled(models: Sides<&Model>, impact: &mut Impact) {
-    let options = &models.head.config.bindy;
-    if options.compiles() || !options.generates() {
-        return;
+fn not_compiled(scope: &TargetPair, impact: &mut Impact) {
+    let options = &scope.models.head.config.bindy;
+    if options.generates()
+        && !options.compiles()
+        && scope.changes_any(|object| object.kind.system() == System::Zones)
+    {
+        let why = "nothing serves them without `--compile-zones` or `--bindy operator`";
+        impact.cannot("the answers of DNSZones", why);
     }
-    let objects = models.map(|model| {
-        let all = model.target.objects();
-        let ours = all.filter(|(_, object)| object.kind.system() == System::Zones);
-        BTreeSet::from_iter(ours.map(|(_, object)| object.root.data().to_string()))
-    });
-    if objects.base != objects.head {
-        impact.cannot(
-            "the answers of DNSZones",
-            "nothing serves them without `--compile-zones` or `--bindy operator`",
-        );
+}
+
+/// Declarations that cannot be read may name the zone in any ConfigMap.
+fn not_read(scope: &TargetPair, impact: &mut Impact) {
+    let models = scope.models.each().both();
+    let is_unread = models
+        .iter()
+        .any(|model| !model.zones.written.with_placeholder.is_empty());
+    if is_unread && scope.changes_any(|object| object.kind == Kind::ConfigMap) {
+        let why = "their declarations hold a `${...}` whose value is not known; give it under `build.variables` in strew.yaml";
+        impact.cannot_tell(&[EffectGate::Dns], "the answers of hand-written zones", why);
     }
 }
 

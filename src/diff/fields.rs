@@ -5,14 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value as Json;
 
 use super::Sides;
-use crate::kube::placement::{self, Bearing, Evidence};
+use crate::kube::placement::{self, Bearing, Evidence, PlacementField};
 use crate::manifests::Object;
 use crate::systems::Kind;
 use crate::yaml::{Node, Path, path};
 
 /// By a route that names each list item after its `name`, so that it is the same wherever the item stands.
 #[derive(Default)]
-pub(super) struct NamedFields(BTreeMap<String, FieldValue>);
+pub(super) struct NamedFields {
+    by_route: BTreeMap<String, FieldValue>,
+    is_of_unknown_kind: bool,
+}
 
 pub(super) struct FieldValue {
     pub path: Path,
@@ -45,15 +48,18 @@ pub(super) fn is_surroundings(kind: Kind) -> bool {
 }
 
 pub(super) fn of(object: &Object) -> NamedFields {
-    let mut fields = NamedFields::default();
+    let mut fields = NamedFields {
+        by_route: BTreeMap::new(),
+        is_of_unknown_kind: object.kind == Kind::Other,
+    };
     let root = &object.root;
+    fields.search(
+        &root["metadata"]["annotations"],
+        &path!["metadata", "annotations"],
+        "annotations",
+    );
     if !is_all_placement(object.kind) {
-        // In a kind that strew does not know, a name such as `selector` or `count` tells nothing.
-        let least = match object.kind {
-            Kind::Other => Evidence::Placement,
-            _ => Evidence::None,
-        };
-        fields.search(&root["spec"], &path!["spec"], "spec", least);
+        fields.search(&root["spec"], &path!["spec"], "spec");
         return fields;
     }
     for entry in root.entries() {
@@ -77,10 +83,16 @@ pub(super) fn of(object: &Object) -> NamedFields {
 impl NamedFields {
     /// Each field that differs, on the sides that have it.
     pub fn differences(fields: Sides<&Self>) -> Vec<Sides<Option<&FieldValue>>> {
-        let routes = BTreeSet::from_iter(fields.base.0.keys().chain(fields.head.0.keys()));
+        let routes = BTreeSet::from_iter(
+            fields
+                .base
+                .by_route
+                .keys()
+                .chain(fields.head.by_route.keys()),
+        );
         let pairs = routes
             .into_iter()
-            .map(|route| fields.map(|all| all.0.get(route)));
+            .map(|route| fields.map(|all| all.by_route.get(route)));
         pairs
             .filter(|pair| pair.map(|field| field.map(|field| &field.value)).differ())
             .collect()
@@ -94,8 +106,8 @@ impl NamedFields {
 
     fn add(&mut self, route: String, path: Path, bearing: Option<Bearing>, node: &Node) {
         let value = canonical(node.data());
-        if !value.is_null() && !is_default(path.field(), &value) {
-            self.0.insert(
+        if !value.is_null() && (self.is_of_unknown_kind || !is_default(path.field(), &value)) {
+            self.by_route.insert(
                 route,
                 FieldValue {
                     path,
@@ -106,20 +118,47 @@ impl NamedFields {
         }
     }
 
-    fn search(&mut self, node: &Node, at: &Path, route: &str, least: Evidence) {
+    fn search(&mut self, node: &Node, at: &Path, route: &str) {
         for entry in node.entries() {
             let key = entry.key.as_str();
             let (path, route) = (at.then(key), format!("{route}.{key}"));
-            match placement::field(key).filter(|field| field.evidence >= least) {
+            match placement::field(key).filter(|field| self.counts(field, &entry.value)) {
                 // Which labels count depends on the selectors, so those are compared on the Pod sets.
                 Some(field) if field.name == "labels" => {}
                 Some(field) => self.add(route, path, Some(field.bears_on), &entry.value),
-                None => self.search(&entry.value, &path, &route, least),
+                None if key == "resources" && !self.is_of_unknown_kind => {
+                    self.add_implied_requests(&entry.value, &path, &route);
+                    self.search(&entry.value, &path, &route);
+                }
+                None => self.search(&entry.value, &path, &route),
             }
         }
         for (index, item) in node.items().iter().enumerate() {
             let name = item["name"].scalar().unwrap_or_else(|| index.to_string());
-            self.search(item, &at.then(index), &format!("{route}[{name}]"), least);
+            self.search(item, &at.then(index), &format!("{route}[{name}]"));
+        }
+    }
+
+    /// In a kind that strew does not know, a name such as `selector` tells nothing, and `instances` only with a number.
+    fn counts(&self, field: &PlacementField, value: &Node) -> bool {
+        !self.is_of_unknown_kind
+            || field.evidence >= Evidence::Placement
+            || (field.bears_on == Bearing::Count && value.int().is_some())
+    }
+
+    /// A limit is also the request, where none is written.
+    fn add_implied_requests(&mut self, resources: &Node, at: &Path, route: &str) {
+        for limit in resources["limits"].entries() {
+            let name = limit.key.as_str();
+            if resources["requests"][name].is_null() {
+                let path = at.then("limits").then(name);
+                self.add(
+                    format!("{route}.limits.{name}"),
+                    path,
+                    Some(Bearing::Nodes),
+                    &limit.value,
+                );
+            }
         }
     }
 }
@@ -162,7 +201,7 @@ fn is_default(field: &str, value: &Json) -> bool {
         "podManagementPolicy" => *value == "OrderedReady",
         "schedulerName" => *value == "default-scheduler",
         "minReadySeconds" => *value == 0,
-        "hostNetwork" => *value == false,
+        "hostNetwork" | "paused" => *value == false,
         _ => *value == "",
     }
 }

@@ -105,7 +105,11 @@ fn generate<T: Send>(
 fn unknown_sources(scope: &TargetPair, broken: &Broken, impact: &mut Impact) -> BTreeSet<Named> {
     let mut unknown = BTreeSet::new();
     let has_fault = broken.each().both().iter().any(|ids| !ids.is_empty());
-    let gates = match has_fault && sources_differ(scope) {
+    // An old fault fails no gate, unless the change touches an object that others are generated from.
+    let gates = match has_fault
+        && scope
+            .changes_any(|object| object.kind.is_ours() && object.meant_for() != System::Cellcast)
+    {
         true => EffectGate::OF_NAMESERVERS,
         false => &[],
     };
@@ -128,17 +132,6 @@ fn unknown_sources(scope: &TargetPair, broken: &Broken, impact: &mut Impact) -> 
         }
     }
     unknown
-}
-
-/// Whether the change touches an object that others are generated from. An old fault in one fails no gate otherwise.
-fn sources_differ(scope: &TargetPair) -> bool {
-    let sources = scope.models.each().map(|model| {
-        let objects = model.target.objects().map(|(_, object)| object);
-        let ours = objects
-            .filter(|object| object.kind.is_ours() && object.meant_for() != System::Cellcast);
-        BTreeSet::from_iter(ours.map(|object| object.root.data().to_string()))
-    });
-    sources.differ()
 }
 
 /// Only digests are kept for this, which bounds the memory.

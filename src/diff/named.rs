@@ -1,6 +1,6 @@
 //! The name by which an object is the same on both sides.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use schemars::JsonSchema;
@@ -68,6 +68,15 @@ impl<'a> TargetPair<'a> {
             api_version: object.group().into(),
             ..self.name_of(side, id, &object.root)
         }
+    }
+
+    /// Whether the change touches any of the wanted objects.
+    pub(super) fn changes_any(&self, wanted: impl Fn(&Object) -> bool) -> bool {
+        let contents = self.models.each().map(|model| {
+            let objects = model.target.objects().filter(|(_, object)| wanted(object));
+            BTreeSet::from_iter(objects.map(|(_, object)| object.root.data().to_string()))
+        });
+        contents.differ()
     }
 
     /// The wanted objects that both sides have, each under its name after the change.

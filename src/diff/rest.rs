@@ -171,12 +171,19 @@ impl<'a> Rest<'a> {
     }
 
     /// One that holds a rule is a gap, and one that asks for a build is judged by that.
-    fn report_unknown_kind(&self, id: ObjectId, fields: Sides<&NamedFields>, impact: &mut Impact) {
-        let manifests = self.manifests().head;
+    fn may_be_unknown_workload(&self, side: Side, id: ObjectId) -> bool {
+        let manifests = self.manifests()[side];
         let object = &manifests[id];
-        if !object.pieces.is_empty() || manifests.fate_as_input(id) != BuildStatus::Loose {
+        object.kind == Kind::Other
+            && object.pieces.is_empty()
+            && manifests.fate_as_input(id) == BuildStatus::Loose
+    }
+
+    fn report_unknown_kind(&self, id: ObjectId, fields: Sides<&NamedFields>, impact: &mut Impact) {
+        if !self.may_be_unknown_workload(Side::Head, id) {
             return;
         }
+        let object = &self.manifests().head[id];
         let differences = NamedFields::differences(fields).into_iter();
         let changed = differences.filter_map(|versions| versions.head.or(versions.base));
         let names =
@@ -195,7 +202,8 @@ impl<'a> Rest<'a> {
     fn report_lone(&self, side: Side, id: ObjectId, impact: &mut Impact) {
         let kind = self.manifests()[side][id].kind;
         let is_lost_claim = kind == Kind::PersistentVolumeClaim && side == Side::Base;
-        if fields::is_all_placement(kind) || is_lost_claim {
+        if fields::is_all_placement(kind) || is_lost_claim || self.may_be_unknown_workload(side, id)
+        {
             self.push_lone(side, id, "it", impact);
         }
     }

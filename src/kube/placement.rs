@@ -66,6 +66,7 @@ pub static FIELDS: &[PlacementField] = &[
     telling("maxReplicaCount", Count),
     common("parallelism", Count),
     common("scaleTargetRef", Count),
+    common("autoscaling.keda.sh/paused-replicas", Count),
     telling("nodeAffinity", Nodes),
     common("nodeName", Nodes),
     telling("priorityClassName", Nodes),
@@ -81,6 +82,14 @@ pub static FIELDS: &[PlacementField] = &[
     common("storageClassName", Nodes),
     common("taints", Nodes),
     common("requirements", Nodes),
+    common("overhead", Nodes),
+    common("preemptionPolicy", Nodes),
+    common("volumeName", Nodes),
+    common("scheduler.alpha.kubernetes.io/node-selector", Nodes),
+    common("scheduler.alpha.kubernetes.io/defaultTolerations", Nodes),
+    common("openshift.io/node-selector", Nodes),
+    common("storageclass.kubernetes.io/is-default-class", Nodes),
+    common("paused", Rollout),
     common("strategy", Rollout),
     telling("updateStrategy", Rollout),
     telling("maxSurge", Rollout),
@@ -92,6 +101,8 @@ pub static FIELDS: &[PlacementField] = &[
     telling("unhealthyPodEvictionPolicy", Eviction),
     telling("disruption", Eviction),
     telling("pdb", Eviction),
+    common("karpenter.sh/do-not-disrupt", Eviction),
+    common("cluster-autoscaler.kubernetes.io/safe-to-evict", Eviction),
 ];
 
 const fn rule(name: &'static str, bears_on: Bearing) -> PlacementField {

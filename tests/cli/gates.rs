@@ -311,3 +311,53 @@ fn a_new_version_of_a_source_that_is_not_at_hand_is_not_computed() {
     let entries = each(&result["notComputed"]).map(|entry| text(&entry["what"]));
     assert_eq!(Vec::from_iter(entries), ["the change to source.yaml"]);
 }
+
+#[test]
+fn scaling_to_zero_is_weaker_and_no_removal() {
+    let sandbox = web();
+    sandbox.edit("web.yaml", "replicas: 3", "replicas: 0");
+    let run = sandbox
+        .strew(WEAKER)
+        .expect(1)
+        .prints("Pods 3 to 0")
+        .prints("web.yaml:6");
+    assert!(!run.stdout.contains("removed"), "{}", run.stdout);
+}
+
+#[test]
+fn a_count_in_an_unknown_kind_is_listed_when_new_and_not_computed_when_changed() {
+    let sandbox = web();
+    sandbox.write(
+        "db.yaml",
+        object("example.io/v1", "Database", "db", "instances: 3"),
+    );
+    sandbox.strew(WEAKER).expect(0).prints("added: Database/db");
+    sandbox.commit();
+    sandbox.edit("db.yaml", "instances: 3", "instances: 1");
+    sandbox
+        .strew(WEAKER)
+        .expect(1)
+        .prints("the change to `instances`");
+}
+
+#[test]
+fn a_limit_counts_only_where_it_stands_for_the_request() {
+    let sandbox = web();
+    let resources =
+        "main:1\n          resources: {requests: {cpu: 1}, limits: {cpu: 2, memory: 1Gi}}";
+    sandbox.edit("web.yaml", "main:1", resources);
+    sandbox.commit();
+    sandbox.edit("web.yaml", "cpu: 2", "cpu: 4");
+    sandbox.strew(WEAKER).prints("No effect");
+    sandbox.edit("web.yaml", "1Gi", "64Gi");
+    sandbox.strew(WEAKER).prints("`memory` changed");
+}
+
+#[test]
+fn the_node_selector_of_a_namespace_is_placement() {
+    let namespace = "apiVersion: v1\nkind: Namespace\nmetadata:\n  name: shop\n";
+    let sandbox = Sandbox::repository(&[("shop.yaml", namespace)]);
+    let selector = "  annotations: {scheduler.alpha.kubernetes.io/node-selector: disk=ssd}\n";
+    sandbox.write("shop.yaml", [namespace, selector].concat());
+    sandbox.strew(WEAKER).prints("node-selector` is added");
+}

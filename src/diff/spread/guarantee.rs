@@ -50,6 +50,17 @@ impl Guarantee {
         })
     }
 
+    pub(super) fn without_pods(self) -> Self {
+        Self {
+            pods: 0,
+            most_in_one_domain: 0,
+            survivors: 0,
+            recovered: 0,
+            pending: 0,
+            ..self
+        }
+    }
+
     /// Over the zones, a change that leaves all else as it was is judged by the Pods that come back. Where more
     /// survive, fewer coming back is only the price of a hard rule.
     pub(super) fn against(self, before: Self, key: &str) -> Option<StrengthChange> {

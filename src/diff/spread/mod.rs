@@ -94,14 +94,8 @@ pub(super) fn compare(scope: &TargetPair, broken: &Broken, rest: &mut Rest, impa
                     impact,
                 ),
                 (Side::Base, Some(_)) => {}
-                (_, None) => {
-                    if let Some(change) = comparison.lone(side, members) {
-                        for at in members {
-                            rest.explain(side, comparison.set(side, *at).at.object, None);
-                        }
-                        impact.workloads.push(change);
-                    }
-                }
+                (Side::Base, None) if comparison.scaled_to_zero(members, rest, impact) => {}
+                (_, None) => comparison.lone(side, members, rest, impact),
             }
         }
     }
@@ -267,8 +261,7 @@ impl<'a> Comparison<'a> {
             // What changed is then no input of the search, and is listed by itself.
             [Err(before), Err(after)] if before == after && !group.is_placed_anew => return,
             [Err(why), _] | [_, Err(why)] => {
-                let what = format!("the spread of {} over {key}", list(&workloads));
-                return impact.cannot_tell(&[EffectGate::Weaker], what, why);
+                return cannot_tell_spread(&workloads, key, why, impact);
             }
         };
         let Some(change) = after.against(before, key) else {
@@ -295,8 +288,56 @@ impl<'a> Comparison<'a> {
         });
     }
 
+    /// Reports a group of the base whose workloads all stay, with no Pods. Returns whether it is one.
+    fn scaled_to_zero(&self, members: &[usize], rest: &mut Rest, impact: &mut Impact) -> bool {
+        let later = &self.scope.models.head.pods;
+        let twins: Option<Vec<_>> = members
+            .iter()
+            .map(|at| {
+                later
+                    .iter()
+                    .filter(|set| set.replicas == 0)
+                    .find(|set| self.scope.key_of(Side::Head, set) == self.key(Side::Base, *at))
+            })
+            .collect();
+        let Some(twins) = twins.filter(|_| WorstCase::is_of_interest(&self.censuses.base, members))
+        else {
+            return false;
+        };
+        let (namespace, workloads) = self.names(Side::Base, members);
+        let sets = Vec::from_iter(members.iter().map(|at| self.set(Side::Base, *at)));
+        let topology = self.scope.models.base.topology(&sets, ZONE);
+        match self.measure(Side::Base, members, &topology) {
+            Ok(before) => {
+                for set in &twins {
+                    rest.explain(Side::Head, set.at.object, Some(Bearing::Count));
+                }
+                impact.spread.push(SpreadChange {
+                    change: StrengthChange::Weaker,
+                    namespace,
+                    workloads,
+                    topology_key: ZONE.into(),
+                    before,
+                    after: before.without_pods(),
+                    assumed_domains: topology.named_domains().map(<[_]>::len),
+                    cause: cause::of_change(
+                        self.scope,
+                        Sides {
+                            base: &sets,
+                            head: &twins,
+                        },
+                        ZONE,
+                    ),
+                    target: self.target(Side::Base, members),
+                });
+            }
+            Err(why) => cannot_tell_spread(&workloads, ZONE, why, impact),
+        }
+        true
+    }
+
     /// A group that only this side has.
-    fn lone(&self, side: Side, members: &[usize]) -> Option<WorkloadChange> {
+    fn lone(&self, side: Side, members: &[usize], rest: &mut Rest, impact: &mut Impact) {
         let pods = members.iter().map(|at| self.set(side, *at).replicas).sum();
         let (first, sets) = (self.set(side, members[0]), self.involved(side, members));
         // Where the other side could not be rendered, a generated set may only seem to be missing from it.
@@ -307,7 +348,10 @@ impl<'a> Comparison<'a> {
             || may_be_there
             || self.is_unknown(side, &sets)
         {
-            return None;
+            return;
+        }
+        for at in members {
+            rest.explain(side, self.set(side, *at).at.object, None);
         }
         let (change, what) = match side {
             Side::Base => (ChangeKind::Removed, "it is removed"),
@@ -317,7 +361,7 @@ impl<'a> Comparison<'a> {
         let model = &self.scope.models[side];
         let topology = model.topology(&model.sets(members), ZONE);
         let (namespace, workloads) = self.names(side, members);
-        Some(WorkloadChange {
+        impact.workloads.push(WorkloadChange {
             change,
             namespace,
             workloads,
@@ -326,8 +370,13 @@ impl<'a> Comparison<'a> {
             assumed_domains: topology.named_domains().map(<[_]>::len),
             cause: Cause::at(self.scope.tracers, side, &name_at, what.into()),
             target: self.target(side, members),
-        })
+        });
     }
+}
+
+fn cannot_tell_spread(workloads: &[String], key: &str, why: String, impact: &mut Impact) {
+    let what = format!("the spread of {} over {key}", list(workloads));
+    impact.cannot_tell(&[EffectGate::Weaker], what, why);
 }
 
 /// The zone, and every other key that some rule spreads over.
