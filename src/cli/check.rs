@@ -14,7 +14,6 @@ use crate::lint::{Diagnostic, LintResult, Project, Suppression};
 use crate::parallel;
 use crate::report::json::CheckResult;
 use crate::report::{self, excerpt, github, markdown, sarif};
-use crate::rules::Severity;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -119,12 +118,8 @@ pub fn draw(project: &Project, findings: &[&Diagnostic], colour: bool) -> String
 }
 
 impl Args {
-    fn is_of_interest(&self, finding: &Diagnostic) -> bool {
-        (self.pedantic || finding.severity > Severity::Note) && self.rules.includes(finding.rule)
-    }
-
     fn shows(&self, finding: &Diagnostic) -> bool {
-        !finding.suppressed && self.is_of_interest(finding)
+        self.rules.shows(finding, self.pedantic)
     }
 
     fn shown<'a>(&self, verdict: &'a LintResult) -> Vec<&'a Diagnostic> {
@@ -181,7 +176,7 @@ impl Args {
         Checker {
             input: &self.input,
             suppression,
-            wants_notes: self.pedantic,
+            wants_notes: self.rules.wants_notes(self.pedantic),
         }
     }
 
@@ -195,9 +190,10 @@ impl Args {
     /// Writes the files first, so that nothing is printed if one of them cannot be written.
     fn report(&self, judged: &JudgedRevision) -> Result<()> {
         let (project, verdict) = (&judged.workspace.project, &judged.verdict);
-        let is_silenced =
-            |finding: &&Diagnostic| finding.suppressed && self.is_of_interest(finding);
-        let suppressed = verdict.findings.iter().filter(is_silenced).count();
+        let silenced = verdict.findings.iter().filter(|finding| finding.suppressed);
+        let suppressed = silenced
+            .filter(|finding| self.rules.includes(finding, self.pedantic))
+            .count();
         let coverage = judged.coverage.clone();
         let result = CheckResult::new(project, &self.shown(verdict), suppressed, coverage);
 
@@ -246,9 +242,9 @@ impl Args {
                     &self.shown(&judged.verdict),
                     colour,
                 );
-                let has_only_gaps_to_show = excerpts.is_empty() && self.fails(judged);
-                if console::is_quiet() && !has_only_gaps_to_show {
-                    return excerpts;
+                let gaps = report::coverage::text(&result.coverage, self.pedantic);
+                if console::is_quiet() {
+                    return excerpts + &gaps;
                 }
                 let since = match &self.since {
                     Some(revision) => {
@@ -256,7 +252,6 @@ impl Args {
                     }
                     None => String::new(),
                 };
-                let gaps = report::coverage::text(&result.coverage, self.pedantic);
                 format!("{excerpts}{}{since}\n{gaps}", result.summary)
             }
             CheckFormat::Json => report::pretty(result),

@@ -24,7 +24,7 @@ pub struct Args {
     /// Files or folders to compare [default: .]
     #[arg(last = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// The same as HEAD
+    /// The revision after the change, in place of the second argument
     #[arg(long, value_name = "REV", conflicts_with = "staged")]
     rev: Option<String>,
     /// Compare with what is staged

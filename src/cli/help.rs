@@ -83,7 +83,7 @@ fn with_example(command: Command) -> Command {
         .find(|(name, _)| *name == command.get_name())
     {
         Some((_, lines)) => {
-            command.after_long_help(format!("Example:\n  {}", lines.replace('\n', "\n  ")))
+            command.after_help(format!("Example:\n  {}", lines.replace('\n', "\n  ")))
         }
         None => command,
     }

@@ -34,7 +34,7 @@ pub struct Args {
 #[derive(clap::Args, Default)]
 #[group(skip)]
 pub struct BuildFlags {
-    /// Judge only this target: one in strew.yaml, or one that `strew targets` lists
+    /// Take only this target: one in strew.yaml, or one that `strew targets` lists
     #[arg(long, value_name = "NAME")]
     pub target: Option<String>,
     /// Run neither kustomize nor Helm; what needs them is a gap

@@ -44,7 +44,7 @@ use crate::severity::FailOn;
 struct Cli {
     #[command(subcommand)]
     command: Option<StrewCommand>,
-    /// Print results, warnings and errors, but no summary or progress
+    /// Print results, gaps, warnings and errors, but no summary or progress
     #[arg(long, short, global = true, conflicts_with = "verbose")]
     quiet: bool,
     /// When to use colour; `auto` heeds the terminal, NO_COLOR and CLICOLOR_FORCE
@@ -59,7 +59,7 @@ struct Cli {
 enum StrewCommand {
     /// Find the mistakes in placement and in policies, and say what was not judged
     Check(check::Args),
-    /// Print the objects that Bindy objects stand for
+    /// Generate the nameservers that Bindy objects describe
     Render(render::Args),
     /// Check, then render, from standard input to standard output: for Helm, kustomize and Argo CD
     PostRender(post_render::Args),

@@ -1,6 +1,7 @@
 //! `--select` and `--ignore`
 
-use crate::rules::{self, Rule};
+use crate::lint::Diagnostic;
+use crate::rules::{self, Rule, Severity};
 use crate::wording::{did_you_mean, nearest};
 
 #[derive(clap::Args)]
@@ -15,10 +16,24 @@ pub struct RuleSelection {
 }
 
 impl RuleSelection {
-    pub fn includes(&self, rule: &Rule) -> bool {
+    /// A note counts only with `--pedantic`, or if `--select` gives its rule's whole name.
+    pub fn includes(&self, finding: &Diagnostic, pedantic: bool) -> bool {
+        let rule = finding.rule;
+        let is_named = self.select.iter().any(|word| word == rule.name);
         let is_selected =
             self.select.is_empty() || self.select.iter().any(|word| stands_for(word, rule));
-        is_selected && !self.ignore.iter().any(|word| stands_for(word, rule))
+        (pedantic || is_named || finding.severity > Severity::Note)
+            && is_selected
+            && !self.ignore.iter().any(|word| stands_for(word, rule))
+    }
+
+    pub fn shows(&self, finding: &Diagnostic, pedantic: bool) -> bool {
+        !finding.suppressed && self.includes(finding, pedantic)
+    }
+
+    /// Whether any note can be shown.
+    pub fn wants_notes(&self, pedantic: bool) -> bool {
+        pedantic || self.select.iter().any(|word| rules::find(word).is_some())
     }
 }
 

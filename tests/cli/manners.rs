@@ -86,3 +86,24 @@ fn help_fits_groups_its_flags_and_has_an_example() {
         assert_eq!(help.contains("--no-sidecar"), generates, "{help}");
     }
 }
+
+#[test]
+fn quiet_still_says_what_was_not_judged() {
+    let sandbox = Sandbox::with(&[("web.yaml", &deployment("web", "${APP}"))]);
+    let run = sandbox
+        .strew(&["check", "-q"])
+        .expect(0)
+        .prints("Not judged");
+    assert!(!run.stdout.contains("No findings"), "{}", run.stdout);
+}
+
+#[test]
+fn a_note_is_shown_if_its_rule_is_selected_by_name() {
+    let sandbox = Sandbox::new();
+    sandbox.copy("fixtures/spread/rollout-skew.yaml", "kiosk.yaml");
+    assert_eq!(sandbox.findings(&["--select", "spread-"]), [""; 0]);
+    assert_eq!(
+        sandbox.findings(&["--select", "spread-rollout-skew"]).len(),
+        1
+    );
+}

@@ -17,7 +17,7 @@ use super::{Outcome, input};
 use crate::failure::{Failure, Result};
 use crate::lint::{Diagnostic, LintResult};
 use crate::report::editor::{ColumnUnit, EditorClient, escape_uris, path_of};
-use crate::rules::Severity;
+
 use crate::workspace::Workspace;
 use session::EditorSession;
 
@@ -43,9 +43,7 @@ struct JudgedTree {
 
 impl Args {
     fn shows(&self, finding: &Diagnostic) -> bool {
-        !finding.suppressed
-            && (self.pedantic || finding.severity > Severity::Note)
-            && self.rules.includes(finding.rule)
+        self.rules.shows(finding, self.pedantic)
     }
 }
 

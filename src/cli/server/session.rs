@@ -176,7 +176,10 @@ impl<'a> EditorSession<'a> {
         if self.inbox.has_edit() {
             return Ok(None);
         }
-        let result = workspace.check(Suppression::Audited, self.args.pedantic);
+        let result = workspace.check(
+            Suppression::Audited,
+            self.args.rules.wants_notes(self.args.pedantic),
+        );
         if self.inbox.has_edit() {
             return Ok(None);
         }
