@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Diagnostic;
 use crate::kube::ObjectId;
-use crate::rules::{Finding, Severity};
+use crate::rules::{Finding, Links, Severity};
 use crate::schema::ViolationKind;
 
 pub(super) fn without_explained(findings: Vec<Diagnostic>) -> Vec<Diagnostic> {
@@ -24,30 +24,47 @@ pub(super) fn without_explained(findings: Vec<Diagnostic>) -> Vec<Diagnostic> {
             objects_of(effect).filter_map(|object| causes.get(&(effect.targets.first(), object)));
         is_explained.push(near.flatten().any(|cause| explains(cause, effect)));
     }
-    let judged = findings.into_iter().zip(is_explained);
-    let kept = judged.filter(|(_, is_explained)| !is_explained);
-    let mut kept = kept.map(|(finding, _)| finding).collect();
+    let mut kept = unexplained(findings, is_explained);
     drop_explained_refusals(&mut kept);
     kept
 }
 
 /// The part of that which needs no tracing: an effect on Pods that another rule has given the cause of.
 pub(super) fn without_held_back(findings: Vec<Finding>) -> Vec<Finding> {
-    let mut causes = FxHashMap::<_, Vec<_>>::default();
+    let mut causes = FxHashMap::<_, Vec<&Finding>>::default();
     for finding in &findings {
         for pods in &finding.links.holds_back {
-            let key = (finding.target.clone(), pods.clone());
-            causes.entry(key).or_default().push(finding.rule);
+            causes
+                .entry((&finding.target, pods.object))
+                .or_default()
+                .push(finding);
         }
     }
-    let mut kept = findings;
-    kept.retain(|effect| {
-        !effect.links.unless_held_back.iter().any(|pods| {
-            let rules = causes.get(&(effect.target.clone(), pods.clone()));
-            rules.is_some_and(|rules| rules.iter().any(|rule| !rule.is(effect.rule)))
-        })
-    });
-    kept
+    let mut is_explained = Vec::with_capacity(findings.len());
+    for effect in &findings {
+        let pods = effect.links.unless_held_back.iter();
+        let mut near = pods
+            .filter_map(|pods| causes.get(&(&effect.target, pods.object)))
+            .flatten();
+        is_explained.push(near.any(|cause| {
+            !cause.rule.is(effect.rule) && cause.links.holds_back_pods_of(&effect.links)
+        }));
+    }
+
+    fn unexplained<T>(mut findings: Vec<T>, is_explained: Vec<bool>) -> Vec<T> {
+        let mut is_explained = is_explained.into_iter();
+        findings.retain(|_| is_explained.next() == Some(false));
+        findings
+    }
+
+    impl Links {
+        /// Whether this finding says why the Pods that `effect` speaks of stay Pending.
+        fn holds_back_pods_of(&self, effect: &Self) -> bool {
+            let mut pending = self.holds_back.iter();
+            pending.any(|pods| effect.unless_held_back.contains(pods))
+        }
+    }
+    unexplained(findings, is_explained)
 }
 
 /// Its own object, and those of the Pods that it speaks of.
@@ -63,8 +80,7 @@ fn explains(cause: &Diagnostic, effect: &Diagnostic) -> bool {
     if cause.rule.is(effect.rule) {
         return false;
     }
-    let mut pending = cause.links.holds_back.iter();
-    if pending.any(|pods| effect.links.unless_held_back.contains(pods)) {
+    if cause.links.holds_back_pods_of(&effect.links) {
         return true;
     }
     if cause.object != effect.object {
