@@ -1,5 +1,6 @@
 //! The flags that choose what is said and how, and the help.
 
+use crate::support::deployed::deployment;
 use crate::support::{Sandbox, run};
 
 const FAULTS: &str = "\
@@ -100,7 +101,8 @@ fn quiet_still_says_what_was_not_judged() {
 #[test]
 fn a_note_is_shown_if_its_rule_is_selected_by_name() {
     let sandbox = Sandbox::new();
-    sandbox.copy("fixtures/spread/rollout-skew.yaml", "kiosk.yaml");
+    let fixture = crate::support::project("fixtures/spread/rollout-skew.yaml");
+    sandbox.write("kiosk.yaml", std::fs::read(fixture).unwrap());
     assert_eq!(sandbox.findings(&["--select", "spread-"]), [""; 0]);
     assert_eq!(
         sandbox.findings(&["--select", "spread-rollout-skew"]).len(),

@@ -539,6 +539,17 @@ fn a_hand_written_zone_is_judged_line_by_line_and_needs_a_restart() {
 }
 
 #[test]
+fn a_zone_whose_declaration_is_not_known_does_not_pass_the_gate_on_answers() {
+    let sandbox = Sandbox::new();
+    sandbox.copy("fixtures/example/dns", "");
+    sandbox.edit("zones.yaml", "zone \"", "zone \"${SITE}.");
+    let sandbox = committed(sandbox);
+    sandbox.edit("zones.yaml", "192.0.2.80", "192.0.2.81");
+    let run = sandbox.strew(&["diff", "HEAD", "--fail-on", "dns"]);
+    run.expect(1).prints("the answers of hand-written zones");
+}
+
+#[test]
 fn what_is_too_large_to_apply_is_reported() {
     let sandbox = Sandbox::new();
     sandbox.copy("fixtures/example/dns", "");
