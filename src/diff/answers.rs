@@ -54,9 +54,11 @@ pub struct ZoneKeys {
 
 impl ZoneKeys {
     fn of(fleet: &Fleet, server: &Server, signing: Option<&Signing>) -> Self {
-        let in_namespace = |name| format!("{}/{name}", fleet.namespace.unwrap_or_default());
+        let namespace = fleet.namespace.unwrap_or_default();
         Self {
-            secret: server.key_secret().map(in_namespace),
+            secret: server
+                .key_secret()
+                .map(|name| format!("{namespace}/{name}")),
             algorithm: signing.and_then(Signing::algorithm_number),
         }
     }
@@ -116,12 +118,33 @@ struct ServerName {
     name: String,
 }
 
+impl ServerName {
+    fn all(
+        ids: impl Iterator<Item = ServerId>,
+        fleets: &[Fleet],
+        folders: &FxHashMap<ObjectId, String>,
+    ) -> Vec<Self> {
+        let servers = ids.map(|id| id.of(fleets));
+        Vec::from_iter(servers.map(|(fleet, server)| Self {
+            folder: folders.get(&server.source()).cloned(),
+            namespace: fleet.namespace.unwrap_or_default().into(),
+            name: server.name.clone(),
+        }))
+    }
+}
+
 struct Served<'a> {
     /// `None` if it is not in the input, or cannot be rendered.
     contents: Option<&'a Zone>,
     written: Option<&'a WrittenZone>,
     is_transferred: bool,
     keys: Option<ZoneKeys>,
+}
+
+impl Served<'_> {
+    fn is_unsure(&self) -> bool {
+        self.written.is_some() && self.contents.is_none_or(|zone| zone.is_partial)
+    }
 }
 
 /// One side of a scope.
@@ -141,16 +164,9 @@ impl<'a> ZoneSide<'a> {
     ) -> Self {
         let options = &model.config.bindy;
         let fleets = model.bindy.fleets(options).0;
-        let name = |id: ServerId| {
-            let (fleet, server) = id.of(&fleets);
-            ServerName {
-                folder: folders.get(&server.source()).cloned(),
-                namespace: fleet.namespace.unwrap_or_default().into(),
-                name: server.name.clone(),
-            }
-        };
+
         let mut side = Self {
-            servers: ServerId::all(&fleets).map(name).collect(),
+            servers: BTreeSet::from_iter(ServerName::all(ServerId::all(&fleets), &fleets, folders)),
             ..Self::default()
         };
         for zone in &model.zones.written.zones {
@@ -160,11 +176,8 @@ impl<'a> ZoneSide<'a> {
                 is_transferred: zone.allows_transfers(&fleets[zone.servers[0].fleet]),
                 keys: ZoneKeys::of_written(zone, &fleets),
             };
-            side.add(
-                &zone.apex,
-                served,
-                zone.servers.iter().copied().map(name).collect(),
-            );
+            let servers = ServerName::all(zone.servers.iter().copied(), &fleets, folders);
+            side.add(&zone.apex, served, servers);
         }
         if options.generates() && !options.compiles() {
             return side;
@@ -173,7 +186,7 @@ impl<'a> ZoneSide<'a> {
             let Some(contents) = &zone.contents else {
                 continue;
             };
-            let mut servers: Vec<_> = zone.servers().map(name).collect();
+            let mut servers = ServerName::all(zone.servers(), &fleets, folders);
             if servers.is_empty() && fleets.is_empty() && !options.generates() {
                 let folder = folders.get(&zone.object.id).cloned();
                 servers.push(ServerName {
@@ -196,11 +209,9 @@ impl<'a> ZoneSide<'a> {
     }
 
     fn add(&mut self, apex: &'a Name, zone: Served<'a>, servers: Vec<ServerName>) {
+        let at = self.zones.len();
         for server in servers {
-            self.by_apex
-                .entry(apex)
-                .or_default()
-                .insert(server, self.zones.len());
+            self.by_apex.entry(apex).or_default().insert(server, at);
         }
         self.zones.push(zone);
     }
@@ -213,34 +224,22 @@ pub(super) fn compare(scope: &TargetPair, broken: &Sides<BTreeSet<ObjectId>>, im
         return;
     }
     not_read(scope, impact);
-    if models.both().iter().all(|model| model.zones.is_empty()) {
+    if models.base.zones.is_empty() && models.head.zones.is_empty() {
         return;
     }
     not_compiled(scope, impact);
     let sides = (models.zip(scope.pairing.0.each()).zip(broken.each()))
         .map(|((model, folders), broken)| ZoneSide::new(model, folders, broken));
-    let apexes: BTreeSet<_> = sides
-        .base
-        .by_apex
-        .keys()
-        .chain(sides.head.by_apex.keys())
-        .collect();
-    let staying = sides
-        .base
-        .servers
-        .intersection(&sides.head.servers)
-        .collect();
-    for apex in apexes {
+    let Sides { base, head } = &sides;
+    let staying = base.servers.intersection(&head.servers).collect();
+    for apex in BTreeSet::from_iter(base.by_apex.keys().chain(head.by_apex.keys())) {
         let groups = group_servers(apex, sides.each());
         for (&(folder, base, head), servers) in &groups {
             let positions = Sides { base, head };
             let change = ZoneChange {
                 target: folder.clone().or(scope.target.clone()),
                 apex,
-                zones: sides
-                    .each()
-                    .zip(positions)
-                    .map(|(side, at)| Some(&side.zones[at?])),
+                zones: Sides::from_fn(|side| Some(&sides[side].zones[positions[side]?])),
                 servers,
                 is_on_all: groups.keys().filter(|(other, ..)| *other == folder).count() == 1,
                 staying: &staying,
@@ -283,12 +282,7 @@ fn group_servers<'a>(
     sides: Sides<&'a ZoneSide>,
 ) -> BTreeMap<Versions<'a>, Vec<&'a ServerName>> {
     let served = sides.map(|side| side.by_apex.get(apex));
-    let servers: BTreeSet<_> = served
-        .both()
-        .into_iter()
-        .flatten()
-        .flat_map(BTreeMap::keys)
-        .collect();
+    let servers = BTreeSet::from_iter(served.both().into_iter().flatten().flat_map(BTreeMap::keys));
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     let (mut came, mut went) = (Vec::new(), Vec::new());
     for server in servers {
@@ -312,10 +306,8 @@ fn group_servers<'a>(
     }
     for (server, base) in went {
         if came.iter().all(|(new, _)| new.folder != server.folder) {
-            groups
-                .entry((&server.folder, Some(base), None))
-                .or_default()
-                .push(server);
+            let key = (&server.folder, Some(base), None);
+            groups.entry(key).or_default().push(server);
         }
     }
     groups
@@ -335,16 +327,11 @@ struct ZoneChange<'a> {
 impl ZoneChange<'_> {
     fn report(&self, impact: &mut Impact) {
         let written = self.zones.map(|zone| zone?.written);
-        let fingerprints = written.map(|zone| zone.map(|it| it.fingerprint));
-        let is_rewritten = fingerprints.base != fingerprints.head;
-        let present = || self.zones.both().into_iter().flatten();
-        let mut has_changed = false;
-        if present().all(|zone| zone.contents.is_some()) {
-            has_changed = self.answers(impact);
-        }
-        let is_unsure =
-            |zone: &Served| zone.written.is_some() && zone.contents.is_none_or(|it| it.is_partial);
-        if is_rewritten && present().any(is_unsure) {
+        let is_rewritten = written.map(|zone| Some(zone?.fingerprint)).differ();
+        let present = Vec::from_iter(self.zones.both().into_iter().flatten());
+        let is_known = present.iter().all(|zone| zone.contents.is_some());
+        let has_changed = is_known && self.answers(impact);
+        if is_rewritten && present.iter().any(|zone| zone.is_unsure()) {
             let why = "its file is not in the input, or has lines that strew does not read";
             impact.cannot(format!("all the answers of the zone {}", self.apex), why);
         }
@@ -372,7 +359,7 @@ impl ZoneChange<'_> {
         let mut has_changed = false;
         for question in questions {
             let (before, after) = (base.get(question), head.get(question));
-            let is_answered = |zone: &Zone| answers(zone, &question.0, question.1);
+
             if before != after {
                 has_changed = true;
                 impact.answers.push(AnswerChange {
@@ -383,7 +370,10 @@ impl ZoneChange<'_> {
                     before: before.cloned(),
                     after: after.cloned(),
                     only_on: only_on.clone(),
-                    is_lost: after.is_none() && !zones.head.is_some_and(is_answered),
+                    is_lost: after.is_none()
+                        && !zones
+                            .head
+                            .is_some_and(|zone| answers(zone, &question.0, question.1)),
                 });
             }
         }
@@ -430,18 +420,16 @@ impl ZoneChange<'_> {
     }
 
     fn not_loaded(&self, impact: &mut Impact) {
-        let restarts = |server: &ServerName| {
-            let mut restarted = impact.restarts.iter().map(|it| &it.object);
-            restarted.any(|it| {
-                (&it.target, &it.namespace, &it.name)
-                    == (&self.target, &server.namespace, &server.name)
-            })
-        };
-        let unaware = self
-            .servers
-            .iter()
-            .filter(|it| self.staying.contains(**it) && !restarts(it));
-        let servers: Vec<_> = unaware.map(|server| server.name.clone()).collect();
+        let mut unaware = self.servers.to_vec();
+        unaware.retain(|server| self.staying.contains(*server));
+        for restarted in impact.restarts.iter().map(|restart| &restart.object) {
+            if restarted.target == self.target {
+                unaware.retain(|server| {
+                    (&server.namespace, &server.name) != (&restarted.namespace, &restarted.name)
+                });
+            }
+        }
+        let servers = Vec::from_iter(unaware.iter().map(|server| server.name.clone()));
         if !servers.is_empty() {
             impact.not_loaded.push(NotLoaded {
                 target: self.target.clone(),
@@ -493,13 +481,11 @@ fn answered_by_wildcard(before: &Zone, after: &Zone) -> Answers {
 
 /// Whether a client that asks gets records, or is sent on.
 fn answers(zone: &Zone, name: &Name, rtype: Rtype) -> bool {
-    let serves = |record: &Record| {
-        record.rtype() == rtype
-            || record.rtype() == Rtype::CNAME
-            || (rtype == Rtype::CNAME && record.is_address())
-    };
     match zone.look_up(name) {
-        Lookup::Found(records) => records.iter().any(serves),
+        Lookup::Found(records) => records.iter().any(|record| {
+            [rtype, Rtype::CNAME].contains(&record.rtype())
+                || (rtype == Rtype::CNAME && record.is_address())
+        }),
         // The DS records of a delegation are this zone's to answer.
         Lookup::Referred => rtype != Rtype::DS,
         Lookup::Nothing => false,

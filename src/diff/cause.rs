@@ -7,11 +7,12 @@ use serde::Serialize;
 use serde_json::Value as Json;
 
 use super::blame::{Blamed, ObjectOrigin, blame};
-use super::{ChangeKind, Side, Sides, scopes};
+use super::{ChangeKind, Side, Sides};
+use crate::deployed::BuildId;
 use crate::kube::{Location, ObjectId};
 use crate::manifests::{Anchor, Precision};
 use crate::trace::Tracer;
-use crate::yaml::Path;
+use crate::yaml::{Path, path};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 pub struct Cause {
@@ -56,7 +57,11 @@ impl Cause {
     pub(super) fn at(tracers: Sides<Tracer>, side: Side, at: &Location, what: String) -> Self {
         let (ours, theirs) = (tracers[side], tracers[side.other()]);
         if let ObjectOrigin::Build(build) = ObjectOrigin::of(&ours, at.object)
-            && let Some(twin) = scopes::twin(&theirs, &ours[build])
+            && let Some(twin) = theirs
+                .builds
+                .iter()
+                .position(|twin| twin.key() == ours[build].key())
+                .map(BuildId)
         {
             let origins =
                 Sides::from_fn(|each| ObjectOrigin::Build(if each == side { build } else { twin }));
@@ -69,6 +74,15 @@ impl Cause {
         Self::located(ours, side, at, what)
     }
 
+    /// For an object that comes or goes.
+    pub(super) fn lone(tracers: Sides<Tracer>, side: Side, id: ObjectId, subject: &str) -> Self {
+        let what = match side {
+            Side::Base => format!("{subject} is removed"),
+            Side::Head => format!("{subject} is new"),
+        };
+        Self::at(tracers, side, &id.at(path!["metadata", "name"]), what)
+    }
+
     /// For a difference between an object's two versions.
     pub(super) fn of(
         tracers: Sides<Tracer>,
@@ -78,11 +92,7 @@ impl Cause {
     ) -> Self {
         let (side, path) = (difference.side(), &difference.path);
         let origins = Sides::from_fn(|side| ObjectOrigin::of(&tracers[side], ids[side]));
-        if origins
-            .both()
-            .iter()
-            .any(|origin| matches!(origin, ObjectOrigin::Build(_)))
-        {
+        if origins.any(|origin| matches!(origin, ObjectOrigin::Build(_))) {
             let anchors = ids.map(|id| Anchor::Value(id.at(path.clone())));
             let values = Sides::from_fn(|other| {
                 (other == side || difference.change == ChangeKind::Changed)
@@ -163,23 +173,21 @@ pub(super) fn differences_below(
 }
 
 pub(super) fn differences(values: Sides<&Json>, at: &Path) -> Vec<FieldDifference> {
-    let here = |change| {
-        let path = at.clone();
-        vec![FieldDifference { path, change }]
-    };
-    match (values.base, values.head) {
-        _ if !values.differ() => Vec::new(),
-        (Json::Null, _) => here(ChangeKind::Added),
-        (_, Json::Null) => here(ChangeKind::Removed),
+    let (path, change) = match (values.base, values.head) {
+        _ if !values.differ() => return Vec::new(),
+        (Json::Null, _) => (at.clone(), ChangeKind::Added),
+        (_, Json::Null) => (at.clone(), ChangeKind::Removed),
         (Json::Object(before), Json::Object(after)) => {
             let gone = before.keys().filter(|key| !after.contains_key(*key));
-            let below =
-                |key: &String| differences(values.map(|value| &value[key]), &at.then(key.as_str()));
-            after.keys().chain(gone).flat_map(below).collect()
+            let keys = after.keys().chain(gone).map(String::as_str);
+            return keys
+                .flat_map(|key| differences(values.map(|map| &map[key]), &at.then(key)))
+                .collect();
         }
         (Json::Array(before), Json::Array(after)) if before.len() == after.len() => {
-            let below = |index| differences(values.map(|value| &value[index]), &at.then(index));
-            (0..after.len()).flat_map(below).collect()
+            return (0..after.len())
+                .flat_map(|item| differences(values.map(|list| &list[item]), &at.then(item)))
+                .collect();
         }
         (Json::Array(before), Json::Array(after)) => {
             let (change, longer, shorter) = if before.len() < after.len() {
@@ -188,9 +196,9 @@ pub(super) fn differences(values: Sides<&Json>, at: &Path) -> Vec<FieldDifferenc
                 (ChangeKind::Removed, before, after)
             };
             let extra = longer.iter().position(|item| !shorter.contains(item));
-            let path = at.then(extra.unwrap_or(shorter.len()));
-            vec![FieldDifference { path, change }]
+            (at.then(extra.unwrap_or(shorter.len())), change)
         }
-        _ => here(ChangeKind::Changed),
-    }
+        _ => (at.clone(), ChangeKind::Changed),
+    };
+    vec![FieldDifference { path, change }]
 }

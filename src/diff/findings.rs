@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::scopes::TargetPairs;
 use super::{Sides, settings};
-use crate::kube::{Identity, ObjectId};
+use crate::kube::Identity;
 use crate::lint::Project;
 use crate::lint::{Diagnostic, LintResult, PredictionTopic, RawFindings, Suppression, result};
 use crate::manifests::{Manifests, Mentions, Precision};
@@ -93,11 +93,10 @@ pub fn new_since<'f>(now: Found<'_, 'f>, before: Found) -> Vec<&'f Diagnostic> {
 
 /// The warnings and errors under the checks of both sides that the head's `own` settings lower, silence or never see.
 pub fn hidden<'f>(all: Found<'_, 'f>, own: Found) -> Vec<&'f Diagnostic> {
-    let is_as_grave = |strict: &Diagnostic, own: &Diagnostic| {
+    let mut hidden = unmatched(all, own, |strict, own| {
         own.severity >= strict.severity && own.suppressed == strict.suppressed
-    };
-    let mut hidden = unmatched(all, own, is_as_grave);
-    hidden.retain(|finding| !finding.suppressed && finding.severity > Severity::Note);
+    });
+    hidden.retain(|finding| finding.is_warning_or_error());
     hidden
 }
 
@@ -161,33 +160,24 @@ pub(super) fn between(
     let Sides { base, head } = projects
         .zip(verdicts)
         .map(|(project, verdict)| (&project.manifests, verdict.findings.as_slice()));
-    let show = |project: &Project, findings: Vec<&Diagnostic>| {
-        findings
-            .into_iter()
-            .map(|finding| result::FindingRecord::new(project, finding))
-            .collect()
-    };
+
     // A fault is not mended by breaking its file, its build, or the file that showed it to be one.
     let unparsable = head.1.iter().filter(|finding| finding.is_unparsable());
-    let unparsable = BTreeSet::from_iter(unparsable.map(|it| &head.0.files[it.file].path));
-    let unbuilt = scopes
-        .unmatched
-        .base
-        .iter()
-        .flat_map(|id| &base.0[*id].objects);
-    let unbuilt = BTreeSet::from_iter(unbuilt.copied());
-    let is_hidden = |id: ObjectId| {
-        let may_be_unparsable =
-            blind.cellcast && PredictionTopic::of(&base.0[id]) == PredictionTopic::Policies;
-        unbuilt.contains(&id) || (may_be_unparsable && !unparsable.is_empty())
-    };
+    let unparsable =
+        BTreeSet::from_iter(unparsable.map(|finding| &head.0.files[finding.file].path));
+    let unbuilt = scopes.unmatched.base.iter();
+    let unbuilt = BTreeSet::from_iter(unbuilt.flat_map(|id| &base.0[*id].objects));
+    let hides_policies = blind.cellcast && !unparsable.is_empty();
     let mut mended = unmatched(base, head, |_, _| true);
     mended.retain(|finding| {
-        !unparsable.contains(&base.0.files[finding.file].path)
-            && !finding.object.is_some_and(is_hidden)
+        let is_hidden = finding.object.is_some_and(|id| {
+            unbuilt.contains(&id)
+                || (hides_policies && PredictionTopic::of(&base.0[id]) == PredictionTopic::Policies)
+        });
+        !is_hidden && !unparsable.contains(&base.0.files[finding.file].path)
     });
     Changes {
-        new: show(projects.head, new_since(head, base)),
-        mended: show(projects.base, mended),
+        new: result::FindingRecord::all(projects.head, new_since(head, base)),
+        mended: result::FindingRecord::all(projects.base, mended),
     }
 }

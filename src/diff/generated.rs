@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 
 use super::cause::differences;
 use super::refused::refusal;
-use super::{Broken, EffectGate, Impact, Named, ObjectEffect, Side, Sides, TargetPair};
+use super::{Broken, EffectGate, Impact, Named, Side, Sides, TargetPair};
 use crate::kube::ObjectId;
 use crate::systems::bindy::{CONFIG_HASH, RESTART, REVISION_LABEL, ZONES_HASH};
 use crate::systems::eck::Awareness;
@@ -33,6 +33,16 @@ pub struct ObjectChange {
     pub object: Named,
     /// The hunks of a unified diff of its YAML, with keys in order.
     pub diff: String,
+}
+
+impl ChangeKind {
+    /// For what only this side has.
+    pub(super) fn only_on(side: Side) -> Self {
+        match side {
+            Side::Base => Self::Removed,
+            Side::Head => Self::Added,
+        }
+    }
 }
 
 impl std::fmt::Display for ChangeKind {
@@ -60,11 +70,7 @@ pub(super) fn compare(scope: &TargetPair, broken: &Broken, impact: &mut Impact) 
         let change = match (versions.base, versions.head) {
             (Some(base), Some(head)) if base == head => continue,
             (Some(base), Some(head)) => {
-                update(
-                    &named,
-                    Sides { base, head }.map(|object| &object["spec"]),
-                    impact,
-                );
+                update(&named, Sides::new(&base["spec"], &head["spec"]), impact);
                 ChangeKind::Changed
             }
             (Some(_), None) => {
@@ -87,24 +93,42 @@ fn generate<T: Send>(
     side: Side,
     keep: impl Fn(&Named, &Node) -> Option<T> + Sync,
 ) -> BTreeMap<Named, (ObjectId, T)> {
-    let one = |source: ObjectId, root: &Node| {
-        let named = scope.name_of(side, source, root);
-        keep(&named, root).map(|kept| (named, (source, kept)))
-    };
     let model = &scope.models[side];
-    let mut all = model.generate(|made| one(made.source, &made.root));
+    let mut all = model.generate(|made| {
+        kept(
+            scope.name_of(side, made.source, &made.root),
+            made.source,
+            &made.root,
+            &keep,
+        )
+    });
     for search in &model.elasticsearches {
         if model.config.eck.lower && Awareness::cluster_key(search.spec.written).is_some() {
-            all.push(one(search.id, &search.spec.lowered));
+            let root = &search.spec.lowered;
+            all.push(kept(
+                scope.name_of(side, search.id, root),
+                search.id,
+                root,
+                &keep,
+            ));
         }
     }
     all.into_iter().flatten().collect()
 }
 
+fn kept<T>(
+    named: Named,
+    source: ObjectId,
+    root: &Node,
+    keep: impl Fn(&Named, &Node) -> Option<T>,
+) -> Option<(Named, (ObjectId, T))> {
+    keep(&named, root).map(|kept| (named, (source, kept)))
+}
+
 /// What a broken object stands for is unknown, and so is the rest of its fleet.
 fn unknown_sources(scope: &TargetPair, broken: &Broken, impact: &mut Impact) -> BTreeSet<Named> {
     let mut unknown = BTreeSet::new();
-    let has_fault = broken.each().both().iter().any(|ids| !ids.is_empty());
+    let has_fault = broken.any(|ids| !ids.is_empty());
     // An old fault fails no gate, unless the change touches an object that others are generated from.
     let gates = match has_fault
         && scope
@@ -146,47 +170,36 @@ fn changed_objects(scope: &TargetPair, unknown: &BTreeSet<Named>) -> BTreeSet<Na
         }
         all
     });
-    let differs = |named: &&Named| {
-        let digests = digests.each();
-        digests
-            .map(|all| all.get(*named).map(|(_, digest)| digest))
-            .differ()
-    };
-    let names = digests.base.keys().chain(digests.head.keys());
-    names.filter(differs).cloned().collect()
+    let mut names = BTreeSet::from_iter(digests.base.keys().chain(digests.head.keys()));
+    names.retain(|named| digests.each().map(|all| Some(all.get(*named)?.1)).differ());
+    names.into_iter().cloned().collect()
 }
 
 fn update(named: &Named, specs: Sides<&Json>, impact: &mut Impact) {
-    let effect = |why: String| ObjectEffect {
-        object: named.clone(),
-        why,
-    };
     let Some(&kind) = Kind::ALL.iter().find(|kind| kind.name() == named.kind) else {
         return;
     };
     if let Some(why) = refusal(kind, specs) {
-        impact.refused.push(effect(why));
+        impact.refused.push(named.because(why));
     } else if kind == Kind::Deployment {
         let templates = specs.map(|spec| &spec["template"]);
         if templates.differ() && specs.both().iter().all(|spec| spec["replicas"] != 0) {
             let why = format!("{} changed", list(restart_reasons(templates)));
-            impact.restarts.push(effect(why));
+            impact.restarts.push(named.because(why));
         }
     } else if kind == Kind::Service {
         let types = specs.map(|spec| spec["type"].as_str().unwrap_or_default());
         if types.differ() && types.base != "ClusterIP" && types.head != "LoadBalancer" {
             let why = format!("it is no longer a {}, and loses that address", types.base);
-            impact.addresses.push(effect(why));
+            impact.addresses.push(named.because(why));
         }
     }
 }
 
 fn removal(scope: &TargetPair, named: &Named, impact: &mut Impact) {
     if named.kind == Kind::Deployment.name() && scope.models.head.config.bindy.generates() {
-        impact.unpruned.push(ObjectEffect {
-            object: named.clone(),
-            why: "it answers from its old zones until it is deleted; `kubectl apply` does that only with `--prune`".into(),
-        });
+        let why = "it answers from its old zones until it is deleted; `kubectl apply` does that only with `--prune`";
+        impact.unpruned.push(named.because(why));
     }
     if named.kind != Kind::Service.name() {
         return;
@@ -197,10 +210,8 @@ fn removal(scope: &TargetPair, named: &Named, impact: &mut Impact) {
             && object.namespace.as_deref().unwrap_or_default() == named.namespace
     });
     if !is_now_written {
-        impact.addresses.push(ObjectEffect {
-            object: named.clone(),
-            why: "it is removed, and its address with it".into(),
-        });
+        let why = "it is removed, and its address with it";
+        impact.addresses.push(named.because(why));
     }
 }
 
@@ -214,7 +225,19 @@ fn unified_diff(versions: Sides<Option<&Json>>) -> String {
 }
 
 fn restart_reasons(templates: Sides<&Json>) -> BTreeSet<String> {
-    let reason = |path: Path| match (path.field(), path.steps()) {
+    let changed = differences(templates, &Path::default()).into_iter();
+    let mut reasons = BTreeSet::from_iter(
+        changed.filter_map(|field| restart_reason(templates.head, &field.path)),
+    );
+    if reasons.is_empty() {
+        reasons.insert("the revision label".into());
+    }
+    reasons
+}
+
+/// `None` for a field that only follows others.
+fn restart_reason(template: &Json, path: &Path) -> Option<String> {
+    match (path.field(), path.steps()) {
         (REVISION_LABEL, _) => None,
         (CONFIG_HASH, _) => Some("named's configuration".into()),
         (ZONES_HASH, _) => Some("the zones".into()),
@@ -223,16 +246,9 @@ fn restart_reasons(templates: Sides<&Json>) -> BTreeSet<String> {
         (_, [_, Step::Key(list), Step::Index(index), Step::Key(field), ..])
             if list == "containers" =>
         {
-            let container = templates.head["spec"]["containers"][index]["name"].as_str()?;
+            let container = template["spec"]["containers"][index]["name"].as_str()?;
             Some(format!("`{field}` of the container {container}"))
         }
         _ => Some(format!("the Pod's `{}`", path.keys().nth(1)?)),
-    };
-    let changed = differences(templates, &Path::default()).into_iter();
-    let reasons = BTreeSet::from_iter(changed.filter_map(|difference| reason(difference.path)));
-    if reasons.is_empty() {
-        ["the revision label".into()].into()
-    } else {
-        reasons
     }
 }

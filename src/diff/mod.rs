@@ -44,7 +44,7 @@ pub use spread::{
 pub use unjudged::{JudgedSide, NotComputed, is_old_gap, newly_unjudged};
 
 use crate::gap::Reason;
-use crate::kube::{ObjectId, PodSet};
+use crate::kube::{ObjectId, PodSet, Selector};
 use crate::lint::result::{CoverageRecord, Version};
 use crate::lint::{self, Project, Purpose, Suppression, TargetSpec};
 use crate::manifests::Mentions;
@@ -148,7 +148,7 @@ impl Impact {
                 .findings
                 .iter()
                 .filter(|finding| finding.stops_render);
-            stopping.filter_map(|it| it.object).collect()
+            stopping.filter_map(|finding| finding.object).collect()
         });
         let verdicts = findings::triage_alike(projects, examined);
         impact.findings = findings::between(projects, verdicts.each(), &scopes, unparsable.blind);
@@ -236,11 +236,12 @@ impl<'a> TargetPair<'a> {
         );
         let models = Sides { base, head };
         let lacks = Sides::from_fn(|side| {
-            let builds = divisions[side].builds.iter();
-            let builds = builds.map(|id| &projects[side].manifests[*id]);
+            let builds = divisions[side]
+                .builds
+                .iter()
+                .map(|id| &projects[side].manifests[*id]);
             let partial = builds.filter(|built| built.has_output());
-            let missing = partial.flat_map(|built| &built.build.missing);
-            let remote = missing.filter(|missing| missing.reason == Reason::NotFetched);
+            let remote = partial.flat_map(|built| built.lacking(Reason::NotFetched));
             BTreeSet::from_iter(remote.map(|missing| &missing.message))
         });
         let is_partial = Sides::from_fn(|side| {
@@ -250,12 +251,7 @@ impl<'a> TargetPair<'a> {
             target: divisions.head.name.map(String::from),
             tracers: projects.map(Project::tracer),
             pairing: Pairing::new(models.each().map(|model| &model.target)),
-            selected_keys: models
-                .each()
-                .both()
-                .into_iter()
-                .flat_map(selected_keys)
-                .collect(),
+            selected_keys: &selected_keys(&models.base) | &selected_keys(&models.head),
             models,
             blind: unparsable.blind,
             is_partial,
@@ -286,19 +282,12 @@ impl TargetPair<'_> {
     }
 }
 
-fn selected_keys(model: &Model) -> Vec<String> {
+fn selected_keys(model: &Model) -> BTreeSet<String> {
     let mut selectors = Vec::from_iter(model.budgets.iter().map(|budget| &budget.selector));
     for set in &model.pods {
-        selectors.extend(
-            set.constraints
-                .iter()
-                .map(|constraint| &constraint.selector),
-        );
+        selectors.extend(set.constraints.iter().map(|rule| &rule.selector));
         selectors.extend(set.terms.iter().map(|term| &term.written));
     }
-    let terms = selectors
-        .into_iter()
-        .flatten()
-        .flat_map(|selector| selector.terms());
+    let terms = selectors.into_iter().flatten().flat_map(Selector::terms);
     terms.map(|term| term.key.to_string()).collect()
 }

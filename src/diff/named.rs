@@ -31,6 +31,13 @@ pub struct ObjectEffect {
     pub why: String,
 }
 
+impl Named {
+    pub(super) fn because(&self, why: impl Into<String>) -> ObjectEffect {
+        let (object, why) = (self.clone(), why.into());
+        ObjectEffect { object, why }
+    }
+}
+
 impl fmt::Display for Named {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.namespace.is_empty() {

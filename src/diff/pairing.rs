@@ -44,12 +44,9 @@ impl Pairing {
 /// The copies of each object that either side has several of. In a named target, those are a mistake.
 fn repeated_objects(targets: Sides<&Target>) -> Vec<Sides<Copies>> {
     let mut copies = FxHashMap::<_, Sides<Copies>>::default();
-    for target in targets
-        .both()
-        .into_iter()
-        .filter(|target| target.name.is_none())
-    {
-        for (id, _) in target.members.iter().filter(|(_, it)| it.repeated) {
+    let unnamed = targets.both().into_iter();
+    for target in unnamed.filter(|target| target.name.is_none()) {
+        for (id, _) in target.members.iter().filter(|(_, member)| member.repeated) {
             copies.entry(target.manifests[*id].identity()).or_default();
         }
     }
@@ -68,16 +65,20 @@ fn likely_renames<'a>(
     targets: Sides<&Target>,
     repeated: &'a [Sides<Copies>],
 ) -> Vec<[&'a String; 2]> {
-    let data = |side: Side, id: &ObjectId| targets[side].manifests[*id].root.data();
     let mut likeness = FxHashMap::<_, usize>::default();
     for copies in repeated {
         let mut came = FxHashMap::<_, Vec<_>>::default();
         for (id, new) in only_on(Side::Head, copies) {
-            came.entry(data(Side::Head, id)).or_default().push(new);
+            came.entry(targets.head.manifests[*id].root.data())
+                .or_default()
+                .push(new);
         }
         for (id, old) in only_on(Side::Base, copies) {
             // An object that is the same in several tells none of them apart.
-            if let Some([new]) = came.get(&data(Side::Base, id)).map(Vec::as_slice) {
+            if let Some([new]) = came
+                .get(&targets.base.manifests[*id].root.data())
+                .map(Vec::as_slice)
+            {
                 *likeness.entry([old, *new]).or_default() += 1;
             }
         }
@@ -92,8 +93,8 @@ fn renames<'a>(
     copies: &'a Sides<Copies>,
     likely: &[[&'a String; 2]],
 ) -> FxHashMap<&'a String, &'a String> {
-    let folders = |side| BTreeSet::from_iter(only_on(side, copies).map(|(_, folder)| folder));
-    let (mut went, mut came) = (folders(Side::Base), folders(Side::Head));
+    let [mut went, mut came] =
+        Side::BOTH.map(|side| BTreeSet::from_iter(only_on(side, copies).map(|(_, folder)| folder)));
     let mut renamed = FxHashMap::default();
     for &[old, new] in likely {
         if went.is_empty() {

@@ -74,12 +74,13 @@ impl<'a> Rest<'a> {
         let manifests = self.manifests();
         let objects = Sides::from_fn(|side| ids[side].map(|id| &manifests[side][id]));
         let texts = Sides::from_fn(|side| {
-            objects[side].map(|object| {
+            let object = objects[side]?;
+            Some(
                 object
                     .root
                     .span
-                    .of(&manifests[side].files[object.file].text)
-            })
+                    .of(&manifests[side].files[object.file].text),
+            )
         });
         if !texts.differ() && texts.head != Some("") {
             return;
@@ -161,10 +162,8 @@ impl<'a> Rest<'a> {
             let Some(cause) = field_cause(self.scope.tracers, ids, versions) else {
                 continue;
             };
-            if !self
-                .causes
-                .contains(&(cause.side, cause.file.clone(), cause.line))
-            {
+            let line = (cause.side, cause.file.clone(), cause.line);
+            if !self.causes.contains(&line) {
                 self.push(Side::Head, ids.head, ChangeKind::Changed, cause, impact);
             }
         }
@@ -212,18 +211,8 @@ impl<'a> Rest<'a> {
         if self.is_explained(side, id, None) || self.scope.is_partial[side.other()] {
             return;
         }
-        let (change, verb) = match side {
-            Side::Base => (ChangeKind::Removed, "is removed"),
-            Side::Head => (ChangeKind::Added, "is new"),
-        };
-        let name_at = id.at(path!["metadata", "name"]);
-        let cause = Cause::at(
-            self.scope.tracers,
-            side,
-            &name_at,
-            format!("{subject} {verb}"),
-        );
-        self.push(side, id, change, cause, impact);
+        let cause = Cause::lone(self.scope.tracers, side, id, subject);
+        self.push(side, id, ChangeKind::only_on(side), cause, impact);
     }
 
     /// Labels, and what an operator makes of fields that have no row in the table.
@@ -242,13 +231,7 @@ impl<'a> Rest<'a> {
                     continue;
                 }
                 match twin {
-                    Some(twin) => self.push_changed_set(
-                        Sides {
-                            base: *twin,
-                            head: *set,
-                        },
-                        impact,
-                    ),
+                    Some(twin) => self.push_changed_set(Sides::new(twin, set), impact),
                     None if self.is_generated(side, id) => {}
                     None if set.operator.is_some() => self.push_lone(side, id, &set.id(), impact),
                     None => self.push_lone(side, id, "it", impact),
@@ -266,22 +249,15 @@ impl<'a> Rest<'a> {
     fn push_changed_set(&self, sets: Sides<&PodSet>, impact: &mut Impact) {
         let (tracers, ids) = (self.scope.tracers, sets.map(|set| set.at.object));
         let (path, what) = if sets.base.replicas != sets.head.replicas {
-            let counts = sets.map(|set| set.replicas);
-            let what = format!(
-                "the Pods of {} go from {} to {}",
-                sets.head.id(),
-                counts.base,
-                counts.head
-            );
+            let Sides { base, head } = sets.map(|set| set.replicas);
+            let what = format!("the Pods of {} go from {base} to {head}", sets.head.id());
             (path!["spec"], what)
         } else if self.scope.selected_labels(sets.base) != self.scope.selected_labels(sets.head) {
             let what = "a label that a selector names changed".into();
             (sets.head.labels_at.path.clone(), what)
         } else {
-            (
-                path!["spec"],
-                format!("the rules of {} changed", sets.head.id()),
-            )
+            let what = format!("the rules of {} changed", sets.head.id());
+            (path!["spec"], what)
         };
         let cause = Cause::differing(tracers, ids, &path, what.clone());
         let cause = cause.unwrap_or_else(|| Cause::nowhere(&what));
@@ -342,12 +318,8 @@ fn field_cause(
         .base
         .is_some_and(|earlier| earlier.path != field.path);
     if has_moved {
-        return Some(Cause::at(
-            tracers,
-            side,
-            &ids[side].at(field.path.clone()),
-            what,
-        ));
+        let at = ids[side].at(field.path.clone());
+        return Some(Cause::at(tracers, side, &at, what));
     }
     Cause::differing(tracers, ids, &field.path, what)
 }

@@ -121,16 +121,6 @@ impl<'a> TargetPairs<'a> {
     }
 }
 
-/// The build with this one's name and target on the other side.
-pub(super) fn twin(theirs: &Manifests, built: &Built) -> Option<BuildId> {
-    let same = |other: &Built| key(other) == key(built);
-    theirs.builds.iter().position(same).map(BuildId)
-}
-
-fn key(built: &Built) -> (&str, &str) {
-    (&built.build.target, &built.build.name)
-}
-
 fn divide(projects: Sides<&Project>) -> Sides<Vec<TargetSpec<'_>>> {
     if projects.head.target.is_some() {
         return projects.map(Project::divisions);
@@ -145,11 +135,11 @@ fn divide(projects: Sides<&Project>) -> Sides<Vec<TargetSpec<'_>>> {
 /// Those that failed on the other side, and those that they declare. Their objects are not gone there, only unknown.
 fn unmatched_builds(manifests: Sides<&Manifests>, side: Side) -> FxHashSet<BuildId> {
     let theirs = manifests[side.other()].builds.iter();
-    let failed = FxHashSet::from_iter(theirs.filter(|built| !built.has_output()).map(key));
+    let failed = FxHashSet::from_iter(theirs.filter(|built| !built.has_output()).map(Built::key));
     let mut unmatched = FxHashSet::default();
     for (index, built) in manifests[side].builds.iter().enumerate() {
-        let has_unmatched_parent = built.parent.is_some_and(|it| unmatched.contains(&it));
-        if has_unmatched_parent || (built.has_output() && failed.contains(&key(built))) {
+        let has_unmatched_parent = built.parent.is_some_and(|id| unmatched.contains(&id));
+        if has_unmatched_parent || (built.has_output() && failed.contains(&built.key())) {
             unmatched.insert(BuildId(index));
         }
     }
@@ -233,17 +223,11 @@ fn declared_targets(projects: Sides<&Project>) -> BTreeMap<&String, Sides<&Globs
     for (name, globs) in sides.base.iter().chain(sides.head) {
         targets.insert(name, sides.map(|side| side.get(name).unwrap_or(globs)));
     }
-    let went: Vec<_> = sides
-        .base
-        .iter()
-        .filter(|(name, _)| !sides.head.contains_key(*name))
-        .collect();
-    let came: Vec<_> = sides
-        .head
-        .iter()
-        .filter(|(name, _)| !sides.base.contains_key(*name))
-        .collect();
-    if let ([(old, base)], [(new, head)]) = (&went[..], &came[..]) {
+    let lone = Sides::from_fn(|side| {
+        let own = sides[side].iter();
+        Vec::from_iter(own.filter(|(name, _)| !sides[side.other()].contains_key(*name)))
+    });
+    if let ([(old, base)], [(new, head)]) = (&lone.base[..], &lone.head[..]) {
         let manifests = &projects.head.manifests;
         let mut paths = manifests
             .written()

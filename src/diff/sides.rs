@@ -37,32 +37,24 @@ impl fmt::Display for Side {
 }
 
 impl<T> Sides<T> {
+    pub(super) fn new(base: T, head: T) -> Self {
+        Self { base, head }
+    }
+
     pub(super) fn from_fn(mut make: impl FnMut(Side) -> T) -> Self {
-        Self {
-            base: make(Side::Base),
-            head: make(Side::Head),
-        }
+        Self::new(make(Side::Base), make(Side::Head))
     }
 
     pub(super) fn map<U>(self, mut change: impl FnMut(T) -> U) -> Sides<U> {
-        Sides {
-            base: change(self.base),
-            head: change(self.head),
-        }
+        Sides::new(change(self.base), change(self.head))
     }
 
     pub(super) fn zip<U>(self, other: Sides<U>) -> Sides<(T, U)> {
-        Sides {
-            base: (self.base, other.base),
-            head: (self.head, other.head),
-        }
+        Sides::new((self.base, other.base), (self.head, other.head))
     }
 
     pub(super) fn each(&self) -> Sides<&T> {
-        Sides {
-            base: &self.base,
-            head: &self.head,
-        }
+        Sides::new(&self.base, &self.head)
     }
 
     pub(super) fn both(self) -> [T; 2] {
@@ -75,15 +67,16 @@ impl<T> Sides<T> {
     {
         self.base != self.head
     }
+
+    pub(super) fn any(&self, test: impl FnMut(&T) -> bool) -> bool {
+        self.each().both().into_iter().any(test)
+    }
 }
 
 impl<T> Sides<Option<T>> {
     /// `None` unless both sides have it.
     pub(super) fn transpose(self) -> Option<Sides<T>> {
-        Some(Sides {
-            base: self.base?,
-            head: self.head?,
-        })
+        Some(Sides::new(self.base?, self.head?))
     }
 }
 

@@ -13,6 +13,7 @@ use crate::lint::Project;
 use crate::lint::suppress::{Directive, SuppressionScope, directives};
 use crate::manifests::Manifests;
 use crate::rules;
+use crate::yaml::Text;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Silenced {
@@ -31,8 +32,10 @@ pub enum Silencing {
     Configuration,
 }
 
-/// The title of the object that a directive stands in.
-fn owner(manifests: &Manifests, directive: &Directive) -> Option<(String, Option<String>)> {
+/// The title and namespace of the object that a directive stands in.
+type Owner = (String, Option<Text>);
+
+fn owner(manifests: &Manifests, directive: &Directive) -> Option<Owner> {
     let object = match directive.scope {
         SuppressionScope::Object(id) => &manifests[id],
         SuppressionScope::Line(_, start) => {
@@ -45,10 +48,13 @@ fn owner(manifests: &Manifests, directive: &Directive) -> Option<(String, Option
                 .filter(|object| object.file == directive.file)?
         }
     };
-    Some((
-        object.title(),
-        object.namespace.as_ref().map(ToString::to_string),
-    ))
+    Some((object.title(), object.namespace.clone()))
+}
+
+/// What a directive is known by on both sides: its rule, its owner, and whether it is a comment.
+fn key<'a>(manifests: &Manifests, directive: &Directive<'a>) -> (&'a str, Option<Owner>, bool) {
+    let is_comment = matches!(directive.scope, SuppressionScope::Line(..));
+    (directive.rule, owner(manifests, directive), is_comment)
 }
 
 pub(super) fn between(projects: Sides<&Project>) -> Vec<Silenced> {
@@ -84,26 +90,19 @@ pub(super) fn between(projects: Sides<&Project>) -> Vec<Silenced> {
 }
 
 fn suppressions(Sides { base, head }: Sides<&Manifests>) -> Vec<Silenced> {
-    let is_of_line = |directive: &Directive| matches!(directive.scope, SuppressionScope::Line(..));
     let mut stock = FxHashMap::<_, usize>::default();
     for directive in directives(base) {
-        let key = (
-            directive.rule,
-            owner(base, &directive),
-            is_of_line(&directive),
-        );
-        *stock.entry(key).or_default() += 1;
+        *stock.entry(key(base, &directive)).or_default() += 1;
     }
     let mut found = Vec::new();
     for directive in directives(head) {
-        let owner = owner(head, &directive);
-        let key = (directive.rule, owner.clone(), is_of_line(&directive));
+        let key = key(head, &directive);
         if let Some(left @ 1..) = stock.get_mut(&key) {
             *left -= 1;
             continue;
         }
         let mut what = format!("`{}` is suppressed", directive.rule);
-        if let Some((title, _)) = owner {
+        if let (_, Some((title, _)), _) = key {
             what += &format!(" in {title}");
         }
         let file = &head.files[directive.file];
@@ -143,12 +142,11 @@ fn sections(configs: Sides<&Config>) -> Vec<String> {
     let written = configs.map(|config| &config.written);
     let all = written.both().into_iter().filter_map(Json::as_object);
     let names = BTreeSet::from_iter(all.flat_map(|sections| sections.keys()));
-    let has_changed = |name: &&String| match name.as_str() {
+    let changed = names.into_iter().filter(|name| match name.as_str() {
         "exclude" | "rules" => false,
         "targets" => configs.map(targets).differ(),
         name => written.map(|sections| &sections[name]).differ(),
-    };
-    let changed = names.into_iter().filter(has_changed);
+    });
     changed
         .map(|name| format!("the `{name}` settings changed"))
         .collect()

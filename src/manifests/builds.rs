@@ -298,3 +298,30 @@ fn read_streams(builds: &mut [Build], reading: &Reading) -> Vec<Option<ParsedFil
     }
     digests
 }
+
+impl Built {
+    /// What it is known by in another revision.
+    pub fn key(&self) -> (&str, &str) {
+        (&self.build.target, &self.build.name)
+    }
+
+    /// What it lacked for this reason.
+    pub fn lacking(
+        &self,
+        reason: crate::gap::Reason,
+    ) -> impl Iterator<Item = &crate::deployed::BuildGap> {
+        self.build
+            .missing
+            .iter()
+            .filter(move |missing| missing.reason == reason)
+    }
+
+    /// Whether it was not made, or was made without a remote part.
+    pub fn lacks_objects(&self) -> bool {
+        !self.has_output()
+            || self
+                .lacking(crate::gap::Reason::NotFetched)
+                .next()
+                .is_some()
+    }
+}

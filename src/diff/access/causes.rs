@@ -33,15 +33,9 @@ impl HubChange<'_> {
         let Some(policies) = governed.same_policy() else {
             return self.takeover_cause(governed);
         };
-        let by_label = || {
-            let cells = self
-                .registries
-                .map(|registry| registry.cell(cell))
-                .transpose()?;
-            self.in_cell_at(cells, path!["metadata", "labels", "env"])
-        };
-        (self.in_policy(policies, "tokenTTL"))
-            .or_else(by_label)
+        let cells = self.registries.map(|hub| hub.cell(cell)).transpose();
+        self.in_policy(policies, "tokenTTL")
+            .or_else(|| self.in_cell_at(cells?, path!["metadata", "labels", "env"]))
             .unwrap_or_else(|| self.hub_cause("the hub's ceiling changed"))
     }
 
@@ -65,34 +59,24 @@ impl HubChange<'_> {
 
     /// At the changed flag, if a container starts the hub on both sides.
     pub(super) fn hub_cause(&self, what: &str) -> Cause {
-        let in_flags = |list: &str| {
-            let containers = self
-                .registries
-                .map(|registry| registry.started_at.as_ref())
-                .transpose()?;
+        let containers = self.registries.map(|hub| hub.started_at.as_ref());
+        let in_flags = containers.transpose().and_then(|containers| {
             let ids = containers.map(|container| container.object);
-            Cause::differing(
-                self.tracers,
-                ids,
-                &containers.head.path.then(list),
-                what.into(),
-            )
-        };
-        in_flags("args")
-            .or_else(|| in_flags("command"))
-            .unwrap_or_else(|| Cause::nowhere(what))
+            let lists = ["args", "command"].map(|list| containers.head.path.then(list));
+            lists
+                .iter()
+                .find_map(|list| Cause::differing(self.tracers, ids, list, what.into()))
+        });
+        in_flags.unwrap_or_else(|| Cause::nowhere(what))
     }
 
     /// Why one policy's two versions differ on a cell.
     pub(super) fn cell_cause(&self, policies: Sides<&HubPolicy>, name: &str) -> Cause {
-        let lone = |side, cell: &Cell, how: &str| {
-            let what = format!("the cell {name} is {how}");
-            Cause::at(self.tracers, side, &cell.name_at(), what)
-        };
+        let subject = format!("the cell {name}");
         let cells = match self.registries.map(|registry| registry.cell(name)).both() {
             [Some(base), Some(head)] => Sides { base, head },
-            [None, Some(new)] => return lone(Side::Head, new, "new"),
-            [Some(old), None] => return lone(Side::Base, old, "removed"),
+            [None, Some(new)] => return Cause::lone(self.tracers, Side::Head, new.id, &subject),
+            [Some(old), None] => return Cause::lone(self.tracers, Side::Base, old.id, &subject),
             [None, None] => return Cause::nowhere("the cell does not exist"),
         };
         self.permission_cause(policies, cells)

@@ -61,34 +61,26 @@ const TRUST_PARTS: [TrustPart; 5] = [
         name: "service account",
         path: &["kubernetes", "serviceAccountName"],
         read: |trust| {
-            trust
-                .kubernetes
-                .as_ref()
-                .map_or("none", |trust| &trust.name)
-                .into()
+            let account = trust.kubernetes.as_ref();
+            account.map_or("none", |account| &account.name).into()
         },
     },
     TrustPart {
         name: "namespace",
         path: &["kubernetes", "namespace"],
         read: |trust| {
-            trust
-                .kubernetes
-                .as_ref()
-                .map_or("none", |trust| &trust.namespace)
-                .into()
+            let account = trust.kubernetes.as_ref();
+            account.map_or("none", |account| &account.namespace).into()
         },
     },
     TrustPart {
         name: "audience",
         path: &["kubernetes", "audiences"],
         read: |trust| {
-            let mut audiences = Vec::from_iter(
-                trust
-                    .kubernetes
-                    .iter()
-                    .flat_map(|trust| trust.audiences.iter().flatten().cloned()),
-            );
+            let account = trust.kubernetes.as_ref();
+            let mut audiences = account
+                .and_then(|account| account.audiences.clone())
+                .unwrap_or_default();
             audiences.sort();
             if audiences.is_empty() {
                 "the cell's API server".into()
@@ -118,10 +110,9 @@ impl<'a> HubChange<'a> {
                 continue;
             }
             let name = &cells.head.name;
-            let reaches = |policy: &&&HubPolicy| {
+            let policies = governing.values().filter(|policy| {
                 (policy.open_cells()).any(|(at, _)| registry.cells[at].name == *name)
-            };
-            let policies = governing.values().filter(reaches);
+            });
             let policies = Vec::from_iter(policies.map(|policy| policy.name().to_owned()));
             // With no policy in the input, they are kept somewhere else.
             let has_callers = !policies.is_empty() || registry.policies.is_empty();
@@ -138,12 +129,8 @@ impl<'a> HubChange<'a> {
     }
 
     fn in_cell(&self, cells: Sides<&Cell>, field: &str, what: String) -> Option<Cause> {
-        Cause::differing(
-            self.tracers,
-            cells.map(|cell| cell.id),
-            &path!["spec", field],
-            what,
-        )
+        let ids = cells.map(|cell| cell.id);
+        Cause::differing(self.tracers, ids, &path!["spec", field], what)
     }
 
     fn endpoint_causes(&self, cells: Sides<&Cell>) -> Vec<Cause> {
@@ -186,39 +173,31 @@ impl<'a> HubChange<'a> {
             }
             return Vec::from_iter(self.in_cell(cells, "trustConfigRef", what));
         }
-        let lone = |side, trust: &Located<TrustSpec>, how: &str| {
-            let what = format!("the TrustConfig {} is {how}", trust.name);
-            vec![Cause::at(self.tracers, side, &trust.name_at(), what)]
-        };
-        match (trusts.base, trusts.head) {
-            (Some(base), Some(head)) => {
-                let ids = Sides { base, head }.map(|trust| trust.id);
-                let cause = |(path, what)| Cause::differing(self.tracers, ids, &path, what);
-                changes.into_iter().flatten().filter_map(cause).collect()
+        let (side, lone) = match trusts.both() {
+            [Some(base), Some(head)] => {
+                let (ids, changes) = (Sides::new(base.id, head.id), changes.into_iter().flatten());
+                return changes
+                    .filter_map(|(path, what)| Cause::differing(self.tracers, ids, &path, what))
+                    .collect();
             }
-            (Some(old), None) => lone(Side::Base, old, "removed"),
-            (None, Some(new)) => lone(Side::Head, new, "new"),
-            (None, None) => Vec::new(),
-        }
+            [Some(old), None] => (Side::Base, old),
+            [None, Some(new)] => (Side::Head, new),
+            [None, None] => return Vec::new(),
+        };
+        let subject = format!("the TrustConfig {}", lone.name);
+        vec![Cause::lone(self.tracers, side, lone.id, &subject)]
     }
 
     pub(super) fn reporters(&self, impact: &mut Impact) {
         for cells in self.kept_cells() {
-            let reporters =
-                Sides::from_fn(
-                    |side| match self.registries[side].never_reports(cells[side]) {
-                        Some(_) => None,
-                        None => cells[side].spec.reporter.as_ref(),
-                    },
-                );
+            let reporters = Sides::from_fn(|side| {
+                let reports = self.registries[side].never_reports(cells[side]).is_none();
+                cells[side].spec.reporter.as_ref().filter(|_| reports)
+            });
             if !reporters.differ() {
                 continue;
             }
-            let caller = |reporter: &CellReporter| Caller {
-                issuer: reporter.issuer.clone(),
-                subject: reporter.subject.clone(),
-                ..Caller::default()
-            };
+
             let what = format!("`reporter` of the cell {} changed", cells.head.name);
             let cause = self.in_cell(cells, "reporter", what);
             impact.reporters.push(ReporterChange {
@@ -229,6 +208,14 @@ impl<'a> HubChange<'a> {
                 target: self.target.clone(),
             });
         }
+    }
+}
+
+fn caller(reporter: &CellReporter) -> Caller {
+    Caller {
+        issuer: reporter.issuer.clone(),
+        subject: reporter.subject.clone(),
+        ..Caller::default()
     }
 }
 

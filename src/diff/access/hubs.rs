@@ -52,12 +52,7 @@ pub(super) fn compare_all<'a>(
             add_gains(&HubInput { settings, ..input }, impact);
         }
     }
-    if parts
-        .each()
-        .both()
-        .iter()
-        .any(|parts| parts.is_one_hub_in_pieces())
-    {
+    if parts.any(HubParts::is_one_hub_in_pieces) {
         let ids = parts.each().map(HubParts::read_by_all);
         add_gains(&HubInput { ids, ..whole }, impact);
     }
@@ -91,8 +86,8 @@ fn hubs<'a>(parts: Sides<&HubParts<'a>>) -> Vec<(Option<&'a str>, Sides<Vec<Obje
         hubs.push((pair.head.name, ids));
     }
     for pair in others {
-        let is_unread = |side: Side| pair[side].objects.iter().any(|id| !read[side].contains(id));
-        if Side::BOTH.into_iter().any(is_unread) {
+        let mut sides = pair.zip(read.each()).both().into_iter();
+        if sides.any(|(part, read)| part.objects.iter().any(|id| !read.contains(id))) {
             hubs.push((pair.head.name, pair.map(|part| part.objects.clone())));
         }
     }
@@ -115,12 +110,10 @@ fn add_gains(input: &HubInput, impact: &mut Impact) {
     }
     if !impact.trips(EffectGate::Access) {
         impact.openings.extend(other.openings.into_effects());
-        impact.lifetimes.extend(
-            other
-                .lifetimes
-                .into_effects()
-                .filter(|change| change.is_longer),
-        );
+        let lifetimes = other.lifetimes.into_effects();
+        impact
+            .lifetimes
+            .extend(lifetimes.filter(|change| change.is_longer));
     }
 }
 
@@ -128,15 +121,10 @@ impl HubInput<'_> {
     fn has_changed(&self) -> bool {
         let objects = Sides::from_fn(|side| {
             let manifests = self.tracers[side].manifests();
-            let content = |id: &ObjectId| {
-                let object = &manifests[*id];
-                (
-                    &manifests.file_of(*id).name,
-                    &object.namespace,
-                    object.root.data(),
-                )
-            };
-            Vec::from_iter(self.ids[side].iter().map(content))
+            Vec::from_iter(self.ids[side].iter().map(|id| {
+                let (object, file) = (&manifests[*id], manifests.file_of(*id));
+                (&file.name, &object.namespace, object.root.data())
+            }))
         });
         objects.differ() || self.settings.differ()
     }
@@ -147,10 +135,8 @@ fn compare(input: &HubInput, impact: &mut Impact) {
         return;
     }
     let targets = Sides::from_fn(|side| {
-        let (manifests, ids) = (
-            input.tracers[side].manifests(),
-            input.ids[side].iter().copied(),
-        );
+        let manifests = input.tracers[side].manifests();
+        let ids = input.ids[side].iter().copied();
         Target::new(manifests, input.target, ids, input.target.is_some())
     });
     for target in targets.each().both() {
@@ -164,8 +150,9 @@ fn compare(input: &HubInput, impact: &mut Impact) {
     }
     let folders = Pairing::new(targets.each()).0;
     let copies = Sides::from_fn(|side| {
-        let is_ours = |id: &ObjectId| PredictionTopic::Policies.includes(&input.tracers[side][*id]);
-        BTreeMap::from_iter(folders[side].iter().filter(|(id, _)| is_ours(id)))
+        let mut ours = BTreeMap::from_iter(&folders[side]);
+        ours.retain(|id, _| PredictionTopic::Policies.includes(&input.tracers[side][**id]));
+        ours
     });
     if copies.base.is_empty() && copies.head.is_empty() {
         by_namespace(input, targets.each(), input.target, impact);
@@ -195,8 +182,8 @@ fn by_folder(input: &HubInput, copies: &Sides<BTreeMap<&ObjectId, &String>>, imp
             );
         }
         let targets = Sides::from_fn(|side| {
-            let is_seen = |id: &ObjectId| copies[side].get(id).is_none_or(|home| home == folder);
-            let ids = input.ids[side].iter().copied().filter(is_seen);
+            let all = input.ids[side].iter().copied();
+            let ids = all.filter(|id| copies[side].get(id).is_none_or(|home| home == folder));
             Target::new(input.tracers[side].manifests(), None, ids, true)
         });
         by_namespace(input, targets.each(), Some(folder), impact);

@@ -81,8 +81,8 @@ impl<'a> HubChange<'a> {
     /// Where the two policies share no cell, the change in access says it all.
     fn takeover(&self, governed: &Governed, policies: Sides<&HubPolicy>) -> Option<ChoiceChange> {
         let open = Sides::from_fn(|side| self.open_cells(side, Some(policies[side])));
-        let stays_open = |key: &(&str, Lane)| key.1 == Lane::Live && open.head.contains_key(key);
-        if !policies.base.is_sticky() || !open.base.keys().any(stays_open) {
+        let mut live = open.base.keys().filter(|(_, lane)| *lane == Lane::Live);
+        if !policies.base.is_sticky() || !live.any(|cell| open.head.contains_key(cell)) {
             return None;
         }
         let Sides { base, head } = policies.map(HubPolicy::name);
@@ -102,19 +102,17 @@ impl<'a> HubChange<'a> {
 
     fn stickiness(&self, policies: Sides<&HubPolicy>) -> Option<ChoiceChange> {
         let name = policies.head.name();
-        let (what, afresh) = match policies.map(HubPolicy::is_sticky).both() {
-            [true, false] => (
-                format!("every workload under policy {name} is placed afresh each time"),
-                true,
-            ),
-            [false, true] => (
-                format!("workloads under policy {name} stay in their cell from now on"),
-                false,
-            ),
+        let what = match policies.map(HubPolicy::is_sticky).both() {
+            [true, false] => {
+                format!("every workload under policy {name} is placed afresh each time")
+            }
+            [false, true] => {
+                format!("workloads under policy {name} stay in their cell from now on")
+            }
             _ => return None,
         };
         let cause = self.in_policy(policies, "stickiness")?;
-        Some(self.choice(policies.base, what, afresh, cause))
+        Some(self.choice(policies.base, what, policies.base.is_sticky(), cause))
     }
 
     fn strategy(&self, policies: Sides<&HubPolicy>) -> Option<ChoiceChange> {

@@ -77,15 +77,15 @@ impl<'a> HubChange<'a> {
     /// Says so if objects changed whose counterparts are kept somewhere else.
     fn missing_half(&self) -> Option<&'static str> {
         let registries = self.registries.both();
-        let data = |side: Side, id: ObjectId| self.tracers[side][id].root["spec"].data();
+
         if registries.iter().all(|registry| registry.cells.is_empty()) {
             let policies = Sides::from_fn(|side| {
                 let all = self.registries[side].policies.iter();
-                Vec::from_iter(all.map(|policy| (policy.name(), data(side, policy.object.id))))
+                Vec::from_iter(all.map(|policy| (policy.name(), self.spec(side, policy.object.id))))
             });
             let trusts = Sides::from_fn(|side| {
                 let all = self.registries[side].trusts.values().flatten();
-                Vec::from_iter(all.map(|cell| (&cell.name, data(side, cell.id))))
+                Vec::from_iter(all.map(|cell| (&cell.name, self.spec(side, cell.id))))
             });
             if policies.differ() {
                 return Some("policies changed, but the input has no cell");
@@ -94,14 +94,17 @@ impl<'a> HubChange<'a> {
                 return Some("TrustConfigs changed, but the input has no cell");
             }
         }
-        if registries
-            .iter()
-            .all(|registry| registry.policies.is_empty())
-            && self.cells_differ()
-        {
+        let has_policy = self
+            .registries
+            .any(|registry| !registry.policies.is_empty());
+        if !has_policy && self.cells_differ() {
             return Some("cells changed, but the input has no policy");
         }
         None
+    }
+
+    fn spec(&self, side: Side, id: ObjectId) -> serde_json::Value {
+        self.tracers[side][id].root["spec"].data()
     }
 
     fn cells_differ(&self) -> bool {
@@ -114,8 +117,9 @@ impl<'a> HubChange<'a> {
 
     fn moves_cells_past_a_placeholder(&self) -> bool {
         let mut policies = self.registries.head.policies.iter();
-        let root = |policy: &HubPolicy| &self.tracers.head[policy.object.id].root;
-        self.cells_differ() && policies.any(|policy| unknown::is_in(root(policy)))
+
+        self.cells_differ()
+            && policies.any(|policy| unknown::is_in(&self.tracers.head[policy.object.id].root))
     }
 
     /// Callers that between them show every difference, the named ones first and then the least specific.
@@ -124,7 +128,7 @@ impl<'a> HubChange<'a> {
     /// same on both, so only the overlaps of an entry that came or went can show more than the entries alone.
     fn callers(&self) -> Vec<Governed<'a>> {
         let registries = self.registries;
-        let real = |caller| registries.head.as_real(registries.base.as_real(caller));
+
         let (mut named, mut overlaps) = (BTreeSet::new(), BTreeSet::new());
         for side in Side::BOTH {
             let (ours, theirs) = (registries[side], registries[side.other()]);
@@ -133,9 +137,9 @@ impl<'a> HubChange<'a> {
                 .filter(|id| ours.can_match(ours.entry(*id)))
             {
                 let entry = ours.entry(id);
-                named.insert(real(entry.clone()));
+                named.insert(self.as_real(entry.clone()));
                 if !self.has_twin(side, id) || !theirs.can_match(entry) {
-                    overlaps.extend(theirs.overlaps(entry).map(real));
+                    overlaps.extend(theirs.overlaps(entry).map(|caller| self.as_real(caller)));
                 }
             }
         }
@@ -152,6 +156,11 @@ impl<'a> HubChange<'a> {
         }
         callers.sort_by_key(|governed| (!governed.is_named, governed.caller.specificity()));
         callers
+    }
+
+    fn as_real(&self, caller: Caller) -> Caller {
+        let Sides { base, head } = self.registries;
+        head.as_real(base.as_real(caller))
     }
 
     /// Whether the other side has this entry, in a policy of the same name.

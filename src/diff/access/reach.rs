@@ -66,10 +66,11 @@ impl<'a> HubChange<'a> {
         let (mut changes, mut lifetimes) = (Vec::new(), BTreeMap::new());
         for governed in callers {
             // Policies that share these reach the same cells for as long.
-            let terms =
-                |policy: &HubPolicy| (Arc::as_ptr(&policy.permitted), policy.lanes(), policy.ttl);
+            let terms = governed.policies.map(|policy| {
+                policy.map(|policy| (Arc::as_ptr(&policy.permitted), policy.lanes(), policy.ttl))
+            });
             let delta = &*deltas
-                .entry(governed.policies.map(|policy| policy.map(terms)))
+                .entry(terms)
                 .or_insert_with(|| self.delta(governed.policies));
             for step in &delta.steps {
                 // A line speaks for every caller that has what it names, so an overlap adds only what none shows.

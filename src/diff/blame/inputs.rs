@@ -93,10 +93,7 @@ impl<'a> ChangedInputs<'a> {
         for (head, head_spans) in &spans.head {
             match counterpart(manifests, origins, *head, &spans) {
                 Some(base) => {
-                    let spans = Sides {
-                        base: &spans.base[&base][..],
-                        head: head_spans,
-                    };
+                    let spans = Sides::new(&spans.base[&base][..], head_spans);
                     changed.compare(manifests, Sides { base, head: *head }, spans);
                     changed.lone.base.remove(&base);
                 }
@@ -137,11 +134,9 @@ impl<'a> ChangedInputs<'a> {
         });
         let hunks = line_diff::hunks(&texts.base, &texts.head);
         for hunk in hunks.iter().filter(|hunk| hunk.tag() != DiffTag::Equal) {
-            for (side, range) in [
-                (Side::Base, hunk.old_range()),
-                (Side::Head, hunk.new_range()),
-            ] {
-                for at in range {
+            let ranges = Sides::new(hunk.old_range(), hunk.new_range());
+            for side in Side::BOTH {
+                for at in ranges[side].clone() {
                     let (text, end) = (texts[side][at].trim_start(), lines[side][at].end as usize);
                     self.lines.push(ChangedLine {
                         side,
@@ -166,26 +161,17 @@ fn counterpart(
     inputs: &Sides<BTreeMap<usize, Vec<Span>>>,
 ) -> Option<usize> {
     let file = &manifests.head.files[head];
+    let mut read = inputs.base.keys().copied();
     if file.build.is_some() || matches!(origins.base, ObjectOrigin::File(_)) {
-        return inputs
-            .base
-            .keys()
-            .copied()
-            .find(|base| manifests.base.files[*base].name == file.name);
+        return read.find(|base| manifests.base.files[*base].name == file.name);
     }
-    let read_at = |path: &Path| {
-        manifests
-            .base
-            .file_at(path)
-            .filter(|base| inputs.base.contains_key(base))
-    };
-    read_at(&file.path).or_else(|| {
-        let below_root = file
-            .path
-            .strip_prefix(origins.head.root(manifests.head)?)
-            .ok()?;
-        read_at(&origins.base.root(manifests.base)?.join(below_root))
-    })
+    let roots = Sides::from_fn(|side| origins[side].root(manifests[side])).transpose();
+    let moved =
+        roots.and_then(|roots| Some(roots.base.join(file.path.strip_prefix(roots.head).ok()?)));
+    let paths = [&file.path].into_iter().chain(&moved);
+    paths
+        .filter_map(|path| manifests.base.file_at(path))
+        .find(|base| inputs.base.contains_key(base))
 }
 
 /// The lines of the documents that `spans` touch, without blanks and comments.

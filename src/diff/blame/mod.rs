@@ -48,16 +48,11 @@ pub(super) fn blame(
 ) -> Option<Blamed> {
     let inputs = ChangedInputs::new(tracers.map(|tracer| tracer.manifests()), origins);
     let writers = Sides::from_fn(|side| Some(tracers[side].writer(values[side]?)));
-    let best = inputs
-        .lines
-        .iter()
-        .map(|line| {
-            (
-                evidence(line, writers[line.side], &inputs, tracers[line.side]),
-                line,
-            )
-        })
-        .max_by_key(|(evidence, line)| (*evidence, line.side, Reverse(line.span)));
+    let weighed = inputs.lines.iter().map(|line| {
+        let (writer, tracer) = (writers[line.side], tracers[line.side]);
+        (evidence(line, writer, &inputs, tracer), line)
+    });
+    let best = weighed.max_by_key(|(evidence, line)| (*evidence, line.side, Reverse(line.span)));
     let is_only_change = inputs.is_one_line();
     if !is_only_change {
         for side in Side::BOTH {
@@ -135,14 +130,10 @@ fn writer_in_new_file(
 ) -> Option<Blamed> {
     [Side::Head, Side::Base].into_iter().find_map(|side| {
         let writer = writers[side].filter(|writer| writer.precision != Precision::Approximate)?;
-        let (file, others) = (
-            &tracers[side].files[writer.file],
-            &tracers[side.other()].files,
-        );
+        let file = &tracers[side].files[writer.file];
+        let mut others = tracers[side.other()].files.iter();
         let is_new = file.is_asked_for
-            && others
-                .iter()
-                .all(|other| other.path != file.path && other.fingerprint != file.fingerprint);
+            && others.all(|other| other.path != file.path && other.fingerprint != file.fingerprint);
         is_new.then(|| Blamed {
             side,
             file: writer.file,

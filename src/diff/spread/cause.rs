@@ -16,10 +16,10 @@ pub(super) fn of_change(scope: &TargetPair, sets: Sides<&Vec<&PodSet>>, key: &st
     let by_id = sets.map(|sets| BTreeMap::from_iter(sets.iter().map(|set| (set.id(), *set))));
     let mut changed = Vec::new();
     for (id, head) in &by_id.head {
-        match by_id.base.get(id) {
-            Some(base) if alike(base, head) => {}
-            Some(base) => changed.push(Sides { base: *base, head }),
-            None => {}
+        if let Some(base) = by_id.base.get(id)
+            && !alike(base, head)
+        {
+            changed.push(Sides::new(*base, *head));
         }
     }
     // Siblings come and go with a count in the object that they all come from.
@@ -37,38 +37,26 @@ pub(super) fn of_change(scope: &TargetPair, sets: Sides<&Vec<&PodSet>>, key: &st
 }
 
 fn of_set(tracers: Sides<Tracer>, sets: Sides<&PodSet>, key: &str) -> Option<Cause> {
-    of_object(
-        tracers,
-        sets.map(|set| set.at.object),
-        key,
-        &sets.head.at.path,
-    )
-    .or_else(|| of_autoscaler(tracers, sets, key))
+    let ids = sets.map(|set| set.at.object);
+    of_object(tracers, ids, key, &sets.head.at.path).or_else(|| of_autoscaler(tracers, sets, key))
 }
 
 fn of_autoscaler(tracers: Sides<Tracer>, sets: Sides<&PodSet>, key: &str) -> Option<Cause> {
     let least_at = sets.map(|set| set.autoscaler.as_ref().map(|scaler| &scaler.least_at));
-    match least_at.both() {
-        [Some(base), Some(head)] => of_object(
-            tracers,
-            Sides { base, head }.map(|at| at.object),
-            key,
-            &head.path,
-        ),
-        [None, Some(new)] => Some(Cause::at(
-            tracers,
-            Side::Head,
-            new,
-            "an autoscaler is new".into(),
-        )),
-        [Some(old), None] => Some(Cause::at(
-            tracers,
-            Side::Base,
-            old,
-            "its autoscaler is removed".into(),
-        )),
-        [None, None] => None,
-    }
+    let (side, at, what) = match least_at.both() {
+        [Some(base), Some(head)] => {
+            return of_object(
+                tracers,
+                Sides::new(base.object, head.object),
+                key,
+                &head.path,
+            );
+        }
+        [None, Some(new)] => (Side::Head, new, "an autoscaler is new"),
+        [Some(old), None] => (Side::Base, old, "its autoscaler is removed"),
+        [None, None] => return None,
+    };
+    Some(Cause::at(tracers, side, at, what.into()))
 }
 
 /// Of the object's differences, the one that most likely moved the set that is written at `near`.
@@ -78,22 +66,13 @@ fn of_object(
     key: &str,
     near: &Path,
 ) -> Option<Cause> {
-    let rank = |difference: &FieldDifference| {
-        let field = FIELDS.iter().position(|field| {
-            !matches!(field.bears_on, Bearing::Rollout | Bearing::Eviction)
-                && difference.path.keys().any(|key| key == field.name)
-        })?;
-        let is_off_topic = is_of_another_key(tracers, ids, difference, key);
-        Some((
-            is_in_another_item(&difference.path, near),
-            is_off_topic,
-            field,
-        ))
-    };
     let all = differences_below(tracers, ids, &path!["spec"]);
-    let ranked = all
-        .iter()
-        .filter_map(|difference| Some((rank(difference)?, difference)));
+    let ranked = all.iter().filter_map(|difference| {
+        let field = placing_field(&difference.path)?;
+        let is_elsewhere = is_in_another_item(&difference.path, near);
+        let is_off_topic = is_of_another_key(tracers, ids, difference, key);
+        Some(((is_elsewhere, is_off_topic, field), difference))
+    });
     let ((.., field), difference) = ranked.min_by_key(|(rank, _)| *rank)?;
     let (field, leaf) = (FIELDS[field].name, difference.path.field());
     let is_item = matches!(difference.path.steps().last(), Some(Step::Index(_)));
@@ -107,6 +86,14 @@ fn of_object(
         change => format!("{subject} is {change}"),
     };
     Some(Cause::of(tracers, ids, difference, what))
+}
+
+/// The position in the table of the first field on the path that counts or places Pods.
+fn placing_field(path: &Path) -> Option<usize> {
+    FIELDS.iter().position(|field| {
+        !matches!(field.bears_on, Bearing::Rollout | Bearing::Eviction)
+            && path.keys().any(|key| key == field.name)
+    })
 }
 
 /// As a field of one NodeSet is to another NodeSet.

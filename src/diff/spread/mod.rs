@@ -17,7 +17,7 @@ pub use progress::DisruptionChange;
 use super::rest::Rest;
 use super::{Broken, Cause, ChangeKind, EffectGate, Impact, SetKey, Side, Sides, TargetPair};
 use crate::kube::placement::Bearing;
-use crate::kube::{ClusterNode, Constraint, Direction, PodSet, PodTerm, ZONE};
+use crate::kube::{Constraint, Direction, PodSet, PodTerm, ZONE};
 use crate::spread::{Evictions, SelectorIndex, Topology, WorstCase};
 use crate::wording::list;
 
@@ -72,11 +72,9 @@ pub(super) fn compare(scope: &TargetPair, broken: &Broken, rest: &mut Rest, impa
     let group_of = Sides::from_fn(|side| {
         let mut by_key = BTreeMap::new();
         for members in &groups[side] {
-            by_key.extend(
-                members
-                    .iter()
-                    .map(|at| (comparison.key(side, *at), members)),
-            );
+            for at in members {
+                by_key.insert(comparison.key(side, *at), members);
+            }
         }
         by_key
     });
@@ -84,15 +82,9 @@ pub(super) fn compare(scope: &TargetPair, broken: &Broken, rest: &mut Rest, impa
         for members in &groups[side] {
             let mut keys = members.iter().map(|at| comparison.key(side, *at));
             match (side, keys.find_map(|key| group_of[side.other()].get(&key))) {
-                (Side::Head, Some(base)) => comparison.kept(
-                    Sides {
-                        base,
-                        head: members,
-                    },
-                    &evictions,
-                    rest,
-                    impact,
-                ),
+                (Side::Head, Some(base)) => {
+                    comparison.kept(Sides::new(base, members), &evictions, rest, impact)
+                }
                 (Side::Base, Some(_)) => {}
                 (Side::Base, None) if comparison.scaled_to_zero(members, rest, impact) => {}
                 (_, None) => comparison.lone(side, members, rest, impact),
@@ -103,16 +95,18 @@ pub(super) fn compare(scope: &TargetPair, broken: &Broken, rest: &mut Rest, impa
 
 impl<'a> Comparison<'a> {
     fn new(scope: &'a TargetPair<'a>, broken: &'a Broken) -> Self {
-        let node =
-            |node: &'a ClusterNode| (&node.name, &node.labels, &node.taints, &node.allocatable);
         let models = scope.models.each();
+        let nodes = models.map(|model| {
+            let listed = model.listed_nodes().iter();
+            Vec::from_iter(
+                listed.map(|node| (&node.name, &node.labels, &node.taints, &node.allocatable)),
+            )
+        });
         Self {
             scope,
             censuses: models.map(|model| SelectorIndex::new(&model.pods)),
             broken,
-            nodes_differ: (models
-                .map(|model| Vec::from_iter(model.listed_nodes().iter().map(node))))
-            .differ(),
+            nodes_differ: nodes.differ(),
         }
     }
 
@@ -134,8 +128,8 @@ impl<'a> Comparison<'a> {
 
     /// What a generated set would be is not known while its source cannot be rendered.
     fn is_unknown(&self, side: Side, sets: &[&PodSet]) -> bool {
-        let is_broken = |set: &&PodSet| self.broken[side].contains(&set.at.object);
-        sets.iter().any(|set| set.is_generated() && is_broken(set))
+        sets.iter()
+            .any(|set| set.is_generated() && self.broken[side].contains(&set.at.object))
     }
 
     /// What `spread` judges each side's group on. A side that knows nothing of its nodes borrows what the other knows,
@@ -176,12 +170,10 @@ impl<'a> Comparison<'a> {
 
     /// The namespace, and each set's kind and name.
     fn names(&self, side: Side, members: &[usize]) -> (String, Vec<String>) {
-        let sets = || members.iter().map(|at| self.set(side, *at));
-        let namespace = sets().find_map(|set| set.namespace.clone());
-        (
-            namespace.unwrap_or_default(),
-            sets().map(PodSet::id).collect(),
-        )
+        let sets = self.scope.models[side].sets(members);
+        let namespace = sets.iter().find_map(|set| set.namespace.clone());
+        let workloads = sets.into_iter().map(PodSet::id).collect();
+        (namespace.unwrap_or_default(), workloads)
     }
 
     fn target(&self, side: Side, members: &[usize]) -> Option<String> {
@@ -199,10 +191,7 @@ impl<'a> Comparison<'a> {
     ) {
         let sets = Sides::from_fn(|side| self.involved(side, groups[side]));
         // The generated objects say that they are not known.
-        if Side::BOTH
-            .iter()
-            .any(|side| self.is_unknown(*side, &sets[*side]))
-        {
+        if self.is_unknown(Side::Base, &sets.base) || self.is_unknown(Side::Head, &sets.head) {
             return;
         }
         let mut pairs = sets.base.iter().zip(&sets.head);
@@ -230,9 +219,8 @@ impl<'a> Comparison<'a> {
 
     /// A lone Pod has nothing to spread, but it may or may not come back when its zone is lost.
     fn keys_of_interest(&self, group: &progress::CommonGroup) -> BTreeSet<&'a str> {
-        let is_of_interest =
-            |side: Side| WorstCase::is_of_interest(&self.censuses[side], group.members[side]);
-        if Side::BOTH.into_iter().any(is_of_interest) {
+        let mut sides = Side::BOTH.into_iter();
+        if sides.any(|side| WorstCase::is_of_interest(&self.censuses[side], group.members[side])) {
             let sets = Side::BOTH.map(|side| self.involved(side, group.members[side]));
             topology_keys(&sets.concat())
         } else if self
@@ -353,22 +341,18 @@ impl<'a> Comparison<'a> {
         for at in members {
             rest.explain(side, self.set(side, *at).at.object, None);
         }
-        let (change, what) = match side {
-            Side::Base => (ChangeKind::Removed, "it is removed"),
-            Side::Head => (ChangeKind::Added, "it is new"),
-        };
-        let name_at = first.at.object.at(crate::yaml::path!["metadata", "name"]);
+
         let model = &self.scope.models[side];
         let topology = model.topology(&model.sets(members), ZONE);
         let (namespace, workloads) = self.names(side, members);
         impact.workloads.push(WorkloadChange {
-            change,
+            change: ChangeKind::only_on(side),
             namespace,
             workloads,
             pods,
             guarantee: self.measure(side, members, &topology).ok(),
             assumed_domains: topology.named_domains().map(<[_]>::len),
-            cause: Cause::at(self.scope.tracers, side, &name_at, what.into()),
+            cause: Cause::lone(self.scope.tracers, side, first.at.object, "it"),
             target: self.target(side, members),
         });
     }
@@ -383,11 +367,7 @@ fn cannot_tell_spread(workloads: &[String], key: &str, why: String, impact: &mut
 fn topology_keys<'a>(sets: &[&'a PodSet]) -> BTreeSet<&'a str> {
     let mut keys = BTreeSet::from([ZONE]);
     for set in sets {
-        keys.extend(
-            set.constraints
-                .iter()
-                .map(|constraint| constraint.key.as_str()),
-        );
+        keys.extend(set.constraints.iter().map(|rule| rule.key.as_str()));
         let repelling = set
             .terms
             .iter()

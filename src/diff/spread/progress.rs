@@ -120,11 +120,7 @@ impl Comparison<'_> {
                 Disruption::Drain => worst_case.drain(group.members[side], &evictions[side]),
             }
         });
-        let Some(Sides {
-            base: before,
-            head: after,
-        }) = progress.transpose()
-        else {
+        let [Some(before), Some(after)] = progress.both() else {
             return Ok(None);
         };
         let is_unknown = before == Progress::Unknown || after == Progress::Unknown;
@@ -171,15 +167,17 @@ impl Comparison<'_> {
         for &head in group.members.head {
             let mut earlier = group.members.base.iter().copied();
             let base = earlier.find(|at| self.key(Side::Base, *at) == self.key(Side::Head, head));
-            let shares = Sides {
-                base: base.and_then(|base| Share::of_rollout(self.set(Side::Base, base))),
-                head: Share::of_rollout(self.set(Side::Head, head)),
-            };
-            let at_once = shares.transpose().map(AtOnce::new);
+            let before_share = base.and_then(|base| Share::of_rollout(self.set(Side::Base, base)));
+            let after_share = Share::of_rollout(self.set(Side::Head, head));
             // A lone Pod that cannot run twice has no other way.
-            let at_once =
-                at_once.filter(|at_once| before == Progress::Ends || at_once.after.pods > 1);
-            changes.extend(at_once.and_then(|at_once| Some((at_once.for_rollout()?, at_once))));
+            if let Some(at_once) = Sides::new(before_share, after_share)
+                .transpose()
+                .map(AtOnce::new)
+                && (before == Progress::Ends || at_once.after.pods > 1)
+                && let Some(change) = at_once.for_rollout()
+            {
+                changes.push((change, at_once));
+            }
         }
         changes.into_iter().min()
     }
@@ -198,19 +196,11 @@ impl Comparison<'_> {
         let mut pairs = group.involved.base.iter().zip(&group.involved.head);
         let (base, head) =
             pairs.find(|(base, head)| RolloutFacts::of(base) != RolloutFacts::of(head))?;
-        let sets = Sides {
-            base: *base,
-            head: *head,
-        };
+        let (sets, tracers) = (Sides::new(*base, *head), self.scope.tracers);
         let read = sets.map(RolloutFacts::of);
         if read.base.strategy != read.head.strategy {
             let (ids, at) = (sets.map(|set| set.at.object), &head.rollout.as_ref()?.at);
-            return Cause::differing(
-                self.scope.tracers,
-                ids,
-                &at.path,
-                "its strategy changed".into(),
-            );
+            return Cause::differing(tracers, ids, &at.path, "its strategy changed".into());
         }
         let is_of_ports = read.base.ports != read.head.ports;
         [Side::Head, Side::Base].into_iter().find_map(|side| {
@@ -224,38 +214,19 @@ impl Comparison<'_> {
 
     fn cause_in_budgets(&self, group: &CommonGroup, evictions: &Sides<Evictions>) -> Option<Cause> {
         let budgets = Sides::from_fn(|side| budgets_of(group, evictions, side));
-        for (side, verb) in [
-            (Side::Head, "now selects"),
-            (Side::Base, "no longer selects"),
-        ] {
+        let tracers = self.scope.tracers;
+        for (side, when) in [(Side::Head, "now"), (Side::Base, "no longer")] {
             for budget in &budgets[side] {
-                let name = budget.describe();
-                let Some(twin) = budgets[side.other()]
-                    .iter()
-                    .find(|other| other.name == budget.name)
-                else {
-                    let at = budget.at.then("selector");
-                    return Some(Cause::at(
-                        self.scope.tracers,
-                        side,
-                        &at,
-                        format!("{name} {verb} it"),
-                    ));
+                let mut others = budgets[side.other()].iter();
+                let Some(twin) = others.find(|other| other.name == budget.name) else {
+                    let what = format!("{} {when} selects it", budget.describe());
+                    return Some(Cause::at(tracers, side, &budget.at.then("selector"), what));
                 };
-                if side == Side::Head
-                    && (twin.limit != budget.limit || twin.selector != budget.selector)
-                {
-                    let ids = Sides {
-                        base: twin,
-                        head: budget,
-                    }
-                    .map(|budget| budget.at.object);
-                    return Cause::differing(
-                        self.scope.tracers,
-                        ids,
-                        &path!["spec"],
-                        format!("{name} changed"),
-                    );
+                let has_changed = twin.limit != budget.limit || twin.selector != budget.selector;
+                if side == Side::Head && has_changed {
+                    let ids = Sides::new(twin.at.object, budget.at.object);
+                    let what = format!("{} changed", budget.describe());
+                    return Cause::differing(tracers, ids, &path!["spec"], what);
                 }
             }
         }

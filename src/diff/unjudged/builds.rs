@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use serde_json::Value as Json;
 
 use super::{ChangedFiles, Reasons, for_fault_on};
-use crate::deployed::{Build, BuildGap, LayerRole, SourceSpan, Text};
+use crate::deployed::{Build, LayerRole, SourceSpan, Text};
 use crate::diff::gate::Gates;
 use crate::diff::{EffectGate, Side, Sides};
 use crate::gap::Reason;
@@ -27,11 +27,11 @@ pub(super) struct Twins<'a> {
 impl<'a> Twins<'a> {
     pub fn new(manifests: Sides<&'a Manifests>) -> Self {
         let by_target = manifests.map(|manifests| {
-            FxHashMap::from_iter(manifests.builds.iter().map(|built| (key(built), built)))
+            FxHashMap::from_iter(manifests.builds.iter().map(|built| (built.key(), built)))
         });
         let lone = Sides::from_fn(|side| {
             let all = manifests[side].builds.iter();
-            let lone = all.filter(|built| !by_target[side.other()].contains_key(&key(built)));
+            let lone = all.filter(|built| !by_target[side.other()].contains_key(&built.key()));
             lone.map(|built| (built.build.name.as_str(), built))
                 .collect()
         });
@@ -40,15 +40,11 @@ impl<'a> Twins<'a> {
 
     /// It may have moved to another target.
     pub fn of(&self, side: Side, built: &'a Built) -> Option<&'a Built> {
-        let in_target = self.by_target[side.other()].get(&key(built));
+        let in_target = self.by_target[side.other()].get(&built.key());
         let anywhere = self.lone[side.other()].get(built.build.name.as_str());
         let anywhere = anywhere.filter(|twin| twin.build.is_left_over == built.build.is_left_over);
         in_target.or(anywhere).copied()
     }
-}
-
-fn key(built: &Built) -> (&str, &str) {
-    (&built.build.target, &built.build.name)
 }
 
 /// Returns the builds that it gave an entry for. Of those that are `explained`, a changed source has one already.
@@ -61,7 +57,11 @@ pub(super) fn compare(
     let mut named = BuildNames::new();
     for side in [Side::Head, Side::Base] {
         let manifests = files.manifests[side];
-        for built in manifests.builds.iter().filter(|built| lacks_content(built)) {
+        for built in manifests
+            .builds
+            .iter()
+            .filter(|built| built.lacks_objects())
+        {
             let build = &built.build;
             let unbuilt = UnseenBuild { files, side, built };
             let Some(twin) = twins.of(side, built) else {
@@ -87,19 +87,8 @@ pub(super) fn compare(
     named
 }
 
-/// Whether it may deploy objects that strew has not seen.
-fn lacks_content(built: &Built) -> bool {
-    !built.has_output() || remote_parts(&built.build).next().is_some()
-}
-
-fn remote_parts(build: &Build) -> impl Iterator<Item = &BuildGap> {
-    let missing = build.missing.iter();
-    missing.filter(|missing| missing.reason == Reason::NotFetched)
-}
-
 pub(super) fn has_failed(built: &Built) -> bool {
-    let mut missing = built.build.missing.iter();
-    missing.any(|missing| missing.reason == Reason::BuildFailed)
+    built.lacking(Reason::BuildFailed).next().is_some()
 }
 
 /// A build that lacks content on this side.
@@ -121,7 +110,12 @@ impl<'a> UnseenBuild<'a> {
 
     fn why(&self) -> String {
         let build = &self.built.build;
-        let Some(missing) = remote_parts(build).next().or(build.missing.first()) else {
+        let Some(missing) = self
+            .built
+            .lacking(Reason::NotFetched)
+            .next()
+            .or(build.missing.first())
+        else {
             return format!("{} was not built", build.name);
         };
         match self.side {
@@ -174,14 +168,18 @@ impl<'a> UnseenBuild<'a> {
             return true;
         }
         let [ours, theirs] = [self.built, twin].map(|built| {
-            BTreeSet::from_iter(remote_parts(&built.build).map(|missing| &missing.message))
+            BTreeSet::from_iter(
+                built
+                    .lacking(Reason::NotFetched)
+                    .map(|missing| &missing.message),
+            )
         });
         !ours.is_subset(&theirs) && !theirs.is_subset(&ours)
     }
 
     /// Whether a remote base or chart comes or goes, which is a deployment of its own.
     fn has_a_part_more(&self, twin: &Built) -> bool {
-        remote_parts(&self.built.build).count() > remote_parts(&twin.build).count()
+        self.built.lacking(Reason::NotFetched).count() > twin.lacking(Reason::NotFetched).count()
     }
 
     /// The changed files that may bear on what was not seen.
@@ -197,8 +195,9 @@ impl<'a> UnseenBuild<'a> {
             BTreeSet::from_iter(read.chain(declaring.filter_map(|site| manifests.file_with(site))));
         let mut changed = Vec::from_iter(inputs.into_iter().map(|at| &manifests.files[at]));
         changed.retain(|file| self.files.holds(self.side, file) && self.bears_on_it(file, twin));
-        let is_built = |site: &SourceSpan| matches!(site.text, Text::Output(_));
-        if changed.is_empty() && self.sites_differ(twin, is_built) {
+        if changed.is_empty()
+            && self.sites_differ(twin, |site| matches!(site.text, Text::Output(_)))
+        {
             changed.push(self.writer_of_built_inputs());
         }
         changed
@@ -217,27 +216,19 @@ impl<'a> UnseenBuild<'a> {
 
     /// For a file that changed. Comments, and other documents than its own, do not count.
     fn bears_on_it(&self, file: &File, twin: &Built) -> bool {
-        let is_in_file =
-            |site: &SourceSpan| matches!(&site.text, Text::File(path) if *path == file.path);
-        let layers = self.built.build.layers.iter();
-        let roles = Vec::from_iter(
-            layers
-                .filter(|layer| is_in_file(&layer.site))
-                .map(|layer| layer.role),
-        );
+        let mut layers = Vec::from_iter(&self.built.build.layers);
+        layers.retain(|layer| is_in(&layer.site, file));
         let is_partial = self.built.has_output() && twin.has_output();
-        let is_seen = |role: &LayerRole| {
-            matches!(
-                role,
-                LayerRole::Resources | LayerRole::Template | LayerRole::Data
-            )
-        };
-        if is_partial && roles.iter().all(is_seen) {
+        if is_partial
+            && layers
+                .iter()
+                .all(|layer| is_text(layer.role) || layer.role == LayerRole::Resources)
+        {
             return false;
         }
-        let own_sites = Vec::from_iter(sites(&self.built.build).filter(|site| is_in_file(site)));
+        let own_sites = Vec::from_iter(sites(&self.built.build).filter(|site| is_in(site, file)));
         if !own_sites.is_empty() && own_sites.iter().all(|site| site.span != Span::default()) {
-            return self.sites_differ(twin, is_in_file);
+            return self.sites_differ(twin, |site| is_in(site, file));
         }
         let Some(earlier) = self.files.twin(self.side, file) else {
             return true;
@@ -249,10 +240,7 @@ impl<'a> UnseenBuild<'a> {
             }
             Some(documents)
         });
-        let is_text = roles
-            .iter()
-            .any(|role| matches!(role, LayerRole::Template | LayerRole::Data));
-        is_text || ours.is_none() || ours != theirs
+        layers.iter().any(|layer| is_text(layer.role)) || ours.is_none() || ours != theirs
     }
 
     fn sites_differ(&self, twin: &Built, is_wanted: impl Fn(&SourceSpan) -> bool) -> bool {
@@ -269,6 +257,15 @@ impl<'a> UnseenBuild<'a> {
 fn sites(build: &Build) -> impl Iterator<Item = &SourceSpan> {
     let layers = build.layers.iter().map(|layer| &layer.site);
     layers.chain([&build.declared])
+}
+
+fn is_in(site: &SourceSpan, file: &File) -> bool {
+    matches!(&site.text, Text::File(path) if *path == file.path)
+}
+
+/// Whether even its comments and layout can reach the output.
+fn is_text(role: LayerRole) -> bool {
+    matches!(role, LayerRole::Template | LayerRole::Data)
 }
 
 /// `None` if the text was not kept, or is no YAML.

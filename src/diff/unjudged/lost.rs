@@ -29,16 +29,16 @@ pub fn newly_unjudged<'g>(
         return Vec::new();
     }
     let earlier = Earlier::new(sides.base);
-    let of_builds = lost_in_builds(sides.map(JudgedSide::tracer), &earlier);
+    let of_builds = lost_in_builds(sides.map(|side| side.project.tracer()), &earlier);
     let objects = sides.head.manifests().objects.iter();
     let present = FxHashSet::from_iter(objects.map(|object| (object.kind, name_of(object))));
-    let is_lost = |gap: &&Gap| match sides.head.object_of(gap) {
+    let lost = gaps.filter(|gap| match sides.head.object_of(gap) {
         _ if gap.reason == Reason::Unused => false,
         _ if gap.within.is_some() => of_builds.contains(gap.message.as_str()),
         Some(object) => earlier.judged_object(gap, object, &present),
         None => earlier.judged_file(&sides.head.manifests().files[gap.place.file].path),
-    };
-    gaps.filter(is_lost).collect()
+    });
+    lost.collect()
 }
 
 /// Whether the base had this gap of the head too, and the change touches nothing behind it.
@@ -80,24 +80,17 @@ impl<'a> Earlier<'a> {
     fn new(base: JudgedSide<'a>) -> Self {
         let manifests = base.manifests();
         let (mut objects, mut files) = (FxHashSet::default(), BTreeSet::new());
-        for object in manifests
-            .objects
-            .iter()
-            .filter(|object| is_judged_kind(object))
-        {
-            if !object.unbuilt {
+        for object in &manifests.objects {
+            if is_judged_kind(object) && !object.unbuilt {
                 objects.insert((object.kind, name_of(object)));
                 files.insert(manifests.files[object.file].path.as_path());
             }
         }
         for built in manifests.builds.iter().filter(|built| built.has_output()) {
-            if built
-                .objects
-                .iter()
-                .any(|id| is_judged_kind(&manifests[*id]))
-            {
+            let mut yielded = built.objects.iter();
+            if yielded.any(|id| is_judged_kind(&manifests[*id])) {
                 files.extend(built.build.reads.iter().map(|path| path.as_path()));
-                files.insert(declaring_file(base.tracer(), built));
+                files.insert(declaring_file(base.project.tracer(), built));
             }
         }
         for gap in base.gaps().filter(|gap| gap.reason != Reason::Unused) {
@@ -110,10 +103,7 @@ impl<'a> Earlier<'a> {
             }
         }
         files.remove(Path::new(""));
-        let built = manifests
-            .builds
-            .iter()
-            .map(|built| built.build.target.as_str());
+        let built = manifests.builds.iter().map(|built| built.key().0);
         let declared = base.project.config.targets.keys().map(String::as_str);
         Self {
             objects,
@@ -162,12 +152,12 @@ fn lost_in_builds<'a>(tracers: Sides<Tracer<'a>>, earlier: &Earlier) -> FxHashSe
         if built.build.missing.is_empty() {
             continue;
         }
-        let renamed = || {
+        let twin = twins.of(Side::Head, built).or_else(|| {
             let file = declaring_file(tracers.head, built);
-            let mut candidates = gone.iter().copied();
-            candidates.find(|old| declaring_file(tracers.base, old) == file)
-        };
-        let gaps = match twins.of(Side::Head, built).or_else(renamed) {
+            let mut renamed = gone.iter().copied();
+            renamed.find(|old| declaring_file(tracers.base, old) == file)
+        });
+        let gaps = match twin {
             Some(base) => lost_since(manifests, Sides { base, head: built }),
             None => lost_in_new(manifests.head, built, &gone, earlier),
         };
@@ -180,11 +170,6 @@ fn declaring_file<'a>(tracer: Tracer<'a>, built: &Built) -> &'a Path {
     &tracer.manifests().files[tracer.locate(&built.declaration).file].path
 }
 
-fn count_of(built: &Built, reason: Reason) -> usize {
-    let missing = built.build.missing.iter();
-    missing.filter(|missing| missing.reason == reason).count()
-}
-
 fn lost_since<'a>(manifests: Sides<&Manifests>, builds: Sides<&'a Built>) -> Vec<&'a BuildGap> {
     let Sides { base, head } = builds;
     let mut lost = Vec::from_iter(&head.build.missing);
@@ -195,7 +180,7 @@ fn lost_since<'a>(manifests: Sides<&Manifests>, builds: Sides<&'a Built>) -> Vec
         lost.retain(|missing| {
             let mut earlier = base.build.missing.iter();
             let is_new = earlier.all(|earlier| earlier.message != missing.message)
-                && count_of(head, missing.reason) > count_of(base, missing.reason);
+                && head.lacking(missing.reason).count() > base.lacking(missing.reason).count();
             is_new && !(keeps_its_objects && only_adds(manifests.head, missing))
         });
     }
@@ -233,11 +218,8 @@ fn lost_in_new<'a>(
 fn keeps_its_objects(manifests: Sides<&Manifests>, builds: Sides<&Built>) -> bool {
     let judged = Sides::from_fn(|side| {
         let objects = builds[side].objects.iter().map(|id| &manifests[side][*id]);
-        FxHashSet::from_iter(
-            objects
-                .filter(|object| is_judged_kind(object))
-                .map(Object::identity),
-        )
+        let judged = objects.filter(|object| is_judged_kind(object));
+        FxHashSet::from_iter(judged.map(Object::identity))
     });
     judged.base.is_subset(&judged.head)
 }
@@ -248,12 +230,8 @@ fn only_adds(manifests: &Manifests, missing: &BuildGap) -> bool {
         return false;
     };
     let offset = missing.site.span.start as usize;
-    let mut roots =
-        Documents::new(&manifests.files[file].text).filter_map(|document| document.root.ok());
+    let documents = Documents::new(&manifests.files[file].text);
+    let mut roots = documents.filter_map(|document| document.root.ok());
     missing.reason == Reason::NotFetched
-        && roots.any(|root| {
-            ADDING_LISTS
-                .iter()
-                .any(|list| root[list].span.holds(offset))
-        })
+        && roots.any(|root| ADDING_LISTS.iter().any(|key| root[key].span.holds(offset)))
 }

@@ -161,7 +161,7 @@ impl<'a> ChangedFiles<'a> {
         });
         Self {
             manifests,
-            tracers: sides.map(JudgedSide::tracer),
+            tracers: sides.map(|side| side.project.tracer()),
             by_path,
         }
     }
@@ -219,20 +219,10 @@ fn is_among(object: &Object, others: Option<&Vec<&Object>>) -> bool {
         return others.any(|other| other.root.data() == object.root.data());
     }
     let own = fields::of(object);
-    others.any(|other| {
-        NamedFields::differences(Sides {
-            base: &fields::of(other),
-            head: &own,
-        })
-        .is_empty()
-    })
+    others.any(|other| NamedFields::differences(Sides::new(&fields::of(other), &own)).is_empty())
 }
 
 impl<'a> JudgedSide<'a> {
-    fn tracer(self) -> Tracer<'a> {
-        self.project.tracer()
-    }
-
     fn manifests(self) -> &'a Manifests {
         &self.project.manifests
     }

@@ -46,18 +46,13 @@ pub(super) fn compare(projects: Sides<&Project>, reasons: &mut Reasons) -> Build
     let sources = manifests.map(flux_sources);
     let mut explained = BuildNames::new();
     for (key, (id, content)) in &sources.head {
-        if sources
-            .base
-            .get(key)
-            .is_none_or(|(_, earlier)| earlier == content)
-        {
+        let earlier = sources.base.get(key);
+        if earlier.is_none_or(|(_, earlier)| earlier == content) {
             continue;
         }
         let source = &manifests.head[*id];
-        let written = projects
-            .head
-            .tracer()
-            .locate(&Anchor::Value(id.at(path!["spec"])));
+        let spec = Anchor::Value(id.at(path!["spec"]));
+        let written = projects.head.tracer().locate(&spec);
         let file = &manifests.head.files[written.file].name;
         for side in [Side::Head, Side::Base] {
             for (build, why) in unbuilt_users(manifests[side], source) {
@@ -99,16 +94,13 @@ fn flux_sources(manifests: &Manifests) -> BTreeMap<(&str, Identity<'_>), (Object
 /// The name of each build that takes its files from the source and was not made, with the reason.
 fn unbuilt_users(manifests: &Manifests, source: &Object) -> Vec<(String, String)> {
     let mut users = Vec::new();
-    for id in manifests
-        .ids()
-        .filter(|id| refers_to(&manifests[*id], source))
-    {
-        if let BuildStatus::Unbuilt(build) = manifests.fate_as_input(id) {
-            let build = &manifests[build].build;
-            let missing = build.missing.iter().take(1);
-            users.extend(
-                missing.map(|gap| (build.name.clone(), format!("{}; {}", gap.message, gap.help))),
-            );
+    for id in manifests.ids() {
+        if refers_to(&manifests[id], source)
+            && let BuildStatus::Unbuilt(unbuilt) = manifests.fate_as_input(id)
+            && let build = &manifests[unbuilt].build
+            && let Some(gap) = build.missing.first()
+        {
+            users.push((build.name.clone(), format!("{}; {}", gap.message, gap.help)));
         }
     }
     users
