@@ -51,6 +51,12 @@ impl Gap {
         Self { settings, ..self }
     }
 
+    /// It lies in this object, and makes such predictions unsure.
+    pub(super) fn in_object(mut self, id: ObjectId, topic: Option<PredictionTopic>) -> Self {
+        (self.object, self.subjects) = (Some(id), Vec::from_iter(topic));
+        self
+    }
+
     fn lies_only_in(&self, targets: &BTreeSet<&str>, manifests: &Manifests) -> bool {
         if let Some(target) = &self.target {
             return targets.contains(target.as_str());
@@ -82,13 +88,9 @@ impl PredictionTopic {
             .conflicts
             .iter()
             .find(|(id, _)| self.includes(&manifests[*id]))?;
-        let cite = |id: &ObjectId| tracer.cite(&id.at(path!["metadata", "name"]));
-        Some(format!(
-            "{} is defined twice, at {} and {}",
-            manifests[*first].title(),
-            cite(first),
-            cite(later)
-        ))
+        let [at, again] = [first, later].map(|id| tracer.cite(&id.at(path!["metadata", "name"])));
+        let title = manifests[*first].title();
+        Some(format!("{title} is defined twice, at {at} and {again}"))
     }
 
     /// Whether the prediction reads this object.
@@ -140,11 +142,8 @@ fn of_unknowns(model: &Model, of_rules: &[Gap]) -> Vec<Gap> {
     for (id, object) in model.target.objects() {
         for unknown in model.unknowns.of(id) {
             let bearing = placement::bearing(unknown.at.path.keys());
-            let is_in_node_rule = unknown
-                .at
-                .path
-                .keys()
-                .any(|key| key == Part::NodeAffinity.key());
+            let mut keys = unknown.at.path.keys();
+            let is_in_node_rule = keys.any(|key| key == Part::NodeAffinity.key());
             let is_for_rules = matches!(bearing, Some(Bearing::Count | Bearing::Spread))
                 || unknown.at.path == path!["metadata", "name"];
             if !with_gap.contains(&id) || !is_for_rules || is_in_node_rule {

@@ -96,10 +96,14 @@ impl Diagnostic {
         }
     }
 
+    /// Whether it is shown with no flag: it is no note, and nothing silences it.
+    pub fn is_warning_or_error(&self) -> bool {
+        !self.suppressed && self.severity > Severity::Note
+    }
+
     /// Whether `render` and `post-render` print nothing because of it.
     pub fn stops_output(&self, fail_on: FailOn) -> bool {
-        let is_shown = !self.suppressed && self.severity > Severity::Note;
-        is_shown && (self.stops_render || fail_on.is_met_by(self.severity))
+        self.is_warning_or_error() && (self.stops_render || fail_on.is_met_by(self.severity))
     }
 
     /// An error that stops `render` cannot be silenced or lowered.

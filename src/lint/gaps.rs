@@ -1,7 +1,7 @@
 //! For each way in which placement escapes the rules, the gap that says so and how to close it.
 
 use super::coverage::{Gap, PredictionTopic};
-use crate::deployed::{BuildGap, BuildId, SourceSpan, Text};
+use crate::deployed::{BuildGap, BuildId};
 use crate::gap::{Reason, Setting};
 use crate::kube::{Location, ObjectId, PodSet, PodUnknown, Unknown, placement};
 use crate::manifests::{
@@ -15,12 +15,12 @@ use crate::yaml::{ProblemKind, Span, path};
 const NAME_THE_FOLDER: &str = "name the folder that holds all of it, so that it is built";
 pub(super) const GIVE_THE_VALUE: &str = "give the value under `build.variables` in strew.yaml";
 
-pub(super) fn gap(reason: Reason, anchor: Anchor, message: String, help: &str) -> Gap {
+pub(super) fn gap(reason: Reason, anchor: Anchor, message: impl Into<String>, help: &str) -> Gap {
     Gap {
         settings: Vec::new(),
         is_left_over: false,
         reason,
-        message,
+        message: message.into(),
         help: help.into(),
         anchor,
         place: ResolvedSpan::default(),
@@ -45,7 +45,8 @@ fn subjects_in(text: &str) -> Vec<PredictionTopic> {
 }
 
 pub(super) fn of_trouble(manifests: &Manifests, trouble: &FileError) -> Option<Gap> {
-    let at = |span| Anchor::Text(trouble.file, span);
+    const EXCLUDE: &str = "or list it under `exclude` in strew.yaml";
+    let file = trouble.file;
     let mut found = match &trouble.kind {
         FileErrorKind::Yaml(problem) => {
             let (reason, message) = match problem.kind {
@@ -56,44 +57,35 @@ pub(super) fn of_trouble(manifests: &Manifests, trouble: &FileError) -> Option<G
                 ),
                 ProblemKind::DuplicateKey | ProblemKind::Dropped => return None,
             };
+            let help = format!("mend it, {EXCLUDE}");
+            gap(reason, Anchor::Text(file, problem.span), message, &help)
+        }
+        FileErrorKind::StrayLink => {
+            let message = "this link leads out of the repository, or nowhere";
+            let help = format!("name it on the command line, {EXCLUDE}");
             gap(
-                reason,
-                at(problem.span),
-                message.into(),
-                "mend it, or list it under `exclude` in strew.yaml",
+                Reason::Unread,
+                Anchor::Text(file, Span::default()),
+                message,
+                &help,
             )
         }
-        FileErrorKind::StrayLink => gap(
-            Reason::Unread,
-            at(Span::default()),
-            "this link leads out of the repository, or nowhere".into(),
-            "name it on the command line, or list it under `exclude` in strew.yaml",
-        ),
-        FileErrorKind::FileGap(unseen, span) => match manifests.fate_of_text(trouble.file, *span) {
-            BuildStatus::Unbuilt(build) => {
-                in_unbuilt(manifests, build, at(*span), "the placement here")
+        FileErrorKind::FileGap(unseen, span) => {
+            let anchor = Anchor::Text(file, *span);
+            match manifests.fate_of_text(file, *span) {
+                BuildStatus::Unbuilt(id) => in_unbuilt(manifests, id, anchor, "the placement here"),
+                _ => gap(unseen.reason, anchor, &unseen.message, &unseen.help),
             }
-            _ => gap(
-                unseen.reason,
-                at(*span),
-                unseen.message.clone(),
-                &unseen.help,
-            ),
-        },
+        }
         FileErrorKind::PolicyOperation(span, _) => {
-            let mut found = unapplied(
-                manifests,
-                trouble.file,
-                *span,
-                at(*span),
-                "this change to a policy",
-            );
+            let anchor = Anchor::Text(file, *span);
+            let mut found = unapplied(manifests, file, *span, anchor, "this change to a policy");
             found.subjects = vec![PredictionTopic::Policies];
             return Some(found);
         }
         FileErrorKind::NotAnObject(_) | FileErrorKind::PolicyInTemplate(_) => return None,
     };
-    found.subjects = subjects_in(&manifests.files[trouble.file].text);
+    found.subjects = subjects_in(&manifests.files[file].text);
     Some(found)
 }
 
@@ -101,8 +93,11 @@ pub(super) fn of_trouble(manifests: &Manifests, trouble: &FileError) -> Option<G
 pub(super) fn of_build(manifests: &Manifests, built: &Built) -> Vec<Gap> {
     let build = &built.build;
     let mut subjects = vec![PredictionTopic::Pods];
-    let names_policies = |site: &SourceSpan| Mentions::of(manifests.text_at(site)).cellcast;
-    if !build.missing.is_empty() && build.layers.iter().any(|layer| names_policies(&layer.site)) {
+    let mut texts = build
+        .layers
+        .iter()
+        .map(|layer| manifests.text_at(&layer.site));
+    if !build.missing.is_empty() && texts.any(|text| Mentions::of(text).cellcast) {
         subjects.push(PredictionTopic::Policies);
     }
     let mut gaps = Vec::new();
@@ -176,21 +171,13 @@ fn unapplied(manifests: &Manifests, file: usize, span: Span, anchor: Anchor, wha
 /// For `what` in an object that is judged as written, though a build may change it.
 fn before_build(manifests: &Manifests, at: &Location, what: &str) -> Gap {
     let anchor = Anchor::Value(at.clone());
-    let object = Some(at.object);
     if let BuildStatus::Unbuilt(build) = manifests.fate_of_object(at.object) {
-        let subjects = vec![PredictionTopic::of(&manifests[at.object])];
-        return Gap {
-            object,
-            subjects,
-            ..in_unbuilt(manifests, build, anchor, what)
-        };
+        let topic = PredictionTopic::of(&manifests[at.object]);
+        return in_unbuilt(manifests, build, anchor, what).in_object(at.object, Some(topic));
     }
     // The user asked for the file and not for its kustomization, so a prediction about it stands.
     let message = format!("{what} is judged only as written, and a kustomization may change it");
-    Gap {
-        object,
-        ..gap(Reason::NotBuilt, anchor, message, NAME_THE_FOLDER)
-    }
+    gap(Reason::NotBuilt, anchor, message, NAME_THE_FOLDER).in_object(at.object, None)
 }
 
 /// For a spread constraint or an affinity term of `set`. `None` if it was judged.
@@ -208,11 +195,7 @@ pub(super) fn of_rule(model: &Model, set: &PodSet, at: &Location) -> Option<Gap>
             set.describe()
         );
         let found = gap(Reason::NotOffline, Anchor::Value(at.clone()), message, help);
-        return Some(Gap {
-            object: Some(at.object),
-            subjects: vec![PredictionTopic::Pods],
-            ..found
-        });
+        return Some(found.in_object(at.object, Some(PredictionTopic::Pods)));
     }
     let message = if set.doubts.contains(&PodUnknown::UnknownCount) {
         format!(
@@ -228,19 +211,11 @@ pub(super) fn of_rule(model: &Model, set: &PodSet, at: &Location) -> Option<Gap>
     } else {
         return None;
     };
-    let found = gap(
-        Reason::Placeholder,
-        Anchor::Value(at.clone()),
-        message,
-        GIVE_THE_VALUE,
-    );
+    let anchor = Anchor::Value(at.clone());
+    let found = gap(Reason::Placeholder, anchor, message, GIVE_THE_VALUE);
     let unknowns = model.unknowns.of(at.object).iter();
     let found = found.closed_by(unknowns.flat_map(|unknown| variables_in(&unknown.written)));
-    Some(Gap {
-        object: Some(at.object),
-        subjects: vec![PredictionTopic::Pods],
-        ..found
-    })
+    Some(found.in_object(at.object, Some(PredictionTopic::Pods)))
 }
 
 /// What the set's operator knows and the input does not show, and how to show it.
@@ -271,12 +246,9 @@ pub(super) fn of_unknown(object: &Object, unknown: &Unknown) -> Gap {
         || object.kind.definition().schema.is_none()
         || placement::bearing(unknown.at.path.keys()).is_some();
     let anchor = Anchor::Value(unknown.at.clone());
-    Gap {
-        object: Some(unknown.at.object),
-        subjects: Vec::from_iter(bears_on_prediction.then_some(subject)),
-        ..gap(Reason::Placeholder, anchor, message, GIVE_THE_VALUE)
-            .closed_by(variables_in(&unknown.written))
-    }
+    gap(Reason::Placeholder, anchor, message, GIVE_THE_VALUE)
+        .closed_by(variables_in(&unknown.written))
+        .in_object(unknown.at.object, bears_on_prediction.then_some(subject))
 }
 
 /// For a budget, or an object of one of strew's kinds. `None` if it was judged.
@@ -284,17 +256,9 @@ pub(super) fn of_object(manifests: &Manifests, id: ObjectId) -> Option<Gap> {
     let object = &manifests[id];
     let at = id.at(path!["kind"]);
     if object.is_fragment() {
-        let found = in_fragment(
-            manifests,
-            id,
-            Anchor::Value(at),
-            &format!("this part of {}", object.title()),
-        );
-        return Some(Gap {
-            object: Some(id),
-            subjects: vec![PredictionTopic::of(object)],
-            ..found
-        });
+        let what = format!("this part of {}", object.title());
+        let found = in_fragment(manifests, id, Anchor::Value(at), &what);
+        return Some(found.in_object(id, Some(PredictionTopic::of(object))));
     }
     if object.unbuilt {
         return Some(before_build(manifests, &at, &object.title()));
@@ -309,10 +273,8 @@ pub(super) fn of_piece(
     piece: &PlacementSnippet,
 ) -> Option<Gap> {
     let object = &manifests[id];
-    let (anchor, what) = (
-        Anchor::Key(id.at(piece.path.clone())),
-        piece.shape.describe(),
-    );
+    let anchor = Anchor::Key(id.at(piece.path.clone()));
+    let what = piece.shape.describe();
     let found = if object.is_fragment() {
         in_fragment(manifests, id, anchor, what)
     } else {
@@ -322,11 +284,7 @@ pub(super) fn of_piece(
             BuildStatus::Loose => in_other_kind(object, anchor, what),
         }
     };
-    Some(Gap {
-        object: Some(id),
-        subjects: vec![PredictionTopic::Pods],
-        ..found
-    })
+    Some(found.in_object(id, Some(PredictionTopic::Pods)))
 }
 
 fn in_fragment(manifests: &Manifests, id: ObjectId, anchor: Anchor, what: &str) -> Gap {
@@ -364,23 +322,15 @@ fn in_other_kind(object: &Object, anchor: Anchor, what: &str) -> Gap {
     let (api_version, kind) = (&object.api_version, &object.kind_name);
     let message = format!("{what} is in {kind} of {api_version}, whose Pods strew does not know");
     let mut workloads = Kind::ALL.iter().filter(|known| known.workload().is_some());
-    let help = match workloads
-        .find(|known| known.name().eq_ignore_ascii_case(kind) && !group.contains('.'))
-    {
-        Some(known) => {
-            let api_version = [known.definition().group, "v1"].join("/");
-            format!(
-                "write `apiVersion: {}` and `kind: {}`",
-                api_version.trim_start_matches('/'),
-                known.name()
-            )
-        }
-        None => {
-            let help = "describe the kind under `operators` in strew.yaml";
-            let (group, kind) = (group.into(), kind.to_string());
-            return gap(Reason::UnknownKind, anchor, message, help)
-                .closed_by([Setting::Operator { group, kind }]);
-        }
+    let meant = workloads.find(|known| known.name().eq_ignore_ascii_case(kind));
+    let Some(known) = meant.filter(|_| !group.contains('.')) else {
+        let help = "describe the kind under `operators` in strew.yaml";
+        let (group, kind) = (group.into(), kind.to_string());
+        return gap(Reason::UnknownKind, anchor, message, help)
+            .closed_by([Setting::Operator { group, kind }]);
     };
+    let api_version = [known.definition().group, "v1"].join("/");
+    let (api_version, kind) = (api_version.trim_start_matches('/'), known.name());
+    let help = format!("write `apiVersion: {api_version}` and `kind: {kind}`");
     gap(Reason::UnknownKind, anchor, message, &help)
 }

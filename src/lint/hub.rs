@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Project, TargetSpec};
 use crate::deployed::BuildId;
 use crate::failure::{Failure, Result};
-use crate::gap::Reason;
+
 use crate::kube::ObjectId;
 use crate::manifests::{Built, Manifests, Object, Provenance, Target};
 use crate::paths::is_kustomization;
@@ -43,8 +43,8 @@ pub struct HubSpec<'a> {
 impl Project {
     /// Of every target, since one that `--target` names may borrow from the others.
     pub fn hub_parts(&self) -> HubParts<'_> {
-        let is_ours = |object: &Object| is_cellcast(object) || is_test(object);
-        let divisions = if !self.manifests.objects.iter().any(is_ours) {
+        let mut objects = self.manifests.objects.iter();
+        let divisions = if !objects.any(|object| is_cellcast(object) || is_test(object)) {
             Vec::new()
         } else if self.selects_builds() {
             self.divide(std::iter::empty())
@@ -173,8 +173,10 @@ impl<'a> HubParts<'a> {
             .filter(|part| part.may_lend())
             .partition(|part| part.short_name() == borrower.short_name());
         let taken = FxHashSet::from_iter(namesakes.iter().flat_map(|part| self.titles(part)));
-        let is_rival = |part: &&HubPart| self.titles(part).any(|title| taken.contains(&title));
-        namesakes.extend(rest.into_iter().filter(|part| !is_rival(part)));
+        namesakes.extend(
+            rest.into_iter()
+                .filter(|part| !self.titles(part).any(|title| taken.contains(&title))),
+        );
         namesakes
     }
 
@@ -216,10 +218,11 @@ impl<'a> HubParts<'a> {
 
     /// With `selected`, only that of the target with this name.
     pub fn hubs(&self, selected: Option<&'a str>) -> Vec<HubSpec<'a>> {
-        let is_selected = |part: &&HubPart| selected.is_none() || part.name == selected;
+        let mut parts = Vec::from_iter(&self.parts);
+        parts.retain(|part| selected.is_none() || part.name == selected);
         let (bound, free) = self.bind_tests(selected.is_some());
         let mut hubs = Vec::new();
-        for part in self.holders().filter(is_selected) {
+        for part in parts.iter().filter(|part| part.has_policy) {
             let own_tests = bound.get(&part.name).into_iter().flatten();
             hubs.push(HubSpec {
                 name: part.name,
@@ -228,10 +231,9 @@ impl<'a> HubParts<'a> {
             });
         }
         if hubs.is_empty() {
-            let parts = self.parts.iter().filter(is_selected);
             return vec![HubSpec {
                 name: selected,
-                objects: parts.flat_map(|part| part.objects.clone()).collect(),
+                objects: parts.iter().flat_map(|part| part.objects.clone()).collect(),
                 tests: free,
             }];
         }
@@ -278,7 +280,7 @@ impl<'a> HubParts<'a> {
                 let mut builds = part.builds.iter().map(|id| &self.manifests[*id]);
                 if builds.any(|built| {
                     let is_unknown =
-                        lacks_objects(built) || (is_narrowed && built.objects.is_empty());
+                        built.lacks_objects() || (is_narrowed && built.objects.is_empty());
                     (part.has_policy || is_unknown) && is_built_from(built, folder)
                 }) {
                     owners.push(part.name);
@@ -293,11 +295,10 @@ impl<'a> HubParts<'a> {
 
     /// In no target, each folder with its own copy of an object is a hub of its own.
     fn split_by_folder(&self, hub: HubSpec<'a>) -> Vec<HubSpec<'a>> {
-        let folder_of = |id: &ObjectId| self.manifests.file_of(*id).path.parent();
         let mut homes = FxHashMap::<_, BTreeSet<&Path>>::default();
         for id in &hub.objects {
             let folders = homes.entry(self.manifests[*id].identity()).or_default();
-            folders.extend(folder_of(id));
+            folders.extend(self.manifests.file_of(*id).path.parent());
         }
         let repeated = homes.into_values().filter(|folders| folders.len() > 1);
         let folders = BTreeSet::from_iter(repeated.flatten());
@@ -306,31 +307,28 @@ impl<'a> HubParts<'a> {
         }
         let mut hubs = Vec::new();
         for folder in &folders {
-            let is_seen = |id: &ObjectId| {
-                let mut around = folder_of(id).into_iter().flat_map(Path::ancestors);
-                let home = around.find(|above| folders.contains(above));
-                home.is_none_or(|home| home == *folder)
-            };
             let mut own = hub.clone();
-            own.objects.retain(is_seen);
-            own.tests.retain(is_seen);
+            for ids in [&mut own.objects, &mut own.tests] {
+                ids.retain(|id| {
+                    let mut around = self.manifests.file_of(*id).path.ancestors().skip(1);
+                    let home = around.find(|above| folders.contains(above));
+                    home.is_none_or(|home| home == *folder)
+                });
+            }
             hubs.push(own);
         }
         hubs
     }
 }
 
-/// Whether it was not made, or was made without a remote part.
-fn lacks_objects(built: &Built) -> bool {
-    let mut missing = built.build.missing.iter();
-    !built.has_output() || missing.any(|missing| missing.reason == Reason::NotFetched)
-}
-
 fn is_built_from(built: &Built, folder: &Path) -> bool {
-    let heads_it = |file: &Path| {
-        file.parent() == Some(folder) && (is_kustomization(file) || file.ends_with("Chart.yaml"))
-    };
-    built.build.root == folder || built.build.reads.iter().any(|file| heads_it(file))
+    let mut beside = built
+        .build
+        .reads
+        .iter()
+        .filter(|file| file.parent() == Some(folder));
+    built.build.root == folder
+        || beside.any(|file| is_kustomization(file) || file.ends_with("Chart.yaml"))
 }
 
 /// The hub reads one namespace, so this tells its objects apart.
@@ -347,8 +345,11 @@ fn is_test(object: &Object) -> bool {
 }
 
 fn bears_on_hub(object: &Object) -> bool {
-    let containers = object.root["spec"]["template"]["spec"]["containers"].items();
-    let is_hub = object.kind == Kind::Deployment && containers.iter().any(runs_hub);
+    let is_hub = object.kind == Kind::Deployment
+        && (object.root["spec"]["template"]["spec"]["containers"]
+            .items()
+            .iter())
+        .any(runs_hub);
     (is_cellcast(object) || is_hub) && !object.is_fragment()
 }
 

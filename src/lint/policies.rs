@@ -58,10 +58,8 @@ fn run_tests_of(project: &Project, hub: &HubSpec, all: &mut RawFindings) {
     }
     if let Some(collision) = PredictionTopic::Policies.collision(project.tracer(), &target) {
         let help = "list `targets` in strew.yaml, each with the policies and cells of one hub";
-        return all
-            .coverage
-            .gaps
-            .extend(not_run(&hub.tests, &collision, help));
+        let gaps = not_run(&hub.tests, &collision, help);
+        return all.coverage.gaps.extend(gaps);
     }
     let registries = model::discover_hub(&target, project.config.hub.as_ref()).registries;
     let failures = rules::check_policy_tests(&target, &registries[0]);
@@ -83,11 +81,8 @@ fn not_run(tests: &[ObjectId], cause: &str, help: &str) -> Vec<Gap> {
     let mut found = Vec::new();
     for test in tests {
         let anchor = Anchor::Value(test.at(path!["kind"]));
-        found.push(Gap {
-            object: Some(*test),
-            subjects: vec![PredictionTopic::Policies],
-            ..gaps::gap(Reason::NotBuilt, anchor, message.clone(), help)
-        });
+        let gap = gaps::gap(Reason::NotBuilt, anchor, &message, help);
+        found.push(gap.in_object(*test, Some(PredictionTopic::Policies)));
     }
     found
 }
@@ -111,12 +106,8 @@ fn doubt(
     let mut policies = registry.policies.iter();
     let is_unknown = registry.has_unknown_cell()
         || policies.any(|policy| unknown::is_in(&manifests[policy.object.id].root));
-    let help = "give the value under `build.variables` in strew.yaml";
-    is_unknown.then_some((
-        Reason::Placeholder,
-        "a `${...}` whose value is not known",
-        help,
-    ))
+    let cause = "a `${...}` whose value is not known";
+    is_unknown.then_some((Reason::Placeholder, cause, gaps::GIVE_THE_VALUE))
 }
 
 impl Gap {
@@ -155,16 +146,12 @@ impl Gap {
 
 /// Whether it is a chart with its defaults, which is not deployed so, since it builds only with a file of values.
 fn only_lacks_values(manifests: &Manifests, built: &Built) -> bool {
-    let is_same_chart = |other: &&Built| other.build.declared == built.build.declared;
+    let mut others = manifests.builds.iter();
     let mut layers = built.build.layers.iter();
     !built.has_output()
         && built.build.declared.span == Span::default()
         && !layers.any(|layer| layer.role == LayerRole::Values)
-        && manifests
-            .builds
-            .iter()
-            .filter(is_same_chart)
-            .any(Built::has_output)
+        && others.any(|other| other.build.declared == built.build.declared && other.has_output())
 }
 
 /// Other projects have a kind of that name too.

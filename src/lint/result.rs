@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::Diagnostic;
 use super::Project;
 use crate::gap::{Reason, Setting};
-use crate::manifests::Precision;
+use crate::manifests::{Anchor, Precision};
 use crate::paths::{relative, show};
 use crate::rules::{Rule, Severity};
 
@@ -122,19 +122,7 @@ pub struct GapRecord {
 
 impl CoverageRecord {
     pub fn new(project: &Project, coverage: &super::Coverage) -> Self {
-        let gaps = coverage.gaps.iter().map(|gap| GapRecord {
-            reason: gap.reason,
-            message: gap.message.clone(),
-            help: gap.help.clone(),
-            region: LineRegion::new(project, gap.place.file, gap.place.span),
-            target: gap.target.clone(),
-            left_over: gap.is_left_over,
-            settings: Vec::from_iter(
-                gap.settings
-                    .iter()
-                    .map(|setting| as_written(project, setting)),
-            ),
-        });
+        let gaps = coverage.gaps.iter().map(|gap| GapRecord::new(project, gap));
         Self {
             judged: coverage.judged,
             gaps: gaps.collect(),
@@ -143,13 +131,26 @@ impl CoverageRecord {
     }
 }
 
+impl GapRecord {
+    pub fn new(project: &Project, gap: &super::Gap) -> Self {
+        let settings = gap.settings.iter();
+        Self {
+            reason: gap.reason,
+            message: gap.message.clone(),
+            help: gap.help.clone(),
+            region: LineRegion::new(project, gap.place.file, gap.place.span),
+            target: gap.target.clone(),
+            left_over: gap.is_left_over,
+            settings: Vec::from_iter(settings.map(|setting| as_written(project, setting))),
+        }
+    }
+}
+
 /// With its path as strew.yaml would have it: from that file's folder, or else from the top of the repository.
 fn as_written(project: &Project, setting: &Setting) -> Setting {
     let file = project.config.build.file.as_deref();
-    match (
-        setting,
-        file.and_then(Path::parent).or(project.root.as_deref()),
-    ) {
+    let folder = file.and_then(Path::parent).or(project.root.as_deref());
+    match (setting, folder) {
         (Setting::Release(values), Some(folder)) => Setting::Release(relative(values, folder)),
         (Setting::Chart(chart), Some(folder)) => Setting::Chart(relative(chart, folder)),
         _ => setting.clone(),
@@ -157,6 +158,11 @@ fn as_written(project: &Project, setting: &Setting) -> Setting {
 }
 
 impl LineRegion {
+    pub fn at(project: &Project, anchor: &Anchor) -> Self {
+        let place = project.tracer().locate(anchor);
+        Self::new(project, place.file, place.span)
+    }
+
     pub fn new(project: &Project, file: usize, span: crate::yaml::Span) -> Self {
         let file = &project.manifests.files[file];
         let ((line, column), (end_line, end_column)) =
@@ -177,6 +183,17 @@ impl LineRegion {
 }
 
 impl FindingRecord {
+    pub fn all<'a>(
+        project: &Project,
+        findings: impl IntoIterator<Item = &'a Diagnostic>,
+    ) -> Vec<Self> {
+        Vec::from_iter(
+            findings
+                .into_iter()
+                .map(|finding| Self::new(project, finding)),
+        )
+    }
+
     pub fn new(project: &Project, finding: &Diagnostic) -> Self {
         let object = finding
             .object

@@ -6,7 +6,7 @@ use super::coverage::{self, Coverage, PredictionTopic};
 use super::triage::{Suppression, triage};
 use super::unknowns::rests_on_unknown;
 use super::{Diagnostic, Project, gaps, policies, suppress, unrendered};
-use crate::kube::ObjectId;
+
 use crate::manifests::{Anchor, Object};
 use crate::model::Model;
 use crate::parallel;
@@ -92,31 +92,25 @@ fn for_output(model: &Model, mut findings: Vec<Finding>) -> Vec<Finding> {
 /// What concerns files and builds, and no one target's objects.
 fn of_files(project: &Project) -> RawFindings {
     let manifests = &project.manifests;
-    let selected = project.target.as_ref().filter(|_| project.selects_builds());
-    let is_wanted = |target: &String| selected.is_none_or(|name| name == target);
-    let wants_file = |file: usize| {
-        selected.is_none()
-            || manifests
-                .builds_reading(file)
-                .any(|built| is_wanted(&built.build.target))
-    };
-    let troubles = || {
-        manifests
-            .troubles
-            .iter()
-            .filter(|trouble| wants_file(trouble.file))
-    };
-
+    let mut builds = Vec::from_iter(&manifests.builds);
+    let mut troubles = Vec::from_iter(&manifests.troubles);
+    if let Some(name) = project.target.as_ref().filter(|_| project.selects_builds()) {
+        builds.retain(|built| built.build.target == *name);
+        troubles.retain(|trouble| {
+            manifests
+                .builds_reading(trouble.file)
+                .any(|built| built.build.target == *name)
+        });
+    }
     let mut coverage = Coverage::default();
-    coverage
-        .gaps
-        .extend(troubles().filter_map(|trouble| gaps::of_trouble(manifests, trouble)));
-    let builds = (manifests.builds.iter()).filter(|built| is_wanted(&built.build.target));
-    for built in builds.clone() {
+    for trouble in &troubles {
+        coverage.gaps.extend(gaps::of_trouble(manifests, trouble));
+    }
+    for built in &builds {
         coverage.gaps.extend(gaps::of_build(manifests, built));
     }
-    let mut findings = rules::check_files(manifests, troubles());
-    findings.extend(rules::check_stray_files(manifests, builds));
+    let mut findings = rules::check_files(manifests, troubles.into_iter());
+    findings.extend(rules::check_stray_files(manifests, builds.into_iter()));
     RawFindings { findings, coverage }
 }
 
@@ -209,26 +203,27 @@ impl LintResult {
             }
             // Zones that are not compiled stop nothing, but the nameservers are of no use without them.
             finding.severity = finding.severity.min(Severity::Warning);
-            object.is_some_and(|it| it.meant_for() == System::Zones || it.kind == Kind::ConfigMap)
+            object.is_some_and(|object| {
+                object.meant_for() == System::Zones || object.kind == Kind::ConfigMap
+            })
         });
     }
 
     /// What is a warning while the input may be partial is an error once the output depends on it.
     fn harden(&mut self) {
-        for finding in self
-            .findings
-            .iter_mut()
-            .filter(|finding| finding.stops_render)
-        {
-            finding.severity = Severity::Error;
-            finding.suppressed = false;
+        for finding in &mut self.findings {
+            if finding.stops_render {
+                (finding.severity, finding.suppressed) = (Severity::Error, false);
+            }
         }
     }
 
     fn keep_about(&mut self, project: &Project, subject: PredictionTopic) {
-        let is_about = |id: ObjectId| subject.includes(&project.manifests[id]);
-        self.findings
-            .retain(|finding| finding.object.is_none_or(is_about));
+        self.findings.retain(|finding| {
+            finding
+                .object
+                .is_none_or(|id| subject.includes(&project.manifests[id]))
+        });
         self.coverage
             .gaps
             .retain(|gap| gap.subjects.contains(&subject));

@@ -82,7 +82,7 @@ impl<'a> Directives<'a> {
         let all = directives(tracer.manifests());
         let effects = all
             .iter()
-            .map(|it| ((it.scope, it.rule), SuppressionEffect::Idle))
+            .map(|directive| ((directive.scope, directive.rule), SuppressionEffect::Idle))
             .collect();
         Self {
             tracer,
@@ -162,11 +162,8 @@ impl<'a> Directives<'a> {
             return;
         }
         for finding in findings {
-            let scopes = self.scopes(
-                &finding.anchor,
-                (finding.file, finding.span),
-                finding.object,
-            );
+            let place = (finding.file, finding.span);
+            let scopes = self.scopes(&finding.anchor, place, finding.object);
             let effect = if finding.is_fatal() {
                 SuppressionEffect::Refused
             } else {
@@ -181,7 +178,7 @@ impl<'a> Directives<'a> {
     /// Findings about the directives that did nothing.
     pub fn audit(&self) -> Vec<Finding> {
         let mut findings = Findings::new(&self.tracer, None);
-        for directive in self.all.iter().filter(|it| self.is_written(it)) {
+        for directive in self.all.iter().filter(|each| self.is_written(each)) {
             let rule = directive.rule;
             let (kind, message, help) = match self.effects[&(directive.scope, rule)] {
                 SuppressionEffect::Silenced => continue,

@@ -73,19 +73,21 @@ impl Project {
         let mut divisions: Vec<_> = declared
             .map(|(name, globs)| self.declared(name, globs))
             .collect();
-        let held_builds: FxHashSet<_> = divisions.iter().flat_map(|it| it.builds.clone()).collect();
-        let held_objects: FxHashSet<_> = divisions.iter().flat_map(|it| it.loose.clone()).collect();
-        let is_free = |id: &ObjectId| !held_objects.contains(id);
+        let held_builds =
+            FxHashSet::from_iter(divisions.iter().flat_map(|held| held.builds.clone()));
+        let held_objects =
+            FxHashSet::from_iter(divisions.iter().flat_map(|held| held.loose.clone()));
+        let mut loose = self.manifests.loose.clone();
+        loose.retain(|id| !held_objects.contains(id));
 
         let mut by_target = BTreeMap::<&str, Vec<_>>::new();
         for id in self.build_ids().filter(|id| !held_builds.contains(id)) {
-            by_target
-                .entry(&self.manifests[id].build.target)
-                .or_default()
-                .push(id);
+            let name = &self.manifests[id].build.target;
+            by_target.entry(name).or_default().push(id);
         }
         // A dump of nodes that lies beside the builds describes their cluster.
-        let nodes: Vec<_> = self.loose_of_kind(Kind::Node).filter(is_free).collect();
+        let mut nodes = loose.clone();
+        nodes.retain(|id| self.manifests[*id].kind == Kind::Node);
         for (name, builds) in by_target {
             divisions.push(TargetSpec {
                 name: Some(name),
@@ -94,13 +96,7 @@ impl Project {
                 loose: nodes.clone(),
             });
         }
-        let loose = self
-            .manifests
-            .loose
-            .iter()
-            .copied()
-            .filter(is_free)
-            .collect();
+
         divisions.push(TargetSpec {
             loose,
             ..TargetSpec::default()
@@ -111,11 +107,7 @@ impl Project {
     /// A glob holds the files that it matches, the builds whose roots it matches, and the builds that those declare.
     fn declared<'a>(&'a self, name: &'a str, globs: &Globs) -> TargetSpec<'a> {
         let manifests = &self.manifests;
-        let holds_file: Vec<_> = manifests
-            .files
-            .iter()
-            .map(|file| globs.holds(&file.path))
-            .collect();
+        let holds_file = Vec::from_iter(manifests.files.iter().map(|file| globs.holds(&file.path)));
         let mut builds = Vec::new();
         for (id, built) in self.build_ids().zip(&manifests.builds) {
             let holds_parent = built
@@ -125,16 +117,13 @@ impl Project {
                 builds.push(id);
             }
         }
-        let loose = manifests
-            .loose
-            .iter()
-            .copied()
-            .filter(|id| holds_file[manifests[*id].file]);
+        let mut loose = manifests.loose.clone();
+        loose.retain(|id| holds_file[manifests[*id].file]);
         TargetSpec {
             name: Some(name),
             is_declared: true,
             builds,
-            loose: loose.collect(),
+            loose,
         }
     }
 
@@ -173,10 +162,10 @@ impl<'a> TargetSpec<'a> {
     fn target(&self, manifests: &'a Manifests, together: bool) -> Target<'a> {
         let (ids, rivals) = self.gather(manifests);
         let mut target = Target::new(manifests, self.name, ids.into_iter(), together);
-        let is_rival = |(first, later): &mut _| rivals.contains(first) || rivals.contains(later);
-        target
-            .alternatives
-            .extend(target.conflicts.extract_if(.., is_rival));
+        let between_rivals = target.conflicts.extract_if(.., |(first, later)| {
+            rivals.contains(first) || rivals.contains(later)
+        });
+        target.alternatives.extend(between_rivals);
         target
     }
 

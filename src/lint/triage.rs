@@ -11,6 +11,7 @@ use crate::manifests::{Manifests, Precision};
 use crate::rules::{Finding, Level};
 use crate::systems::Kind;
 use crate::trace::Tracer;
+use crate::yaml::Span;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Suppression {
@@ -62,9 +63,10 @@ fn apply_levels(levels: &BTreeMap<String, Level>, findings: &mut [Diagnostic]) {
 /// Siblings, targets and builds can each report one mistake. It is kept once, at its gravest, and names its targets.
 fn merge(manifests: &Manifests, findings: Vec<Diagnostic>) -> Vec<Diagnostic> {
     // Builds rename objects, so what is traced to one line is one mistake, however each build words it.
-    let line = |finding: &Diagnostic| (finding.rule.name, finding.file, finding.span);
-    let is_traced = |finding: &&Diagnostic| finding.precision == Precision::Traced;
-    let traced: FxHashSet<_> = findings.iter().filter(is_traced).map(line).collect();
+    let traced = findings
+        .iter()
+        .filter(|finding| finding.precision == Precision::Traced);
+    let traced: FxHashSet<_> = traced.map(line).collect();
 
     let (mut merged, mut seen) = (Vec::<Diagnostic>::new(), FxHashMap::default());
     for finding in findings {
@@ -93,12 +95,15 @@ fn merge(manifests: &Manifests, findings: Vec<Diagnostic>) -> Vec<Diagnostic> {
     merged
 }
 
+fn line(finding: &Diagnostic) -> (&'static str, usize, Span) {
+    (finding.rule.name, finding.file, finding.span)
+}
+
 impl Diagnostic {
     fn absorb(&mut self, mut other: Diagnostic) {
-        let gravity = |finding: &Diagnostic| (!finding.suppressed, finding.severity);
         let mut targets = std::mem::take(&mut self.targets);
         targets.append(&mut other.targets);
-        if gravity(&other) > gravity(self) {
+        if (!other.suppressed, other.severity) > (!self.suppressed, self.severity) {
             *self = other;
         }
         self.targets = targets;

@@ -31,7 +31,7 @@ pub(super) fn gaps(project: &Project) -> Vec<Gap> {
     let mut found = Vec::new();
     for (file, readers) in own_layers(project, LayerRole::Template) {
         if let Some(at) = first_unrendered(manifests, &manifests.files[file], &readers) {
-            let message = "this placement is off in every build of its chart".into();
+            let message = "this placement is off in every build of its chart";
             let anchor = Anchor::Text(file, Span::new(at, at));
             found.push(gap(Reason::Unused, anchor, message, HELP));
         }
@@ -64,9 +64,8 @@ fn own_layers(project: &Project, role: LayerRole) -> BTreeMap<usize, Vec<Reader<
     let mut files = BTreeMap::<_, Vec<_>>::new();
     for built in &manifests.builds {
         for (index, layer) in built.build.layers.iter().enumerate() {
-            if let Some(file) = manifests
-                .file_with(&layer.site)
-                .filter(|_| layer.role == role)
+            if layer.role == role
+                && let Some(file) = manifests.file_with(&layer.site)
             {
                 files.entry(file).or_default().push((built, index));
             }
@@ -109,8 +108,10 @@ fn first_unrendered(manifests: &Manifests, template: &File, readers: &[Reader]) 
         let mut named = SECTIONS.iter().filter(|word| content.contains(**word));
         section = named.next_back().copied().unwrap_or(section);
         if let Some((at, signs)) = signs_in(content, section).filter(|_| !is_in_comment) {
-            let has_all = |output: &&str| signs.iter().all(|sign| output.contains(sign));
-            if !outputs.iter().any(has_all) {
+            if !outputs
+                .iter()
+                .any(|output| signs.iter().all(|sign| output.contains(sign)))
+            {
                 return Some(start + at);
             }
         }

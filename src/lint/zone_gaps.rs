@@ -15,12 +15,8 @@ pub(super) fn of_zones(zones: &Zones) -> Vec<Gap> {
     for (at, what) in zones.written.zones.iter().flat_map(|zone| &zone.unread) {
         let message = format!("strew does not follow {what}, so the zone is only partly judged");
         let help = "write the records out, or run `named-checkzone`";
-        gaps.push(gap(
-            Reason::Unread,
-            Anchor::Value(at.clone()),
-            message,
-            help,
-        ));
+        let anchor = Anchor::Value(at.clone());
+        gaps.push(gap(Reason::Unread, anchor, message, help));
     }
     for at in &zones.written.views {
         let message = "strew does not follow a `view`, so its zones are not judged".into();
@@ -35,12 +31,7 @@ pub(super) fn of_zones(zones: &Zones) -> Vec<Gap> {
     for at in &zones.written.with_placeholder {
         let message = "these declarations hold a `${...}` whose value is not known, so their zones are not judged";
         let anchor = Anchor::Value(at.clone());
-        gaps.push(gap(
-            Reason::Placeholder,
-            anchor,
-            message.into(),
-            GIVE_THE_VALUE,
-        ));
+        gaps.push(gap(Reason::Placeholder, anchor, message, GIVE_THE_VALUE));
     }
     gaps
 }

@@ -97,23 +97,16 @@ impl<'a> Baseline<'a> {
         for (name, id) in Vec::from_iter(self.objects()).into_iter().rev() {
             earlier.entry(name).or_default().push(id);
         }
-        let texts: FxHashMap<_, _> = self
-            .project
-            .manifests
-            .files
-            .iter()
-            .map(|file| (&file.name, &file.text))
-            .collect();
+        let files = self.project.manifests.files.iter();
+        let texts = FxHashMap::from_iter(files.map(|file| (&file.name, &file.text)));
         let files = after.project.manifests.files.iter();
         let is_rewritten: Vec<_> = files
             .map(|file| texts.get(&file.name) != Some(&&file.text))
             .collect();
         let mut changed = Vec::new();
         for (name, id) in after.objects() {
-            let (object, was) = (
-                &after.project.manifests[id],
-                earlier.get_mut(&name).and_then(Vec::pop),
-            );
+            let object = &after.project.manifests[id];
+            let was = earlier.get_mut(&name).and_then(Vec::pop);
             // A release that holds the fixed values differs as it should, and so does a hashed name.
             let may_differ = is_rewritten[object.file] && object.kind.has_known_placement();
             if may_differ
@@ -140,21 +133,21 @@ impl<'a> Baseline<'a> {
                 .or_default()
                 .extend(&finding.fix);
         }
-        let is_as_asked = move |object: &Object, was: ObjectId| {
-            let (mut expected, found) =
-                (self.project.manifests[was].root.data(), object.root.data());
+        changed.iter().filter_map(move |&(id, was)| {
+            let object = &after.project.manifests[id];
+            if object.provenance == Provenance::Written {
+                return None;
+            }
+            let Some(was) = was else {
+                return Some(id);
+            };
+            let mut expected = self.project.manifests[was].root.data();
             for (path, change) in asked.get(&Some(was)).into_iter().flatten() {
                 if change.is_made(&object.root, path) {
                     change.make(&mut expected, path);
                 }
             }
-            expected == found
-        };
-        changed.iter().filter_map(move |(id, was)| {
-            let object = &after.project.manifests[*id];
-            let is_fine = object.provenance == Provenance::Written
-                || was.is_some_and(|was| is_as_asked(object, was));
-            if is_fine { None } else { Some(*id) }
+            (expected != object.root.data()).then_some(id)
         })
     }
 
@@ -174,11 +167,8 @@ impl<'a> Baseline<'a> {
                 .or_default();
             alike.push(self.severity(finding));
         }
-        let mut later: Vec<_> = after
-            .findings
-            .iter()
-            .map(|it| (after.severity(it), it))
-            .collect();
+        let later = after.findings.iter();
+        let mut later = Vec::from_iter(later.map(|finding| (after.severity(finding), finding)));
         later.retain(|(severity, _)| *severity > Some(Severity::Note));
         later.sort_by_key(|(severity, _)| Reverse(*severity));
         let mut new = Vec::new();
@@ -213,19 +203,12 @@ impl<'a> Baseline<'a> {
     ) -> Vec<ObjectId> {
         let changed: FxHashSet<_> = changed.iter().map(|(id, _)| *id).collect();
         let mut stranded = Vec::new();
-        for (earlier, later) in self
-            .project
-            .divisions()
-            .iter()
-            .zip(&after.project.divisions())
-        {
+        let divisions = self.project.divisions();
+        for (earlier, later) in divisions.iter().zip(&after.project.divisions()) {
             let objects = later.objects(&after.project.manifests);
             if after.project.knows_nodes() && objects.iter().any(|id| changed.contains(id)) {
-                stranded.extend(more_pending(
-                    &self.model(earlier),
-                    &after.model(later),
-                    &changed,
-                ));
+                let (was, is) = (self.model(earlier), after.model(later));
+                stranded.extend(more_pending(&was, &is, &changed));
             }
         }
         stranded
@@ -241,12 +224,9 @@ fn more_pending(before: &Model, after: &Model, changed: &FxHashSet<ObjectId>) ->
     if after.listed_nodes().is_empty() || before.pods.len() != after.pods.len() {
         return Vec::new();
     }
-    let censuses = (
-        SelectorIndex::new(&before.pods),
-        SelectorIndex::new(&after.pods),
-    );
+    let censuses = [before, after].map(|model| SelectorIndex::new(&model.pods));
     let mut stranded = Vec::new();
-    for members in censuses.1.groups() {
+    for members in censuses[1].groups() {
         let owners = members.iter().map(|at| after.pods[*at].at.object);
         let owners: Vec<_> = owners.filter(|id| changed.contains(id)).collect();
         if owners.is_empty() {
@@ -256,7 +236,7 @@ fn more_pending(before: &Model, after: &Model, changed: &FxHashSet<ObjectId>) ->
         if topology.nodes().is_none() {
             continue;
         }
-        let [was, is] = [&censuses.0, &censuses.1].map(|census| {
+        let [was, is] = censuses.each_ref().map(|census| {
             topology
                 .worst_case(census)
                 .bounds_by_rules(&members, false)
@@ -311,10 +291,8 @@ pub(super) enum Blame {
 
 /// The suspects for each harm, by their findings' positions. Every harm has at least one.
 pub(super) fn blame(harms: &[Regression], fixes: &[Fix]) -> FxHashMap<usize, Blame> {
-    let (mut by_file, mut by_object) = (
-        FxHashMap::<_, Vec<_>>::default(),
-        FxHashMap::<_, Vec<_>>::default(),
-    );
+    let mut by_file = FxHashMap::<_, Vec<_>>::default();
+    let mut by_object = FxHashMap::<_, Vec<_>>::default();
     for fix in fixes {
         by_file
             .entry(&fix.file.path)
@@ -331,12 +309,8 @@ pub(super) fn blame(harms: &[Regression], fixes: &[Fix]) -> FxHashMap<usize, Bla
             .filter_map(|file| by_object.get(&(file, &harm.namespace, harm.title.clone())));
         let mut suspects: Vec<usize> = own.flatten().copied().collect();
         if suspects.is_empty() {
-            suspects.extend(
-                harm.files
-                    .iter()
-                    .filter_map(|file| by_file.get(file))
-                    .flatten(),
-            );
+            let in_files = harm.files.iter().filter_map(|file| by_file.get(file));
+            suspects.extend(in_files.flatten());
         }
         if suspects.is_empty() {
             let near = fixes

@@ -163,13 +163,9 @@ impl<'a> FixPlan<'a> {
 
     /// Leaves out the fixes that do harm. `trial` judges the project as it would be with some fixes made.
     pub fn keep_harmless(&mut self, trial: impl Fn(&[Fix], &[Rewrite]) -> Vec<Regression>) {
-        let harms = |fixes: &[Fix]| match rewrite(fixes) {
-            Some(rewrites) => trial(fixes, &rewrites),
-            None => vec![Regression::default()],
-        };
         let (mut kept, mut doubtful) = (self.fixes.clone(), Vec::new());
         while !kept.is_empty() {
-            let blame = harm::blame(&harms(&kept), &kept);
+            let blame = harm::blame(&harms(&kept, &trial), &kept);
             if blame.is_empty() {
                 break;
             }
@@ -180,7 +176,7 @@ impl<'a> FixPlan<'a> {
             }
         }
         let kept = sift(kept, &doubtful, Self::MOST_RETRIALS, |fixes| {
-            harms(fixes).is_empty()
+            harms(fixes, &trial).is_empty()
         });
         self.keep_only(kept, SkipReason::Worse);
     }
@@ -195,6 +191,13 @@ impl<'a> FixPlan<'a> {
         let mut positions: Vec<_> = self.fixes.iter().map(|fix| fix.position).collect();
         positions.sort_unstable();
         positions
+    }
+}
+
+fn harms(fixes: &[Fix], trial: impl Fn(&[Fix], &[Rewrite]) -> Vec<Regression>) -> Vec<Regression> {
+    match rewrite(fixes) {
+        Some(rewrites) => trial(fixes, &rewrites),
+        None => vec![Regression::default()],
     }
 }
 
