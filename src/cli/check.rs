@@ -203,24 +203,16 @@ impl Args {
             .partition(|(_, file)| write::is_stream(file));
         let mut batch = Batch::new();
         for (format, file) in files {
-            batch.stage(
-                file,
-                self.format_as(*format, judged, &result, false).as_bytes(),
-            )?;
+            let text = self.format_as(*format, judged, &result, false);
+            batch.stage(file, text.as_bytes())?;
         }
         batch.commit()?;
         for (format, stream) in streams {
-            write::send(
-                stream,
-                self.format_as(*format, judged, &result, false).as_bytes(),
-            )?;
+            let text = self.format_as(*format, judged, &result, false);
+            write::send(stream, text.as_bytes())?;
         }
-        let text = self.format_as(
-            self.format,
-            judged,
-            &result,
-            console::has_colour(&std::io::stdout()),
-        );
+        let colour = console::has_colour(&std::io::stdout());
+        let text = self.format_as(self.format, judged, &result, colour);
         if self.format == CheckFormat::Text {
             console::show(&text)
         } else {
@@ -237,11 +229,8 @@ impl Args {
     ) -> String {
         match format {
             CheckFormat::Text => {
-                let excerpts = draw(
-                    &judged.workspace.project,
-                    &self.shown(&judged.verdict),
-                    colour,
-                );
+                let shown = self.shown(&judged.verdict);
+                let excerpts = draw(&judged.workspace.project, &shown, colour);
                 let gaps = report::coverage::text(&result.coverage, self.pedantic);
                 if console::is_quiet() {
                     return excerpts + &gaps;

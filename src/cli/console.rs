@@ -9,7 +9,7 @@ use anstream::{AutoStream, ColorChoice};
 use crate::failure::{Failure, Result};
 use crate::lint::{Diagnostic, Project};
 use crate::report::{json, terminal};
-use crate::rules::Severity;
+
 use crate::yaml;
 
 static QUIET: AtomicBool = AtomicBool::new(false);
@@ -103,10 +103,8 @@ pub fn describe(failure: &Failure) -> String {
 /// For commands that findings never stop: a line each for the gravest few.
 pub fn mention(project: &Project, findings: &[Diagnostic]) {
     const SHOWN: usize = 10;
-    let mut findings: Vec<_> = findings
-        .iter()
-        .filter(|finding| !finding.suppressed && finding.severity > Severity::Note)
-        .collect();
+    let mut findings = Vec::from_iter(findings);
+    findings.retain(|finding| finding.is_warning_or_error());
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     let mut text: String = findings
         .iter()

@@ -54,14 +54,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
             "`diff` reads both sides from git, not from standard input",
         ));
     }
-    let after = args.head.as_ref().or(args.rev.as_ref()).map_or(
-        if args.staged {
-            Revision::Staged
-        } else {
-            Revision::WorkTree
-        },
-        |name| Revision::Commit(name.clone()),
-    );
+    let after = input::revision(args.head.as_ref().or(args.rev.as_ref()), args.staged);
     let request = Request {
         keep: Keep::Resources,
         ..settings.request(paths)
@@ -82,7 +75,7 @@ fn judge(impact: &Impact, gates: &[EffectGate]) -> Outcome {
         console::remark(&refusal(impact, &tripped));
         return Outcome::Objection;
     }
-    if impact.serials.iter().any(|it| it.compiled) {
+    if impact.serials.iter().any(|serial| serial.compiled) {
         return Outcome::Objection;
     }
     if !gates.is_empty() && impact.trips(EffectGate::NotComputed) {

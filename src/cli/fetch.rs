@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
-use super::{Outcome, console};
+use super::{Outcome, console, input};
 use crate::build::{AllowedHosts, Fetched, Fetcher, RemoteRef};
 use crate::failure::{Failure, Result};
 use crate::report::terminal;
@@ -71,11 +71,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     if request.has_stdin() {
         return Err(Failure::new("standard input starts no build").help("name a folder"));
     }
-    let revision = match &args.rev {
-        Some(name) => Revision::Commit(name.clone()),
-        None if args.staged => Revision::Staged,
-        None => Revision::WorkTree,
-    };
+    let revision = input::revision(args.rev.as_ref(), args.staged);
     let mut fetcher = Fetcher::from_environment().ok_or_else(|| {
         Failure::new("there is no folder for the cache").help("set STREW_CACHE_DIR")
     })?;
@@ -121,7 +117,7 @@ impl FetchProgress {
 /// Prints a line as each ends.
 fn fetch_all(fetcher: &Fetcher, wants: &[RemoteRef], earlier: usize) -> Result<Results> {
     let (ended, total) = (AtomicUsize::new(earlier), earlier + wants.len());
-    let fetch = |want: &RemoteRef| {
+    let results = wants.par_iter().with_max_len(1).map(|want| {
         let result = fetcher.fetch(want);
         let number = ended.fetch_add(1, Ordering::Relaxed) + 1;
         let line = match &result {
@@ -133,10 +129,10 @@ fn fetch_all(fetcher: &Fetcher, wants: &[RemoteRef], earlier: usize) -> Result<R
             console::remark(&format!("[{number}/{total}] {}\n", terminal::line(&line)));
         }
         result.ok()
-    };
+    });
     let pool = rayon::ThreadPoolBuilder::new().num_threads(AT_ONCE).build();
     let pool = pool.map_err(|error| Failure::new(format!("cannot start a thread: {error}")))?;
-    Ok(pool.install(|| wants.par_iter().with_max_len(1).map(fetch).collect()))
+    Ok(pool.install(|| results.collect()))
 }
 
 fn conclude(progress: &FetchProgress) -> Result<Outcome> {
@@ -156,12 +152,8 @@ fn conclude(progress: &FetchProgress) -> Result<Outcome> {
             Failure::new("some builds lack a program, so what they need is not known").help(help),
         );
     }
-    let number = |of| results.iter().filter(|result| **result == of).count();
-    let (fetched, kept, failed) = (
-        number(Some(Fetched::Now)),
-        number(Some(Fetched::Earlier)),
-        number(None),
-    );
+    let [fetched, kept, failed] = [Some(Fetched::Now), Some(Fetched::Earlier), None]
+        .map(|of| results.iter().filter(|result| **result == of).count());
     console::show(&match results.len() {
         0 => "Nothing to fetch.\n".into(),
         all => format!(

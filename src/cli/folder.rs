@@ -195,18 +195,11 @@ impl Folder<'_> {
         let present = self.in_tree(tree)?;
         let FolderDrift { names: drift, kept } = self.drift(&present);
         self.say_kept(&kept);
-        console::show_diff(
-            &drift
-                .iter()
-                .map(|name| {
-                    unified(
-                        &show(&self.path.join(name)),
-                        present.get(name),
-                        self.wanted.get(name),
-                    )
-                })
-                .collect::<String>(),
-        )?;
+        let diffs = drift.iter().map(|name| {
+            let path = show(&self.path.join(name));
+            unified(&path, present.get(name), self.wanted.get(name))
+        });
+        console::show_diff(&String::from_iter(diffs))?;
         if !drift.is_empty() {
             console::remark(&format!(
                 "{} out of date; run the same command without `--check`\n",

@@ -74,6 +74,15 @@ pub struct ConfigFlags {
     pub lower_zone_awareness: bool,
 }
 
+/// What `--rev` and `--staged` name.
+pub fn revision(name: Option<&String>, is_staged: bool) -> Revision {
+    match name {
+        Some(name) => Revision::Commit(name.clone()),
+        None if is_staged => Revision::Staged,
+        None => Revision::WorkTree,
+    }
+}
+
 pub fn namespace(text: &str) -> Result<String, String> {
     if label::is_dns_label(text) {
         Ok(text.into())
@@ -121,11 +130,7 @@ impl BuildFlags {
 
 impl Args {
     pub fn revision(&self) -> Revision {
-        match &self.rev {
-            Some(name) => Revision::Commit(name.clone()),
-            None if self.staged => Revision::Staged,
-            None => Revision::WorkTree,
-        }
+        revision(self.rev.as_ref(), self.staged)
     }
 
     pub fn request(&self) -> Request {
@@ -172,11 +177,8 @@ pub fn prepare(
 /// As `prepare`, for the commands that ask the hub. Their results have no place for gaps, so those go to standard error.
 pub fn prepare_hub(project: &Project) -> Result<(Model<'_>, result::CoverageRecord)> {
     let model = project.model(project.hub()?);
-    let coverage = prepare(
-        project,
-        std::slice::from_ref(&model),
-        PredictionTopic::Policies,
-    )?;
+    let models = std::slice::from_ref(&model);
+    let coverage = prepare(project, models, PredictionTopic::Policies)?;
     super::console::remark(&crate::report::coverage::text(&coverage, false));
     Ok((model, coverage))
 }

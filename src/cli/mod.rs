@@ -128,6 +128,15 @@ enum TextOrJson {
     Json,
 }
 
+impl TextOrJson {
+    fn print<T: serde::Serialize>(self, result: &T, text: impl Fn(&T) -> String) -> Result<()> {
+        match self {
+            Self::Text => console::show(&text(result)),
+            Self::Json => console::emit(crate::report::pretty(result)),
+        }
+    }
+}
+
 pub fn main() -> ExitCode {
     console::hush_parser_panics();
     let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());

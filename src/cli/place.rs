@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 
 use super::caller::{CallerArgs, read_text};
-use super::{Outcome, TextOrJson, console, input};
+use super::{Outcome, TextOrJson, input};
 use crate::failure::{Failure, Result};
 use crate::report::{self, json};
 use crate::schema;
@@ -47,9 +47,10 @@ pub fn run(args: &Args) -> Result<Outcome> {
         Failure::new("there is no caller")
             .help("pass `--issuer` with `--subject` or `--claim`, or `--token-file`")
     })?;
-    let read =
-        |path: &PathBuf| Ok(schema::read_strictly::<Capacity>(&show(path), &read_text(path)?)?.0);
-    let capacity = args.capacity.as_ref().map(read).transpose()?;
+    let capacity = match &args.capacity {
+        Some(path) => Some(schema::read_strictly::<Capacity>(&show(path), &read_text(path)?)?.0),
+        None => None,
+    };
     let project = args.input.load()?.project;
     let (model, _) = input::prepare_hub(&project)?;
 
@@ -68,10 +69,8 @@ pub fn run(args: &Args) -> Result<Outcome> {
         nearest: nearest(project.tracer(), model.registry(), &decision),
         decision,
     };
-    match args.format {
-        TextOrJson::Text => console::show(&report::place::text(&result, args.explain)),
-        TextOrJson::Json => console::emit(report::pretty(&result)),
-    }?;
+    args.format
+        .print(&result, |result| report::place::text(result, args.explain))?;
     Ok(Outcome::objects_if(result.decision.refusal.is_some()))
 }
 

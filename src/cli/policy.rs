@@ -54,6 +54,13 @@ pub struct AccessArgs {
     format: AccessFormat,
 }
 
+impl AccessArgs {
+    fn names(&self, cell: &Cell) -> bool {
+        self.cell.contains(&cell.name)
+            || (self.selector.as_ref()).is_some_and(|selector| selector.matches(&cell.labels))
+    }
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 enum AccessFormat {
     Text,
@@ -82,40 +89,32 @@ fn status(args: &PlainArgs, registry: &Registry) -> Result<Outcome> {
             .map(|policy| registry.status(policy))
             .collect(),
     };
-    match args.format {
-        TextOrJson::Text => console::show(&policy::status(&result)),
-        TextOrJson::Json => console::emit(report::pretty(&result)),
-    }?;
+    args.format.print(&result, policy::status)?;
     Ok(Outcome::Fine)
 }
 
 fn access(args: &AccessArgs, registry: &Registry) -> Result<Outcome> {
-    let names = || registry.cells.iter().map(|cell| cell.name.as_str());
+    let names = Vec::from_iter(registry.cells.iter().map(|cell| cell.name.as_str()));
     if let Some(unknown) = args
         .cell
         .iter()
-        .find(|name| !names().any(|known| known == *name))
+        .find(|name| !names.contains(&name.as_str()))
     {
-        return Err(Failure::new(format!("there is no cell `{unknown}`")).help(
-            nearest(unknown, names())
-                .map(did_you_mean)
-                .unwrap_or_default(),
-        ));
+        let help = nearest(unknown, names).map(did_you_mean);
+        let failure = Failure::new(format!("there is no cell `{unknown}`"));
+        return Err(failure.help(help.unwrap_or_default()));
     }
     let presented = args.caller.read()?;
     let callers = match &presented {
-        Some(it) if args.caller.is_only_issuer() => Callers::OfIssuer(&it.caller().issuer),
+        Some(only) if args.caller.is_only_issuer() => Callers::OfIssuer(&only.caller().issuer),
         Some(presented) => Callers::One(presented),
         None => Callers::All,
     };
-    let is_wanted = |cell: &Cell| {
-        args.cell.contains(&cell.name)
-            || (args.selector.as_ref()).is_some_and(|selector| selector.matches(&cell.labels))
-    };
+
     let table = if args.cell.is_empty() && args.selector.is_none() {
         registry.access_table(callers, None)
     } else {
-        registry.access_table(callers, Some(&is_wanted))
+        registry.access_table(callers, Some(&|cell: &Cell| args.names(cell)))
     };
     let result = json::PolicyAccess {
         version: Version::default(),
@@ -132,30 +131,22 @@ fn access(args: &AccessArgs, registry: &Registry) -> Result<Outcome> {
 /// The tests that bind one hub. One that cannot be read is a failure.
 fn read_tests(tracer: Tracer, model: &Model) -> Result<Vec<PolicyTestCase>> {
     let manifests = model.manifests();
-    let is_test = |id: crate::kube::ObjectId| manifests[id].meant_for() == System::Strew;
     // A test that cannot be read must not pass by being left out.
-    let unreadable = |it: &rules::Finding| {
-        it.severity == rules::Severity::Error
-            && it.object.map_or(
-                manifests.files[tracer.locate(&it.anchor).file]
-                    .text
-                    .contains("PolicyTest"),
-                is_test,
-            )
-    };
-    if let Some(finding) = [
-        rules::check_files(manifests, manifests.troubles.iter()),
-        rules::check_sources(model),
-    ]
-    .concat()
-    .into_iter()
-    .find(unreadable)
-    {
+    let of_files = rules::check_files(manifests, manifests.troubles.iter());
+    for finding in of_files.into_iter().chain(rules::check_sources(model)) {
+        if finding.severity != rules::Severity::Error {
+            continue;
+        }
         let place = tracer.locate(&finding.anchor);
         let file = &manifests.files[place.file];
-        return Err(
-            Failure::at(&file.name, &file.text, place.span, finding.message).help(finding.help),
-        );
+        let is_in_test = match finding.object {
+            Some(id) => manifests[id].meant_for() == System::Strew,
+            None => file.text.contains("PolicyTest"),
+        };
+        if is_in_test {
+            let failure = Failure::at(&file.name, &file.text, place.span, finding.message);
+            return Err(failure.help(finding.help));
+        }
     }
     let mut tests = Vec::new();
     for (id, _) in model.target.of_kind(Kind::PolicyTest) {
@@ -176,11 +167,8 @@ fn outcome(
 ) -> json::TestOutcome {
     let at = miss.as_ref().map_or(&test.at, |miss| &miss.at);
     let manifests = &project.manifests;
-    let region = LineRegion::new(
-        project,
-        manifests[at.object].file,
-        manifests.span(at, false),
-    );
+    let (file, span) = (manifests[at.object].file, manifests.span(at, false));
+    let region = LineRegion::new(project, file, span);
     let (expected, actual) = miss.map(|miss| (miss.expected, miss.actual)).unzip();
     json::TestOutcome {
         name: test.name.clone(),
@@ -227,9 +215,6 @@ fn test(args: &PlainArgs, project: &Project) -> Result<Outcome> {
         passed,
         tests,
     };
-    match args.format {
-        TextOrJson::Text => console::show(&policy::tests(&result)),
-        TextOrJson::Json => console::emit(report::pretty(&result)),
-    }?;
+    args.format.print(&result, policy::tests)?;
     Ok(Outcome::objects_if(result.failed > 0).unless_gaps(&coverage))
 }

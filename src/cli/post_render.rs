@@ -14,7 +14,7 @@ use crate::lint::{self, Diagnostic, Project, Purpose};
 use crate::model::Model;
 use crate::render;
 use crate::report::json;
-use crate::rules::Severity;
+
 use crate::source::{Input, Revision};
 use crate::systems::System;
 use crate::systems::bindy::GeneratedObject;
@@ -40,13 +40,14 @@ pub fn run(args: Args) -> Result<Outcome> {
 
 /// kustomize before 5.7 passes no arguments. `None` if standard input is not a `ResourceList`.
 pub fn run_bare() -> Result<Option<Outcome>> {
-    let input = (!std::io::stdin().is_terminal())
-        .then(|| Input::stream(std::io::stdin().lock()))
-        .transpose()?;
-    input
-        .filter(|input| resource_list(input).is_some())
-        .map(|input| filter(Args::default(), input))
-        .transpose()
+    if std::io::stdin().is_terminal() {
+        return Ok(None);
+    }
+    let input = Input::stream(std::io::stdin().lock())?;
+    match resource_list(&input) {
+        Some(_) => filter(Args::default(), input).map(Some),
+        None => Ok(None),
+    }
 }
 
 fn resource_list(input: &Input) -> Option<Node> {
@@ -72,12 +73,8 @@ fn filter(args: Args, input: Input) -> Result<Outcome> {
         && std::env::var_os("HELM_PLUGIN_NAME").is_some()
     {
         // Helm 4 throws standard error away. Where there is no terminal either, there is `--report`.
-        drop(
-            std::fs::OpenOptions::new()
-                .write(true)
-                .open("/dev/tty")
-                .and_then(|mut terminal| terminal.write_all(text.as_bytes())),
-        );
+        let terminal = std::fs::OpenOptions::new().write(true).open("/dev/tty");
+        drop(terminal.and_then(|mut terminal| terminal.write_all(text.as_bytes())));
     }
     if let Some(path) = report {
         write::report(&path, &text)?;
@@ -175,7 +172,7 @@ fn shared_account(model: &Model) -> String {
     let is_from_helm = manifests
         .ids()
         .any(|id| manifests.helm_source(id).is_some());
-    let is_account = |made: GeneratedObject| made.root["kind"].text() == "ServiceAccount";
+
     if is_from_helm && model.config.bindy.generates() && model.generate(is_account).contains(&true)
     {
         "This release owns the ServiceAccount `bind9`: give any other in its namespace `--no-service-account`\n".into()
@@ -184,19 +181,21 @@ fn shared_account(model: &Model) -> String {
     }
 }
 
+fn is_account(made: GeneratedObject) -> bool {
+    made.root["kind"].text() == "ServiceAccount"
+}
+
 fn results(project: &Project, findings: &[Diagnostic]) -> Json {
-    let result = |finding: json::FindingRecord| {
+    let shown = findings
+        .iter()
+        .filter(|finding| finding.is_warning_or_error());
+    let records = json::FindingRecord::all(project, shown).into_iter();
+    Json::from_iter(records.map(|finding| {
         let message = format!("{} (help: {})", finding.message, finding.help);
         let mut result = json!({"message": crate::secrets::hide(&message), "severity": finding.severity.name(), "tags": {"rule": finding.rule.name}});
         if let Some(object) = finding.object {
             result["resourceRef"] = json!(object);
             result["field"] = json!({"path": finding.path});
         }
-        result
-    };
-    findings
-        .iter()
-        .filter(|finding| !finding.suppressed && finding.severity > Severity::Note)
-        .map(|finding| result(json::FindingRecord::new(project, finding)))
-        .collect()
+        result }))
 }

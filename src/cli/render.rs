@@ -1,6 +1,5 @@
 //! `strew render`
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
@@ -14,7 +13,7 @@ use crate::manifests::{Keep, Manifests, Object};
 use crate::model::Model;
 use crate::render::{self, FileName, in_order, replacements};
 use crate::report::terminal::line;
-use crate::rules::Severity;
+
 use crate::wording::count;
 use crate::workspace::Workspace;
 use crate::yaml;
@@ -58,12 +57,8 @@ pub fn run(args: &Args) -> Result<Outcome> {
     let (Workspace { tree, project, .. }, unseen) = render_target::load(&args.input, keep)?;
     let model = render_target::model(&project, keep)?;
     let findings = lint::run(&project, Purpose::Render(&model)).findings;
-    let (text, stopped) = verdict(
-        &project,
-        &findings,
-        FailOn::Never,
-        console::has_colour(&std::io::stderr()),
-    );
+    let colour = console::has_colour(&std::io::stderr());
+    let (text, stopped) = verdict(&project, &findings, FailOn::Never, colour);
     console::remark(&text);
     if stopped {
         return Ok(Outcome::Objection);
@@ -134,8 +129,7 @@ fn printed(args: &Args, model: &Model) -> String {
     match args.format {
         RenderFormat::Yaml => {
             let made = replacements(model, |made, _| yaml::write(&made));
-            let kept = |object: &Object| as_written(model, object);
-            let documents = in_order(model, made, args.all.then_some(&kept));
+            let documents = in_order(model, made, args.all, |object| as_written(model, object));
             documents
                 .iter()
                 .flat_map(|document| ["---\n", document])
@@ -143,8 +137,10 @@ fn printed(args: &Args, model: &Model) -> String {
         }
         RenderFormat::Json => {
             let made = replacements(model, |made, _| made);
-            let kept = |object: &Object| yaml::Node::clone(&object.root);
-            render::list(&in_order(model, made, args.all.then_some(&kept)))
+            let items = in_order(model, made, args.all, |object| {
+                yaml::Node::clone(&object.root)
+            });
+            render::list(&items)
         }
     }
 }
@@ -156,83 +152,64 @@ pub fn verdict(
     fail_on: FailOn,
     colour: bool,
 ) -> (String, bool) {
-    let shown: Vec<_> = findings
-        .iter()
-        .filter(|finding| !finding.suppressed && finding.severity > Severity::Note)
-        .collect();
-    let stopping = shown
-        .iter()
-        .filter(|finding| finding.stops_output(fail_on))
-        .count();
-    let last = if stopping > 0 {
-        format!(
-            "nothing was rendered, because of {}\n",
-            count(stopping, "finding")
-        )
-    } else {
-        String::new()
-    };
-    (check::draw(project, &shown, colour) + &last, stopping > 0)
+    let mut shown = Vec::from_iter(findings);
+    shown.retain(|finding| finding.is_warning_or_error());
+    let mut text = check::draw(project, &shown, colour);
+    shown.retain(|finding| finding.stops_output(fail_on));
+    if !shown.is_empty() {
+        let findings = count(shown.len(), "finding");
+        text += &format!("nothing was rendered, because of {findings}\n");
+    }
+    (text, !shown.is_empty())
 }
 
 pub fn secrets(model: &Model) -> String {
-    let list = |heading: &str, names: BTreeSet<String>| {
-        let names: String = names
-            .iter()
-            .map(|name| format!("  {}\n", line(name)))
-            .collect();
-        if names.is_empty() {
-            names
-        } else {
-            format!("{heading}:\n{names}")
-        }
-    };
     let keys = if model.config.bindy.sidecar {
         "the keys rndc.key, secret and algorithm"
     } else {
         "the key rndc.key"
     };
-    let render::KnownSecrets {
-        rndc,
-        dnssec,
-        transfer,
-    } = render::secrets(model);
-    list(
-        &format!("Create these Secrets, each with {keys} (`tsig-keygen bindy-operator` makes one)"),
-        rndc,
-    ) + &list("Create these Secrets with the DNSSEC keys", dnssec)
-        + &list(
-            "Create these Secrets, each with TSIG keys under rndc.key (`tsig-keygen NAME` makes one)",
-            transfer,
-        )
+    let needed = render::secrets(model);
+    let rndc = format!(", each with {keys} (`tsig-keygen bindy-operator` makes one)");
+    let transfer = ", each with TSIG keys under rndc.key (`tsig-keygen NAME` makes one)";
+    let mut text = String::new();
+    for (names, contents) in [
+        (needed.rndc, rndc.as_str()),
+        (needed.dnssec, " with the DNSSEC keys"),
+        (needed.transfer, transfer),
+    ] {
+        if !names.is_empty() {
+            text += &format!("Create these Secrets{contents}:\n");
+            text.extend(names.iter().map(|name| format!("  {}\n", line(name))));
+        }
+    }
+    text
 }
 
 /// What the folder should hold.
 fn files(args: &Args, model: &Model, folder: &Path) -> Result<Files> {
     let made = replacements(model, |made, parent| {
-        (
-            FileName::of(&made, parent.namespace.as_deref()),
-            yaml::write(&made),
-        )
+        let name = FileName::of(&made, parent.namespace.as_deref());
+        (name, yaml::write(&made))
     });
-    let kept = |object: &Object| {
-        (
-            FileName::of(&object.root, object.namespace.as_deref()),
-            as_written(model, object),
-        )
-    };
-    let (names, texts): (Vec<_>, Vec<_>) = in_order(model, made, args.all.then_some(&kept))
-        .into_iter()
-        .unzip();
+    let all = in_order(model, made, args.all, |object| {
+        let name = FileName::of(&object.root, object.namespace.as_deref());
+        (name, as_written(model, object))
+    });
+    let (names, texts): (Vec<_>, Vec<_>) = all.into_iter().unzip();
     let mut files = Files::new();
     for (name, text) in render::file_names(&names).into_iter().zip(texts) {
-        let refused = |why: &str| Failure::io("write", &folder.join(&name), why);
+        let path = folder.join(&name);
         if name.len() > 255 {
-            return Err(refused("the name is too long for a file"));
+            return Err(Failure::io(
+                "write",
+                &path,
+                "the name is too long for a file",
+            ));
         }
         if files.contains_key(&name) {
             let help = "name the folders of one cluster, or list `targets` in strew.yaml and pass `--target`";
-            return Err(refused("two objects would have this file").help(help));
+            return Err(Failure::io("write", &path, "two objects would have this file").help(help));
         }
         files.insert(name, format!("{HEADER}\n{}", text.replace("\r\n", "\n")));
     }

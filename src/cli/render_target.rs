@@ -97,15 +97,13 @@ fn built_target(project: &Project, keep: Keep) -> Result<Option<TargetSpec<'_>>>
 /// What no build reads. A file that lies in a kustomization's folder and is not listed there is not deployed.
 fn written_beside(project: &Project, target: &TargetSpec) -> Vec<ObjectId> {
     let manifests = &project.manifests;
-    let is_unlisted = |id: &ObjectId| {
+    let mut loose = manifests.loose.clone();
+    loose.retain(|id| {
         let path = &manifests.file_of(*id).path;
-        builds(project, target).any(|built| path.starts_with(&built.build.root))
-    };
-    let is_in_target = |id: &ObjectId| !target.is_declared || target.loose.contains(id);
-    let loose = manifests.loose.iter().copied();
+        let is_unlisted = builds(project, target).any(|built| path.starts_with(&built.build.root));
+        !is_unlisted && (!target.is_declared || target.loose.contains(id))
+    });
     loose
-        .filter(|id| is_in_target(id) && !is_unlisted(id))
-        .collect()
 }
 
 /// A build that lacked something must not pass for what is deployed, if it may bear on the output.
@@ -113,16 +111,15 @@ fn demand_whole_builds(project: &Project, target: Option<&TargetSpec>) -> Result
     let manifests = &project.manifests;
     let mut written = manifests.loose.clone();
     written.retain(|id| is_source(project, *id));
-    let reads_source = |built: &Built| {
-        let mut paths = written.iter().map(|id| &manifests.file_of(*id).path);
-        paths.any(|path| built.build.reads.contains(path))
-    };
+
     let has_nothing_else = written.is_empty() && target.is_none();
     let divisions = project.divisions();
     let considered = divisions.iter().flat_map(|target| builds(project, target));
     let mut passed_over = 0;
     for built in considered.filter(|built| !built.is_complete()) {
-        if has_nothing_else || yields_source(project, built) || reads_source(built) {
+        let mut paths = written.iter().map(|id| &manifests.file_of(*id).path);
+        let reads_source = paths.any(|path| built.build.reads.contains(path));
+        if has_nothing_else || yields_source(project, built) || reads_source {
             return Err(incomplete(built));
         }
         passed_over += 1;

@@ -91,10 +91,9 @@ fn references() -> String {
 
 /// Each CRD's file name and text.
 fn crds(args: &Args) -> impl Iterator<Item = (String, String)> {
-    let is_wanted = |kind: &&Kind| args.dns_zones || kind.system() != System::Zones;
     Kind::ALL
         .iter()
-        .filter(is_wanted)
+        .filter(|kind| args.dns_zones || kind.system() != System::Zones)
         .filter_map(|kind| {
             kind.definition()
                 .schema?
@@ -115,23 +114,17 @@ fn kinds() -> impl Iterator<Item = Json> {
 
 /// One schema for a whole repository: it picks a kind's schema by `apiVersion` and `kind`, and lets other objects be.
 fn any_kind() -> Json {
-    let case = |schema: Json| {
+    let cases = kinds().map(|schema| {
         let fields = &schema["properties"];
-        json!({"if": {"required": ["apiVersion", "kind"], "properties": {"apiVersion": fields["apiVersion"], "kind": fields["kind"]}}, "then": schema})
-    };
-    json!({"$schema": DRAFT, "title": "Bindy, cellcast and strew objects", "allOf": Json::from_iter(kinds().map(case))})
+        json!({"if": {"required": ["apiVersion", "kind"], "properties": {"apiVersion": fields["apiVersion"], "kind": fields["kind"]}}, "then": schema}) });
+    json!({"$schema": DRAFT, "title": "Bindy, cellcast and strew objects", "allOf": Json::from_iter(cases)})
 }
 
 fn json_files() -> Files {
     fn result<T: JsonSchema>(command: &str) -> (String, Json) {
-        (
-            format!("result-{command}"),
-            SchemaSettings::draft07()
-                .for_serialize()
-                .into_generator()
-                .into_root_schema_for::<T>()
-                .to_value(),
-        )
+        let generator = SchemaSettings::draft07().for_serialize().into_generator();
+        let schema = generator.into_root_schema_for::<T>();
+        (format!("result-{command}"), schema.to_value())
     }
     let objects = kinds().map(|schema| {
         (
@@ -153,16 +146,13 @@ fn json_files() -> Files {
         result::<json::PolicyTests>("policy-test"),
         result::<diff::Impact>("diff"),
     ];
-    let file = |(name, schema): (String, Json)| {
+    let mut files = Files::new();
+    for (name, schema) in objects.chain(others) {
         let head =
             [JSON_MARK, ("$schema", DRAFT)].map(|(key, value)| (key.to_owned(), value.into()));
-        (
-            format!("{name}.json"),
-            report::pretty(&Json::from_iter(
-                head.into_iter()
-                    .chain(schema.as_object().cloned().unwrap_or_default()),
-            )),
-        )
-    };
-    objects.chain(others).map(file).collect()
+        let fields = schema.as_object().cloned().unwrap_or_default();
+        let marked = Json::from_iter(head.into_iter().chain(fields));
+        files.insert(format!("{name}.json"), report::pretty(&marked));
+    }
+    files
 }

@@ -1,8 +1,8 @@
 //! `strew targets`
 
-use super::{Outcome, TextOrJson, console, input};
+use super::{Outcome, TextOrJson, input};
 use crate::failure::Result;
-use crate::report::{self, targets::Targets};
+use crate::report::targets::Targets;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,9 +15,6 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Outcome> {
     let targets = Targets::new(&args.input.load()?.project);
-    match args.format {
-        TextOrJson::Text => console::show(&targets.text())?,
-        TextOrJson::Json => console::emit(report::pretty(&targets))?,
-    }
+    args.format.print(&targets, Targets::text)?;
     Ok(Outcome::Fine)
 }

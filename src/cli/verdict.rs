@@ -77,9 +77,10 @@ impl Checker<'_> {
         {
             let own = self.check(workspace);
             let hidden = hidden(checked.found(), own.found());
-            let is_new =
-                |finding: &&&Diagnostic| new.iter().any(|new| std::ptr::eq(*new, **finding));
-            let brought = hidden.iter().filter(is_new).count();
+            let brought = hidden
+                .iter()
+                .filter(|finding| new.iter().any(|new| std::ptr::eq(*new, **finding)))
+                .count();
             remarks = gate::loosened(&sections, hidden.len(), brought, self.may_suppress());
             coverage = own.coverage();
         }
@@ -145,10 +146,7 @@ impl Checked {
     }
 
     fn shown(&self, gaps: Vec<&Gap>) -> Vec<result::GapRecord> {
-        let coverage = crate::lint::Coverage {
-            gaps: gaps.into_iter().cloned().collect(),
-            ..Default::default()
-        };
-        result::CoverageRecord::new(&self.workspace.project, &coverage).gaps
+        let project = &self.workspace.project;
+        Vec::from_iter(gaps.iter().map(|gap| result::GapRecord::new(project, gap)))
     }
 }

@@ -154,14 +154,15 @@ fn take_over(_: &File, _: &Metadata) -> bool {
 /// The file is not emptied first, so the old bytes keep their room and can be put back.
 #[expect(clippy::disallowed_methods, reason = "the batch has vetted the path")]
 fn overwrite(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let write = |bytes: &[u8]| {
-        let mut file = File::options().write(true).open(path)?;
-        file.write_all(bytes)?;
-        file.set_len(bytes.len() as u64)?;
-        file.sync_all()
-    };
     let old = fs::read(path)?;
-    write(bytes).inspect_err(|_| drop(write(&old)))
+    write_over(path, bytes).inspect_err(|_| drop(write_over(path, &old)))
+}
+
+fn write_over(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = File::options().write(true).open(path)?;
+    file.write_all(bytes)?;
+    file.set_len(bytes.len() as u64)?;
+    file.sync_all()
 }
 
 /// Whether `path` is a pipe, a device or one of our own descriptors, such as `/dev/stdout`. It cannot be replaced.

@@ -50,21 +50,21 @@ pub(super) fn without_held_back(findings: Vec<Finding>) -> Vec<Finding> {
             !cause.rule.is(effect.rule) && cause.links.holds_back_pods_of(&effect.links)
         }));
     }
-
-    fn unexplained<T>(mut findings: Vec<T>, is_explained: Vec<bool>) -> Vec<T> {
-        let mut is_explained = is_explained.into_iter();
-        findings.retain(|_| is_explained.next() == Some(false));
-        findings
-    }
-
-    impl Links {
-        /// Whether this finding says why the Pods that `effect` speaks of stay Pending.
-        fn holds_back_pods_of(&self, effect: &Self) -> bool {
-            let mut pending = self.holds_back.iter();
-            pending.any(|pods| effect.unless_held_back.contains(pods))
-        }
-    }
     unexplained(findings, is_explained)
+}
+
+fn unexplained<T>(mut findings: Vec<T>, is_explained: Vec<bool>) -> Vec<T> {
+    let mut is_explained = is_explained.into_iter();
+    findings.retain(|_| is_explained.next() == Some(false));
+    findings
+}
+
+impl Links {
+    /// Whether this finding says why the Pods that `effect` speaks of stay Pending.
+    fn holds_back_pods_of(&self, effect: &Self) -> bool {
+        let mut pending = self.holds_back.iter();
+        pending.any(|pods| effect.unless_held_back.contains(pods))
+    }
 }
 
 /// Its own object, and those of the Pods that it speaks of.

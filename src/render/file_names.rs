@@ -14,24 +14,15 @@ pub struct FileName {
 impl FileName {
     pub fn of(root: &Node, fallback_namespace: Option<&str>) -> Self {
         let metadata = &root["metadata"];
-        let group = root["apiVersion"]
-            .text()
-            .split_once('/')
-            .map_or("", |(group, _)| group);
+        let api_version = root["apiVersion"].text();
+        let (group, _) = api_version.split_once('/').unwrap_or_default();
+        let namespace = metadata["namespace"].str().or(fallback_namespace);
+        let name = metadata["name"].str();
         Self {
-            namespace: encode(
-                metadata["namespace"]
-                    .str()
-                    .or(fallback_namespace)
-                    .unwrap_or_default(),
-            ),
+            namespace: encode(namespace.unwrap_or_default()),
             kind: encode(root["kind"].text()),
             group: encode(group),
-            name: encode(
-                metadata["name"]
-                    .str()
-                    .unwrap_or(metadata["generateName"].text()),
-            ),
+            name: encode(name.unwrap_or(metadata["generateName"].text())),
         }
     }
 
@@ -61,13 +52,12 @@ pub fn file_names(objects: &[FileName]) -> Vec<String> {
             .or_default()
             .push(&object.group);
     }
-    let name = |object: &FileName| {
+    Vec::from_iter(objects.iter().map(|object| {
         let plain = object.with_kind(&object.kind);
         if object.group.is_empty() || groups[&plain].iter().all(|group| **group == object.group) {
             plain
         } else {
             object.with_kind(&format!("{}.{}", object.kind, object.group))
         }
-    };
-    objects.iter().map(name).collect()
+    }))
 }

@@ -20,13 +20,11 @@ pub fn adopt(made: &mut Node, parent: &Object) {
     {
         made.slot("metadata").retain(|field| field != "namespace");
     }
-    let is_for_the_host = |key: &str| HOST_ANNOTATIONS.iter().any(|start| key.starts_with(start));
-    for mark in parent.root["metadata"]["annotations"]
-        .entries()
-        .iter()
-        .filter(|entry| is_for_the_host(&entry.key))
-    {
-        *made.slot("metadata").slot("annotations").slot(&mark.key) = mark.value.clone();
+    for mark in parent.root["metadata"]["annotations"].entries() {
+        let mut starts = HOST_ANNOTATIONS.iter();
+        if starts.any(|start| mark.key.starts_with(start)) {
+            *made.slot("metadata").slot("annotations").slot(&mark.key) = mark.value.clone();
+        }
     }
 }
 

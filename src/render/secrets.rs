@@ -6,43 +6,45 @@ use crate::model::Model;
 
 /// Each as `namespace/name`.
 #[derive(Default)]
-pub struct KnownSecrets {
+pub struct NeededSecrets {
     pub rndc: BTreeSet<String>,
     pub dnssec: BTreeSet<String>,
     pub transfer: BTreeSet<String>,
 }
 
-pub fn secrets(model: &Model) -> KnownSecrets {
-    let mut secrets = KnownSecrets::default();
+pub fn secrets(model: &Model) -> NeededSecrets {
+    let mut secrets = NeededSecrets::default();
     if !model.config.bindy.generates() {
         return secrets;
     }
-    let written = model
-        .target
-        .objects()
-        .filter(|(_, it)| it.kind_name == "Secret");
-    let present: BTreeSet<_> = written
-        .map(|(_, it)| (it.namespace.as_deref(), it.name.as_str()))
-        .collect();
+    let objects = model.target.objects().map(|(_, object)| object);
+    let written = objects.filter(|object| object.kind_name == "Secret");
+    let present = BTreeSet::from_iter(
+        written.map(|secret| qualified(secret.namespace.as_deref(), &secret.name)),
+    );
     for fleet in model.bindy.fleets(&model.config.bindy).0 {
-        let need = |list: &mut BTreeSet<String>, name: &str| {
-            if !present.contains(&(fleet.namespace, name)) {
-                list.insert(
-                    fleet
-                        .namespace
-                        .map_or(name.into(), |namespace| format!("{namespace}/{name}")),
-                );
-            }
-        };
         for name in fleet.transfer_secrets(&model.config.bindy) {
-            need(&mut secrets.transfer, name);
+            secrets.transfer.insert(qualified(fleet.namespace, name));
         }
         for server in &fleet.servers {
-            need(&mut secrets.rndc, &server.rndc_secret());
+            secrets
+                .rndc
+                .insert(qualified(fleet.namespace, &server.rndc_secret()));
             if let Some(name) = server.key_secret() {
-                need(&mut secrets.dnssec, name);
+                secrets.dnssec.insert(qualified(fleet.namespace, name));
             }
         }
     }
+    for names in [
+        &mut secrets.rndc,
+        &mut secrets.dnssec,
+        &mut secrets.transfer,
+    ] {
+        names.retain(|name| !present.contains(name));
+    }
     secrets
+}
+
+fn qualified(namespace: Option<&str>, name: &str) -> String {
+    namespace.map_or(name.into(), |namespace| format!("{namespace}/{name}"))
 }

@@ -59,13 +59,10 @@ fn rewrite(
         .map(|name| format!("{HELM_SOURCE}{name}\n"));
     let (mut documents, mut trees) = (Vec::new(), Vec::new());
     for id in ids {
-        let kept = || {
-            vec![StreamItem::beside(
-                Node::clone(&manifests[*id].root),
-                &manifests[*id],
-            )]
-        };
-        for item in replaced.remove(id).unwrap_or_else(kept) {
+        let (object, made) = (&manifests[*id], replaced.remove(id));
+        let items =
+            made.unwrap_or_else(|| vec![StreamItem::beside(Node::clone(&object.root), object)]);
+        for item in items {
             match item {
                 StreamItem::Yaml(text) => {
                     documents.push(source.clone().unwrap_or_default() + &text)
@@ -84,23 +81,16 @@ fn rewrite(
 /// Gives each line that came through unchanged its bytes back, where they were not UTF-8.
 fn with_damage(text: &str, original: &[u8]) -> Vec<u8> {
     let mut damaged = BTreeMap::<_, VecDeque<_>>::new();
-    for line in original
-        .split_inclusive(|byte| *byte == b'\n')
-        .filter(|line| str::from_utf8(line).is_err())
-    {
-        damaged
-            .entry(String::from_utf8_lossy(line))
-            .or_default()
-            .push_back(line);
+    for line in original.split_inclusive(|byte| *byte == b'\n') {
+        if str::from_utf8(line).is_err() {
+            let as_read = String::from_utf8_lossy(line);
+            damaged.entry(as_read).or_default().push_back(line);
+        }
     }
-    let restore = |line| {
-        damaged
-            .get_mut(line)
-            .and_then(VecDeque::pop_front)
-            .unwrap_or(str::as_bytes(line))
-    };
-    text.split_inclusive('\n')
-        .flat_map(restore)
-        .copied()
-        .collect()
+    let mut restored = Vec::new();
+    for line in text.split_inclusive('\n') {
+        let bytes = damaged.get_mut(line).and_then(VecDeque::pop_front);
+        restored.extend(bytes.unwrap_or(line.as_bytes()));
+    }
+    restored
 }

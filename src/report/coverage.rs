@@ -130,6 +130,6 @@ pub fn by_reason(coverage: &CoverageRecord) -> BTreeMap<Reason, Vec<&GapRecord>>
     groups
 }
 
-fn describe(gap: &GapRecord) -> String {
+pub fn describe(gap: &GapRecord) -> String {
     format!("{}:{}: {}", gap.region.file, gap.region.line, gap.message)
 }

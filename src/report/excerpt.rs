@@ -271,13 +271,12 @@ impl Excerpts {
     }
 
     fn add_line(&mut self, file: &File, MarkedLine { shown, marks }: &MarkedLine) {
-        // A span of several lines is marked on its first.
-        let within = |offset: u32| {
-            let offset = (offset as usize).clamp(shown.start, shown.end);
-            file.text.floor_char_boundary(offset) - shown.start
-        };
         for mark in marks {
-            let (start, end) = (within(mark.span.start), within(mark.span.end));
+            // A span of several lines is marked on its first.
+            let [start, end] = [mark.span.start, mark.span.end].map(|offset| {
+                let offset = (offset as usize).clamp(shown.start, shown.end);
+                file.text.floor_char_boundary(offset) - shown.start
+            });
             let has_labelled_twin = marks
                 .iter()
                 .any(|other| other.span == mark.span && !other.label.is_empty());
@@ -286,11 +285,8 @@ impl Excerpts {
                 "" => None,
                 text => Some(line(text)),
             };
-            self.labels.push(LabeledSpan::new(
-                label,
-                self.text.len() + start,
-                end.saturating_sub(start),
-            ));
+            let (offset, length) = (self.text.len() + start, end.saturating_sub(start));
+            self.labels.push(LabeledSpan::new(label, offset, length));
         }
         let text = without_secrets(file, shown.clone());
         self.text.extend(text.chars().map(make_safe));

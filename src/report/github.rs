@@ -62,23 +62,11 @@ fn annotation(finding: &FindingRecord) -> String {
         Severity::Note => "notice",
         other => other.name(),
     };
-    command(
-        level,
-        &finding.region,
-        finding.rule.name,
-        &finding.message,
-        &finding.help,
-    )
+    let (title, help) = (finding.rule.name, &finding.help);
+    command(level, &finding.region, title, &finding.message, help)
 }
 
 fn command(level: &str, region: &LineRegion, title: &str, message: &str, help: &str) -> String {
-    let data = |text: &str| {
-        text.replace('%', "%25")
-            .replace('\r', "%0D")
-            .replace('\n', "%0A")
-            .replace("##[", "## [")
-    };
-    let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     // GitHub drops columns on a range of lines.
     let columns = if region.line == region.end_line {
         format!(",col={},endColumn={}", region.column, region.end_column)
@@ -86,8 +74,8 @@ fn command(level: &str, region: &LineRegion, title: &str, message: &str, help: &
         String::new()
     };
     // `line` cuts to 2,000 bytes and then escapes. Cutting again keeps both parts within GitHub's 4,096 characters.
-    let part = |text: &str| line(&line(text));
-    let message = data(&format!("{}\nhelp: {}", part(message), part(help)));
+    let [message, help] = [message, help].map(|text| line(&line(text)));
+    let message = data(&format!("{message}\nhelp: {help}"));
     let file = property(&super::terminal::block(&region.repository_path));
     format!(
         "::{level} file={file},line={},endLine={}{columns},title={}::{message}\n",
@@ -95,4 +83,15 @@ fn command(level: &str, region: &LineRegion, title: &str, message: &str, help: &
         region.end_line,
         property(title)
     )
+}
+
+fn data(text: &str) -> String {
+    text.replace('%', "%25")
+        .replace('\r', "%0D")
+        .replace('\n', "%0A")
+        .replace("##[", "## [")
+}
+
+fn property(text: &str) -> String {
+    data(text).replace(':', "%3A").replace(',', "%2C")
 }

@@ -60,13 +60,9 @@ impl CheckResult {
         suppressed: usize,
         coverage: CoverageRecord,
     ) -> Self {
-        let findings = shown
-            .iter()
-            .map(|finding| FindingRecord::new(project, finding))
-            .collect();
         Self {
             version: Version::default(),
-            findings,
+            findings: FindingRecord::all(project, shown.iter().copied()),
             summary: Summary::new(project, shown, suppressed),
             coverage,
         }
@@ -81,20 +77,21 @@ impl CheckResult {
 
 impl Summary {
     pub fn new(project: &Project, shown: &[&Diagnostic], suppressed: usize) -> Self {
-        let of = |severity| {
-            shown
-                .iter()
-                .filter(|finding| finding.severity == severity)
-                .count()
-        };
+        let [errors, warnings, notes] =
+            [Severity::Error, Severity::Warning, Severity::Note].map(|severity| {
+                shown
+                    .iter()
+                    .filter(|finding| finding.severity == severity)
+                    .count()
+            });
         let (files, skipped) = (project.manifests.read, project.manifests.skipped);
         Self {
             files,
             skipped,
             suppressed,
-            errors: of(Severity::Error),
-            warnings: of(Severity::Warning),
-            notes: of(Severity::Note),
+            errors,
+            warnings,
+            notes,
         }
     }
 }
@@ -106,32 +103,19 @@ impl std::fmt::Display for Summary {
             (self.warnings, "warning"),
             (self.notes, "note"),
         ];
-        let found: Vec<_> = found
-            .into_iter()
-            .filter(|(number, _)| *number > 0)
-            .map(|(number, noun)| count(number, noun))
-            .collect();
-        write!(
-            f,
-            "{} in {}",
-            if found.is_empty() {
-                "No findings".into()
-            } else {
-                found.join(", ")
-            },
-            count(self.files, "file")
-        )?;
-        let aside = [(self.suppressed, "suppressed"), (self.skipped, "skipped")];
-        aside
-            .into_iter()
-            .filter(|(number, _)| *number > 0)
-            .try_for_each(|(number, word)| {
-                write!(
-                    f,
-                    "; {} {word}",
-                    count(number, if word == "skipped" { "file" } else { "finding" })
-                )
-            })
+        let present = found.into_iter().filter(|(number, _)| *number > 0);
+        let mut text = Vec::from_iter(present.map(|(number, noun)| count(number, noun))).join(", ");
+        if text.is_empty() {
+            text = "No findings".into();
+        }
+        write!(f, "{text} in {}", count(self.files, "file"))?;
+        if self.suppressed > 0 {
+            write!(f, "; {} suppressed", count(self.suppressed, "finding"))?;
+        }
+        if self.skipped > 0 {
+            write!(f, "; {} skipped", count(self.skipped, "file"))?;
+        }
+        Ok(())
     }
 }
 

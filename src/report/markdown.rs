@@ -10,36 +10,30 @@ const TABLE_BYTES: usize = 900_000;
 /// Text that cannot become markup, a mention, a link or a second table cell. What is in backticks is shown as code.
 pub fn escape(text: &str) -> String {
     let text = terminal::line(text);
-    let balanced = text.matches('`').count().is_multiple_of(2);
-    let code = |(at, part): (usize, &str)| {
-        if at % 2 == 1 {
-            format!("<code>{}</code>", copyable(part))
-        } else {
-            entities(part)
-        }
-    };
-    if balanced {
-        text.split('`').enumerate().map(code).collect()
-    } else {
-        entities(&text)
+    if !text.matches('`').count().is_multiple_of(2) {
+        return entities(&text);
     }
+    let parts = text.split('`').enumerate();
+    String::from_iter(parts.map(|(at, part)| match at % 2 {
+        0 => entities(part),
+        _ => format!("<code>{}</code>", copyable(part)),
+    }))
 }
 
 /// The text with an entity for each character that Markdown or GitHub would act on.
 fn entities(part: &str) -> String {
-    let plain = |c: char| c.is_alphanumeric() || " ,;'\"=/?%-+".contains(c) || !c.is_ascii();
-    // GitHub finds mentions, issue numbers and bare URLs after it resolves entities; a word joiner breaks them up.
-    let joiner = |c: char| if "@#".contains(c) { "&#8288;" } else { "" };
-    let escaped: String = part
-        .chars()
-        .map(|c| {
-            if plain(c) || ".:()".contains(c) {
-                c.to_string()
-            } else {
-                format!("&#{};{}", c as u32, joiner(c))
-            }
-        })
-        .collect();
+    let mut escaped = String::new();
+    for c in part.chars() {
+        if c.is_alphanumeric() || " ,;'\"=/?%-+.:()".contains(c) || !c.is_ascii() {
+            escaped.push(c);
+        } else {
+            escaped += &format!("&#{};", c as u32);
+        }
+        // GitHub finds mentions, issue numbers and bare URLs after it resolves entities; a word joiner breaks them up.
+        if "@#".contains(c) {
+            escaped += "&#8288;";
+        }
+    }
     escaped
         .replace("://", ":&#8288;//")
         .replace("www.", "www&#8288;.")
@@ -76,11 +70,8 @@ pub fn findings(check: &CheckResult) -> String {
     }
     for (shown, row) in check.gravest_first().into_iter().map(row).enumerate() {
         if out.len() + row.len() > TABLE_BYTES {
-            return out
-                + &format!(
-                    "\n{} left out for size.\n",
-                    count(check.findings.len() - shown, "more finding")
-                );
+            let more = count(check.findings.len() - shown, "more finding");
+            return out + &format!("\n{more} left out for size.\n");
         }
         out += &row;
     }

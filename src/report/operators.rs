@@ -19,23 +19,19 @@ const HEADINGS: [&str; 5] = [
 ];
 
 pub fn text() -> String {
-    let plain = |row: Vec<String>| row.into_iter().map(|cell| cell.replace('`', "")).collect();
-    let source = |project: &OperatorProject| format!("{} {}", project.name, project.version);
-    super::terminal::table(&Vec::from_iter(rows(source).into_iter().map(plain)))
+    let mut rows = rows(|project| format!("{} {}", project.name, project.version));
+    for cell in rows.iter_mut().flatten() {
+        cell.retain(|c| c != '`');
+    }
+    super::terminal::table(&rows)
 }
 
 pub fn markdown() -> String {
-    let source = |project: &OperatorProject| {
-        let OperatorProject {
-            name,
-            repository,
-            version,
-            commit,
-            ..
-        } = project;
+    let mut rows = rows(|project| {
+        let (name, version) = (&project.name, &project.version);
+        let (repository, commit) = (&project.repository, &project.commit);
         format!("[{name}](https://github.com/{repository}/tree/{commit}) {version}")
-    };
-    let mut rows = rows(source);
+    });
     rows.insert(1, HEADINGS.map(|_| "---".to_owned()).into());
     let lines = rows.iter().map(|row| format!("| {} |\n", row.join(" | ")));
     INTRODUCTION.to_owned() + &String::from_iter(lines)
@@ -45,8 +41,10 @@ pub fn markdown() -> String {
 fn rows(source: impl Fn(&OperatorProject) -> String) -> Vec<Vec<String>> {
     let mut lines = vec![HEADINGS.map(String::from).to_vec()];
     for project in PROJECTS.iter() {
-        let is_same = |a: &OperatorRow, b: &OperatorRow| a.kind == b.kind && a.part == b.part;
-        for modes in project.operators.chunk_by(is_same) {
+        for modes in project
+            .operators
+            .chunk_by(|a, b| a.kind == b.kind && a.part == b.part)
+        {
             let row = &modes[0];
             let part = row
                 .part

@@ -10,11 +10,11 @@ use crate::systems::cellcast::{AccessRow, AccessTable, Credential};
 pub fn status(status: &PolicyStatus) -> String {
     let mut rows = vec![row!["NAME", "STRATEGY", "READY", "ISSUERS", "CELLS"]];
     let (mut untrusted, mut issuers_are_known) = (String::new(), true);
-    for it in &status.policies {
-        let (ready, issuers) = (&it.ready, &it.issuer_trusted);
+    for policy in &status.policies {
+        let (ready, issuers) = (&policy.ready, &policy.issuer_trusted);
         rows.push(row![
-            it.name,
-            it.strategy,
+            policy.name,
+            policy.strategy,
             ready.status,
             issuers.status,
             ready.message
@@ -22,7 +22,7 @@ pub fn status(status: &PolicyStatus) -> String {
         match issuers.status {
             Truth::True => {}
             Truth::False => {
-                untrusted += &(line(&format!("{}: {}", it.name, issuers.message)) + "\n")
+                untrusted += &(line(&format!("{}: {}", policy.name, issuers.message)) + "\n")
             }
             Truth::Unknown => issuers_are_known = false,
         }
@@ -39,12 +39,14 @@ pub fn status(status: &PolicyStatus) -> String {
 
 pub fn access(result: &AccessTable) -> String {
     let mut blocks = Vec::new();
-    let same_issuer = |a: &AccessRow, b: &AccessRow| a.caller.issuer == b.caller.issuer;
-    for callers in result.access.chunk_by(same_issuer) {
+    for callers in result
+        .access
+        .chunk_by(|a, b| a.caller.issuer == b.caller.issuer)
+    {
         let mut rows = vec![row!["", "CALLER", "POLICY", "CELLS"]];
-        for it in callers {
-            let policy = it.policy.as_deref().unwrap_or("-");
-            rows.push(row!["", it.caller.who(), policy, cells(it)]);
+        for access in callers {
+            let policy = access.policy.as_deref().unwrap_or("-");
+            rows.push(row!["", access.caller.who(), policy, cells(access)]);
         }
         let issuer = line(&callers[0].caller.issuer);
         blocks.push(format!("{issuer}\n{}", table(&rows)));
@@ -53,16 +55,12 @@ pub fn access(result: &AccessTable) -> String {
         blocks.push("No caller matches.\n".into());
     }
     blocks.push(credentials(&result.credentials));
-    let blocked: BTreeSet<_> = (result.access.iter())
-        .flat_map(|row| &row.cells)
-        .filter_map(|cell| {
-            Some(format!(
-                "{} is blocked: {}",
-                cell.cell,
-                cell.blocked.as_ref()?
-            ))
-        })
-        .collect();
+    let mut blocked = BTreeSet::new();
+    for cell in result.access.iter().flat_map(|row| &row.cells) {
+        if let Some(why) = &cell.blocked {
+            blocked.insert(format!("{} is blocked: {why}", cell.cell));
+        }
+    }
     blocks.push(notes(blocked.iter().chain(&result.assumptions)));
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n")
@@ -92,9 +90,14 @@ pub(super) fn credentials(credentials: &[Credential]) -> String {
         return String::new();
     }
     let mut rows = vec![row!["CELL", "ENDPOINT", "SERVICE ACCOUNT", "TRUSTCONFIG"]];
-    for it in credentials {
-        let account = it.account().unwrap_or_else(|| "(not known)".into());
-        rows.push(row![it.cell, it.endpoint, account, it.trust_config]);
+    for credential in credentials {
+        let account = credential.account().unwrap_or_else(|| "(not known)".into());
+        rows.push(row![
+            credential.cell,
+            credential.endpoint,
+            account,
+            credential.trust_config
+        ]);
     }
     table(&rows)
 }
@@ -109,12 +112,8 @@ pub(super) fn notes<'a>(notes: impl IntoIterator<Item = &'a String>) -> String {
 /// A flowchart from callers through policies to cells. Dotted arrows are dark.
 pub fn mermaid(access: &[AccessRow]) -> String {
     let policies = distinct(access.iter().filter_map(|row| row.policy.as_ref()));
-    let cells = distinct(
-        access
-            .iter()
-            .flat_map(|row| &row.cells)
-            .map(|cell| &cell.cell),
-    );
+    let reached = access.iter().flat_map(|row| &row.cells);
+    let cells = distinct(reached.map(|cell| &cell.cell));
     let mut out = String::from("flowchart LR\n");
     for (at, row) in access.iter().enumerate() {
         out += &format!("  caller{at}([\"{}\"])\n", label(&row.caller.to_string()));
@@ -125,7 +124,7 @@ pub fn mermaid(access: &[AccessRow]) -> String {
     for (at, name) in cells.iter().enumerate() {
         out += &format!("  cell{at}[(\"{}\")]\n", label(name));
     }
-    let position = |names: &[&String], name: &String| names.partition_point(|other| *other < name);
+
     let mut edges = BTreeSet::new();
     for (at, row) in access.iter().enumerate() {
         let Some(name) = &row.policy else {
@@ -144,45 +143,36 @@ pub fn mermaid(access: &[AccessRow]) -> String {
     out
 }
 
+fn position(names: &[&String], name: &String) -> usize {
+    names.partition_point(|other| *other < name)
+}
+
 fn distinct<'a>(names: impl Iterator<Item = &'a String>) -> Vec<&'a String> {
     Vec::from_iter(BTreeSet::from_iter(names))
 }
 
 /// Text that Mermaid cannot take for syntax.
 fn label(text: &str) -> String {
-    let escape = |c: char| {
+    String::from_iter(line(text).chars().map(|c| {
         if c.is_alphanumeric() || " -_./=,".contains(c) {
             c.to_string()
         } else {
             format!("#{};", u32::from(c))
         }
-    };
-    line(text).chars().map(escape).collect()
+    }))
 }
 
 pub fn tests(result: &PolicyTests) -> String {
     let mut out = String::new();
     for test in &result.tests {
-        out += &format!(
-            "{}  {}\n",
-            if test.passed { "ok  " } else { "FAIL" },
-            line(&test.name)
-        );
+        let status = if test.passed { "ok  " } else { "FAIL" };
+        out += &format!("{status}  {}\n", line(&test.name));
         if let Some((expected, actual)) = test.expected.as_ref().zip(test.actual.as_ref()) {
-            let mut rows = vec![
-                row![
-                    "    ",
-                    "at",
-                    format!("{}:{}", test.region.file, test.region.line)
-                ],
-                row!["", "expected", expected],
-            ];
-            rows.extend(
-                actual
-                    .lines()
-                    .enumerate()
-                    .map(|(at, text)| row!["", if at == 0 { "actual" } else { "" }, text]),
-            );
+            let place = format!("{}:{}", test.region.file, test.region.line);
+            let mut rows = vec![row!["    ", "at", place], row!["", "expected", expected]];
+            for (at, text) in actual.lines().enumerate() {
+                rows.push(row!["", if at == 0 { "actual" } else { "" }, text]);
+            }
             out += &table(&rows);
         }
     }

@@ -72,13 +72,8 @@ fn text(message: &str) -> String {
 
 fn rule(rule: &Rule) -> Json {
     let all = rule.text();
-    let prose = all
-        .split("```")
-        .next()
-        .unwrap_or_default()
-        .split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ");
+    let prose = all.split("```").next().unwrap_or_default();
+    let prose = Vec::from_iter(prose.split_whitespace()).join(" ");
     json!({
         "id": rule.name,
         "shortDescription": {"text": rule.summary()},
@@ -88,14 +83,15 @@ fn rule(rule: &Rule) -> Json {
     })
 }
 
+fn encode(byte: u8) -> String {
+    if byte.is_ascii_alphanumeric() || b"-._~/".contains(&byte) {
+        char::from(byte).to_string()
+    } else {
+        format!("%{byte:02X}")
+    }
+}
+
 fn location(region: &LineRegion) -> Json {
-    let encode = |byte: u8| {
-        if byte.is_ascii_alphanumeric() || b"-._~/".contains(&byte) {
-            char::from(byte).to_string()
-        } else {
-            format!("%{byte:02X}")
-        }
-    };
     json!({
         "artifactLocation": {"uri": region.repository_path.bytes().map(encode).collect::<String>()},
         "region": {

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use super::json::Spread;
 use super::markdown::escape;
 use super::terminal::{line, row, table};
-use crate::spread::{Enforcement, Group, Outage, Progress, QuorumBounds};
+use crate::spread::{Enforcement, Group, Progress, QuorumBounds};
 use crate::wording::{count, list};
 
 const NO_GROUP: &str = "No workload has several Pods or a spread rule.\n\n";
@@ -32,12 +32,9 @@ pub fn text(spread: &Spread, survive: Option<usize>, full: bool) -> String {
         out += &format!("{name}\n  {verdict}\n\n");
     }
     out.extend(spread.drills.iter().map(|each| drill::text(each, full)));
-    out.extend(
-        spread
-            .assumptions
-            .iter()
-            .map(|assumption| line(assumption) + "\n"),
-    );
+    for assumption in &spread.assumptions {
+        out += &(line(assumption) + "\n");
+    }
     out
 }
 
@@ -72,12 +69,9 @@ pub fn markdown(spread: &Spread, survive: Option<usize>, full: bool) -> String {
         out += &format!("**{}**: {}\n\n", escape(&name), escape(&verdict));
     }
     out.extend(spread.drills.iter().map(|each| drill::markdown(each, full)));
-    out.extend(
-        spread
-            .assumptions
-            .iter()
-            .map(|assumption| format!("- {}\n", escape(assumption))),
-    );
+    for assumption in &spread.assumptions {
+        out += &format!("- {}\n", escape(assumption));
+    }
     out + &super::coverage::markdown(&spread.coverage)
 }
 
@@ -247,52 +241,59 @@ fn verdicts(group: &Group, key: &str) -> String {
 
 fn drawing(group: &Group) -> String {
     let bounds = &group.bounds;
-    let held = |outage: &Outage| bounds.worst_case.get(&outage.domain).copied();
     let mut columns = Vec::from_iter(&bounds.outages);
     columns.sort_by_key(|outage| {
-        (
-            outage.survivors,
-            Reverse(held(outage)),
-            Reverse(outage.pending),
-        )
+        let held = bounds.worst_case.get(&outage.domain);
+        (outage.survivors, Reverse(held), Reverse(outage.pending))
     });
     columns.truncate(MOST_COLUMNS);
     columns.sort_by_key(|outage| &outage.domain);
-    let draw = |pods: usize| match pods {
-        0 => "·".into(),
-        1..=10 => "●".repeat(pods),
-        _ => format!("● × {pods}"),
+    let held_head = if bounds.is_observed {
+        "now"
+    } else {
+        "worst case"
     };
-    let cells = |head: &str, cell: &dyn Fn(&Outage) -> String| {
-        row!["", head]
-            .into_iter()
-            .chain(columns.iter().map(|outage| cell(outage)))
-            .collect::<Vec<_>>()
-    };
-    let mut rows = vec![cells("", &|outage| outage.domain.clone())];
-    if !bounds.worst_case.is_empty() {
-        let drawn = |outage: &Outage| held(outage).map(draw).unwrap_or_default();
-        let head = if bounds.is_observed {
-            "now"
-        } else {
-            "worst case"
-        };
-        rows.push(cells(head, &drawn));
+    let heads = [
+        "",
+        held_head,
+        "if lost, survivors",
+        "then left Pending",
+        "running again",
+    ];
+    let mut rows = Vec::from(heads.map(|head| row!["", head]));
+    for outage in columns {
+        let held = bounds
+            .worst_case
+            .get(&outage.domain)
+            .map(|pods| dots(*pods));
+        let (domain, held) = (&outage.domain, held.unwrap_or_default());
+        let cells = row![
+            domain,
+            held,
+            outage.survivors,
+            outage.pending,
+            outage.recovered
+        ];
+        for (row, cell) in rows.iter_mut().zip(cells) {
+            row.push(cell);
+        }
     }
-    rows.push(cells("if lost, survivors", &|outage| {
-        outage.survivors.to_string()
-    }));
-    rows.push(cells("then left Pending", &|outage| {
-        outage.pending.to_string()
-    }));
-    rows.push(cells("running again", &|outage| {
-        outage.recovered.to_string()
-    }));
+    if bounds.worst_case.is_empty() {
+        rows.remove(1);
+    }
     if bounds.outages.len() > MOST_COLUMNS {
         let more = bounds.outages.len() - MOST_COLUMNS;
         rows[0].push(format!("and {more} more, no worse"));
     }
     table(&rows)
+}
+
+fn dots(pods: usize) -> String {
+    match pods {
+        0 => "·".into(),
+        1..=10 => "●".repeat(pods),
+        _ => format!("● × {pods}"),
+    }
 }
 
 /// The cluster's name, and a sentence on its quorum.

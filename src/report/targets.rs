@@ -5,10 +5,10 @@ use serde::Serialize;
 
 use super::json::{LineRegion, Version};
 use super::terminal::{self, row};
-use crate::deployed::{self, FetchedSource, Output};
+use crate::deployed::{FetchedSource, Output};
 use crate::lint::result::GapRecord;
 use crate::lint::{Project, TargetSpec};
-use crate::manifests::{Anchor, Built};
+use crate::manifests::Built;
 use crate::wording::count;
 
 /// The result of `strew targets`.
@@ -90,13 +90,9 @@ impl Targets {
             count(named.count(), "target"),
             count(builds.len(), "build")
         );
-        match builds
-            .iter()
-            .filter(|build| !build.missing.is_empty())
-            .count()
-        {
-            0 => {}
-            incomplete => summary += &format!(", {incomplete} incomplete"),
+        let incomplete = builds.iter().filter(|build| !build.missing.is_empty());
+        if let number @ 1.. = incomplete.count() {
+            summary += &format!(", {number} incomplete");
         }
         let mut sections: String = deployed.iter().map(|target| target.text() + "\n").collect();
         if let Some(first) = left_over.first() {
@@ -141,16 +137,10 @@ impl TargetRecord {
         for (row, build) in terminal::table(&rows).lines().zip(&self.builds) {
             out += &format!("  {row}\n");
             out.extend(build.fetched.iter().map(fetched_line));
-            for GapRecord {
-                region,
-                message,
-                help,
-                ..
-            } in &build.missing
-            {
-                let missing =
-                    terminal::line(&format!("{}:{}: {message}", region.file, region.line));
-                out += &format!("    {missing}\n      help: {}\n", terminal::line(help));
+            for gap in &build.missing {
+                let [missing, help] =
+                    [&super::coverage::describe(gap), &gap.help].map(|text| terminal::line(text));
+                out += &format!("    {missing}\n      help: {help}\n");
             }
         }
         if self.loose_objects > 0 || self.builds.is_empty() {
@@ -172,28 +162,22 @@ fn fetched_line(fetched: &FetchedSource) -> String {
 impl BuildRecord {
     fn new(project: &Project, built: &Built) -> Self {
         let (manifests, build) = (&project.manifests, &built.build);
-        let region = |anchor: &Anchor| {
-            let place = project.tracer().locate(anchor);
-            LineRegion::new(project, place.file, place.span)
-        };
-        let gap = |missing: &deployed::BuildGap| GapRecord {
-            reason: missing.reason,
-            message: missing.message.clone(),
-            help: missing.help.clone(),
-            region: region(
-                manifests
-                    .anchor_of(&missing.site)
-                    .as_ref()
-                    .unwrap_or(&built.declaration),
-            ),
-            target: Some(build.target.clone()),
-            left_over: build.is_left_over,
-            settings: Vec::new(),
-        };
+        let missing = build.missing.iter().map(|missing| {
+            let anchor = manifests.anchor_of(&missing.site);
+            GapRecord {
+                reason: missing.reason,
+                message: missing.message.clone(),
+                help: missing.help.clone(),
+                region: LineRegion::at(project, anchor.as_ref().unwrap_or(&built.declaration)),
+                target: Some(build.target.clone()),
+                left_over: build.is_left_over,
+                settings: Vec::new(),
+            }
+        });
         Self {
             name: build.name.clone(),
             why: build.why.clone(),
-            region: region(&built.declaration),
+            region: LineRegion::at(project, &built.declaration),
             parent: built
                 .parent
                 .map(|parent| manifests[parent].build.name.clone()),
@@ -208,7 +192,7 @@ impl BuildRecord {
                 .iter()
                 .filter(|id| !manifests[**id].is_fragment())
                 .count(),
-            missing: build.missing.iter().map(gap).collect(),
+            missing: missing.collect(),
             fetched: build.fetched.clone(),
         }
     }

@@ -42,17 +42,15 @@ pub fn block(text: &str) -> String {
 
 /// A GitHub Actions runner obeys a log line that starts with `::` or holds `##[`.
 pub fn without_workflow_commands(text: &str) -> String {
-    let defuse = |line: &str| {
+    let mut out = String::new();
+    for line in text.split_inclusive('\n') {
         if line.trim_start().starts_with("::") {
-            line.replacen("::", ": :", 1)
+            out += &line.replacen("::", ": :", 1);
         } else {
-            line.to_owned()
+            out += line;
         }
-    };
-    text.split_inclusive('\n')
-        .map(defuse)
-        .collect::<String>()
-        .replace("##[", "## [")
+    }
+    out.replace("##[", "## [")
 }
 
 pub fn paint(style: Style, text: &str) -> String {

@@ -93,10 +93,9 @@ impl Pruning<'_> {
         if recorded == "-" {
             return self.request.has_stdin();
         }
-        let absolute = |path: &str| normalise(&self.folder.join(path));
-        let (earlier, now) = (absolute(recorded), self.view().paths);
+        let (earlier, now) = (normalise(&self.folder.join(recorded)), self.view().paths);
         let mut starts = now.iter().filter(|path| *path != "-");
-        starts.any(|start| earlier.starts_with(absolute(start)))
+        starts.any(|start| earlier.starts_with(normalise(&self.folder.join(start))))
             || self.tree.entry(&earlier).is_none()
     }
 
@@ -108,10 +107,9 @@ impl Pruning<'_> {
             return BTreeSet::new();
         }
         let is_as_whole = views.all(|view| self.view().builds_all_of(view));
-        let sources = unwanted
-            .iter()
-            .map(|(name, text)| (name, RenderedFrom::of(text)));
-        let mut uncertain: Vec<_> = sources.collect();
+        let sources = unwanted.iter();
+        let mut uncertain =
+            Vec::from_iter(sources.map(|(name, text)| (name, RenderedFrom::of(text))));
         // All that a parent in the input stands for has just been generated.
         uncertain.retain(|(_, source)| {
             let parent = source.as_ref().filter(|source| source.is_generated);

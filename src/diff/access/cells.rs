@@ -9,7 +9,7 @@ use super::{Governed, HubChange};
 use crate::diff::{Cause, Impact, Side, Sides};
 use crate::kube::Located;
 use crate::systems::cellcast::spec::{CellReporter, TrustSpec};
-use crate::systems::cellcast::{Caller, Cell, Credential, HubPolicy};
+use crate::systems::cellcast::{Caller, Cell, Credential};
 use crate::wording::list;
 use crate::yaml::{Path, path};
 

@@ -4,7 +4,7 @@ use super::sections::{because, in_lines, within};
 use super::{Section, SectionItem};
 use crate::diff::{AccessChange, AccessDirection, CredentialChange, Impact, Shared};
 use crate::systems::cellcast::Caller;
-use crate::wording::{count, list};
+use crate::wording::list;
 
 pub(super) fn access(impact: &Impact) -> Section {
     let all = &impact.access;
@@ -22,11 +22,8 @@ pub(super) fn access(impact: &Impact) -> Section {
         .filter(|change| change.change == AccessDirection::Gained)
         .count();
     let verdict = format!("access gained {gained}, lost {}", all.len() - gained);
-    Section::new(
-        "Access",
-        verdict,
-        lines.iter().map(|line| access_line(line)),
-    )
+    let items = lines.iter().map(|line| access_line(line));
+    Section::new("Access", verdict, items)
 }
 
 /// The changes differ only in their cell.
@@ -66,32 +63,28 @@ pub(super) fn openings(impact: &Impact) -> Section {
 }
 
 pub(super) fn credentials(impact: &Impact) -> Section {
-    let item = |change: &Shared<CredentialChange>| {
-        let holders = match &change.policies[..] {
-            [] => "which no policy in the input reaches".into(),
-            policies => format!("under policy {}", list(policies)),
-        };
-        let (cell, targets) = (&change.cell, within(&change.targets));
-        let mut item = SectionItem::new(format!("{cell}{targets}, {holders}"));
-        item.text += &match change.after.account() {
-            Some(account) => format!(
-                ": its credential acts as {account} at {}",
-                change.after.endpoint
-            ),
-            None => format!(": its credential is for {}", change.after.endpoint),
-        };
-        item.details.extend(change.causes.iter().map(because));
-        item
+    let items = impact.credentials.iter().map(credential_item);
+    Section::counted("Credentials", "credential", "changed", items)
+}
+
+fn credential_item(change: &Shared<CredentialChange>) -> SectionItem {
+    let holders = match &change.policies[..] {
+        [] => "which no policy in the input reaches".into(),
+        policies => format!("under policy {}", list(policies)),
     };
-    let verdict = format!("{} changed", count(impact.credentials.len(), "credential"));
-    Section::new("Credentials", verdict, impact.credentials.iter().map(item))
+    let endpoint = &change.after.endpoint;
+    let usage = match change.after.account() {
+        Some(account) => format!("acts as {account} at {endpoint}"),
+        None => format!("is for {endpoint}"),
+    };
+    let (cell, targets) = (&change.cell, within(&change.targets));
+    let text = format!("{cell}{targets}, {holders}: its credential {usage}");
+    let mut item = SectionItem::new(text);
+    item.details.extend(change.causes.iter().map(because));
+    item
 }
 
 pub(super) fn reporters(impact: &Impact) -> Section {
-    let who = |reporter: &Option<Caller>| match reporter {
-        Some(reporter) => format!("`{reporter}`"),
-        None => "nobody".into(),
-    };
     let items = impact.reporters.iter().map(|change| {
         let (cell, targets) = (&change.cell, within(&change.targets));
         let (before, after) = (who(&change.before), who(&change.after));
@@ -102,8 +95,14 @@ pub(super) fn reporters(impact: &Impact) -> Section {
         }
         SectionItem::new(text).detail(because(&change.cause))
     });
-    let verdict = format!("{} changed", count(impact.reporters.len(), "reporter"));
-    Section::new("Reporters", verdict, items)
+    Section::counted("Reporters", "reporter", "changed", items)
+}
+
+fn who(reporter: &Option<Caller>) -> String {
+    match reporter {
+        Some(reporter) => format!("`{reporter}`"),
+        None => "nobody".into(),
+    }
 }
 
 pub(super) fn lifetimes(impact: &Impact) -> Section {
@@ -115,11 +114,7 @@ pub(super) fn lifetimes(impact: &Impact) -> Section {
         );
         SectionItem::new(text).detail(because(&change.cause))
     });
-    let verdict = format!(
-        "{} changed",
-        count(impact.lifetimes.len(), "token lifetime")
-    );
-    Section::new("Token lifetimes", verdict, items)
+    Section::counted("Token lifetimes", "token lifetime", "changed", items)
 }
 
 pub(super) fn choices(impact: &Impact) -> Section {
@@ -127,11 +122,8 @@ pub(super) fn choices(impact: &Impact) -> Section {
         SectionItem::new(format!("{}{}", change.what, within(&change.targets)))
             .detail(because(&change.cause))
     });
-    let verdict = format!(
-        "{} in how cells are chosen",
-        count(impact.choices.len(), "change")
-    );
-    Section::new("How cells are chosen", verdict, items)
+    let verb = "in how cells are chosen";
+    Section::counted("How cells are chosen", "change", verb, items)
 }
 
 pub(super) fn moves(impact: &Impact) -> Section {
@@ -148,6 +140,5 @@ pub(super) fn moves(impact: &Impact) -> Section {
         );
         SectionItem::new(text).detail(because(&change.cause))
     });
-    let verdict = format!("{} moving", count(impact.moves.len(), "workload"));
-    Section::new("Workloads that will move", verdict, items)
+    Section::counted("Workloads that will move", "workload", "moving", items)
 }

@@ -54,6 +54,18 @@ impl Section {
             items: items.into_iter().collect(),
         }
     }
+
+    /// Its verdict counts the items, as in "2 reporters changed".
+    fn counted(
+        title: &'static str,
+        noun: &str,
+        verb: &str,
+        items: impl IntoIterator<Item = SectionItem>,
+    ) -> Self {
+        let items = Vec::from_iter(items);
+        let verdict = format!("{} {verb}", count(items.len(), noun));
+        Self::new(title, verdict, items)
+    }
 }
 
 impl SectionItem {
@@ -157,11 +169,8 @@ pub fn markdown(impact: &Impact) -> String {
         let is_open = section.layout == SectionLayout::List && size <= MOST_OPEN_ITEMS;
         let open = if is_open { " open" } else { "" };
         out += &format!("\n<details{open}><summary>{title} ({size})</summary>\n\n");
-        for entry in section
-            .items
-            .iter()
-            .map(|item| item.markdown(section.layout))
-        {
+        for item in &section.items {
+            let entry = item.markdown(section.layout);
             if out.len() + entry.len() <= room {
                 out += &entry;
             } else {

@@ -20,29 +20,28 @@ pub(super) fn spread(impact: &Impact) -> Section {
             change.assumed_domains,
         )
     });
-    let weaker = all
-        .iter()
-        .filter(|change| change.change == StrengthChange::Weaker)
-        .count();
-    let verdict = format!("spread weaker {weaker}, stronger {}", all.len() - weaker);
-    Section::new(
-        "Spread",
-        verdict,
-        groups.iter().map(|group| spread_item(group)),
-    )
+    let verdict = strength_verdict("spread", all.iter().map(|change| change.change));
+    let items = groups.iter().map(|group| spread_item(group));
+    Section::new("Spread", verdict, items)
+}
+
+fn strength_verdict(subject: &str, changes: impl Iterator<Item = StrengthChange>) -> String {
+    let (weaker, stronger): (Vec<_>, Vec<_>) =
+        changes.partition(|change| *change == StrengthChange::Weaker);
+    let (weaker, stronger) = (weaker.len(), stronger.len());
+    format!("{subject} weaker {weaker}, stronger {stronger}")
+}
+
+/// The workloads, and the targets that they are in.
+fn whose(changes: &[&Shared<SpreadChange>]) -> (String, String) {
+    let workloads = changes.iter().flat_map(|change| &change.workloads);
+    let targets = changes.iter().flat_map(|change| &change.targets);
+    (list(distinct(workloads)), within(targets))
 }
 
 fn spread_item(changes: &[&Shared<SpreadChange>]) -> SectionItem {
     let first = changes[0];
-    let whose = |changes: &[&Shared<SpreadChange>]| {
-        let workloads = list(distinct(
-            changes.iter().flat_map(|change| &change.workloads),
-        ));
-        (
-            workloads,
-            within(changes.iter().flat_map(|change| &change.targets)),
-        )
-    };
+
     let ((workloads, targets), key) = (whose(changes), &first.topology_key);
     let assumed = assumed(first.assumed_domains, "domain");
     let mut item = SectionItem::new(format!(
@@ -67,11 +66,8 @@ fn spread_item(changes: &[&Shared<SpreadChange>]) -> SectionItem {
 fn transition(before: Guarantee, after: Guarantee) -> String {
     let mut parts = Vec::new();
     if before.enforcement != after.enforcement {
-        parts.push(format!(
-            "{} to {}",
-            before.enforcement.name(),
-            after.enforcement.name()
-        ));
+        let (from, to) = (before.enforcement.name(), after.enforcement.name());
+        parts.push(format!("{from} to {to}"));
     }
     for (name, from, to) in [
         ("survivors", before.survivors, after.survivors),
@@ -115,14 +111,8 @@ pub(super) fn disruptions(impact: &Impact) -> Section {
             &change.cause,
         )
     });
-    let weaker = all
-        .iter()
-        .filter(|change| change.change == StrengthChange::Weaker)
-        .count();
-    let verdict = format!(
-        "rollouts and drains weaker {weaker}, stronger {}",
-        all.len() - weaker
-    );
+    let changes = all.iter().map(|change| change.change);
+    let verdict = strength_verdict("rollouts and drains", changes);
     let items = groups.iter().map(|group| disruption_item(group));
     Section::new("Rollouts and drains", verdict, items)
 }
@@ -160,9 +150,9 @@ pub(super) fn placement(impact: &Impact) -> Section {
     let groups = grouped(impact.placement.iter(), |change| {
         (change.change, &change.cause)
     });
-    let verdict = format!("{} of placement", count(groups.len(), "other change"));
     let items = groups.iter().map(|group| placement_item(group));
-    Section::new("Other changes of placement", verdict, items)
+    let title = "Other changes of placement";
+    Section::counted(title, "other change", "of placement", items)
 }
 
 fn placement_item(changes: &[&Shared<PlacementChange>]) -> SectionItem {
@@ -170,11 +160,8 @@ fn placement_item(changes: &[&Shared<PlacementChange>]) -> SectionItem {
     let titles = changes
         .iter()
         .map(|change| (&change.object.kind, &change.object.name));
-    let objects = list(
-        distinct(titles)
-            .iter()
-            .map(|(kind, name)| format!("{kind}/{name}")),
-    );
+    let titles = distinct(titles).into_iter();
+    let objects = list(titles.map(|(kind, name)| format!("{kind}/{name}")));
     let targets = within(changes.iter().flat_map(|change| &change.targets));
     SectionItem::new(format!("{}: {objects}{targets}", first.change))
         .detail(first.cause.to_string())
@@ -182,14 +169,10 @@ fn placement_item(changes: &[&Shared<PlacementChange>]) -> SectionItem {
 
 pub(super) fn workloads(impact: &Impact) -> Section {
     let all = &impact.workloads;
-    let groups = grouped(all.iter(), |it| {
+    let groups = grouped(all.iter(), |change| {
         // Without a line of its own, the cause of each is only its build.
-        let cause = if it.cause.approximate {
-            None
-        } else {
-            Some(&it.cause)
-        };
-        (it.change, &it.workloads, standing(it), cause)
+        let cause = (!change.cause.approximate).then_some(&change.cause);
+        (change.change, &change.workloads, standing(change), cause)
     });
     let added = all
         .iter()
@@ -201,10 +184,8 @@ pub(super) fn workloads(impact: &Impact) -> Section {
 }
 
 fn workload_item(changes: &[&Shared<WorkloadChange>]) -> SectionItem {
-    let (first, targets) = (
-        changes[0],
-        within(changes.iter().flat_map(|change| &change.targets)),
-    );
+    let first = changes[0];
+    let targets = within(changes.iter().flat_map(|change| &change.targets));
     let text = format!("{}: {}{targets}", first.change, list(&first.workloads));
     SectionItem::new(text)
         .detail(standing(first))

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Section, SectionItem, SectionLayout, hub, pods};
-use crate::diff::{Cause, ChangeKind, Effects, Impact, ObjectChange, ObjectEffect, Shared};
+use crate::diff::{Cause, ChangeKind, Effects, Impact, ObjectChange, ObjectEffect};
 use crate::lint::result::FindingRecord;
 use crate::report::answers;
 use crate::wording::{SHOWN, count, list};
@@ -101,51 +101,35 @@ fn silenced(impact: &Impact) -> Section {
 }
 
 fn dns(impact: &Impact) -> [Section; 4] {
-    fn items<T>(all: &Effects<T>, describe: fn(&T, &str) -> (String, String)) -> Vec<SectionItem> {
-        let described = all
-            .iter()
-            .map(|entry| describe(entry, &within(&entry.targets)));
-        described
-            .map(|(text, detail)| SectionItem::new(text).detail(detail))
-            .collect()
-    }
+    let signing = described(&impact.signing, answers::signing);
+    let serials = described(&impact.serials, answers::serial);
+    let zones = described(&impact.not_loaded, answers::not_loaded);
+    let answers = described(&impact.answers, answers::answer);
     [
-        Section::new(
-            "Signing",
-            format!("{} of signing", count(impact.signing.len(), "change")),
-            items(&impact.signing, answers::signing),
-        ),
-        Section::new(
-            "Serials that must rise",
-            format!("{} not raised", count(impact.serials.len(), "serial")),
-            items(&impact.serials, answers::serial),
-        ),
-        Section::new(
-            "Zones that will not be loaded",
-            format!("{} not loaded", count(impact.not_loaded.len(), "zone")),
-            items(&impact.not_loaded, answers::not_loaded),
-        ),
-        Section::new(
-            "DNS answers",
-            format!("{} changed", count(impact.answers.len(), "DNS answer")),
-            items(&impact.answers, answers::answer),
-        ),
+        Section::counted("Signing", "change", "of signing", signing),
+        Section::counted("Serials that must rise", "serial", "not raised", serials),
+        Section::counted("Zones that will not be loaded", "zone", "not loaded", zones),
+        Section::counted("DNS answers", "DNS answer", "changed", answers),
     ]
+}
+
+fn described<T>(all: &Effects<T>, describe: fn(&T, &str) -> (String, String)) -> Vec<SectionItem> {
+    Vec::from_iter(all.iter().map(|entry| {
+        let (text, detail) = describe(entry, &within(&entry.targets));
+        SectionItem::new(text).detail(detail)
+    }))
 }
 
 /// What happens when the objects are applied.
 fn applying(impact: &Impact) -> [Section; 4] {
     fn items(all: &Effects<ObjectEffect>, lead: &str) -> Vec<SectionItem> {
-        let one = |group: Vec<&Shared<ObjectEffect>>| {
+        let lines = in_lines(all.iter(), |entry| &entry.why).into_iter();
+        Vec::from_iter(lines.map(|group| {
             let names = group
                 .iter()
                 .map(|entry| format!("{}{}", entry.object, within(&entry.targets)));
             SectionItem::new(list(names)).detail(format!("{lead}{}", group[0].why))
-        };
-        in_lines(all.iter(), |entry| &entry.why)
-            .into_iter()
-            .map(one)
-            .collect()
+        }))
     }
     [
         Section::new(
@@ -172,27 +156,20 @@ fn applying(impact: &Impact) -> [Section; 4] {
 }
 
 fn findings(impact: &Impact) -> [Section; 2] {
-    let item = |finding: &FindingRecord| {
-        let remark = if finding.suppressed {
-            " (suppressed)"
-        } else {
-            ""
-        };
-        SectionItem::new(format!("{}{remark}", finding.one_line()))
-    };
-    let (new, mended) = (&impact.findings.new, &impact.findings.mended);
-    let mended_verdict = format!("{} mended", count(mended.len(), "finding"));
-    [
-        Section::new(
-            "New findings",
-            count(new.len(), "new finding"),
-            new.iter().map(item),
-        ),
-        Section {
-            layout: SectionLayout::Folded,
-            ..Section::new("Mended findings", mended_verdict, mended.iter().map(item))
-        },
-    ]
+    let new = impact.findings.new.iter().map(finding_item);
+    let mended = impact.findings.mended.iter().map(finding_item);
+    let mut mended = Section::counted("Mended findings", "finding", "mended", mended);
+    mended.layout = SectionLayout::Folded;
+    let verdict = count(new.len(), "new finding");
+    [Section::new("New findings", verdict, new), mended]
+}
+
+fn finding_item(finding: &FindingRecord) -> SectionItem {
+    let mut item = SectionItem::new(finding.one_line());
+    if finding.suppressed {
+        item.text += " (suppressed)";
+    }
+    item
 }
 
 fn objects(impact: &Impact) -> Section {
