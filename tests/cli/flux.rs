@@ -222,7 +222,7 @@ fn values_that_only_the_cluster_has_are_a_gap_if_they_may_decide_placement() {
     };
     assert!(lacks("{kind: Secret, name: db}"));
     assert!(lacks(
-        "{kind: Secret, name: db, valuesKey: n, targetPath: replicaCount}"
+        "{kind: Secret, name: db, valuesKey: count, targetPath: replicaCount}"
     ));
     assert!(!lacks(
         "{kind: Secret, name: db, valuesKey: word, targetPath: auth.password}"
@@ -506,6 +506,9 @@ fn two_releases_of_one_name_that_differ_are_both_followed() {
     let mut builds = sandbox.builds_by_target();
     builds.retain(|build| build.contains("HelmRelease"));
     assert_eq!(builds.len(), 2, "{builds:?}");
+    sandbox
+        .strew(&["check"])
+        .prints("its folder has HelmRelease/db twice");
 }
 
 #[test]

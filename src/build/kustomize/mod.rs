@@ -36,9 +36,6 @@ const MAX_DEPTH: usize = 64;
 /// Where a post-renderer's input is put.
 const RENDERED: &str = "rendered.yaml";
 
-/// kustomize leaves out the objects with this annotation.
-const LEFT_OUT: &str = "config.kubernetes.io/local-config";
-
 pub struct KustomizePlan {
     job: Job,
     charts: Vec<charts::InflatedChart>,
@@ -55,7 +52,7 @@ impl KustomizePlan {
         let mut seen = HashSet::new();
         let has_twins = !self.resources.iter().all(|(path, _)| seen.insert(path));
         let mut texts = self.resources.iter().map(|(_, file)| file.text());
-        let is_changed = self.has_edits || has_twins || texts.any(|text| text.contains(LEFT_OUT));
+        let is_changed = self.has_edits || has_twins || texts.any(|text| is_read_otherwise(&text));
         (!is_changed).then_some(&self.resources)
     }
 
@@ -79,6 +76,25 @@ impl KustomizePlan {
         self.job.files.insert(RENDERED.into(), File::new(stream));
         inputs.run(&self.job)
     }
+}
+
+/// Whether kustomize may print something else than kubectl would read. It leaves out the objects with an annotation,
+/// and takes the booleans of YAML 1.1 for strings.
+fn is_read_otherwise(text: &str) -> bool {
+    let mut values = text.split(':').filter_map(|rest| rest.strip_prefix(' '));
+    text.contains("config.kubernetes.io/local-config") || values.any(starts_with_old_boolean)
+}
+
+fn starts_with_old_boolean(text: &str) -> bool {
+    let length = text.bytes().take_while(u8::is_ascii_alphabetic).count();
+    let (word, rest) = text.split_at(length);
+    let mut words = ["y", "n", "yes", "no", "on", "off"].iter();
+    words.any(|boolean| word.eq_ignore_ascii_case(boolean))
+        && rest
+            .trim_start_matches(' ')
+            .bytes()
+            .next()
+            .is_none_or(|end| b"\r\n,}#".contains(&end))
 }
 
 impl BuildSource {

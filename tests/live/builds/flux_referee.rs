@@ -91,6 +91,17 @@ fn verdict_on_apps(sandbox: &Sandbox) -> Verdict {
 }
 
 #[test]
+fn a_bare_yes_is_a_string_as_for_kustomize() {
+    let sandbox = cluster("");
+    sandbox.edit(
+        "apps/web.yaml",
+        "  name: web\n",
+        "  name: web\n  labels: {watched: yes}\n",
+    );
+    assert_eq!(verdict_on_apps(&sandbox), Verdict::SameObjects);
+}
+
+#[test]
 fn the_referee_says_why_it_cannot_judge() {
     let sandbox = cluster("postBuild: {substituteFrom: [{kind: Secret, name: absent}]}");
     assert_eq!(verdict_on_apps(&sandbox), Verdict::NeedsCluster);

@@ -1,9 +1,11 @@
 //! What Flux lists for a folder that has no kustomization.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::SourceIgnore;
 use crate::build::files::{Files, Found, RootedPath};
+use crate::build::make::identity;
 use crate::yaml::{Documents, Node, Span};
 
 #[derive(Default)]
@@ -12,6 +14,9 @@ pub struct FolderListing {
     pub resources: Vec<PathBuf>,
     /// The YAML files that hold something else than objects, each with the place of that. Flux refuses them.
     pub strays: Vec<(PathBuf, Span)>,
+    /// The kind and name of the first object that the files have twice, which Flux refuses too.
+    pub twin: Option<String>,
+    identities: HashSet<[String; 4]>,
 }
 
 /// Whether Flux gets no kustomization for this folder.
@@ -43,17 +48,21 @@ impl FolderListing {
         }
         // If it cannot be read, the build says why.
         let read = files.read(&place).ok();
-        match read.and_then(|(path, file)| Some((path, first_stray(&file.text())?))) {
-            Some(stray) => self.strays.push(stray),
-            None => self.resources.push(place.path),
+        let (path, text) = read
+            .map(|(path, file)| (path, file.text()))
+            .unwrap_or_default();
+        // A document that does not parse is reported as that.
+        for root in Documents::without_schemas(&text).filter_map(|document| document.root.ok()) {
+            if !is_resource(&root) {
+                return self.strays.push((path, root.span));
+            }
+            if identity(&root).is_some_and(|identity| !self.identities.insert(identity)) {
+                let (kind, name) = (root["kind"].text(), root["metadata"]["name"].text());
+                self.twin.get_or_insert(format!("{kind}/{name}"));
+            }
         }
+        self.resources.push(place.path);
     }
-}
-
-/// The first document that is no object. One that does not parse is reported as that.
-fn first_stray(text: &str) -> Option<Span> {
-    let mut roots = Documents::without_schemas(text).filter_map(|document| document.root.ok());
-    Some(roots.find(|root| !is_resource(root))?.span)
 }
 
 /// Whether kustomize takes it for an object, for a list of them, or for nothing.

@@ -70,9 +70,13 @@ impl Reconciliation<'_> {
         for (file, span) in &listed.strays {
             self.add_stray(file, *span);
         }
+        let (name, path) = (self.build.name.clone(), &self.object.spec()["path"]);
+        if let Some(twin) = listed.twin {
+            let message = format!("Flux refuses all of {name}, since its folder has {twin} twice");
+            self.lack(Reason::BuildFailed, path, message, "remove or rename one");
+        }
         if listed.resources.is_empty() && ignore.drops(files, &folder.path.join("any.yaml")) {
-            let message = format!("the source of {} leaves out its `path`", self.build.name);
-            let path = &self.object.spec()["path"];
+            let message = format!("the source of {name} leaves out its `path`");
             self.lack(Reason::BuildFailed, path, message, SourceIgnore::HELP);
         }
         listed.resources

@@ -126,7 +126,8 @@ impl Cluster<'_> {
 
     /// As it is applied, or else as it is written. strew prints no Secret's values.
     fn find(&self, kind: &str, name: &str) -> Option<&Value> {
-        let applied = self.ours.iter().filter(|_| kind != "Secret");
+        // A folder may be built by itself before the Kustomization that it yields builds it again.
+        let applied = self.ours.iter().rev().filter(|_| kind != "Secret");
         let mut objects = applied.chain(&self.written);
         objects.find(|object| object["kind"] == kind && object["metadata"]["name"] == name)
     }
@@ -228,7 +229,7 @@ fn last_name(url: &str) -> Option<&str> {
     url.trim_end_matches(".git").rsplit(['/', ':']).next()
 }
 
-/// Those of each `.sourceignore`, from the top, and then the source's own, as one flag takes them.
+/// Those of each `.gitignore` and `.sourceignore`, from the top, and then the source's own, as one flag takes them.
 fn patterns(top: &Path, source: &Value) -> String {
     let mut patterns = vec![".git/".to_owned()];
     if source["sparseCheckout"].is_array() {
@@ -236,7 +237,9 @@ fn patterns(top: &Path, source: &Value) -> String {
         let folders = each(&source["sparseCheckout"]).map(text);
         patterns.extend(folders.map(|folder| format!("!/{}", folder.trim_start_matches("./"))));
     }
-    for file in files_below(top).filter(|file| file.ends_with(".sourceignore")) {
+    for file in files_below(top)
+        .filter(|file| file.ends_with(".sourceignore") || file.ends_with(".gitignore"))
+    {
         let folder = file.parent().unwrap().strip_prefix(top).unwrap();
         for line in std::fs::read_to_string(&file).unwrap().lines() {
             let (negation, pattern) = line.split_at(line.starts_with('!').into());
