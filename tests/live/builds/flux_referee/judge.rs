@@ -40,7 +40,7 @@ pub fn judge_if_changed(sandbox: &Sandbox) {
 
 /// The verdict on each Kustomization and ResourceSet. It panics where strew and Flux differ.
 pub fn judge(sandbox: &Sandbox) -> Vec<(String, Verdict)> {
-    let mut verdicts = Vec::new();
+    let (mut verdicts, archives) = (Vec::new(), tempfile::tempdir().unwrap());
     let listed = strew(sandbox, &["targets", "--format=json"]).json();
     for target in each(&listed["targets"]).filter(|target| target["name"].is_string()) {
         let built = strew(sandbox, &["build", "--target", text(&target["name"])]);
@@ -48,6 +48,7 @@ pub fn judge(sandbox: &Sandbox) -> Vec<(String, Verdict)> {
             sandbox,
             ours: Vec::from_iter(parse(&built.stdout).into_iter().map(comparable)),
             theirs: Vec::new(),
+            archives: archives.path(),
             written: written_objects(sandbox),
         };
         let mut is_all_judged = target["looseObjects"] == 0;
@@ -78,6 +79,8 @@ struct Cluster<'a> {
     /// What Flux has given it so far.
     theirs: Vec<Value>,
     written: Vec<Value>,
+    /// Where each source is packed, once.
+    archives: &'a Path,
 }
 
 impl Cluster<'_> {
@@ -165,12 +168,14 @@ impl Cluster<'_> {
             return false;
         }
         let top = self.checkout(spec["url"].as_str().unwrap_or(name));
-        let archive = self.sandbox.outside("artifact.tgz");
-        let mut pack = flux(self.sandbox);
-        pack.args(["build", "artifact", "--path"]).arg(&top);
-        pack.arg("--output").arg(&archive);
-        run(pack.args(["--ignore-paths", &patterns(&top, spec)]), "").expect(0);
-        std::fs::create_dir_all(folder).unwrap();
+        let archive = self.archives.join(format!("{name}.tgz"));
+        if !archive.exists() {
+            let mut pack = flux(self.sandbox);
+            pack.args(["build", "artifact", "--path"]).arg(&top);
+            pack.arg("--output").arg(&archive);
+            run(pack.args(["--ignore-paths", &patterns(&top, spec)]), "").expect(0);
+        }
+
         let mut tar = Command::new("tar");
         run(tar.arg("-xf").arg(archive).current_dir(folder), "").expect(0);
         items(&spec["include"])
