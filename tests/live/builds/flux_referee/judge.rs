@@ -27,6 +27,10 @@ pub enum Verdict {
 }
 
 /// For `Sandbox::refereed_by`.
+#[expect(
+    clippy::print_stdout,
+    reason = "`--nocapture` shows what was not judged"
+)]
 pub fn judge_if_changed(sandbox: &Sandbox) {
     let mut hasher = DefaultHasher::new();
     for file in files_below(&sandbox.path("")) {
