@@ -263,12 +263,15 @@ fn not_compiled(scope: &TargetPair, impact: &mut Impact) {
 
 /// Declarations that cannot be read may name the zone in any ConfigMap.
 fn not_read(scope: &TargetPair, impact: &mut Impact) {
-    let models = scope.models.each().both();
-    let is_unread = models
-        .iter()
-        .any(|model| !model.zones.written.with_placeholder.is_empty());
-    if is_unread && scope.changes_any(|object| object.kind == Kind::ConfigMap) {
-        let why = "their declarations hold a `${...}` whose value is not known; give it under `build.variables` in strew.yaml";
+    let written = scope.models.each().map(|model| &model.zones.written);
+    let why = if written.any(|zones| !zones.with_placeholder.is_empty()) {
+        "their declarations hold a `${...}` whose value is not known; give it under `build.variables` in strew.yaml"
+    } else if written.any(|zones| !zones.views.is_empty()) {
+        "strew does not follow a `view`"
+    } else {
+        return;
+    };
+    if scope.changes_any(|object| object.kind == Kind::ConfigMap) {
         impact.cannot_tell(&[EffectGate::Dns], "the answers of hand-written zones", why);
     }
 }

@@ -1,7 +1,7 @@
 //! For each way in which placement escapes the rules, the gap that says so and how to close it.
 
 use super::coverage::{Gap, PredictionTopic};
-use crate::deployed::{BuildGap, BuildId};
+use crate::deployed::{BuildGap, BuildId, SourceSpan, Text};
 use crate::gap::{Reason, Setting};
 use crate::kube::{Location, ObjectId, PodSet, PodUnknown, Unknown, placement};
 use crate::manifests::{

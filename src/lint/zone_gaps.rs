@@ -19,14 +19,10 @@ pub(super) fn of_zones(zones: &Zones) -> Vec<Gap> {
         gaps.push(gap(Reason::Unread, anchor, message, help));
     }
     for at in &zones.written.views {
-        let message = "strew does not follow a `view`, so its zones are not judged".into();
+        let message = "strew does not follow a `view`, so its zones are not judged";
+        let help = "run `named-checkconf -z`";
         let anchor = Anchor::Value(at.clone());
-        gaps.push(gap(
-            Reason::Unread,
-            anchor,
-            message,
-            "run `named-checkconf -z`",
-        ));
+        gaps.push(gap(Reason::Unread, anchor, message, help));
     }
     for at in &zones.written.with_placeholder {
         let message = "these declarations hold a `${...}` whose value is not known, so their zones are not judged";
