@@ -46,7 +46,7 @@ pub struct Requirement {
     /// In the list, for messages.
     position: usize,
     targets: Option<Globs>,
-    namespaces: Option<Vec<String>>,
+    pub namespaces: Option<Vec<String>>,
     pub selector: Selector,
     pub survive: Option<usize>,
     pub recover: Option<usize>,

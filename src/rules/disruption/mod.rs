@@ -15,6 +15,7 @@ mod rewritten;
 mod rollout;
 mod room;
 mod service;
+mod uncovered;
 mod volumes;
 
 use super::domains::{dead_domain, describe_limit, domain_noun, limit_severity};

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::{domain_noun, erosion};
+use super::{domain_noun, erosion, uncovered};
 use crate::config::Requirement;
 use crate::kube::{Controller, Location, Part, PodSet, PodUnknown};
 use crate::model::Model;
@@ -22,7 +22,8 @@ rules! {
     /// `survive` asks that so many Pods outlive the loss of any one zone, on the known nodes or else in `zones`. `recover`
     /// asks that so many run again afterwards. From two replicas up, `spread` asks for a working rule, soft or hard, and
     /// `budget` for a PodDisruptionBudget. Jobs, DaemonSets and bare Pods are held to none. It is a warning where the
-    /// bounds are not exact, and where `survive` holds at first but a rollout or a scale-down can undo it.
+    /// bounds are not exact, and where `survive` holds at first but a rollout or a scale-down can undo it. A note names a
+    /// workload that is left out only because its namespace or labels are not known, or because of a slip in `namespaces`.
     ///
     /// ```diff
     ///  # file: strew.yaml
@@ -50,6 +51,9 @@ rules! {
 pub(super) fn check<'a>(model: &'a Model, census: &'a SelectorIndex<'a>, findings: &mut Findings) {
     if model.config.require.is_empty() {
         return;
+    }
+    for requirement in &model.config.require {
+        uncovered::check(requirement, model, findings);
     }
     let mut judge = RequirementChecker {
         model,
@@ -137,14 +141,14 @@ fn protects_nothing(allowance: Allowance) -> bool {
     matches!(allowance, Allowance::Counted { ready, needed: 0 } if ready >= 2)
 }
 
-fn name_at(set: &PodSet) -> Location {
+pub(super) fn name_at(set: &PodSet) -> Location {
     match &set.operator {
         Some(_) => set.labels_at.clone(),
         None => set.at.object.at(path!["metadata", "name"]),
     }
 }
 
-fn applies(requirement: &Requirement, set: &PodSet, model: &Model) -> bool {
+pub(super) fn applies(requirement: &Requirement, set: &PodSet, model: &Model) -> bool {
     let file = model.manifests().file_of(set.at.object);
     set.is_replaced_on_eviction()
         && (set.has_known_labels() || set.doubts.contains(&PodUnknown::PlaceholderInLabel))
