@@ -24,8 +24,9 @@ rules! {
 
     /// Recursion or zone transfers for everyone, behind a Service that is reached from outside the cluster.
     ///
-    /// An open resolver is soon used to flood others, and an open transfer hands out every name. A Service with
-    /// `loadBalancerSourceRanges`, or with a cloud's annotation for an internal load balancer, is not reported.
+    /// An open resolver is soon used to flood others, and an open transfer hands out every name. A Service whose
+    /// `loadBalancerSourceRanges` leave someone out, or with a cloud's annotation for an internal load balancer, is not
+    /// reported.
     ///
     /// ```diff
     ///  kind: Bind9Cluster
@@ -142,7 +143,14 @@ fn exposure(server: &Server, options: &BindyOptions) -> Exposure {
     let spec = server.service_spec(options);
     let mut annotations = server.service_annotations().into_iter().flatten();
     let is_internal = annotations.any(|(key, value)| makes_internal(key, value));
-    let is_restricted = is_internal || !spec["loadBalancerSourceRanges"][0].is_null();
+    let ranges = spec["loadBalancerSourceRanges"]
+        .as_array()
+        .map_or(&[][..], Vec::as_slice);
+    let lists_everyone = ranges
+        .iter()
+        .filter_map(|range| range.as_str())
+        .any(|range| range.trim().ends_with("/0"));
+    let is_restricted = is_internal || (!ranges.is_empty() && !lists_everyone);
     match spec["type"].as_str() {
         _ if !spec["externalIPs"][0].is_null() => Exposure::Public,
         Some("LoadBalancer") if is_restricted => Exposure::Restricted,
@@ -159,9 +167,11 @@ fn makes_internal(key: &str, value: &str) -> bool {
     else {
         return false;
     };
+    // AWS once took the range of all addresses for `true`.
+    let is_on = value.eq_ignore_ascii_case("true") || value == "0.0.0.0/0";
     match setting {
-        "-internal" => value != "false",
-        "" => key.ends_with("internal-load-balancer") && value != "false",
+        "-internal" => is_on,
+        "" => key.ends_with("internal-load-balancer") && is_on,
         "-type" | "-scheme" | "-address-type" | "-ip-type" => {
             ["internal", "intranet", "private"].contains(&value.to_lowercase().as_str())
         }

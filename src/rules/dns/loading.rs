@@ -30,7 +30,8 @@ rules! {
     /// A name that must be a host's, and has more than letters, digits and inner hyphens.
     ///
     /// named refuses the zone, although `named-checkzone` only warns. This holds for the names of A, AAAA and MX records,
-    /// and for the targets of MX, NS, SRV and, in a reverse zone, PTR records.
+    /// and for the targets of MX, NS, SRV and, in a reverse zone, PTR records. It is a note for a hand-written zone under
+    /// options of your own, which may set `check-names`.
     ///
     /// ```diff
     ///  kind: DNSZone
@@ -101,7 +102,8 @@ rules! {
 
     /// More than 100 records, or more than 64 KiB, under one name and type.
     ///
-    /// named refuses the zone, and of too many records `named-checkzone` says nothing.
+    /// named refuses the zone, and of too many records `named-checkzone` says nothing. It is a note for a hand-written zone
+    /// under options of your own, which may raise the limit.
     SET_TOO_LARGE = "dns-record-set-too-large", Error;
 
     /// A DS record at the zone's own name, or two DNAME records at one name.
@@ -146,16 +148,19 @@ rules! {
 }
 
 pub(super) fn check(subject: &ZoneContext, options: &BindyOptions, reporter: &mut DnsReporter) {
-    let is_strict = !matches!(subject.author, Author::Hand(zone) if zone.may_be_lenient());
+    let of_names = severity_under(subject, "check-names");
+    let of_sizes = severity_under(subject, "max-records-per-type");
     apex(subject, reporter);
     nameservers(subject, options, reporter);
     for node in subject.zone.nodes() {
         cname_conflict(node, &subject.zone.apex, reporter);
     }
     for set in subject.zone.sets() {
-        if is_strict {
-            host_names(set, reporter);
-            size(set, reporter);
+        if let Some(severity) = of_names {
+            host_names(set, severity, reporter);
+        }
+        if let Some(severity) = of_sizes {
+            size(set, severity, reporter);
         }
         wildcard(&set[0], reporter);
         misplaced(set, &subject.zone.apex, reporter);
@@ -163,6 +168,18 @@ pub(super) fn check(subject: &ZoneContext, options: &BindyOptions, reporter: &mu
         if subject.is_written() || options.generates() {
             ttls(set, subject, options, reporter);
         }
+    }
+}
+
+/// How grave a breach is of the limit that this option of named's sets. `None` if the zone lifts it.
+fn severity_under(subject: &ZoneContext, option: &str) -> Option<Severity> {
+    let Author::Hand(zone) = subject.author else {
+        return Some(Severity::Error);
+    };
+    match zone.declaration.option(option) {
+        None if zone.has_own_options => Some(Severity::Note),
+        None | Some("fail") => Some(Severity::Error),
+        Some(_) => None,
     }
 }
 
@@ -309,7 +326,7 @@ fn host_in_data(record: &Record) -> Option<&Name> {
     }
 }
 
-fn host_names(set: &[Record], reporter: &mut DnsReporter) {
+fn host_names(set: &[Record], severity: Severity, reporter: &mut DnsReporter) {
     const HELP: &str = "use only letters, digits and inner hyphens in each label";
     let (first, rtype) = (&set[0], set[0].rtype());
     if !has_valid_owner(first) {
@@ -318,7 +335,7 @@ fn host_names(set: &[Record], reporter: &mut DnsReporter) {
             first.owner
         );
         reporter
-            .report(&HOST_NAME, first.source.owner(), message)
+            .report_as(severity, &HOST_NAME, first.source.owner(), message)
             .help(HELP);
     }
     for record in set {
@@ -326,13 +343,13 @@ fn host_names(set: &[Record], reporter: &mut DnsReporter) {
             let message =
                 format!("{host} is not a host name, which named demands in {rtype} records");
             reporter
-                .report(&HOST_NAME, record.source.data(), message)
+                .report_as(severity, &HOST_NAME, record.source.data(), message)
                 .help(HELP);
         }
     }
 }
 
-fn size(set: &[Record], reporter: &mut DnsReporter) {
+fn size(set: &[Record], severity: Severity, reporter: &mut DnsReporter) {
     let (first, last) = (&set[0], &set[set.len() - 1]);
     let (owner, rtype) = (&first.owner, first.rtype());
     let count = distinct(set).count();
@@ -351,7 +368,9 @@ fn size(set: &[Record], reporter: &mut DnsReporter) {
     if last.is_address() && at.path.field().ends_with("Addresses") {
         at.path.pop();
     }
-    let draft = reporter.report(&SET_TOO_LARGE, at, message).covers();
+    let draft = reporter
+        .report_as(severity, &SET_TOO_LARGE, at, message)
+        .covers();
     let other = set
         .iter()
         .find(|record| record.source.object() != last.source.object());

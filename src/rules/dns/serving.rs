@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{DnsContext, DnsReporter, error_if};
 use crate::rules::Severity;
+use crate::systems::bindy::dns::declarations::{self, ConfStatement};
 use crate::systems::bindy::dns::{Record, Rtype};
 use crate::systems::bindy::zones::mounted::MountedFile;
 use crate::systems::bindy::zones::{
@@ -104,12 +105,18 @@ fn own_conf(fleet: &Fleet, server: &Server, input: &DnsContext, reporter: &mut D
         return;
     };
     let (severity, message) = match input.zones.config_maps.key(fleet, name, named::CONF) {
-        MountedFile::Text(text, _) if text.contains(DECLARATIONS_PATH) => return,
         MountedFile::Absent(_) => return,
-        MountedFile::Text(..) => (
-            Severity::Error,
-            "this `named.conf` does not include the compiled zones",
-        ),
+        MountedFile::Text(text, _) => match declarations::read(text) {
+            Ok(statements) if statements.iter().any(includes_compiled_zones) => return,
+            Err(_) if text.contains(DECLARATIONS_PATH) => (
+                Severity::Note,
+                "strew cannot read this `named.conf`, which may not include the compiled zones",
+            ),
+            _ => (
+                Severity::Error,
+                "this `named.conf` does not include the compiled zones",
+            ),
+        },
         MountedFile::Unknown => (
             Severity::Warning,
             "this `named.conf` is not in the input, and may not include the compiled zones",
@@ -121,6 +128,11 @@ fn own_conf(fleet: &Fleet, server: &Server, input: &DnsContext, reporter: &mut D
         .help(format!(
             "add the line `include \"{DECLARATIONS_PATH}\";` to it"
         ));
+}
+
+/// It may do so within a view.
+fn includes_compiled_zones(statement: &ConfStatement) -> bool {
+    statement.all_words().contains(&DECLARATIONS_PATH)
 }
 
 fn own_volumes(server: &Server, reporter: &mut DnsReporter) {

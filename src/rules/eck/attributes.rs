@@ -41,7 +41,7 @@ rules! {
     /// A node attribute that uses a variable which the container does not have.
     ///
     /// Elasticsearch does not start. Before ECK 2.5, with `secureSettings`, the keystore's init container needs the
-    /// variable too.
+    /// variable too. It is a note if `envFrom` may supply it.
     ///
     /// ```diff
     ///  kind: Elasticsearch
@@ -270,7 +270,7 @@ fn is_pinned(node_set: &NodeSet, zone: &str) -> bool {
         let Some(values) = rules.values(key).filter(|values| values.len() <= 1) else {
             return false;
         };
-        key.contains("zone")
+        names_a_zone(key.rsplit('/').next().unwrap_or(key))
             || key == HOSTNAME
             || awareness.is_some_and(|awareness| awareness.key == key)
             || values
@@ -338,15 +338,14 @@ impl AttributeChecker<'_, '_> {
             .help("pin the NodeSet to that zone, or let `zoneAwareness` set the attribute");
     }
 
-    /// Whether a container has the variable, or may get it through `envFrom`.
-    fn may_have(&self, list: &str, container: &str, name: &str) -> bool {
+    /// Whether a container gets variables that are not written.
+    fn has_env_from(&self, list: &str, container: &str) -> bool {
         let mut all = self.node_set.lowered["podTemplate"]["spec"][list]
             .items()
             .iter();
-        variable(self.node_set, list, container, name).is_some()
-            || all.any(|written| {
-                written["name"].text() == container && !written["envFrom"].items().is_empty()
-            })
+        all.any(|written| {
+            written["name"].text() == container && !written["envFrom"].items().is_empty()
+        })
     }
 
     fn defined(&mut self, name: &str, used_at: &Location) {
@@ -354,29 +353,33 @@ impl AttributeChecker<'_, '_> {
         if OWN_ENV.contains(&name) || name == "HOSTNAME" {
             return;
         }
-        if !self.may_have("containers", MAIN_CONTAINER, name) {
-            let message = format!(
+        let secure_settings = self.search.spec.written["spec"]["secureSettings"].items();
+        let keystore_needs_it = !secure_settings.is_empty() && self.options.is_before((2, 5));
+        let (may_get_it, mut message, help);
+        if variable(self.node_set, "containers", MAIN_CONTAINER, name).is_none() {
+            may_get_it = self.has_env_from("containers", MAIN_CONTAINER);
+            message = format!(
                 "the container `{MAIN_CONTAINER}` has no variable `{name}`, so Elasticsearch does not start"
             );
-            self.findings
-                .report(&UNDEFINED, used_at.clone(), message)
-                .help("add it to that container's `env`, or use `zoneAwareness`");
-            return;
-        }
-        let has_keystore = !self.search.spec.written["spec"]["secureSettings"]
-            .items()
-            .is_empty();
-        if has_keystore
-            && self.options.is_before((2, 5))
-            && !self.may_have("initContainers", KEYSTORE, name)
+            help = "add it to that container's `env`, or use `zoneAwareness`".into();
+        } else if keystore_needs_it
+            && variable(self.node_set, "initContainers", KEYSTORE, name).is_none()
         {
-            let message = format!(
+            may_get_it = self.has_env_from("initContainers", KEYSTORE);
+            message = format!(
                 "before ECK 2.5 the keystore's init container does not inherit `{name}`, and fails"
             );
-            self.findings
-                .report(&UNDEFINED, used_at.clone(), message)
-                .help(format!("define it on the init container `{KEYSTORE}` too"));
+            help = format!("define it on the init container `{KEYSTORE}` too");
+        } else {
+            return;
         }
+        if may_get_it {
+            message += ", unless `envFrom` supplies it";
+        }
+        self.findings
+            .report(&UNDEFINED, used_at.clone(), message)
+            .note_if(may_get_it)
+            .help(help);
     }
 
     /// Judges where a variable gets its value.

@@ -11,7 +11,7 @@ rules! {
     ///
     /// The github provider keeps `repository`, `ref`, `environment` and `job_workflow_ref`; buildkite keeps
     /// `organization_slug`, `pipeline_slug` and `build_branch`; generic keeps none. Where the provider is only inferred
-    /// and another would keep the claim, this is a warning.
+    /// and another would keep the claim, this is a warning; for an issuer of no known platform, a note.
     ///
     /// ```diff
     ///  kind: PlacementPolicy
@@ -88,11 +88,10 @@ fn dropped(entry: &SubjectEntry, provider: Provider, key: &str, findings: &mut F
         && provider == Provider::Generic
         && (Provider::ALL.iter()).any(|other| other.claims().contains(&key));
     // Nothing is known of this issuer, so the claim is all there is to tell its provider by.
-    if is_guessed && Platform::of_issuer(&entry.caller.issuer).is_none() {
-        return false;
-    }
+    let may_be_kept = is_guessed && Platform::of_issuer(&entry.caller.issuer).is_none();
     let help = match nearest(key, provider.claims().iter().copied()) {
-        _ if key == "sub" => "write it as `subject`".into(),
+        _ if may_be_kept => "that is sound if the hub gives this issuer another provider; say which under `hub.issuers` in strew.yaml".into(),
+_ if key == "sub" => "write it as `subject`".into(),
         _ if provider == Provider::Generic => {
             "that provider keeps no claims; match the `subject`".into()
         }
@@ -108,8 +107,9 @@ fn dropped(entry: &SubjectEntry, provider: Provider, key: &str, findings: &mut F
         .report(&DROPPED, entry.claim_at(key), message)
         .on_key()
         .warning_if(is_guessed)
+        .note_if(may_be_kept)
         .help(help);
-    true
+    !may_be_kept
 }
 
 fn wrong_form(entry: &SubjectEntry, key: &str, value: &str, findings: &mut Findings) -> bool {

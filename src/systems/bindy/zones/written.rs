@@ -259,12 +259,6 @@ impl WrittenZone {
         Vec::new()
     }
 
-    /// Whether named's limits on names and record sets may be other than its defaults.
-    pub fn may_be_lenient(&self) -> bool {
-        let loosening = ["check-names", "max-records-per-type"];
-        self.has_own_options || self.declaration.find(&loosening).is_some()
-    }
-
     /// The policy that signs it.
     pub fn policy(&self) -> Option<&str> {
         self.declaration
