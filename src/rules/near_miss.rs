@@ -1,7 +1,7 @@
 //! How a name or a selector that finds nothing misses what it was probably meant for.
 
 use super::Findings;
-use crate::kube::{Location, PodSet, Selector, Term, Test};
+use crate::kube::{Location, PodSet, Selector, Term, Test, Unknown};
 
 use crate::wording::is_near;
 use crate::yaml::{Change, Path, path};
@@ -15,6 +15,11 @@ fn ends_alike(a: &str, b: &str) -> bool {
 /// The same, or only by a suffix, as `web-blue` does from `web`.
 pub(super) fn looks_alike(a: &str, b: &str) -> bool {
     ends_alike(a, b) || a.starts_with(&format!("{b}-")) || b.starts_with(&format!("{a}-"))
+}
+
+/// A namespace that is not written, or not known, may turn out to be any.
+pub(super) fn may_share_namespace(one: Option<&str>, other: Option<&str>) -> bool {
+    one == other || one.is_none_or(Unknown::marks) || other.is_none_or(Unknown::marks)
 }
 
 /// The terms of a selector that a set's labels fail. One on a value that is made up later may hold.

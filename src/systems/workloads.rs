@@ -143,7 +143,13 @@ impl<'a> ScaleTarget<'a> {
         let reference = &autoscaler["spec"]["scaleTargetRef"];
         Self {
             api_version: reference["apiVersion"].text(),
-            kind: reference["kind"].str().unwrap_or("Deployment"),
+            // Kubernetes also finds a kind by its name in lower case.
+            kind: match reference["kind"].str() {
+                None | Some("deployment") => "Deployment",
+                Some("statefulset") => "StatefulSet",
+                Some("replicaset") => "ReplicaSet",
+                Some(kind) => kind,
+            },
             name: reference["name"].text(),
         }
     }

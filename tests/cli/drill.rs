@@ -513,7 +513,7 @@ fn a_rollout_or_a_scale_down_that_can_undo_survive_is_a_warning() {
     );
     assert_eq!(unkeyed.required("{survive: 1}"), [""; 0]);
 
-    let scaler = json!({"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "minReplicas": 3, "maxReplicas": 6});
+    let scaler = json!({"scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}, "minReplicas": 3, "maxReplicas": 6});
     let scaled = keyed.with(object(
         "autoscaling/v2",
         "HorizontalPodAutoscaler",

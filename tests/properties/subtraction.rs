@@ -117,7 +117,7 @@ fn mutation(field: &str) -> (usize, &'static str, [Value; 2]) {
         "minAvailable" | "maxUnavailable" => (BUDGET, "", numbers),
         "unhealthyPodEvictionPolicy" => (BUDGET, "", ["AlwaysAllow", "IfHealthyBudget"].map(Value::from)),
         "minReplicas" | "maxReplicas" => (SCALER, "", numbers),
-        "scaleTargetRef" => (SCALER, "", ["web", "absent"].map(|name| json!({"kind": "Deployment", "name": name}))),
+        "scaleTargetRef" => (SCALER, "", ["web", "absent"].map(|name| json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": name}))),
         // The names that operators have for these.
         _ => (OPERATED, "", numbers),
     }

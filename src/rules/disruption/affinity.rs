@@ -83,7 +83,7 @@ rules! {
     ///  ---
     ///  kind: HorizontalPodAutoscaler
     ///  spec:
-    ///    scaleTargetRef: {kind: StatefulSet, name: db}
+    ///    scaleTargetRef: {apiVersion: apps/v1, kind: StatefulSet, name: db}
     ///    maxReplicas: 5
     /// ```
     OUTGROWN = "affinity-outgrown", Warning;

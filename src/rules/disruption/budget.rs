@@ -175,10 +175,12 @@ fn no_pod<'a>(
     let everywhere = census.selected_anywhere(&selector.without_per_pod_terms());
     let namespace = budget.namespace.as_deref();
     let neighbours = census.selected(namespace, budget.visibility, &Selector::default());
-    let may_share_namespace = everywhere
-        .iter()
-        .any(|at| namespace.is_none() || census.sets[*at].namespace.is_none());
-    if may_share_namespace
+    let may_be_beside = everywhere.iter().any(|at| {
+        let theirs = census.sets[*at].namespace.as_deref();
+        (theirs.is_none() || theirs != namespace)
+            && near_miss::may_share_namespace(namespace, theirs)
+    });
+    if may_be_beside
         || neighbours
             .iter()
             .any(|at| may_match(selector, &census.sets[*at]))

@@ -1,11 +1,14 @@
 //! Autoscalers that are refused, miss their workload, or fight over it.
 
+use std::cell::LazyCell;
+
 use rustc_hash::FxHashMap;
 
-use crate::kube::{LabelSelector, Location, PodSet, Resource};
+use crate::kube::{Autoscaler, LabelSelector, Location, PodSet, Resource, Unknown};
 
+use crate::manifests::Object;
 use crate::model::Model;
-use crate::rules::near_miss::looks_alike;
+use crate::rules::near_miss::{looks_alike, may_share_namespace};
 use crate::rules::{Findings, Severity};
 use crate::spread::SelectorIndex;
 use crate::systems::argo_cd::IgnoredReplicas;
@@ -32,8 +35,9 @@ rules! {
     /// An autoscaler that does not find its workload.
     ///
     /// It is admitted and scales nothing, so a workload without `replicas` runs one Pod. This is an error if the target
-    /// can never be scaled, and a warning if the input has a workload of a like name that has no autoscaler. Otherwise it
-    /// is a note, since the workload may be deployed from elsewhere.
+    /// can never be scaled, as without its API group. It is a warning if the input has a workload of a like name that has
+    /// no autoscaler, or the very one in another group or namespace. Otherwise it is a note, since the workload may be
+    /// deployed from elsewhere.
     ///
     /// ```diff
     ///  kind: Deployment
@@ -105,6 +109,21 @@ impl Scaler<'_> {
         self.object.id.at(path!["spec", "scaleTargetRef", field])
     }
 
+    /// Only KEDA has a default.
+    fn target_api_version(&self) -> &str {
+        match self.target.api_version {
+            "" if self.kind == Kind::ScaledObject => "apps/v1",
+            written => written,
+        }
+    }
+
+    /// The target is looked up by its group and kind, whatever the version.
+    fn target_group(&self) -> &str {
+        self.target_api_version()
+            .split_once('/')
+            .map_or("", |(group, _)| group)
+    }
+
     /// Whether this is the HorizontalPodAutoscaler that KEDA made for `other`, or that it takes over.
     fn belongs_to(&self, other: &Scaler) -> bool {
         let root = other.object.root;
@@ -122,36 +141,39 @@ impl Scaler<'_> {
     }
 }
 
+/// By kind and name.
+type ObjectsByName<'a> = FxHashMap<(&'a str, &'a str), Vec<&'a Object>>;
+
 pub(super) fn check<'a>(model: &'a Model, census: &SelectorIndex<'a>, findings: &mut Findings) {
     let scalers = scalers(model);
     if scalers.is_empty() {
         return;
     }
-    let mut by_name = FxHashMap::<_, Vec<_>>::default();
-    for (id, object) in model.target.objects() {
+    let mut by_name = ObjectsByName::default();
+    for (_, object) in model.target.objects() {
         let key = (object.kind_name.as_str(), object.name.as_str());
-        by_name.entry(key).or_default().push(id);
+        by_name.entry(key).or_default().push(object);
     }
     for scaler in &scalers {
         inverted(scaler, findings);
-        let namesakes = by_name.get(&(scaler.target.kind, scaler.target.name));
-        let is_found = namesakes.into_iter().flatten().any(|id| {
-            let namespace = model.manifests()[*id].namespace.as_deref();
-            may_share_namespace(namespace, scaler.object.namespace)
-        });
-        let is_made_by_flagger = flagger::original_name(scaler.target.name)
-            .is_some_and(|name| by_name.contains_key(&(scaler.target.kind, name)));
-        if !unscalable(scaler, findings) && !is_found && !is_made_by_flagger {
-            missing(scaler, model, findings);
+        if !scaler.object.root["spec"]["scaleTargetRef"].is_null() && !unscalable(scaler, findings)
+        {
+            look_up_target(scaler, &by_name, model, findings);
         }
     }
     same_target(&scalers, findings);
     let manifests = model.manifests();
-    let ignored = IgnoredReplicas::in_all(manifests.ids().map(|id| &*manifests[id].root));
+    // This reads the objects of all targets, and few need it.
+    let ignored =
+        LazyCell::new(|| IgnoredReplicas::in_all(manifests.ids().map(|id| &*manifests[id].root)));
     for (at, set) in model.pods.iter().enumerate() {
-        if set.autoscaler.is_some() && set.has_whole_template() {
+        if let Some(autoscaler) = &set.autoscaler
+            && set.has_whole_template()
+        {
             shared_pods(at, census, findings);
-            reset_by_apply(set, &ignored, findings);
+            if let Some(written) = applied_replicas(&manifests[set.at.object], autoscaler) {
+                reset_by_apply(set, autoscaler, written, &ignored, findings);
+            }
         }
     }
 }
@@ -170,10 +192,6 @@ fn scalers<'a>(model: &Model<'a>) -> Vec<Scaler<'a>> {
         }
     }
     scalers
-}
-
-fn may_share_namespace(one: Option<&str>, other: Option<&str>) -> bool {
-    one.is_none() || other.is_none() || one == other
 }
 
 fn inverted(scaler: &Scaler, findings: &mut Findings) {
@@ -195,51 +213,99 @@ fn inverted(scaler: &Scaler, findings: &mut Findings) {
 
 /// Returns whether it has said that no such target can be scaled.
 fn unscalable(scaler: &Scaler, findings: &mut Findings) -> bool {
-    let ScaleTarget {
-        kind, api_version, ..
-    } = scaler.target;
-    let is_builtin = matches!(kind, "Deployment" | "StatefulSet" | "ReplicaSet");
-    let (field, cause, help) = match api_version.split('/').next() {
-        Some("extensions" | "v1") if is_builtin => (
-            "apiVersion",
-            format!("no {kind} is served as `{api_version}`"),
-            "use `apps/v1`",
+    let (kind, api_version) = (scaler.target.kind, scaler.target_api_version());
+    let unserved = format!("no {kind} is served as `{api_version}`");
+    let (field, cause, help) = match (scaler.target_group(), kind) {
+        _ if scaler.target.name.is_empty() => (
+            "name",
+            "its target has no `name`".into(),
+            "name the workload",
         ),
-        Some("apps") if kind == "DaemonSet" => (
+        ("apps", "Deployment" | "StatefulSet" | "ReplicaSet") | ("", "ReplicationController") => {
+            return false;
+        }
+        // The group of every custom kind has a dot.
+        (group, _) if group.contains('.') => return false,
+        (_, "DaemonSet" | "Job" | "CronJob" | "Pod" | "Service") => (
             "kind",
-            "a DaemonSet has no `replicas`".into(),
+            format!("a {kind} has no `replicas`"),
             "remove the autoscaler",
         ),
-        _ => return false,
+        _ if api_version.is_empty() => (
+            "apiVersion",
+            "its target has no `apiVersion`".into(),
+            "give the workload's own, such as `apps/v1`",
+        ),
+        (_, "Deployment" | "StatefulSet" | "ReplicaSet") => {
+            ("apiVersion", unserved, "use `apps/v1`")
+        }
+        _ => (
+            "kind",
+            unserved,
+            "give the workload's own `apiVersion` and `kind`",
+        ),
     };
     let message = format!("{} scales nothing: {cause}", scaler.title());
     findings
         .report(&MISSES, scaler.target_at(field), message)
         .severity(Severity::Error)
+        .rests_on(path!["spec", "scaleTargetRef"])
         .help(help);
     true
 }
 
-fn missing(scaler: &Scaler, model: &Model, findings: &mut Findings) {
+fn look_up_target(
+    scaler: &Scaler,
+    by_name: &ObjectsByName,
+    model: &Model,
+    findings: &mut Findings,
+) {
     let ScaleTarget { kind, name, .. } = scaler.target;
-    // Objects of other kinds are not read, so nothing shows that one is missing.
-    let group = scaler
-        .target
-        .api_version
-        .split('/')
-        .next()
-        .unwrap_or_default();
-    let is_read = matches!(group, "" | "apps") || model.config.operators.describes(group, kind);
-    if name.is_empty() || !is_read {
+    let mut namesakes = by_name.get(&(kind, name)).cloned().unwrap_or_default();
+    namesakes
+        .retain(|object| may_share_namespace(object.namespace.as_deref(), scaler.object.namespace));
+    let group = scaler.target_group();
+    let is_made_by_flagger =
+        flagger::original_name(name).is_some_and(|name| by_name.contains_key(&(kind, name)));
+    if is_made_by_flagger || namesakes.iter().any(|object| object.group() == group) {
         return;
     }
+    match namesakes.first() {
+        Some(namesake) => in_other_group(scaler, namesake, findings),
+        // Objects of other kinds are not read, so nothing shows that one is missing.
+        None if matches!(group, "" | "apps") || model.config.operators.describes(group, kind) => {
+            missing(scaler, model, findings)
+        }
+        None => {}
+    }
+}
+
+fn in_other_group(scaler: &Scaler, namesake: &Object, findings: &mut Findings) {
+    let message = format!(
+        "{} scales nothing here: {} is not in the group `{}`",
+        scaler.title(),
+        namesake.title(),
+        scaler.target_group()
+    );
+    findings
+        .report(&MISSES, scaler.target_at("apiVersion"), message)
+        .note_if(Unknown::marks(&namesake.api_version))
+        .help(did_you_mean(&namesake.api_version));
+}
+
+fn missing(scaler: &Scaler, model: &Model, findings: &mut Findings) {
+    let ScaleTarget { kind, name, .. } = scaler.target;
+
     let message = format!(
         "{} scales nothing here: there is no {kind}/{name}",
         scaler.title()
     );
     let mut meant = None;
     if findings.may_search() {
-        meant = model.pods.iter().find(|set| is_meant_by(set, scaler));
+        meant = model
+            .pods
+            .iter()
+            .find(|set| is_meant_by(set, scaler, findings));
     }
     let Some(set) = meant else {
         findings
@@ -250,9 +316,13 @@ fn missing(scaler: &Scaler, model: &Model, findings: &mut Findings) {
     };
     let manifests = model.manifests();
     let workload = &manifests[set.at.object];
-    let (field, help) = match set.name == name {
-        true => ("kind", did_you_mean(&workload.kind_name)),
-        false => ("name", did_you_mean(&set.name)),
+    let (field, help) = match &set.namespace {
+        Some(other) if Some(other.as_str()) != scaler.object.namespace => (
+            "name",
+            format!("move the autoscaler to the namespace `{other}`"),
+        ),
+        _ if set.name == name => ("kind", did_you_mean(&workload.kind_name)),
+        _ => ("name", did_you_mean(&set.name)),
     };
 
     let is_all_seen = manifests.has_settled([set.at.object, scaler.object.id]);
@@ -264,19 +334,23 @@ fn missing(scaler: &Scaler, model: &Model, findings: &mut Findings) {
         .help(help);
 }
 
-fn is_meant_by(set: &PodSet, scaler: &Scaler) -> bool {
-    let target = scaler.target;
-    let is_of_its_kind = set.id().split('/').next() == Some(target.kind);
-    let is_builtin_target = matches!(target.kind, "Deployment" | "StatefulSet");
-    set.autoscaler.is_none()
-        && set.has_whole_template()
-        && set.is_replaced_on_eviction()
-        && set.namespace.as_deref() == scaler.object.namespace
-        && set.visibility.sees(scaler.object.visibility)
-        && match set.name == target.name {
-            true => is_builtin_target,
-            false => is_of_its_kind && looks_alike(&set.name, target.name),
-        }
+fn is_meant_by(set: &PodSet, scaler: &Scaler, findings: &Findings) -> bool {
+    let is_free =
+        set.autoscaler.is_none() && set.has_whole_template() && set.is_replaced_on_eviction();
+    if !is_free || !set.visibility.sees(scaler.object.visibility) {
+        return false;
+    }
+    let (target, manifests) = (scaler.target, findings.manifests);
+    let is_of_its_kind = manifests[set.at.object].kind_name == target.kind;
+    if set.namespace.as_deref() != scaler.object.namespace {
+        let is_beside =
+            manifests.file_of(set.at.object).folder == manifests.file_of(scaler.object.id).folder;
+        is_beside && is_of_its_kind && set.name == target.name
+    } else if set.name == target.name {
+        matches!(target.kind, "Deployment" | "StatefulSet")
+    } else {
+        is_of_its_kind && looks_alike(&set.name, target.name)
+    }
 }
 
 fn same_target(scalers: &[Scaler], findings: &mut Findings) {
@@ -348,22 +422,25 @@ fn scaled_sets_selected_by(at: usize, census: &SelectorIndex, findings: &Finding
     selected
 }
 
-fn reset_by_apply(set: &PodSet, ignored: &IgnoredReplicas, findings: &mut Findings) {
-    let workload = &findings.manifests[set.at.object];
-    let (Some(written), Some(autoscaler)) =
-        (size(&workload.root["spec"]["replicas"]), &set.autoscaler)
-    else {
-        return;
-    };
+/// The workload's `replicas`, if applying it can remove Pods that the autoscaler has added.
+fn applied_replicas(workload: &Object, autoscaler: &Autoscaler) -> Option<usize> {
+    let written = size(&workload.root["spec"]["replicas"])?;
     // In an object from a cluster, the number is the autoscaler's own.
     let is_stored = !workload.root["metadata"]["uid"].is_null()
         || !workload.root["status"]["replicas"].is_null();
-    let removes_pods = autoscaler.most.is_none_or(|most| written < most);
-    if written == 0
-        || is_stored
-        || !removes_pods
-        || ignored.names(&workload.kind_name, &workload.name)
-    {
+    let removes_pods = written > 0 && autoscaler.most.is_none_or(|most| written < most);
+    (removes_pods && !is_stored).then_some(written)
+}
+
+fn reset_by_apply(
+    set: &PodSet,
+    autoscaler: &Autoscaler,
+    written: usize,
+    ignored: &IgnoredReplicas,
+    findings: &mut Findings,
+) {
+    let workload = &findings.manifests[set.at.object];
+    if ignored.names(&workload.kind_name, &workload.name) {
         return;
     }
     let (name, pods) = (set.id(), count(written, "Pod"));

@@ -1,16 +1,17 @@
 //! Annotations and budgets that are meant to hold a node autoscaler back, and do not.
 
-use crate::kube::{Controller, GoDuration, ObjectId, PodSet};
+use crate::kube::{Controller, GoDuration, Location, ObjectId, PodSet};
 use crate::model::Model;
 use crate::rules::Findings;
 use crate::systems::Kind;
+use crate::wording::{did_you_mean, is_near};
 use crate::yaml::{Node, path};
 
 rules! {
     /// An annotation that is meant to protect Pods from a node autoscaler, which does not read it.
     ///
-    /// The cluster autoscaler and Karpenter read their annotations on Pods, not on workloads. Karpenter 1 no longer
-    /// reads `do-not-evict`; without one of its NodePools in the input, that is a note.
+    /// The cluster autoscaler and Karpenter read them as annotations of Pods, spelt exactly: not as labels, and not on
+    /// workloads. Karpenter 1 no longer reads `do-not-evict`; without one of its NodePools in the input, that is a note.
     ///
     /// ```diff
     ///  kind: Deployment
@@ -22,7 +23,7 @@ rules! {
     /// ```
     IGNORED = "node-autoscaler-ignores-annotation", Warning;
 
-    /// A NodePool whose disruption budgets hold for only a part of the day.
+    /// A NodePool whose disruption budgets hold for only a part of the day or the week.
     ///
     /// A budget only restricts. Outside its schedule nothing limits disruption, not even the default of 10%. A
     /// scheduled budget of zero is a freeze, and is left alone.
@@ -55,26 +56,14 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
 }
 
 fn annotations(set: &PodSet, has_karpenter_1: bool, findings: &mut Findings) {
-    let workload = set.at.object;
-    let root = &findings.manifests[workload].root;
-    let mut of_pods_at = set.at.path.clone();
-    of_pods_at.pop();
-    let of_pods_at = of_pods_at.join(&path!["metadata", "annotations"]);
-    let of_pods = findings.written(&workload.at(of_pods_at.clone()));
+    let mut template = set.at.clone();
+    template.path.pop();
+    let at = template.join(&path!["metadata", "annotations"]);
+    let of_pods = findings.written(&at);
     for key in [SAFE_TO_EVICT, DO_NOT_DISRUPT] {
-        if !root["metadata"]["annotations"][key].is_null() && of_pods[key].is_null() {
-            let message = format!(
-                "`{key}` is read on Pods, and those of {} do not get it",
-                set.id()
-            );
-            findings
-                .report(
-                    &IGNORED,
-                    workload.at(path!["metadata", "annotations", key]),
-                    message,
-                )
-                .on_key()
-                .help(format!("move it to `{of_pods_at}`"));
+        if of_pods[key].is_null() {
+            misplaced(set, key, &at, findings);
+            misspelt(set, key, of_pods, &at, findings);
         }
     }
     // Karpenter does not wait for a DaemonSet's Pods in any case.
@@ -87,26 +76,64 @@ fn annotations(set: &PodSet, has_karpenter_1: bool, findings: &mut Findings) {
             set.id()
         );
         findings
-            .report(
-                &IGNORED,
-                workload.at(of_pods_at.then(DO_NOT_EVICT)),
-                message,
-            )
+            .report(&IGNORED, at.then(DO_NOT_EVICT), message)
             .on_key()
             .note_if(!has_karpenter_1)
             .help(format!("use `{DO_NOT_DISRUPT}`"));
     }
 }
 
+/// `home` is the place of the Pods' annotations, which lack the key.
+fn misplaced(set: &PodSet, key: &str, home: &Location, findings: &mut Findings) {
+    let root = &findings.manifests[home.object].root;
+    let of_job = &root["spec"]["jobTemplate"]["metadata"];
+    let is_label = set.labels.contains_key(key);
+    let at = if is_label {
+        set.labels_at.clone()
+    } else if !root["metadata"]["annotations"][key].is_null() {
+        home.object.at(path!["metadata", "annotations"])
+    } else if !of_job["annotations"][key].is_null() {
+        home.object
+            .at(path!["spec", "jobTemplate", "metadata", "annotations"])
+    } else {
+        return;
+    };
+    let name = set.id();
+    let message = match is_label {
+        true => {
+            format!("`{key}` is read as an annotation, and the Pods of {name} have it as a label")
+        }
+        false => format!("`{key}` is read on Pods, and those of {name} do not get it"),
+    };
+    findings
+        .report(&IGNORED, at.then(key), message)
+        .on_key()
+        .help(format!("move it to `{}`", home.path));
+}
+
+fn misspelt(set: &PodSet, key: &str, of_pods: &Node, at: &Location, findings: &mut Findings) {
+    let mut written = of_pods.entries().iter().map(|entry| entry.key.as_str());
+    if let Some(slip) = written.find(|written| is_near(written, key, 3)) {
+        let message = format!(
+            "no node autoscaler reads `{slip}` on the Pods of {}",
+            set.id()
+        );
+        findings
+            .report(&IGNORED, at.then(slip), message)
+            .on_key()
+            .help(did_you_mean(key));
+    }
+}
+
 fn lapses(pool: ObjectId, findings: &mut Findings) {
     let object = &findings.manifests[pool];
     let budgets = object.root["spec"]["disruption"]["budgets"].items();
-    let windows: Option<Vec<_>> = budgets.iter().map(daily_window).collect();
+    let windows: Option<Vec<_>> = budgets.iter().map(time_per_week).collect();
     let Some(windows) = windows.filter(|windows| !windows.is_empty()) else {
         return;
     };
     let covered = windows.into_iter().fold(0, i64::saturating_add);
-    if GoDuration(covered) < GoDuration::hours(24) && !budgets.iter().any(is_freeze) {
+    if GoDuration(covered) < GoDuration::hours(7 * 24) && !budgets.iter().any(is_freeze) {
         let message = format!(
             "outside this schedule no budget of {} holds, so all of its nodes may be disrupted at once",
             object.title()
@@ -122,14 +149,29 @@ fn is_freeze(budget: &Node) -> bool {
     matches!(budget["nodes"].scalar().as_deref(), Some("0" | "0%"))
 }
 
-/// How long a budget holds, in nanoseconds, if its schedule starts it at most once a day.
-fn daily_window(budget: &Node) -> Option<i64> {
-    let schedule = budget["schedule"].str()?;
-    let mut minute_and_hour = schedule.split_whitespace().take(2);
-    let starts_once = match schedule.strip_prefix('@') {
-        Some(period) => period != "hourly",
-        None => minute_and_hour.all(|field| field.parse::<u8>().is_ok()),
+/// The longest that a budget holds in a week, in nanoseconds. `None` if it has no schedule that can be read.
+fn time_per_week(budget: &Node) -> Option<i64> {
+    let starts = match Vec::from_iter(budget["schedule"].str()?.split_whitespace())[..] {
+        ["@hourly"] => 7 * 24,
+        ["@daily" | "@midnight"] => 7,
+        ["@weekly" | "@monthly" | "@yearly" | "@annually"] => 1,
+        [minute, hour, "*", _, weekday] => {
+            values(minute, 60) * values(hour, 24) * values(weekday, 7)
+        }
+        [minute, hour, _, _, _] => values(minute, 60) * values(hour, 24) * 7,
+        _ => return None,
     };
     let duration: GoDuration = budget["duration"].text().parse().ok()?;
-    starts_once.then_some(duration.0)
+    Some(duration.0.saturating_mul(starts))
+}
+
+/// The most values, of `all`, that a field of a schedule stands for.
+fn values(field: &str, all: i64) -> i64 {
+    match field
+        .chars()
+        .all(|letter| letter.is_ascii_alphanumeric() || letter == ',')
+    {
+        true => all.min(field.split(',').count() as i64),
+        false => all,
+    }
 }

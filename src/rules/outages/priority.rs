@@ -12,8 +12,8 @@ use crate::yaml::path;
 rules! {
     /// A PriorityClass that the API server refuses.
     ///
-    /// Names that start with `system-`, and values above one billion, are Kubernetes' own. Without its class, no Pod
-    /// that names it is made.
+    /// Names that start with `system-`, and values above one billion, are Kubernetes' own, and only one class can be
+    /// the `globalDefault`. Without its class, no Pod that names it is made.
     ///
     /// ```diff
     ///  kind: PriorityClass
@@ -54,6 +54,7 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
             refused(*class, findings);
         }
     }
+    second_default(&classes, findings);
     for set in &model.pods {
         let name = findings.written(&set.at)["priorityClassName"].text();
         let exists =
@@ -87,6 +88,26 @@ fn refused(class: Resource, findings: &mut Findings) {
     findings
         .report(&REFUSED, class.id.at(path), message)
         .help(help);
+}
+
+fn second_default(classes: &[Resource], findings: &mut Findings) {
+    let mut defaults = classes
+        .iter()
+        .filter(|class| class.root["globalDefault"].bool() == Some(true));
+    let Some(first) = defaults.next() else { return };
+    for later in defaults.filter(|later| later.name != first.name) {
+        let message = format!(
+            "PriorityClass/{} is refused, and so are its Pods: `{}` is the default already",
+            later.name, first.name
+        );
+        let may_be_changed =
+            findings.manifests[first.id].unbuilt || findings.manifests[later.id].unbuilt;
+        findings
+            .report(&REFUSED, later.id.at(path!["globalDefault"]), message)
+            .note_if(may_be_changed || first.visibility.folder != later.visibility.folder)
+            .related(&first.id.at(path!["globalDefault"]), "this is the default")
+            .help("keep `globalDefault` on one of them");
+    }
 }
 
 fn missing(set: &PodSet, name: &str, classes: &[Resource], findings: &mut Findings) {

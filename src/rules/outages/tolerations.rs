@@ -1,6 +1,8 @@
 //! Tolerations that miss the taint which they name, or that tolerate too much.
 
-use crate::kube::{Location, NodeRules, Part, PodSet, Taint};
+use rustc_hash::FxHashSet;
+
+use crate::kube::{Controller, Location, NodeRules, Part, PodSet, Taint};
 use crate::model::Model;
 use crate::rules::Findings;
 use crate::yaml::Node;
@@ -9,7 +11,7 @@ rules! {
     /// A toleration that names a taint's key, but misses its effect or its value.
     ///
     /// The Pods stay off those nodes, and a DaemonSet skips them without a word. The taints are those of the known
-    /// nodes and NodePools. A toleration of another value is taken to be for other nodes.
+    /// nodes and NodePools. Where the taint has a value, a toleration of another is taken to be for other nodes.
     ///
     /// ```diff
     ///  kind: Node
@@ -66,8 +68,8 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
     }
 }
 
-/// The taints on nodes that the set selects, under keys of which it tolerates none. Empty if it can run nowhere, which
-/// other rules say.
+/// The taints on nodes that the set selects, under keys that take it to no node. Empty if it can run nowhere,
+/// which other rules say of all but a DaemonSet.
 fn taints_in_the_way<'a>(set: &PodSet, model: &'a Model) -> Vec<&'a Taint> {
     let rules: &NodeRules = set.own_node_rules.as_deref().unwrap_or(&set.node_rules);
     let nodes = model
@@ -80,21 +82,20 @@ fn taints_in_the_way<'a>(set: &PodSet, model: &'a Model) -> Vec<&'a Taint> {
         .map(|node| &node.taints)
         .chain(pools.map(|pool| &pool.taints))
         .collect();
-    if !groups
-        .iter()
-        .any(|taints| taints.iter().all(|taint| rules.tolerates(taint)))
-    {
+    let (open, closed): (Vec<_>, Vec<_>) = groups
+        .into_iter()
+        .partition(|taints| taints.iter().all(|taint| rules.tolerates(taint)));
+    if open.is_empty() && set.controller != Controller::DaemonSet {
         return Vec::new();
     }
-    let (tolerated, mut others): (Vec<&Taint>, Vec<&Taint>) = groups
-        .into_iter()
-        .flatten()
-        .partition(|taint| rules.tolerates(taint));
-    others.retain(|taint| {
-        !taint.key.starts_with(CONDITION_PREFIX)
-            && tolerated.iter().all(|other| other.key != taint.key)
+    let passed = FxHashSet::from_iter(open.into_iter().flatten().map(|taint| &taint.key));
+    let mut in_the_way = Vec::from_iter(closed.into_iter().flatten());
+    in_the_way.retain(|taint| {
+        !rules.tolerates(taint)
+            && !taint.key.starts_with(CONDITION_PREFIX)
+            && !passed.contains(&taint.key)
     });
-    others
+    in_the_way
 }
 
 fn misses(
@@ -108,9 +109,9 @@ fn misses(
     let mut named = taints
         .iter()
         .filter(|taint| taint.key == toleration["key"].text());
-    let Some(taint) =
-        named.find(|taint| value.is_empty() || value.eq_ignore_ascii_case(&taint.value))
-    else {
+    let Some(taint) = named.find(|taint| {
+        value.is_empty() || taint.value.is_empty() || value.eq_ignore_ascii_case(&taint.value)
+    }) else {
         return;
     };
     let has_its_value = toleration["operator"].text() == "Exists" || value == taint.value;
@@ -119,6 +120,7 @@ fn misses(
             "effect",
             format!("use `effect: {}`, or remove `effect`", taint.effect),
         ),
+        false if taint.value.is_empty() => ("value", "remove `value`".into()),
         false => (
             "key",
             format!("use `operator: Exists`, or `value: \"{}\"`", taint.value),

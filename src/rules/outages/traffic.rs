@@ -13,8 +13,8 @@ rules! {
     /// A Service whose traffic policy needs a Pod on every node or in every zone, and has fewer.
     ///
     /// With `internalTrafficPolicy: Local`, a caller on a node without a Pod gets no answer. Topology-aware routing
-    /// needs an endpoint for each zone, and without that it never starts. It is a note if the nodes are not known, or
-    /// if an autoscaler may add Pods.
+    /// needs an endpoint for each zone, and without that it never starts. It is a note if the nodes are not known, if
+    /// an autoscaler may add Pods, or if a DaemonSet leaves nodes out, since those may have no callers.
     ///
     /// ```diff
     ///  kind: Node
@@ -62,11 +62,11 @@ pub(super) fn check<'a>(model: &'a Model, census: &SelectorIndex<'a>, findings: 
             continue;
         }
         let sets = model.sets(&endpoints(service, census));
-        if sets.is_empty()
-            || sets
-                .iter()
-                .any(|set| set.controller == Controller::DaemonSet)
-        {
+        // A DaemonSet covers every node, unless the nodes show otherwise.
+        let has_daemons = sets
+            .iter()
+            .any(|set| set.controller == Controller::DaemonSet);
+        if sets.is_empty() || (has_daemons && (!is_local || untainted_nodes(model) == 0)) {
             continue;
         }
         let endpoints = ServiceEndpoints {
@@ -80,17 +80,18 @@ pub(super) fn check<'a>(model: &'a Model, census: &SelectorIndex<'a>, findings: 
     }
 }
 
+fn untainted_nodes(model: &Model) -> usize {
+    let nodes = model.listed_nodes().iter();
+    nodes.filter(|node| node.taints.is_empty()).count()
+}
+
 fn fewer_than_nodes(
     service: Resource,
     endpoints: &ServiceEndpoints,
     model: &Model,
     findings: &mut Findings,
 ) {
-    let nodes = model
-        .listed_nodes()
-        .iter()
-        .filter(|node| node.taints.is_empty())
-        .count();
+    let nodes = untainted_nodes(model);
     if nodes > 0 && endpoints.pods >= nodes {
         return;
     }

@@ -3,10 +3,12 @@
 use rustc_hash::FxHashMap;
 
 use super::endpoints;
-use crate::kube::{FolderScope, LabelSelector, Labels, Location, PodSet, label};
+use crate::kube::{
+    Controller, FolderScope, LabelSelector, Labels, Location, PodSet, Unknown, label,
+};
 use crate::manifests::Object;
 use crate::model::{Model, ScopedIndex};
-use crate::rules::{Findings, Severity};
+use crate::rules::Findings;
 use crate::spread::SelectorIndex;
 use crate::systems::Kind;
 use crate::yaml::{Node, path};
@@ -15,7 +17,7 @@ rules! {
     /// A webhook that must admit its own Pods, and refuses when it is down.
     ///
     /// Once its Pods are all gone, none can be made, nor any other Pod that it gates. It is a note if that depends on
-    /// `matchConditions`, or on the labels of a Namespace that is not in the input.
+    /// `matchConditions`, on a value that is not known, or on the labels of a Namespace that is not in the input.
     ///
     /// ```diff
     ///  kind: Deployment
@@ -41,7 +43,8 @@ rules! {
 
     /// A webhook with one Pod, which refuses new Pods in nearly every namespace when it is down.
     ///
-    /// Draining its node then stops the replacements of all the Pods that were evicted with it.
+    /// Draining its node then stops the replacements of all the Pods that were evicted with it. An autoscaled
+    /// webhook is judged at its floor.
     ///
     /// ```diff
     ///  kind: Deployment
@@ -69,7 +72,7 @@ rules! {
 /// The API server gives this label to every namespace.
 const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 
-/// One that refuses new Pods when it cannot be reached.
+/// One that refuses new Pods, or may, when it cannot be reached.
 struct Webhook<'a> {
     node: &'a Node,
     at: Location,
@@ -86,10 +89,14 @@ impl Webhook<'_> {
         self.node["clientConfig"]["service"][field].text()
     }
 
-    /// An absent selector selects everything.
+    fn is_unknown(&self, field: &str) -> bool {
+        !Unknown::all_in(&self.node[field], &self.at).is_empty()
+    }
+
+    /// An absent selector selects everything, and one with an unknown value may.
     fn selects(&self, field: &str, labels: &Labels) -> bool {
         let selector = LabelSelector::read(&self.node[field]).compile();
-        selector.is_ok_and(|selector| selector.matches(labels))
+        selector.is_ok_and(|selector| selector.matches(labels)) || self.is_unknown(field)
     }
 
     fn gates(&self, namespace: &Labels, pod: &Labels) -> bool {
@@ -154,7 +161,8 @@ fn closed_webhooks<'a>(model: &Model<'a>) -> Vec<Webhook<'a>> {
             _ => "Fail",
         };
         for (index, node) in configuration.root["webhooks"].items().iter().enumerate() {
-            let fails_closed = node["failurePolicy"].str().unwrap_or(default_policy) == "Fail";
+            let policy = node["failurePolicy"].str().unwrap_or(default_policy);
+            let fails_closed = policy == "Fail" || Unknown::marks(policy);
             if fails_closed && node["rules"].items().iter().any(covers_new_pods) {
                 let at = id.at(path!["webhooks", index]);
                 webhooks.push(Webhook {
@@ -171,7 +179,7 @@ fn closed_webhooks<'a>(model: &Model<'a>) -> Vec<Webhook<'a>> {
 fn covers_new_pods(rule: &Node) -> bool {
     lists_any(&rule["apiGroups"], &["", "*"])
         && lists_any(&rule["operations"], &["CREATE", "*"])
-        && lists_any(&rule["resources"], &["pods", "*", "*/*"])
+        && lists_any(&rule["resources"], &["pods", "pods/*", "*", "*/*"])
         && rule["scope"].text() != "Cluster"
 }
 
@@ -205,25 +213,25 @@ fn gates_own_pods(
         webhook.name(),
         own.describe()
     );
-    let (severity, help) = if !webhook.node["matchConditions"].items().is_empty() {
-        (
-            Severity::Note,
-            "that is sound if its `matchConditions` leave those Pods out".into(),
-        )
+    let fields = ["failurePolicy", "namespaceSelector", "objectSelector"];
+    let excuse = if !webhook.node["matchConditions"].items().is_empty() {
+        Some("its `matchConditions` leave those Pods out".into())
+    } else if let Some(field) = fields.into_iter().find(|field| webhook.is_unknown(field)) {
+        Some(format!(
+            "the unknown value in `{field}` lets those Pods through"
+        ))
     } else if webhook.asks_for_namespace_labels() && namespace.is_none() {
-        (
-            Severity::Note,
-            format!("that is sound if a label on the namespace `{name}` leaves it out"),
-        )
+        Some(format!("a label on the namespace `{name}` leaves it out"))
     } else {
-        (
-            Severity::Warning,
-            format!("leave the namespace `{name}` out with a `namespaceSelector`"),
-        )
+        None
+    };
+    let help = match &excuse {
+        Some(excuse) => format!("that is sound if {excuse}"),
+        None => format!("leave the namespace `{name}` out with a `namespaceSelector`"),
     };
     findings
         .report(&OWN_PODS, webhook.at.then("name"), message)
-        .severity(severity)
+        .note_if(excuse.is_some())
         .related(&own.labels_at, "these Pods serve it")
         .help(help);
     true
@@ -232,7 +240,9 @@ fn gates_own_pods(
 fn rests_on_one_pod(webhook: &Webhook, servers: &[&PodSet], findings: &mut Findings) {
     let [set] = servers else { return };
     let any_namespace = label::from([(NAMESPACE_NAME, &PodSet::made_up("any namespace"))]);
-    if set.is_single() && webhook.gates(&any_namespace, &Labels::new()) {
+    let has_one_pod =
+        set.replicas == 1 && set.has_known_count() && set.controller != Controller::DaemonSet;
+    if has_one_pod && webhook.gates(&any_namespace, &Labels::new()) {
         let message = format!(
             "`{}` refuses new Pods whenever the one Pod of {} is down",
             webhook.name(),
