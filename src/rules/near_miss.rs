@@ -2,7 +2,6 @@
 
 use super::Findings;
 use crate::kube::{Location, PodSet, Selector, Term, Test, Unknown};
-
 use crate::wording::is_near;
 use crate::yaml::{Change, Path, path};
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value as Json, json};
 
 use super::{FindingBuilder, Findings};
-use crate::kube::{LabelSelector, OperatorManaged, PodSet, Selector, label};
+use crate::kube::{OperatorManaged, PodSet, Selector, label};
 use crate::wording::list;
 
 /// In order, and each once.
@@ -49,9 +49,7 @@ pub(super) fn own_selector(set: &PodSet, findings: &Findings) -> Option<(Json, S
         return operators_selector(set, operator);
     }
     let written = &findings.manifests[set.at.object].root["spec"]["selector"];
-    let selector = LabelSelector::read(written)
-        .compile()
-        .ok()
+    let selector = Selector::read(written)
         .filter(|selector| !selector.is_empty() && selector.matches(&set.labels))?;
     Some((serde_json::to_value(written).ok()?, selector))
 }
@@ -68,8 +66,6 @@ fn operators_selector(set: &PodSet, operator: &OperatorManaged) -> Option<(Json,
             .map(|(key, value)| json!({"key": key, "operator": "NotIn", "values": [value]}))
             .collect();
     }
-    let selector = LabelSelector::read(&written.clone().into())
-        .compile()
-        .ok()?;
+    let selector = Selector::read(&written.clone().into())?;
     Some((written, selector))
 }

@@ -117,11 +117,10 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
             if !object.root["spec"].is_null() {
                 violations.extend(schema.spec.validate(&object.root["spec"], &path!["spec"]));
             }
-            violations
-                .into_iter()
-                .filter(|violation| !object.is_fragment() || counts_in_patch(violation))
-                .take(MOST_PER_OBJECT)
-                .for_each(|violation| report(findings, id, violation, options));
+            violations.retain(|violation| !object.is_fragment() || counts_in_patch(violation));
+            for violation in violations.into_iter().take(MOST_PER_OBJECT) {
+                report(findings, id, violation, options);
+            }
         }
         version(findings, id, object, options);
     }

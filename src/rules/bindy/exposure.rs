@@ -113,7 +113,6 @@ fn entries(list: &Option<Vec<String>>) -> Vec<AclEntry> {
 
 fn listening(fleet: &Fleet, options: &NamedOptions, findings: &mut Findings) {
     let (v4, v6) = (entries(&options.listen_on), entries(&options.listen_on_v6));
-
     // `none` alone is how to ask for IPv6 only.
     let wants_v4 = v4.iter().any(AclEntry::admits_someone);
     if is_deaf(&v4) && (wants_v4 || is_deaf(&v6)) {

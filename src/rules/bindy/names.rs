@@ -212,7 +212,6 @@ fn unresolved(instance: &Located<InstanceSpec>, model: &Model, findings: &mut Fi
     };
     let message = format!("no cluster or provider is named `{wanted}`");
     let generates = model.config.bindy.generates();
-
     findings
         .report(&UNRESOLVED, instance.at(path!["clusterRef"]), message)
         .severity(error_if(generates && model.target.is_whole))

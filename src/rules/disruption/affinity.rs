@@ -151,7 +151,6 @@ impl TermContext<'_> {
     /// Whether it has several Pods, and no rule that keeps them apart.
     fn is_left_together(&self) -> bool {
         let set = self.set;
-
         let has_several = set.replicas > 1 || set.autoscaler.is_some();
         has_several
             && set.is_replaced_on_eviction()
@@ -264,7 +263,6 @@ fn no_pod(subject: &TermContext, selector: &Selector, findings: &mut Findings) {
 /// Whether the Pods pass all but one of three or more tests, or each test that they fail looks like a slip.
 fn is_near_miss(selector: &Selector, failing: &[&Term], set: &PodSet) -> bool {
     let holding = selector.terms().len() - failing.len();
-
     let wants_a_value = failing.iter().all(|term| term.test.values().is_some());
     let are_slips = failing.iter().all(|term| {
         let is_stale_key = term.test.values().is_some() && !set.labels.contains_key(&term.key);
@@ -290,7 +288,6 @@ fn wrong_namespaces(subject: &TermContext, findings: &mut Findings) {
     let (noun, name, effect) = (term.noun(), set.describe(), subject.effect());
     let message =
         format!("this {noun} of {name} leaves out its own namespace, `{own}`, so {effect}");
-
     findings
         .report(&NO_POD, term.at.then(field), message)
         .note_if(term.direction == Direction::Toward)
@@ -321,7 +318,6 @@ fn strangers(subject: &TermContext, selector: &Selector, findings: &mut Findings
         Some(label) => format!("also select `{label}`"),
         None => "give these Pods a label of their own, and select it".into(),
     };
-
     let effect = match term.required {
         true => "then cannot",
         false => "would then rather not",

@@ -4,7 +4,6 @@ use rustc_hash::FxHashMap;
 
 use super::near_miss;
 use crate::kube::{Budget, Controller, Limit, Location, PodSet, Selector, label};
-
 use crate::model::Model;
 use crate::rules::pod_labels::names;
 use crate::rules::stray_keys::stray_key;
@@ -109,7 +108,6 @@ pub(super) fn check<'a>(model: &'a Model, census: &'a SelectorIndex<'a>, finding
         return;
     }
     let evictions = model.evictions(census);
-
     for cover in &evictions.covers {
         if cover.selected.is_empty() {
             no_pod(cover.budget, census, &evictions, findings);
@@ -142,7 +140,6 @@ fn limit_at(budget: &Budget, findings: &Findings) -> Location {
 
 fn no_pod<'a>(
     budget: &'a Budget,
-
     census: &'a SelectorIndex<'a>,
     evictions: &Evictions,
     findings: &mut Findings,
@@ -172,6 +169,18 @@ fn no_pod<'a>(
             .help("too many objects miss their Pods to search for each; check its folder alone");
         return;
     }
+    search_for_meant(budget, selector, census, evictions, findings);
+}
+
+/// Reports a selector that selects no Pod, with the Pods that it was probably meant for.
+fn search_for_meant<'a>(
+    budget: &'a Budget,
+    selector: &Selector,
+    census: &'a SelectorIndex<'a>,
+    evictions: &Evictions,
+    findings: &mut Findings,
+) {
+    let (name, selector_at) = (budget.describe(), budget.at.then("selector"));
     let everywhere = census.selected_anywhere(&selector.without_per_pod_terms());
     let namespace = budget.namespace.as_deref();
     let neighbours = census.selected(namespace, budget.visibility, &Selector::default());
@@ -180,11 +189,8 @@ fn no_pod<'a>(
         (theirs.is_none() || theirs != namespace)
             && near_miss::may_share_namespace(namespace, theirs)
     });
-    if may_be_beside
-        || neighbours
-            .iter()
-            .any(|at| may_match(selector, &census.sets[*at]))
-    {
+    let mut sets = neighbours.iter().map(|at| &census.sets[*at]);
+    if may_be_beside || sets.any(|set| may_match(selector, set)) {
         return;
     }
     let message = format!("{name} protects nothing: `{selector}` selects no Pod");

@@ -2,7 +2,7 @@
 
 use super::affinity::TermContext;
 use crate::deployed::{BuildId, LayerRole};
-use crate::kube::{Direction, LabelSelector, Selector, Test, label};
+use crate::kube::{Direction, Selector, Test, label};
 use crate::manifests::{Manifests, Object, Provenance};
 use crate::rules::Findings;
 
@@ -56,7 +56,7 @@ fn written_selector(
     let source = source_of(built, build, manifests)?;
     let selector = &source.root.at(&term.at.path)?["labelSelector"];
     let own_labels = label::read(source.root.at(&set.labels_at.path)?);
-    let written = LabelSelector::read(selector).compile().ok()?;
+    let written = Selector::read(selector)?;
     if !selector["matchLabels"].is_map() || written.matches(&own_labels) {
         return None;
     }

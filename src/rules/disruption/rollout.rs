@@ -5,7 +5,6 @@ use rustc_hash::FxHashSet;
 use super::{dead_domain, describe_limit, domain_noun, limit_severity};
 use crate::kube::{Amount, Controller, HOSTNAME, Location, PodSet, Strategy, ZONE};
 use crate::model::Model;
-
 use crate::rules::{Findings, Severity};
 use crate::spread::rollout::{SurgeBlock, surge_block, terms_against_old_pods};
 use crate::spread::{Progress, SearchKey, SelectorIndex, WorstCase};

@@ -292,7 +292,6 @@ fn cname_conflict(node: &[Record], apex: &Name, reporter: &mut DnsReporter) {
 fn has_valid_owner(record: &Record) -> bool {
     const SPF_LABELS: [&str; 3] = ["_spf", "_spf_verify", "_spf_rate"];
     let (owner, rtype) = (&record.owner, record.rtype());
-
     !matches!(rtype, Rtype::A | Rtype::AAAA | Rtype::MX)
         || name::is_host_after(owner, usize::from(name::is_wildcard(owner)))
         || (record.is_address()

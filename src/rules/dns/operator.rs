@@ -1,7 +1,6 @@
 //! Where the Bindy operator would serve something else than the objects say.
 
 use super::{DnsContext, DnsReporter};
-
 use crate::systems::bindy::GROUP;
 use crate::systems::bindy::dns::{Data, RecordSource, Rtype, Zone};
 use crate::systems::bindy::zones::{
@@ -46,9 +45,9 @@ pub(super) fn check(input: &DnsContext, reporter: &mut DnsReporter) {
         servers(zone, input, reporter);
         inherited_ttl(zone, input, reporter);
         zone_file(zone, reporter);
-        zone.contents
-            .iter()
-            .for_each(|contents| merged_sets(contents, reporter));
+        if let Some(contents) = &zone.contents {
+            merged_sets(contents, reporter);
+        }
     }
     for record in &input.zones.records {
         if reporter.findings.manifests[record.id].group() != GROUP {

@@ -193,25 +193,26 @@ fn servers(zone: &DnsZone, input: &DnsContext, reporter: &mut DnsReporter) {
         (None, Some(_)) => "clusterRef",
         _ => "bind9InstancesFrom",
     };
-    let (at, title) = (zone.object.at(path![field]), zone.title());
-    let severity = error_if(input.options.compiles());
+    let at = zone.object.at(path![field]);
     if input.options.compiles() && unknown_cluster(zone, input, reporter) {
         return;
     }
-    if let Some(first) = zone.servers().next() {
-        if !zone
-            .servers()
-            .any(|id| id.of(input.fleets).1.role == ServerRole::Primary)
-        {
-            reporter
-                .report(&NO_PRIMARY, at, format!("{title} selects no primary"))
-                .related(
-                    &first.of(input.fleets).1.at(),
-                    "it selects secondaries alone",
-                )
-                .help("select the primaries too");
-        }
-    } else if let Some(withheld) = zone.chosen.first() {
+    let mut servers = zone.servers().map(|id| id.of(input.fleets).1).peekable();
+    let Some(&first) = servers.peek() else {
+        return no_server(zone, at, input, reporter);
+    };
+    if servers.all(|server| server.role != ServerRole::Primary) {
+        let message = format!("{} selects no primary", zone.title());
+        reporter
+            .report(&NO_PRIMARY, at, message)
+            .related(&first.at(), "it selects secondaries alone")
+            .help("select the primaries too");
+    }
+}
+
+fn no_server(zone: &DnsZone, at: Location, input: &DnsContext, reporter: &mut DnsReporter) {
+    let (title, severity) = (zone.title(), error_if(input.options.compiles()));
+    if let Some(withheld) = zone.chosen.first() {
         let (fleet, server) = withheld.id.of(input.fleets);
         let message = format!(
             "no server serves {title}: {} is in another namespace",

@@ -195,9 +195,9 @@ fn declared(zone: &DnsZone, input: &DnsContext, reporter: &mut DnsReporter) -> B
     }
     if !signers.is_empty() {
         disagreement(zone, &signers, &others, input, reporter);
-        zone.contents
-            .iter()
-            .for_each(|contents| long_ttls(contents, reporter));
+        if let Some(contents) = &zone.contents {
+            long_ttls(contents, reporter);
+        }
     }
     if compiles
         && signers
@@ -381,10 +381,11 @@ fn written(zone: &WrittenZone, policy: &str, input: &DnsContext, reporter: &mut 
             "serve it as a DNSZone with `--compile-zones`, or mount the file by `subPath` into an `emptyDir`",
         )
     } else {
-        if is_generated && !zone.has_own_options {
-            zone.contents
-                .iter()
-                .for_each(|contents| long_ttls(contents, reporter));
+        if is_generated
+            && !zone.has_own_options
+            && let Some(contents) = &zone.contents
+        {
+            long_ttls(contents, reporter);
         }
         return;
     };

@@ -4,8 +4,7 @@ use std::cell::LazyCell;
 
 use rustc_hash::FxHashMap;
 
-use crate::kube::{Autoscaler, LabelSelector, Location, PodSet, Resource, Unknown};
-
+use crate::kube::{Autoscaler, Location, PodSet, Resource, Selector, Unknown};
 use crate::manifests::Object;
 use crate::model::Model;
 use crate::rules::near_miss::{looks_alike, may_share_namespace};
@@ -181,8 +180,7 @@ pub(super) fn check<'a>(model: &'a Model, census: &SelectorIndex<'a>, findings: 
 fn scalers<'a>(model: &Model<'a>) -> Vec<Scaler<'a>> {
     let mut scalers = Vec::new();
     for kind in [Kind::HorizontalPodAutoscaler, Kind::ScaledObject] {
-        for (id, visibility) in model.target.of_kind(kind) {
-            let object = model.target.resource(id, visibility);
+        for object in model.target.resources(kind) {
             let target = ScaleTarget::of(object.root);
             scalers.push(Scaler {
                 kind,
@@ -295,7 +293,6 @@ fn in_other_group(scaler: &Scaler, namesake: &Object, findings: &mut Findings) {
 
 fn missing(scaler: &Scaler, model: &Model, findings: &mut Findings) {
     let ScaleTarget { kind, name, .. } = scaler.target;
-
     let message = format!(
         "{} scales nothing here: there is no {kind}/{name}",
         scaler.title()
@@ -324,7 +321,6 @@ fn missing(scaler: &Scaler, model: &Model, findings: &mut Findings) {
         _ if set.name == name => ("kind", did_you_mean(&workload.kind_name)),
         _ => ("name", did_you_mean(&set.name)),
     };
-
     let is_all_seen = manifests.has_settled([set.at.object, scaler.object.id]);
     let named_at = set.at.object.at(path!["metadata", "name"]);
     findings
@@ -412,7 +408,7 @@ fn shared_pods<'a>(at: usize, census: &SelectorIndex<'a>, findings: &mut Finding
 fn scaled_sets_selected_by(at: usize, census: &SelectorIndex, findings: &Findings) -> Vec<usize> {
     let set = &census.sets[at];
     let written = &findings.manifests[set.at.object].root["spec"]["selector"];
-    let selector = LabelSelector::read(written).compile().unwrap_or_default();
+    let selector = Selector::read(written).unwrap_or_default();
     // An operator narrows the selector of its own kind by labels that are not written.
     if selector.is_empty() || set.operator.is_some() {
         return Vec::new();

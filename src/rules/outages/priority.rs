@@ -1,7 +1,6 @@
 //! Priority classes that are refused, and Pods that name a class which does not exist.
 
 use crate::kube::{PodSet, Resource};
-
 use crate::model::Model;
 use crate::rules::near_miss::looks_alike;
 use crate::rules::{Findings, Severity};
@@ -44,11 +43,7 @@ const SYSTEM_CLASSES: [&str; 2] = ["system-cluster-critical", "system-node-criti
 const HIGHEST_USER_PRIORITY: i64 = 1_000_000_000;
 
 pub(super) fn check(model: &Model, findings: &mut Findings) {
-    let classes: Vec<_> = model
-        .target
-        .of_kind(Kind::PriorityClass)
-        .map(|(id, visibility)| model.target.resource(id, visibility))
-        .collect();
+    let classes = Vec::from_iter(model.target.resources(Kind::PriorityClass));
     for class in &classes {
         if !SYSTEM_CLASSES.contains(&class.name) {
             refused(*class, findings);

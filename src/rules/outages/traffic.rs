@@ -51,8 +51,7 @@ struct ServiceEndpoints {
 }
 
 pub(super) fn check<'a>(model: &'a Model, census: &SelectorIndex<'a>, findings: &mut Findings) {
-    for (id, visibility) in model.target.of_kind(Kind::Service) {
-        let service = model.target.resource(id, visibility);
+    for service in model.target.resources(Kind::Service) {
         let annotations = &service.root["metadata"]["annotations"];
         let routing = ROUTING_ANNOTATIONS
             .into_iter()

@@ -3,10 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::endpoints;
-use crate::kube::{
-    Controller, FolderScope, LabelSelector, Labels, Location, PodSet, Unknown, label,
-};
-use crate::manifests::Object;
+use crate::kube::{Controller, FolderScope, Labels, Location, PodSet, Selector, Unknown, label};
 use crate::model::{Model, ScopedIndex};
 use crate::rules::Findings;
 use crate::spread::SelectorIndex;
@@ -95,8 +92,8 @@ impl Webhook<'_> {
 
     /// An absent selector selects everything, and one with an unknown value may.
     fn selects(&self, field: &str, labels: &Labels) -> bool {
-        let selector = LabelSelector::read(&self.node[field]).compile();
-        selector.is_ok_and(|selector| selector.matches(labels)) || self.is_unknown(field)
+        let selector = Selector::read(&self.node[field]);
+        selector.is_some_and(|selector| selector.matches(labels)) || self.is_unknown(field)
     }
 
     fn gates(&self, namespace: &Labels, pod: &Labels) -> bool {
@@ -104,13 +101,9 @@ impl Webhook<'_> {
     }
 
     fn asks_for_namespace_labels(&self) -> bool {
-        let selector = LabelSelector::read(&self.node["namespaceSelector"]).compile();
-        selector.is_ok_and(|selector| {
-            selector
-                .terms()
-                .iter()
-                .any(|term| term.key != NAMESPACE_NAME)
-        })
+        let selector = Selector::read(&self.node["namespaceSelector"]);
+        let mut terms = selector.iter().flat_map(Selector::terms);
+        terms.any(|term| term.key != NAMESPACE_NAME)
     }
 }
 
@@ -120,16 +113,13 @@ pub(super) fn check<'a>(model: &'a Model, census: &SelectorIndex<'a>, findings: 
         return;
     }
     // `ScopedIndex::of_kind` would leave out those that an overlay which was not built may change.
-    let (mut services, mut namespaces) = (ScopedIndex::default(), FxHashMap::default());
-    for (id, visibility) in model.target.of_kind(Kind::Service) {
-        let service = model.target.resource(id, visibility);
+    let mut services = ScopedIndex::default();
+    for service in model.target.resources(Kind::Service) {
         services.add(service.namespace, service.name, service);
     }
-    for (id, _) in model.target.of_kind(Kind::Namespace) {
-        let namespace = &model.manifests()[id];
-        namespaces
-            .entry(namespace.name.as_str())
-            .or_insert(namespace);
+    let mut namespaces = FxHashMap::default();
+    for namespace in model.target.resources(Kind::Namespace) {
+        namespaces.entry(namespace.name).or_insert(namespace.root);
     }
     for webhook in &webhooks {
         let (namespace, name) = (webhook.service("namespace"), webhook.service("name"));
@@ -138,12 +128,8 @@ pub(super) fn check<'a>(model: &'a Model, census: &SelectorIndex<'a>, findings: 
             continue;
         };
         let servers = model.sets(&endpoints(service, census));
-        if !gates_own_pods(
-            webhook,
-            &servers,
-            namespaces.get(namespace).copied(),
-            findings,
-        ) {
+        let namespace = namespaces.get(namespace).copied();
+        if !gates_own_pods(webhook, &servers, namespace, findings) {
             rests_on_one_pod(webhook, &servers, findings);
         }
     }
@@ -192,12 +178,12 @@ fn lists_any(list: &Node, wanted: &[&str]) -> bool {
 fn gates_own_pods(
     webhook: &Webhook,
     servers: &[&PodSet],
-    namespace: Option<&Object>,
+    namespace: Option<&Node>,
     findings: &mut Findings,
 ) -> bool {
     let name = webhook.service("namespace");
     let mut labels = namespace.map_or_else(Labels::new, |namespace| {
-        label::read(&namespace.root["metadata"]["labels"])
+        label::read(&namespace["metadata"]["labels"])
     });
     labels.insert(NAMESPACE_NAME.into(), name.into());
     if servers.is_empty()

@@ -102,7 +102,6 @@ _ if key == "sub" => "write it as `subject`".into(),
         "the {} provider drops the claim `{key}`, so this entry matches nobody",
         provider.name()
     );
-
     findings
         .report(&DROPPED, entry.claim_at(key), message)
         .on_key()

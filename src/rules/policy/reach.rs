@@ -88,7 +88,6 @@ pub(super) fn check(entry: &SubjectEntry, findings: &mut Findings) {
 fn no_tenant(entry: &SubjectEntry, tenant: &str, findings: &mut Findings) {
     let caller = entry.caller;
     let is_public = [GITHUB, BUILDKITE].contains(&caller.issuer.as_str());
-
     let message = format!(
         "this admits {}, if it presents {}",
         Platform::audience(Platform::of_issuer(&caller.issuer)),

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use k8s_openapi::api::policy::v1::PodDisruptionBudgetSpec;
 
 use super::field::{FieldChecker, WrittenField};
-use crate::kube::LabelSelector;
+use crate::kube::Selector;
 use crate::rules::stray_keys::SELECTOR_FIELDS;
 use crate::schema::{Nulls, Shape};
 use crate::wording::nearest;
@@ -76,8 +76,7 @@ fn has_bare_labels(selector: &WrittenField) -> bool {
 
 fn removed_version(root: &WrittenField, selector: &WrittenField, judge: &mut FieldChecker) {
     let at = root.at.then("apiVersion");
-    let selector = LabelSelector::read(selector.node).compile();
-    let means_the_same = selector.is_ok_and(|selector| !selector.is_empty());
+    let means_the_same = Selector::read(selector.node).is_some_and(|selector| !selector.is_empty());
     let fix = means_the_same.then(|| (at.path.clone(), Change::Set("policy/v1".into())));
     judge
         .findings

@@ -87,7 +87,6 @@ pub(super) fn check<'a>(model: &'a Model, census: &'a SelectorIndex<'a>, finding
     }
     pending::check(model, census, findings);
     siblings::look_alikes(census, findings);
-
     for set in &model.pods {
         keys::check_terms(set, &node_keys, findings);
         keys::check_deprecated(set, &node_keys, findings);

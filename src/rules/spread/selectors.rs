@@ -383,7 +383,6 @@ fn help_for_miss(subject: &ConstraintContext, key: &str, findings: &Findings) ->
 
 fn strangers(subject: &ConstraintContext, findings: &mut Findings) {
     let (set, constraint, census) = (subject.set, subject.constraint, subject.census);
-
     let Some((tally, selector)) = subject.tally().zip(constraint.selector.as_ref()) else {
         return;
     };
@@ -415,7 +414,6 @@ fn strangers(subject: &ConstraintContext, findings: &mut Findings) {
         };
         narrow + ", or give the others the same constraint"
     });
-
     let message = format!(
         "`{selector}` also counts {} of {}, so {} can be uneven while the sum is even",
         count(pods, "Pod"),
