@@ -25,7 +25,7 @@ pub fn check<'a>(manifests: &Manifests, builds: impl Iterator<Item = &'a Built>)
             findings
                 .report_text(&STRAY_FILE, file, site.span, message)
                 .label("it needs a `kind` and a `metadata.name`")
-                .help("move the file, or name it in a `.sourceignore` file in its folder or above");
+                .help("move the file, or name it in a `.sourceignore` file in its folder or above, together with `.github/` and `.sops.yaml`, since any pattern there turns Flux's default ones off");
         }
     }
     findings.into_vec()
