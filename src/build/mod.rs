@@ -226,7 +226,7 @@ impl BuildContext {
 
     /// The first document of a file, or null. A build that needs it says why.
     fn document_in(&self, file: &RootedPath) -> Node {
-        self.document(file).unwrap_or_default().1
+        first_document(&self.text_in(file)).unwrap_or_default()
     }
 
     /// For a release that names none. Helm puts its objects there whether or not their templates name it.

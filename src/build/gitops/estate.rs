@@ -46,6 +46,11 @@ impl RepositoryNames {
         self.urls.insert(url::repository_identity(url));
     }
 
+    fn is_named_by(&self, objects: &[GitOpsObject]) -> bool {
+        let mut urls = objects.iter().flat_map(git_urls);
+        urls.any(|url| self.has_url(url))
+    }
+
     fn has_url(&self, url: &str) -> bool {
         self.urls.contains(&url::repository_identity(url))
     }
@@ -202,14 +207,12 @@ impl<'a> Resolver<'a> {
             for remote in root.map(source::remote_urls).unwrap_or_default() {
                 identity.add_url(&remote);
             }
-            let objects = self.written.everywhere().all();
-            // Only a fork, or a checkout with no remote, must be told by what its objects say.
-            if !objects
-                .iter()
-                .flat_map(git_urls)
-                .any(|url| identity.has_url(url))
+            // Only a fork, or a checkout with no remote, must be told by what its objects say. The declarations are
+            // asked first, since the rest of the repository may not have been read.
+            if !identity.is_named_by(&self.written.declarations)
+                && !identity.is_named_by(self.written.everywhere().all())
             {
-                for object in objects {
+                for object in self.written.everywhere().all() {
                     self.infer_identity(object, &mut identity);
                 }
             }
