@@ -132,14 +132,14 @@ impl<'a> Tracer<'a> {
     }
 
     /// The marked builds that tell what became of the doubtful settings.
-    pub fn setting_probes(&self) -> Vec<MarkedBuild> {
+    pub fn marked_builds_for_settings(&self) -> Vec<MarkedBuild> {
         let mut by_build = BTreeMap::<BuildId, BTreeMap<_, _>>::new();
         for setting in self.doubtful_settings() {
             for &(build, layer) in &setting.takers {
                 for source in self.fields_to_mark(&setting, build, layer) {
-                    let is_number = self.field(source.spot).is_number;
+                    let is_number = self.field(source.id).is_number;
                     let marked = by_build.entry(build).or_default();
-                    marked.insert(source.spot, (source, is_number));
+                    marked.insert(source.id, (source, is_number));
                 }
             }
         }
@@ -167,11 +167,11 @@ impl<'a> Tracer<'a> {
         let below = holder.into_iter().flat_map(|holder| outline.below(holder));
         let mut marked = Vec::new();
         for field in holder.into_iter().chain(below) {
-            let spot = FieldId { file, field };
-            let key = self.field(spot).key().filter(|key| keys.contains(key));
+            let id = FieldId { file, field };
+            let key = self.field(id).key().filter(|key| keys.contains(key));
             let value = key.and_then(|key| setting.node[key].scalar());
-            if value.is_some_and(|value| !value.is_empty() && value == self.field(spot).text()) {
-                marked.push(LayerValue { spot, role, layer });
+            if value.is_some_and(|value| !value.is_empty() && value == self.field(id).text()) {
+                marked.push(LayerValue { id, role, layer });
             }
         }
         marked
@@ -193,7 +193,7 @@ impl<'a> Tracer<'a> {
             _ => Arrival::Lost,
         };
         for source in marked {
-            let shown = match self.traces.arrivals.get(&(build, source.spot)) {
+            let shown = match self.traces.arrivals.get(&(build, source.id)) {
                 Some(Some(true)) => return Arrival::Arrived,
                 Some(Some(false)) => Arrival::Lost,
                 Some(None) | None => Arrival::Unknown,
@@ -263,7 +263,7 @@ impl<'a> Tracer<'a> {
 
     /// The keys and the value that this field gives the chart, in values or as a parameter.
     fn given_value(&self, build: BuildId, source: LayerValue) -> Option<(Vec<&str>, &str)> {
-        let field = self.field(source.spot);
+        let field = self.field(source.id);
         let text = field.value.as_deref()?;
         match source.role {
             LayerRole::Values => {
@@ -272,7 +272,7 @@ impl<'a> Tracer<'a> {
             }
             LayerRole::Parameters if field.key() == Some("name") => {
                 let keys = text.split('[').next()?.split('.').collect();
-                let outline = self.outline(source.spot.file);
+                let outline = self.outline(source.id.file);
                 Some((keys, outline.text_at(field.parent?, &["value"])))
             }
             _ => None,
@@ -283,7 +283,7 @@ impl<'a> Tracer<'a> {
     /// whole.
     fn values_path(&self, build: BuildId, source: LayerValue) -> Vec<&str> {
         let top = self[build].build.layers[source.layer].site.span;
-        let fields = Vec::from_iter(self.lineage(source.spot)).into_iter().rev();
+        let fields = Vec::from_iter(self.lineage(source.id)).into_iter().rev();
         let below_top = fields
             .skip_while(|field| top != Span::default() && field.span != top)
             .skip(1);

@@ -14,7 +14,7 @@ use crate::yaml::{Span, Text};
 /// A value in one of a build's layers.
 #[derive(Clone, Copy)]
 pub struct LayerValue {
-    pub spot: FieldId,
+    pub id: FieldId,
     pub role: LayerRole,
     /// The layer's position. A later one wins.
     pub layer: usize,
@@ -95,8 +95,8 @@ impl LayerValues {
                     let is_inside = span == Span::default()
                         || (span.start <= found.span.start && found.span.end <= span.end);
                     if is_inside && !is_in_secret_generator(outline, field) {
-                        let spot = FieldId { file, field };
-                        sources.add(found, LayerValue { spot, role, layer });
+                        let id = FieldId { file, field };
+                        sources.add(found, LayerValue { id, role, layer });
                     }
                 }
             }
@@ -179,7 +179,7 @@ impl Tracer<'_> {
             });
         }
         for &source in &sources.settings {
-            let text = self.field(source.spot).text();
+            let text = self.field(source.id).text();
             if (3..value.len()).contains(&text.len()) && value.contains(text) {
                 found.push(WriterCandidate {
                     source,
@@ -191,7 +191,7 @@ impl Tracer<'_> {
             Reverse((fit, question.likeness(source), source.layer))
         });
         let mut seen = FxHashSet::default();
-        found.retain(|candidate| seen.insert(candidate.source.spot));
+        found.retain(|candidate| seen.insert(candidate.source.id));
         found
     }
 
@@ -233,31 +233,31 @@ impl<'a> BuiltValue<'a> {
 
     /// Supposing that the source's value is the built one. `None` if it cannot have written it even so.
     fn fit(&self, source: LayerValue) -> Option<Fit> {
-        let shared = self.tracer.shared_steps(self.built, source.spot);
+        let shared = self.tracer.shared_steps(self.built, source.id);
         let by_key = if shared > 0 { Fit::Field } else { Fit::Value };
         match source.role {
-            LayerRole::Resources if shared == self.depth && self.may_be_object(source.spot) => {
+            LayerRole::Resources if shared == self.depth && self.may_be_object(source.id) => {
                 Some(Fit::Field)
             }
             LayerRole::Patch if shared == self.depth => Some(Fit::Field),
             // A replacement copies from any object, though most often from a ConfigMap.
             LayerRole::Resources => {
-                (self.of_object(source.spot, &["kind"]) == "ConfigMap").then_some(Fit::Value)
+                (self.of_object(source.id, &["kind"]) == "ConfigMap").then_some(Fit::Value)
             }
             // A template is read by lines, which do not show where a JSON patch's pointer leads.
             LayerRole::Patch => {
-                (self.tracer.field(source.spot).form == Form::Bytes).then_some(by_key)
+                (self.tracer.field(source.id).form == Form::Bytes).then_some(by_key)
             }
             LayerRole::Template => {
-                (shared > 0 && self.may_be_template(source.spot)).then_some(Fit::Field)
+                (shared > 0 && self.may_be_template(source.id)).then_some(Fit::Field)
             }
-            LayerRole::Edits => self.fit_of_edit(source.spot, shared),
+            LayerRole::Edits => self.fit_of_edit(source.id, shared),
             _ => Some(by_key),
         }
     }
 
-    fn fit_of_edit(&self, spot: FieldId, shared: usize) -> Option<Fit> {
-        let keys = Vec::from_iter(self.tracer.lineage(spot).filter_map(OutlineField::key));
+    fn fit_of_edit(&self, id: FieldId, shared: usize) -> Option<Fit> {
+        let keys = Vec::from_iter(self.tracer.lineage(id).filter_map(OutlineField::key));
         let both_keys = (keys.first().copied(), self.tracer.field(self.built).key());
         let is_count = both_keys == (Some("count"), Some("replicas"));
         let is_own_layer = keys
@@ -273,24 +273,23 @@ impl<'a> BuiltValue<'a> {
     }
 
     /// What these keys lead to in a field's object: the document's root, or the item of a `List`.
-    fn of_object(&self, spot: FieldId, keys: &[&str]) -> &str {
-        let outline = self.tracer.outline(spot.file);
-        let object = match Vec::from_iter(outline.lineage(spot.field))[..] {
+    fn of_object(&self, id: FieldId, keys: &[&str]) -> &str {
+        let outline = self.tracer.outline(id.file);
+        let object = match Vec::from_iter(outline.lineage(id.field))[..] {
             [.., item, list, _] if outline.fields[list].key() == Some("items") => item,
-            _ => outline.root_of(spot.field),
+            _ => outline.root_of(id.field),
         };
         outline.text_at(object, keys)
     }
 
     /// A build may add to a name at either end.
-    fn may_be_object(&self, spot: FieldId) -> bool {
-        let name = self.of_object(spot, &["metadata", "name"]);
-        self.of_object(spot, &["kind"]) == self.kind
-            && (self.name.contains(name) || is_pattern(name))
+    fn may_be_object(&self, id: FieldId) -> bool {
+        let name = self.of_object(id, &["metadata", "name"]);
+        self.of_object(id, &["kind"]) == self.kind && (self.name.contains(name) || is_pattern(name))
     }
 
-    fn may_be_template(&self, spot: FieldId) -> bool {
-        let path = &self.tracer.files[spot.file].path;
+    fn may_be_template(&self, id: FieldId) -> bool {
+        let path = &self.tracer.files[id.file].path;
         let name = path.file_name().unwrap_or_default();
         let is_partial = name.as_encoded_bytes().starts_with(b"_");
         is_partial || self.template.is_none_or(|own| path.ends_with(own))
@@ -301,12 +300,12 @@ impl<'a> BuiltValue<'a> {
         let is_other_object = matches!(source.role, LayerRole::Resources | LayerRole::Patch)
             && !self
                 .name
-                .contains(self.of_object(source.spot, &["metadata", "name"]));
-        let shared = self.tracer.shared_steps(self.built, source.spot);
-        let [ours, theirs] = [self.built, source.spot].map(|at| self.tracer.outline(at.file));
+                .contains(self.of_object(source.id, &["metadata", "name"]));
+        let shared = self.tracer.shared_steps(self.built, source.id);
+        let [ours, theirs] = [self.built, source.id].map(|at| self.tracer.outline(at.file));
         let pairs = ours
             .lineage(self.built.field)
-            .zip(theirs.lineage(source.spot.field));
+            .zip(theirs.lineage(source.id.field));
         let mut agreeing = 0;
         for (built, written) in pairs.skip(1).take(shared) {
             let key = ours.text_at(built, &["topologyKey"]);

@@ -37,8 +37,8 @@ pub(super) enum MarkerQuery {
 }
 
 impl Tracer<'_> {
-    /// The probes that would make these places sure. Their answers may lead into other builds, and so to more.
-    pub fn probes(&self, anchors: &[Anchor]) -> Vec<MarkedBuild> {
+    /// The marked builds that would make these places sure. Their answers may lead into other builds, and so to more.
+    pub fn marked_builds_for(&self, anchors: &[Anchor]) -> Vec<MarkedBuild> {
         let mut doubts = Vec::new();
         for (file, span) in anchors.iter().map(|anchor| self.judged_text(anchor)) {
             if self.files[file].build.is_some() {
@@ -46,26 +46,26 @@ impl Tracer<'_> {
             }
         }
         let mut by_build = BTreeMap::<_, BTreeSet<_>>::new();
-        for spot in doubts {
-            if let Some(build) = self.files[spot.file].build {
-                by_build.entry(build).or_default().insert(spot);
+        for id in doubts {
+            if let Some(build) = self.files[id.file].build {
+                by_build.entry(build).or_default().insert(id);
             }
         }
-        let probes = by_build.into_iter();
-        probes
-            .map(|(build, questions)| self.probe(build, questions))
+        let rebuilds = by_build.into_iter();
+        rebuilds
+            .map(|(build, questions)| self.mark_candidates(build, questions))
             .collect()
     }
 
-    fn probe(&self, build: BuildId, questions: BTreeSet<FieldId>) -> MarkedBuild {
+    fn mark_candidates(&self, build: BuildId, questions: BTreeSet<FieldId>) -> MarkedBuild {
         let mut marked = BTreeMap::new();
         for question in &questions {
             let wants_number = self.field(*question).is_number;
             let mut candidates = self.candidates(build, *question);
             candidates.retain(|candidate| self.can_mark(candidate.source));
             for &WriterCandidate { source, .. } in candidates.iter().take(MOST_CANDIDATES) {
-                let is_number = wants_number || self.field(source.spot).is_number;
-                marked.insert(source.spot, (source, is_number));
+                let is_number = wants_number || self.field(source.id).is_number;
+                marked.insert(source.id, (source, is_number));
             }
         }
         self.mark(build, marked, MarkerQuery::Writers(questions))
@@ -87,21 +87,21 @@ impl Tracer<'_> {
             };
             markers.push((marker, source));
         }
-        let mut probe = MarkedBuild {
+        let mut rebuild = MarkedBuild {
             build,
             files: HashMap::new(),
             nodes: HashMap::new(),
             query,
             markers,
         };
-        self.write_markers(&mut probe);
-        probe
+        self.write_markers(&mut rebuild);
+        rebuild
     }
 
     /// A marker must not change what the build does: not a switch, nor a name by which a patch finds its object.
     pub(super) fn can_mark(&self, source: LayerValue) -> bool {
-        let field = self.field(source.spot);
-        let (value, parent) = (field.text(), self.lineage(source.spot).nth(1));
+        let field = self.field(source.id);
+        let (value, parent) = (field.text(), self.lineage(source.id).nth(1));
         let is_in_metadata = parent.and_then(OutlineField::key) == Some("metadata");
         let names_object = matches!(field.key(), Some("kind" | "apiVersion")) || is_in_metadata;
         // A marker in a template's `{{ .Values.x }}` would hide the one in the values.
@@ -114,19 +114,19 @@ impl Tracer<'_> {
             && source.role != LayerRole::Element
     }
 
-    fn write_markers(&self, probe: &mut MarkedBuild) {
+    fn write_markers(&self, rebuild: &mut MarkedBuild) {
         let mut in_files = BTreeMap::<usize, Vec<(Span, String)>>::new();
-        for (source, text) in self.marked_scalars(&probe.markers) {
-            let (spot, span) = (source.spot, self.field(source.spot).span);
-            if self.is_whole_file(probe.build, source) {
-                in_files.entry(spot.file).or_default().push((span, text));
+        for (source, text) in self.marked_scalars(&rebuild.markers) {
+            let (id, span) = (source.id, self.field(source.id).span);
+            if self.is_whole_file(rebuild.build, source) {
+                in_files.entry(id.file).or_default().push((span, text));
             } else {
                 let value = text.parse().map_or(Value::Str(text.into()), Value::Int);
-                let file = &self.files[spot.file];
+                let file = &self.files[id.file];
                 let text = file
                     .build
                     .map_or_else(|| Text::File(file.path.clone()), Text::Output);
-                probe
+                rebuild
                     .nodes
                     .insert(SourceSpan { text, span }, Node { value, span });
             }
@@ -134,7 +134,7 @@ impl Tracer<'_> {
         for (file, edits) in in_files {
             let file = &self.files[file];
             let text = with_scalars(&file.text, edits);
-            probe.files.insert(file.path.clone(), text);
+            rebuild.files.insert(file.path.clone(), text);
         }
     }
 
@@ -143,19 +143,17 @@ impl Tracer<'_> {
         let mut scalars = Vec::new();
         let mut in_strings = BTreeMap::<FieldId, (LayerValue, Vec<(Span, String)>)>::new();
         for (marker, source) in markers {
-            let Form::InString { string, inner } = self.field(source.spot).form else {
+            let Form::InString { string, inner } = self.field(source.id).form else {
                 scalars.push((*source, marker.clone()));
                 continue;
             };
             let mut holder = *source;
-            holder.spot.field = string;
-            let (_, edits) = in_strings
-                .entry(holder.spot)
-                .or_insert((holder, Vec::new()));
+            holder.id.field = string;
+            let (_, edits) = in_strings.entry(holder.id).or_insert((holder, Vec::new()));
             edits.push((inner, marker.clone()));
         }
         for (string, edits) in in_strings.into_values() {
-            let text = self.field(string.spot).text();
+            let text = self.field(string.id).text();
             scalars.push((string, with_scalars(text, edits)));
         }
         scalars
@@ -163,7 +161,7 @@ impl Tracer<'_> {
 
     /// Whether the program is given the layer's file as it is, and not nodes that strew took from it.
     fn is_whole_file(&self, build: BuildId, source: LayerValue) -> bool {
-        let file = &self.files[source.spot.file];
+        let file = &self.files[source.id.file];
         self[build].build.layers[source.layer].site.span == Span::default()
             && file.build.is_none()
             && !is_kustomization(&file.path)
@@ -172,22 +170,22 @@ impl Tracer<'_> {
 
 impl Traces {
     /// Takes in what the marked build printed, or that it failed.
-    pub fn learn(&mut self, manifests: &Manifests, probe: &MarkedBuild, stream: Option<&str>) {
-        match &probe.query {
+    pub fn learn(&mut self, manifests: &Manifests, rebuild: &MarkedBuild, stream: Option<&str>) {
+        match &rebuild.query {
             MarkerQuery::Writers(questions) => {
                 let marked = Outline::of_yaml(stream.unwrap_or_default());
                 for question in questions {
                     let tracer = Tracer::new(manifests, self);
-                    let answer = probe.writer(tracer.outline(question.file), *question, &marked);
+                    let answer = rebuild.writer(tracer.outline(question.file), *question, &marked);
                     self.answers.insert(*question, answer);
                 }
             }
             MarkerQuery::Arrivals => {
-                let plain = manifests[probe.build].stream;
+                let plain = manifests[rebuild.build].stream;
                 let plain = plain.map_or("", |file| &manifests.files[file].text);
-                for (marker, source) in &probe.markers {
+                for (marker, source) in &rebuild.markers {
                     let arrives = stream.map(|marked| count(marked, marker) > count(plain, marker));
-                    self.arrivals.insert((probe.build, source.spot), arrives);
+                    self.arrivals.insert((rebuild.build, source.id), arrives);
                 }
             }
         }

@@ -1,6 +1,6 @@
 //! Finds the line that wrote a built value, and whether a written value is in a build's output.
 //!
-//! The layers are searched for fields that have the value, in a like place. Where that leaves a doubt, a probe settles it:
+//! The layers are searched for fields that have the value, in a like place. Where that leaves a doubt,
 //! the build is made again with a marker in each of those fields, and the marker that comes out names the writer.
 
 mod arrival;
@@ -56,7 +56,7 @@ struct FieldId {
     field: usize,
 }
 
-/// What a probe showed of one built value.
+/// What a marked build showed of one built value.
 #[derive(Clone, Copy)]
 enum MarkerAnswer {
     Writer(LayerValue),
@@ -125,25 +125,25 @@ impl<'a> Tracer<'a> {
     }
 
     /// The field, and those above it up to its document's root.
-    fn lineage(&self, spot: FieldId) -> impl Iterator<Item = &OutlineField> {
-        let outline = self.outline(spot.file);
-        outline.lineage(spot.field).map(|at| &outline.fields[at])
+    fn lineage(&self, id: FieldId) -> impl Iterator<Item = &OutlineField> {
+        let outline = self.outline(id.file);
+        outline.lineage(id.field).map(|at| &outline.fields[at])
     }
 
-    fn field(&self, spot: FieldId) -> &OutlineField {
-        &self.outline(spot.file).fields[spot.field]
+    fn field(&self, id: FieldId) -> &OutlineField {
+        &self.outline(id.file).fields[id.field]
     }
 
-    /// Follows bytes of a stream through as many builds as it takes. The values that a probe could settle go to `doubts`.
+    /// Follows bytes of a stream through as many builds as it takes. What a marked build could settle goes to `doubts`.
     fn follow(&self, file: usize, span: Span, doubts: &mut Vec<FieldId>) -> Option<TraceEnd> {
         let field = self.outline(file).holding(span)?;
-        let mut spot = FieldId { file, field };
-        let built = self.field(spot);
+        let mut id = FieldId { file, field };
+        let built = self.field(id);
         let on_key = built.key_span == span;
         let mut is_sure = true;
-        while let Some(build) = self.files[spot.file].build {
+        while let Some(build) = self.files[id.file].build {
             let mut search = WriterSearch::new(*self, build, on_key, doubts);
-            let Some(writer) = search.writer_of(spot) else {
+            let Some(writer) = search.writer_of(id) else {
                 let place = self.near_declaration(build);
                 return Some(TraceEnd {
                     place,
@@ -151,14 +151,14 @@ impl<'a> Tracer<'a> {
                 });
             };
             is_sure &= writer.is_sure;
-            spot = writer.source.spot;
+            id = writer.source.id;
         }
-        let written = self.field(spot);
+        let written = self.field(id);
         let document = match written.form {
             Form::Node(document) if is_sure && written.value == built.value => Some(document),
             _ => None,
         };
-        let place = self.underline(spot, on_key, is_sure);
+        let place = self.underline(id, on_key, is_sure);
         Some(TraceEnd { place, document })
     }
 
@@ -178,14 +178,14 @@ impl<'a> Tracer<'a> {
                 .writer_of(FieldId { file, field })
         });
         match writer {
-            Some(Writer { source, is_sure }) => self.underline(source.spot, false, is_sure),
+            Some(Writer { source, is_sure }) => self.underline(source.id, false, is_sure),
             None => self.locate(anchor),
         }
     }
 
     /// As a written object's field is underlined.
-    fn underline(&self, spot: FieldId, on_key: bool, is_sure: bool) -> ResolvedSpan {
-        let field = self.field(spot);
+    fn underline(&self, id: FieldId, on_key: bool, is_sure: bool) -> ResolvedSpan {
+        let field = self.field(id);
         let has_key = field.key_span != Span::default();
         let span = if has_key && (on_key || field.span.range().is_empty()) {
             field.key_span
@@ -195,7 +195,7 @@ impl<'a> Tracer<'a> {
             field.span
         };
         ResolvedSpan {
-            file: spot.file,
+            file: id.file,
             span,
             precision: Precision::of_trace(is_sure),
         }

@@ -31,9 +31,9 @@ impl Tracer<'_> {
             way.pop();
         }
         let field = *reached.first()?;
-        let (spot, role) = (FieldId { file, field }, LayerRole::Template);
+        let (id, role) = (FieldId { file, field }, LayerRole::Template);
         let is_sure = way.is_empty() && reached.len() == 1;
-        Some(Writer::new(LayerValue { spot, role, layer }, is_sure))
+        Some(Writer::new(LayerValue { id, role, layer }, is_sure))
     }
 
     /// The layer and the file of the template that Helm names above the object.

@@ -94,15 +94,14 @@ impl<'a> WriterSearch<'a> {
             nearest.get_or_insert(writer);
             if let Some(above) = self.counterpart(witness, writer.source, steps) {
                 let (count, holder) = votes
-                    .entry(above.spot)
+                    .entry(above.id)
                     .or_insert((0, Writer::new(above, false)));
                 *count += 1;
                 holder.is_sure |= writer.is_sure;
             }
         }
         let votes = votes.into_values();
-        match votes.max_by_key(|(count, writer)| (*count, writer.source.layer, writer.source.spot))
-        {
+        match votes.max_by_key(|(count, writer)| (*count, writer.source.layer, writer.source.id)) {
             Some((_, writer)) => Some(writer),
             None => self.writer_of_parts(built, nearest),
         }
@@ -147,10 +146,10 @@ impl<'a> WriterSearch<'a> {
             .into_iter()
             .chain(patterns.iter().map(|pattern| pattern.source));
         let mut source = sources.find(|source| self.has_same_way(witness, *source, steps))?;
-        let outline = tracer.outline(source.spot.file);
-        source.spot.field = outline.lineage(source.spot.field).nth(steps)?;
+        let outline = tracer.outline(source.id.file);
+        source.id.field = outline.lineage(source.id.field).nth(steps)?;
         // A whole file of values or of helpers is the place of no field.
-        let is_whole_document = tracer.field(source.spot).parent.is_none();
+        let is_whole_document = tracer.field(source.id).parent.is_none();
         let is_whole_object = tracer.lineage(witness).count() == steps + 1;
         (is_whole_object || !is_whole_document).then_some(source)
     }
@@ -162,20 +161,20 @@ impl<'a> WriterSearch<'a> {
         let holder = self.tracer.lineage(witness).nth(steps);
         let is_of_item = steps == 1 && holder.is_some_and(|holder| holder.key().is_none());
         let needed = if is_values && is_of_item { 2 } else { steps };
-        self.tracer.shared_steps(witness, source.spot) >= needed
+        self.tracer.shared_steps(witness, source.id) >= needed
     }
 
     /// The variable or the generator's element that fills a placeholder in `writer`.
     fn behind_placeholder(&self, built: FieldId, writer: LayerValue) -> Option<LayerValue> {
         let tracer = self.tracer;
-        let (pattern, value) = (tracer.field(writer.spot).text(), tracer.field(built).text());
+        let (pattern, value) = (tracer.field(writer.id).text(), tracer.field(built).text());
         if !is_pattern(pattern) {
             return None;
         }
         let names = Vec::from_iter(pattern.split(|c: char| !c.is_alphanumeric() && c != '_'));
         let settings = tracer.sources(self.build).settings.iter();
         settings.copied().rfind(|source| {
-            let field = tracer.field(source.spot);
+            let field = tracer.field(source.id);
             let name = field.key().and_then(|key| key.rsplit('.').next());
             matches!(source.role, LayerRole::Variables | LayerRole::Element)
                 && name.is_some_and(|name| names.contains(&name))

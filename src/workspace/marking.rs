@@ -9,7 +9,7 @@ use crate::lint::{self, LintResult, Purpose, RawFindings, Suppression};
 use crate::manifests::Anchor;
 use crate::trace::MarkedBuild;
 
-/// A value passes through at most this many builds that need a probe, as from an overlay into a HelmRelease's chart.
+/// A value passes through at most this many builds that need markers, as from an overlay into a HelmRelease's chart.
 const MOST_ROUNDS: usize = 4;
 
 impl Workspace {
@@ -34,7 +34,7 @@ impl Workspace {
     }
 
     fn examine(&mut self, purpose: Purpose, notes: bool) -> RawFindings {
-        self.build_marked(self.project.tracer().setting_probes());
+        self.build_marked(self.project.tracer().marked_builds_for_settings());
         let mut examination = lint::examine(&self.project, purpose);
         if !notes {
             examination.drop_notes(&self.project);
@@ -48,41 +48,41 @@ impl Workspace {
     /// Returns whether any of the places needed a marked build.
     fn trace(&mut self, anchors: &[Anchor]) -> bool {
         for round in 0..MOST_ROUNDS {
-            let probes = self.project.tracer().probes(anchors);
-            if probes.is_empty() {
+            let rebuilds = self.project.tracer().marked_builds_for(anchors);
+            if rebuilds.is_empty() {
                 return round > 0;
             }
-            self.build_marked(probes);
+            self.build_marked(rebuilds);
         }
         true
     }
 
-    fn build_marked(&mut self, mut probes: Vec<MarkedBuild>) {
+    fn build_marked(&mut self, mut rebuilds: Vec<MarkedBuild>) {
         let Some(builder) = &self.builder else {
             return;
         };
         let builds = &self.project.manifests.builds;
-        let outputs: Vec<_> = probes
+        let outputs: Vec<_> = rebuilds
             .par_iter_mut()
             .with_max_len(1)
-            .map(|probe| {
-                let name = &builds[probe.build.0].build.name;
+            .map(|rebuild| {
+                let name = &builds[rebuild.build.0].build.name;
                 tracing::debug!("building {name} again with markers, to trace its values");
                 let overrides = BuildOverrides {
-                    files: std::mem::take(&mut probe.files),
-                    nodes: std::mem::take(&mut probe.nodes),
+                    files: std::mem::take(&mut rebuild.files),
+                    nodes: std::mem::take(&mut rebuild.nodes),
                 };
-                builder.rebuild(probe.build, &overrides).output
+                builder.rebuild(rebuild.build, &overrides).output
             })
             .collect();
-        for (probe, output) in probes.iter().zip(&outputs) {
+        for (rebuild, output) in rebuilds.iter().zip(&outputs) {
             let stream = match output {
                 Output::Stream(text) => Some(text.as_str()),
                 _ => None,
             };
             self.project
                 .traces
-                .learn(&self.project.manifests, probe, stream);
+                .learn(&self.project.manifests, rebuild, stream);
         }
     }
 }

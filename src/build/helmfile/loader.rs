@@ -8,8 +8,9 @@ use super::fields::{StateFields, boolean};
 use super::reader::StateReader;
 use super::state::{HelmfileState, Nesting, StateReading, note_unknown_fields};
 use crate::build::BuildContext;
-use crate::build::files::{Found, RootedPath};
-use crate::deployed::SourceSpan;
+use crate::build::files::RootedPath;
+use crate::build::spec::SourcedNode;
+use crate::deployed::{BuildGap, SourceSpan};
 use crate::paths::has_extension;
 
 const NESTING_FIELDS: &str = "path selectors selectorsInherited values";
@@ -103,15 +104,7 @@ fn children_of(
             passes_values: fields.last("values").is_some(),
             parents: parent.parents.clone(),
         };
-        let path = entry.node.str().unwrap_or(entry.node["path"].text());
-        let may_be_missing = tolerates_missing_files(&[&state.fields]);
-        let named = match local_states(context, &state.folder, path) {
-            files if files.is_empty() || path.is_empty() => {
-                reader.files_named(&state.folder, path, &entry.site, may_be_missing)
-            }
-            files => Ok(files),
-        };
-        match named {
+        match states_named(&mut reader, state, &entry) {
             Ok(files) => children.extend(files.into_iter().map(|file| (file, nesting.clone()))),
             Err(gap) => reader.add_gap(gap),
         }
@@ -121,19 +114,29 @@ fn children_of(
     children
 }
 
-/// The local files that an entry of `helmfiles` names. A folder among them is read as `helmfile.d` is.
-fn local_states(context: &BuildContext, from: &RootedPath, path: &str) -> Vec<RootedPath> {
+/// The files that an entry of `helmfiles` names. A folder among them is read as `helmfile.d` is.
+fn states_named(
+    reader: &mut StateReader,
+    parent: &HelmfileState,
+    entry: &SourcedNode,
+) -> Result<Vec<RootedPath>, BuildGap> {
+    let context = reader.context;
+    let path = entry.node.str().unwrap_or(entry.node["path"].text());
     let mut files = Vec::new();
-    for place in context.expand(from, path) {
-        match context.files.resolve(&place) {
-            Ok(Found::Folder(folder)) => {
+    for place in context.expand(&parent.folder, path) {
+        match context.files.folder(&place) {
+            Ok(folder) => {
                 let children = context.files.children(&folder).into_iter();
                 files.extend(children.filter(|file| is_named_as_state(&file.path)));
             }
-            _ => files.push(place),
+            Err(_) => files.push(place),
         }
     }
-    files
+    if files.is_empty() || path.is_empty() {
+        let may_be_missing = tolerates_missing_files(&[&parent.fields]);
+        return reader.files_named(&parent.folder, path, &entry.site, may_be_missing);
+    }
+    Ok(files)
 }
 
 fn is_named_as_state(path: &Path) -> bool {

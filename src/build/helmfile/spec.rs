@@ -1,6 +1,6 @@
 //! From the states of one environment to what is built, and for which target.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use super::chart::{self, ChartName};
@@ -91,7 +91,7 @@ fn of_releases(
 ) -> Vec<PlacedSpec> {
     let mut placed = Vec::new();
     let (mut names, mut needs) = (BTreeSet::new(), Vec::new());
-    let mut deployed = BTreeSet::new();
+    let mut deployed = HashSet::new();
     for entry in state.fields.items("releases") {
         let mut reader = StateReader::new(context);
         let release = match HelmfileRelease::read(&mut reader, state, &entry, data) {
@@ -109,14 +109,11 @@ fn of_releases(
             Err(gap) => reader.add_gap(gap),
         }
         let about = &release.about;
-        if !deployed.insert([&about.kube_context, &about.namespace, &about.name].map(String::clone))
-            && reader.gaps.is_empty()
-            && unknown::name_in(&about.name).is_none()
-        {
-            gaps.push(refused(
-                &release.site,
-                format!("the state has two releases `{}`", about.name),
-            ));
+        let is_certain = reader.gaps.is_empty() && unknown::name_in(&about.name).is_none();
+        let identity = [&about.kube_context, &about.namespace, &about.name].map(String::clone);
+        if is_certain && !deployed.insert(identity) {
+            let cause = format!("the state has two releases `{}`", about.name);
+            gaps.push(refused(&release.site, cause));
         }
         for need in release.fields.items("needs") {
             match release.render(&mut reader, &need) {
