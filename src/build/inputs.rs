@@ -329,7 +329,7 @@ impl<'a> BuildInputs<'a> {
             else {
                 return None;
             };
-            let text = self.context.text_in(&self.context.top.join(path));
+            let text = self.context.text_at(path);
             let problem = Documents::new(&text).find_map(|document| document.root.err())?;
             let is_given_whole = site.span == Span::default();
             is_given_whole.then(|| SourceSpan {

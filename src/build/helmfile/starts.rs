@@ -84,7 +84,7 @@ fn has_state(context: &BuildContext, file: &RootedPath) -> bool {
 
 /// Whether a file can be a state, a base or values. A manifest is none, and so is checked without a search for states.
 pub fn may_be_of_state(context: &BuildContext, path: &Path) -> bool {
-    let text = context.text_in(&context.top.join(path));
+    let text = context.text_at(path);
     let mut keys = ["apiVersion:", "kind:"].into_iter();
     let is_manifest = keys.all(|key| text.lines().any(|line| line.starts_with(key)));
     !text.is_empty() && !is_manifest && !text.contains("\"apiVersion\"")
@@ -92,7 +92,7 @@ pub fn may_be_of_state(context: &BuildContext, path: &Path) -> bool {
 
 /// Whether a file is no YAML, and no template either.
 pub fn is_broken(context: &BuildContext, path: &Path) -> bool {
-    let text = context.text_in(&context.top.join(path));
+    let text = context.text_at(path);
     !text.contains("{{") && Documents::new(&text).any(|document| document.root.is_err())
 }
 
