@@ -48,6 +48,7 @@ const ROUTING_ANNOTATIONS: [&str; 2] = [
 struct ServiceEndpoints {
     pods: usize,
     may_grow: bool,
+    has_daemons: bool,
 }
 
 pub(super) fn check<'a>(model: &'a Model, census: &SelectorIndex<'a>, findings: &mut Findings) {
@@ -71,6 +72,7 @@ pub(super) fn check<'a>(model: &'a Model, census: &SelectorIndex<'a>, findings: 
         let endpoints = ServiceEndpoints {
             pods: sets.iter().map(|set| set.replicas).sum(),
             may_grow: sets.iter().copied().any(PodSet::may_grow),
+            has_daemons,
         };
         match routing {
             Some(key) if !is_local => fewer_than_zones(service, key, &endpoints, model, findings),
@@ -104,10 +106,14 @@ fn fewer_than_nodes(
         count(endpoints.pods, "Pod")
     );
     let is_sure = nodes > 0 && !endpoints.may_grow;
+    let remedy = match endpoints.has_daemons {
+        true => "let the DaemonSet run on every node",
+        false => "run a DaemonSet",
+    };
     findings
         .report(&TOO_FEW, service.id.at(path!["spec", "internalTrafficPolicy"]), message)
         .note_if(!is_sure)
-        .help("run a DaemonSet, or use `trafficDistribution: PreferSameNode`, which falls back on other nodes");
+        .help(format!("{remedy}, or use `trafficDistribution: PreferSameNode`, which falls back on other nodes"));
 }
 
 fn fewer_than_zones(

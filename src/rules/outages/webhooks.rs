@@ -3,7 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::endpoints;
-use crate::kube::{Controller, FolderScope, Labels, Location, PodSet, Selector, Unknown, label};
+use crate::kube::{
+    Controller, FolderScope, LabelSelector, Labels, Location, PodSet, Selector, Unknown, label,
+};
 use crate::model::{Model, ScopedIndex};
 use crate::rules::Findings;
 use crate::spread::SelectorIndex;
@@ -92,8 +94,8 @@ impl Webhook<'_> {
 
     /// An absent selector selects everything, and one with an unknown value may.
     fn selects(&self, field: &str, labels: &Labels) -> bool {
-        let selector = Selector::read(&self.node[field]);
-        selector.is_some_and(|selector| selector.matches(labels)) || self.is_unknown(field)
+        let selector = LabelSelector::read(&self.node[field]).compile();
+        selector.is_ok_and(|selector| selector.matches(labels)) || self.is_unknown(field)
     }
 
     fn gates(&self, namespace: &Labels, pod: &Labels) -> bool {
