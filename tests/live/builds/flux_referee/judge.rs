@@ -225,10 +225,9 @@ impl Cluster<'_> {
         command.args(["--dry-run", "--strict-substitute", "--kustomization-file"]);
         command.arg(file).arg("--path");
         command.arg(format!("./{}", spec["path"].as_str().unwrap_or_default()));
-        // Any pattern here turns the default ones on, which a source has only if it has no others.
-        let has_patterns = artifact.join(".sourceignore").exists();
-        if !has_patterns {
-            command.arg("--ignore-paths=.git/");
+        // The command always has the default patterns, but a source has them only if it has no others.
+        if artifact.join(".sourceignore").exists() {
+            command.arg("--ignore-paths=!.github/");
         }
         run(command.current_dir(artifact), "")
     }
