@@ -361,3 +361,23 @@ fn the_node_selector_of_a_namespace_is_placement() {
     sandbox.write("shop.yaml", [namespace, selector].concat());
     sandbox.strew(WEAKER).prints("node-selector` is added");
 }
+
+#[test]
+fn a_budget_that_may_guard_an_unfetched_release_can_only_get_stricter_or_go_with_it() {
+    let sandbox = Sandbox::repository(&[
+        ("cache.yaml", &remote_release("1.0.0")),
+        ("budget.yaml", BUDGET),
+    ]);
+    sandbox.edit("budget.yaml", "maxUnavailable: 1", "maxUnavailable: 2");
+    sandbox
+        .strew(WEAKER)
+        .expect(1)
+        .prints("it may guard the Pods");
+    sandbox.commit();
+    sandbox.write("budget.yaml", BUDGET);
+    sandbox.strew(WEAKER).expect(0);
+    sandbox.git(&["rm", "--force", "--quiet", "budget.yaml"]);
+    sandbox.strew(WEAKER).expect(1);
+    sandbox.git(&["rm", "--quiet", "cache.yaml"]);
+    sandbox.strew(WEAKER).expect(0);
+}

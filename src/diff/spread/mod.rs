@@ -4,6 +4,7 @@ mod at_once;
 mod cause;
 mod guarantee;
 mod progress;
+mod unseen_pods;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -69,6 +70,7 @@ pub(super) fn compare(scope: &TargetPair, broken: &Broken, rest: &mut Rest, impa
     let comparison = Comparison::new(scope, broken);
     let groups = comparison.censuses.each().map(SelectorIndex::groups);
     let evictions = Sides::from_fn(|side| scope.models[side].evictions(&comparison.censuses[side]));
+    comparison.budgets_of_unseen_pods(&evictions, impact);
     let group_of = Sides::from_fn(|side| {
         let mut by_key = BTreeMap::new();
         for members in &groups[side] {

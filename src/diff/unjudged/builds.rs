@@ -10,6 +10,7 @@ use crate::deployed::{Build, LayerRole, SourceSpan, Text};
 use crate::diff::gate::Gates;
 use crate::diff::{EffectGate, Side, Sides};
 use crate::gap::Reason;
+use crate::kube::placement;
 use crate::manifests::{Built, File, Manifests};
 use crate::paths::{has_extension, is_kustomization};
 use crate::yaml::{Documents, Span};
@@ -219,11 +220,13 @@ impl<'a> UnseenBuild<'a> {
         let mut layers = Vec::from_iter(&self.built.build.layers);
         layers.retain(|layer| is_in(&layer.site, file));
         let is_partial = self.built.has_output() && twin.has_output();
-        if is_partial
-            && layers
-                .iter()
-                .all(|layer| is_text(layer.role) || layer.role == LayerRole::Resources)
-        {
+        let is_seen = layers.iter().all(|layer| match layer.role {
+            LayerRole::Resources | LayerRole::Template => true,
+            // A generated ConfigMap may hold values for a release in the part that is left out.
+            LayerRole::Data => !self.names_placement(file),
+            _ => false,
+        });
+        if is_partial && is_seen {
             return false;
         }
         let own_sites = Vec::from_iter(sites(&self.built.build).filter(|site| is_in(site, file)));
@@ -241,6 +244,11 @@ impl<'a> UnseenBuild<'a> {
             Some(documents)
         });
         layers.iter().any(|layer| is_text(layer.role)) || ours.is_none() || ours != theirs
+    }
+
+    fn names_placement(&self, file: &File) -> bool {
+        let mut versions = self.files.twin(self.side, file).into_iter().chain([file]);
+        versions.any(|version| placement::is_named_in(&version.text))
     }
 
     fn sites_differ(&self, twin: &Built, is_wanted: impl Fn(&SourceSpan) -> bool) -> bool {
