@@ -164,21 +164,35 @@ impl<'a> WriterSearch<'a> {
         self.tracer.shared_steps(witness, source.id) >= needed
     }
 
-    /// The variable or the generator's element that fills a placeholder in `writer`.
+    /// The variable or the generator's element that fills a placeholder in `writer`. A template of values may pass it on
+    /// under another name.
     fn behind_placeholder(&self, built: FieldId, writer: LayerValue) -> Option<LayerValue> {
-        let tracer = self.tracer;
-        let (pattern, value) = (tracer.field(writer.id).text(), tracer.field(built).text());
-        if !is_pattern(pattern) {
-            return None;
-        }
-        let names = Vec::from_iter(pattern.split(|c: char| !c.is_alphanumeric() && c != '_'));
-        let settings = tracer.sources(self.build).settings.iter();
-        settings.copied().rfind(|source| {
-            let field = tracer.field(source.id);
-            let name = field.key().and_then(|key| key.rsplit('.').next());
-            matches!(source.role, LayerRole::Variables | LayerRole::Element)
-                && name.is_some_and(|name| names.contains(&name))
-                && value.contains(field.text())
+        let value = self.tracer.field(built).text();
+        self.filling(writer, value).or_else(|| {
+            let mut settings = self.named_by(writer).into_iter().rev();
+            settings.find_map(|setting| self.filling(setting, value))
         })
+    }
+
+    fn filling(&self, pattern: LayerValue, value: &str) -> Option<LayerValue> {
+        self.named_by(pattern).into_iter().rfind(|source| {
+            matches!(source.role, LayerRole::Variables | LayerRole::Element)
+                && value.contains(self.tracer.field(source.id).text())
+        })
+    }
+
+    /// The settings whose keys the placeholders in a field name.
+    fn named_by(&self, pattern: LayerValue) -> Vec<LayerValue> {
+        let text = self.tracer.field(pattern.id).text();
+        if !is_pattern(text) {
+            return Vec::new();
+        }
+        let names = Vec::from_iter(text.split(|c: char| !c.is_alphanumeric() && c != '_'));
+        let settings = self.tracer.sources(self.build).settings.iter().copied();
+        Vec::from_iter(settings.filter(|source| {
+            let key = self.tracer.field(source.id).key();
+            let name = key.and_then(|key| key.rsplit('.').next());
+            name.is_some_and(|name| names.contains(&name))
+        }))
     }
 }
