@@ -1,6 +1,7 @@
 //! Holds each Flux Kustomization of a sandbox to the real `flux`, whenever a test runs strew on changed files.
 //!
 //! `flux` builds no HelmRelease, so of those it judges the object that the Kustomization yields, and Helm the rest.
+//! The tests of fetching and of untrusted input go without it, since `flux` would follow their remote references.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
