@@ -3,6 +3,7 @@
 //! A repository is not trusted. The programs see only a vetted private copy of a build's inputs, and nothing here
 //! writes to the user's tree. A build that cannot be made says why, and never stops the others.
 
+mod archive;
 mod cache;
 mod discover;
 mod function;

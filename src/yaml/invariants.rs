@@ -30,32 +30,31 @@ pub fn assert_writes_back(node: &Node) {
     );
 }
 
+fn assert_is_in(text: &str, lines: &Lines, span: Span) {
+    // The parser is given a final newline if there is none.
+    assert!(
+        text.get(span.range()).is_some() || span.end as usize == text.len() + 1,
+        "{span:?} in {text:?}"
+    );
+    assert!(lines.position(text, span.start as usize) <= lines.position(text, span.end as usize));
+}
+
 /// Reading does not panic, every span can be cut from the text, and every map can be written back.
 pub fn assert_reads_safely(text: &str) {
     let lines = Lines::new(text);
-    let assert_true = |span: Span| {
-        // The parser is given a final newline if there is none.
-        assert!(
-            text.get(span.range()).is_some() || span.end as usize == text.len() + 1,
-            "{span:?} in {text:?}"
-        );
-        assert!(
-            lines.position(text, span.start as usize) <= lines.position(text, span.end as usize)
-        );
-    };
     for document in Documents::new(text) {
-        assert_true(document.span);
+        assert_is_in(text, &lines, document.span);
         document
             .losses
             .iter()
             .chain(document.root.as_ref().err())
-            .for_each(|problem| assert_true(problem.span));
+            .for_each(|problem| assert_is_in(text, &lines, problem.span));
         let Ok(root) = document.root else { continue };
         root.walk(&mut Path::default(), &mut |_, node| {
-            assert_true(node.span);
+            assert_is_in(text, &lines, node.span);
             node.entries()
                 .iter()
-                .for_each(|entry| assert_true(entry.key_span));
+                .for_each(|entry| assert_is_in(text, &lines, entry.key_span));
             true
         });
         if root.is_map() {

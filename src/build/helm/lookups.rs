@@ -2,10 +2,13 @@
 
 use super::calls;
 use super::varying::{has_call, rewrite};
+use crate::build::archive;
 use crate::build::inputs::BuildInputs;
 use crate::build::job::{Job, Stop};
 use crate::gap::Reason;
 use crate::kube::placement::{self, Evidence};
+use crate::source::files::File;
+use crate::source::has_extension;
 use crate::yaml::{Documents, Path};
 
 /// Ends a stream whose placement would be another on a cluster. So the cache keeps that fact with it.
@@ -35,6 +38,7 @@ pub(super) fn decide_placement(
     stream: &str,
     render: impl Fn(&Job) -> Result<String, Stop>,
 ) -> bool {
+    let job = &with_dependencies_unpacked(job);
     if !has_call(job, |name| name == "lookup") {
         return false;
     }
@@ -51,6 +55,22 @@ pub(super) fn decide_placement(
     }
 }
 
+/// Helm reads a dependency's folder as it does its archive, and only in a folder can a template be changed.
+fn with_dependencies_unpacked(job: &Job) -> Job {
+    let mut job = job.clone();
+    let archives = job.files.extract_if(.., |path, _| {
+        has_extension(path, &["tgz"]) && path.parent().is_some_and(|up| up.ends_with("charts"))
+    });
+    for (path, packed) in Vec::from_iter(archives) {
+        let folder = path.with_extension("");
+        // Helm has read it already.
+        for (name, bytes) in archive::files_in(&packed.bytes, 1).unwrap_or_default() {
+            job.files.insert(folder.join(name), File::new(bytes));
+        }
+    }
+    job
+}
+
 /// Each field with its value, in an order that does not depend on the objects' names, which may be random.
 fn placement_of(stream: &str) -> Vec<String> {
     let mut found = Vec::new();
@@ -59,9 +79,7 @@ fn placement_of(stream: &str) -> Vec<String> {
             let field = placement::field(path.field());
             let is_placement = field.is_some_and(|field| field.evidence >= Evidence::Placement);
             if is_placement {
-                let mut value = node.data();
-                value.sort_all_objects();
-                found.push(format!("{path}: {value}"));
+                found.push(format!("{path}: {}", node.data()));
             }
             !is_placement
         });

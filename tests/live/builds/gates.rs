@@ -1,9 +1,9 @@
 //! The gates, on what only kustomize or Helm shows.
 
 use super::{NEWER, sandbox};
-use crate::support::Sandbox;
 use crate::support::deployed::deployment;
 use crate::support::gitops::{helm_release, source};
+use crate::support::{Sandbox, run};
 
 const SINCE: &[&str] = &["check", "--since", "HEAD"];
 const WEAKER: &[&str] = &["diff", "HEAD", "--fail-on", "weaker"];
@@ -69,6 +69,22 @@ fn placement_that_rests_on_lookup_is_a_gap_and_other_uses_of_it_are_none() {
     sandbox.edit("web/templates/all.yaml", "DoNotSchedule", &rule);
     sandbox.strew(SINCE).expect(1).remarks("`lookup`");
     sandbox.strew(WEAKER).expect(1);
+}
+
+#[test]
+fn lookup_is_seen_in_a_packed_dependency_too() {
+    let sandbox = chart();
+    sandbox.chart("packed", "");
+    let rule = r#"{{ if lookup "v1" "Namespace" "" "shop" }}ScheduleAnyway{{ else }}DoNotSchedule{{ end }}"#;
+    sandbox.edit("packed/templates/all.yaml", "DoNotSchedule", rule);
+    let mut package = sandbox.command("helm");
+    package
+        .args(["package", "packed", "-d", "web/charts"])
+        .env("HOME", sandbox.outside("home"));
+    run(&mut package, "").expect(0);
+    std::fs::remove_dir_all(sandbox.path("packed")).unwrap();
+    let checked = sandbox.strew(&["check", "--fail-on-gaps"]);
+    checked.expect(1).prints("`lookup`");
 }
 
 #[test]

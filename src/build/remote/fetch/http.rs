@@ -19,7 +19,7 @@ use crate::build::remote::url;
 const TIME_LIMIT: Duration = Duration::from_secs(300);
 const CONNECT_LIMIT: Duration = Duration::from_secs(20);
 const MAX_REDIRECTS: usize = 10;
-pub const MAX_BYTES: u64 = 256 << 20;
+const MAX_BYTES: u64 = 256 << 20;
 
 pub const NOT_ALLOWED: &str = "is not among the hosts that may be asked";
 

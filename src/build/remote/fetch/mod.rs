@@ -8,7 +8,6 @@
     reason = "the paths are in the cache, or the user's settings"
 )]
 
-mod archive;
 mod chart;
 mod credentials;
 mod git;
@@ -198,7 +197,7 @@ fn lay_out(item: &RemoteItem, bytes: &[u8], copy: &Path) -> Result<(), String> {
         _ => true,
     };
     // A chart's files lie in a folder of its name.
-    archive::unpack(bytes, copy, is_chart.into())
+    crate::build::archive::unpack(bytes, copy, is_chart.into())
         .map_err(|error| format!("its archive cannot be unpacked: {error}"))?;
     if is_chart && !copy.join("Chart.yaml").is_file() {
         return Err("its archive has no Chart.yaml".into());

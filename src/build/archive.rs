@@ -1,17 +1,27 @@
 //! Unpacks a gzipped tar. Only ordinary files come out of it, and none outside the folder.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
 use flate2::read::GzDecoder;
 
-use super::http::MAX_BYTES;
+const MAX_BYTES: u64 = 256 << 20;
 
 /// `skipped` is how many folders to take off the front of each name.
 pub fn unpack(archive: &[u8], folder: &Path, skipped: usize) -> io::Result<()> {
+    for (name, bytes) in files_in(archive, skipped)? {
+        let path = folder.join(name);
+        fs::create_dir_all(path.parent().unwrap_or(folder))?;
+        fs::write(path, bytes)?;
+    }
+    Ok(())
+}
+
+/// The same files, by relative path.
+pub fn files_in(archive: &[u8], skipped: usize) -> io::Result<Vec<(PathBuf, Vec<u8>)>> {
     let mut tar = tar::Archive::new(GzDecoder::new(archive).take(MAX_BYTES));
-    let outcome = unpack_entries(&mut tar, folder, skipped);
+    let outcome = read_entries(&mut tar, skipped);
     if tar.into_inner().limit() == 0 {
         let limit = MAX_BYTES >> 20;
         return Err(io::Error::other(format!("it holds more than {limit} MiB")));
@@ -19,11 +29,11 @@ pub fn unpack(archive: &[u8], folder: &Path, skipped: usize) -> io::Result<()> {
     outcome
 }
 
-fn unpack_entries(
+fn read_entries(
     tar: &mut tar::Archive<impl Read>,
-    folder: &Path,
     skipped: usize,
-) -> io::Result<()> {
+) -> io::Result<Vec<(PathBuf, Vec<u8>)>> {
+    let mut files = Vec::new();
     for entry in tar.entries()? {
         let mut entry = entry?;
         if !entry.header().entry_type().is_file() {
@@ -38,12 +48,12 @@ fn unpack_entries(
             }
         }
         if names.len() > skipped {
-            let path = folder.join(PathBuf::from_iter(&names[skipped..]));
-            fs::create_dir_all(path.parent().unwrap_or(folder))?;
-            io::copy(&mut entry, &mut File::create(path)?)?;
+            let mut bytes = Vec::new();
+            entry.read_to_end(&mut bytes)?;
+            files.push((PathBuf::from_iter(&names[skipped..]), bytes));
         }
     }
-    Ok(())
+    Ok(files)
 }
 
 #[cfg(test)]
