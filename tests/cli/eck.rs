@@ -353,6 +353,6 @@ fn a_node_set_whose_count_is_a_placeholder_is_still_judged() {
         "spec": {"version": "9.1.0", "nodeSets": [{"name": "all", "count": "${NODES}", "zoneAwareness": {}}]},
     });
     let sandbox = Sandbox::with(&[("logs.json", &resource.to_string())]);
-    let result = sandbox.json(&["spread"]);
+    let result = sandbox.json(&["spread", "--zones", "a,b,c"]);
     assert_eq!(result["groups"][0]["exact"], false, "{result}");
 }
