@@ -19,7 +19,6 @@ pub enum Mode {
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-
 pub struct BindySettings {
     /// `generate` replaces Bindy objects by what they stand for; `operator` leaves them to the Bindy operator.
     mode: Option<Mode>,

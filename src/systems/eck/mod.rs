@@ -40,7 +40,6 @@ pub const OWN_ENV: [&str; 9] = [
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-
 pub struct EckSettings {
     /// The operator's version, such as "3.4.0". By default, 3.4 or later.
     version: Option<String>,
