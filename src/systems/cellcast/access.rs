@@ -13,6 +13,7 @@ use crate::wording::count;
 const MOST_OVERLAPS: usize = 1000;
 
 #[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "Access")]
 pub struct AccessRow {
     pub caller: Caller,
     /// The policy that governs.
@@ -24,6 +25,7 @@ pub struct AccessRow {
 
 /// A cell that the policy permits, in a state to take the caller's placements.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
+#[schemars(rename = "Reach")]
 pub struct ReachableCell {
     pub cell: String,
     /// Only a request with `--dark` reaches it.

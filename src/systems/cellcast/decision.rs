@@ -9,6 +9,7 @@ use super::spec::PlacementStrategy;
 use super::{Caller, Credential};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Refusal")]
 pub enum HubRefusal {
     Unauthenticated,
     InvalidRequest,
@@ -40,6 +41,7 @@ pub enum Confidence {
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "Candidate")]
 pub struct CandidateCell {
     pub cell: String,
     pub admitted: bool,

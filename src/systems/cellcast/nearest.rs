@@ -11,6 +11,7 @@ const SHOWN: usize = 3;
 const MISSING_CLAIM: usize = 8;
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Difference")]
 pub struct SubjectMismatch {
     /// `issuer`, `subject` or a claim's name.
     pub field: String,

@@ -50,6 +50,7 @@ pub struct PolicySubject {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[schemars(rename = "Strategy")]
 pub enum PlacementStrategy {
     #[default]
     LeastLoaded,

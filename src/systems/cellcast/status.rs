@@ -10,6 +10,7 @@ use super::{HubPolicy, Registry};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "Status")]
 pub struct ReadyStatus {
     pub name: String,
     pub strategy: PlacementStrategy,
@@ -33,6 +34,7 @@ pub enum Truth {
 }
 
 #[derive(Clone, Copy, Serialize, JsonSchema)]
+#[schemars(rename = "Reason")]
 pub enum ConditionReason {
     CellsMatched,
     NoCellsMatched,
