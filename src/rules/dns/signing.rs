@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{DnsContext, DnsReporter, error_if};
 use crate::kube::Location;
-use crate::rules::{FindingBuilder, Rule};
+use crate::rules::{FindingBuilder, Rule, Severity};
 use crate::systems::bindy::dns::Zone;
 use crate::systems::bindy::dnssec::{BUILT_IN_POLICIES, MAX_ZONE_TTL};
 use crate::systems::bindy::spec::ServerRole;
@@ -101,6 +101,8 @@ rules! {
     /// ```
     SERIAL_FALLS = "dns-signed-serial-falls", Warning;
 }
+
+const ADD_INLINE_SIGNING: &str = "add `inline-signing yes;`";
 
 pub(super) fn check(input: &DnsContext, reporter: &mut DnsReporter) {
     let mut signing_fleets = BTreeSet::new();
@@ -355,22 +357,29 @@ fn written(zone: &WrittenZone, policy: &str, input: &DnsContext, reporter: &mut 
         || zone.policies.iter().any(|own| own == policy);
     let is_dynamic = zone
         .declaration
-        .block
-        .iter()
-        .any(|option| option.is("allow-update") || option.is("update-policy"));
+        .find(&["allow-update", "update-policy"])
+        .is_some();
     let is_inline = match zone.declaration.option("inline-signing") {
-        Some(value) => matches!(value, "yes" | "true" | "1"),
-        None => server.runs_at_least(20) != Some(false),
+        Some(value) => Some(matches!(value, "yes" | "true" | "1")),
+        None => server.runs_at_least(20),
     };
+    if is_inline.is_none() && !is_dynamic {
+        let message =
+            "if this named is older than 9.20, it does not start without `inline-signing`";
+        let at = zone.declared_at.clone();
+        reporter
+            .report_as(Severity::Note, &NOT_SIGNED, at, message.into())
+            .help(ADD_INLINE_SIGNING);
+    }
     let (message, help) = if !is_defined && !zone.has_own_options {
         (
             format!("named does not start: there is no policy `{policy}`"),
             "enable `dnssec.signing`, and name its policy",
         )
-    } else if !is_inline && !is_dynamic {
+    } else if is_inline == Some(false) && !is_dynamic {
         (
             "named does not start: a zone with a policy needs `inline-signing`".into(),
-            "add `inline-signing yes;`",
+            ADD_INLINE_SIGNING,
         )
     } else if zone.is_in_read_only_folder {
         (
