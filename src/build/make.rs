@@ -46,7 +46,7 @@ impl StepPlan<'_> {
         let mut texts = files.iter().map(|(_, file)| file.text());
         match self {
             Self::Kustomize(_) => false,
-            Self::Substitute(_) => !texts.any(|text| Unknown::marks(&text)),
+            Self::Substitute(_) => !texts.any(|text| Unknown::has_stand_in(&text)),
             Self::LeaveOut(word, is_left_out) => {
                 texts.all(|text| without(&text, word, *is_left_out).is_none())
             }

@@ -1,4 +1,5 @@
-//! Values that are in no file: a Flux variable, a helmfile `env`, a number that a chart draws at random.
+//! Values that are in no file: a Flux variable, a helmfile `env`, a number that a chart draws at random, or what
+//! SOPS has encrypted.
 //!
 //! Such a value must pass through kustomize, Helm and the cache, so it travels as the text `${NAME}`. Only this file
 //! knows that spelling.
@@ -34,7 +35,16 @@ impl Unknown {
 
     /// Whether some part of this text is not known.
     pub fn marks(text: &str) -> bool {
+        Self::has_stand_in(text) || Self::is_encrypted(text)
+    }
+
+    pub fn has_stand_in(text: &str) -> bool {
         text.contains(OPENING)
+    }
+
+    /// Whether SOPS has encrypted a value, or some of a file.
+    pub fn is_encrypted(text: &str) -> bool {
+        text.contains("ENC[AES256_GCM,")
     }
 
     /// Each key and each scalar that is not known, in the node at `at`.

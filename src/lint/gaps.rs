@@ -13,6 +13,7 @@ use crate::systems::{Kind, workloads};
 use crate::yaml::{ProblemKind, Span, path};
 
 const NAME_THE_FOLDER: &str = "name the folder that holds all of it, so that it is built";
+const DO_NOT_ENCRYPT: &str = "have SOPS encrypt only what is secret, with `encrypted_regex`";
 pub(super) const GIVE_THE_VALUE: &str = "give the value under `build.variables` in strew.yaml";
 
 pub(super) fn gap(reason: Reason, anchor: Anchor, message: impl Into<String>, help: &str) -> Gap {
@@ -197,6 +198,10 @@ pub(super) fn of_rule(model: &Model, set: &PodSet, at: &Location) -> Option<Gap>
         let found = gap(Reason::NotOffline, Anchor::Value(at.clone()), message, help);
         return Some(found.in_object(at.object, Some(PredictionTopic::Pods)));
     }
+    let unknowns = model.unknowns.of(at.object);
+    let is_encrypted = unknowns
+        .iter()
+        .any(|own| Unknown::is_encrypted(&own.written));
     let message = if set.doubts.contains(&PodUnknown::UnknownCount) {
         format!(
             "the number of Pods of {} is not a number, so {WHAT} cannot be judged in full",
@@ -204,17 +209,27 @@ pub(super) fn of_rule(model: &Model, set: &PodSet, at: &Location) -> Option<Gap>
         )
     } else if model.unknowns.any_within(at) || set.doubts.contains(&PodUnknown::PlaceholderInLabel)
     {
-        format!(
-            "{WHAT} of {} rests on a `${{...}}` whose value is not known",
-            set.describe()
-        )
+        let value = if is_encrypted {
+            "an encrypted value"
+        } else {
+            "a `${...}` whose value is not known"
+        };
+        format!("{WHAT} of {} rests on {value}", set.describe())
     } else {
         return None;
     };
     let anchor = Anchor::Value(at.clone());
-    let found = gap(Reason::Placeholder, anchor, message, GIVE_THE_VALUE);
-    let unknowns = model.unknowns.of(at.object).iter();
-    let found = found.closed_by(unknowns.flat_map(|unknown| variables_in(&unknown.written)));
+    let help = if is_encrypted {
+        DO_NOT_ENCRYPT
+    } else {
+        GIVE_THE_VALUE
+    };
+    let found = gap(Reason::Placeholder, anchor, message, help);
+    let found = found.closed_by(
+        unknowns
+            .iter()
+            .flat_map(|unknown| variables_in(&unknown.written)),
+    );
     Some(found.in_object(at.object, Some(PredictionTopic::Pods)))
 }
 
@@ -236,9 +251,12 @@ fn unseen_by_operator(set: &PodSet) -> Option<(&'static str, &'static str)> {
 
 /// For a value that a rule meets.
 pub(super) fn of_unknown(object: &Object, unknown: &Unknown) -> Gap {
+    let (value, help) = match Unknown::is_encrypted(&unknown.written) {
+        true => ("an encrypted value".into(), DO_NOT_ENCRYPT),
+        false => (format!("`{}`", unknown.written), GIVE_THE_VALUE),
+    };
     let message = format!(
-        "`{}` in {} is not known, so what depends on it is not judged",
-        unknown.written,
+        "{value} in {} is not known, so what depends on it is not judged",
         object.title()
     );
     let subject = PredictionTopic::of(object);
@@ -246,7 +264,7 @@ pub(super) fn of_unknown(object: &Object, unknown: &Unknown) -> Gap {
         || object.kind.definition().schema.is_none()
         || placement::bearing(unknown.at.path.keys()).is_some();
     let anchor = Anchor::Value(unknown.at.clone());
-    gap(Reason::Placeholder, anchor, message, GIVE_THE_VALUE)
+    gap(Reason::Placeholder, anchor, message, help)
         .closed_by(variables_in(&unknown.written))
         .in_object(unknown.at.object, bears_on_prediction.then_some(subject))
 }

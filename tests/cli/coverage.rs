@@ -99,6 +99,16 @@ fn placement_that_no_rule_reads_is_a_gap_at_its_line() {
 }
 
 #[test]
+fn cipher_text_is_a_gap_and_is_not_judged_as_a_label() {
+    let encrypted = "ENC[AES256_GCM,data:eg==,iv:aQ==,tag:dA==,type:str]";
+    let file = web().replace("topology.kubernetes.io/zone", encrypted);
+    let sandbox = Sandbox::with(&[("a.yaml", &file)]);
+    assert_eq!(gaps(&sandbox, &[]), ["placeholder a.yaml:1"]);
+    let checked = sandbox.strew(&["check", "--fail-on", "warning"]);
+    checked.expect(0).prints("encrypted_regex");
+}
+
+#[test]
 fn a_schema_a_comment_and_an_empty_list_are_no_placement() {
     for file in [
         "topologySpreadConstraints: []\naffinity: {podAntiAffinity: {}}",

@@ -286,7 +286,7 @@ pub fn substitute_defaults(context: &BuildContext, root: &mut Node) {
 
 fn substitute_node(variables: &Variables, node: &mut Node, places: bool) {
     match &mut node.value {
-        Value::Str(text) if Unknown::marks(text) => {
+        Value::Str(text) if Unknown::has_stand_in(text) => {
             let placement = Span::new(0, if places { text.len() } else { 0 });
             let Ok(expanded) = variables.expand(text, &[placement], &mut BTreeSet::new()) else {
                 return;

@@ -100,7 +100,7 @@ fn read(context: &BuildContext, paths: &[PathBuf], with_data: bool) -> Vec<GitOp
         let mut objects = GitOpsObject::all_in(context, &content, &text, path, with_data);
         for object in &mut objects {
             object.lineage.home = path.parent().unwrap_or(path).into();
-            if Unknown::marks(&content) {
+            if Unknown::has_stand_in(&content) {
                 variables::substitute_configured(context, Arc::make_mut(&mut object.root));
                 object.namespace = object.root["metadata"]["namespace"].str().map(String::from);
             }

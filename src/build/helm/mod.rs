@@ -24,6 +24,7 @@ use super::job::{Job, Tool};
 use super::spec::{ReleaseSource, SourcedNode, Values};
 use crate::deployed::{BuildGap, LayerRole, SourceSpan};
 use crate::gap::Reason;
+use crate::kube::Unknown;
 use crate::yaml::{self, Node, Null};
 
 /// Every supported cluster serves these, but offline Helm knows only of groups. A chart that asks for one would
@@ -78,11 +79,6 @@ pub fn gather(inputs: &mut BuildInputs, release: &ReleaseSource, site: &SourceSp
     Some(job)
 }
 
-/// Whether SOPS has encrypted a value, or some of a file.
-pub fn is_encrypted(text: &str) -> bool {
-    text.contains("ENC[AES256_GCM,")
-}
-
 /// For a file of values that is left out of a build.
 pub fn encrypted_values(name: &str, site: SourceSpan) -> BuildGap {
     let message = format!("the values in {name} are encrypted, and may decide placement");
@@ -135,7 +131,7 @@ fn add_values(
                 return;
             };
             inputs.add_file_layer(LayerRole::Values, &path, &file);
-            if is_encrypted(&file.text()) {
+            if Unknown::is_encrypted(&file.text()) {
                 let name = inputs.context.show(&path);
                 return inputs.missing.push(encrypted_values(&name, site.clone()));
             }

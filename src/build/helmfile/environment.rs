@@ -6,8 +6,9 @@ use super::fields::StateFields;
 use super::reader::{ContentKind, StateReader};
 use super::{lacks, refused, unknowns, unpassed};
 use crate::build::files::RootedPath;
+use crate::kube::Unknown;
 
-use crate::build::helm::{encrypted_values, is_encrypted};
+use crate::build::helm::encrypted_values;
 use crate::build::spec::SourcedNode;
 use crate::build::template::{GoValue, MapType, MissingKey};
 use crate::deployed::{BuildGap, BuildLayer, LayerRole};
@@ -193,7 +194,7 @@ fn maps_of(
             let message = "strew does not read values in HCL";
             return Err(lacks(Reason::NotOffline, site, message, help));
         }
-        if is_encrypted(&file.text) {
+        if Unknown::is_encrypted(&file.text) {
             return Err(encrypted_values(name, site.clone()));
         }
         // helmfile reads no further than the first document.

@@ -6,10 +6,11 @@ use super::environment::tolerates_missing_files;
 use super::reader::{ContentKind, StateReader, TextFile};
 use super::release::HelmfileRelease;
 use super::{refused, unknowns};
-use crate::build::helm::{encrypted_values, is_encrypted};
+use crate::build::helm::encrypted_values;
 use crate::build::spec::{ReleaseSource, SourcedNode, Values};
 use crate::build::template::{edit_strings, unknown};
 use crate::deployed::BuildGap;
+use crate::kube::Unknown;
 use crate::yaml::{Node, Value};
 
 impl HelmfileRelease<'_> {
@@ -57,7 +58,8 @@ impl HelmfileRelease<'_> {
         let Some(file) = self.file_named(reader, &entry)? else {
             return Ok(Vec::new());
         };
-        if is_encrypted(&file.text) || !(file.is_template() || unknowns::has_reference(&file.text))
+        if Unknown::is_encrypted(&file.text)
+            || !(file.is_template() || unknowns::has_reference(&file.text))
         {
             return Ok(vec![Values::File(file.place)]);
         }

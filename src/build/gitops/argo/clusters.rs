@@ -13,6 +13,7 @@ use crate::build::gitops::object::{GitOpsObject, stated};
 use crate::build::remote::url;
 use crate::deployed::{SourceSpan, Text, settings};
 use crate::kube::Labels;
+use crate::kube::Unknown;
 use crate::yaml::Node;
 
 /// The label of a cluster's Secret has this key, and the value `cluster`.
@@ -141,7 +142,7 @@ fn secret_text(secret: &Node, key: &str) -> String {
         String::from_utf8(bytes).ok()
     });
     plain
-        .filter(|text| !crate::build::helm::is_encrypted(text))
+        .filter(|text| !Unknown::is_encrypted(text))
         .unwrap_or_default()
 }
 

@@ -9,12 +9,13 @@ use crate::build::files::{RootedPath, Unreadable};
 use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::GitOpsObject;
 use crate::build::globs::GlobDialect;
-use crate::build::helm::{encrypted_values, is_encrypted};
+use crate::build::helm::encrypted_values;
 use crate::build::matching::is_glob;
 use crate::build::remote::{Remote, url};
 use crate::build::spec::{BuildSource, BuildSpec, ReleaseSource, SourcedNode, Values};
 use crate::deployed::BuildGap;
 use crate::gap::Reason;
+use crate::kube::Unknown;
 use crate::paths::normalise;
 use crate::yaml::Value;
 
@@ -135,7 +136,7 @@ impl ArgoRelease<'_> {
     }
 
     fn leaves_out_as_encrypted(&mut self, values: &SourcedNode) -> bool {
-        let is_left_out = is_encrypted(&values.node.data().to_string());
+        let is_left_out = Unknown::is_encrypted(&values.node.data().to_string());
         if is_left_out {
             let gap = encrypted_values(&self.object.title(), values.site.clone());
             self.build_spec.missing.push(gap);

@@ -5,8 +5,8 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::json;
 
 use super::Reconciliation;
-use crate::build::helm;
 use crate::build::spec::SourcedNode;
+use crate::kube::Unknown;
 use crate::yaml::{Node, Span, Value};
 
 /// Has a ResourceSet fill the object with the data of another.
@@ -72,7 +72,7 @@ fn plain_text(node: &Node, is_encoded: bool) -> Option<String> {
         text.retain(|letter| !letter.is_ascii_whitespace());
         text = String::from_utf8(STANDARD.decode(&text).ok()?).ok()?;
     }
-    Some(text).filter(|text| !helm::is_encrypted(text))
+    Some(text).filter(|text| !Unknown::is_encrypted(text))
 }
 
 pub fn is_optional(reference: &Node) -> bool {

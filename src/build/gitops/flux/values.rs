@@ -6,7 +6,6 @@ use super::data::is_optional;
 use super::{Reconciliation, source};
 use crate::build::first_document;
 use crate::build::gitops::object::stated;
-use crate::build::helm::is_encrypted;
 use crate::build::spec::{ReleaseSource, SourcedNode, Values};
 use crate::gap::Reason;
 use crate::kube::Unknown;
@@ -75,7 +74,7 @@ impl Reconciliation<'_> {
 fn hide_cipher_text(node: &mut Node) -> bool {
     let mut has_any = false;
     match &mut node.value {
-        Value::Str(text) if is_encrypted(text) => {
+        Value::Str(text) if Unknown::is_encrypted(text) => {
             *text = Unknown::stand_in("encrypted").into();
             has_any = true;
         }
@@ -89,7 +88,7 @@ fn hide_cipher_text(node: &mut Node) -> bool {
 }
 
 fn keep_plain(node: &mut Node, has_any: &mut bool) -> bool {
-    let is_kept = !is_encrypted(node.text()) || node.text().ends_with("type:str]");
+    let is_kept = !Unknown::is_encrypted(node.text()) || node.text().ends_with("type:str]");
     *has_any |= hide_cipher_text(node);
     is_kept
 }
