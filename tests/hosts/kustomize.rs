@@ -203,7 +203,7 @@ fn an_annotation_suppresses_where_a_comment_cannot() {
 
 #[test]
 fn generated_values_beside_a_base_that_is_not_fetched_are_not_without_effect() {
-    let kustomization = "resources: [https://git.example/team/cache//base?ref=v1]\nconfigMapGenerator: [{name: values, files: [values.yaml]}]\n";
+    let kustomization = "resources: ['https://git.example/team/cache//base?ref=v1']\nconfigMapGenerator: [{name: values, files: [values.yaml]}]\n";
     let sandbox = Sandbox::repository(&[
         ("kustomization.yaml", kustomization),
         ("values.yaml", "replicaCount: 3\n"),
