@@ -8,8 +8,10 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use super::label::{self, Labels};
-use super::{HOSTNAME, REQUIRED, Resources, Test, Unknown};
+use super::{HOSTNAME, REQUIRED, Resources, Test, UNREACHABLE, Unknown};
 use crate::yaml::Node;
+
+const NOT_READY: &str = "node.kubernetes.io/not-ready";
 
 /// A Kubernetes Node. (`Node` is the YAML tree.)
 #[derive(Clone, Debug, Default)]
@@ -81,13 +83,22 @@ impl ClusterNode {
         }
         let mut conditions = root["status"]["conditions"].items().iter();
         let ready = conditions.find(|condition| condition["type"].text() == "Ready");
+        let is_down =
+            ready.is_some_and(|ready| matches!(ready["status"].text(), "False" | "Unknown"));
+        if is_down
+            && !taints
+                .iter()
+                .any(|taint| [NOT_READY, UNREACHABLE].contains(&&*taint.key))
+        {
+            // The node controller adds this taint, though a dump may have been made before it did.
+            taints.push(Taint::no_schedule(NOT_READY));
+        }
         Self {
             name: root["metadata"]["name"].text().into(),
             labels: label::read(&root["metadata"]["labels"]),
             taints,
             allocatable: Resources::read(&root["status"]["allocatable"]),
-            is_down: ready
-                .is_some_and(|ready| matches!(ready["status"].text(), "False" | "Unknown")),
+            is_down,
             is_yet_to_come: false,
         }
     }

@@ -201,10 +201,8 @@ impl Model<'_> {
         quorum: &Quorum,
         drills: &mut [Drill],
     ) {
-        let mut electable = quorum.voters.clone();
-        electable.retain(|at| !quorum.voting_only.contains(at));
         let [voters, electable] =
-            [&quorum.voters, &electable].map(|sets| self.outages_of(census, key, sets));
+            [&quorum.voters, &quorum.electable()].map(|sets| self.outages_of(census, key, sets));
         let needed = quorum.needed(&self.pods);
         for drill in drills {
             let Some(votes) = voters.outage(&drill.domain) else {

@@ -26,15 +26,12 @@ impl Model<'_> {
                 .iter()
                 .any(|node| !node.allocatable.is_empty());
         parallel::for_each(&mut self.pods, |set| {
-            set.needs = needs_of(set, target, &admission, &volumes, weighs);
+            let absent = Node::default();
+            let written = target.manifests.node(&set.at);
+            let pod = written.filter(|_| !set.is_generated()).unwrap_or(&absent);
+            set.needs = needs_of(set, pod, target, &admission, &volumes, weighs);
             volumes.settle_attachment(set);
-            if let Some(pod) = target
-                .manifests
-                .node(&set.at)
-                .filter(|_| !set.is_generated())
-            {
-                doubt_other_placers(set, pod, &admission);
-            }
+            doubt_other_placers(set, pod, &admission);
         });
         self.snapshot = snapshot::read(target, &self.machines, &admission, &volumes);
         if let Some(snapshot) = &mut self.snapshot {
@@ -54,9 +51,19 @@ fn doubt_other_placers(set: &mut PodSet, pod: &Node, admission: &Admission) {
     if !matches!(pod["schedulerName"].text(), "" | "default-scheduler") {
         set.doubt(PodUnknown::Unmodelled("a scheduler other than the default"));
     }
+    if waits_for_others(pod) {
+        set.doubt(PodUnknown::Unmodelled(
+            "a scheduling gate or a device claim",
+        ));
+    }
     if admission.runtime_selects_nodes(set, pod) {
         set.doubt(PodUnknown::Unmodelled("a RuntimeClass that selects nodes"));
     }
+}
+
+/// Whether another controller must act before the Pod can be scheduled.
+pub(super) fn waits_for_others(pod: &Node) -> bool {
+    !pod["schedulingGates"].items().is_empty() || !pod["resourceClaims"].items().is_empty()
 }
 
 fn with_use(mut lines: Vec<QuotaLine>, sets: &[PodSet]) -> Vec<QuotaLine> {
@@ -75,17 +82,12 @@ fn with_use(mut lines: Vec<QuotaLine>, sets: &[PodSet]) -> Vec<QuotaLine> {
 /// `weighs` says whether anything depends on the Pods' sizes.
 fn needs_of(
     set: &PodSet,
+    pod: &Node,
     target: &Target,
     admission: &Admission,
     volumes: &Volumes,
     weighs: bool,
 ) -> Needs {
-    let absent = Node::default();
-    let written = target
-        .manifests
-        .node(&set.at)
-        .filter(|_| !set.is_generated());
-    let pod = written.unwrap_or(&absent);
     let size = weighs.then(|| {
         let mut size = PodSize::read(pod);
         size.has_unknown |= !set.has_whole_template() || !set.has_final_labels();

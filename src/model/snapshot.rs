@@ -254,9 +254,7 @@ impl AlikePods<'_> {
             format!("StorageClass/{class} may put its new volume in the lost zone")
         } else if !matches!(scheduler, "" | "default-scheduler") {
             format!("the scheduler `{scheduler}` places it, by rules that strew does not know")
-        } else if !pod["schedulingGates"].items().is_empty()
-            || !pod["resourceClaims"].items().is_empty()
-        {
+        } else if super::needs::waits_for_others(pod) {
             "it waits for a scheduling gate or a device claim, which strew does not follow".into()
         } else {
             return Replacement::Sure;

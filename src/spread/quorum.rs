@@ -43,6 +43,11 @@ impl Quorum {
         self.voters.iter().map(|at| sets[*at].replicas).sum()
     }
 
+    pub fn electable(&self) -> Vec<usize> {
+        let voters = self.voters.iter().copied();
+        voters.filter(|at| !self.voting_only.contains(at)).collect()
+    }
+
     pub fn needed(&self, sets: &[PodSet]) -> usize {
         self.size(sets) / 2 + 1
     }
@@ -52,11 +57,9 @@ impl WorstCase<'_, '_> {
     pub fn quorum(&self, quorum: &Quorum) -> QuorumBounds {
         let sets = self.census.sets;
         let (bounds, needed) = (self.bounds(&quorum.voters, false), quorum.needed(sets));
-        let mut electable = quorum.voters.clone();
-        electable.retain(|at| !quorum.voting_only.contains(at));
         let candidates = match quorum.voting_only.is_empty() {
             true => bounds.clone(),
-            false => self.bounds(&electable, false),
+            false => self.bounds(&quorum.electable(), false),
         };
         let mut lost_with = Vec::new();
         for outage in &bounds.outages {

@@ -674,3 +674,13 @@ fn from_git_another_scheduler_or_a_runtime_class_that_selects_nodes_is_not_exact
     assert!(is_exact("runtimeClassName", "boxed", json!({})));
     assert!(!is_exact("runtimeClassName", "boxed", json!({ZONE: "a"})));
 }
+
+#[test]
+fn a_scheduling_gate_leaves_no_exact_bound() {
+    let gated = pod(
+        0.1,
+        json!({"schedulingGates": [{"name": "example.test/quota"}]}),
+    );
+    let cluster = Cluster::of([4, 4, 4]).workload("Deployment", "web", 3, &gated);
+    assert_eq!(cluster.group()["exact"], false);
+}
