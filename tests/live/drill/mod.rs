@@ -133,9 +133,31 @@ impl Cluster {
         own.filter(|pod| self.is_on_live_node(pod)).count() as u64
     }
 
+    /// The quota controller can write a stale count over what admission has just added, and so let in a Pod too many.
+    /// The drill does not count on that.
+    fn namespaces_over_quota(&self) -> Vec<String> {
+        let mut quotas = self.plane.list("/api/v1/resourcequotas");
+        quotas.retain(|quota| {
+            let mut lines = quota["spec"]["hard"].as_object().unwrap().iter();
+            lines
+                .any(|(line, hard)| thousandths(&quota["status"]["used"][line]) > thousandths(hard))
+        });
+        let namespaces = quotas
+            .iter()
+            .map(|quota| text(&quota["metadata"]["namespace"]));
+        namespaces.map(String::from).collect()
+    }
+
     fn disagreements(&self, pods: &[Value], drill: &Drill) -> Vec<String> {
         let mut found = Vec::new();
+        let overrun = self.namespaces_over_quota();
         for (workload, said) in drill {
+            if overrun
+                .iter()
+                .any(|name| workload.contains(&format!("/{name}/")))
+            {
+                continue;
+            }
             let (least, most) = (
                 said["recovered"].as_u64().unwrap(),
                 said["atMost"].as_u64().unwrap(),
@@ -146,6 +168,13 @@ impl Cluster {
             }
         }
         found
+    }
+}
+
+fn thousandths(quantity: &Value) -> u64 {
+    match text(quantity).strip_suffix('m') {
+        Some(thousandths) => thousandths.parse().unwrap(),
+        None => 1000 * text(quantity).parse::<u64>().unwrap(),
     }
 }
 
@@ -215,6 +244,9 @@ fn the_drill_is_never_above_what_happens_and_equal_where_it_is_exact() {
     assert_none(&disagreements(
         &cluster.settle(|pods| disagreements(pods).is_empty()),
     ));
+    let overrun = cluster.namespaces_over_quota();
+    println!("not compared, since the cluster overran their quotas: {overrun:?}");
+    assert!(overrun.len() <= 2, "{overrun:?}");
 
     let exact = searched.values().filter(|said| said["exact"] == true);
     let regained = exact
