@@ -59,7 +59,7 @@ pub struct Model<'a> {
     pub quorums: Vec<Quorum>,
     pub unknowns: unknowns::Unknowns,
     /// Only `topology.rs` reads these four.
-    machines: Vec<ClusterNode>,
+    nodes: Vec<ClusterNode>,
     pools: Pools,
     quotas: Arc<[QuotaLine]>,
     snapshot: Option<Snapshot>,
@@ -73,24 +73,24 @@ pub struct Model<'a> {
 pub fn typed<T: DeserializeOwned>(
     target: &Target,
     id: ObjectId,
-    visibility: FolderScope,
+    folder_scope: FolderScope,
 ) -> Option<Located<T>> {
     let object = &target.manifests[id];
     let spec = Some(&object.root["spec"]).filter(|spec| spec.is_map())?;
     let spec = object.kind.definition().schema?.spec.read_lenient(spec)?;
-    Some(target.resource(id, visibility).with_spec(spec))
+    Some(target.resource(id, folder_scope).with_spec(spec))
 }
 
 fn all_typed<T: DeserializeOwned>(target: &Target, kind: Kind) -> Vec<Located<T>> {
     target
         .of_kind(kind)
-        .filter_map(|(id, visibility)| typed(target, id, visibility))
+        .filter_map(|(id, folder_scope)| typed(target, id, folder_scope))
         .collect()
 }
 
 impl<'a> Model<'a> {
-    /// `machines` come from outside the view, and win over any Nodes in it.
-    pub fn new(target: Target<'a>, config: &'a Config, machines: &[ClusterNode]) -> Self {
+    /// `nodes` come from outside the view, and win over any Nodes in it.
+    pub fn new(target: Target<'a>, config: &'a Config, nodes: &[ClusterNode]) -> Self {
         let size = target.members.len();
         let ((hub, mut pods), nameservers) = both(
             size,
@@ -119,12 +119,12 @@ impl<'a> Model<'a> {
         for search in &elasticsearches {
             elasticsearch::add_pods(search, &target, &mut pods, &mut quorums);
         }
-        let machines = if machines.is_empty() {
-            self::machines(&target, |node| !is_node_patch(node))
+        let nodes = if nodes.is_empty() {
+            self::nodes(&target, |node| !is_node_patch(node))
         } else {
-            machines.to_vec()
+            nodes.to_vec()
         };
-        workloads::count_daemons(&mut pods, &machines);
+        workloads::count_daemons(&mut pods, &nodes);
         let mut model = Self {
             target,
             config,
@@ -137,7 +137,7 @@ impl<'a> Model<'a> {
             budgets,
             quorums,
             unknowns: unknowns::Unknowns::default(),
-            machines,
+            nodes,
             pools: Pools::default(),
             quotas: Arc::default(),
             snapshot: None,
@@ -201,15 +201,15 @@ pub fn is_node_patch(node: &Object) -> bool {
 }
 
 /// A kind or k3d configuration, or a patch, can say `kind: Node` too; a real one has a name.
-pub fn machines(target: &Target, counts: fn(&Object) -> bool) -> Vec<ClusterNode> {
+pub fn nodes(target: &Target, counts: fn(&Object) -> bool) -> Vec<ClusterNode> {
     let read = target
         .of_kind(Kind::Node)
         .filter(|(id, _)| {
             counts(&target.manifests[*id]) && !is_beside_others(&target.manifests[*id])
         })
         .map(|(id, _)| ClusterNode::read(&target.manifests[id].root));
-    read.filter(|machine| !machine.name.is_empty())
-        .map(|machine| (machine.name.clone(), machine))
+    read.filter(|node| !node.name.is_empty())
+        .map(|node| (node.name.clone(), node))
         .collect::<BTreeMap<_, _>>()
         .into_values()
         .collect()

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::BuildContext;
-use super::files::{File, RootedPath, Unreadable};
+use super::files::{FileBytes, RootedPath, Unreadable};
 use super::helm::{Absent, note_lookups};
 use super::job::{Job, Stop, Tool};
 use super::remote::Remote;
@@ -126,7 +126,11 @@ impl<'a> BuildInputs<'a> {
     }
 
     /// Reads a file that `site` names, and gives its real path. The build is blocked if that fails.
-    pub fn read(&mut self, place: &RootedPath, site: &SourceSpan) -> Option<(PathBuf, Arc<File>)> {
+    pub fn read(
+        &mut self,
+        place: &RootedPath,
+        site: &SourceSpan,
+    ) -> Option<(PathBuf, Arc<FileBytes>)> {
         let (path, file) = self
             .load(place)
             .map_err(|cause| self.cannot_read(place, &cause, site))
@@ -142,7 +146,7 @@ impl<'a> BuildInputs<'a> {
     }
 
     /// Reads a file, and notes nothing but its size.
-    pub fn load(&mut self, place: &RootedPath) -> Result<(PathBuf, Arc<File>), Unreadable> {
+    pub fn load(&mut self, place: &RootedPath) -> Result<(PathBuf, Arc<FileBytes>), Unreadable> {
         if self.bytes > MAX_BYTES {
             let limit = MAX_BYTES >> 20;
             return Err(Unreadable::Other(format!(
@@ -251,7 +255,7 @@ impl<'a> BuildInputs<'a> {
     }
 
     /// Adds a file as a layer, and notes whether it makes the build worth making.
-    pub fn add_file_layer(&mut self, role: LayerRole, path: &Path, file: &File) {
+    pub fn add_file_layer(&mut self, role: LayerRole, path: &Path, file: &FileBytes) {
         self.add_layer(role, SourceSpan::file(path));
         if !self.is_relevant {
             self.consider(&file.text());

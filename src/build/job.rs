@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 use sha2::{Digest, Sha256};
 
 use super::cache::{Cache, CacheKey};
-use super::files::File;
+use super::files::FileBytes;
 use super::launcher::Installed;
 use super::process::{self, Finished, Limits};
 use super::{BuildOptions, helm, kustomize};
@@ -42,7 +42,7 @@ pub struct Job {
     /// Those after the subcommand.
     pub arguments: Vec<String>,
     /// The private copy, by relative path. It has no links.
-    pub files: BTreeMap<PathBuf, Arc<File>>,
+    pub files: BTreeMap<PathBuf, Arc<FileBytes>>,
     pub time_zone: &'static str,
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::files::{File, RootedPath};
+use super::files::{FileBytes, RootedPath};
 use super::inputs::BuildInputs;
 use super::job::Job;
 use super::spec::{BuildOverrides, BuildSource, BuildSpec, BuildStep, SourcedNode};
@@ -14,7 +14,7 @@ use crate::kube::Unknown;
 use crate::yaml::{self, Documents, Node, Value};
 
 /// Manifests, by real path.
-pub type ManifestFiles = Vec<(PathBuf, Arc<File>)>;
+pub type ManifestFiles = Vec<(PathBuf, Arc<FileBytes>)>;
 
 /// A source whose inputs have been gathered.
 enum SourcePlan {
@@ -136,7 +136,7 @@ fn gather(inputs: &mut BuildInputs, source: &BuildSource) -> Option<SourcePlan> 
         BuildSource::Files(files) => Some(SourcePlan::Files(gather_files(inputs, files))),
         BuildSource::Rendered(text) => {
             inputs.is_relevant = true;
-            let file = File::new(text.as_str());
+            let file = FileBytes::new(text.as_str());
             Some(SourcePlan::Files(vec![(PathBuf::new(), file)]))
         }
         BuildSource::Kustomization(kustomization) => Some(SourcePlan::Kustomize(
@@ -166,8 +166,8 @@ fn gather_step<'a>(inputs: &mut BuildInputs, step: &'a BuildStep) -> StepPlan<'a
             StepPlan::Kustomize(kustomize::gather_post_renderer(inputs, &fields))
         }
         BuildStep::Substitute(variables) => {
-            for piece in &variables.layers {
-                inputs.add_layer(LayerRole::Variables, piece.site.clone());
+            for sourced in &variables.layers {
+                inputs.add_layer(LayerRole::Variables, sourced.site.clone());
             }
             StepPlan::Substitute(variables)
         }
@@ -177,7 +177,7 @@ fn gather_step<'a>(inputs: &mut BuildInputs, step: &'a BuildStep) -> StepPlan<'a
 
 /// kustomize takes them only as strings. They become that last, so that an override can reach one value in them.
 fn with_patches_as_text(fields: &SourcedNode, overrides: &BuildOverrides) -> SourcedNode {
-    let mut node = overrides.piece(fields).into_owned();
+    let mut node = overrides.sourced(fields).into_owned();
     if node["patches"].is_list() {
         for entry in node.slot("patches").list() {
             if !entry["patch"].is_null() {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use super::files::File;
+use super::files::FileBytes;
 use super::job::{Job, Tool};
 use crate::paths::is_kustomization;
 use crate::secrets::{self, SecretValues};
@@ -88,7 +88,7 @@ impl BuildSecrets {
     }
 }
 
-fn copies_fields(path: &Path, file: &File) -> bool {
+fn copies_fields(path: &Path, file: &FileBytes) -> bool {
     let text = str::from_utf8(&file.bytes).unwrap_or_default();
     if !is_kustomization(path) {
         return text.contains("ReplacementTransformer");
@@ -105,7 +105,8 @@ mod tests {
     fn the_words_of_a_secrets_template_are_quoted() {
         let template = "kind: Secret\ndata:\n  word: {{ required \"a password is needed\" .x }}\n";
         let mut job = Job::new(Tool::Helm);
-        job.files.insert("secret.yaml".into(), File::new(template));
+        job.files
+            .insert("secret.yaml".into(), FileBytes::new(template));
         let mut secrets = BuildSecrets::default();
         secrets.add_files(&job);
         let words = "a password is needed";

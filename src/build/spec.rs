@@ -236,13 +236,17 @@ pub struct BuildOverrides {
 }
 
 impl BuildOverrides {
-    pub(super) fn piece<'a>(&self, piece: &'a SourcedNode) -> Cow<'a, Node> {
+    pub(super) fn sourced<'a>(&self, sourced: &'a SourcedNode) -> Cow<'a, Node> {
         if self.nodes.is_empty() {
-            return Cow::Borrowed(&piece.node);
+            return Cow::Borrowed(&sourced.node);
         }
-        let mut node = self.nodes.get(&piece.site).unwrap_or(&piece.node).clone();
-        if !self.nodes.contains_key(&piece.site) {
-            self.replace_in(&piece.site.text, &mut node);
+        let mut node = self
+            .nodes
+            .get(&sourced.site)
+            .unwrap_or(&sourced.node)
+            .clone();
+        if !self.nodes.contains_key(&sourced.site) {
+            self.replace_in(&sourced.site.text, &mut node);
         }
         Cow::Owned(node)
     }

@@ -59,10 +59,10 @@ pub fn run(args: &Args) -> Result<Outcome> {
 
 /// The one target, or else all that is written.
 fn only_target(project: &Project) -> Result<TargetSpec<'_>> {
-    let divisions = project.divisions().into_iter();
-    let (mut named, mut rest): (Vec<_>, Vec<_>) = divisions
-        .filter(|division| !division.builds.is_empty() || !division.loose.is_empty())
-        .partition(|division| division.name.is_some());
+    let target_specs = project.target_specs().into_iter();
+    let (mut named, mut rest): (Vec<_>, Vec<_>) = target_specs
+        .filter(|target_spec| !target_spec.builds.is_empty() || !target_spec.loose.is_empty())
+        .partition(|target_spec| target_spec.name.is_some());
     if named.len() > 1 {
         return Err(several_targets(&named));
     }
@@ -104,13 +104,13 @@ fn deployed_objects(project: &Project, target: &TargetSpec) -> Vec<ObjectId> {
 /// Whether every build of the target had all its inputs, and every file of it could be read.
 fn is_whole(project: &Project, target: &TargetSpec) -> bool {
     let manifests = &project.manifests;
-    let troubles = manifests.troubles.iter().filter(|trouble| {
-        let mut readers = manifests.builds_reading(trouble.file);
+    let file_errors = manifests.file_errors.iter().filter(|file_error| {
+        let mut readers = manifests.builds_reading(file_error.file);
         target.builds.is_empty()
             || target.is_declared
             || readers.any(|built| Some(built.build.target.as_str()) == target.name)
     });
-    let findings = rules::check_files(manifests, troubles);
+    let findings = rules::check_files(manifests, file_errors);
     target.builds.iter().all(|id| manifests[*id].is_complete())
         && !findings.iter().any(|finding| finding.is_fatal())
 }

@@ -24,8 +24,12 @@ pub fn summary(plan: &FixPlan, verb: &str) -> String {
         count(plan.fixes.len(), "finding"),
         count(files, "file")
     );
-    for (obstacle, left) in &plan.left {
-        text += &format!("; left {} {}", count(*left, "finding"), obstacle.describe());
+    for (skip_reason, left) in &plan.left {
+        text += &format!(
+            "; left {} {}",
+            count(*left, "finding"),
+            skip_reason.describe()
+        );
     }
     text + "\n"
 }

@@ -132,7 +132,7 @@ fn access(args: &AccessArgs, registry: &Registry) -> Result<Outcome> {
 fn read_tests(tracer: Tracer, model: &Model) -> Result<Vec<PolicyTestCase>> {
     let manifests = model.manifests();
     // A test that cannot be read must not pass by being left out.
-    let of_files = rules::check_files(manifests, manifests.troubles.iter());
+    let of_files = rules::check_files(manifests, manifests.file_errors.iter());
     for finding in of_files.into_iter().chain(rules::check_sources(model)) {
         if finding.severity != rules::Severity::Error {
             continue;

@@ -78,7 +78,7 @@ fn builds<'a>(project: &'a Project, target: &'a TargetSpec) -> impl Iterator<Ite
 }
 
 fn built_target(project: &Project, keep: Keep) -> Result<Option<TargetSpec<'_>>> {
-    let mut targets = project.divisions();
+    let mut targets = project.target_specs();
     targets.retain(|target| !target.builds.is_empty());
     let (mut with_sources, mut others): (Vec<_>, Vec<_>) = targets
         .into_iter()
@@ -113,8 +113,10 @@ fn demand_whole_builds(project: &Project, target: Option<&TargetSpec>) -> Result
     written.retain(|id| is_source(project, *id));
 
     let has_nothing_else = written.is_empty() && target.is_none();
-    let divisions = project.divisions();
-    let considered = divisions.iter().flat_map(|target| builds(project, target));
+    let target_specs = project.target_specs();
+    let considered = target_specs
+        .iter()
+        .flat_map(|target| builds(project, target));
     let mut passed_over = 0;
     for built in considered.filter(|built| !built.is_complete()) {
         let mut paths = written.iter().map(|id| &manifests.file_of(*id).path);

@@ -74,13 +74,13 @@ fn key(text: &str) -> Result<String, &'static str> {
 pub fn run(args: &Args) -> Result<Outcome> {
     let mut project = args.input.load()?.project;
     if let Some(file) = &args.nodes {
-        project.machines = nodes::read(&open_tree(file, &Revision::WorkTree)?, file)?;
+        project.nodes = nodes::read(&open_tree(file, &Revision::WorkTree)?, file)?;
     }
     project.config.domains.clone_from(&args.zones);
-    let divisions = project.divisions();
-    let models: Vec<_> = divisions
+    let target_specs = project.target_specs();
+    let models: Vec<_> = target_specs
         .par_iter()
-        .map(|division| project.model(project.cluster_of(division)))
+        .map(|target_spec| project.model(project.cluster_of(target_spec)))
         .collect();
     if !knows_nodes(&models, &args.key) {
         return Err(Failure::new("the nodes are not known")
@@ -135,14 +135,14 @@ pub fn run(args: &Args) -> Result<Outcome> {
 }
 
 fn add_target(args: &Args, model: &Model, result: &mut json::Spread) {
-    let census = SelectorIndex::new(&model.pods);
-    let evictions = model.evictions(&census);
+    let selector_index = SelectorIndex::new(&model.pods);
+    let evictions = model.evictions(&selector_index);
     let groups = match &args.selector {
         Some(selector) => selected(model, selector),
-        None => census
+        None => selector_index
             .groups()
             .into_iter()
-            .filter(|members| WorstCase::is_of_interest(&census, members))
+            .filter(|members| WorstCase::is_of_interest(&selector_index, members))
             .collect(),
     };
     let quorums = model.quorums.iter();
@@ -152,12 +152,14 @@ fn add_target(args: &Args, model: &Model, result: &mut json::Spread) {
         let topology = model.topology(&model.sets(members), &args.key);
         Group {
             target: model.target.name.map(String::from),
-            ..topology.worst_case(&census).group(members, &evictions)
+            ..topology
+                .worst_case(&selector_index)
+                .group(members, &evictions)
         }
     }));
     let topology = model.topology(&[], &args.key);
     for mut group in topology
-        .worst_case(&census)
+        .worst_case(&selector_index)
         .ownerless_groups(|set| args.shows(set))
     {
         group.target = model.target.name.map(String::from);
@@ -167,7 +169,7 @@ fn add_target(args: &Args, model: &Model, result: &mut json::Spread) {
         let topology = model.topology(&model.sets(&quorum.voters), &args.key);
         result
             .quorums
-            .push(topology.worst_case(&census).quorum(quorum));
+            .push(topology.worst_case(&selector_index).quorum(quorum));
     }
 }
 

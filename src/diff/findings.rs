@@ -22,7 +22,7 @@ pub struct Changes {
 }
 
 /// The findings of one side.
-type Found<'m, 'f> = (&'m Manifests, &'f [Diagnostic]);
+type ResolvedPath<'m, 'f> = (&'m Manifests, &'f [Diagnostic]);
 
 /// What makes two findings the same.
 #[derive(PartialEq, Eq, Hash)]
@@ -87,12 +87,12 @@ const KEYINGS: [Keying; 3] = [
 ];
 
 /// Those of `now` that were not there `before`, or were less grave.
-pub fn new_since<'f>(now: Found<'_, 'f>, before: Found) -> Vec<&'f Diagnostic> {
+pub fn new_since<'f>(now: ResolvedPath<'_, 'f>, before: ResolvedPath) -> Vec<&'f Diagnostic> {
     unmatched(now, before, |now, before| before.severity >= now.severity)
 }
 
 /// The warnings and errors under the checks of both sides that the head's `own` settings lower, silence or never see.
-pub fn hidden<'f>(all: Found<'_, 'f>, own: Found) -> Vec<&'f Diagnostic> {
+pub fn hidden<'f>(all: ResolvedPath<'_, 'f>, own: ResolvedPath) -> Vec<&'f Diagnostic> {
     let mut hidden = unmatched(all, own, |strict, own| {
         own.severity >= strict.severity && own.suppressed == strict.suppressed
     });
@@ -102,8 +102,8 @@ pub fn hidden<'f>(all: Found<'_, 'f>, own: Found) -> Vec<&'f Diagnostic> {
 
 /// Those of `ours` that no finding of `theirs` accounts for, of those that are `as_grave`.
 fn unmatched<'f>(
-    ours: Found<'_, 'f>,
-    theirs: Found,
+    ours: ResolvedPath<'_, 'f>,
+    theirs: ResolvedPath,
     as_grave: fn(&Diagnostic, &Diagnostic) -> bool,
 ) -> Vec<&'f Diagnostic> {
     let (mut left, mut is_used) = (Vec::from_iter(ours.1), vec![false; theirs.1.len()]);
@@ -141,8 +141,8 @@ pub(super) fn triage_alike(
     examined: Sides<RawFindings>,
 ) -> Sides<LintResult> {
     let levels = settings::stricter_levels(projects.map(|project| &project.config));
-    projects.zip(examined).map(|(project, examination)| {
-        let mut verdict = examination.triage(project, &levels, Suppression::Audited);
+    projects.zip(examined).map(|(project, raw_findings)| {
+        let mut verdict = raw_findings.triage(project, &levels, Suppression::Audited);
         verdict.findings.retain(|finding| {
             let is_ignored = levels.get(finding.rule.name) == Some(&Level::Ignore);
             (finding.severity > Severity::Note && !is_ignored) || finding.is_fatal()

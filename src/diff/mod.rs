@@ -143,8 +143,8 @@ impl Impact {
 
         let examined =
             projects.map(|project| lint::examine(project, Purpose::Check(Suppression::Audited)));
-        let broken = examined.each().map(|examination| {
-            let stopping = examination
+        let broken = examined.each().map(|raw_findings| {
+            let stopping = raw_findings
                 .findings
                 .iter()
                 .filter(|finding| finding.stops_render);
@@ -165,8 +165,8 @@ impl Impact {
         }
 
         access::compare(projects, &scopes.pairs, unparsable.blind, &mut impact);
-        for divisions in &scopes.pairs {
-            let scope = TargetPair::new(projects, divisions, &unparsable);
+        for target_specs in &scopes.pairs {
+            let scope = TargetPair::new(projects, target_specs, &unparsable);
             refused::compare(&scope, &mut impact);
             node_sets::compare(&scope, &mut impact);
             generated::compare(&scope, &broken, &mut impact);
@@ -224,11 +224,11 @@ impl Impact {
 impl<'a> TargetPair<'a> {
     fn new(
         projects: Sides<&'a Project>,
-        divisions: &Sides<TargetSpec<'a>>,
+        target_specs: &Sides<TargetSpec<'a>>,
         unparsable: &unjudged::Unparsable,
     ) -> Self {
         let Sides { base, head } =
-            Sides::from_fn(|side| projects[side].target_of(&divisions[side]));
+            Sides::from_fn(|side| projects[side].target_of(&target_specs[side]));
         let (base, head) = both(
             head.members.len(),
             || projects.base.model(base),
@@ -236,7 +236,7 @@ impl<'a> TargetPair<'a> {
         );
         let models = Sides { base, head };
         let lacks = Sides::from_fn(|side| {
-            let builds = divisions[side]
+            let builds = target_specs[side]
                 .builds
                 .iter()
                 .map(|id| &projects[side].manifests[*id]);
@@ -248,7 +248,7 @@ impl<'a> TargetPair<'a> {
             unparsable.is_on[side] || !lacks[side].is_subset(&lacks[side.other()])
         });
         Self {
-            target: divisions.head.name.map(String::from),
+            target: target_specs.head.name.map(String::from),
             tracers: projects.map(Project::tracer),
             pairing: Pairing::new(models.each().map(|model| &model.target)),
             selected_keys: &selected_keys(&models.base) | &selected_keys(&models.head),

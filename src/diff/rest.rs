@@ -174,8 +174,8 @@ impl<'a> Rest<'a> {
         let manifests = self.manifests()[side];
         let object = &manifests[id];
         object.kind == Kind::Other
-            && object.pieces.is_empty()
-            && manifests.fate_as_input(id) == BuildStatus::Loose
+            && object.snippets.is_empty()
+            && manifests.status_as_input(id) == BuildStatus::Loose
     }
 
     fn report_unknown_kind(&self, id: ObjectId, fields: Sides<&NamedFields>, impact: &mut Impact) {

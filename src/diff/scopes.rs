@@ -25,12 +25,14 @@ pub(super) struct TargetPairs<'a> {
 impl<'a> TargetPairs<'a> {
     pub fn of(projects: Sides<&'a Project>) -> Self {
         let manifests = projects.map(|project| &project.manifests);
-        let mut divisions = divide(projects);
+        let mut target_specs = divide(projects);
         let unmatched = Sides::from_fn(|side| unmatched_builds(manifests, side));
         for side in Side::BOTH {
-            for division in &mut divisions[side] {
-                division.builds.retain(|id| !unmatched[side].contains(id));
-                (division.loose).retain(|id| !stands_in_for_a_build(manifests, side, *id));
+            for target_spec in &mut target_specs[side] {
+                target_spec
+                    .builds
+                    .retain(|id| !unmatched[side].contains(id));
+                (target_spec.loose).retain(|id| !stands_in_for_a_build(manifests, side, *id));
             }
         }
         let mut scopes = Self {
@@ -38,36 +40,37 @@ impl<'a> TargetPairs<'a> {
             unmatched,
             left_over: Sides::default(),
         };
-        scopes.pair(manifests, divisions);
+        scopes.pair(manifests, target_specs);
         scopes
     }
 
     /// The names of the targets that have builds.
     pub fn built_targets(&self) -> BTreeSet<&'a str> {
-        let divisions = self.pairs.iter().flat_map(|pair| pair.each().both());
-        let built = divisions.filter(|division| !division.builds.is_empty());
-        built.filter_map(|division| division.name).collect()
+        let target_specs = self.pairs.iter().flat_map(|pair| pair.each().both());
+        let built = target_specs.filter(|target_spec| !target_spec.builds.is_empty());
+        built.filter_map(|target_spec| target_spec.name).collect()
     }
 
     /// By name; then a target that went with the one most like it that came; then each of the others with nothing.
-    fn pair(&mut self, manifests: Sides<&Manifests>, mut divisions: Sides<Vec<TargetSpec<'a>>>) {
+    fn pair(&mut self, manifests: Sides<&Manifests>, mut target_specs: Sides<Vec<TargetSpec<'a>>>) {
         let mut rest = Sides::from_fn(|side| {
-            (divisions[side].pop_if(|last| last.name.is_none())).unwrap_or_default()
+            (target_specs[side].pop_if(|last| last.name.is_none())).unwrap_or_default()
         });
-        let lone = self.pair_by_name(divisions);
+        let lone = self.pair_by_name(target_specs);
         let mut lone = self.pair_renamed(manifests, lone);
         for side in Side::BOTH {
             let loose =
                 FxHashSet::from_iter(identities(manifests[side.other()], &rest[side.other()]));
-            for division in std::mem::take(&mut lone[side]) {
+            for target_spec in std::mem::take(&mut lone[side]) {
                 // A folder that gains or loses its kustomization holds the same objects as before.
-                if identities(manifests[side], &division).any(|identity| loose.contains(&identity))
+                if identities(manifests[side], &target_spec)
+                    .any(|identity| loose.contains(&identity))
                 {
-                    rest[side].builds.extend(division.builds);
-                } else if division.is_left_over(manifests[side]) {
-                    self.left_over[side].extend(division.name);
+                    rest[side].builds.extend(target_spec.builds);
+                } else if target_spec.is_left_over(manifests[side]) {
+                    self.left_over[side].extend(target_spec.name);
                 } else {
-                    self.pairs.push(beside_nothing(side, division));
+                    self.pairs.push(beside_nothing(side, target_spec));
                 }
             }
         }
@@ -77,9 +80,9 @@ impl<'a> TargetPairs<'a> {
     /// Returns the others.
     fn pair_by_name(
         &mut self,
-        divisions: Sides<Vec<TargetSpec<'a>>>,
+        target_specs: Sides<Vec<TargetSpec<'a>>>,
     ) -> Sides<Vec<TargetSpec<'a>>> {
-        let mut by_name = divisions.map(|all| {
+        let mut by_name = target_specs.map(|all| {
             BTreeMap::from_iter(
                 all.into_iter()
                     .map(|spec| ((!spec.is_declared, spec.name), spec)),
@@ -123,7 +126,7 @@ impl<'a> TargetPairs<'a> {
 
 fn divide(projects: Sides<&Project>) -> Sides<Vec<TargetSpec<'_>>> {
     if projects.head.target.is_some() {
-        return projects.map(Project::divisions);
+        return projects.map(Project::target_specs);
     }
     let declared = declared_targets(projects);
     Sides::from_fn(|side| {
@@ -149,7 +152,7 @@ fn unmatched_builds(manifests: Sides<&Manifests>, side: Side) -> FxHashSet<Build
 /// An object is judged as written when its build fails. If the other side did build it, it is not new for that.
 fn stands_in_for_a_build(manifests: Sides<&Manifests>, side: Side, id: ObjectId) -> bool {
     let (ours, theirs) = (manifests[side], manifests[side.other()]);
-    if !matches!(ours.fate_of_object(id), BuildStatus::Unbuilt(_)) {
+    if !matches!(ours.status_of_object(id), BuildStatus::Unbuilt(_)) {
         return false;
     }
     let Some(file) = theirs.file_at(&ours.file_of(id).path) else {
@@ -159,29 +162,29 @@ fn stands_in_for_a_build(manifests: Sides<&Manifests>, side: Side, id: ObjectId)
     readers.peek().is_some() && readers.all(Built::has_output)
 }
 
-fn beside_nothing(side: Side, division: TargetSpec) -> Sides<TargetSpec> {
+fn beside_nothing(side: Side, target_spec: TargetSpec) -> Sides<TargetSpec> {
     let mut pair = Sides::from_fn(|_| TargetSpec {
         builds: Vec::new(),
         loose: Vec::new(),
-        ..division
+        ..target_spec
     });
-    pair[side] = division;
+    pair[side] = target_spec;
     pair
 }
 
 /// Of the objects that say what a target is. A dump of nodes is in every target.
 fn identities<'m>(
     manifests: &'m Manifests,
-    division: &TargetSpec,
+    target_spec: &TargetSpec,
 ) -> impl Iterator<Item = Identity<'m>> + use<'m> {
-    telling(manifests, division).map(|object| object.identity())
+    telling(manifests, target_spec).map(|object| object.identity())
 }
 
 fn telling<'m>(
     manifests: &'m Manifests,
-    division: &TargetSpec,
+    target_spec: &TargetSpec,
 ) -> impl Iterator<Item = &'m Object> + use<'m> {
-    let objects = division.objects(manifests).into_iter();
+    let objects = target_spec.objects(manifests).into_iter();
     objects.map(|id| &manifests[id]).filter(|object| {
         object.kind.definition().is_read && object.kind != Kind::Node && !object.is_fragment()
     })
@@ -190,15 +193,15 @@ fn telling<'m>(
 /// The positions of each two divisions that share an object, those with the most objects unchanged first.
 fn by_likeness(manifests: Sides<&Manifests>, lone: Sides<&Vec<TargetSpec>>) -> Vec<Sides<usize>> {
     let mut earlier = FxHashMap::<_, Vec<_>>::default();
-    for (base, division) in lone.base.iter().enumerate() {
-        for object in telling(manifests.base, division) {
+    for (base, target_spec) in lone.base.iter().enumerate() {
+        for object in telling(manifests.base, target_spec) {
             let copies = earlier.entry(object.identity()).or_default();
             copies.push((base, object.root.data()));
         }
     }
     let mut likeness = BTreeMap::<_, (usize, usize)>::new();
-    for (head, division) in lone.head.iter().enumerate() {
-        for object in telling(manifests.head, division) {
+    for (head, target_spec) in lone.head.iter().enumerate() {
+        for object in telling(manifests.head, target_spec) {
             let data = object.root.data();
             for (base, before) in earlier.get(&object.identity()).into_iter().flatten() {
                 let (unchanged, shared) = likeness.entry((*base, head)).or_default();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Labels, Location, PREFERRED, PodSet, REQUIRED, Selector, Test, label};
+use super::{LabelTest, Labels, Location, PREFERRED, PodSet, REQUIRED, Selector, label};
 use crate::yaml::{Node, path};
 
 /// The label that the API server gives every namespace.
@@ -135,8 +135,10 @@ impl PodTerm {
     /// This term on a Pod with these labels.
     pub fn for_labels(mut self, labels: &Labels) -> Self {
         self.selector = self.written.as_ref().map(|selector| {
-            let alike = selector.with(&self.label_keys, labels, Test::Equals);
-            alike.with(&self.mismatch_keys, labels, |own| Test::NotIn([own].into()))
+            let alike = selector.with(&self.label_keys, labels, LabelTest::Equals);
+            alike.with(&self.mismatch_keys, labels, |own| {
+                LabelTest::NotIn([own].into())
+            })
         });
         self
     }

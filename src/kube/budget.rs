@@ -8,18 +8,18 @@ pub struct Budget {
     /// Empty for one that an operator names.
     pub name: String,
     pub namespace: Option<String>,
-    pub visibility: FolderScope,
+    pub folder_scope: FolderScope,
     /// The map that holds `selector` and the limit, or what the budget is generated from.
     pub at: Location,
     /// `None` if it is absent or invalid, and then it selects no Pod. An empty one selects the whole namespace.
     pub selector: Option<Selector>,
-    pub limit: Limit,
+    pub limit: BudgetLimit,
     /// `None` if the user wrote the object. Otherwise what it is made for, such as `Bind9Cluster/edge`.
     pub made_for: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Limit {
+pub enum BudgetLimit {
     MinAvailable(Amount),
     MaxUnavailable(Amount),
     /// Neither field is set, which allows no eviction.
@@ -29,7 +29,7 @@ pub enum Limit {
     Unknown,
 }
 
-impl Limit {
+impl BudgetLimit {
     /// From a map that has `minAvailable` or `maxUnavailable`.
     pub fn read(spec: &Node) -> Self {
         let (least, most) = (&spec["minAvailable"], &spec["maxUnavailable"]);
@@ -52,10 +52,10 @@ impl Budget {
         Self {
             name: object.name.into(),
             namespace: object.namespace.map(String::from),
-            visibility: object.visibility,
+            folder_scope: object.folder_scope,
             at: object.id.at(path!["spec"]),
             selector: Selector::read(&spec["selector"]),
-            limit: Limit::read(spec),
+            limit: BudgetLimit::read(spec),
             made_for: None,
         }
     }

@@ -47,13 +47,13 @@ impl Part {
 
 /// One part, with the value that the Pods get and the place where it is written.
 #[derive(Clone)]
-pub struct Field<'a> {
+pub struct PodField<'a> {
     pub part: Part,
     pub node: &'a Node,
     pub at: Location,
 }
 
-impl<'a> Field<'a> {
+impl<'a> PodField<'a> {
     /// Those that the Pod spec at `at` has.
     pub fn all_in(pod: &'a Node, at: &Location) -> Vec<Self> {
         let mut fields = Vec::new();
@@ -70,7 +70,7 @@ impl<'a> Field<'a> {
 
 impl PodSet {
     /// Fills in the rules. The labels must be complete, with those that the controller adds.
-    pub fn with_fields(mut self, fields: &[Field]) -> Self {
+    pub fn with_fields(mut self, fields: &[PodField]) -> Self {
         let absent = Node::default();
         let parts = [Part::NodeSelector, Part::NodeAffinity, Part::Tolerations];
         let [selector, affinity, tolerations] = parts.map(|part| {
@@ -79,7 +79,7 @@ impl PodSet {
         });
         self.node_rules = NodeRules::from_fields(selector, affinity, tolerations);
         self.written.reserve_exact(fields.len());
-        for Field { part, node, at } in fields {
+        for PodField { part, node, at } in fields {
             self.written.push((*part, at.clone()));
             match part {
                 Part::Constraints => self.add_constraints(node, at),

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use super::label::{self, Labels};
-use super::{HOSTNAME, REQUIRED, Resources, Test, UNREACHABLE, Unknown};
+use super::{HOSTNAME, LabelTest, REQUIRED, Resources, UNREACHABLE, Unknown};
 use crate::yaml::Node;
 
 const NOT_READY: &str = "node.kubernetes.io/not-ready";
@@ -70,8 +70,8 @@ impl fmt::Display for Taint {
 
 impl ClusterNode {
     /// The values that these nodes have for a label.
-    pub fn domains<'a>(machines: impl Iterator<Item = &'a Self>, key: &str) -> BTreeSet<&'a str> {
-        let values = machines.filter_map(|machine| machine.labels.get(key));
+    pub fn domains<'a>(nodes: impl Iterator<Item = &'a Self>, key: &str) -> BTreeSet<&'a str> {
+        let values = nodes.filter_map(|node| node.labels.get(key));
         values.map(String::as_str).collect()
     }
 
@@ -106,7 +106,7 @@ impl ClusterNode {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum NodeTest {
-    Label(Test),
+    Label(LabelTest),
     Above(i64),
     Below(i64),
     /// The API server admits it, and the scheduler matches nothing with it.
@@ -127,7 +127,7 @@ impl NodeTest {
             "Gt" => values[0].parse().map_or(Self::Never, Self::Above),
             "Lt" => values[0].parse().map_or(Self::Never, Self::Below),
             "In" | "NotIn" if values.is_empty() => Self::Invalid,
-            _ => Test::new(operator, &values).map_or(Self::Invalid, Self::Label),
+            _ => LabelTest::new(operator, &values).map_or(Self::Invalid, Self::Label),
         };
         (expression["key"].text().into(), test)
     }
@@ -141,7 +141,7 @@ impl NodeTest {
         }
     }
 
-    fn on_label(&self) -> Option<&Test> {
+    fn on_label(&self) -> Option<&LabelTest> {
         match self {
             Self::Label(test) => Some(test),
             _ => None,
@@ -151,8 +151,8 @@ impl NodeTest {
     /// Whether it is refused, or waits for a `${NAME}` to be substituted.
     fn is_unknown(&self) -> bool {
         match self {
-            Self::Label(Test::Equals(value)) => Unknown::marks(value),
-            Self::Label(Test::In(values) | Test::NotIn(values)) => {
+            Self::Label(LabelTest::Equals(value)) => Unknown::marks(value),
+            Self::Label(LabelTest::In(values) | LabelTest::NotIn(values)) => {
                 values.iter().any(|value| Unknown::marks(value))
             }
             other => *other == Self::Invalid,
@@ -206,7 +206,7 @@ impl NodeTerm {
         // A node's name is taken for its host name.
         let names = self.names.iter().filter(|_| key == HOSTNAME);
         let tests = self.tests(key).chain(names).filter_map(NodeTest::on_label);
-        Test::common_values(&Vec::from_iter(tests))
+        LabelTest::common_values(&Vec::from_iter(tests))
     }
 
     fn contradiction(&self) -> Option<Contradiction<'_>> {
@@ -223,7 +223,7 @@ impl NodeTerm {
         let (mut above, mut below) = (i64::MIN, i64::MAX);
         for test in self.tests(key) {
             match test {
-                NodeTest::Label(Test::Absent) | NodeTest::Never | NodeTest::Invalid => {
+                NodeTest::Label(LabelTest::Absent) | NodeTest::Never | NodeTest::Invalid => {
                     return self.passes(key, None);
                 }
                 NodeTest::Label(test) => {
@@ -271,10 +271,10 @@ impl Toleration {
     fn read(node: &Node) -> Self {
         let Taint { key, value, effect } = Taint::read(node);
         let value = match node["operator"].text() {
-            "Exists" => NodeTest::Label(Test::Exists),
+            "Exists" => NodeTest::Label(LabelTest::Exists),
             "Gt" => value.parse().map_or(NodeTest::Invalid, NodeTest::Above),
             "Lt" => value.parse().map_or(NodeTest::Invalid, NodeTest::Below),
-            _ => NodeTest::Label(Test::Equals(value)),
+            _ => NodeTest::Label(LabelTest::Equals(value)),
         };
         Self { key, effect, value }
     }
@@ -283,7 +283,7 @@ impl Toleration {
         Self {
             key: key.into(),
             effect: effect.into(),
-            value: NodeTest::Label(Test::Exists),
+            value: NodeTest::Label(LabelTest::Exists),
         }
     }
 
@@ -318,8 +318,10 @@ impl NodeRules {
         }
         for (key, value) in label::read(selector) {
             terms.iter_mut().for_each(|term| {
-                term.labels
-                    .push((key.clone(), NodeTest::Label(Test::Equals(value.clone()))))
+                term.labels.push((
+                    key.clone(),
+                    NodeTest::Label(LabelTest::Equals(value.clone())),
+                ))
             });
         }
         Self {
@@ -341,7 +343,10 @@ impl NodeRules {
     pub fn of_listed_values(terms: impl IntoIterator<Item = Vec<(String, Vec<String>)>>) -> Self {
         let terms = terms.into_iter().map(|listed| {
             let tests = listed.into_iter().map(|(key, values)| {
-                (key, NodeTest::Label(Test::In(values.into_iter().collect())))
+                (
+                    key,
+                    NodeTest::Label(LabelTest::In(values.into_iter().collect())),
+                )
             });
             NodeTerm {
                 labels: tests.collect(),
@@ -403,7 +408,7 @@ impl NodeRules {
     pub fn pinned(name: &str) -> Self {
         let term = NodeTerm {
             labels: Vec::new(),
-            names: vec![NodeTest::Label(Test::Equals(name.into()))],
+            names: vec![NodeTest::Label(LabelTest::Equals(name.into()))],
         };
         Self {
             terms: vec![term],
@@ -412,15 +417,12 @@ impl NodeRules {
         }
     }
 
-    pub fn selects(&self, machine: &ClusterNode) -> bool {
+    pub fn selects(&self, node: &ClusterNode) -> bool {
         self.terms.iter().any(|term| {
             term.labels
                 .iter()
-                .all(|(key, test)| test.holds(machine.labels.get(key).map(String::as_str)))
-                && term
-                    .names
-                    .iter()
-                    .all(|test| test.holds(Some(&machine.name)))
+                .all(|(key, test)| test.holds(node.labels.get(key).map(String::as_str)))
+                && term.names.iter().all(|test| test.holds(Some(&node.name)))
         })
     }
 
@@ -428,12 +430,12 @@ impl NodeRules {
         self.tolerations.iter().any(|own| own.tolerates(taint))
     }
 
-    pub fn tolerates_all(&self, machine: &ClusterNode) -> bool {
-        machine.taints.iter().all(|taint| self.tolerates(taint))
+    pub fn tolerates_all(&self, node: &ClusterNode) -> bool {
+        node.taints.iter().all(|taint| self.tolerates(taint))
     }
 
-    pub fn admits(&self, machine: &ClusterNode) -> bool {
-        self.selects(machine) && self.tolerates_all(machine)
+    pub fn admits(&self, node: &ClusterNode) -> bool {
+        self.selects(node) && self.tolerates_all(node)
     }
 
     /// The only values of `key` that a chosen node can have, or `None` if there is no end to them.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Labels, Location, Part, PodSet, REVISION_HASH, TEMPLATE_HASH, Term};
+use super::{Labels, Location, Part, PodSet, REVISION_HASH, SelectorTerm, TEMPLATE_HASH};
 use crate::yaml::Node;
 
 #[derive(Clone, Debug, Default)]
@@ -139,7 +139,7 @@ impl PodSet {
         keys.any(|own| own == key)
     }
 
-    pub fn excuse_for(&self, term: &Term) -> Option<&Excuse> {
+    pub fn excuse_for(&self, term: &SelectorTerm) -> Option<&Excuse> {
         let mut excuses = self.operator.iter().flat_map(|operator| &operator.excuses);
         excuses.find(|excuse| {
             let value = excuse.value.as_deref();

@@ -2,9 +2,9 @@
 
 use super::label::{self, Labels};
 use super::{
-    Autoscaler, COMPLETION_INDEX, Claim, Direction, Field, FolderScope, HostPort, Location, Needs,
-    NodeRules, OperatorManaged, POD_INDEX, POD_NAME, Part, PodTerm, REVISION_HASH, Rollout,
-    Selector, TEMPLATE_HASH, Test,
+    Autoscaler, COMPLETION_INDEX, Claim, Direction, FolderScope, HostPort, LabelTest, Location,
+    Needs, NodeRules, OperatorManaged, POD_INDEX, POD_NAME, Part, PodField, PodTerm, REVISION_HASH,
+    Rollout, Selector, TEMPLATE_HASH,
 };
 use crate::yaml::Node;
 
@@ -81,7 +81,7 @@ pub struct PodSet {
     pub controller: Controller,
     pub name: String,
     pub namespace: Option<String>,
-    pub visibility: FolderScope,
+    pub folder_scope: FolderScope,
     /// `None` if the user writes the whole Pod template.
     pub operator: Option<Box<OperatorManaged>>,
     /// For generated sets, what the user calls them. Sets with the same title are siblings.
@@ -166,7 +166,7 @@ impl Constraint {
         let narrowed = self
             .selector
             .as_ref()
-            .map(|selector| selector.with(&self.label_keys, labels, Test::Equals));
+            .map(|selector| selector.with(&self.label_keys, labels, LabelTest::Equals));
         self.counts = narrowed.filter(|selector| !selector.is_empty());
         self
     }
@@ -199,7 +199,7 @@ impl PodSet {
         self.add_controller_labels();
         self.host_ports = HostPort::read_all(pod, &self.at);
         self.claims = Claim::read_all(pod, &self.at);
-        let mut fields = Field::all_in(pod, &self.at);
+        let mut fields = PodField::all_in(pod, &self.at);
         let Some(node) = pod["nodeName"].str().filter(|name| !name.is_empty()) else {
             return self.with_fields(&fields);
         };
@@ -424,6 +424,6 @@ impl PodSet {
     /// Whether the two can be in one cluster, as far as the files tell.
     pub fn meets(&self, other: &PodSet) -> bool {
         let have_namespaces = self.namespace.is_some() && other.namespace.is_some();
-        self.visibility.meets(other.visibility, have_namespaces)
+        self.folder_scope.meets(other.folder_scope, have_namespaces)
     }
 }

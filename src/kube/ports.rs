@@ -91,7 +91,7 @@ pub struct Claim {
 pub struct Volume {
     /// The `accessModes`.
     pub at: Location,
-    pub access: Access,
+    pub access: AccessMode,
     /// It may be a disk that moves from node to node. A local volume draws its Pods to its node instead, and a file
     /// share is mounted anywhere, whatever the mode says.
     pub is_attached: bool,
@@ -100,7 +100,7 @@ pub struct Volume {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
+pub enum AccessMode {
     /// `ReadWriteOncePod`
     OnePod,
     /// `ReadWriteOnce`
@@ -112,9 +112,9 @@ impl Volume {
     pub fn read(object: Resource) -> Self {
         let spec = &object.root["spec"];
         let access = match spec["accessModes"].items() {
-            [only] if only.text() == "ReadWriteOncePod" => Access::OnePod,
-            [only] if only.text() == "ReadWriteOnce" => Access::OneNode,
-            _ => Access::Many,
+            [only] if only.text() == "ReadWriteOncePod" => AccessMode::OnePod,
+            [only] if only.text() == "ReadWriteOnce" => AccessMode::OneNode,
+            _ => AccessMode::Many,
         };
         Self {
             at: object.id.at(path!["spec", "accessModes"]),

@@ -1,7 +1,7 @@
 //! ResourceQuotas, as far as they decide whether a Pod is made.
 
 use super::resources::{self, CPU, EPHEMERAL_STORAGE, MEMORY, PODS};
-use super::{Admitter, Location, PodRefusal, PodSize, Resource, Test};
+use super::{Admitter, LabelTest, Location, PodRefusal, PodSize, Resource};
 use crate::wording::count;
 use crate::yaml::{Node, path};
 
@@ -13,8 +13,8 @@ pub struct QuotaLine {
     pub name: String,
     pub at: Location,
     pub hard: i64,
-    measure: Measure,
-    scopes: Vec<Scope>,
+    measure: QuotaMeasure,
+    scopes: Vec<QuotaScope>,
     /// What the lasting workloads of the input take, each at its least size.
     pub used: i64,
     /// The same with the Jobs, and with each autoscaler at its maximum.
@@ -22,7 +22,7 @@ pub struct QuotaLine {
 }
 
 #[derive(Clone, Debug)]
-enum Measure {
+enum QuotaMeasure {
     /// `count/pods`, which counts a Pod for as long as its object exists.
     Objects,
     Requests(String),
@@ -30,10 +30,10 @@ enum Measure {
 }
 
 #[derive(Clone, Debug)]
-struct Scope {
+struct QuotaScope {
     name: String,
     /// Only a priority class is tested for more than being there.
-    test: Option<Test>,
+    test: Option<LabelTest>,
 }
 
 /// What one Pod takes of a line, which is given by its position in the model's list.
@@ -43,7 +43,7 @@ pub struct Charge {
     pub amount: i64,
 }
 
-impl Measure {
+impl QuotaMeasure {
     fn of(name: &str) -> Option<Self> {
         match name.split_once('.') {
             _ if name == "count/pods" => Some(Self::Objects),
@@ -69,16 +69,16 @@ impl Measure {
     }
 }
 
-impl Scope {
+impl QuotaScope {
     fn read_all(spec: &Node) -> Vec<Self> {
         let listed = spec["scopes"].scalars().into_iter().map(|name| Self {
             name,
-            test: Some(Test::Exists),
+            test: Some(LabelTest::Exists),
         });
         let expressions = spec["scopeSelector"]["matchExpressions"].items().iter();
         let selected = expressions.map(|expression| Self {
             name: expression["scopeName"].text().into(),
-            test: Test::new(
+            test: LabelTest::new(
                 expression["operator"].text(),
                 &expression["values"].scalars(),
             ),
@@ -114,7 +114,7 @@ impl QuotaLine {
         let spec = &quota.root["spec"];
         let mut lines = Vec::new();
         for entry in spec["hard"].entries() {
-            if let Some(measure) = Measure::of(&entry.key)
+            if let Some(measure) = QuotaMeasure::of(&entry.key)
                 && let Some(text) = entry.value.scalar()
                 && let Some(hard) = resources::amount(measure.resource(), &text)
             {
@@ -124,7 +124,7 @@ impl QuotaLine {
                     at: quota.id.at(path!["spec", "hard", entry.key.as_str()]),
                     hard,
                     measure,
-                    scopes: Scope::read_all(spec),
+                    scopes: QuotaScope::read_all(spec),
                     used: 0,
                     used_at_peak: 0,
                 });
@@ -141,15 +141,15 @@ impl QuotaLine {
 
     pub fn amount_for(&self, size: &PodSize) -> i64 {
         match &self.measure {
-            Measure::Objects => 1,
-            Measure::Requests(resource) => size.requests().get(resource).unwrap_or(0),
-            Measure::Limits(resource) => size.limits().get(resource).unwrap_or(0),
+            QuotaMeasure::Objects => 1,
+            QuotaMeasure::Requests(resource) => size.requests().get(resource).unwrap_or(0),
+            QuotaMeasure::Limits(resource) => size.limits().get(resource).unwrap_or(0),
         }
     }
 
     /// Whether a Pod that has finished, or that stays Terminating, still counts.
     pub fn counts_ended_pods(&self) -> bool {
-        matches!(self.measure, Measure::Objects)
+        matches!(self.measure, QuotaMeasure::Objects)
     }
 
     /// A quota on CPU or memory refuses a Pod in which a container does not state it.
@@ -158,7 +158,7 @@ impl QuotaLine {
         if !matches!(resource, CPU | MEMORY) || size.has_pod_level() {
             return None;
         }
-        let is_limit = matches!(self.measure, Measure::Limits(_));
+        let is_limit = matches!(self.measure, QuotaMeasure::Limits(_));
         let lacking = size.containers.iter().find(|container| match is_limit {
             true => container.limits.get(resource).is_none(),
             false => container.requests.get(resource).is_none(),

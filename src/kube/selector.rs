@@ -43,7 +43,7 @@ const OPERATORS: [&str; 4] = ["In", "NotIn", "Exists", "DoesNotExist"];
 
 /// What is wrong with a selector, and where in it.
 #[derive(Clone, Debug)]
-pub struct Invalid {
+pub struct SelectorFault {
     pub path: Path,
     pub cause: String,
 }
@@ -58,23 +58,23 @@ impl LabelSelector {
         }
     }
 
-    pub fn compile(&self) -> Result<Selector, Vec<Invalid>> {
+    pub fn compile(&self) -> Result<Selector, Vec<SelectorFault>> {
         let (mut terms, mut faults) = (Vec::new(), Vec::new());
         for (key, value) in self.match_labels.iter().flatten() {
             for cause in [not_a_key(key), not_a_value(value)].into_iter().flatten() {
                 let path = path!["matchLabels", key.as_str()];
-                faults.push(Invalid { path, cause });
+                faults.push(SelectorFault { path, cause });
             }
-            terms.push(Term::equals(key, value));
+            terms.push(SelectorTerm::equals(key, value));
         }
         for (index, expression) in self.match_expressions.iter().flatten().enumerate() {
             for (below, cause) in expression.faults() {
                 let path = path!["matchExpressions", index].join(&below);
-                faults.push(Invalid { path, cause });
+                faults.push(SelectorFault { path, cause });
             }
             if let Some(test) = expression.test() {
                 let key = expression.key.clone();
-                terms.push(Term { key, test });
+                terms.push(SelectorTerm { key, test });
             }
         }
         if faults.is_empty() {
@@ -94,8 +94,8 @@ impl SelectorExpression {
         }
     }
 
-    fn test(&self) -> Option<Test> {
-        Test::new(&self.operator, self.values.as_deref().unwrap_or_default())
+    fn test(&self) -> Option<LabelTest> {
+        LabelTest::new(&self.operator, self.values.as_deref().unwrap_or_default())
     }
 
     fn faults(&self) -> Vec<(Path, String)> {
@@ -109,8 +109,12 @@ impl SelectorExpression {
                 "operator",
                 "the operators are In, NotIn, Exists and DoesNotExist",
             ),
-            (Some(Test::In(_) | Test::NotIn(_)), true) => ("values", "it needs at least one value"),
-            (Some(Test::Exists | Test::Absent), false) => ("values", "it takes no values"),
+            (Some(LabelTest::In(_) | LabelTest::NotIn(_)), true) => {
+                ("values", "it needs at least one value")
+            }
+            (Some(LabelTest::Exists | LabelTest::Absent), false) => {
+                ("values", "it takes no values")
+            }
             _ => return faults,
         };
         let cause = format!("`{}` is not valid here: {why}", self.operator);
@@ -128,7 +132,7 @@ fn not_a_value(value: &str) -> Option<String> {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Test {
+pub enum LabelTest {
     Equals(String),
     In(BTreeSet<String>),
     NotIn(BTreeSet<String>),
@@ -136,7 +140,7 @@ pub enum Test {
     Absent,
 }
 
-impl Test {
+impl LabelTest {
     pub fn new(operator: &str, values: &[String]) -> Option<Self> {
         match operator {
             "In" => Some(Self::In(values.iter().cloned().collect())),
@@ -167,9 +171,9 @@ impl Test {
     }
 
     /// The values that pass all of `tests`, or `None` if there is no end to them.
-    pub fn common_values<'a>(tests: &[&'a Test]) -> Option<Vec<&'a str>> {
+    pub fn common_values<'a>(tests: &[&'a LabelTest]) -> Option<Vec<&'a str>> {
         let mut values = tests.iter().find_map(|test| {
-            if **test == Test::Absent {
+            if **test == LabelTest::Absent {
                 Some(Vec::new())
             } else {
                 test.values()
@@ -181,16 +185,16 @@ impl Test {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Term {
+pub struct SelectorTerm {
     pub key: String,
-    pub test: Test,
+    pub test: LabelTest,
 }
 
-impl Term {
+impl SelectorTerm {
     pub fn equals(key: &str, value: &str) -> Self {
         Self {
             key: key.into(),
-            test: Test::Equals(value.into()),
+            test: LabelTest::Equals(value.into()),
         }
     }
 
@@ -200,10 +204,10 @@ impl Term {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Selector(Vec<Term>);
+pub struct Selector(Vec<SelectorTerm>);
 
 impl Selector {
-    pub fn new(mut terms: Vec<Term>) -> Self {
+    pub fn new(mut terms: Vec<SelectorTerm>) -> Self {
         terms.sort();
         terms.dedup();
         terms.shrink_to_fit();
@@ -219,11 +223,13 @@ impl Selector {
     }
 
     pub fn of(labels: &Labels) -> Self {
-        let terms = labels.iter().map(|(key, value)| Term::equals(key, value));
+        let terms = labels
+            .iter()
+            .map(|(key, value)| SelectorTerm::equals(key, value));
         Self(terms.collect())
     }
 
-    pub fn terms(&self) -> &[Term] {
+    pub fn terms(&self) -> &[SelectorTerm] {
         &self.0
     }
 
@@ -248,15 +254,15 @@ impl Selector {
         self.without(|term| PER_POD_LABELS.contains(&term.key.as_str()))
     }
 
-    pub fn without(&self, is_dropped: impl Fn(&Term) -> bool) -> Self {
+    pub fn without(&self, is_dropped: impl Fn(&SelectorTerm) -> bool) -> Self {
         let kept = self.0.iter().filter(|term| !is_dropped(term));
         Self(kept.cloned().collect())
     }
 
     /// This selector, also testing each of `keys` that `labels` has against its value there.
-    pub fn with(&self, keys: &[String], labels: &Labels, test: fn(String) -> Test) -> Self {
+    pub fn with(&self, keys: &[String], labels: &Labels, test: fn(String) -> LabelTest) -> Self {
         let more = keys.iter().filter_map(|key| {
-            Some(Term {
+            Some(SelectorTerm {
                 key: key.clone(),
                 test: test(labels.get(key)?.clone()),
             })
@@ -270,7 +276,7 @@ impl Selector {
         let impossible = by_key.find(|terms| {
             let tests = Vec::from_iter(terms.iter().map(|term| &term.test));
             tests.iter().any(|test| !test.holds(None))
-                && Test::common_values(&tests).is_some_and(|values| values.is_empty())
+                && LabelTest::common_values(&tests).is_some_and(|values| values.is_empty())
         })?;
         Some(&impossible[0].key)
     }
@@ -280,15 +286,15 @@ fn joined(values: &BTreeSet<String>) -> String {
     Vec::from_iter(values.clone()).join(",")
 }
 
-impl fmt::Display for Term {
+impl fmt::Display for SelectorTerm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let key = &self.key;
         match &self.test {
-            Test::Equals(value) => write!(f, "{key}={value}"),
-            Test::In(values) => write!(f, "{key} in ({})", joined(values)),
-            Test::NotIn(values) => write!(f, "{key} notin ({})", joined(values)),
-            Test::Exists => f.write_str(key),
-            Test::Absent => write!(f, "!{key}"),
+            LabelTest::Equals(value) => write!(f, "{key}={value}"),
+            LabelTest::In(values) => write!(f, "{key} in ({})", joined(values)),
+            LabelTest::NotIn(values) => write!(f, "{key} notin ({})", joined(values)),
+            LabelTest::Exists => f.write_str(key),
+            LabelTest::Absent => write!(f, "!{key}"),
         }
     }
 }
@@ -299,7 +305,7 @@ impl fmt::Display for Selector {
             &self
                 .0
                 .iter()
-                .map(Term::to_string)
+                .map(SelectorTerm::to_string)
                 .collect::<Vec<_>>()
                 .join(","),
         )
@@ -327,13 +333,13 @@ fn parse_value(text: &str) -> Result<String, String> {
     not_a_value(text.trim()).map_or(Ok(text.trim().into()), Err)
 }
 
-fn parse_term(text: &str) -> Result<Term, String> {
+fn parse_term(text: &str) -> Result<SelectorTerm, String> {
     let (key, test) =
         if let Some((head, list)) = text.strip_suffix(')').and_then(|text| text.split_once('(')) {
             let values = list.split(',').map(parse_value).collect::<Result<_, _>>()?;
             match head.trim_end().rsplit_once(' ') {
-                Some((key, "in")) => (key, Test::In(values)),
-                Some((key, "notin")) => (key, Test::NotIn(values)),
+                Some((key, "in")) => (key, LabelTest::In(values)),
+                Some((key, "notin")) => (key, LabelTest::NotIn(values)),
                 _ => {
                     return Err(format!(
                         "`{text}` must read `KEY in (A,B)` or `KEY notin (A,B)`"
@@ -341,15 +347,15 @@ fn parse_term(text: &str) -> Result<Term, String> {
                 }
             }
         } else if let Some((key, unwanted)) = text.split_once("!=") {
-            (key, Test::NotIn([parse_value(unwanted)?].into()))
+            (key, LabelTest::NotIn([parse_value(unwanted)?].into()))
         } else if let Some((key, wanted)) = text.split_once("==").or(text.split_once('=')) {
-            (key, Test::Equals(parse_value(wanted)?))
+            (key, LabelTest::Equals(parse_value(wanted)?))
         } else {
             text.strip_prefix('!')
-                .map_or((text, Test::Exists), |key| (key, Test::Absent))
+                .map_or((text, LabelTest::Exists), |key| (key, LabelTest::Absent))
         };
     let key = key.trim().to_owned();
-    not_a_key(&key).map_or(Ok(Term { key, test }), Err)
+    not_a_key(&key).map_or(Ok(SelectorTerm { key, test }), Err)
 }
 
 #[cfg(test)]

@@ -121,11 +121,12 @@ pub(super) fn of_model(model: &Model) -> Coverage {
         if object.kind.is_ours() || object.kind == Kind::PodDisruptionBudget {
             coverage.count(gaps::of_object(manifests, id));
         } else {
-            let pieces = object.pieces.iter();
-            let pieces = pieces.filter(|piece| !accounted.holds(&id.at(piece.path.clone())));
+            let snippets = object.snippets.iter();
+            let snippets =
+                snippets.filter(|snippet| !accounted.holds(&id.at(snippet.path.clone())));
             coverage
                 .gaps
-                .extend(pieces.filter_map(|piece| gaps::of_piece(manifests, id, piece)));
+                .extend(snippets.filter_map(|snippet| gaps::of_snippet(manifests, id, snippet)));
         }
     }
     coverage.gaps.extend(zone_gaps::of_zones(&model.zones));

@@ -5,7 +5,7 @@ use crate::manifests::{Anchor, FixAt, Precision};
 use crate::rules::{Finding, Links, Rule, Severity};
 use crate::severity::FailOn;
 use crate::trace::Tracer;
-use crate::yaml::{Change, Path, Span};
+use crate::yaml::{FieldChange, Path, Span};
 
 /// What a rule found, where that was traced to, and what triage made of it.
 #[derive(Clone, Debug)]
@@ -28,7 +28,7 @@ pub struct Diagnostic {
     pub targets: Vec<String>,
     pub related: Vec<RelatedSpan>,
     /// The changes that mend it, with paths that start from the written node `fix_at`.
-    pub fix: Vec<(Path, Change)>,
+    pub fix: Vec<(Path, FieldChange)>,
     pub fix_at: Option<FixAt>,
     /// The template or file that a stream on standard input says its object came from.
     pub origin: Option<String>,

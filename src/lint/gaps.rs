@@ -45,10 +45,10 @@ fn subjects_in(text: &str) -> Vec<PredictionTopic> {
     subjects
 }
 
-pub(super) fn of_trouble(manifests: &Manifests, trouble: &FileError) -> Option<Gap> {
+pub(super) fn of_file_error(manifests: &Manifests, file_error: &FileError) -> Option<Gap> {
     const EXCLUDE: &str = "or list it under `exclude` in strew.yaml";
-    let file = trouble.file;
-    let mut found = match &trouble.kind {
+    let file = file_error.file;
+    let mut found = match &file_error.kind {
         FileErrorKind::Yaml(problem) => {
             let (reason, message) = match problem.kind {
                 ProblemKind::Syntax => (Reason::Syntax, "this document does not parse"),
@@ -73,7 +73,7 @@ pub(super) fn of_trouble(manifests: &Manifests, trouble: &FileError) -> Option<G
         }
         FileErrorKind::FileGap(unseen, span) => {
             let anchor = Anchor::Text(file, *span);
-            match manifests.fate_of_text(file, *span) {
+            match manifests.status_of_text(file, *span) {
                 BuildStatus::Unbuilt(id) => in_unbuilt(manifests, id, anchor, "the placement here"),
                 _ => gap(unseen.reason, anchor, &unseen.message, &unseen.help),
             }
@@ -158,7 +158,7 @@ fn in_unbuilt(manifests: &Manifests, build: BuildId, anchor: Anchor, what: &str)
 
 /// For `what` in a patch.
 fn unapplied(manifests: &Manifests, file: usize, span: Span, anchor: Anchor, what: &str) -> Gap {
-    match manifests.fate_of_text(file, span) {
+    match manifests.status_of_text(file, span) {
         BuildStatus::Unbuilt(build) => in_unbuilt(manifests, build, anchor, what),
         _ => gap(
             Reason::NotBuilt,
@@ -172,7 +172,7 @@ fn unapplied(manifests: &Manifests, file: usize, span: Span, anchor: Anchor, wha
 /// For `what` in an object that is judged as written, though a build may change it.
 fn before_build(manifests: &Manifests, at: &Location, what: &str) -> Gap {
     let anchor = Anchor::Value(at.clone());
-    if let BuildStatus::Unbuilt(build) = manifests.fate_of_object(at.object) {
+    if let BuildStatus::Unbuilt(build) = manifests.status_of_object(at.object) {
         let topic = PredictionTopic::of(&manifests[at.object]);
         return in_unbuilt(manifests, build, anchor, what).in_object(at.object, Some(topic));
     }
@@ -285,18 +285,18 @@ pub(super) fn of_object(manifests: &Manifests, id: ObjectId) -> Option<Gap> {
 }
 
 /// For placement that was found by its shape. `None` if a build took it in, and it is judged there.
-pub(super) fn of_piece(
+pub(super) fn of_snippet(
     manifests: &Manifests,
     id: ObjectId,
-    piece: &PlacementSnippet,
+    snippet: &PlacementSnippet,
 ) -> Option<Gap> {
     let object = &manifests[id];
-    let anchor = Anchor::Key(id.at(piece.path.clone()));
-    let what = piece.shape.describe();
+    let anchor = Anchor::Key(id.at(snippet.path.clone()));
+    let what = snippet.shape.describe();
     let found = if object.is_fragment() {
         in_fragment(manifests, id, anchor, what)
     } else {
-        match manifests.fate_as_input(id) {
+        match manifests.status_as_input(id) {
             BuildStatus::Built => return None,
             BuildStatus::Unbuilt(build) => in_unbuilt(manifests, build, anchor, what),
             BuildStatus::Loose => in_other_kind(object, anchor, what),
@@ -308,7 +308,7 @@ pub(super) fn of_piece(
 fn in_fragment(manifests: &Manifests, id: ObjectId, anchor: Anchor, what: &str) -> Gap {
     let object = &manifests[id];
     let is_patch = !object.kind_name.is_empty() || object.root.is_list();
-    match manifests.fate_of_object(id) {
+    match manifests.status_of_object(id) {
         BuildStatus::Unbuilt(build) => in_unbuilt(manifests, build, anchor, what),
         _ if is_patch => unapplied(manifests, object.file, object.root.span, anchor, what),
         _ => gap(

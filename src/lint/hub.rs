@@ -44,14 +44,14 @@ impl Project {
     /// Of every target, since one that `--target` names may borrow from the others.
     pub fn hub_parts(&self) -> HubParts<'_> {
         let mut objects = self.manifests.objects.iter();
-        let divisions = if !objects.any(|object| is_cellcast(object) || is_test(object)) {
+        let target_specs = if !objects.any(|object| is_cellcast(object) || is_test(object)) {
             Vec::new()
         } else if self.selects_builds() {
             self.divide(std::iter::empty())
         } else {
-            self.divisions()
+            self.target_specs()
         };
-        HubParts::new(&self.manifests, &divisions)
+        HubParts::new(&self.manifests, &target_specs)
     }
 
     /// One for each target that holds policies. If none does, one with all that there is.
@@ -99,16 +99,16 @@ impl<'a> HubSpec<'a> {
 }
 
 impl<'a> HubPart<'a> {
-    fn new(manifests: &Manifests, division: &TargetSpec<'a>) -> Self {
-        let mut objects = division.objects(manifests);
+    fn new(manifests: &Manifests, target_spec: &TargetSpec<'a>) -> Self {
+        let mut objects = target_spec.objects(manifests);
         let tests = Vec::from_iter(objects.extract_if(.., |id| is_test(&manifests[*id])));
         objects.retain(|id| bears_on_hub(&manifests[*id]));
         Self {
-            name: division.name,
+            name: target_spec.name,
             has_policy: objects.iter().any(|id| is_policy(&manifests[*id])),
             objects,
             tests,
-            builds: division.builds.clone(),
+            builds: target_spec.builds.clone(),
         }
     }
 
@@ -125,12 +125,12 @@ impl<'a> HubPart<'a> {
 impl<'a> HubParts<'a> {
     pub fn new<'d>(
         manifests: &'a Manifests,
-        divisions: impl IntoIterator<Item = &'d TargetSpec<'a>>,
+        target_specs: impl IntoIterator<Item = &'d TargetSpec<'a>>,
     ) -> Self
     where
         'a: 'd,
     {
-        let parts = divisions.into_iter();
+        let parts = target_specs.into_iter();
         Self {
             manifests,
             parts: parts.map(|part| HubPart::new(manifests, part)).collect(),

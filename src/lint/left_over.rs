@@ -12,11 +12,11 @@ impl Project {
         if self.target.is_some() || !builds.any(|built| built.build.is_left_over) {
             return BTreeSet::new();
         }
-        let mut divisions = self.divisions();
-        divisions.retain(|division| division.is_left_over(&self.manifests));
-        divisions
+        let mut target_specs = self.target_specs();
+        target_specs.retain(|target_spec| target_spec.is_left_over(&self.manifests));
+        target_specs
             .iter()
-            .filter_map(|division| division.name)
+            .filter_map(|target_spec| target_spec.name)
             .collect()
     }
 }

@@ -20,7 +20,7 @@ pub struct Project {
     /// For the builds that list strew's function.
     pub generations: BTreeMap<BuildId, Generation>,
     /// From a file of their own.
-    pub machines: Vec<ClusterNode>,
+    pub nodes: Vec<ClusterNode>,
     /// The one target that is judged, if one was asked for.
     pub target: Option<String>,
     /// That target is a declared one, and only its files were read.
@@ -35,7 +35,7 @@ impl Project {
     pub fn model<'a>(&'a self, target: Target<'a>) -> Model<'a> {
         let generation = self.generation_of(&target);
         let config = generation.map_or(&self.config, |own| own.over(&self.config));
-        Model::new(target, config, &self.machines)
+        Model::new(target, config, &self.nodes)
     }
 
     /// That of the first function which a build of the target lists.
@@ -54,7 +54,7 @@ impl Project {
     /// Whether any target has nodes to judge by.
     pub fn knows_nodes(&self) -> bool {
         let mut objects = self.manifests.objects.iter();
-        !self.machines.is_empty() || objects.any(|object| object.kind == Kind::Node)
+        !self.nodes.is_empty() || objects.any(|object| object.kind == Kind::Node)
     }
 
     /// All that is written, as if applied to one cluster. This is for the commands that never build.

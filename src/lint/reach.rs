@@ -33,20 +33,20 @@ impl Project {
 
         let (mut targets, mut files, mut all_stand_alone) =
             (BTreeSet::new(), FileSet::default(), true);
-        for division in self.divisions() {
-            let holds_edited = division
+        for target_spec in self.target_specs() {
+            let holds_edited = target_spec
                 .loose
                 .iter()
                 .any(|id| is_edited[manifests[*id].file]);
-            if !holds_edited && !division.builds.iter().any(|id| is_fed[id.0]) {
+            if !holds_edited && !target_spec.builds.iter().any(|id| is_fed[id.0]) {
                 continue;
             }
-            for build in division.builds.iter().map(|id| &manifests[*id].build) {
+            for build in target_spec.builds.iter().map(|id| &manifests[*id].build) {
                 targets.insert(build.target.clone());
                 files.extend(build.reads.iter().map(|path| path.as_os_str()));
                 all_stand_alone &= stands_alone(build);
             }
-            for object in division.loose.iter().map(|id| &manifests[*id]) {
+            for object in target_spec.loose.iter().map(|id| &manifests[*id]) {
                 let limit = namespaces.zip(object.namespace.as_deref());
                 if limit.is_none_or(|(namespaces, own)| namespaces.contains(own)) {
                     files.insert(manifests.files[object.file].path.as_os_str());

@@ -49,12 +49,12 @@ pub fn examine(project: &Project, purpose: Purpose) -> RawFindings {
         Purpose::Check(_) => {
             let size = project.manifests.objects.len();
             let hub_parts = project.hub_parts();
-            let each = parallel::flat_map(size, &project.divisions(), |division| {
-                let mut model = project.model(project.target_of(division));
+            let each = parallel::flat_map(size, &project.target_specs(), |target_spec| {
+                let mut model = project.model(project.target_of(target_spec));
                 policies::lend(&hub_parts, &mut model);
-                let examination = of_model(&model);
+                let raw_findings = of_model(&model);
                 parallel::discard((model.pods, model.budgets, model.registries, model.bindy));
-                [examination]
+                [raw_findings]
             });
             each.into_iter().for_each(|one| all.add(one));
             all.add(policies::run_tests(project, &hub_parts));
@@ -93,23 +93,25 @@ fn for_output(model: &Model, mut findings: Vec<Finding>) -> Vec<Finding> {
 fn of_files(project: &Project) -> RawFindings {
     let manifests = &project.manifests;
     let mut builds = Vec::from_iter(&manifests.builds);
-    let mut troubles = Vec::from_iter(&manifests.troubles);
+    let mut file_errors = Vec::from_iter(&manifests.file_errors);
     if let Some(name) = project.target.as_ref().filter(|_| project.selects_builds()) {
         builds.retain(|built| built.build.target == *name);
-        troubles.retain(|trouble| {
+        file_errors.retain(|file_error| {
             manifests
-                .builds_reading(trouble.file)
+                .builds_reading(file_error.file)
                 .any(|built| built.build.target == *name)
         });
     }
     let mut coverage = Coverage::default();
-    for trouble in &troubles {
-        coverage.gaps.extend(gaps::of_trouble(manifests, trouble));
+    for file_error in &file_errors {
+        coverage
+            .gaps
+            .extend(gaps::of_file_error(manifests, file_error));
     }
     for built in &builds {
         coverage.gaps.extend(gaps::of_build(manifests, built));
     }
-    let mut findings = rules::check_files(manifests, troubles.into_iter());
+    let mut findings = rules::check_files(manifests, file_errors.into_iter());
     findings.extend(rules::check_stray_files(manifests, builds.into_iter()));
     RawFindings { findings, coverage }
 }

@@ -230,7 +230,7 @@ impl<'a> Directives<'a> {
                 let object = &manifests[id];
                 object.is_fragment()
                     || object.unbuilt
-                    || manifests.fate_of_object(id) == BuildStatus::Built
+                    || manifests.status_of_object(id) == BuildStatus::Built
             }
             SuppressionScope::Line(file, _) => manifests.files[file].may_be_rebuilt() && !is_built,
         }

@@ -26,7 +26,7 @@ pub struct TargetSpec<'a> {
 impl Project {
     /// The declared targets, then those of the builds, and last whatever is in none. With `--target`, only that one,
     /// and what its functions are given.
-    pub fn divisions(&self) -> Vec<TargetSpec<'_>> {
+    pub fn target_specs(&self) -> Vec<TargetSpec<'_>> {
         let Some(name) = &self.target else {
             let declared = self.config.targets.iter();
             return self.divide(declared.map(|(name, globs)| (name.as_str(), globs)));
@@ -65,18 +65,18 @@ impl Project {
         self.target.is_some() && !self.is_narrowed
     }
 
-    /// As `divisions`, with these targets for the declared ones.
+    /// As `target_specs`, with these targets for the declared ones.
     pub fn divide<'a>(
         &'a self,
         declared: impl Iterator<Item = (&'a str, &'a Globs)>,
     ) -> Vec<TargetSpec<'a>> {
-        let mut divisions: Vec<_> = declared
+        let mut target_specs: Vec<_> = declared
             .map(|(name, globs)| self.declared(name, globs))
             .collect();
         let held_builds =
-            FxHashSet::from_iter(divisions.iter().flat_map(|held| held.builds.clone()));
+            FxHashSet::from_iter(target_specs.iter().flat_map(|held| held.builds.clone()));
         let held_objects =
-            FxHashSet::from_iter(divisions.iter().flat_map(|held| held.loose.clone()));
+            FxHashSet::from_iter(target_specs.iter().flat_map(|held| held.loose.clone()));
         let mut loose = self.manifests.loose.clone();
         loose.retain(|id| !held_objects.contains(id));
 
@@ -89,7 +89,7 @@ impl Project {
         let mut nodes = loose.clone();
         nodes.retain(|id| self.manifests[*id].kind == Kind::Node);
         for (name, builds) in by_target {
-            divisions.push(TargetSpec {
+            target_specs.push(TargetSpec {
                 name: Some(name),
                 is_declared: false,
                 builds,
@@ -97,11 +97,11 @@ impl Project {
             });
         }
 
-        divisions.push(TargetSpec {
+        target_specs.push(TargetSpec {
             loose,
             ..TargetSpec::default()
         });
-        divisions
+        target_specs
     }
 
     /// A glob holds the files that it matches, the builds whose roots it matches, and the builds that those declare.
@@ -137,24 +137,24 @@ impl Project {
     }
 
     /// Of what is in no target, only the objects of one file are known to be applied together.
-    pub fn target_of<'a>(&'a self, division: &TargetSpec<'a>) -> Target<'a> {
-        let mut target = division.target(&self.manifests, division.name.is_some());
-        target.is_whole = self.is_all_that_is_deployed(division);
+    pub fn target_of<'a>(&'a self, target_spec: &TargetSpec<'a>) -> Target<'a> {
+        let mut target = target_spec.target(&self.manifests, target_spec.name.is_some());
+        target.is_whole = self.is_all_that_is_deployed(target_spec);
         target
     }
 
     /// Whether it is a target whose builds lacked nothing, or a stream.
-    fn is_all_that_is_deployed(&self, division: &TargetSpec) -> bool {
+    fn is_all_that_is_deployed(&self, target_spec: &TargetSpec) -> bool {
         let manifests = &self.manifests;
-        if division.name.is_some() {
-            return (division.builds.iter()).all(|id| manifests[*id].is_complete());
+        if target_spec.name.is_some() {
+            return (target_spec.builds.iter()).all(|id| manifests[*id].is_complete());
         }
-        (division.loose.iter()).all(|id| manifests.file_of(*id).path.as_os_str().is_empty())
+        (target_spec.loose.iter()).all(|id| manifests.file_of(*id).path.as_os_str().is_empty())
     }
 
     /// For predictions, which take even what is in no target for one cluster.
-    pub fn cluster_of<'a>(&'a self, division: &TargetSpec<'a>) -> Target<'a> {
-        division.target(&self.manifests, true)
+    pub fn cluster_of<'a>(&'a self, target_spec: &TargetSpec<'a>) -> Target<'a> {
+        target_spec.target(&self.manifests, true)
     }
 }
 

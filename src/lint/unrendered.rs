@@ -41,7 +41,7 @@ pub(super) fn gaps(project: &Project) -> Vec<Gap> {
         let Some(readers) = defaults.get(&values.file) else {
             continue;
         };
-        for snippet in &values.pieces {
+        for snippet in &values.snippets {
             let node = values.root.at(&snippet.path).unwrap_or(&values.root);
             if !readers
                 .iter()

@@ -95,7 +95,7 @@ impl Manifests {
         let id = BuildId(self.builds.len());
         let mut objects = Vec::new();
         let first = self.objects.len();
-        let stream = stream.and_then(|digest| self.add_digest(digest));
+        let stream = stream.and_then(|parsed_file| self.add_parsed(parsed_file));
         let streamed = first..self.objects.len();
         if let Some(file) = stream {
             self.files[file].build = Some(id);
@@ -150,15 +150,15 @@ impl Manifests {
         for index in 0..self.written {
             let object = &self.objects[index];
             let file = &self.files[object.file];
-            let fate = self.fate_of_object(ObjectId(index));
-            let may_be_changed = match fate {
+            let status = self.status_of_object(ObjectId(index));
+            let may_be_changed = match status {
                 BuildStatus::Built => false,
                 BuildStatus::Loose => file.may_be_changed,
                 BuildStatus::Unbuilt(build) => {
                     file.may_be_changed || !file.is_listed || self.has_outer_edits(build)
                 }
             };
-            let is_loose = match fate {
+            let is_loose = match status {
                 BuildStatus::Built => false,
                 BuildStatus::Loose => file.is_asked_for,
                 BuildStatus::Unbuilt(_) => true,
@@ -186,12 +186,12 @@ impl Manifests {
 
     /// What is said of a template or a patch because it was not built does not hold once it is.
     fn forget_what_builds_settle(&mut self) {
-        let troubles = std::mem::take(&mut self.troubles);
-        let kept = troubles
+        let file_errors = std::mem::take(&mut self.file_errors);
+        let kept = file_errors
             .into_iter()
-            .filter(|trouble| still_holds(self, trouble))
+            .filter(|file_error| still_holds(self, file_error))
             .collect();
-        self.troubles = kept;
+        self.file_errors = kept;
     }
 
     /// A stream may hold values, as in a HelmRelease's ConfigMap, that a later build takes in.
@@ -199,7 +199,7 @@ impl Manifests {
         for index in 0..self.builds.len() {
             let mut objects = std::mem::take(&mut self.builds[index].objects);
             objects.retain(|id| {
-                !self[*id].is_fragment() || self.fate_of_object(*id) != BuildStatus::Built
+                !self[*id].is_fragment() || self.status_of_object(*id) != BuildStatus::Built
             });
             self.builds[index].objects = objects;
         }
@@ -253,17 +253,17 @@ impl Manifests {
 }
 
 /// Whether no build has settled it, and its file is of interest.
-fn still_holds(manifests: &Manifests, trouble: &super::FileError) -> bool {
-    match &trouble.kind {
+fn still_holds(manifests: &Manifests, file_error: &super::FileError) -> bool {
+    match &file_error.kind {
         FileErrorKind::PolicyInTemplate(span)
         | FileErrorKind::PolicyOperation(span, _)
         | FileErrorKind::FileGap(_, span) => {
-            manifests.fate_of_text(trouble.file, *span) != BuildStatus::Built
+            manifests.status_of_text(file_error.file, *span) != BuildStatus::Built
         }
         _ => {
-            manifests.files[trouble.file].is_asked_for
-                || !manifests.files[trouble.file].uses.is_empty()
-                || manifests.files[trouble.file].build.is_some()
+            manifests.files[file_error.file].is_asked_for
+                || !manifests.files[file_error.file].uses.is_empty()
+                || manifests.files[file_error.file].build.is_some()
         }
     }
 }
@@ -280,7 +280,7 @@ impl std::ops::Index<BuildId> for Manifests {
 fn read_streams(builds: &mut [Build], reading: &Reading) -> Vec<Option<ParsedFile>> {
     let size = builds.iter().map(|build| build.reads.len()).sum();
     let numbered: Vec<_> = builds.iter().zip(0..).collect();
-    let digests = parallel::flat_map(size, &numbered, |(build, index)| {
+    let parsed_files = parallel::flat_map(size, &numbered, |(build, index)| {
         let Output::Stream(text) = &build.output else {
             return [None];
         };
@@ -296,7 +296,7 @@ fn read_streams(builds: &mut [Build], reading: &Reading) -> Vec<Option<ParsedFil
             *text = String::new();
         }
     }
-    digests
+    parsed_files
 }
 
 impl Built {

@@ -1,19 +1,19 @@
 //! The objects of one run, each with its provenance. Does no I/O, and keeps no tree that no rule needs.
 
+mod build_status;
 mod builds;
 mod comments;
-mod digest;
-mod fates;
 mod generated;
 mod inline;
 mod kustomizations;
 mod locate;
 mod mentions;
-mod needs;
 mod origin;
-mod pieces;
+mod parsed_file;
 mod read;
+mod retention;
 mod secrets;
+mod snippets;
 mod target;
 
 use std::ffi::OsString;
@@ -22,18 +22,18 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
+pub use build_status::BuildStatus;
 pub use builds::Built;
 pub use comments::Comment;
-pub use digest::{Origin, ParsedFile};
-pub use fates::BuildStatus;
 pub use generated::{HEADER, RenderedFrom, is_generated};
 pub use inline::StringSource;
 pub use kustomizations::Kustomizations;
 pub use locate::{Anchor, FixAt, Precision, ResolvedSpan};
 pub use mentions::Mentions;
-pub use needs::{Retention, files_read_by};
 pub use origin::{HELM_FILE, HELM_SOURCE};
-pub use pieces::{PlacementSnippet, SnippetShape};
+pub use parsed_file::{FileOrigin, ParsedFile};
+pub use retention::{Retention, files_read_by};
+pub use snippets::{PlacementSnippet, SnippetShape};
 pub use target::Target;
 
 use crate::deployed::{Build, BuildId};
@@ -51,7 +51,7 @@ pub struct Manifests {
     pub builds: Vec<Built>,
     /// The objects and fragments that are judged as written, since no build stands for them.
     pub loose: Vec<ObjectId>,
-    pub troubles: Vec<FileError>,
+    pub file_errors: Vec<FileError>,
     /// How many files held an object or a mistake, or went into a build, and how many did not.
     pub read: usize,
     pub skipped: usize,
@@ -84,7 +84,7 @@ pub struct File {
     pub is_listed: bool,
     /// A kustomization that lists it may change its objects.
     may_be_changed: bool,
-    uses: Vec<fates::FileUse>,
+    uses: Vec<build_status::FileUse>,
     lines: OnceLock<Lines>,
     /// `None` if it holds no Secret.
     masked: OnceLock<Option<String>>,
@@ -126,7 +126,7 @@ pub struct Object {
     /// It is judged as written, though a build that did not run may change it.
     pub unbuilt: bool,
     /// Its placement, unless it is a whole object of a kind whose row says where that stands.
-    pub pieces: Box<[PlacementSnippet]>,
+    pub snippets: Box<[PlacementSnippet]>,
     pub document: DocumentSpan,
     /// Its position, if the document is a list of objects.
     pub item: Option<usize>,
@@ -182,22 +182,25 @@ pub struct Reading<'a> {
 }
 
 impl Manifests {
-    /// `digests` are in the order of their files' paths.
-    pub fn new(mut digests: Vec<ParsedFile>, builds: Vec<Build>, reading: &Reading) -> Self {
-        ParsedFile::drop_rendered(&mut digests);
+    /// `parsed_files` are in the order of their files' paths.
+    pub fn new(mut parsed_files: Vec<ParsedFile>, builds: Vec<Build>, reading: &Reading) -> Self {
+        ParsedFile::drop_rendered(&mut parsed_files);
         let mut manifests = Self::default();
-        manifests.files.reserve(digests.len());
-        manifests
-            .objects
-            .reserve(digests.iter().map(|digest| digest.objects.len()).sum());
+        manifests.files.reserve(parsed_files.len());
+        manifests.objects.reserve(
+            parsed_files
+                .iter()
+                .map(|parsed_file| parsed_file.objects.len())
+                .sum(),
+        );
         let mut quiet = Vec::new();
-        for mut digest in digests {
+        for mut parsed_file in parsed_files {
             manifests
                 .skipped_policies
-                .extend(digest.hides_policy.take());
-            let (is_asked_for, counts) = (digest.is_asked_for, digest.counts);
-            let skipped = digest.skipped.take();
-            let file = manifests.add_digest(digest);
+                .extend(parsed_file.hides_policy.take());
+            let (is_asked_for, counts) = (parsed_file.is_asked_for, parsed_file.counts);
+            let skipped = parsed_file.skipped.take();
+            let file = manifests.add_parsed(parsed_file);
             if is_asked_for && counts {
                 manifests.read += 1;
             } else if is_asked_for {
@@ -219,23 +222,23 @@ impl Manifests {
     }
 
     /// Returns the file's position, if it is kept.
-    fn add_digest(&mut self, digest: ParsedFile) -> Option<usize> {
-        let mut file = *digest.file?;
+    fn add_parsed(&mut self, parsed_file: ParsedFile) -> Option<usize> {
+        let mut file = *parsed_file.file?;
         let (index, first) = (self.files.len(), self.objects.len());
         file.folder = match file.path.parent() {
             Some(folder) => *self.folders.entry(folder.into()).or_insert(index),
             None => index,
         };
         self.files.push(file);
-        for object in digest.objects {
+        for object in parsed_file.objects {
             self.objects.push(Object {
                 file: index,
                 ..object
             });
         }
-        for (object, kind) in digest.troubles {
+        for (object, kind) in parsed_file.file_errors {
             let object = object.map(|at| ObjectId(first + at));
-            self.troubles.push(FileError {
+            self.file_errors.push(FileError {
                 file: index,
                 object,
                 kind,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::comments::{self, Comment};
 use super::kustomizations::targeted_kind;
-use super::pieces::{self, PlacementSnippet, SnippetShape};
+use super::snippets::{self, PlacementSnippet, SnippetShape};
 use super::{
     DocumentSpan, FileErrorKind, FileGap, Keep, Mentions, Object, ParsedFile, Provenance, Reading,
     inline,
@@ -35,8 +35,8 @@ impl DocumentReader<'_> {
     /// Past this many, a file's further syntax errors only bury the first.
     const MOST_ERRORS: usize = 20;
 
-    fn trouble(&mut self, kind: FileErrorKind) {
-        self.found.troubles.push((None, kind));
+    fn file_error(&mut self, kind: FileErrorKind) {
+        self.found.file_errors.push((None, kind));
     }
 
     pub fn documents(&mut self) {
@@ -45,12 +45,12 @@ impl DocumentReader<'_> {
             _ => Documents::new(self.text),
         };
         for document in documents {
-            let piece = DocumentSpan {
+            let span = DocumentSpan {
                 span: document.span,
                 json: document.json,
             };
             match document.root {
-                Ok(root) => self.document(root, piece, document.losses),
+                Ok(root) => self.document(root, span, document.losses),
                 Err(problem) => self.unparsable(problem),
             }
         }
@@ -61,7 +61,7 @@ impl DocumentReader<'_> {
     pub fn template(&mut self) {
         const NAME: &str = "PlacementPolicy";
         if let Some(at) = self.text.find(NAME) {
-            self.trouble(FileErrorKind::PolicyInTemplate(Span::new(
+            self.file_error(FileErrorKind::PolicyInTemplate(Span::new(
                 at,
                 at + NAME.len(),
             )));
@@ -73,7 +73,7 @@ impl DocumentReader<'_> {
                 message: "this template holds placement, and no build renders it".into(),
                 help: "list a release of its chart under `build.releases` in strew.yaml".into(),
             };
-            self.trouble(FileErrorKind::FileGap(unseen, span));
+            self.file_error(FileErrorKind::FileGap(unseen, span));
         }
         self.read_comments_without_a_tree();
     }
@@ -94,7 +94,7 @@ impl DocumentReader<'_> {
                     message: "this file holds placement, and strew runs neither Terraform nor Jsonnet".into(),
                     help: "pipe what it yields to `strew check -`, or list its release under `build.releases`; then `exclude` it".into(),
                 };
-                self.trouble(FileErrorKind::FileGap(
+                self.file_error(FileErrorKind::FileGap(
                     unseen,
                     Span::new(start + at, start + at),
                 ));
@@ -106,29 +106,30 @@ impl DocumentReader<'_> {
     }
 
     fn unparsable(&mut self, problem: Problem) {
-        if self.found.troubles.len() < Self::MOST_ERRORS
-            || !self.found.troubles.iter().any(is_unparsable)
+        if self.found.file_errors.len() < Self::MOST_ERRORS
+            || !self.found.file_errors.iter().any(is_unparsable)
         {
-            self.trouble(FileErrorKind::Yaml(problem));
+            self.file_error(FileErrorKind::Yaml(problem));
         }
     }
 
     /// Forgets the syntax errors of a file that is none of our business.
     fn forget_foreign_syntax(&mut self) {
-        let is_foreign = self.found.troubles.iter().any(is_unparsable) && !self.is_our_business();
+        let is_foreign =
+            self.found.file_errors.iter().any(is_unparsable) && !self.is_our_business();
         if is_foreign {
             self.found
-                .troubles
-                .retain(|trouble| !is_unparsable(trouble));
+                .file_errors
+                .retain(|file_error| !is_unparsable(file_error));
         }
-        self.found.counts |= !self.found.troubles.is_empty();
+        self.found.counts |= !self.found.file_errors.is_empty();
         if is_foreign && let Some((span, what)) = self.first_of_interest() {
             let unseen = FileGap {
                 reason: Reason::Syntax,
                 message: format!("this file names {what}, and does not parse"),
                 help: "name the file to see why, or list it under `exclude` in strew.yaml".into(),
             };
-            self.trouble(FileErrorKind::FileGap(unseen, span));
+            self.file_error(FileErrorKind::FileGap(unseen, span));
             self.read_comments_without_a_tree();
         }
     }
@@ -149,17 +150,17 @@ impl DocumentReader<'_> {
         Some((kind, format!("the kind {}", kind.of(self.text))))
     }
 
-    fn document(&mut self, mut root: Node, piece: DocumentSpan, losses: Vec<Problem>) {
+    fn document(&mut self, mut root: Node, document: DocumentSpan, losses: Vec<Problem>) {
         let kind = if self.is_kustomization && root.is_map() {
             Some(Recognition::Is(Kind::Kustomization))
         } else {
             recognise(&root)
         };
         self.comments
-            .extend(comments::find(self.text, piece.span, &root));
+            .extend(comments::find(self.text, document.span, &root));
         let is_patch = self.provenance == Provenance::Fragment;
-        if kind.is_none() && !is_patch && !self.must_be_an_object(&root, piece.span, &losses) {
-            return self.values(root, piece);
+        if kind.is_none() && !is_patch && !self.must_be_an_object(&root, document.span, &losses) {
+            return self.values(root, document);
         }
         let (first, lossy) = (self.found.objects.len(), !losses.is_empty());
         let is_list =
@@ -168,15 +169,15 @@ impl DocumentReader<'_> {
             None if root.is_null() => {}
             None if is_patch => {
                 self.operations(&root, self.patched_kind);
-                self.values(root, piece);
+                self.values(root, document);
             }
             None => {
                 self.not_an_object(root.span);
-                self.values(root, piece);
+                self.values(root, document);
             }
-            Some(Recognition::Is(Kind::Kustomization)) => self.kustomization(root, piece),
-            Some(_) if is_list => self.list(&mut root, piece, lossy),
-            Some(kind) => self.object(kind, root, piece, None, lossy),
+            Some(Recognition::Is(Kind::Kustomization)) => self.kustomization(root, document),
+            Some(_) if is_list => self.list(&mut root, document, lossy),
+            Some(kind) => self.object(kind, root, document, None, lossy),
         }
         self.found.counts |= kind.is_some();
         for loss in self.without_echoes(losses) {
@@ -185,7 +186,7 @@ impl DocumentReader<'_> {
             let owner = after.checked_sub(1);
             let owner = owner.filter(|at| objects[*at].root.span.holds(loss.span.start as usize));
             self.found
-                .troubles
+                .file_errors
                 .push((owner.map(|at| first + at), FileErrorKind::Yaml(loss)));
         }
     }
@@ -229,21 +230,21 @@ impl DocumentReader<'_> {
     fn not_an_object(&mut self, span: Span) {
         if !self
             .found
-            .troubles
+            .file_errors
             .iter()
             .any(|(_, kind)| matches!(kind, FileErrorKind::NotAnObject(_)))
         {
-            self.trouble(FileErrorKind::NotAnObject(span));
+            self.file_error(FileErrorKind::NotAnObject(span));
         }
     }
 
-    fn list(&mut self, root: &mut Node, piece: DocumentSpan, lossy: bool) {
+    fn list(&mut self, root: &mut Node, document: DocumentSpan, lossy: bool) {
         let (api_version, kind_name) = (root["apiVersion"].clone(), root["kind"].text().to_owned());
         if !kind_name.ends_with("List") {
             let message = format!(
                 "kubectl takes any object with `items` for a list, and drops this {kind_name} itself"
             );
-            self.trouble(FileErrorKind::Yaml(Problem::new(
+            self.file_error(FileErrorKind::Yaml(Problem::new(
                 ProblemKind::Dropped,
                 root.locate(&yaml::path!["items"], true),
                 message,
@@ -266,11 +267,11 @@ impl DocumentReader<'_> {
                 Some(_) if kind_name == "ResourceList" && is_local(&item) => self.object(
                     Recognition::Is(Kind::Other),
                     item,
-                    piece,
+                    document,
                     Some(index),
                     lossy,
                 ),
-                Some(kind) => self.object(kind, item, piece, Some(index), lossy),
+                Some(kind) => self.object(kind, item, document, Some(index), lossy),
                 None => self.unparsable(Problem::syntax(
                     item.span,
                     "this item of a list has no `apiVersion` and `kind`",
@@ -302,7 +303,7 @@ impl DocumentReader<'_> {
             self.provenance
         };
         let searches = provenance == Provenance::Fragment || !kind.has_known_placement();
-        let (pieces, embedded) = if searches {
+        let (snippets, embedded) = if searches {
             self.placement_in(&root)
         } else {
             Default::default()
@@ -314,7 +315,7 @@ impl DocumentReader<'_> {
             || meant.is_some()
             || Unknown::marks(root["apiVersion"].text())
             || Unknown::marks(root["kind"].text())
-            || !pieces.is_empty()
+            || !snippets.is_empty()
             || root["apiVersion"].text().starts_with(bindy::GROUP)
             || lossy
             || (self.reading.keep == Keep::Resources && is_custom_resource(&root))
@@ -327,7 +328,7 @@ impl DocumentReader<'_> {
                 provenance,
                 document,
                 item,
-                pieces,
+                snippets,
                 ..self.new_object(kind, root)
             };
             if !whole {
@@ -366,7 +367,7 @@ impl DocumentReader<'_> {
             namespace: namespace.map(Text::from),
             provenance: self.provenance,
             unbuilt: false,
-            pieces: Box::default(),
+            snippets: Box::default(),
             document: DocumentSpan::default(),
             item: None,
             generated_from: metadata["annotations"][GENERATED_FROM]
@@ -384,20 +385,20 @@ impl DocumentReader<'_> {
         if is_closed || !placement::may_hold_rule(root.span.of(self.text)) {
             return Default::default();
         }
-        let mut found = pieces::find(root);
+        let mut found = snippets::find(root);
         let mut embedded = Vec::new();
         for (path, string) in found.embedded {
             let mut documents = inline::documents(self.text, string);
             documents.retain(|root| root.is_map() || root.is_list());
             if documents.is_empty() && string.text().contains("topologyKey:") {
-                found.pieces.push(PlacementSnippet {
+                found.snippets.push(PlacementSnippet {
                     path,
                     shape: SnippetShape::Opaque,
                 });
             }
             embedded.extend(documents);
         }
-        (found.pieces.into(), embedded)
+        (found.snippets.into(), embedded)
     }
 
     /// Keeps a document that is no object, as a fragment, if it holds placement.
@@ -410,13 +411,13 @@ impl DocumentReader<'_> {
         {
             return;
         }
-        let (pieces, embedded) = self.placement_in(&root);
-        if !pieces.is_empty() {
+        let (snippets, embedded) = self.placement_in(&root);
+        if !snippets.is_empty() {
             let provenance = Provenance::Fragment;
             let object = Object {
                 provenance,
                 document,
-                pieces,
+                snippets,
                 ..self.new_object(Kind::Other, root)
             };
             self.found.objects.push(object);
@@ -442,7 +443,7 @@ impl DocumentReader<'_> {
                 _ => false,
             };
             if guarded {
-                self.trouble(FileErrorKind::PolicyOperation(
+                self.file_error(FileErrorKind::PolicyOperation(
                     pointer.span,
                     pointer.text().into(),
                 ));

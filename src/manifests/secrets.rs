@@ -22,10 +22,11 @@ impl Manifests {
     /// Settles which values reports hide, once the builds have noted those that they took.
     pub fn settle_secrets(&self) {
         // The message of a mistake in a file may quote it.
-        let mistakes = self.troubles.iter();
-        let mistakes = mistakes.filter(|trouble| matches!(trouble.kind, FileErrorKind::Yaml(_)));
-        let troubled = BTreeSet::from_iter(mistakes.map(|trouble| trouble.file));
-        for file in troubled {
+        let mistakes = self.file_errors.iter();
+        let mistakes =
+            mistakes.filter(|file_error| matches!(file_error.kind, FileErrorKind::Yaml(_)));
+        let with_error = BTreeSet::from_iter(mistakes.map(|file_error| file_error.file));
+        for file in with_error {
             for value in secrets::values_in(&self.files[file].text) {
                 secrets::note(&value);
             }

@@ -20,11 +20,8 @@ impl Model<'_> {
         let namespaces = namespace_labels(target);
         resolve_namespaces(&mut self.pods, &namespaces);
         let (admission, volumes) = (Admission::of(target), Volumes::of(target));
-        let weighs = admission.weighs_pods()
-            || self
-                .machines
-                .iter()
-                .any(|node| !node.allocatable.is_empty());
+        let weighs =
+            admission.weighs_pods() || self.nodes.iter().any(|node| !node.allocatable.is_empty());
         parallel::for_each(&mut self.pods, |set| {
             let absent = Node::default();
             let written = target.manifests.node(&set.at);
@@ -33,7 +30,7 @@ impl Model<'_> {
             volumes.settle_attachment(set);
             doubt_other_placers(set, pod, &admission);
         });
-        self.snapshot = snapshot::read(target, &self.machines, &admission, &volumes);
+        self.snapshot = snapshot::read(target, &self.nodes, &admission, &volumes);
         if let Some(snapshot) = &mut self.snapshot {
             resolve_namespaces(&mut snapshot.sets, &namespaces);
             snapshot::doubt_unknown_namespaces(snapshot);
@@ -109,7 +106,7 @@ fn namespace_labels<'a>(target: &Target<'a>) -> FxHashMap<&'a str, Labels> {
     let namespaces = ScopedIndex::of_kind(target, Kind::Namespace);
     let single = namespaces
         .all()
-        .filter(|namespace| !namespace.visibility.repeated);
+        .filter(|namespace| !namespace.folder_scope.repeated);
     single
         .map(|namespace| {
             (

@@ -24,7 +24,7 @@ pub(super) fn add_pods(made: &mut Made, pods: &mut Vec<PodSet>, quorums: &mut Ve
             resource,
         }) = voter.filter(|_| set.replicas > 0)
         {
-            let folder = resource.is_none().then_some(set.visibility.folder);
+            let folder = resource.is_none().then_some(set.folder_scope.folder);
             let key = (cluster.clone(), set.namespace.clone(), resource, folder);
             let at = *positions.entry(key).or_insert(quorums.len());
             if at == quorums.len() {
@@ -112,7 +112,7 @@ impl Model<'_> {
             .chain(of_faults)
             .chain(&self.settled)
         {
-            if !self.manifests()[at.object].pieces.is_empty() {
+            if !self.manifests()[at.object].snippets.is_empty() {
                 places.entry(at.object).or_default().push(at);
             }
         }
@@ -136,31 +136,31 @@ pub(super) fn make(target: &Target, config: &Config) -> Made {
         return made;
     }
     let mut neighbours = TargetObjects::default();
-    for &(id, visibility) in &target.members {
+    for &(id, folder_scope) in &target.members {
         let object = &target.manifests[id];
         neighbours.add(
             object.group(),
             &object.kind_name,
-            target.resource(id, visibility),
+            target.resource(id, folder_scope),
         );
     }
-    let (operators, companions) = (&config.operators, WorkloadRefs::of(target));
-    for (id, visibility) in resources {
+    let (operators, references) = (&config.operators, WorkloadRefs::of(target));
+    for (id, folder_scope) in resources {
         let (object, first) = (&target.manifests[id], made.sets.len());
         let (group, kind) = (object.group(), object.kind_name.as_str());
         operators.make(
             group,
             kind,
-            target.resource(id, visibility),
+            target.resource(id, folder_scope),
             &neighbours,
             &mut made,
         );
         for (set, _) in &mut made.sets[first..] {
             // An autoscaler aims at the resource's main Pods, which have no name of a part.
             if operators.scales_replicas(group, kind) && set.id() == object.title() {
-                companions.scale(set, kind);
+                references.scale(set, kind);
             }
-            companions.find_claims(set);
+            references.find_claims(set);
             if object.unbuilt || target.manifests[set.at.object].unbuilt {
                 set.doubt(PodUnknown::Unbuilt);
             }

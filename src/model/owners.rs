@@ -53,7 +53,8 @@ impl<'a> Owners<'a> {
             "Job" => Some(&self.jobs),
             _ => None,
         };
-        if let Some(object) = objects.and_then(|all| all.find(pod.namespace, name, pod.visibility))
+        if let Some(object) =
+            objects.and_then(|all| all.find(pod.namespace, name, pod.folder_scope))
         {
             return Owner::of_object(kind, object);
         }

@@ -214,7 +214,7 @@ impl AlikePods<'_> {
             controller: Controller::Pod,
             name: self.owner.name.into(),
             namespace: self.sample.namespace.map(String::from),
-            visibility: self.sample.visibility,
+            folder_scope: self.sample.folder_scope,
             replicas: self.pods.len() * 2 + self.missing,
             labels: self.labels.clone(),
             at: self.sample.id.at(path),

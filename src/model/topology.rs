@@ -24,17 +24,17 @@ impl Model<'_> {
             are_complete: self.config.karpenter.complete,
         };
         for set in &mut self.pods {
-            if !self.machines.is_empty() && self.pools.may_serve(set) {
+            if !self.nodes.is_empty() && self.pools.may_serve(set) {
                 set.doubt(PodUnknown::MoreNodes);
             }
-            let has_other_nodes = self.machines.iter().any(|node| set.node_rules.admits(node));
+            let has_other_nodes = self.nodes.iter().any(|node| set.node_rules.admits(node));
             self.pools.confine(set, has_other_nodes);
         }
     }
 
     fn inventory(&self) -> Inventory<'_> {
         Inventory {
-            nodes: &self.machines,
+            nodes: &self.nodes,
             pools: &self.pools.all,
             zones: self.config.zones.as_slice(),
             domains: &self.config.domains,
@@ -59,13 +59,13 @@ impl Model<'_> {
     }
 
     /// All the nodes that the set's Pods can get, or none if they are not known.
-    pub fn machines_for(&self, set: &PodSet) -> &[ClusterNode] {
+    pub fn nodes_for(&self, set: &PodSet) -> &[ClusterNode] {
         self.inventory().nodes_for(set)
     }
 
     /// The nodes that exist today. They show which labels are in use, but a pool may add more: judge no Pod on them.
     pub fn listed_nodes(&self) -> &[ClusterNode] {
-        &self.machines
+        &self.nodes
     }
 
     /// Whether a NodePool may make a node on which the label `key` has this value.
@@ -85,7 +85,7 @@ impl Model<'_> {
         &self.pools
     }
 
-    pub fn evictions<'s>(&'s self, census: &'s SelectorIndex<'s>) -> Evictions<'s> {
-        Evictions::new(census, &self.budgets, !self.machines.is_empty())
+    pub fn evictions<'s>(&'s self, selector_index: &'s SelectorIndex<'s>) -> Evictions<'s> {
+        Evictions::new(selector_index, &self.budgets, !self.nodes.is_empty())
     }
 }

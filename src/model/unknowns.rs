@@ -136,7 +136,7 @@ impl<'a> Lookups<'a> {
             || matches!(object.kind, Kind::Operated | Kind::Elasticsearch);
         match keys[..] {
             // It may be any kind. Placement that was found by its shape has a gap already.
-            ["apiVersion" | "kind"] => object.pieces.is_empty(),
+            ["apiVersion" | "kind"] => object.snippets.is_empty(),
             _ if !object.kind.definition().is_read => false,
             ["status", ..] | ["metadata", "annotations", ..] => false,
             // The schema's rules read every field.

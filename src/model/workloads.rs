@@ -2,8 +2,8 @@
 
 use super::scoped::ScopedIndex;
 use crate::kube::{
-    Budget, ClusterNode, Controller, FolderScope, Limit, ObjectId, PodSet, PodUnknown, Resource,
-    Volume,
+    Budget, BudgetLimit, ClusterNode, Controller, FolderScope, ObjectId, PodSet, PodUnknown,
+    Resource, Volume,
 };
 use crate::manifests::{Manifests, Target};
 use crate::parallel;
@@ -81,7 +81,7 @@ impl<'a> WorkloadRefs<'a> {
     /// The workload as Flagger runs it, if a Canary names it.
     fn flagger_primary(&self, workload: Resource, kind: &str) -> Option<Node> {
         self.canaries
-            .met(workload.namespace, workload.name, workload.visibility)
+            .met(workload.namespace, workload.name, workload.folder_scope)
             .find(|canary| canary.root["spec"]["targetRef"]["kind"].text() == kind)?;
         flagger::primary(workload.root)
     }
@@ -90,7 +90,7 @@ impl<'a> WorkloadRefs<'a> {
     pub fn scale(&self, set: &mut PodSet, kind: &str) {
         let Some(found) = self
             .autoscalers
-            .met(set.namespace.as_deref(), &set.name, set.visibility)
+            .met(set.namespace.as_deref(), &set.name, set.folder_scope)
             .find(|scaler| ScaleTarget::of(scaler.root).kind == kind)
         else {
             return;
@@ -111,17 +111,17 @@ impl<'a> WorkloadRefs<'a> {
         for claim in &mut set.claims {
             let found = self
                 .claims
-                .find(set.namespace.as_deref(), &claim.name, set.visibility);
+                .find(set.namespace.as_deref(), &claim.name, set.folder_scope);
             claim.volume = found.map(Volume::read);
         }
     }
 }
 
 /// A DaemonSet has a Pod on each node that suits it.
-pub fn count_daemons(sets: &mut [PodSet], machines: &[ClusterNode]) {
+pub fn count_daemons(sets: &mut [PodSet], nodes: &[ClusterNode]) {
     for set in sets {
-        if set.controller == Controller::DaemonSet && set.replicas > 0 && !machines.is_empty() {
-            set.replicas = machines
+        if set.controller == Controller::DaemonSet && set.replicas > 0 && !nodes.is_empty() {
+            set.replicas = nodes
                 .iter()
                 .filter(|node| set.node_rules.admits(node))
                 .count();
@@ -138,7 +138,7 @@ pub fn budgets(target: &Target) -> Vec<Budget> {
     for budget in &mut budgets {
         // An overlay may change both what it selects and what it allows.
         if target.manifests[budget.at.object].unbuilt {
-            (budget.selector, budget.limit) = (None, Limit::Unknown);
+            (budget.selector, budget.limit) = (None, BudgetLimit::Unknown);
         }
     }
     budgets

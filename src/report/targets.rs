@@ -69,13 +69,14 @@ enum BuildState {
 
 impl Targets {
     pub fn new(project: &Project) -> Self {
-        let mut divisions = project.divisions();
-        divisions.retain(|division| division.name.is_some() || !division.loose.is_empty());
+        let mut target_specs = project.target_specs();
+        target_specs
+            .retain(|target_spec| target_spec.name.is_some() || !target_spec.loose.is_empty());
         Self {
             version: Version::default(),
-            targets: divisions
+            targets: target_specs
                 .iter()
-                .map(|division| TargetRecord::new(project, division))
+                .map(|target_spec| TargetRecord::new(project, target_spec))
                 .collect(),
         }
     }
@@ -108,17 +109,17 @@ impl Targets {
 }
 
 impl TargetRecord {
-    fn new(project: &Project, division: &TargetSpec) -> Self {
-        let builds = division
+    fn new(project: &Project, target_spec: &TargetSpec) -> Self {
+        let builds = target_spec
             .builds
             .iter()
             .map(|id| BuildRecord::new(project, &project.manifests[*id]));
         Self {
-            name: division.name.map(String::from),
-            declared: division.is_declared,
-            left_over: project.target.is_none() && division.is_left_over(&project.manifests),
+            name: target_spec.name.map(String::from),
+            declared: target_spec.is_declared,
+            left_over: project.target.is_none() && target_spec.is_left_over(&project.manifests),
             builds: builds.collect(),
-            loose_objects: division.loose.len(),
+            loose_objects: target_spec.loose.len(),
         }
     }
 

@@ -42,14 +42,14 @@ pub(super) fn domain_noun(key: &str) -> &'static str {
 pub(super) fn dead_domain(
     set: &PodSet,
     constraint: &Constraint,
-    machines: &[ClusterNode],
+    nodes: &[ClusterNode],
 ) -> Option<String> {
     let rules = &set.node_rules;
-    let usable = machines.iter().filter(|node| rules.admits(node));
+    let usable = nodes.iter().filter(|node| rules.admits(node));
     let usable = ClusterNode::domains(usable, &constraint.key);
-    let selected = machines.iter().filter(|node| rules.selects(node));
+    let selected = nodes.iter().filter(|node| rules.selects(node));
     let selected = ClusterNode::domains(selected, &constraint.key);
-    let counted = counted_domains(set, constraint, machines);
+    let counted = counted_domains(set, constraint, nodes);
     let dead = counted.difference(&usable).next()?;
     let policy = match selected.contains(dead) {
         true => "nodeTaintsPolicy",

@@ -101,10 +101,10 @@ rules! {
 
 pub fn check<'a>(
     manifests: &Manifests,
-    troubles: impl Iterator<Item = &'a FileError>,
+    file_errors: impl Iterator<Item = &'a FileError>,
 ) -> Vec<Finding> {
     let mut findings = Findings::new(manifests, None);
-    for FileError { file, object, kind } in troubles {
+    for FileError { file, object, kind } in file_errors {
         match kind {
             FileErrorKind::Yaml(problem) => {
                 let (rule, help) = match problem.kind {

@@ -6,7 +6,7 @@ use super::{Rule, Severity};
 use crate::kube::{Location, ObjectId};
 use crate::manifests::{Anchor, Manifests};
 use crate::schema::ViolationKind;
-use crate::yaml::{Change, Node, Path, Span};
+use crate::yaml::{FieldChange, Node, Path, Span};
 
 /// What a rule says. `lint` traces it to a line, which makes it a `Diagnostic`.
 #[derive(Clone, Debug)]
@@ -24,7 +24,7 @@ pub struct Finding {
     /// Other places, each with the words for it.
     pub related: Vec<(Anchor, String)>,
     /// Changes to its object that mend it, if there is just one right way.
-    pub fix: Vec<(Path, Change)>,
+    pub fix: Vec<(Path, FieldChange)>,
     pub stops_render: bool,
     pub links: Links,
 }
@@ -207,7 +207,7 @@ impl FindingBuilder<'_> {
         self
     }
 
-    pub fn fix(self, changes: impl IntoIterator<Item = (Path, Change)>) -> Self {
+    pub fn fix(self, changes: impl IntoIterator<Item = (Path, FieldChange)>) -> Self {
         if self.finding.object.is_some() && !self.is_in_fragment() {
             self.finding.fix.extend(changes);
         }

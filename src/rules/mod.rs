@@ -40,11 +40,11 @@ mod node_labels;
 mod node_patches;
 mod operators;
 mod outages;
-mod pieces;
 mod pod_labels;
 mod policy;
 mod refused;
 mod schema;
+mod snippets;
 mod spread;
 mod stray_files;
 mod stray_keys;
@@ -141,7 +141,7 @@ pub fn check(model: &Model) -> Vec<Finding> {
         files::check_copies,
         policy::check,
         operators::check,
-        pieces::check,
+        snippets::check,
         node_patches::check,
     ];
     let size = model.target.members.len();
@@ -152,14 +152,18 @@ pub fn check(model: &Model) -> Vec<Finding> {
 }
 
 fn check_pods(model: &Model) -> Vec<Finding> {
-    let census = SelectorIndex::new(&model.pods);
+    let selector_index = SelectorIndex::new(&model.pods);
     let (mut findings, of_selectors) = parallel::both(
         model.pods.len(),
-        || collect(model, |findings| check_scheduling(model, &census, findings)),
         || {
             collect(model, |findings| {
-                disruption::check(model, &census, findings);
-                outages::check(model, &census, findings)
+                check_scheduling(model, &selector_index, findings)
+            })
+        },
+        || {
+            collect(model, |findings| {
+                disruption::check(model, &selector_index, findings);
+                outages::check(model, &selector_index, findings)
             })
         },
     );
@@ -168,9 +172,13 @@ fn check_pods(model: &Model) -> Vec<Finding> {
 }
 
 /// The rules about where Pods go.
-fn check_scheduling<'a>(model: &'a Model, census: &'a SelectorIndex<'a>, findings: &mut Findings) {
-    spread::check(model, census, findings);
-    disruption::check_placement(model, census, findings);
+fn check_scheduling<'a>(
+    model: &'a Model,
+    selector_index: &'a SelectorIndex<'a>,
+    findings: &mut Findings,
+) {
+    spread::check(model, selector_index, findings);
+    disruption::check_placement(model, selector_index, findings);
 }
 
 /// Only those that `render` reports.

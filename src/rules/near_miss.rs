@@ -1,9 +1,9 @@
 //! How a name or a selector that finds nothing misses what it was probably meant for.
 
 use super::Findings;
-use crate::kube::{Location, PodSet, Selector, Term, Test, Unknown};
+use crate::kube::{LabelTest, Location, PodSet, Selector, SelectorTerm, Unknown};
 use crate::wording::is_near;
-use crate::yaml::{Change, Path, path};
+use crate::yaml::{FieldChange, Path, path};
 
 /// Whether two names differ only by a prefix or a typo, as `prod-web` does from `web`.
 fn ends_alike(a: &str, b: &str) -> bool {
@@ -22,7 +22,7 @@ pub(super) fn may_share_namespace(one: Option<&str>, other: Option<&str>) -> boo
 }
 
 /// The terms of a selector that a set's labels fail. One on a value that is made up later may hold.
-pub(super) fn failing<'a>(selector: &'a Selector, set: &PodSet) -> Vec<&'a Term> {
+pub(super) fn failing<'a>(selector: &'a Selector, set: &PodSet) -> Vec<&'a SelectorTerm> {
     let terms = selector.terms().iter();
     terms
         .filter(|term| !term.holds(&set.labels) && !set.is_made_up(&term.key))
@@ -30,16 +30,16 @@ pub(super) fn failing<'a>(selector: &'a Selector, set: &PodSet) -> Vec<&'a Term>
 }
 
 /// Whether it wants the value that the Pods have but for a prefix or a typo.
-pub(super) fn has_like_ending(term: &Term, set: &PodSet) -> bool {
+pub(super) fn has_like_ending(term: &SelectorTerm, set: &PodSet) -> bool {
     compare_values(term, set, ends_alike)
 }
 
 /// The same, or but for a suffix.
-pub(super) fn has_like_value(term: &Term, set: &PodSet) -> bool {
+pub(super) fn has_like_value(term: &SelectorTerm, set: &PodSet) -> bool {
     compare_values(term, set, looks_alike)
 }
 
-fn compare_values(term: &Term, set: &PodSet, is_like: fn(&str, &str) -> bool) -> bool {
+fn compare_values(term: &SelectorTerm, set: &PodSet, is_like: fn(&str, &str) -> bool) -> bool {
     let (Some(own), Some(wanted)) = (set.labels.get(&term.key), term.test.values()) else {
         return false;
     };
@@ -47,7 +47,7 @@ fn compare_values(term: &Term, set: &PodSet, is_like: fn(&str, &str) -> bool) ->
 }
 
 /// The label under which the Pods have the value that it looks for under another.
-pub(super) fn renamed_key<'a>(term: &Term, set: &'a PodSet) -> Option<&'a String> {
+pub(super) fn renamed_key<'a>(term: &SelectorTerm, set: &'a PodSet) -> Option<&'a String> {
     if set.labels.contains_key(&term.key) {
         return None;
     }
@@ -58,7 +58,7 @@ pub(super) fn renamed_key<'a>(term: &Term, set: &'a PodSet) -> Option<&'a String
 }
 
 /// What to do so that the term holds for the set.
-pub(super) fn advice(term: &Term, set: &PodSet) -> String {
+pub(super) fn advice(term: &SelectorTerm, set: &PodSet) -> String {
     let key = renamed_key(term, set).unwrap_or(&term.key);
     match set.labels.get(key) {
         Some(value) => format!("select `{key}: {value}`"),
@@ -67,10 +67,10 @@ pub(super) fn advice(term: &Term, set: &PodSet) -> String {
 }
 
 /// Where a term is written, in the selector at `selector`.
-pub(super) fn place(term: &Term, selector: &Location, findings: &Findings) -> Location {
+pub(super) fn place(term: &SelectorTerm, selector: &Location, findings: &Findings) -> Location {
     let expressions = findings.written(selector)["matchExpressions"].items();
     let position = expressions.iter().position(|expression| {
-        let test = Test::new(
+        let test = LabelTest::new(
             expression["operator"].text(),
             &expression["values"].scalars(),
         );
@@ -83,11 +83,17 @@ pub(super) fn place(term: &Term, selector: &Location, findings: &Findings) -> Lo
 }
 
 /// Gives a term at `at` that wants one value the value that the Pods have.
-pub(super) fn correction(term: &Term, at: &Location, set: &PodSet) -> Option<(Path, Change)> {
-    let value = Change::Set(set.labels.get(&term.key)?.as_str().into());
+pub(super) fn correction(
+    term: &SelectorTerm,
+    at: &Location,
+    set: &PodSet,
+) -> Option<(Path, FieldChange)> {
+    let value = FieldChange::Set(set.labels.get(&term.key)?.as_str().into());
     match &term.test {
-        Test::Equals(_) => Some((at.path.clone(), value)),
-        Test::In(values) if values.len() == 1 => Some((at.path.join(&path!["values", 0]), value)),
+        LabelTest::Equals(_) => Some((at.path.clone(), value)),
+        LabelTest::In(values) if values.len() == 1 => {
+            Some((at.path.join(&path!["values", 0]), value))
+        }
         _ => None,
     }
 }

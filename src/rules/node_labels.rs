@@ -3,7 +3,7 @@
 use super::Findings;
 use crate::kube::{HOSTNAME, Location, PREFERRED, Part, PodSet, REGION, REQUIRED, ZONE};
 use crate::wording::is_near;
-use crate::yaml::{Change, Node, path};
+use crate::yaml::{FieldChange, Node, path};
 
 pub(super) fn successor(key: &str) -> Option<&'static str> {
     match key.strip_prefix("failure-domain.beta.kubernetes.io/")? {
@@ -86,10 +86,10 @@ impl<'a> NodeLabelTest<'a> {
     }
 
     /// The change at `key_at` that makes it test another label.
-    pub fn renaming(&self, key: &str) -> Change {
+    pub fn renaming(&self, key: &str) -> FieldChange {
         match self.is_map_key {
-            true => Change::Rename(key.into()),
-            false => Change::Set(key.into()),
+            true => FieldChange::Rename(key.into()),
+            false => FieldChange::Set(key.into()),
         }
     }
 }

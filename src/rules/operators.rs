@@ -5,7 +5,7 @@ use crate::kube::{Location, Part};
 use crate::model::Model;
 use crate::systems::operators::OperatorFault;
 use crate::wording::code_list;
-use crate::yaml::Change;
+use crate::yaml::FieldChange;
 
 rules! {
     /// A resource of which its operator makes no Pods.
@@ -194,7 +194,7 @@ fn report(at: Location, fault: &OperatorFault, findings: &mut Findings) {
             let message = format!(
                 "the Pods of {owner} have no `{key}`, so it is ignored and old Pods count with the new"
             );
-            let fix = [(at.path.clone(), Change::Set(own_key.as_str().into()))];
+            let fix = [(at.path.clone(), FieldChange::Set(own_key.as_str().into()))];
             findings
                 .report(&FOREIGN_REVISION, at, message)
                 .help(format!("use `{own_key}`"))

@@ -12,7 +12,7 @@ use crate::schema::Schema;
 use crate::schema::{Nulls, Shape, Violation, ViolationKind};
 use crate::systems::{System, bindy};
 use crate::wording::{code_list, did_you_mean, nearest};
-use crate::yaml::{Change, Node, Path, path};
+use crate::yaml::{FieldChange, Node, Path, path};
 
 rules! {
     /// One of strew's kinds with a missing or unknown `apiVersion`, or a misspelt `kind`.
@@ -170,7 +170,7 @@ fn report(
     // A policy is never edited: even a change of case can widen it.
     let fix = match violation.recased {
         Some(meant) if object.kind.system() == System::Bindy => {
-            Some((path.clone(), Change::Set(meant.into())))
+            Some((path.clone(), FieldChange::Set(meant.into())))
         }
         _ => None,
     };

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use rustc_hash::FxHashMap;
 use sha2::{Digest, Sha256};
 
-use super::{Entry, Revision, Tree, lock, normalise};
+use super::{PathEntry, Revision, Tree, lock, normalise};
 use crate::paths::KUSTOMIZATION_NAMES;
 use crate::yaml::{self, MAX_FILE_BYTES};
 
@@ -49,7 +49,7 @@ impl RootedPath {
 
 /// A path with no link and no `..` in it.
 #[derive(Clone, Debug)]
-pub enum Found {
+pub enum ResolvedPath {
     File(RootedPath),
     Folder(RootedPath),
 }
@@ -76,12 +76,12 @@ impl fmt::Display for Unreadable {
 
 /// The content of a file.
 #[derive(Debug)]
-pub struct File {
+pub struct FileBytes {
     pub bytes: Vec<u8>,
     digest: OnceLock<[u8; 32]>,
 }
 
-impl File {
+impl FileBytes {
     pub fn new(bytes: impl Into<Vec<u8>>) -> Arc<Self> {
         Arc::new(Self {
             bytes: bytes.into(),
@@ -103,10 +103,10 @@ impl File {
 #[derive(Clone)]
 pub struct Files {
     pub tree: Tree,
-    entries: Arc<Mutex<FxHashMap<PathBuf, Option<Entry>>>>,
+    entries: Arc<Mutex<FxHashMap<PathBuf, Option<PathEntry>>>>,
     ignored: Arc<Mutex<FxHashMap<PathBuf, bool>>>,
-    contents: Arc<Mutex<FxHashMap<PathBuf, Arc<File>>>>,
-    overridden: FxHashMap<PathBuf, Arc<File>>,
+    contents: Arc<Mutex<FxHashMap<PathBuf, Arc<FileBytes>>>>,
+    overridden: FxHashMap<PathBuf, Arc<FileBytes>>,
     /// Other commits of the repository, by the folder that stands for the top of each.
     commits: Arc<Mutex<FxHashMap<PathBuf, Option<Tree>>>>,
     inclusions: Vec<Inclusion>,
@@ -138,7 +138,7 @@ impl Files {
         for (path, text) in texts {
             files
                 .overridden
-                .insert(path.clone(), File::new(text.as_str()));
+                .insert(path.clone(), FileBytes::new(text.as_str()));
         }
         files
     }
@@ -193,7 +193,7 @@ impl Files {
             .filter_map(move |inclusion| inclusion.to.strip_prefix(folder).ok()?.iter().next())
     }
 
-    fn entry(&self, path: &Path) -> Option<Entry> {
+    fn entry(&self, path: &Path) -> Option<PathEntry> {
         if let Some(known) = lock(&self.entries).get(path) {
             return known.clone();
         }
@@ -217,23 +217,23 @@ impl Files {
     }
 
     /// Follows `..` and links as the system would, but never looks at anything outside the bound.
-    pub fn resolve(&self, place: &RootedPath) -> Result<Found, Unreadable> {
+    pub fn resolve(&self, place: &RootedPath) -> Result<ResolvedPath, Unreadable> {
         if self.inclusions.is_empty() {
             return self.follow(place);
         }
-        let merged = Found::Folder(place.join(normalise(&place.path)));
+        let merged = ResolvedPath::Folder(place.join(normalise(&place.path)));
         match self
             .included(&place.path)
             .find_map(|other| self.follow(&other).ok())
         {
-            Some(Found::Folder(_)) => Ok(merged),
+            Some(ResolvedPath::Folder(_)) => Ok(merged),
             Some(file) => Ok(file),
             None if self.ways_to_inclusions(&place.path).next().is_some() => Ok(merged),
             None => self.follow(place),
         }
     }
 
-    fn follow(&self, place: &RootedPath) -> Result<Found, Unreadable> {
+    fn follow(&self, place: &RootedPath) -> Result<ResolvedPath, Unreadable> {
         let bound = &*place.bound;
         let mut real = bound.to_owned();
         let mut rest = match place.path.strip_prefix(bound) {
@@ -259,12 +259,12 @@ impl Files {
                         return Err(Unreadable::Ignored);
                     }
                     match entry {
-                        Entry::File => is_file = true,
-                        Entry::Folder => {}
-                        Entry::Link(_) if links == MAX_LINKS => {
+                        PathEntry::File => is_file = true,
+                        PathEntry::Folder => {}
+                        PathEntry::Link(_) if links == MAX_LINKS => {
                             return Err(Unreadable::Other("is a loop of links".into()));
                         }
-                        Entry::Link(target) => {
+                        PathEntry::Link(target) => {
                             links += 1;
                             real.pop();
                             if let Ok(below) = target.strip_prefix(bound) {
@@ -281,30 +281,30 @@ impl Files {
         }
         let found = place.join(real);
         Ok(if is_file {
-            Found::File(found)
+            ResolvedPath::File(found)
         } else {
-            Found::Folder(found)
+            ResolvedPath::Folder(found)
         })
     }
 
     pub fn is_file(&self, place: &RootedPath) -> bool {
-        matches!(self.resolve(place), Ok(Found::File(_)))
+        matches!(self.resolve(place), Ok(ResolvedPath::File(_)))
     }
 
     pub fn is_link(&self, path: &Path) -> bool {
-        matches!(self.entry(path), Some(Entry::Link(_)))
+        matches!(self.entry(path), Some(PathEntry::Link(_)))
     }
 
     pub fn folder(&self, place: &RootedPath) -> Result<RootedPath, Unreadable> {
         match self.resolve(place)? {
-            Found::Folder(folder) => Ok(folder),
-            Found::File(_) => Err(Unreadable::Other("is not a folder".into())),
+            ResolvedPath::Folder(folder) => Ok(folder),
+            ResolvedPath::File(_) => Err(Unreadable::Other("is not a folder".into())),
         }
     }
 
     /// A file's real path, and its content.
-    pub fn read(&self, place: &RootedPath) -> Result<(PathBuf, Arc<File>), Unreadable> {
-        let Found::File(RootedPath { path, .. }) = self.resolve(place)? else {
+    pub fn read(&self, place: &RootedPath) -> Result<(PathBuf, Arc<FileBytes>), Unreadable> {
+        let ResolvedPath::File(RootedPath { path, .. }) = self.resolve(place)? else {
             return Err(Unreadable::Other("is a folder".into()));
         };
         let known = self.overridden.get(&path).cloned();
@@ -319,7 +319,7 @@ impl Files {
             let limit = MAX_FILE_BYTES >> 20;
             return Err(Unreadable::Other(format!("is larger than {limit} MiB")));
         }
-        let file = File::new(bytes);
+        let file = FileBytes::new(bytes);
         lock(&self.contents).insert(path.clone(), file.clone());
         Ok((path, file))
     }
@@ -328,7 +328,7 @@ impl Files {
     pub fn children(&self, folder: &RootedPath) -> Vec<RootedPath> {
         let mut names = self.names_in(folder);
         for other in self.included(&folder.path) {
-            if let Ok(Found::Folder(other)) = self.follow(&other) {
+            if let Ok(ResolvedPath::Folder(other)) = self.follow(&other) {
                 names.append(&mut self.names_in(&other));
             }
         }
@@ -369,8 +369,10 @@ impl Files {
                 }
                 let relative = prefix.join(child.path.file_name().unwrap_or_default());
                 match self.resolve(&child) {
-                    Ok(Found::File(_)) if !is_left_out(&relative, false) => files.push(relative),
-                    Ok(Found::Folder(inner)) if !is_left_out(&relative, true) => {
+                    Ok(ResolvedPath::File(_)) if !is_left_out(&relative, false) => {
+                        files.push(relative)
+                    }
+                    Ok(ResolvedPath::Folder(inner)) if !is_left_out(&relative, true) => {
                         pending.push((relative, inner))
                     }
                     _ => {}

@@ -22,7 +22,7 @@ pub use disk::{absolute, repository_root};
 pub use named::{read_named, refuse_committed_link};
 pub use program::Program;
 pub use refs::{Refs, remote_urls};
-pub use tree::{Content, Entry, Input, Revision, Tree};
+pub use tree::{Content, Input, PathEntry, Revision, Tree};
 
 use crate::yaml::{MAX_FILE_BYTES, size_limit};
 

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::blobs::Blobs;
 use super::git::{self, Blob, EntryMode, FolderContents, TrackedFiles};
-use super::{Content, Entry, Input, is_manifest, normalise};
+use super::{Content, Input, PathEntry, is_manifest, normalise};
 use crate::failure::Result;
 
 /// How many links in a row are followed. More are taken for a loop.
@@ -83,12 +83,12 @@ impl Stored {
             .into())
     }
 
-    pub fn entry(&self, path: &Path) -> Option<Entry> {
+    pub fn entry(&self, path: &Path) -> Option<PathEntry> {
         match self.below(path).next()? {
-            (below, _) if !below.as_os_str().is_empty() => Some(Entry::Folder),
+            (below, _) if !below.as_os_str().is_empty() => Some(PathEntry::Folder),
             (_, blob) => match blob.mode {
-                EntryMode::File => Some(Entry::File),
-                EntryMode::Link => self.link_target(blob).ok().map(Entry::Link),
+                EntryMode::File => Some(PathEntry::File),
+                EntryMode::Link => self.link_target(blob).ok().map(PathEntry::Link),
                 EntryMode::Submodule => None,
             },
         }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::files::{Files, Found, RootedPath};
+use super::files::{Files, ResolvedPath, RootedPath};
 use super::git;
 use super::ignored::Ignored;
 use super::stored::Stored;
@@ -40,7 +40,7 @@ pub struct Tree {
 
 /// What is at a path. A link is not followed.
 #[derive(Clone, Debug)]
-pub enum Entry {
+pub enum PathEntry {
     File,
     Folder,
     Link(PathBuf),
@@ -235,18 +235,18 @@ impl Tree {
     }
 
     /// `None` if nothing is there, or a device or a pipe is.
-    pub fn entry(&self, path: &Path) -> Option<Entry> {
+    pub fn entry(&self, path: &Path) -> Option<PathEntry> {
         let stored = self.stored(path).and_then(|stored| stored.entry(path));
         if stored.is_some() || self.is_from_git(path) {
             return stored;
         }
         let Ok(found) = fs::symlink_metadata(path) else {
-            return self.texts.contains_key(path).then_some(Entry::File);
+            return self.texts.contains_key(path).then_some(PathEntry::File);
         };
         match found.file_type() {
-            found if found.is_file() => Some(Entry::File),
-            found if found.is_dir() => Some(Entry::Folder),
-            _ => fs::read_link(path).ok().map(Entry::Link),
+            found if found.is_file() => Some(PathEntry::File),
+            found if found.is_dir() => Some(PathEntry::Folder),
+            _ => fs::read_link(path).ok().map(PathEntry::Link),
         }
     }
 
@@ -331,22 +331,22 @@ impl Tree {
         }
     }
 
-    /// Reads the files on all cores, and returns what `digest` makes of each, in order.
+    /// Reads the files on all cores, and returns what `parse` makes of each, in order.
     /// A link is not read if `counted` says that its target already is.
     pub fn read_each<T: Send>(
         &self,
         inputs: &[Input],
         counted: &(dyn Fn(&Path) -> bool + Sync),
-        digest: impl Fn(&Input, Content) -> T + Sync,
+        parse: impl Fn(&Input, Content) -> T + Sync,
     ) -> Result<Vec<T>> {
         self.prefetch(inputs.iter().map(|input| input.path.as_path()));
         // Collected whole, so that the failure reported is the first and not the fastest.
-        let digests: Vec<_> = parallel::in_shares(inputs)
+        let parsed: Vec<_> = parallel::in_shares(inputs)
             // Waking the other threads costs more than reading a few files.
             .with_min_len(2)
-            .map(|input| Ok(digest(input, self.content(input, counted)?)))
+            .map(|input| Ok(parse(input, self.content(input, counted)?)))
             .collect();
-        digests.into_iter().collect()
+        parsed.into_iter().collect()
     }
 
     fn content(&self, input: &Input, counted: &dyn Fn(&Path) -> bool) -> Result<Content> {
@@ -416,6 +416,9 @@ impl Tree {
 
     fn may_follow(&self, link: &Path) -> bool {
         let place = self.rooted(link, link.parent().unwrap_or(link));
-        matches!(Files::new(self.clone()).resolve(&place), Ok(Found::File(_)))
+        matches!(
+            Files::new(self.clone()).resolve(&place),
+            Ok(ResolvedPath::File(_))
+        )
     }
 }

@@ -73,9 +73,9 @@ impl Bounds {
     }
 
     /// For the sets in focus, by their rules alone. Without `losses`, the outages' `pending` is only safe.
-    pub(super) fn of(scene: &SearchInput, key: &str, losses: bool) -> Self {
-        let unmodelled = scene.inexact_because();
-        let problem = SearchProblem::new(scene, key, unmodelled.is_none());
+    pub(super) fn of(search_input: &SearchInput, key: &str, losses: bool) -> Self {
+        let unmodelled = search_input.inexact_because();
+        let problem = SearchProblem::new(search_input, key, unmodelled.is_none());
         let mut effort = Effort(if unmodelled.is_some() { 0 } else { EFFORT });
         let parts: Vec<_> = problem
             .components()

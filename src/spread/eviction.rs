@@ -1,7 +1,7 @@
 //! Which Pods each budget selects, and how many of them the eviction API lets go.
 
 use super::{Cluster, Progress, SelectorIndex, WorstCase};
-use crate::kube::{Amount, Budget, Controller, HOSTNAME, Limit, PodSet, Selector};
+use crate::kube::{Amount, Budget, BudgetLimit, Controller, HOSTNAME, PodSet, Selector};
 
 pub struct Evictions<'a> {
     pub sets: &'a [PodSet],
@@ -78,13 +78,14 @@ impl Selected {
 }
 
 impl<'a> Cover<'a> {
-    fn new(budget: &'a Budget, census: &SelectorIndex<'a>) -> Self {
+    fn new(budget: &'a Budget, selector_index: &SelectorIndex<'a>) -> Self {
         let mut selected = Vec::new();
         if let Some(selector) = &budget.selector {
             let shared = selector.without_per_pod_terms();
-            let sets = census.selected(budget.namespace.as_deref(), budget.visibility, &shared);
+            let sets =
+                selector_index.selected(budget.namespace.as_deref(), budget.folder_scope, &shared);
             for at in sets {
-                selected.extend(Selected::of(at, &census.sets[at], selector));
+                selected.extend(Selected::of(at, &selector_index.sets[at], selector));
             }
         }
         Self { budget, selected }
@@ -99,19 +100,23 @@ impl<'a> Cover<'a> {
 }
 
 impl<'a> Evictions<'a> {
-    pub fn new(census: &SelectorIndex<'a>, budgets: &'a [Budget], nodes_are_known: bool) -> Self {
+    pub fn new(
+        selector_index: &SelectorIndex<'a>,
+        budgets: &'a [Budget],
+        nodes_are_known: bool,
+    ) -> Self {
         let covers: Vec<_> = budgets
             .iter()
-            .map(|budget| Cover::new(budget, census))
+            .map(|budget| Cover::new(budget, selector_index))
             .collect();
-        let mut budgets_of = vec![Vec::new(); census.sets.len()];
+        let mut budgets_of = vec![Vec::new(); selector_index.sets.len()];
         for (at, cover) in covers.iter().enumerate() {
             for selected in &cover.selected {
                 budgets_of[selected.set].push(at);
             }
         }
         Self {
-            sets: census.sets,
+            sets: selector_index.sets,
             covers,
             budgets_of,
             nodes_are_known,
@@ -136,8 +141,8 @@ impl<'a> Evictions<'a> {
             Vec::from_iter(covers.filter_map(|cover| Some((cover.budget, cover.of_set(set)?))));
         for (at, &(first, ours)) in covering.iter().enumerate() {
             for &(second, theirs) in &covering[at + 1..] {
-                let together = first.visibility.sees(second.visibility)
-                    && second.visibility.sees(first.visibility);
+                let together = first.folder_scope.sees(second.folder_scope)
+                    && second.folder_scope.sees(first.folder_scope);
                 if together && ours.shares_a_pod_with(theirs) {
                     return Some([first, second]);
                 }
@@ -148,9 +153,9 @@ impl<'a> Evictions<'a> {
 
     pub fn allowance(&self, cover: &Cover) -> Allowance {
         let sums_replicas = match cover.budget.limit {
-            Limit::Unknown => return Allowance::Unknown,
-            Limit::MinAvailable(Amount::Pods(_)) | Limit::Neither => false,
-            Limit::MinAvailable(Amount::Percent(_)) | Limit::MaxUnavailable(_) => true,
+            BudgetLimit::Unknown => return Allowance::Unknown,
+            BudgetLimit::MinAvailable(Amount::Pods(_)) | BudgetLimit::Neither => false,
+            BudgetLimit::MinAvailable(Amount::Percent(_)) | BudgetLimit::MaxUnavailable(_) => true,
         };
         let (mut ready, mut expected) = (0, 0);
         let mut unscalable = Vec::new();
@@ -182,9 +187,11 @@ impl<'a> Evictions<'a> {
             return Allowance::Uncomputable(at);
         }
         let needed = match cover.budget.limit {
-            Limit::MinAvailable(amount) => amount.rounded_up(expected),
-            Limit::MaxUnavailable(amount) => expected.saturating_sub(amount.rounded_up(expected)),
-            Limit::Neither | Limit::Unknown => ready,
+            BudgetLimit::MinAvailable(amount) => amount.rounded_up(expected),
+            BudgetLimit::MaxUnavailable(amount) => {
+                expected.saturating_sub(amount.rounded_up(expected))
+            }
+            BudgetLimit::Neither | BudgetLimit::Unknown => ready,
         };
         Allowance::Counted { ready, needed }
     }
@@ -194,13 +201,13 @@ impl WorstCase<'_, '_> {
     /// Whether any one node of the group's Pods can be drained. `None` if a drain evicts none of them.
     pub fn drain(&self, members: &[usize], evictions: &Evictions) -> Option<Progress> {
         let mut evicted = members.to_vec();
-        evicted.retain(|at| self.census.sets[*at].is_replaced_on_eviction());
+        evicted.retain(|at| self.selector_index.sets[*at].is_replaced_on_eviction());
         if evicted.is_empty() {
             return None;
         }
         let (mut progress, mut fewest) = (Progress::Ends, usize::MAX);
         for &at in &evicted {
-            if !self.census.sets[at].has_known_labels() {
+            if !self.selector_index.sets[at].has_known_labels() {
                 progress = Progress::Unknown;
             } else if evictions.overlap(at).is_some() {
                 return Some(Progress::Hangs);
@@ -218,7 +225,8 @@ impl WorstCase<'_, '_> {
 
     /// A drain stalls if more of a node's Pods have nowhere else to go than their budget lets be away.
     fn replacements(&self, members: &[usize], allowed: usize) -> Progress {
-        if allowed >= self.census.pods(members) || matches!(self.cluster, Cluster::Zones(_)) {
+        if allowed >= self.selector_index.pods(members) || matches!(self.cluster, Cluster::Zones(_))
+        {
             return Progress::Ends;
         }
         let by_host = WorstCase {

@@ -8,11 +8,11 @@ use crate::kube::{ClusterNode, NodePool, PodSet};
 /// More than any region has zones.
 const MOST_DOMAINS: usize = 1000;
 
-/// `machines` are the nodes that exist already, if they are known.
+/// `nodes` are the nodes that exist already, if they are known.
 pub(super) fn sure_domains(
     sets: &[&PodSet],
     pools: &[NodePool],
-    machines: &[ClusterNode],
+    nodes: &[ClusterNode],
     key: &str,
 ) -> Vec<String> {
     let mut wishes: Vec<_> = sets
@@ -21,7 +21,7 @@ pub(super) fn sure_domains(
         .collect();
     // Those with the least choice go first, so that the others can share their domains.
     wishes.sort_by_key(|(possible, _)| possible.as_ref().map_or(usize::MAX, Vec::len));
-    let usable = machines
+    let usable = nodes
         .iter()
         .filter(|node| sets.iter().any(|set| set.node_rules.admits(node)));
     let mut sure: Vec<_> = ClusterNode::domains(usable, key)
@@ -45,9 +45,9 @@ pub(super) fn sure_domains(
 fn possible(set: &PodSet, pools: &[NodePool], key: &str) -> Option<Vec<String>> {
     let mut domains = set.node_rules.values(key);
     if domains.is_none() {
-        let serving = pools
-            .iter()
-            .filter(|pool| set.visibility.sees(pool.visibility) && pool.can_serve(&set.node_rules));
+        let serving = pools.iter().filter(|pool| {
+            set.folder_scope.sees(pool.folder_scope) && pool.can_serve(&set.node_rules)
+        });
         let offered: Vec<_> = serving
             .map(|pool| pool.values(key))
             .collect::<Option<_>>()?;

@@ -128,27 +128,27 @@ struct Filter<'a> {
 }
 
 impl Filter<'_> {
-    fn passes(&self, machine: &ClusterNode) -> bool {
+    fn passes(&self, node: &ClusterNode) -> bool {
         let mut keys = self.labelled.iter();
-        keys.all(|key| machine.labels.contains_key(*key))
-            && self.selected_by.is_none_or(|rules| rules.selects(machine))
-            && (self.tolerated_by).is_none_or(|rules| rules.tolerates_all(machine))
-            && (self.reached_by_volumes.iter()).all(|reach| reach.selects(machine))
+        keys.all(|key| node.labels.contains_key(*key))
+            && self.selected_by.is_none_or(|rules| rules.selects(node))
+            && (self.tolerated_by).is_none_or(|rules| rules.tolerates_all(node))
+            && (self.reached_by_volumes.iter()).all(|reach| reach.selects(node))
     }
 }
 
 /// The sets of nodes and the topology keys that classes refer to, each worked out once.
 pub(super) struct NodeTable<'a> {
-    machines: &'a [ClusterNode],
+    nodes: &'a [ClusterNode],
     pub keys: Interner<DomainKey<'a>>,
     pub masks: Interner<Vec<bool>>,
     filters: FxHashMap<Filter<'a>, usize>,
 }
 
 impl<'a> NodeTable<'a> {
-    pub fn new(machines: &'a [ClusterNode]) -> Self {
+    pub fn new(nodes: &'a [ClusterNode]) -> Self {
         Self {
-            machines,
+            nodes,
             keys: Interner::new(),
             masks: Interner::new(),
             filters: FxHashMap::default(),
@@ -157,7 +157,7 @@ impl<'a> NodeTable<'a> {
 
     fn mask(&mut self, filter: Filter<'a>) -> usize {
         *self.filters.entry(filter).or_insert_with_key(|filter| {
-            let passing = self.machines.iter().map(|machine| filter.passes(machine));
+            let passing = self.nodes.iter().map(|node| filter.passes(node));
             self.masks.number(passing.collect())
         })
     }
@@ -178,18 +178,15 @@ impl<'a> NodeTable<'a> {
 
     /// The values that the nodes have for a label, in order.
     fn values(&self, label: &str) -> Vec<&'a str> {
-        Vec::from_iter(ClusterNode::domains(self.machines.iter(), label))
+        Vec::from_iter(ClusterNode::domains(self.nodes.iter(), label))
     }
 
     pub fn domain_of_each_node(&self, key: DomainKey) -> Vec<Option<u32>> {
         let DomainKey::Label(label) = key else {
-            return (0..self.machines.len() as u32).map(Some).collect();
+            return (0..self.nodes.len() as u32).map(Some).collect();
         };
         let values = self.values(label);
-        let own = self
-            .machines
-            .iter()
-            .map(|machine| machine.labels.get(label));
+        let own = self.nodes.iter().map(|node| node.labels.get(label));
         own.map(|value| Some(values.binary_search(&value?.as_str()).ok()? as u32))
             .collect()
     }
@@ -328,32 +325,36 @@ fn taking_part<'a>(set: &'a PodSet, constraint: &Constraint) -> Filter<'a> {
 pub(super) fn counted_nodes(
     set: &PodSet,
     constraint: &Constraint,
-    machines: &[ClusterNode],
+    nodes: &[ClusterNode],
 ) -> Vec<bool> {
     let mut filter = taking_part(set, constraint);
     filter.labelled.push(&constraint.key);
-    machines.iter().map(|node| filter.passes(node)).collect()
+    nodes.iter().map(|node| filter.passes(node)).collect()
 }
 
 /// The domains whose counts a hard constraint compares.
 pub fn counted_domains<'a>(
     set: &PodSet,
     constraint: &Constraint,
-    machines: &'a [ClusterNode],
+    nodes: &'a [ClusterNode],
 ) -> BTreeSet<&'a str> {
     let filter = taking_part(set, constraint);
-    let counted = machines.iter().filter(|machine| filter.passes(machine));
+    let counted = nodes.iter().filter(|node| filter.passes(node));
     ClusterNode::domains(counted, &constraint.key)
 }
 
 impl SearchProblem {
     /// Anti-affinity is left out unless `apart`.
-    pub fn new(scene: &SearchInput, key: &str, apart: bool) -> Self {
-        let mut table = NodeTable::new(&scene.machines);
+    pub fn new(search_input: &SearchInput, key: &str, apart: bool) -> Self {
+        let mut table = NodeTable::new(&search_input.nodes);
         table.keys.number(DomainKey::Label(key));
-        let sets = scene.sets.iter().map(|(set, _)| set.as_ref()).collect();
+        let sets = search_input
+            .sets
+            .iter()
+            .map(|(set, _)| set.as_ref())
+            .collect();
         let mut builder = ClassBuilder::new(sets, &mut table, apart);
-        let roles = scene.sets.iter().map(|(_, role)| *role).enumerate();
+        let roles = search_input.sets.iter().map(|(_, role)| *role).enumerate();
         let classes = roles.map(|(at, role)| builder.class(at, role)).collect();
         let counters = builder.counters.1;
         let keys = table.keys.1.iter();

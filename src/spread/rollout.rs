@@ -12,7 +12,7 @@ use super::problem::{ClassRole, SearchProblem};
 use super::search::{Effort, SearchState, Turnover};
 use super::{Cluster, SearchKey, WorstCase};
 use crate::kube::{
-    Access, Claim, ClusterNode, Controller, HOSTNAME, HostPort, PodSet, PodTerm, Strategy,
+    AccessMode, Claim, ClusterNode, Controller, HOSTNAME, HostPort, PodSet, PodTerm, Strategy,
 };
 
 /// For one rollout: some hundredths of a second.
@@ -66,32 +66,32 @@ pub fn terms_against_old_pods(set: &PodSet) -> impl Iterator<Item = &PodTerm> {
         .filter(move |term| old.as_ref().is_some_and(|old| term.selects(set, old)))
 }
 
-/// Whether two Pods of the set cannot always mount the claim at once. `machines` is empty if they are not known.
-pub fn is_contended(claim: &Claim, set: &PodSet, machines: &[ClusterNode]) -> bool {
+/// Whether two Pods of the set cannot always mount the claim at once. `nodes` is empty if they are not known.
+pub fn is_contended(claim: &Claim, set: &PodSet, nodes: &[ClusterNode]) -> bool {
     match &claim.volume {
-        Some(volume) if volume.access == Access::OneNode => {
-            volume.is_attached && !stays_on_one_node(set, machines)
+        Some(volume) if volume.access == AccessMode::OneNode => {
+            volume.is_attached && !stays_on_one_node(set, nodes)
         }
-        Some(volume) => volume.access == Access::OnePod,
+        Some(volume) => volume.access == AccessMode::OnePod,
         None => false,
     }
 }
 
-fn stays_on_one_node(set: &PodSet, machines: &[ClusterNode]) -> bool {
+fn stays_on_one_node(set: &PodSet, nodes: &[ClusterNode]) -> bool {
     let hosts = set.node_rules.values(HOSTNAME);
-    let usable = machines.iter().filter(|node| set.node_rules.admits(node));
+    let usable = nodes.iter().filter(|node| set.node_rules.admits(node));
     hosts.is_some_and(|hosts| hosts.len() <= 1)
-        || (!machines.is_empty() && usable.count() <= 1)
+        || (!nodes.is_empty() && usable.count() <= 1)
         || set.required_affinities().any(|term| term.key == HOSTNAME)
 }
 
 /// A claim that an old Pod holds until a new one, which needs it, is ready.
-pub fn held_claim<'a>(set: &'a PodSet, machines: &[ClusterNode]) -> Option<&'a Claim> {
+pub fn held_claim<'a>(set: &'a PodSet, nodes: &[ClusterNode]) -> Option<&'a Claim> {
     if set.controller == Controller::DaemonSet || !set.keeps_every_old_pod() {
         return None;
     }
     let mut claims = set.claims.iter();
-    claims.find(|claim| is_contended(claim, set, machines))
+    claims.find(|claim| is_contended(claim, set, nodes))
 }
 
 impl WorstCase<'_, '_> {
@@ -100,12 +100,13 @@ impl WorstCase<'_, '_> {
         let mut judged = FxHashSet::default();
         let mut worst = None;
         for &at in members {
-            let set = &self.census.sets[at];
+            let set = &self.selector_index.sets[at];
             if set.rollout.is_none() {
                 continue;
             }
             worst = worst.max(Some(self.surge(at).0));
-            if SearchKey::of(self.census, at, members).is_none_or(|key| judged.insert(key)) {
+            if SearchKey::of(self.selector_index, at, members).is_none_or(|key| judged.insert(key))
+            {
                 worst = worst.max(Some(self.rollout(at, set).max(self.volume_handover(set))));
             }
         }
@@ -113,12 +114,12 @@ impl WorstCase<'_, '_> {
     }
 
     fn volume_handover(&self, set: &PodSet) -> Progress {
-        let machines = match self.cluster {
-            Cluster::Nodes(machines) => machines,
+        let nodes = match self.cluster {
+            Cluster::Nodes(nodes) => nodes,
             Cluster::Zones(_) => &[],
         };
-        match held_claim(set, machines).and_then(|claim| claim.volume.as_ref()) {
-            Some(volume) if volume.access == Access::OnePod => Progress::Hangs,
+        match held_claim(set, nodes).and_then(|claim| claim.volume.as_ref()) {
+            Some(volume) if volume.access == AccessMode::OnePod => Progress::Hangs,
             Some(_) => Progress::MayHang,
             None => Progress::Ends,
         }
@@ -144,7 +145,7 @@ impl WorstCase<'_, '_> {
     /// The fewest of the members' Pods that outlive a domain once the set `at` has been rolled out. `None` if that cannot
     /// be searched.
     pub fn survivors_after_rollout(&self, at: usize, members: &[usize]) -> Option<usize> {
-        let set = &self.census.sets[at];
+        let set = &self.selector_index.sets[at];
         let problem = self.rollout_problem(at, set, members)?;
         let layout = rollout_layout(&problem)?;
         let (mut layout, mut ends) =
@@ -158,14 +159,14 @@ impl WorstCase<'_, '_> {
             }
         }
         // Siblings that no hard rule ties to it are no part of this search.
-        (counted == self.census.pods(members) && !ends.is_empty())
+        (counted == self.selector_index.pods(members) && !ends.is_empty())
             .then(|| survivors_among(layout, ends, problem.domains.len()))
     }
 
     /// `set` takes the place of the set `at`, which is one of `members`.
     fn rollout_problem(&self, at: usize, set: &PodSet, members: &[usize]) -> Option<SearchProblem> {
         let mut cast = self.cast(members);
-        cast.retain(|(other, _)| !std::ptr::eq(other.as_ref(), &self.census.sets[at]));
+        cast.retain(|(other, _)| !std::ptr::eq(other.as_ref(), &self.selector_index.sets[at]));
         for (_, role) in &mut cast {
             if *role == ClassRole::Focus {
                 *role = ClassRole::Sibling;
@@ -177,10 +178,10 @@ impl WorstCase<'_, '_> {
         cast.push((Cow::Owned(new.previous_revision()), ClassRole::Outgoing));
         cast.push((Cow::Owned(new), ClassRole::Focus));
         let sets = cast.len();
-        let scene = self.scene(cast);
+        let search_input = self.search_input(cast);
         // Pods that are told apart would each have to be replaced in their turn.
-        let is_exact = scene.inexact_because().is_none() && scene.sets.len() == sets;
-        is_exact.then(|| SearchProblem::new(&scene, self.key, true))
+        let is_exact = search_input.inexact_because().is_none() && search_input.sets.len() == sets;
+        is_exact.then(|| SearchProblem::new(&search_input, self.key, true))
     }
 }
 

@@ -8,7 +8,7 @@ use crate::kube::{ClusterNode, Controller, HOSTNAME, PodSet, PodUnknown, Selecto
 
 pub(super) struct SearchInput<'a> {
     pub sets: Vec<(Cow<'a, PodSet>, ClassRole)>,
-    pub machines: Cow<'a, [ClusterNode]>,
+    pub nodes: Cow<'a, [ClusterNode]>,
 }
 
 impl SearchInput<'_> {
@@ -26,17 +26,20 @@ impl<'a> WorstCase<'a, '_> {
             Cluster::Zones(_) => Some(self.key),
         };
         let mut cast = Vec::new();
-        for at in self.census.closure(members, only_key) {
+        for at in self.selector_index.closure(members, only_key) {
             let role = match members.binary_search(&at) {
                 Ok(_) => ClassRole::Focus,
                 Err(_) => ClassRole::Bystander,
             };
-            cast.push((Cow::Borrowed(&self.census.sets[at]), role));
+            cast.push((Cow::Borrowed(&self.selector_index.sets[at]), role));
         }
         cast
     }
 
-    pub(super) fn scene(&self, mut sets: Vec<(Cow<'a, PodSet>, ClassRole)>) -> SearchInput<'a> {
+    pub(super) fn search_input(
+        &self,
+        mut sets: Vec<(Cow<'a, PodSet>, ClassRole)>,
+    ) -> SearchInput<'a> {
         if sets
             .iter()
             .any(|(set, _)| tells_pods_apart(set) || set.needs.storage.differs_by_pod())
@@ -54,8 +57,8 @@ impl<'a> WorstCase<'a, '_> {
                 self.pin_to_nodes(set.to_mut());
             }
         }
-        let machines = match self.cluster {
-            Cluster::Nodes(machines) => Cow::Borrowed(machines),
+        let nodes = match self.cluster {
+            Cluster::Nodes(nodes) => Cow::Borrowed(nodes),
             Cluster::Zones(zones) => {
                 for (set, _) in &mut sets {
                     keep_rules_on(self.key, set.to_mut());
@@ -67,7 +70,7 @@ impl<'a> WorstCase<'a, '_> {
                 nodes.collect()
             }
         };
-        SearchInput { sets, machines }
+        SearchInput { sets, nodes }
     }
 
     /// Each Pod of a DaemonSet selects one node, so its constraints see one domain, in which any count is even.

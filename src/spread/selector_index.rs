@@ -32,18 +32,18 @@ enum SelectorRegion<'a> {
 }
 
 impl<'a> SelectorRegion<'a> {
-    fn new(namespace: Option<&'a str>, visibility: FolderScope) -> Self {
-        namespace.map_or(Self::Folder(visibility.folder), Self::Namespace)
+    fn new(namespace: Option<&'a str>, folder_scope: FolderScope) -> Self {
+        namespace.map_or(Self::Folder(folder_scope.folder), Self::Namespace)
     }
 
     fn of(set: &'a PodSet) -> Self {
-        Self::new(set.namespace.as_deref(), set.visibility)
+        Self::new(set.namespace.as_deref(), set.folder_scope)
     }
 }
 
 /// The one folder from which a copy of a repeated object is seen.
 fn private_folder(set: &PodSet) -> Option<usize> {
-    set.visibility.repeated.then_some(set.visibility.folder)
+    set.folder_scope.repeated.then_some(set.folder_scope.folder)
 }
 
 /// `None` stands for every key.
@@ -71,7 +71,7 @@ impl<'a> SelectorIndex<'a> {
             let index = regions.entry((SelectorRegion::of(set), private_folder(set)));
             index.or_default().add(at, &set.labels);
         }
-        let mut census = Self {
+        let mut selector_index = Self {
             sets,
             regions,
             everywhere: OnceLock::new(),
@@ -81,20 +81,20 @@ impl<'a> SelectorIndex<'a> {
             binders: OnceLock::new(),
             fresh: OnceLock::new(),
         };
-        census.count_constraints();
-        census
+        selector_index.count_constraints();
+        selector_index
     }
 
     fn count_constraints(&mut self) {
         let sets = self.sets;
-        let copies = sets.iter().filter(|set| set.visibility.repeated);
+        let copies = sets.iter().filter(|set| set.folder_scope.repeated);
         let with_copies: FxHashSet<_> = copies.map(SelectorRegion::of).collect();
         let mut known = FxHashMap::default();
         for (at, set) in sets.iter().enumerate() {
             let region = SelectorRegion::of(set);
             let folder = with_copies
                 .contains(&region)
-                .then_some(set.visibility.folder);
+                .then_some(set.folder_scope.folder);
             let mut own = Vec::new();
             for constraint in &set.constraints {
                 let Some(selector) = &constraint.counts else {
@@ -126,11 +126,11 @@ impl<'a> SelectorIndex<'a> {
     pub fn selected(
         &self,
         namespace: Option<&'a str>,
-        visibility: FolderScope,
+        folder_scope: FolderScope,
         selector: &Selector,
     ) -> Vec<usize> {
-        let region = SelectorRegion::new(namespace, visibility);
-        let seen = [None, Some(visibility.folder)]
+        let region = SelectorRegion::new(namespace, folder_scope);
+        let seen = [None, Some(folder_scope.folder)]
             .into_iter()
             .filter_map(|folder| self.regions.get(&(region, folder)));
         let mut found: Vec<_> = seen.flat_map(|index| index.matching(selector)).collect();
@@ -153,7 +153,7 @@ impl<'a> SelectorIndex<'a> {
     /// The sets with Pods that `selector` matches, seen from the set `owner`.
     pub fn matching(&self, owner: usize, selector: &Selector) -> Vec<usize> {
         let owner = &self.sets[owner];
-        let mut found = self.selected(owner.namespace.as_deref(), owner.visibility, selector);
+        let mut found = self.selected(owner.namespace.as_deref(), owner.folder_scope, selector);
         found.retain(|at| self.sets[*at].replicas > 0);
         found
     }

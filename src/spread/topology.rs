@@ -156,9 +156,12 @@ impl<'a> Topology<'a> {
         (self.basis != Basis::Nodes).then_some(&self.domains)
     }
 
-    pub fn worst_case<'t, 's>(&'t self, census: &'t SelectorIndex<'s>) -> WorstCase<'t, 's> {
+    pub fn worst_case<'t, 's>(
+        &'t self,
+        selector_index: &'t SelectorIndex<'s>,
+    ) -> WorstCase<'t, 's> {
         WorstCase {
-            census,
+            selector_index,
             cluster: match self.nodes() {
                 Some(nodes) => Cluster::Nodes(nodes),
                 None => Cluster::Zones(&self.domains),
@@ -203,9 +206,12 @@ impl DomainLimit<'_> {
     }
 
     /// On all of these domains. What finds no room here finds none on any nodes.
-    pub fn worst_case<'t, 's>(&'t self, census: &'t SelectorIndex<'s>) -> WorstCase<'t, 's> {
+    pub fn worst_case<'t, 's>(
+        &'t self,
+        selector_index: &'t SelectorIndex<'s>,
+    ) -> WorstCase<'t, 's> {
         WorstCase {
-            census,
+            selector_index,
             cluster: Cluster::Zones(&self.names),
             key: self.key,
             may_gain_domains: false,

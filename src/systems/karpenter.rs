@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::kube::{Controller, NodePool, NodeRules, PodSet, Resource, Term, Test, ZONE, label};
+use crate::kube::{
+    Controller, LabelTest, NodePool, NodeRules, PodSet, Resource, SelectorTerm, ZONE, label,
+};
 use crate::yaml::path;
 
 pub const GROUP: &str = "karpenter.sh";
@@ -21,7 +23,7 @@ pub struct KarpenterSettings {
 pub fn read(object: Resource) -> NodePool {
     let template = &object.root["spec"]["template"];
     let at = object.id.at(path!["spec", "template"]);
-    let mut pool = NodePool::new(object.name, object.visibility, at, is_provided);
+    let mut pool = NodePool::new(object.name, object.folder_scope, at, is_provided);
     pool.set_labels(label::read(&template["metadata"]["labels"]));
     pool.set_labels(label::from([(POOL, object.name)]));
     pool.add_requirements(&template["spec"]["requirements"]);
@@ -33,7 +35,7 @@ pub fn read(object: Resource) -> NodePool {
 /// A pool that an overlay may change: all that is known of it is its name.
 pub fn unknown(object: Resource) -> NodePool {
     let at = object.id.at(path!["spec", "template"]);
-    let mut pool = NodePool::new(object.name, object.visibility, at, |_| true);
+    let mut pool = NodePool::new(object.name, object.folder_scope, at, |_| true);
     pool.set_labels(label::from([(POOL, object.name)]));
     pool
 }
@@ -81,7 +83,7 @@ impl Pools {
     pub fn seen_by(&self, set: &PodSet) -> Vec<&NodePool> {
         self.all
             .iter()
-            .filter(|pool| set.visibility.sees(pool.visibility))
+            .filter(|pool| set.folder_scope.sees(pool.folder_scope))
             .collect()
     }
 
@@ -131,9 +133,9 @@ impl Pools {
         let mut rules = set.node_rules.clone();
         for key in keys {
             if let Some(domains) = domains(&pools, &key) {
-                rules.require(Term {
+                rules.require(SelectorTerm {
                     key,
-                    test: Test::In(domains),
+                    test: LabelTest::In(domains),
                 });
             }
         }
@@ -156,8 +158,8 @@ pub fn needs(set: &PodSet) -> NodeRules {
     let mut rules = own.unwrap_or(&set.node_rules).clone();
     for constraint in set.hard_constraints() {
         if label::key_fault(&constraint.key).is_none() {
-            let (key, test) = (constraint.key.clone(), Test::Exists);
-            rules.require(Term { key, test });
+            let (key, test) = (constraint.key.clone(), LabelTest::Exists);
+            rules.require(SelectorTerm { key, test });
         }
     }
     rules

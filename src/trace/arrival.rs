@@ -63,7 +63,7 @@ impl<'a> Tracer<'a> {
             return settings;
         }
         for id in self.ids() {
-            for snippet in &self.manifests[id].pieces {
+            for snippet in &self.manifests[id].snippets {
                 self.add_settings(id, snippet, &mut settings);
             }
         }
@@ -187,7 +187,7 @@ impl<'a> Tracer<'a> {
     fn arrival_in(&self, setting: &PlacementSetting, build: BuildId, layer: usize) -> Arrival {
         let marked = self.fields_to_mark(setting, build, layer);
         let mut arrival = match self.role(build, layer) {
-            LayerRole::Patch => self.fate_of_patch(setting, build, layer),
+            LayerRole::Patch => self.status_of_patch(setting, build, layer),
             _ if marked.is_empty() => Arrival::Unknown,
             _ if self.may_switch_budget_on(setting, build) => Arrival::SwitchOnly,
             _ => Arrival::Lost,
@@ -200,7 +200,7 @@ impl<'a> Tracer<'a> {
             };
             arrival = arrival.max(shown);
             if source.role == LayerRole::Values {
-                arrival = arrival.max(self.fate_of_value(build, source));
+                arrival = arrival.max(self.status_of_value(build, source));
             }
         }
         arrival
@@ -215,7 +215,7 @@ impl<'a> Tracer<'a> {
     }
 
     /// For a patch whose marker did not come out. Only kustomize knows what a later layer does, so this goes by words.
-    fn fate_of_patch(&self, setting: &PlacementSetting, build: BuildId, layer: usize) -> Arrival {
+    fn status_of_patch(&self, setting: &PlacementSetting, build: BuildId, layer: usize) -> Arrival {
         let field = match setting.snippet.shape {
             SnippetShape::Affinity => "ffinity",
             SnippetShape::Budget => setting.snippet.path.field(),
@@ -236,7 +236,7 @@ impl<'a> Tracer<'a> {
     }
 
     /// For a value whose marker did not come out: what the release's other values say of its key, and of those above.
-    fn fate_of_value(&self, build: BuildId, source: LayerValue) -> Arrival {
+    fn status_of_value(&self, build: BuildId, source: LayerValue) -> Arrival {
         let keys = self.values_path(build, source);
         let mut switches = FxHashMap::default();
         for &other in &self.sources(build).settings {

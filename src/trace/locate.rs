@@ -5,7 +5,7 @@ use std::sync::PoisonError;
 use super::Tracer;
 use crate::kube::{Location, ObjectId};
 use crate::manifests::{Anchor, FixAt, Precision, Provenance, ResolvedSpan};
-use crate::yaml::{Change, Path, Span, parse_one, path};
+use crate::yaml::{FieldChange, Path, Span, parse_one, path};
 
 impl Tracer<'_> {
     /// The one function that turns a location into a line.
@@ -32,8 +32,8 @@ impl Tracer<'_> {
     pub fn locate_fix(
         &self,
         id: ObjectId,
-        changes: Vec<(Path, Change)>,
-    ) -> Option<(FixAt, Vec<(Path, Change)>)> {
+        changes: Vec<(Path, FieldChange)>,
+    ) -> Option<(FixAt, Vec<(Path, FieldChange)>)> {
         let object = &self[id];
         let is_in_file = !self.files[object.file].path.as_os_str().is_empty();
         if object.provenance == Provenance::Written && is_in_file {
@@ -61,7 +61,12 @@ impl Tracer<'_> {
         Some((place, traced))
     }
 
-    fn written_path(&self, id: ObjectId, mut path: Path, change: &Change) -> Option<(FixAt, Path)> {
+    fn written_path(
+        &self,
+        id: ObjectId,
+        mut path: Path,
+        change: &FieldChange,
+    ) -> Option<(FixAt, Path)> {
         let object = &self[id];
         self.files[object.file].build?;
         let added = if object.root.at(&path).is_none() {
@@ -77,7 +82,7 @@ impl Tracer<'_> {
         )?;
         let (file, document) = (trail.place.file, trail.document?);
         let mut written = path_of_span(&self.files[file].text, document, trail.place.span)?;
-        let moves_key = matches!(change, Change::Rename(_) | Change::Remove);
+        let moves_key = matches!(change, FieldChange::Rename(_) | FieldChange::Remove);
         if moves_key && written.field() != path.field() {
             return None;
         }

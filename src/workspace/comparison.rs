@@ -13,7 +13,7 @@ use crate::manifests::{Built, FileError, FileErrorKind, FileGap, Manifests};
 use crate::parallel;
 use crate::paths::{is_kustomization, relative, show};
 use crate::source::files::Files;
-use crate::source::{Entry, Revision};
+use crate::source::{PathEntry, Revision};
 use crate::yaml::Span;
 
 /// The side after a change.
@@ -214,7 +214,7 @@ impl Workspace {
         let is_inside = starts.any(|start| folder.starts_with(start) && folder != start);
         // A listing has files, and the repositories within it.
         self.listing.holds(folder)
-            || (is_inside && matches!(self.tree.entry(folder), Some(Entry::Link(_))))
+            || (is_inside && matches!(self.tree.entry(folder), Some(PathEntry::Link(_))))
     }
 
     /// Such as an overlay that has become a Component, or a chart that has become a library.
@@ -237,7 +237,7 @@ impl Workspace {
             manifests.keep_text(name, path, Vec::new());
             manifests.files.len() - 1
         });
-        manifests.troubles.push(FileError {
+        manifests.file_errors.push(FileError {
             file,
             object: None,
             kind: FileErrorKind::FileGap(gap, Span::default()),

@@ -6,7 +6,7 @@ use crate::config::Config;
 use crate::failure::{Failure, Result};
 use crate::paths::{CONFIGURATION_NAMES, show};
 use crate::source::files::Files;
-use crate::source::{Entry, Tree, read_named};
+use crate::source::{PathEntry, Tree, read_named};
 use crate::yaml::{Node, Null};
 use crate::{rules, yaml};
 
@@ -18,7 +18,7 @@ pub fn find(tree: &Tree) -> Result<Config> {
         names.retain(|name| {
             matches!(
                 tree.entry(&folder.join(name)),
-                Some(Entry::File | Entry::Link(_))
+                Some(PathEntry::File | PathEntry::Link(_))
             )
         });
         match names[..] {

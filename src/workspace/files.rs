@@ -9,7 +9,7 @@ use crate::deployed::Build;
 use crate::failure::Result;
 use crate::gap::Reason;
 use crate::manifests::{
-    FileGap, Kustomizations, Manifests, Origin, ParsedFile, Reading, Retention, files_read_by,
+    FileGap, FileOrigin, Kustomizations, Manifests, ParsedFile, Reading, Retention, files_read_by,
 };
 use crate::paths::{
     KUSTOMIZATION_NAMES, has_extension, is_helmfile, is_kustomization, relative, show,
@@ -24,7 +24,7 @@ pub(super) struct ListedFiles<'a> {
     reading: Reading<'a>,
     kustomizations: Kustomizations,
     /// One for each of the listing's inputs.
-    digests: Vec<ParsedFile>,
+    parsed_files: Vec<ParsedFile>,
 }
 
 impl<'a> ListedFiles<'a> {
@@ -40,10 +40,10 @@ impl<'a> ListedFiles<'a> {
             listing,
             reading,
             kustomizations: Kustomizations::default(),
-            digests: Vec::new(),
+            parsed_files: Vec::new(),
         };
         files.add_kustomizations(&kustomizations_around(tree, listing)?)?;
-        files.digests = match &listing.parsed {
+        files.parsed_files = match &listing.parsed {
             Some(parsed) => {
                 parsed.get_or_parse(tree, &listing.inputs, &files.kustomizations, |inputs| {
                     files.parse(inputs, links_count)
@@ -58,14 +58,14 @@ impl<'a> ListedFiles<'a> {
         self.tree.read_each(
             inputs,
             &|target| !links_count && self.listing.holds(target),
-            |input, content| self.digest(input, content, true, None),
+            |input, content| self.parsed_file(input, content, true, None),
         )
     }
 
     /// Those that were not named and may hold a Flux or Argo CD object, or a helmfile state.
     pub fn declaring(&self) -> Vec<PathBuf> {
-        let read = self.listing.inputs.iter().zip(&self.digests);
-        let declaring = read.filter(|(input, digest)| digest.may_declare && !input.named);
+        let read = self.listing.inputs.iter().zip(&self.parsed_files);
+        let declaring = read.filter(|(input, parsed_file)| parsed_file.may_declare && !input.named);
         declaring.map(|(input, _)| input.path.clone()).collect()
     }
 
@@ -75,7 +75,7 @@ impl<'a> ListedFiles<'a> {
         let mut inputs = Vec::new();
         for (path, need) in &needs {
             match self.listing.position(path) {
-                Some(at) if self.digests[at].meets(*need) => {}
+                Some(at) if self.parsed_files[at].meets(*need) => {}
                 Some(at) => inputs.push(self.listing.inputs[at].clone()),
                 None => inputs.extend(unlisted(self.tree, path)?),
             }
@@ -85,21 +85,21 @@ impl<'a> ListedFiles<'a> {
         kustomizations
             .retain(|input| is_kustomization(&input.path) && !self.listing.holds(&input.path));
         self.add_kustomizations(&kustomizations)?;
-        let digests = self.tree.read_each(&inputs, &|_| false, |input, content| {
-            self.digest(
+        let parsed_files = self.tree.read_each(&inputs, &|_| false, |input, content| {
+            self.parsed_file(
                 input,
                 content,
                 self.listing.holds(&input.path),
                 Some(needs[&input.path]),
             )
         })?;
-        for (input, digest) in inputs.iter().zip(digests) {
+        for (input, parsed_file) in inputs.iter().zip(parsed_files) {
             match self.listing.position(&input.path) {
-                Some(at) => self.digests[at] = digest,
-                None => self.digests.push(digest),
+                Some(at) => self.parsed_files[at] = parsed_file,
+                None => self.parsed_files.push(parsed_file),
             }
         }
-        Ok(Manifests::new(self.digests, builds, &self.reading))
+        Ok(Manifests::new(self.parsed_files, builds, &self.reading))
     }
 
     fn add_kustomizations(&mut self, inputs: &[Input]) -> Result<()> {
@@ -114,14 +114,14 @@ impl<'a> ListedFiles<'a> {
         Ok(())
     }
 
-    fn digest(
+    fn parsed_file(
         &self,
         input: &Input,
         content: Content,
         is_asked_for: bool,
         need: Option<Retention>,
     ) -> ParsedFile {
-        let origin = Origin {
+        let origin = FileOrigin {
             name: &input.name,
             path: &input.path,
             named: input.named,

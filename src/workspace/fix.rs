@@ -24,7 +24,7 @@ impl Request {
                 None
             }
             Ok(_) => Some(SkipReason::Linked),
-            Err(obstacle) => Some(obstacle),
+            Err(skip_reason) => Some(skip_reason),
         });
         if !plan.fixes.is_empty() && self.try_out(workspace, &mut plan).is_err() {
             plan.leave(|_| Some(SkipReason::Unchecked));

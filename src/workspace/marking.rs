@@ -35,14 +35,14 @@ impl Workspace {
 
     fn examine(&mut self, purpose: Purpose, notes: bool) -> RawFindings {
         self.build_marked(self.project.tracer().marked_builds_for_settings());
-        let mut examination = lint::examine(&self.project, purpose);
+        let mut raw_findings = lint::examine(&self.project, purpose);
         if !notes {
-            examination.drop_notes(&self.project);
+            raw_findings.drop_notes(&self.project);
         }
         if !self.project.manifests.builds.is_empty() {
-            self.trace(&Vec::from_iter(examination.anchors().cloned()));
+            self.trace(&Vec::from_iter(raw_findings.anchors().cloned()));
         }
-        examination
+        raw_findings
     }
 
     /// Returns whether any of the places needed a marked build.

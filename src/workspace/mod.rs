@@ -192,7 +192,7 @@ impl Request {
         let project = Project {
             root: tree.root.clone(),
             generations: function::generations(&manifests, &tree, &config, &self.overrides),
-            machines: nodes::configured(&tree, &config)?,
+            nodes: nodes::configured(&tree, &config)?,
             traces: Traces::new(&manifests),
             config,
             manifests,

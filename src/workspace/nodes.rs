@@ -8,7 +8,7 @@ use crate::failure::{Failure, Result};
 use crate::kube::ClusterNode;
 use crate::manifests::{Reading, Target};
 use crate::paths::is_configuration;
-use crate::source::files::{Found, Unreadable};
+use crate::source::files::{ResolvedPath, Unreadable};
 use crate::source::{self, Input, Tree, refuse_committed_link};
 use crate::{model, rules};
 
@@ -41,7 +41,7 @@ pub fn configured(tree: &Tree, config: &Config) -> Result<Vec<ClusterNode>> {
         None => tree.on_disk_at(folder),
     };
     let real = match source::files::Files::new(tree.clone()).resolve(&tree.rooted(path, folder)) {
-        Ok(Found::File(real) | Found::Folder(real)) => real.path,
+        Ok(ResolvedPath::File(real) | ResolvedPath::Folder(real)) => real.path,
         Err(Unreadable::Absent) => return Err(absent(path)),
         Err(cause) => {
             let message = format!("{}, which `nodes` names, {cause}", path.display());
@@ -69,19 +69,19 @@ fn parse(tree: &Tree, path: &Path, inputs: Vec<Input>) -> Result<Vec<ClusterNode
     listing.sort();
     let manifests =
         ListedFiles::read(tree, &listing, Reading::default(), false)?.into_manifests(Vec::new())?;
-    let findings = rules::check_files(&manifests, manifests.troubles.iter());
+    let findings = rules::check_files(&manifests, manifests.file_errors.iter());
     if let Some(finding) = findings.into_iter().find(|finding| finding.is_fatal()) {
         let (file, span) = manifests.judged_text(&finding.anchor);
         let file = &manifests.files[file];
         return Err(Failure::at(&file.name, &file.text, span, finding.message).help(SAVE));
     }
-    let machines = model::machines(
+    let nodes = model::nodes(
         &Target::new(&manifests, None, manifests.ids(), true),
         |_| true,
     );
-    if machines.is_empty() {
+    if nodes.is_empty() {
         return Err(Failure::new(format!("{} holds no Node", path.display()))
             .help("save them with `kubectl get nodes -o yaml`"));
     }
-    Ok(machines)
+    Ok(nodes)
 }

@@ -9,7 +9,7 @@ use super::write::{is_risky, quote};
 use super::{Documents, Entry, Node, Path, Span, Step};
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Change {
+pub enum FieldChange {
     /// Gives the field this value, adding it to its map if need be.
     Set(Json),
     /// Takes the field out of its map.
@@ -19,7 +19,7 @@ pub enum Change {
 }
 
 /// `document` with all of `changes` made, or `None` if that cannot be done safely.
-pub fn edit(document: &str, changes: &[&(Path, Change)]) -> Option<String> {
+pub fn edit(document: &str, changes: &[&(Path, FieldChange)]) -> Option<String> {
     let root = read(document)?;
     let editor = Editor {
         text: document,
@@ -62,7 +62,7 @@ fn read(text: &str) -> Option<Node> {
     first.root.ok()
 }
 
-impl Change {
+impl FieldChange {
     /// Makes it in plain data. `None` if `path` leads nowhere.
     pub fn make(&self, data: &mut Json, path: &Path) -> Option<()> {
         let (last, above) = path.steps().split_last()?;
@@ -104,21 +104,21 @@ struct Editor<'a> {
 }
 
 impl Editor<'_> {
-    fn splice(&self, parent: &Node, last: &Step, change: &Change) -> Option<(Span, String)> {
+    fn splice(&self, parent: &Node, last: &Step, change: &FieldChange) -> Option<(Span, String)> {
         let key = match (last, change) {
             (Step::Key(key), _) => key,
-            (Step::Index(index), Change::Set(value)) => {
+            (Step::Index(index), FieldChange::Set(value)) => {
                 return Some(self.replace(parent.items().get(*index)?.span, value));
             }
             (Step::Index(_), _) => return None,
         };
         let flow = parent.span.of(self.text).starts_with('{');
         match (parent.entry(key), change) {
-            (Some(entry), Change::Rename(name)) => {
+            (Some(entry), FieldChange::Rename(name)) => {
                 Some(self.replace(entry.key_span, &name.as_str().into()))
             }
-            (Some(entry), Change::Remove) => Some(self.remove(parent, entry, flow)),
-            (Some(entry), Change::Set(value)) => {
+            (Some(entry), FieldChange::Remove) => Some(self.remove(parent, entry, flow)),
+            (Some(entry), FieldChange::Set(value)) => {
                 let (key, old) = (entry.key_span, entry.value.span);
                 Some(if value.is_object() && !flow {
                     (
@@ -132,7 +132,7 @@ impl Editor<'_> {
                     self.replace(old, value)
                 })
             }
-            (None, Change::Set(value)) => {
+            (None, FieldChange::Set(value)) => {
                 let previous = parent.entries().last()?;
                 let end = previous.value.span.end as usize;
                 if flow {

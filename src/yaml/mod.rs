@@ -19,7 +19,7 @@ mod write;
 mod write_json;
 
 pub use decode::{Encoding, decode};
-pub use edit::{Change, edit};
+pub use edit::{FieldChange, edit};
 pub use events::is_parser_panic;
 pub use json::top_level_keys;
 pub use lines::{Lines, locate_line};

@@ -75,7 +75,12 @@ fn spans_cover_keys_and_values_after_wide_characters() {
 
 #[test]
 fn an_edit_changes_only_its_own_bytes() {
-    let set = |source: &str| edit(source, &[&(path!["a", "b"], Change::Set("off".into()))]);
+    let set = |source: &str| {
+        edit(
+            source,
+            &[&(path!["a", "b"], FieldChange::Set("off".into()))],
+        )
+    };
     assert_eq!(
         set("a:  # why\r\n  b: old  # so\r\n").unwrap(),
         "a:  # why\r\n  b: \"off\"  # so\r\n"
@@ -91,7 +96,10 @@ fn an_edit_changes_only_its_own_bytes() {
 fn an_edit_gives_up_where_an_alias_would_change_too() {
     let source = "a: &shared {b: old}\nother: *shared\n";
     assert_eq!(
-        edit(source, &[&(path!["a", "b"], Change::Set("new".into()))]),
+        edit(
+            source,
+            &[&(path!["a", "b"], FieldChange::Set("new".into()))]
+        ),
         None
     );
 }

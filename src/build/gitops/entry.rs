@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::clusters::{ClusterFolders, assign_clusters};
-use super::estate::Resolver;
 use super::object::{GitOpsKind, GitOpsObject};
+use super::resolver::Resolver;
 use super::{argo, flux};
 use crate::build::left_over::{BuildStart, StartKind};
 
@@ -33,16 +33,16 @@ struct EntryCandidate {
 }
 
 impl EntryCandidate {
-    fn new(estate: &Resolver, object: &GitOpsObject) -> Self {
+    fn new(resolver: &Resolver, object: &GitOpsObject) -> Self {
         let folders = match object.kind {
-            kind if kind.is_argo() => argo::local_folders(estate, object),
-            GitOpsKind::ResourceSet => flux::folders_of_set(estate, object),
-            _ => flux::local_folder(estate, object).into_iter().collect(),
+            kind if kind.is_argo() => argo::local_folders(resolver, object),
+            GitOpsKind::ResourceSet => flux::folders_of_set(resolver, object),
+            _ => flux::local_folder(resolver, object).into_iter().collect(),
         };
         Self {
             object: object.clone(),
             folders,
-            is_patch: estate.written.is_a_patch(&object.origin),
+            is_patch: resolver.written.is_a_patch(&object.origin),
             is_inner: false,
         }
     }
@@ -66,9 +66,9 @@ impl EntryCandidate {
         !(self.deploys_itself() && ours.is_some_and(|ours| ours <= theirs))
     }
 
-    fn may_deploy_local_folders(&self, estate: &Resolver) -> bool {
+    fn may_deploy_local_folders(&self, resolver: &Resolver) -> bool {
         match self.object.kind {
-            GitOpsKind::Kustomization => flux::may_be_local(estate, &self.object),
+            GitOpsKind::Kustomization => flux::may_be_local(resolver, &self.object),
             kind => kind.deploys_folders(),
         }
     }
@@ -95,7 +95,7 @@ fn are_inner(candidates: &[EntryCandidate]) -> Vec<bool> {
     answers
 }
 
-fn homes(estate: &Resolver, candidates: &[EntryCandidate]) -> HashMap<PathBuf, PathBuf> {
+fn homes(resolver: &Resolver, candidates: &[EntryCandidate]) -> HashMap<PathBuf, PathBuf> {
     let (mut objects, mut starts) = (Vec::new(), Vec::new());
     for candidate in candidates {
         let object = &candidate.object;
@@ -103,30 +103,31 @@ fn homes(estate: &Resolver, candidates: &[EntryCandidate]) -> HashMap<PathBuf, P
             continue;
         }
         objects.push(object);
-        if object.kind.deploys_folders() && !estate.written.is_in_a_kustomization(&object.origin) {
+        if object.kind.deploys_folders() && !resolver.written.is_in_a_kustomization(&object.origin)
+        {
             starts.push(object);
         }
     }
-    ClusterFolders::new(estate.context, &objects, &starts).homes()
+    ClusterFolders::new(resolver.context, &objects, &starts).homes()
 }
 
 impl EntryPoints {
-    pub fn new(estate: &Resolver) -> Self {
-        let objects = estate.written.declarations.iter();
+    pub fn new(resolver: &Resolver) -> Self {
+        let objects = resolver.written.declarations.iter();
         let mut candidates =
-            Vec::from_iter(objects.map(|object| EntryCandidate::new(estate, object)));
+            Vec::from_iter(objects.map(|object| EntryCandidate::new(resolver, object)));
         for (is_inner, candidate) in are_inner(&candidates).into_iter().zip(&mut candidates) {
             candidate.is_inner = is_inner;
         }
         let (mut named, mut deploying) = (HashSet::new(), HashSet::new());
         for candidate in &candidates {
             named.extend(candidate.folders.iter().cloned());
-            if candidate.may_deploy_local_folders(estate) {
+            if candidate.may_deploy_local_folders(resolver) {
                 deploying.insert(candidate.object.origin.clone());
             }
         }
         Self {
-            homes: homes(estate, &candidates),
+            homes: homes(resolver, &candidates),
             started: HashSet::new(),
             candidates,
             named,
@@ -137,7 +138,7 @@ impl EntryPoints {
     /// Those that deploy folders, and that nothing else deploys. They are given once.
     pub fn take_starts(
         &mut self,
-        estate: &Resolver,
+        resolver: &Resolver,
         reads: &HashSet<PathBuf>,
     ) -> Vec<GitOpsObject> {
         let chosen = self.candidates.iter().map(|candidate| {
@@ -146,18 +147,23 @@ impl EntryPoints {
                 && !reads.contains(origin)
                 && !candidate.is_patch
                 && !candidate.is_inner
-                && (candidate.deploys_itself() || !estate.written.is_in_a_kustomization(origin))
+                && (candidate.deploys_itself() || !resolver.written.is_in_a_kustomization(origin))
         });
-        let objects = self.take(estate, chosen.collect());
+        let objects = self.take(resolver, chosen.collect());
         let clusters = objects.iter().map(|object| object.lineage.cluster.clone());
         self.started.extend(clusters);
         objects
     }
 
     /// What is left: first those that deploy folders, the outermost before the others, and then the rest.
-    pub fn take_loose(&mut self, estate: &Resolver, reads: &HashSet<PathBuf>) -> Vec<GitOpsObject> {
+    pub fn take_loose(
+        &mut self,
+        resolver: &Resolver,
+        reads: &HashSet<PathBuf>,
+    ) -> Vec<GitOpsObject> {
         self.candidates.retain(|EntryCandidate { object, .. }| {
-            !reads.contains(&object.origin) && !estate.written.is_in_a_kustomization(&object.origin)
+            !reads.contains(&object.origin)
+                && !resolver.written.is_in_a_kustomization(&object.origin)
         });
         let mut chosen = Vec::new();
         for (candidate, is_inner) in self.candidates.iter().zip(are_inner(&self.candidates)) {
@@ -170,19 +176,19 @@ impl EntryPoints {
                 None => chosen.fill(true),
             }
         }
-        let mut objects = self.take(estate, chosen);
+        let mut objects = self.take(resolver, chosen);
         for object in &mut objects {
             let start = object.lineage.start.as_ref().map(|start| start.kind);
             if start == Some(StartKind::PassedOver)
                 && self.started.contains(&object.lineage.cluster)
             {
-                object.lineage.cluster = estate.context.show(&object.origin);
+                object.lineage.cluster = resolver.context.show(&object.origin);
             }
         }
         objects
     }
 
-    fn take(&mut self, estate: &Resolver, chosen: Vec<bool>) -> Vec<GitOpsObject> {
+    fn take(&mut self, resolver: &Resolver, chosen: Vec<bool>) -> Vec<GitOpsObject> {
         let mut chosen = chosen.into_iter();
         let taken = Vec::from_iter(
             self.candidates
@@ -191,14 +197,14 @@ impl EntryPoints {
         let mut objects = Vec::from_iter(
             taken
                 .into_iter()
-                .map(|taken| self.as_applied(estate, taken)),
+                .map(|taken| self.as_applied(resolver, taken)),
         );
-        assign_clusters(estate.context, &mut objects);
+        assign_clusters(resolver.context, &mut objects);
         objects
     }
 
     /// A Kustomization that deploys itself stands for the folder that it deploys, and has the patches of that folder.
-    fn as_applied(&self, estate: &Resolver, candidate: EntryCandidate) -> GitOpsObject {
+    fn as_applied(&self, resolver: &Resolver, candidate: EntryCandidate) -> GitOpsObject {
         let is_bootstrap =
             candidate.object.kind == GitOpsKind::Kustomization && candidate.deploys_itself();
         let mut object = candidate.object;
@@ -207,7 +213,7 @@ impl EntryPoints {
         }
         if is_bootstrap {
             object.lineage.home.clone_from(&candidate.folders[0]);
-            flux::apply_own_patches(estate.context, &mut object);
+            flux::apply_own_patches(resolver.context, &mut object);
         } else if let Some(home) = self.homes.get(&object.lineage.home) {
             object.lineage.home.clone_from(home);
         }

@@ -6,9 +6,9 @@ mod clusters;
 mod directory;
 mod entry;
 mod envsubst;
-mod estate;
 mod flux;
 mod object;
+mod resolver;
 mod variables;
 mod written;
 
@@ -27,8 +27,8 @@ use crate::deployed::{Build, BuildId, Output, Text};
 use crate::gap::Reason;
 use crate::parallel;
 use entry::EntryPoints;
-use estate::Resolver;
 use object::{GitOpsObject, Lineage};
+use resolver::Resolver;
 
 /// How many objects may lead one to the next. Only one that yields itself under ever new names goes further.
 const MAX_DEPTH: usize = 16;
@@ -52,7 +52,7 @@ pub fn template_may_deploy(context: &BuildContext, file: &Path) -> bool {
 
 /// What is known of the Flux and Argo CD objects of one revision. It gives build specs, and is told of their builds.
 pub struct Gitops<'a> {
-    estate: Resolver<'a>,
+    resolver: Resolver<'a>,
     pub entries: EntryPoints,
     /// Objects whose build specs are still to be made.
     waiting: Vec<GitOpsObject>,
@@ -83,10 +83,10 @@ struct IssuedBuild {
 
 impl<'a> Gitops<'a> {
     pub fn new(context: &'a BuildContext, scope: &'a BuildScope<'a>) -> Self {
-        let estate = Resolver::new(context, scope);
+        let resolver = Resolver::new(context, scope);
         Self {
-            entries: EntryPoints::new(&estate),
-            estate,
+            entries: EntryPoints::new(&resolver),
+            resolver,
 
             waiting: Vec::new(),
             taken: HashSet::new(),
@@ -110,7 +110,7 @@ impl<'a> Gitops<'a> {
                 if object.asks_for_a_build() {
                     self.take(object);
                 } else {
-                    self.estate.add_built(object);
+                    self.resolver.add_built(object);
                 }
             }
         }
@@ -119,9 +119,9 @@ impl<'a> Gitops<'a> {
 
     /// The written objects from which a controller starts. `reads` has what the builds so far read.
     pub fn entry_points(&mut self, reads: &HashSet<PathBuf>) -> Vec<BuildSpec> {
-        for object in self.entries.take_starts(&self.estate, reads) {
+        for object in self.entries.take_starts(&self.resolver, reads) {
             if object.kind == GitOpsKind::Kustomization {
-                self.estate.homes.insert(object.lineage.home.clone());
+                self.resolver.homes.insert(object.lineage.home.clone());
             }
             self.take(object);
         }
@@ -130,7 +130,7 @@ impl<'a> Gitops<'a> {
 
     /// The next of the written objects that no build reads. `None` once there are no more.
     pub fn loose(&mut self, reads: &HashSet<PathBuf>) -> Option<Vec<BuildSpec>> {
-        let objects = self.entries.take_loose(&self.estate, reads);
+        let objects = self.entries.take_loose(&self.resolver, reads);
         if objects.is_empty() {
             return None;
         }
@@ -141,7 +141,7 @@ impl<'a> Gitops<'a> {
     }
 
     fn yielded_by(&self, build: &Build, id: BuildId) -> BuildYield {
-        let context = self.estate.context;
+        let context = self.resolver.context;
         let mut found = BuildYield::default();
         match &build.output {
             Output::Stream(stream) => found.add(context, stream, &Text::Output(id), &build.root),
@@ -176,7 +176,7 @@ impl<'a> Gitops<'a> {
     fn is_bootstrap(&self, object: &GitOpsObject, build: &Build) -> bool {
         object.kind == GitOpsKind::Kustomization
             && object.lineage.depth == 0
-            && flux::local_folder(&self.estate, object).as_ref() == Some(&build.root)
+            && flux::local_folder(&self.resolver, object).as_ref() == Some(&build.root)
     }
 
     fn lineage_of(&self, build: &Build) -> Lineage {
@@ -193,7 +193,7 @@ impl<'a> Gitops<'a> {
     fn take(&mut self, mut object: GitOpsObject) {
         // A chart would take `${REPLICAS:=3}` for no Pods at all.
         if object.kind == GitOpsKind::HelmRelease && object.lineage.depth == 0 {
-            variables::substitute_defaults(self.estate.context, Arc::make_mut(&mut object.root));
+            variables::substitute_defaults(self.resolver.context, Arc::make_mut(&mut object.root));
         }
         let variant = match object.kind {
             GitOpsKind::HelmRelease => object.spec().data().to_string(),
@@ -234,7 +234,7 @@ impl<'a> Gitops<'a> {
         for (cluster, release) in &releases {
             if let Some(chart) = &release.chart {
                 let own = (installed.entry(chart.clone()))
-                    .or_insert_with(|| apis::installed_with(self.estate.context, chart));
+                    .or_insert_with(|| apis::installed_with(self.resolver.context, chart));
                 let known = self.apis.entry((*cluster).clone()).or_default();
                 known.extend(own.iter().cloned());
             }
@@ -272,7 +272,7 @@ impl<'a> Gitops<'a> {
             GitOpsKind::ResourceSet if !object.spec()["inputsFrom"].is_null() => {
                 ReconcileTurn::Dependent
             }
-            GitOpsKind::Kustomization if !flux::has_all(&self.estate, object) => {
+            GitOpsKind::Kustomization if !flux::has_all(&self.resolver, object) => {
                 if dependencies.any(|other| waiting.contains(&(cluster, other["name"].text()))) {
                     ReconcileTurn::Dependent
                 } else {
@@ -292,10 +292,10 @@ impl<'a> Gitops<'a> {
         }
         match object.kind {
             GitOpsKind::Kustomization | GitOpsKind::HelmRelease | GitOpsKind::ResourceSet => {
-                vec![flux::build_spec(&self.estate, object)]
+                vec![flux::build_spec(&self.resolver, object)]
             }
-            GitOpsKind::Application => vec![argo::application(&self.estate, object)],
-            GitOpsKind::ApplicationSet => argo::application_set(&self.estate, object),
+            GitOpsKind::Application => vec![argo::application(&self.resolver, object)],
+            GitOpsKind::ApplicationSet => argo::application_set(&self.resolver, object),
             GitOpsKind::FluxInstance | GitOpsKind::Source | GitOpsKind::Data => Vec::new(),
         }
     }

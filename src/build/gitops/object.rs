@@ -206,7 +206,7 @@ impl GitOpsObject {
         self.text.at(if is_written { node } else { &self.root })
     }
 
-    pub fn piece(&self, node: &Node) -> SourcedNode {
+    pub fn sourced(&self, node: &Node) -> SourcedNode {
         SourcedNode {
             site: self.site(node),
             node: node.clone(),

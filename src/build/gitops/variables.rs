@@ -161,7 +161,7 @@ impl PostBuild {
         let layers = Vec::from_iter(
             self.layers
                 .iter()
-                .map(|layer| inputs.overrides.piece(layer)),
+                .map(|layer| inputs.overrides.sourced(layer)),
         );
         let layers = Vec::from_iter(layers.iter().map(Cow::as_ref));
         let variables = Variables::new(inputs.context, &layers, self.absent.as_ref());

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use crate::build::files::File;
+use crate::build::files::FileBytes;
 use crate::build::job::Job;
 use crate::deployed::BuildGap;
 use crate::wording::hex;
@@ -25,17 +25,20 @@ pub struct Absent {
 impl Absent {
     /// Puts the empty chart among a job's files, at `to`.
     pub fn new(
-        files: &mut BTreeMap<PathBuf, Arc<File>>,
+        files: &mut BTreeMap<PathBuf, Arc<FileBytes>>,
         to: &Path,
         name: &str,
         range: &str,
         missing: BuildGap,
     ) -> Self {
-        let identity = File::new(format!("{name} {range} {}", to.display()));
+        let identity = FileBytes::new(format!("{name} {range} {}", to.display()));
         let mark = format!("# absent-{}", hex(&identity.digest()[..8]));
         let about = json!({"apiVersion": "v2", "name": name, "version": lowest_version(range)});
-        files.insert(to.join("Chart.yaml"), File::new(about.to_string()));
-        files.insert(to.join("templates/mark.yaml"), File::new(mark.as_str()));
+        files.insert(to.join("Chart.yaml"), FileBytes::new(about.to_string()));
+        files.insert(
+            to.join("templates/mark.yaml"),
+            FileBytes::new(mark.as_str()),
+        );
         Self {
             missing,
             mark,

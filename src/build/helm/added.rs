@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::chart::Chart;
 use super::copy;
-use crate::build::files::File;
+use crate::build::files::FileBytes;
 use crate::build::first_document;
 use crate::build::inputs::BuildInputs;
 use crate::build::job::Job;
@@ -40,6 +40,8 @@ pub fn add_subcharts(
         let entry = json!({"name": name, "version": ">=0.0.0-0", "alias": key, "condition": format!("{key}.enabled")});
         about.slot("dependencies").list().push(entry.into());
     }
-    job.files
-        .insert(folder.join("Chart.yaml"), File::new(yaml::write(&about)));
+    job.files.insert(
+        folder.join("Chart.yaml"),
+        FileBytes::new(yaml::write(&about)),
+    );
 }

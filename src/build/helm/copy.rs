@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use super::Absent;
 use super::chart::{CHART_FILE, Chart, Dependency, is_chart_file};
 use super::ignore::{self, HelmIgnore};
-use crate::build::files::{File, Found, RootedPath, Unreadable};
+use crate::build::files::{FileBytes, ResolvedPath, RootedPath, Unreadable};
 use crate::build::inputs::{BuildInputs, GatheredInputs};
 use crate::build::job::Job;
 use crate::build::remote::Remote;
@@ -30,7 +30,7 @@ type CopySlot = Mutex<Option<Arc<ChartCopy>>>;
 struct ChartCopy {
     /// In the job. `None` if the chart cannot be read.
     name: Option<String>,
-    files: BTreeMap<PathBuf, Arc<File>>,
+    files: BTreeMap<PathBuf, Arc<FileBytes>>,
     /// The real path of each of those that has one, and its path in the job.
     origins: Vec<(PathBuf, PathBuf)>,
     gathered: GatheredInputs,
@@ -49,7 +49,8 @@ pub fn copy(
     job.files.append(&mut copy.files.clone());
     for (path, text) in &inputs.overrides.files {
         for (_, name) in copy.origins.iter().filter(|(origin, _)| origin == path) {
-            job.files.insert(name.clone(), File::new(text.as_str()));
+            job.files
+                .insert(name.clone(), FileBytes::new(text.as_str()));
         }
     }
     copy.name.clone()
@@ -90,7 +91,7 @@ impl ChartCopy {
 
 struct ChartCopier<'a> {
     inputs: BuildInputs<'a>,
-    files: BTreeMap<PathBuf, Arc<File>>,
+    files: BTreeMap<PathBuf, Arc<FileBytes>>,
     origins: Vec<(PathBuf, PathBuf)>,
     /// The charts that depend on the one being copied.
     parents: Vec<PathBuf>,
@@ -98,7 +99,7 @@ struct ChartCopier<'a> {
 }
 
 impl ChartCopier<'_> {
-    fn add(&mut self, name: PathBuf, origin: PathBuf, file: Arc<File>) {
+    fn add(&mut self, name: PathBuf, origin: PathBuf, file: Arc<FileBytes>) {
         self.files.insert(name.clone(), file);
         self.origins.push((origin, name));
     }
@@ -106,10 +107,10 @@ impl ChartCopier<'_> {
     /// Gives the path of the copy: `to` for a folder, and with `.tgz` added for an archive.
     fn chart(&mut self, place: &RootedPath, to: &Path, site: &SourceSpan) -> Option<PathBuf> {
         let copied = match self.inputs.context.files.resolve(place) {
-            Ok(Found::File(archive)) => {
+            Ok(ResolvedPath::File(archive)) => {
                 return self.archive(&archive, &to.with_added_extension("tgz"), site);
             }
-            Ok(Found::Folder(folder)) => {
+            Ok(ResolvedPath::Folder(folder)) => {
                 let text = self.inputs.context.text_in(&folder.join(ignore::FILE));
                 self.folder(&folder, to, HelmIgnore::parse(&text).as_ref())
             }

@@ -7,7 +7,7 @@ use crate::build::inputs::BuildInputs;
 use crate::build::job::{Job, Stop};
 use crate::gap::Reason;
 use crate::kube::placement::{self, Evidence};
-use crate::source::files::File;
+use crate::source::files::FileBytes;
 use crate::source::has_extension;
 use crate::yaml::{Documents, Path};
 
@@ -65,7 +65,7 @@ fn with_dependencies_unpacked(job: &Job) -> Job {
         let folder = path.with_extension("");
         // Helm has read it already.
         for (name, bytes) in archive::files_in(&packed.bytes, 1).unwrap_or_default() {
-            job.files.insert(folder.join(name), File::new(bytes));
+            job.files.insert(folder.join(name), FileBytes::new(bytes));
         }
     }
     job

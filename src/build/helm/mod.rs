@@ -17,7 +17,7 @@ pub use copy::ChartCopies;
 pub use lookups::note_lookups;
 pub use varying::steady_output;
 
-use super::files::File;
+use super::files::FileBytes;
 use super::first_document;
 use super::inputs::BuildInputs;
 use super::job::{Job, Tool};
@@ -114,7 +114,7 @@ fn replace_defaults(
     }
     job.files.insert(
         Path::new(copy::FOLDER).join("values.yaml"),
-        File::new(yaml::write(&merged)),
+        FileBytes::new(yaml::write(&merged)),
     );
 }
 
@@ -142,12 +142,12 @@ fn add_values(
                 file,
             )
         }
-        Values::Inline(piece) => {
-            let node = inputs.overrides.piece(piece);
+        Values::Inline(sourced) => {
+            let node = inputs.overrides.sourced(sourced);
             let text = node.str().map_or_else(|| yaml::write(&node), String::from);
-            inputs.add_layer(LayerRole::Values, piece.site.clone());
+            inputs.add_layer(LayerRole::Values, sourced.site.clone());
             inputs.consider(&text);
-            ("inline.yaml".into(), File::new(text))
+            ("inline.yaml".into(), FileBytes::new(text))
         }
     };
     let name = format!("values/{index}/{name}");
@@ -157,7 +157,7 @@ fn add_values(
 
 fn add_parameters(inputs: &mut BuildInputs, job: &mut Job, parameters: &SourcedNode) {
     inputs.add_layer(LayerRole::Parameters, parameters.site.clone());
-    for parameter in inputs.overrides.piece(parameters).items() {
+    for parameter in inputs.overrides.sourced(parameters).items() {
         let is_json = parameter["json"].bool() == Some(true);
         let flag = if is_json {
             "--set-json"

@@ -7,7 +7,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{calls, lookups};
-use crate::build::files::File;
+use crate::build::files::FileBytes;
 use crate::build::job::{Job, Stop};
 use crate::kube::Unknown;
 use crate::source::has_extension;
@@ -101,7 +101,7 @@ pub(super) fn rewrite(job: &Job, word: &str, change: impl Fn(&str) -> String) ->
     for file in job.files.values_mut() {
         let text = str::from_utf8(&file.bytes).unwrap_or_default();
         if text.contains(word) && text.contains("{{") {
-            *file = File::new(change(text));
+            *file = FileBytes::new(change(text));
         }
     }
     job

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::fields::{is_empty, is_field, value_of};
 use super::plugins::KustomizePlugin;
 use super::{Gathering, PathOrigin};
-use crate::build::files::{Found, RootedPath};
+use crate::build::files::{ResolvedPath, RootedPath};
 use crate::build::gitops::GitOpsKind;
 use crate::build::helm;
 use crate::build::inputs::BuildInputs;
@@ -181,7 +181,8 @@ impl Gathering<'_, '_> {
         if is_empty(entry) {
             return None;
         }
-        let (Found::File(place) | Found::Folder(place)) = self.find(home, entry, Remote::File)?;
+        let (ResolvedPath::File(place) | ResolvedPath::Folder(place)) =
+            self.find(home, entry, Remote::File)?;
         Some(Values::File(place))
     }
 

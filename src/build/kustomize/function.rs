@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::plugins::KustomizePlugin;
 use super::{Gathering, KustomizePlan, PathOrigin};
-use crate::build::files::File;
+use crate::build::files::FileBytes;
 use crate::build::inputs::BuildInputs;
 use crate::build::job::Job;
 use crate::deployed::LayerRole;
@@ -185,7 +185,7 @@ impl KustomizePlan {
                 (FunctionForm::Generator(file), output) if output.is_some() || is_final => {
                     let made = output.filter(|output| !output.replaced.is_empty());
                     let text = made.map_or(input, |output| output.generated);
-                    self.job.files.insert(file.clone(), File::new(text));
+                    self.job.files.insert(file.clone(), FileBytes::new(text));
                 }
                 (FunctionForm::Transformer(wrapper), Some(output)) => {
                     wrapper.write(&mut self.job, output)
@@ -206,7 +206,7 @@ impl FunctionStage {
         job.arguments = vec![format!("./{}", source::show(&wrapper.input))];
         for (path, file) in &mut job.files {
             if let Some(text) = without_final_steps(path, file) {
-                *file = File::new(text);
+                *file = FileBytes::new(text);
             }
         }
         inputs.run(&job)
@@ -214,7 +214,7 @@ impl FunctionStage {
 }
 
 /// kustomize adds hashes to names, and follows renamed objects, only at the end of a build, after every function.
-fn without_final_steps(path: &Path, file: &File) -> Option<String> {
+fn without_final_steps(path: &Path, file: &FileBytes) -> Option<String> {
     let text = file.text();
     if path.ends_with(KUSTOMIZATION) {
         let mut fields = yaml::parse_one(&text).ok()?;
@@ -247,7 +247,8 @@ impl FunctionWrapper {
             (KUSTOMIZATION.into(), yaml::write(&whole)),
             (GENERATED.into(), output.generated),
         ] {
-            job.files.insert(self.folder.join(path), File::new(text));
+            job.files
+                .insert(self.folder.join(path), FileBytes::new(text));
         }
     }
 }

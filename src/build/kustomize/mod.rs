@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 pub use survey::roots;
 
-use super::files::{File, RootedPath};
+use super::files::{FileBytes, RootedPath};
 use super::first_document;
 use super::inputs::BuildInputs;
 use super::job::{Job, Tool};
@@ -63,7 +63,7 @@ impl KustomizePlan {
 
     pub fn run(mut self, inputs: &mut BuildInputs) -> Option<String> {
         for chart in &self.charts {
-            let file = File::new(chart.render(inputs)?);
+            let file = FileBytes::new(chart.render(inputs)?);
             self.job.files.insert(chart.copy.clone(), file);
         }
         if self.resources.is_empty() && self.charts.is_empty() && !inputs.missing.is_empty() {
@@ -73,7 +73,9 @@ impl KustomizePlan {
     }
 
     pub fn post_render(mut self, inputs: &mut BuildInputs, stream: String) -> Option<String> {
-        self.job.files.insert(RENDERED.into(), File::new(stream));
+        self.job
+            .files
+            .insert(RENDERED.into(), FileBytes::new(stream));
         inputs.run(&self.job)
     }
 }
@@ -121,15 +123,15 @@ pub fn gather(inputs: &mut BuildInputs, source: &KustomizeSource) -> KustomizePl
     gathering.plan
 }
 
-pub fn gather_post_renderer(inputs: &mut BuildInputs, piece: &SourcedNode) -> KustomizePlan {
+pub fn gather_post_renderer(inputs: &mut BuildInputs, sourced: &SourcedNode) -> KustomizePlan {
     let top = &inputs.context.top;
-    let mut part = overridden(inputs, piece);
+    let mut part = overridden(inputs, sourced);
     (part.node)
         .retain(|key| ![FieldUse::Resources, FieldUse::Components].contains(&FieldUse::of(key)));
     let home = PathOrigin {
         folder: top.clone(),
         copy: PathBuf::new(),
-        site: piece.site.clone(),
+        site: sourced.site.clone(),
     };
     let mut gathering = Gathering::new(inputs, top);
     let mut fields = gathering.vet(&home, vec![part]);
@@ -139,10 +141,10 @@ pub fn gather_post_renderer(inputs: &mut BuildInputs, piece: &SourcedNode) -> Ku
     gathering.plan
 }
 
-fn overridden(inputs: &BuildInputs, piece: &SourcedNode) -> SourcedNode {
+fn overridden(inputs: &BuildInputs, sourced: &SourcedNode) -> SourcedNode {
     SourcedNode {
-        node: inputs.overrides.piece(piece).into_owned(),
-        site: piece.site.clone(),
+        node: inputs.overrides.sourced(sourced).into_owned(),
+        site: sourced.site.clone(),
     }
 }
 
@@ -247,7 +249,7 @@ impl<'a, 'b> Gathering<'a, 'b> {
             Some(paths) => Some(listed_part(&home, paths)),
             None => self.written_part(&home),
         });
-        parts.extend(edits.iter().map(|piece| overridden(self.inputs, piece)));
+        parts.extend(edits.iter().map(|sourced| overridden(self.inputs, sourced)));
         let namespaces = parts.iter().map(|part| value_of(&part.node, "namespace"));
         let namespace = namespaces.rev().find_map(Node::str).map(String::from);
         self.parents.push((home.folder.path.clone(), namespace));
@@ -372,7 +374,7 @@ impl<'a, 'b> Gathering<'a, 'b> {
             *fields.slot("metadata").slot("name") = "strew".into();
         }
         let (path, text) = (home.copy.join("kustomization.yaml"), yaml::write(&fields));
-        self.plan.job.files.insert(path, File::new(text));
+        self.plan.job.files.insert(path, FileBytes::new(text));
     }
 }
 

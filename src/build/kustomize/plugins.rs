@@ -3,7 +3,7 @@
 use super::fields::{retain_items, value_of};
 use super::references::is_inline;
 use super::{Gathering, PathOrigin};
-use crate::build::files::{File, Found};
+use crate::build::files::{FileBytes, ResolvedPath};
 use crate::build::remote::Remote;
 use crate::deployed::kustomization::{FieldUse, Kustomization};
 use crate::deployed::{LayerRole, SourceSpan};
@@ -57,7 +57,7 @@ impl Gathering<'_, '_> {
         if vetted.is_empty() {
             return false;
         }
-        let file = File::new(vetted);
+        let file = FileBytes::new(vetted);
         let name = format!(".strew-{}.yaml", crate::wording::hex(&file.digest()[..8]));
         self.plan.job.files.insert(home.copy.join(&name), file);
         *entry = format!("./{name}").as_str().into();
@@ -81,11 +81,11 @@ impl Gathering<'_, '_> {
             return Some(plugins);
         }
         match self.find(home, entry, Remote::Base)? {
-            Found::Folder(folder) => {
+            ResolvedPath::Folder(folder) => {
                 let copy = self.copy_of(&folder);
                 self.read_plugin_folder(&PathOrigin { folder, copy, site })
             }
-            Found::File(place) => {
+            ResolvedPath::File(place) => {
                 let (path, file) = self.inputs.read(&place, &site)?;
                 let site = SourceSpan::file(&path);
                 self.inputs.add_layer(LayerRole::Edits, site.clone());

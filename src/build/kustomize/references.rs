@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::fields::{is_empty, is_field, retain_items, value_of, values_of_mut};
 use super::{Gathering, PathOrigin};
-use crate::build::files::{File, Found, RootedPath};
+use crate::build::files::{FileBytes, ResolvedPath, RootedPath};
 use crate::build::gitops::SourceIgnore;
 use crate::build::remote::{self, Remote};
 use crate::deployed::kustomization::Kustomization;
@@ -103,11 +103,11 @@ impl Gathering<'_, '_> {
     fn resource(&mut self, home: &PathOrigin, entry: &mut Node) -> Option<()> {
         let site = home.site_of(entry);
         match self.find(home, entry, Remote::Base)? {
-            Found::Folder(folder) => {
+            ResolvedPath::Folder(folder) => {
                 let copy = self.folder(folder, None, &[], &site);
                 *entry = home.reference(&copy);
             }
-            Found::File(place) => {
+            ResolvedPath::File(place) => {
                 let (path, file) = self.inputs.read(&place, &site)?;
                 self.inputs
                     .add_file_layer(LayerRole::Resources, &path, &file);
@@ -120,7 +120,7 @@ impl Gathering<'_, '_> {
     }
 
     /// kustomize reads only the first document of a UTF-16 file, and says nothing.
-    fn note_dropped_documents(&mut self, path: &Path, file: &File) {
+    fn note_dropped_documents(&mut self, path: &Path, file: &FileBytes) {
         if !matches!(file.bytes[..], [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]) {
             return;
         }
@@ -231,8 +231,9 @@ impl Gathering<'_, '_> {
         home: &PathOrigin,
         entry: &mut Node,
         role: Option<LayerRole>,
-    ) -> Option<Arc<File>> {
-        let (Found::File(place) | Found::Folder(place)) = self.find(home, entry, Remote::File)?;
+    ) -> Option<Arc<FileBytes>> {
+        let (ResolvedPath::File(place) | ResolvedPath::Folder(place)) =
+            self.find(home, entry, Remote::File)?;
         let (path, file) = self.inputs.read(&place, &home.site_of(entry))?;
         if let Some(role) = role {
             self.inputs.add_file_layer(role, &path, &file);
@@ -267,7 +268,7 @@ impl Gathering<'_, '_> {
         home: &PathOrigin,
         entry: &Node,
         remote: fn(String) -> Remote,
-    ) -> Option<Found> {
+    ) -> Option<ResolvedPath> {
         let (name, site) = (self.name_in(home, entry)?, &home.site_of(entry));
         let files = &self.inputs.context.files;
         let mut place = home.folder.join(name);
@@ -305,7 +306,12 @@ impl Gathering<'_, '_> {
 
     /// Puts a file below the kustomization that names it, and gives its name from there. So kustomize can keep its own
     /// rule that it reads no other files, although Flux and many users turn that off.
-    pub(super) fn put(&mut self, home: &PathOrigin, place: &RootedPath, file: Arc<File>) -> Node {
+    pub(super) fn put(
+        &mut self,
+        home: &PathOrigin,
+        place: &RootedPath,
+        file: Arc<FileBytes>,
+    ) -> Node {
         let mut copy = self.copy_of(place);
         let is_taken =
             (self.plan.job.files.get(&copy)).is_some_and(|other| other.bytes != file.bytes);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use crate::build::BuildContext;
-use crate::build::files::{Found, RootedPath};
+use crate::build::files::{ResolvedPath, RootedPath};
 use crate::deployed::kustomization::Kustomization;
 use crate::parallel;
 
@@ -55,7 +55,7 @@ fn survey(context: &BuildContext, file: &RootedPath) -> Option<SurveyedKustomiza
     }
     let mut reaches = BTreeSet::new();
     for entry in kustomization.listed().filter_map(|entry| entry.str()) {
-        if let Ok(Found::File(found) | Found::Folder(found)) =
+        if let Ok(ResolvedPath::File(found) | ResolvedPath::Folder(found)) =
             context.files.resolve(&folder.join(entry))
         {
             reaches.insert(found.path);

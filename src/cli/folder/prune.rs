@@ -44,13 +44,13 @@ pub struct Pruning<'a> {
 pub fn unseen_in(manifests: &Manifests) -> BTreeSet<String> {
     let incomplete = manifests.builds.iter().filter(|built| !built.is_complete());
     let mut names = BTreeSet::from_iter(incomplete.map(|built| built.build.name.clone()));
-    for trouble in &manifests.troubles {
-        let is_unread = match &trouble.kind {
+    for file_error in &manifests.file_errors {
+        let is_unread = match &file_error.kind {
             FileErrorKind::FileGap(gap, _) => matches!(gap.reason, Reason::Syntax | Reason::Unread),
             kind => matches!(kind, FileErrorKind::StrayLink),
         };
         if is_unread {
-            names.insert(manifests.files[trouble.file].name.clone());
+            names.insert(manifests.files[file_error.file].name.clone());
         }
     }
     names
@@ -141,7 +141,7 @@ impl Pruning<'_> {
             ..self.request.clone()
         };
         let manifests = request.load(self.revision).ok()?.project.manifests;
-        let findings = crate::rules::check_files(&manifests, manifests.troubles.iter());
+        let findings = crate::rules::check_files(&manifests, manifests.file_errors.iter());
         let is_whole =
             unseen_in(&manifests).is_empty() && !findings.iter().any(|finding| finding.is_fatal());
         is_whole.then_some(manifests)

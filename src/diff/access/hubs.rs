@@ -25,13 +25,13 @@ struct HubInput<'a> {
 
 pub(super) fn compare_all<'a>(
     projects: Sides<&'a Project>,
-    divisions: &[Sides<TargetSpec<'a>>],
+    target_specs: &[Sides<TargetSpec<'a>>],
     impact: &mut Impact,
 ) {
     let manifests = projects.map(|project| &project.manifests);
     let settings = projects.map(|project| project.config.hub.as_ref());
     let parts = Sides::from_fn(|side| {
-        HubParts::new(manifests[side], divisions.iter().map(|pair| &pair[side]))
+        HubParts::new(manifests[side], target_specs.iter().map(|pair| &pair[side]))
     });
     let whole = HubInput {
         target: None,

@@ -39,7 +39,7 @@ struct Governed<'a> {
 
 pub(super) fn compare<'a>(
     projects: Sides<&'a Project>,
-    divisions: &[Sides<TargetSpec<'a>>],
+    target_specs: &[Sides<TargetSpec<'a>>],
     blind: Mentions,
     impact: &mut Impact,
 ) {
@@ -47,7 +47,7 @@ pub(super) fn compare<'a>(
         let why = "a changed file with cellcast objects does not parse";
         return impact.cannot_tell_access("access", why);
     }
-    hubs::compare_all(projects, divisions, impact);
+    hubs::compare_all(projects, target_specs, impact);
 }
 
 impl Impact {

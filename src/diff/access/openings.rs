@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Governed, HubChange};
 use crate::diff::{Cause, Impact, Side, Sides};
-use crate::kube::{Selector, Test};
+use crate::kube::{LabelTest, Selector};
 use crate::systems::cellcast::{Caller, HubPolicy};
 
 #[derive(Serialize, JsonSchema)]
@@ -108,9 +108,9 @@ fn selects_within(inner: &Selector, outer: &Selector) -> bool {
     })
 }
 
-fn named_values(test: &Test) -> Vec<&str> {
+fn named_values(test: &LabelTest) -> Vec<&str> {
     match test {
-        Test::NotIn(values) => values.iter().map(String::as_str).collect(),
+        LabelTest::NotIn(values) => values.iter().map(String::as_str).collect(),
         test => test.values().unwrap_or_default(),
     }
 }

@@ -57,7 +57,7 @@ pub struct WorkloadChange {
 /// One scope's Pod sets, on both sides. A group is a list of positions among them.
 struct Comparison<'a> {
     scope: &'a TargetPair<'a>,
-    censuses: Sides<SelectorIndex<'a>>,
+    selector_indexes: Sides<SelectorIndex<'a>>,
     broken: &'a Broken,
     nodes_differ: bool,
 }
@@ -68,8 +68,12 @@ pub(super) fn compare(scope: &TargetPair, broken: &Broken, rest: &mut Rest, impa
         return impact.cannot_tell(&[EffectGate::Weaker], "spread", why);
     }
     let comparison = Comparison::new(scope, broken);
-    let groups = comparison.censuses.each().map(SelectorIndex::groups);
-    let evictions = Sides::from_fn(|side| scope.models[side].evictions(&comparison.censuses[side]));
+    let groups = comparison
+        .selector_indexes
+        .each()
+        .map(SelectorIndex::groups);
+    let evictions =
+        Sides::from_fn(|side| scope.models[side].evictions(&comparison.selector_indexes[side]));
     comparison.budgets_of_unseen_pods(&evictions, impact);
     let group_of = Sides::from_fn(|side| {
         let mut by_key = BTreeMap::new();
@@ -106,7 +110,7 @@ impl<'a> Comparison<'a> {
         });
         Self {
             scope,
-            censuses: models.map(|model| SelectorIndex::new(&model.pods)),
+            selector_indexes: models.map(|model| SelectorIndex::new(&model.pods)),
             broken,
             nodes_differ: nodes.differ(),
         }
@@ -122,7 +126,9 @@ impl<'a> Comparison<'a> {
 
     /// The group's sets and all those whose Pods they count, in an order that is the same on both sides.
     fn involved(&self, side: Side, members: &[usize]) -> Vec<&'a PodSet> {
-        let closure = self.censuses[side].closure(members, None).into_iter();
+        let closure = self.selector_indexes[side]
+            .closure(members, None)
+            .into_iter();
         let mut sets = Vec::from_iter(closure.map(|at| self.set(side, at)));
         sets.sort_by_key(|set| (set.controller, &set.name));
         sets
@@ -167,7 +173,7 @@ impl<'a> Comparison<'a> {
         members: &[usize],
         topology: &Topology,
     ) -> Result<Guarantee, String> {
-        Guarantee::of(&topology.worst_case(&self.censuses[side]), members)
+        Guarantee::of(&topology.worst_case(&self.selector_indexes[side]), members)
     }
 
     /// The namespace, and each set's kind and name.
@@ -222,7 +228,9 @@ impl<'a> Comparison<'a> {
     /// A lone Pod has nothing to spread, but it may or may not come back when its zone is lost.
     fn keys_of_interest(&self, group: &progress::CommonGroup) -> BTreeSet<&'a str> {
         let mut sides = Side::BOTH.into_iter();
-        if sides.any(|side| WorstCase::is_of_interest(&self.censuses[side], group.members[side])) {
+        if sides.any(|side| {
+            WorstCase::is_of_interest(&self.selector_indexes[side], group.members[side])
+        }) {
             let sets = Side::BOTH.map(|side| self.involved(side, group.members[side]));
             topology_keys(&sets.concat())
         } else if self
@@ -290,7 +298,8 @@ impl<'a> Comparison<'a> {
                     .find(|set| self.scope.key_of(Side::Head, set) == self.key(Side::Base, *at))
             })
             .collect();
-        let Some(twins) = twins.filter(|_| WorstCase::is_of_interest(&self.censuses.base, members))
+        let Some(twins) =
+            twins.filter(|_| WorstCase::is_of_interest(&self.selector_indexes.base, members))
         else {
             return false;
         };
@@ -334,7 +343,7 @@ impl<'a> Comparison<'a> {
         let may_be_there = self.scope.is_partial[side.other()]
             || (first.is_generated() && !self.broken[side.other()].is_empty());
         if pods < 2
-            || !WorstCase::is_of_interest(&self.censuses[side], members)
+            || !WorstCase::is_of_interest(&self.selector_indexes[side], members)
             || may_be_there
             || self.is_unknown(side, &sets)
         {

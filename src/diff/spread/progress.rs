@@ -7,7 +7,7 @@ use super::{AtOnce, Comparison, Share, StrengthChange, cause};
 use crate::diff::rest::Rest;
 use crate::diff::{Cause, EffectGate, Impact, Side, Sides};
 use crate::kube::placement::Bearing;
-use crate::kube::{Access, Budget, PodSet, Strategy, ZONE};
+use crate::kube::{AccessMode, Budget, PodSet, Strategy, ZONE};
 use crate::spread::{Evictions, Progress};
 use crate::wording::list;
 use crate::yaml::path;
@@ -114,7 +114,7 @@ impl Comparison<'_> {
         }
         let topologies = self.topologies(group.members, ZONE);
         let progress = Sides::from_fn(|side| {
-            let worst_case = topologies[side].worst_case(&self.censuses[side]);
+            let worst_case = topologies[side].worst_case(&self.selector_indexes[side]);
             match of {
                 Disruption::Rollout => worst_case.rollout_of_group(group.members[side]),
                 Disruption::Drain => worst_case.drain(group.members[side], &evictions[side]),
@@ -273,7 +273,7 @@ fn explain(
 struct RolloutFacts {
     strategy: Option<Strategy>,
     ports: Vec<i64>,
-    volumes: Vec<(Access, bool)>,
+    volumes: Vec<(AccessMode, bool)>,
 }
 
 impl RolloutFacts {

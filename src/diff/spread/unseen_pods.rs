@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Comparison;
 use crate::diff::{EffectGate, Impact, Side, Sides};
-use crate::kube::{Amount, Budget, Limit};
+use crate::kube::{Amount, Budget, BudgetLimit};
 use crate::spread::Evictions;
 
 impl Comparison<'_> {
@@ -50,8 +50,12 @@ impl Comparison<'_> {
 /// Whatever the number of Pods is.
 fn is_as_strict(before: &Budget, after: &Budget) -> bool {
     let keeps_as_many = match (before.limit, after.limit) {
-        (Limit::MinAvailable(before), Limit::MinAvailable(after)) => is_at_most(before, after),
-        (Limit::MaxUnavailable(before), Limit::MaxUnavailable(after)) => is_at_most(after, before),
+        (BudgetLimit::MinAvailable(before), BudgetLimit::MinAvailable(after)) => {
+            is_at_most(before, after)
+        }
+        (BudgetLimit::MaxUnavailable(before), BudgetLimit::MaxUnavailable(after)) => {
+            is_at_most(after, before)
+        }
         (before, after) => before == after,
     };
     keeps_as_many && before.selector == after.selector

@@ -80,14 +80,14 @@ impl Unparsable {
         let (mut found, mut all_texts) = (Self::default(), String::new());
         for side in [Side::Head, Side::Base] {
             let (ours, theirs) = (manifests[side], manifests[side.other()]);
-            for trouble in &ours.troubles {
-                let FileErrorKind::Yaml(problem) = &trouble.kind else {
+            for file_error in &ours.file_errors {
+                let FileErrorKind::Yaml(problem) = &file_error.kind else {
                     continue;
                 };
                 if !matches!(problem.kind, ProblemKind::Syntax | ProblemKind::Limit) {
                     continue;
                 }
-                let file = &ours.files[trouble.file];
+                let file = &ours.files[file_error.file];
                 let twin = theirs.files.iter().find(|twin| twin.name == file.name);
                 if twin.is_some_and(|twin| {
                     twin.fingerprint == file.fingerprint && twin.text == file.text

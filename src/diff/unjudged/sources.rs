@@ -96,7 +96,7 @@ fn unbuilt_users(manifests: &Manifests, source: &Object) -> Vec<(String, String)
     let mut users = Vec::new();
     for id in manifests.ids() {
         if refers_to(&manifests[id], source)
-            && let BuildStatus::Unbuilt(unbuilt) = manifests.fate_as_input(id)
+            && let BuildStatus::Unbuilt(unbuilt) = manifests.status_as_input(id)
             && let build = &manifests[unbuilt].build
             && let Some(gap) = build.missing.first()
         {

@@ -5,13 +5,13 @@
 use std::collections::BTreeSet;
 
 use super::{NodeRules, NodeTerm, NodeTest, Taint};
-use crate::kube::{FolderScope, Labels, Location, PodSet, Term, Test, Unknown};
+use crate::kube::{FolderScope, LabelTest, Labels, Location, PodSet, SelectorTerm, Unknown};
 use crate::yaml::Node;
 
 #[derive(Clone, Debug)]
 pub struct NodePool {
     pub name: String,
-    pub visibility: FolderScope,
+    pub folder_scope: FolderScope,
     /// The template of its nodes.
     pub at: Location,
     /// Only those that keep Pods away.
@@ -25,13 +25,13 @@ pub struct NodePool {
 impl NodePool {
     pub fn new(
         name: &str,
-        visibility: FolderScope,
+        folder_scope: FolderScope,
         at: Location,
         provides: fn(&str) -> bool,
     ) -> Self {
         Self {
             name: name.into(),
-            visibility,
+            folder_scope,
             at,
             taints: Vec::new(),
             tests: Vec::new(),
@@ -41,7 +41,7 @@ impl NodePool {
 
     pub fn set_labels(&mut self, labels: Labels) {
         for (key, value) in labels {
-            self.add_test(key, NodeTest::Label(Test::Equals(value)));
+            self.add_test(key, NodeTest::Label(LabelTest::Equals(value)));
         }
     }
 
@@ -72,7 +72,7 @@ impl NodePool {
         self.tests.push((
             key,
             if is_unknown {
-                NodeTest::Label(Test::Exists)
+                NodeTest::Label(LabelTest::Exists)
             } else {
                 test
             },
@@ -93,7 +93,7 @@ impl NodePool {
     /// The only values of `key` that its nodes can have, or `None` if there is no end to them.
     pub fn values<'a>(&'a self, key: &'a str) -> Option<BTreeSet<&'a str>> {
         let plain = self.tests_on(key).filter_map(NodeTest::on_label);
-        Test::common_values(&Vec::from_iter(plain)).map(BTreeSet::from_iter)
+        LabelTest::common_values(&Vec::from_iter(plain)).map(BTreeSet::from_iter)
     }
 
     /// Whether it can make a node that these rules select, taints aside.
@@ -123,7 +123,7 @@ impl NodePool {
 /// Values of which one passes all the tests, if any value does.
 fn witnesses(tests: &[&NodeTest]) -> Vec<String> {
     let excluded = tests.iter().map(|test| match test {
-        NodeTest::Label(Test::NotIn(values)) => values.len() as i64,
+        NodeTest::Label(LabelTest::NotIn(values)) => values.len() as i64,
         _ => 0,
     });
     let steps = 1..=1 + excluded.sum::<i64>();
@@ -159,7 +159,7 @@ impl PodSet {
 
 impl NodeRules {
     /// Adds a test that every chosen node must pass.
-    pub fn require(&mut self, Term { key, test }: Term) {
+    pub fn require(&mut self, SelectorTerm { key, test }: SelectorTerm) {
         for term in &mut self.terms {
             term.labels
                 .push((key.clone(), NodeTest::Label(test.clone())));

@@ -40,12 +40,12 @@ pub struct Baseline<'a> {
 
 impl<'a> Baseline<'a> {
     pub fn of(project: &'a Project) -> Self {
-        let examination = examine(project, Purpose::Check(Suppression::Obeyed));
+        let raw_findings = examine(project, Purpose::Check(Suppression::Obeyed));
         Self {
             project,
             // A finding that a fix brings into view is as new as one that it causes.
-            findings: without_held_back(examination.findings),
-            gaps: examination.coverage.gaps.len(),
+            findings: without_held_back(raw_findings.findings),
+            gaps: raw_findings.coverage.gaps.len(),
         }
     }
 
@@ -203,8 +203,8 @@ impl<'a> Baseline<'a> {
     ) -> Vec<ObjectId> {
         let changed: FxHashSet<_> = changed.iter().map(|(id, _)| *id).collect();
         let mut stranded = Vec::new();
-        let divisions = self.project.divisions();
-        for (earlier, later) in divisions.iter().zip(&after.project.divisions()) {
+        let target_specs = self.project.target_specs();
+        for (earlier, later) in target_specs.iter().zip(&after.project.target_specs()) {
             let objects = later.objects(&after.project.manifests);
             if after.project.knows_nodes() && objects.iter().any(|id| changed.contains(id)) {
                 let (was, is) = (self.model(earlier), after.model(later));
@@ -214,8 +214,8 @@ impl<'a> Baseline<'a> {
         stranded
     }
 
-    fn model(&self, division: &TargetSpec<'a>) -> Model<'a> {
-        self.project.model(self.project.cluster_of(division))
+    fn model(&self, target_spec: &TargetSpec<'a>) -> Model<'a> {
+        self.project.model(self.project.cluster_of(target_spec))
     }
 }
 
@@ -224,9 +224,9 @@ fn more_pending(before: &Model, after: &Model, changed: &FxHashSet<ObjectId>) ->
     if after.listed_nodes().is_empty() || before.pods.len() != after.pods.len() {
         return Vec::new();
     }
-    let censuses = [before, after].map(|model| SelectorIndex::new(&model.pods));
+    let selector_indexes = [before, after].map(|model| SelectorIndex::new(&model.pods));
     let mut stranded = Vec::new();
-    for members in censuses[1].groups() {
+    for members in selector_indexes[1].groups() {
         let owners = members.iter().map(|at| after.pods[*at].at.object);
         let owners: Vec<_> = owners.filter(|id| changed.contains(id)).collect();
         if owners.is_empty() {
@@ -236,9 +236,9 @@ fn more_pending(before: &Model, after: &Model, changed: &FxHashSet<ObjectId>) ->
         if topology.nodes().is_none() {
             continue;
         }
-        let [was, is] = censuses.each_ref().map(|census| {
+        let [was, is] = selector_indexes.each_ref().map(|selector_index| {
             topology
-                .worst_case(census)
+                .worst_case(selector_index)
                 .bounds_by_rules(&members, false)
                 .pending
         });

@@ -11,7 +11,7 @@ pub use harm::{Baseline, Regression};
 
 use crate::lint::Diagnostic;
 use crate::manifests::{File, Manifests, Object};
-use crate::yaml::{self, Change, Path, Span};
+use crate::yaml::{self, FieldChange, Path, Span};
 use sift::sift;
 
 /// One finding's changes, at their place in a written file.
@@ -25,7 +25,7 @@ pub struct Fix<'a> {
     pub file: &'a File,
     document: Span,
     /// From the top of the document.
-    changes: Vec<(Path, Change)>,
+    changes: Vec<(Path, FieldChange)>,
 }
 
 /// Why a fix is not made.
@@ -131,19 +131,19 @@ impl<'a> FixPlan<'a> {
     }
 
     /// Leaves out each fix that has an obstacle.
-    pub fn leave(&mut self, mut obstacle: impl FnMut(&Fix<'a>) -> Option<SkipReason>) {
-        self.fixes.retain(|fix| match obstacle(fix) {
-            Some(obstacle) => {
-                *self.left.entry(obstacle).or_default() += 1;
+    pub fn leave(&mut self, mut skip_reason: impl FnMut(&Fix<'a>) -> Option<SkipReason>) {
+        self.fixes.retain(|fix| match skip_reason(fix) {
+            Some(skip_reason) => {
+                *self.left.entry(skip_reason).or_default() += 1;
                 false
             }
             None => true,
         });
     }
 
-    fn keep_only(&mut self, mut kept: Vec<Fix<'a>>, obstacle: SkipReason) {
+    fn keep_only(&mut self, mut kept: Vec<Fix<'a>>, skip_reason: SkipReason) {
         if kept.len() < self.fixes.len() {
-            *self.left.entry(obstacle).or_default() += self.fixes.len() - kept.len();
+            *self.left.entry(skip_reason).or_default() += self.fixes.len() - kept.len();
         }
         kept.sort_by_key(Fix::order);
         self.fixes = kept;

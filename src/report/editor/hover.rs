@@ -65,7 +65,7 @@ impl<'a> Cursor<'a> {
             .into_iter()
             .collect();
         let built = self.project.reach(&edited, None).targets;
-        let mut targets = self.project.divisions();
+        let mut targets = self.project.target_specs();
         targets.retain(|target| {
             target
                 .builds

@@ -1,14 +1,16 @@
 //! Pod affinity and anti-affinity terms that select the wrong Pods, or that leave too little room.
 
 use super::{describe_limit, domain_noun, limit_severity, near_miss, rewritten};
-use crate::kube::{Controller, Direction, Location, PodSet, PodTerm, Selector, Term, Unknown};
+use crate::kube::{
+    Controller, Direction, Location, PodSet, PodTerm, Selector, SelectorTerm, Unknown,
+};
 use crate::model::Model;
 use crate::rules::pod_labels::{names, own_selector, telling_label};
 use crate::rules::stray_keys::is_tidy;
 use crate::rules::{Findings, Severity};
 use crate::spread::SelectorIndex;
 use crate::wording::count;
-use crate::yaml::Change;
+use crate::yaml::FieldChange;
 
 rules! {
     /// An affinity or anti-affinity term that selects no Pod.
@@ -91,7 +93,7 @@ rules! {
 
 /// One term of one Pod set.
 pub(super) struct TermContext<'a> {
-    pub census: &'a SelectorIndex<'a>,
+    pub selector_index: &'a SelectorIndex<'a>,
     pub number: usize,
     pub set: &'a PodSet,
     pub term: &'a PodTerm,
@@ -99,17 +101,17 @@ pub(super) struct TermContext<'a> {
 
 pub(super) fn check<'a>(
     model: &'a Model,
-    census: &'a SelectorIndex<'a>,
+    selector_index: &'a SelectorIndex<'a>,
     at: usize,
     findings: &mut Findings,
 ) {
-    let set = &census.sets[at];
+    let set = &selector_index.sets[at];
     if set.terms.is_empty() || set.replicas == 0 || !set.has_known_labels() {
         return;
     }
     for term in &set.terms {
         let subject = TermContext {
-            census,
+            selector_index,
             number: at,
             set,
             term,
@@ -165,17 +167,19 @@ impl TermContext<'_> {
     pub fn may_select_a_pod(&self, selector: &Selector) -> bool {
         let TermContext { set, term, .. } = self;
         let selector = selector.without_per_pod_terms();
-        let own = (set.namespace.as_deref(), set.visibility);
-        let found = self.census.selected(own.0, own.1, &selector);
+        let own = (set.namespace.as_deref(), set.folder_scope);
+        let found = self.selector_index.selected(own.0, own.1, &selector);
         if term.namespaces.is_own() && !found.is_empty() {
             return true;
         }
-        let anywhere = self.census.selected_anywhere(&selector).into_iter();
-        anywhere.map(|at| &self.census.sets[at]).any(|other| {
-            let is_unnamed = set.namespace.is_none() || other.namespace.is_none();
-            (is_unnamed && term.namespaces.is_own())
-                || term.namespaces.reach(own.0, other.namespace.as_deref())
-        })
+        let anywhere = self.selector_index.selected_anywhere(&selector).into_iter();
+        anywhere
+            .map(|at| &self.selector_index.sets[at])
+            .any(|other| {
+                let is_unnamed = set.namespace.is_none() || other.namespace.is_none();
+                (is_unnamed && term.namespaces.is_own())
+                    || term.namespaces.reach(own.0, other.namespace.as_deref())
+            })
     }
 
     fn effect(&self) -> &'static str {
@@ -200,7 +204,7 @@ fn no_selector(subject: &TermContext, findings: &mut Findings) {
         && let Some((written, selector)) = own_selector(set, findings)
     {
         help = format!("select `{selector}`");
-        fix = Some((subject.selector_at().path, Change::Set(written)));
+        fix = Some((subject.selector_at().path, FieldChange::Set(written)));
     }
     let effect = match (term.direction, term.required) {
         (Direction::Toward, true) => "its Pods stay Pending",
@@ -261,7 +265,7 @@ fn no_pod(subject: &TermContext, selector: &Selector, findings: &mut Findings) {
 }
 
 /// Whether the Pods pass all but one of three or more tests, or each test that they fail looks like a slip.
-fn is_near_miss(selector: &Selector, failing: &[&Term], set: &PodSet) -> bool {
+fn is_near_miss(selector: &Selector, failing: &[&SelectorTerm], set: &PodSet) -> bool {
     let holding = selector.terms().len() - failing.len();
     let wants_a_value = failing.iter().all(|term| term.test.values().is_some());
     let are_slips = failing.iter().all(|term| {
@@ -296,7 +300,10 @@ fn wrong_namespaces(subject: &TermContext, findings: &mut Findings) {
 
 fn strangers(subject: &TermContext, selector: &Selector, findings: &mut Findings) {
     let TermContext {
-        set, term, census, ..
+        set,
+        term,
+        selector_index,
+        ..
     } = subject;
     // A selector that names no value asks for a domain to itself.
     let names_a_value = selector
@@ -306,8 +313,8 @@ fn strangers(subject: &TermContext, selector: &Selector, findings: &mut Findings
     if !names_a_value || subject.is_unwritten_or_stray(findings) {
         return;
     }
-    let selected = census.selected_by(subject.number, term).into_iter();
-    let others = selected.map(|at| &census.sets[at]);
+    let selected = selector_index.selected_by(subject.number, term).into_iter();
+    let others = selected.map(|at| &selector_index.sets[at]);
     let strangers: Vec<_> = others
         .filter(|other| is_stranger(other, set, selector))
         .collect();
@@ -383,7 +390,7 @@ fn outgrown(subject: &TermContext, model: &Model, findings: &mut Findings) {
     let soften = "or use a spread constraint, which lets Pods share a domain";
     if set.replicas > room {
         // On known nodes the search says so, with all else that binds.
-        if !model.machines_for(set).is_empty() {
+        if !model.nodes_for(set).is_empty() {
             return;
         }
         let (pending, pods) = (set.replicas - room, count(set.replicas, "Pod"));

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::near_miss;
-use crate::kube::{Budget, Controller, Limit, Location, PodSet, Selector, label};
+use crate::kube::{Budget, BudgetLimit, Controller, Location, PodSet, Selector, label};
 use crate::model::Model;
 use crate::rules::pod_labels::names;
 use crate::rules::stray_keys::stray_key;
@@ -103,14 +103,18 @@ rules! {
     QUORUM = "budget-lets-quorum-go", Warning;
 }
 
-pub(super) fn check<'a>(model: &'a Model, census: &'a SelectorIndex<'a>, findings: &mut Findings) {
+pub(super) fn check<'a>(
+    model: &'a Model,
+    selector_index: &'a SelectorIndex<'a>,
+    findings: &mut Findings,
+) {
     if model.budgets.is_empty() {
         return;
     }
-    let evictions = model.evictions(census);
+    let evictions = model.evictions(selector_index);
     for cover in &evictions.covers {
         if cover.selected.is_empty() {
-            no_pod(cover.budget, census, &evictions, findings);
+            no_pod(cover.budget, selector_index, &evictions, findings);
         } else {
             blocks(cover, &evictions, findings);
         }
@@ -132,19 +136,19 @@ fn field(budget: &Budget, name: &str, findings: &Findings) -> Location {
 
 fn limit_at(budget: &Budget, findings: &Findings) -> Location {
     match budget.limit {
-        Limit::MinAvailable(_) => field(budget, "minAvailable", findings),
-        Limit::MaxUnavailable(_) => field(budget, "maxUnavailable", findings),
-        Limit::Neither | Limit::Unknown => budget.at.clone(),
+        BudgetLimit::MinAvailable(_) => field(budget, "minAvailable", findings),
+        BudgetLimit::MaxUnavailable(_) => field(budget, "maxUnavailable", findings),
+        BudgetLimit::Neither | BudgetLimit::Unknown => budget.at.clone(),
     }
 }
 
 fn no_pod<'a>(
     budget: &'a Budget,
-    census: &'a SelectorIndex<'a>,
+    selector_index: &'a SelectorIndex<'a>,
     evictions: &Evictions,
     findings: &mut Findings,
 ) {
-    if budget.made_for.is_some() || budget.limit == Limit::Unknown {
+    if budget.made_for.is_some() || budget.limit == BudgetLimit::Unknown {
         return;
     }
     let (name, selector_at) = (budget.describe(), budget.at.then("selector"));
@@ -169,27 +173,27 @@ fn no_pod<'a>(
             .help("too many objects miss their Pods to search for each; check its folder alone");
         return;
     }
-    search_for_meant(budget, selector, census, evictions, findings);
+    search_for_meant(budget, selector, selector_index, evictions, findings);
 }
 
 /// Reports a selector that selects no Pod, with the Pods that it was probably meant for.
 fn search_for_meant<'a>(
     budget: &'a Budget,
     selector: &Selector,
-    census: &'a SelectorIndex<'a>,
+    selector_index: &'a SelectorIndex<'a>,
     evictions: &Evictions,
     findings: &mut Findings,
 ) {
     let (name, selector_at) = (budget.describe(), budget.at.then("selector"));
-    let everywhere = census.selected_anywhere(&selector.without_per_pod_terms());
+    let everywhere = selector_index.selected_anywhere(&selector.without_per_pod_terms());
     let namespace = budget.namespace.as_deref();
-    let neighbours = census.selected(namespace, budget.visibility, &Selector::default());
+    let neighbours = selector_index.selected(namespace, budget.folder_scope, &Selector::default());
     let may_be_beside = everywhere.iter().any(|at| {
-        let theirs = census.sets[*at].namespace.as_deref();
+        let theirs = selector_index.sets[*at].namespace.as_deref();
         (theirs.is_none() || theirs != namespace)
             && near_miss::may_share_namespace(namespace, theirs)
     });
-    let mut sets = neighbours.iter().map(|at| &census.sets[*at]);
+    let mut sets = neighbours.iter().map(|at| &selector_index.sets[*at]);
     if may_be_beside || sets.any(|set| may_match(selector, set)) {
         return;
     }
@@ -289,7 +293,7 @@ fn blocks(cover: &Cover, evictions: &Evictions, findings: &mut Findings) {
     ];
     let guarded = evictions.guarded(cover);
     // A stray field may be the limit, misspelt.
-    let may_be_misspelt = cover.budget.limit == Limit::Neither
+    let may_be_misspelt = cover.budget.limit == BudgetLimit::Neither
         && stray_key(findings.written(&cover.budget.at), &FIELDS).is_some();
     if guarded.is_empty() || may_be_misspelt {
         return;
@@ -344,9 +348,9 @@ fn allows_none(
     });
     let pods = count(ready, "Pod");
     let is_partial = ready < guarded.iter().map(|set| set.replicas).sum()
-        && matches!(budget.limit, Limit::MaxUnavailable(_));
+        && matches!(budget.limit, BudgetLimit::MaxUnavailable(_));
     let cause = match budget.limit {
-        Limit::Neither => "it sets neither `minAvailable` nor `maxUnavailable`".into(),
+        BudgetLimit::Neither => "it sets neither `minAvailable` nor `maxUnavailable`".into(),
         _ if is_partial => {
             format!("it needs {needed} of all the replicas, but selects only {pods}")
         }
@@ -361,10 +365,10 @@ fn allows_none(
     let is_lone = ready == 1 && scaled.is_none() && !is_partial;
     let help = match budget.limit {
         _ if is_lone => "unless that is meant, run two Pods, or set `maxUnavailable: 1`",
-        Limit::MinAvailable(_) if scaled.is_some() => {
+        BudgetLimit::MinAvailable(_) if scaled.is_some() => {
             "use `maxUnavailable: 1` instead, or raise the autoscaler's minimum"
         }
-        Limit::MinAvailable(_) => "use `maxUnavailable: 1` instead, or run more Pods",
+        BudgetLimit::MinAvailable(_) => "use `maxUnavailable: 1` instead, or run more Pods",
         _ if is_partial => "select every Pod of the workload: the budget expects them all",
         _ => "set `maxUnavailable: 1`",
     };
@@ -418,7 +422,7 @@ fn overlaps(evictions: &Evictions, findings: &mut Findings) {
             names(sets)
         );
         let is_generated = other.made_for.is_some();
-        let are_together = is_generated || wider.visibility.folder == other.visibility.folder;
+        let are_together = is_generated || wider.folder_scope.folder == other.folder_scope.folder;
         let other_does = match is_generated {
             true => "this makes a budget too",
             false => "this selects them too",

@@ -1,7 +1,7 @@
 //! Volume claims that two Pods of one workload cannot always mount at once.
 
 use super::rollout::{self, RECREATE_TEXT};
-use crate::kube::{Access, Claim, Controller, PodSet};
+use crate::kube::{AccessMode, Claim, Controller, PodSet};
 use crate::model::Model;
 use crate::rules::{Findings, Severity};
 use crate::spread::rollout::{held_claim, is_contended};
@@ -39,12 +39,11 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
         }
         if set.replicas > 1 {
             let claims = set.claims.iter().rev();
-            let contended =
-                claims.filter(|claim| is_contended(claim, set, model.machines_for(set)));
+            let contended = claims.filter(|claim| is_contended(claim, set, model.nodes_for(set)));
             if let Some(claim) = contended.max_by_key(|claim| severity(claim)) {
                 shared(set, claim, findings);
             }
-        } else if let Some(claim) = held_claim(set, model.machines_for(set)) {
+        } else if let Some(claim) = held_claim(set, model.nodes_for(set)) {
             held(set, claim, findings);
         }
     }
@@ -52,7 +51,7 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
 
 fn severity(claim: &Claim) -> Severity {
     match &claim.volume {
-        Some(volume) if volume.access == Access::OnePod => Severity::Error,
+        Some(volume) if volume.access == AccessMode::OnePod => Severity::Error,
         Some(volume) if volume.seems_detached => Severity::Note,
         _ => Severity::Warning,
     }
@@ -69,7 +68,7 @@ fn assumption(claim: &Claim) -> &'static str {
 fn shared(set: &PodSet, claim: &Claim, findings: &mut Findings) {
     let Some(volume) = &claim.volume else { return };
     let (mode, effect) = match volume.access {
-        Access::OnePod => ("ReadWriteOncePod", "only one starts"),
+        AccessMode::OnePod => ("ReadWriteOncePod", "only one starts"),
         _ => ("ReadWriteOnce", "only those on one node start"),
     };
     let message = format!(
@@ -94,7 +93,7 @@ fn held(set: &PodSet, claim: &Claim, findings: &mut Findings) {
     let Some(volume) = &claim.volume else { return };
     let (name, held) = (set.describe(), &claim.name);
     let message = match volume.access {
-        Access::OnePod => format!(
+        AccessMode::OnePod => format!(
             "no rollout of {name} can finish: the old Pod holds the `ReadWriteOncePod` claim `{held}` until the new one is ready"
         ),
         _ => format!(

@@ -20,7 +20,7 @@ struct Erosion {
 /// `asked` are the requirements that one group meets, each with the sets that it covers.
 pub(super) fn check(
     model: &Model,
-    census: &SelectorIndex,
+    selector_index: &SelectorIndex,
     asked: &[(&Requirement, Vec<usize>)],
     findings: &mut Findings,
 ) {
@@ -30,14 +30,16 @@ pub(super) fn check(
         };
         let topology = model.topology(&model.sets(members), &requirement.key);
         let group = RequiredGroup {
-            worst_case: topology.worst_case(census),
+            worst_case: topology.worst_case(selector_index),
             members,
             key: &requirement.key,
         };
         // Siblings are alike in this, and there may be many.
         let Some(&at) = members
             .iter()
-            .find(|at| census.sets[**at].surges() && !census.sets[**at].is_generated())
+            .find(|at| {
+                selector_index.sets[**at].surges() && !selector_index.sets[**at].is_generated()
+            })
             .or(members.first())
         else {
             continue;
@@ -52,7 +54,7 @@ pub(super) fn check(
         if let Some((at, erosion)) = eroded {
             let message = format!(
                 "{} must keep {} when a {} is lost, and does at first, but {} can leave it sure of {}",
-                census.sets[at].describe(),
+                selector_index.sets[at].describe(),
                 count(wanted, "Pod"),
                 domain_noun(&requirement.key),
                 erosion.event,
@@ -76,7 +78,7 @@ struct RequiredGroup<'a, 's> {
 
 impl RequiredGroup<'_, '_> {
     fn set(&self, at: usize) -> &PodSet {
-        &self.worst_case.census.sets[at]
+        &self.worst_case.selector_index.sets[at]
     }
 
     /// The old Pods count with the new, and then leave from any domain.

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::kube::{
-    ClusterNode, Contradiction, Controller, Location, Part, PodSet, REQUIRED, Taint, Term, Test,
+    ClusterNode, Contradiction, Controller, LabelTest, Location, Part, PodSet, REQUIRED,
+    SelectorTerm, Taint,
 };
 use crate::rules::{Findings, Severity};
 use crate::wording::{code_list, list};
@@ -67,8 +68,8 @@ rules! {
     NONE_FITS = "node-none-fits", Warning;
 }
 
-pub(super) fn check(set: &PodSet, machines: &[ClusterNode], findings: &mut Findings) {
-    if set.written_at(Part::NodeAffinity).is_none() && machines.is_empty() {
+pub(super) fn check(set: &PodSet, nodes: &[ClusterNode], findings: &mut Findings) {
+    if set.written_at(Part::NodeAffinity).is_none() && nodes.is_empty() {
         return;
     }
     if set.replicas == 0 || set.node_rules.is_bound() || !set.has_final_labels() {
@@ -79,7 +80,7 @@ pub(super) fn check(set: &PodSet, machines: &[ClusterNode], findings: &mut Findi
     }
     exclusions_cancel(set, findings);
     if !contradiction(set, findings) {
-        none_fits(set, machines, findings);
+        none_fits(set, nodes, findings);
     }
 }
 
@@ -145,34 +146,34 @@ fn contradiction(set: &PodSet, findings: &mut Findings) -> bool {
 }
 
 /// A term's tests that a node without the label passes, and the others.
-fn exclusions_and_demands(term: &Node) -> Option<(Vec<Term>, BTreeSet<Term>)> {
+fn exclusions_and_demands(term: &Node) -> Option<(Vec<SelectorTerm>, BTreeSet<SelectorTerm>)> {
     if !term["matchFields"].items().is_empty() {
         return None;
     }
     let (mut exclusions, mut demands) = (Vec::new(), BTreeSet::new());
     for written in term["matchExpressions"].items() {
-        let test = Test::new(written["operator"].text(), &written["values"].scalars())?;
+        let test = LabelTest::new(written["operator"].text(), &written["values"].scalars())?;
         let key = written["key"].text().into();
         if test.holds(None) {
-            exclusions.push(Term { key, test });
+            exclusions.push(SelectorTerm { key, test });
         } else {
-            demands.insert(Term { key, test });
+            demands.insert(SelectorTerm { key, test });
         }
     }
     Some((exclusions, demands))
 }
 
 /// An exclusion among `ours` that keeps out some node which `theirs` let in.
-fn undone<'a>(ours: &'a [Term], theirs: &[Term]) -> Option<&'a Term> {
+fn undone<'a>(ours: &'a [SelectorTerm], theirs: &[SelectorTerm]) -> Option<&'a SelectorTerm> {
     ours.iter()
         .find(|ours| !theirs.iter().any(|theirs| excludes_as_much(theirs, ours)))
 }
 
-fn excludes_as_much(wider: &Term, narrower: &Term) -> bool {
+fn excludes_as_much(wider: &SelectorTerm, narrower: &SelectorTerm) -> bool {
     wider.key == narrower.key
         && match (&narrower.test, &wider.test) {
-            (_, Test::Absent) => true,
-            (Test::NotIn(few), Test::NotIn(many)) => few.is_subset(many),
+            (_, LabelTest::Absent) => true,
+            (LabelTest::NotIn(few), LabelTest::NotIn(many)) => few.is_subset(many),
             _ => false,
         }
 }
@@ -199,20 +200,20 @@ fn exclusions_cancel(set: &PodSet, findings: &mut Findings) {
     }
 }
 
-fn none_fits(set: &PodSet, machines: &[ClusterNode], findings: &mut Findings) {
+fn none_fits(set: &PodSet, nodes: &[ClusterNode], findings: &mut Findings) {
     let rules = &set.node_rules;
-    if machines.is_empty() || set.controller == Controller::DaemonSet {
+    if nodes.is_empty() || set.controller == Controller::DaemonSet {
         return;
     }
-    if machines.iter().any(|machine| rules.admits(machine)) {
+    if nodes.iter().any(|cluster_node| rules.admits(cluster_node)) {
         return;
     }
-    if super::node_keys::has_slip(set, machines) {
+    if super::node_keys::has_slip(set, nodes) {
         return;
     }
-    let selected: Vec<_> = machines.iter().filter(|node| rules.selects(node)).collect();
+    let selected: Vec<_> = nodes.iter().filter(|node| rules.selects(node)).collect();
     let (at, cause, help) = match selected.is_empty() {
-        true => unselected(set, machines, findings),
+        true => unselected(set, nodes, findings),
         false => untolerated(
             set,
             selected.iter().flat_map(|node| &node.taints),
@@ -231,7 +232,7 @@ fn none_fits(set: &PodSet, machines: &[ClusterNode], findings: &mut Findings) {
 /// The place, the cause and the help, where no node passes the selector and the affinity.
 fn unselected(
     set: &PodSet,
-    machines: &[ClusterNode],
+    nodes: &[ClusterNode],
     findings: &Findings,
 ) -> (Location, String, String) {
     let rules = &set.node_rules;
@@ -242,7 +243,7 @@ fn unselected(
     let fallback = written.unwrap_or_else(|| set.at.clone());
     let Some(key) = rules.keys().find(|key| {
         let alone = rules.only(key);
-        !machines.iter().any(|machine| alone.selects(machine))
+        !nodes.iter().any(|cluster_node| alone.selects(cluster_node))
     }) else {
         let keys: BTreeSet<_> = rules.keys().collect();
         let cause = match keys.len() {
@@ -251,7 +252,7 @@ fn unselected(
         };
         return (fallback, cause, "all of them must hold on one node".into());
     };
-    let values = ClusterNode::domains(machines.iter(), key);
+    let values = ClusterNode::domains(nodes.iter(), key);
     let help = match values.is_empty() {
         true => "no node has this label".into(),
         false => format!("the nodes have {}", code_list(values)),

@@ -4,7 +4,7 @@ use crate::kube::{ClusterNode, HOSTNAME, Location, PodSet};
 use crate::rules::node_labels::{NodeLabelTest, meant_topology_key, successor};
 use crate::rules::{Findings, Severity};
 use crate::wording::{did_you_mean, is_near};
-use crate::yaml::Change;
+use crate::yaml::FieldChange;
 
 rules! {
     /// A key or a value in a node selector or a node affinity that is a slip for one that Kubernetes sets.
@@ -72,25 +72,25 @@ fn meant_value(key: &str, value: &str) -> Option<&'static str> {
     (meant != value).then_some(meant)
 }
 
-fn any_has(machines: &[ClusterNode], key: &str) -> bool {
-    machines.iter().any(|node| node.labels.contains_key(key))
+fn any_has(nodes: &[ClusterNode], key: &str) -> bool {
+    nodes.iter().any(|node| node.labels.contains_key(key))
 }
 
 /// Whether the set's node rules have a misspelt or a deprecated label that no node has, which gets a finding of its own.
-pub(super) fn has_slip(set: &PodSet, machines: &[ClusterNode]) -> bool {
+pub(super) fn has_slip(set: &PodSet, nodes: &[ClusterNode]) -> bool {
     set.node_rules.keys().any(|key| {
         let is_wrong_key = meant_key(key).is_some() || successor(key).is_some();
         let mut values = set.node_rules.values(key).into_iter().flatten();
-        (is_wrong_key && !any_has(machines, key))
+        (is_wrong_key && !any_has(nodes, key))
             || values.any(|value| meant_value(key, value).is_some())
     })
 }
 
-pub(super) fn check(set: &PodSet, machines: &[ClusterNode], findings: &mut Findings) {
+pub(super) fn check(set: &PodSet, nodes: &[ClusterNode], findings: &mut Findings) {
     let mentions = NodeLabelTest::in_node_rules(set, findings);
     for mention in &mentions {
         let key = mention.key;
-        if let Some(meant) = meant_key(key).filter(|_| !any_has(machines, key)) {
+        if let Some(meant) = meant_key(key).filter(|_| !any_has(nodes, key)) {
             // Naming both is how one manifest serves clusters that differ.
             if !mentions.iter().any(|other| other.key == meant) {
                 let fix = (&mention.key_at, mention.renaming(meant));
@@ -100,7 +100,7 @@ pub(super) fn check(set: &PodSet, machines: &[ClusterNode], findings: &mut Findi
             && let Some(meant) = meant_value(key, value)
         {
             let names = [format!("{key}: {value}"), format!("{key}: {meant}")];
-            let fix = (at, Change::Set(meant.into()));
+            let fix = (at, FieldChange::Set(meant.into()));
             report(set, mention, fix, [&names[0], &names[1]], findings);
         }
     }
@@ -109,7 +109,7 @@ pub(super) fn check(set: &PodSet, machines: &[ClusterNode], findings: &mut Findi
 fn report(
     set: &PodSet,
     mention: &NodeLabelTest,
-    (at, change): (&Location, Change),
+    (at, change): (&Location, FieldChange),
     [written, meant]: [&str; 2],
     findings: &mut Findings,
 ) {
@@ -117,7 +117,7 @@ fn report(
         true => (Severity::Error, format!("no node suits {}", set.describe())),
         false => (Severity::Warning, "this test tells no nodes apart".into()),
     };
-    let is_rename = matches!(change, Change::Rename(_));
+    let is_rename = matches!(change, FieldChange::Rename(_));
     let message = format!("Kubernetes sets no label `{written}`, so {effect}");
     let draft = findings
         .report(&MISSPELT, at.clone(), message)

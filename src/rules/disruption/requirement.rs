@@ -48,7 +48,11 @@ rules! {
     UNMET = "spread-requirement-unmet", Error;
 }
 
-pub(super) fn check<'a>(model: &'a Model, census: &'a SelectorIndex<'a>, findings: &mut Findings) {
+pub(super) fn check<'a>(
+    model: &'a Model,
+    selector_index: &'a SelectorIndex<'a>,
+    findings: &mut Findings,
+) {
     if model.config.require.is_empty() {
         return;
     }
@@ -57,15 +61,15 @@ pub(super) fn check<'a>(model: &'a Model, census: &'a SelectorIndex<'a>, finding
     }
     let mut judge = RequirementChecker {
         model,
-        census,
+        selector_index,
         survivors: FxHashMap::default(),
     };
-    let evictions = model.evictions(census);
-    for group in census.groups() {
+    let evictions = model.evictions(selector_index);
+    for group in selector_index.groups() {
         let mut asked = Vec::new();
         for requirement in &model.config.require {
             let mut members = group.clone();
-            members.retain(|at| applies(requirement, &census.sets[*at], model));
+            members.retain(|at| applies(requirement, &selector_index.sets[*at], model));
             if !members.is_empty() {
                 asked.push((requirement, members));
             }
@@ -79,9 +83,9 @@ pub(super) fn check<'a>(model: &'a Model, census: &'a SelectorIndex<'a>, finding
         });
         match unmet {
             Some((requirement, members, shortfall)) => {
-                report(requirement, &shortfall, members, census, findings)
+                report(requirement, &shortfall, members, selector_index, findings)
             }
-            None => erosion::check(model, census, &asked, findings),
+            None => erosion::check(model, selector_index, &asked, findings),
         }
         if let Some((requirement, members)) =
             asked.iter().find(|(requirement, _)| requirement.budget)
@@ -172,7 +176,7 @@ struct Shortfall {
 
 struct RequirementChecker<'a> {
     model: &'a Model<'a>,
-    census: &'a SelectorIndex<'a>,
+    selector_index: &'a SelectorIndex<'a>,
     /// For lone workloads, by key.
     survivors: FxHashMap<(&'a str, SearchKey<'a>), Rc<Bounds>>,
 }
@@ -184,11 +188,16 @@ impl<'a> RequirementChecker<'a> {
         members: &[usize],
         group: &[usize],
     ) -> Option<Shortfall> {
-        let sets: Vec<_> = members.iter().map(|at| &self.census.sets[*at]).collect();
+        let sets: Vec<_> = members
+            .iter()
+            .map(|at| &self.selector_index.sets[*at])
+            .collect();
         let (key, noun) = (requirement.key.as_str(), domain_noun(&requirement.key));
         let topology = self.model.topology(&sets, key);
         let basis = topology.basis();
-        let enforcement = topology.worst_case(self.census).enforcement(members);
+        let enforcement = topology
+            .worst_case(self.selector_index)
+            .enforcement(members);
         let pods: usize = sets.iter().map(|set| set.replicas).sum();
         let has_known_rules = sets.iter().all(|set| set.has_known_rules());
         let rule = match enforcement {
@@ -243,7 +252,7 @@ impl<'a> RequirementChecker<'a> {
         wanted: usize,
         members: &[usize],
     ) -> Option<Shortfall> {
-        let worst_case = topology.worst_case(self.census);
+        let worst_case = topology.worst_case(self.selector_index);
         let bounds = worst_case.bounds(members, true);
         let recovered = bounds.recovered();
         if recovered >= wanted {
@@ -265,7 +274,7 @@ impl<'a> RequirementChecker<'a> {
         }
         let pods: usize = members
             .iter()
-            .map(|at| self.census.sets[*at].replicas)
+            .map(|at| self.selector_index.sets[*at].replicas)
             .sum();
         Some(Shortfall {
             text,
@@ -285,21 +294,25 @@ impl<'a> RequirementChecker<'a> {
         members: &[usize],
         group: &[usize],
     ) -> Rc<Bounds> {
-        let set = &self.census.sets[group[0]];
+        let set = &self.selector_index.sets[group[0]];
         // Alike sets in different folders may see different pools.
         let is_shared =
             group.len() == 1 && topology.basis() != Basis::OnDemand && set.needs_only_a_place();
-        let likeness = SearchKey::of(self.census, group[0], group).filter(|_| is_shared);
-        let likeness = likeness.map(|likeness| (key, likeness));
-        if let Some(known) = likeness
+        let search_key = SearchKey::of(self.selector_index, group[0], group).filter(|_| is_shared);
+        let search_key = search_key.map(|search_key| (key, search_key));
+        if let Some(known) = search_key
             .as_ref()
             .and_then(|alike| self.survivors.get(alike))
         {
             return known.clone();
         }
-        let bounds = Rc::new(topology.worst_case(self.census).bounds(members, false));
-        if let Some(likeness) = likeness {
-            self.survivors.insert(likeness, bounds.clone());
+        let bounds = Rc::new(
+            topology
+                .worst_case(self.selector_index)
+                .bounds(members, false),
+        );
+        if let Some(search_key) = search_key {
+            self.survivors.insert(search_key, bounds.clone());
         }
         bounds
     }
@@ -343,11 +356,11 @@ fn report(
     requirement: &Requirement,
     shortfall: &Shortfall,
     members: &[usize],
-    census: &SelectorIndex,
+    selector_index: &SelectorIndex,
     findings: &mut Findings,
 ) {
     let mut last = None;
-    for set in members.iter().map(|at| &census.sets[*at]) {
+    for set in members.iter().map(|at| &selector_index.sets[*at]) {
         // Generated siblings are one workload to the user.
         if set.title.is_some() && last.replace(&set.title) == Some(&set.title) {
             continue;

@@ -2,7 +2,7 @@
 
 use super::affinity::TermContext;
 use crate::deployed::{BuildId, LayerRole};
-use crate::kube::{Direction, Selector, Test, label};
+use crate::kube::{Direction, LabelTest, Selector, label};
 use crate::manifests::{Manifests, Object, Provenance};
 use crate::rules::Findings;
 
@@ -123,13 +123,13 @@ fn follows_only_itself(subject: &TermContext, findings: &mut Findings) -> bool {
     }
     // kustomize rewrites no expression, and an operator may follow Pods that it makes itself.
     let mut tests = term.written.iter().flat_map(Selector::terms);
-    if !term.required || !tests.any(|test| matches!(test.test, Test::Equals(_))) {
+    if !term.required || !tests.any(|test| matches!(test.test, LabelTest::Equals(_))) {
         return false;
     }
     // Such a term may be meant to keep the Pod's successor on the node that has the volume.
     let mut volumes = findings.written(&set.at)["volumes"].items().iter();
     let has_volume = !set.claims.is_empty() || volumes.any(|volume| volume["hostPath"].is_map());
-    if subject.census.selected_by(subject.number, term) != [subject.number] {
+    if subject.selector_index.selected_by(subject.number, term) != [subject.number] {
         return false;
     }
     let message = format!(

@@ -9,7 +9,7 @@ use crate::rules::{Findings, Severity};
 use crate::spread::rollout::{SurgeBlock, surge_block, terms_against_old_pods};
 use crate::spread::{Progress, SearchKey, SelectorIndex, WorstCase};
 use crate::wording::count;
-use crate::yaml::{Change, path};
+use crate::yaml::{FieldChange, path};
 
 rules! {
     /// A rollout that cannot finish.
@@ -60,24 +60,38 @@ const ONE_AT_A_TIME: Strategy = Strategy::Rolling {
 /// Most cloud regions have this many.
 const USUAL_ZONES: usize = 3;
 
-pub(super) fn check<'a>(model: &'a Model, census: &'a SelectorIndex<'a>, findings: &mut Findings) {
-    if !census.sets.iter().any(is_judged) {
+pub(super) fn check<'a>(
+    model: &'a Model,
+    selector_index: &'a SelectorIndex<'a>,
+    findings: &mut Findings,
+) {
+    if !selector_index.sets.iter().any(is_judged) {
         return;
     }
     let mut known_to_end = FxHashSet::default();
-    for group in census.groups() {
-        for &at in group.iter().filter(|at| is_judged(&census.sets[**at])) {
-            let set = &census.sets[at];
+    for group in selector_index.groups() {
+        for &at in group
+            .iter()
+            .filter(|at| is_judged(&selector_index.sets[**at]))
+        {
+            let set = &selector_index.sets[at];
             if set.controller == Controller::DaemonSet {
                 daemon_set(set, findings);
             } else if may_hang(set) {
-                let likeness =
-                    SearchKey::of(census, at, &group).filter(|_| set.autoscaler.is_none());
-                let is_known = likeness
+                let search_key =
+                    SearchKey::of(selector_index, at, &group).filter(|_| set.autoscaler.is_none());
+                let is_known = search_key
                     .as_ref()
                     .is_some_and(|key| known_to_end.contains(key));
-                if !is_known && !(RolloutContext { model, census, at }).check(findings) {
-                    known_to_end.extend(likeness);
+                if !is_known
+                    && !(RolloutContext {
+                        model,
+                        selector_index,
+                        at,
+                    })
+                    .check(findings)
+                {
+                    known_to_end.extend(search_key);
                 }
             }
         }
@@ -111,7 +125,7 @@ fn daemon_set(set: &PodSet, findings: &mut Findings) {
         set.describe()
     );
     let fix = [("maxSurge", 0), ("maxUnavailable", 1)]
-        .map(|(field, pods)| (rolling.path.then(field), Change::Set(pods.into())));
+        .map(|(field, pods)| (rolling.path.then(field), FieldChange::Set(pods.into())));
     findings
         .report(&CANNOT_FINISH, rolling.then("maxSurge"), message)
         .unless_held_back([&set.at])
@@ -122,7 +136,7 @@ fn daemon_set(set: &PodSet, findings: &mut Findings) {
 
 struct RolloutContext<'a> {
     model: &'a Model<'a>,
-    census: &'a SelectorIndex<'a>,
+    selector_index: &'a SelectorIndex<'a>,
     at: usize,
 }
 
@@ -144,7 +158,7 @@ impl BlockingRule {
 
 impl RolloutContext<'_> {
     fn set(&self) -> &PodSet {
-        &self.census.sets[self.at]
+        &self.selector_index.sets[self.at]
     }
 
     /// Returns whether it has reported anything.
@@ -152,7 +166,7 @@ impl RolloutContext<'_> {
         let set = self.set();
         let topology = self.model.topology(&[set], "");
         if topology.nodes().is_some() {
-            let worst_case = topology.worst_case(self.census);
+            let worst_case = topology.worst_case(self.selector_index);
             return self.search(worst_case, "on these nodes", Severity::Warning, findings);
         }
         let mut keys: Vec<_> = set
@@ -167,7 +181,7 @@ impl RolloutContext<'_> {
             let Some(domains) = self.model.domain_limit(set, key) else {
                 continue;
             };
-            let worst_case = domains.worst_case(self.census);
+            let worst_case = domains.worst_case(self.selector_index);
             let place = format!("in {}", describe_limit(&domains));
             // Too high a `minDomains` is one mistake, which its own rule calls a warning while every Pod still fits.
             let mut on_key = set.hard_constraints().filter(|own| own.key == key);
@@ -283,7 +297,7 @@ impl RolloutContext<'_> {
             alone.constraints.push(constraint.clone());
             let name = format!("its hard spread by {}", domain_noun(&constraint.key));
             let mut cause = BlockingRule::new(constraint.at.clone(), name);
-            cause.remedy = dead_domain(set, constraint, self.model.machines_for(set));
+            cause.remedy = dead_domain(set, constraint, self.model.nodes_for(set));
             if cause.remedy.is_none() && constraint.min_domains > 1 {
                 cause.remedy = Some("lower `minDomains`".into());
             }

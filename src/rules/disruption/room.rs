@@ -29,20 +29,24 @@ rules! {
     SHORT = "node-room-short", Warning;
 }
 
-pub(super) fn check(model: &Model, census: &SelectorIndex, findings: &mut Findings) {
+pub(super) fn check(model: &Model, selector_index: &SelectorIndex, findings: &mut Findings) {
     let has_sizes = model
         .listed_nodes()
         .iter()
         .any(|node| !node.allocatable.is_empty());
     if has_sizes {
-        for shortage in model.topology(&[], ZONE).worst_case(census).shortages() {
-            short(&census.sets[shortage.set], &shortage, findings);
+        for shortage in model
+            .topology(&[], ZONE)
+            .worst_case(selector_index)
+            .shortages()
+        {
+            short(&selector_index.sets[shortage.set], &shortage, findings);
         }
     }
-    for (at, set) in census.sets.iter().enumerate() {
+    for (at, set) in selector_index.sets.iter().enumerate() {
         let is_limited = has_sizes || !set.needs.charges.is_empty();
         if is_limited && set.keeps_every_old_pod() && set.has_known_count() {
-            surge(model, census, at, findings);
+            surge(model, selector_index, at, findings);
         }
     }
 }
@@ -76,10 +80,10 @@ fn short(set: &PodSet, shortage: &Shortage, findings: &mut Findings) {
         .help("ask for less, or add nodes; a limit without a request is also the request");
 }
 
-fn surge(model: &Model, census: &SelectorIndex, at: usize, findings: &mut Findings) {
-    let set = &census.sets[at];
+fn surge(model: &Model, selector_index: &SelectorIndex, at: usize, findings: &mut Findings) {
+    let set = &selector_index.sets[at];
     let topology = model.topology(&[set], ZONE);
-    let (Progress::Hangs, Some(limit)) = topology.worst_case(census).surge(at) else {
+    let (Progress::Hangs, Some(limit)) = topology.worst_case(selector_index).surge(at) else {
         return;
     };
     let (cause_at, cause, remedy, severity) = match limit {

@@ -86,9 +86,13 @@ fn program(container: &Node) -> (String, Vec<String>, Vec<String>) {
     )
 }
 
-pub(super) fn check<'a>(model: &'a Model, census: &SelectorIndex<'a>, findings: &mut Findings) {
+pub(super) fn check<'a>(
+    model: &'a Model,
+    selector_index: &SelectorIndex<'a>,
+    findings: &mut Findings,
+) {
     let manifests = model.manifests();
-    for (id, visibility) in model.target.of_kind(Kind::Service) {
+    for (id, folder_scope) in model.target.of_kind(Kind::Service) {
         let service = &manifests[id];
         let spec = &service.root["spec"];
         let selector = Selector::of(&label::read(&spec["selector"]));
@@ -98,11 +102,12 @@ pub(super) fn check<'a>(model: &'a Model, census: &SelectorIndex<'a>, findings: 
         {
             continue;
         }
-        let selected = census.selected(service.namespace.as_deref(), visibility, &selector);
+        let selected =
+            selector_index.selected(service.namespace.as_deref(), folder_scope, &selector);
         if selected.len() < 2 {
             continue;
         }
-        let sets = selected.into_iter().map(|at| &census.sets[at]);
+        let sets = selected.into_iter().map(|at| &selector_index.sets[at]);
         if service.generated_from.is_some() {
             shared_by_servers(id, sets, findings);
             continue;

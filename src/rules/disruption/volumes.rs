@@ -76,7 +76,7 @@ fn is_unreachable(
         .take_while(|other| !std::ptr::eq(*other, &reach.nodes));
     let mut own = [&set.node_rules].into_iter().chain(others);
     let mut usable = model
-        .machines_for(set)
+        .nodes_for(set)
         .iter()
         .filter(|node| set.node_rules.admits(node))
         .peekable();
@@ -118,7 +118,7 @@ fn reached_and_missed(
     constraint: &Constraint,
     reach: &VolumeReach,
 ) -> (Vec<String>, Vec<String>) {
-    let (nodes, key) = (model.machines_for(set), constraint.key.as_str());
+    let (nodes, key) = (model.nodes_for(set), constraint.key.as_str());
     let (counted, reached): (BTreeSet<String>, _) = if nodes.is_empty() {
         let limit = model.domain_limit(set, key);
         let names = limit.iter().flat_map(|limit| limit.names());

@@ -346,8 +346,8 @@ fn records(input: &DnsContext, reporter: &mut DnsReporter) {
 fn are_rivals(a: &DnsZone, b: &DnsZone) -> bool {
     let (a, b) = (&a.object, &b.object);
     (&a.namespace, &a.name) != (&b.namespace, &b.name)
-        && a.visibility.sees(b.visibility)
-        && b.visibility.sees(a.visibility)
+        && a.folder_scope.sees(b.folder_scope)
+        && b.folder_scope.sees(a.folder_scope)
 }
 
 fn in_no_zone(record: &RecordObject, input: &DnsContext, reporter: &mut DnsReporter) {

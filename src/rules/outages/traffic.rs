@@ -51,7 +51,11 @@ struct ServiceEndpoints {
     has_daemons: bool,
 }
 
-pub(super) fn check<'a>(model: &'a Model, census: &SelectorIndex<'a>, findings: &mut Findings) {
+pub(super) fn check<'a>(
+    model: &'a Model,
+    selector_index: &SelectorIndex<'a>,
+    findings: &mut Findings,
+) {
     for service in model.target.resources(Kind::Service) {
         let annotations = &service.root["metadata"]["annotations"];
         let routing = ROUTING_ANNOTATIONS
@@ -61,7 +65,7 @@ pub(super) fn check<'a>(model: &'a Model, census: &SelectorIndex<'a>, findings: 
         if routing.is_none() && !is_local {
             continue;
         }
-        let sets = model.sets(&endpoints(service, census));
+        let sets = model.sets(&endpoints(service, selector_index));
         // A DaemonSet covers every node, unless the nodes show otherwise.
         let has_daemons = sets
             .iter()

@@ -75,7 +75,7 @@ const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 struct Webhook<'a> {
     node: &'a Node,
     at: Location,
-    visibility: FolderScope,
+    folder_scope: FolderScope,
 }
 
 impl Webhook<'_> {
@@ -109,7 +109,11 @@ impl Webhook<'_> {
     }
 }
 
-pub(super) fn check<'a>(model: &'a Model, census: &SelectorIndex<'a>, findings: &mut Findings) {
+pub(super) fn check<'a>(
+    model: &'a Model,
+    selector_index: &SelectorIndex<'a>,
+    findings: &mut Findings,
+) {
     let webhooks = closed_webhooks(model);
     if webhooks.is_empty() {
         return;
@@ -125,11 +129,12 @@ pub(super) fn check<'a>(model: &'a Model, census: &SelectorIndex<'a>, findings: 
     }
     for webhook in &webhooks {
         let (namespace, name) = (webhook.service("namespace"), webhook.service("name"));
-        let named = services.find(Some(namespace), name, webhook.visibility);
-        let Some(service) = named.or_else(|| services.find(None, name, webhook.visibility)) else {
+        let named = services.find(Some(namespace), name, webhook.folder_scope);
+        let Some(service) = named.or_else(|| services.find(None, name, webhook.folder_scope))
+        else {
             continue;
         };
-        let servers = model.sets(&endpoints(service, census));
+        let servers = model.sets(&endpoints(service, selector_index));
         let namespace = namespaces.get(namespace).copied();
         if !gates_own_pods(webhook, &servers, namespace, findings) {
             rests_on_one_pod(webhook, &servers, findings);
@@ -141,7 +146,7 @@ fn closed_webhooks<'a>(model: &Model<'a>) -> Vec<Webhook<'a>> {
     let validating = model.target.of_kind(Kind::ValidatingWebhookConfiguration);
     let mutating = model.target.of_kind(Kind::MutatingWebhookConfiguration);
     let mut webhooks = Vec::new();
-    for (id, visibility) in validating.chain(mutating) {
+    for (id, folder_scope) in validating.chain(mutating) {
         let configuration = &model.manifests()[id];
         // A configuration of this version fails open unless it says otherwise.
         let default_policy = match configuration.version() {
@@ -156,7 +161,7 @@ fn closed_webhooks<'a>(model: &Model<'a>) -> Vec<Webhook<'a>> {
                 webhooks.push(Webhook {
                     node,
                     at,
-                    visibility,
+                    folder_scope,
                 });
             }
         }

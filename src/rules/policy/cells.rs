@@ -237,8 +237,8 @@ fn cells(registry: &Registry, findings: &mut Findings) {
         let mut shared_with = None;
         if let Some(reporter) = &cell.spec.reporter {
             let first = *first_with.entry(reporter).or_insert(cell);
-            let are_together =
-                cell.visibility.sees(first.visibility) && first.visibility.sees(cell.visibility);
+            let are_together = cell.folder_scope.sees(first.folder_scope)
+                && first.folder_scope.sees(cell.folder_scope);
             if first.name != cell.name && are_together {
                 shared_with = Some(first);
             }

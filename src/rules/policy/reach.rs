@@ -162,7 +162,7 @@ fn production_in_reach(entry: &SubjectEntry) -> Option<String> {
     let (registry, policy) = (entry.registry, entry.policy);
     for &lane in policy.lanes() {
         let mut cells = policy.permitted.in_lane(lane).production.iter();
-        if let Some(&at) = cells.find(|at| registry.obstacle(policy, **at, lane).is_none()) {
+        if let Some(&at) = cells.find(|at| registry.skip_reason(policy, **at, lane).is_none()) {
             let name = &registry.cells[at].name;
             return Some(match lane {
                 Lane::Live => format!("the production cell {name}"),

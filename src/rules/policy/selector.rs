@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::kube::{Location, Selector, Test};
+use crate::kube::{LabelTest, Location, Selector};
 use crate::rules::Findings;
 use crate::rules::stray_keys::{SELECTOR_FIELDS, help_for_stray, stray_key};
 use crate::systems::cellcast::{HubPolicy, Lane, Registry};
@@ -135,7 +135,7 @@ pub(super) fn check_terms(policy: &HubPolicy, findings: &mut Findings) {
         let term = Path::from(Vec::from_iter(fault.path.steps().iter().take(2).cloned()));
         let operator = findings.manifests.node(&at.join(&term).then("operator"));
         if fault.path.keys().next() == Some("matchLabels")
-            || operator.is_some_and(|node| Test::new(node.text(), &[]).is_some())
+            || operator.is_some_and(|node| LabelTest::new(node.text(), &[]).is_some())
         {
             findings
                 .report(&INVALID, at.join(&fault.path), &fault.cause)

@@ -9,7 +9,7 @@ use crate::kube::Selector;
 use crate::rules::stray_keys::SELECTOR_FIELDS;
 use crate::schema::{Nulls, Shape};
 use crate::wording::nearest;
-use crate::yaml::Change;
+use crate::yaml::FieldChange;
 
 rules! {
     /// A PodDisruptionBudget that the API server refuses.
@@ -77,7 +77,7 @@ fn has_bare_labels(selector: &WrittenField) -> bool {
 fn removed_version(root: &WrittenField, selector: &WrittenField, judge: &mut FieldChecker) {
     let at = root.at.then("apiVersion");
     let means_the_same = Selector::read(selector.node).is_some_and(|selector| !selector.is_empty());
-    let fix = means_the_same.then(|| (at.path.clone(), Change::Set("policy/v1".into())));
+    let fix = means_the_same.then(|| (at.path.clone(), FieldChange::Set("policy/v1".into())));
     judge
         .findings
         .report(

@@ -13,7 +13,7 @@ pub(super) use constraints::FIELDS as CONSTRAINT_FIELDS;
 use field::{FieldChecker, WrittenField};
 
 use super::{Findings, Rule};
-use crate::kube::{Field, Labels, Location, ObjectId, Part, PodSet, label};
+use crate::kube::{Labels, Location, ObjectId, Part, PodField, PodSet, label};
 use crate::manifests::Object;
 use crate::model::Model;
 use crate::systems::Kind;
@@ -116,13 +116,13 @@ fn patch(id: ObjectId, object: &Object, template: &Path, findings: &mut Findings
     // kustomize merges a built-in kind's constraints by key, but replaces a custom resource's lists.
     let mut judge = FieldChecker::new(findings, object.kind.workload().is_some());
     let pod: Location = id.at(template.then("spec"));
-    for Field { part, node, at } in Field::all_in(&node["spec"], &pod) {
+    for PodField { part, node, at } in PodField::all_in(&node["spec"], &pod) {
         check_part(part, &WrittenField::new(node, at), &labels, &mut judge);
     }
 }
 
 /// For a field that may be completed later, on Pods whose labels are not known.
-pub(super) fn check_fragment(field: &Field, findings: &mut Findings) {
+pub(super) fn check_fragment(field: &PodField, findings: &mut Findings) {
     let written = WrittenField::new(field.node, field.at.clone());
     let mut judge = FieldChecker::new(findings, true);
     check_part(field.part, &written, &Labels::new(), &mut judge);

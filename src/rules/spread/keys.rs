@@ -7,7 +7,7 @@ use crate::kube::{ClusterNode, Direction, Location, PodSet, label};
 use crate::rules::node_labels::{NodeLabelTest, meant_topology_key, successor};
 use crate::rules::{FindingBuilder, Findings, Severity};
 use crate::wording::{did_you_mean, nearest};
-use crate::yaml::Change;
+use crate::yaml::FieldChange;
 
 rules! {
     /// A topology key that is a slip for one that Kubernetes sets, or is no label key at all.
@@ -78,21 +78,21 @@ rules! {
 
 /// The known nodes, and the label keys that any of them has.
 pub(in crate::rules) struct NodeKeys<'a> {
-    machines: &'a [ClusterNode],
+    nodes: &'a [ClusterNode],
     keys: FxHashSet<&'a str>,
 }
 
 impl<'a> NodeKeys<'a> {
-    pub fn of(machines: &'a [ClusterNode]) -> Self {
-        let keys = machines.iter().flat_map(|machine| machine.labels.keys());
+    pub fn of(nodes: &'a [ClusterNode]) -> Self {
+        let keys = nodes.iter().flat_map(|node| node.labels.keys());
         Self {
-            machines,
+            nodes,
             keys: keys.map(String::as_str).collect(),
         }
     }
 
     fn lack(&self, key: &str) -> bool {
-        !self.machines.is_empty() && !self.keys.contains(key)
+        !self.nodes.is_empty() && !self.keys.contains(key)
     }
 
     /// The key that this one is a slip for, unless a node has it.
@@ -103,7 +103,7 @@ impl<'a> NodeKeys<'a> {
     /// Whether the set has nodes, and none of them has the key.
     fn lack_for(&self, set: &PodSet, key: &str) -> bool {
         let mut usable = self
-            .machines
+            .nodes
             .iter()
             .filter(|node| set.node_rules.admits(node))
             .peekable();
@@ -122,7 +122,7 @@ impl<'a> NodeKeys<'a> {
 }
 
 /// The fix that gives the constraint this key, unless another of its kind has it or will get it.
-fn renaming(subject: &ConstraintContext, new: &str) -> Option<Change> {
+fn renaming(subject: &ConstraintContext, new: &str) -> Option<FieldChange> {
     let (set, constraint) = (subject.set, subject.constraint);
     let is_taken = set.constraints.iter().any(|other| {
         let mended = successor(&other.key).or_else(|| meant_topology_key(&other.key));
@@ -130,7 +130,7 @@ fn renaming(subject: &ConstraintContext, new: &str) -> Option<Change> {
             && other.hard == constraint.hard
             && mended.unwrap_or(&other.key) == new
     });
-    (set.may_rename_keys() && !is_taken).then(|| Change::Set(new.into()))
+    (set.may_rename_keys() && !is_taken).then(|| FieldChange::Set(new.into()))
 }
 
 /// Returns whether it has reported the key.
@@ -201,7 +201,7 @@ pub(super) fn check_terms(set: &PodSet, nodes: &NodeKeys, findings: &mut Finding
                 format!("Kubernetes sets no label `{key}`, so this term compares no nodes");
             let fix = set
                 .may_rename_keys()
-                .then(|| (at.path.clone(), Change::Set(meant.into())));
+                .then(|| (at.path.clone(), FieldChange::Set(meant.into())));
             findings
                 .report(&MISSPELT, at, message)
                 .help(did_you_mean(meant))
@@ -226,7 +226,7 @@ fn deprecated<'f>(
     old: &str,
     new: &str,
     nodes: &NodeKeys,
-    change: Option<Change>,
+    change: Option<FieldChange>,
     findings: &'f mut Findings,
 ) -> FindingBuilder<'f> {
     let (severity, message) = match nodes.lack(old) {

@@ -24,7 +24,7 @@ pub(super) fn families() -> [&'static [&'static Rule]; 4] {
 
 /// One constraint of one Pod set.
 struct ConstraintContext<'a> {
-    census: &'a SelectorIndex<'a>,
+    selector_index: &'a SelectorIndex<'a>,
     number: usize,
     set: &'a PodSet,
     index: usize,
@@ -48,7 +48,7 @@ impl ConstraintContext<'_> {
 
     /// What it counts, if that includes its own Pods.
     fn tally(&self) -> Option<&crate::spread::Tally> {
-        self.census
+        self.selector_index
             .tally(self.number, self.index)
             .filter(|_| self.constraint.counts(&self.set.labels))
     }
@@ -59,15 +59,17 @@ fn holds_revision(key: &str, set: &PodSet) -> bool {
     key == TEMPLATE_HASH || key == REVISION_HASH || set.revision_key() == Some(key)
 }
 
-fn subjects<'a>(census: &'a SelectorIndex<'a>) -> impl Iterator<Item = ConstraintContext<'a>> {
-    census
+fn subjects<'a>(
+    selector_index: &'a SelectorIndex<'a>,
+) -> impl Iterator<Item = ConstraintContext<'a>> {
+    selector_index
         .sets
         .iter()
         .enumerate()
         .flat_map(move |(number, set)| {
             let constraints = set.constraints.iter().enumerate();
             constraints.map(move |(index, constraint)| ConstraintContext {
-                census,
+                selector_index,
                 number,
                 set,
                 index,
@@ -76,17 +78,21 @@ fn subjects<'a>(census: &'a SelectorIndex<'a>) -> impl Iterator<Item = Constrain
         })
 }
 
-pub(super) fn check<'a>(model: &'a Model, census: &'a SelectorIndex<'a>, findings: &mut Findings) {
+pub(super) fn check<'a>(
+    model: &'a Model,
+    selector_index: &'a SelectorIndex<'a>,
+    findings: &mut Findings,
+) {
     let node_keys = NodeKeys::of(model.listed_nodes());
-    for subject in subjects(census) {
+    for subject in subjects(selector_index) {
         selectors::check(&subject, findings);
         siblings::check(&subject, findings);
         if !keys::check(&subject, &node_keys, findings) {
-            pending::domains(&subject, model.machines_for(subject.set), findings);
+            pending::domains(&subject, model.nodes_for(subject.set), findings);
         }
     }
-    pending::check(model, census, findings);
-    siblings::look_alikes(census, findings);
+    pending::check(model, selector_index, findings);
+    siblings::look_alikes(selector_index, findings);
     for set in &model.pods {
         keys::check_terms(set, &node_keys, findings);
         keys::check_deprecated(set, &node_keys, findings);

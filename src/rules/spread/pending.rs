@@ -81,11 +81,7 @@ rules! {
     PENDING = "spread-pods-stay-pending", Warning;
 }
 
-pub(super) fn domains(
-    subject: &ConstraintContext,
-    machines: &[ClusterNode],
-    findings: &mut Findings,
-) {
+pub(super) fn domains(subject: &ConstraintContext, nodes: &[ClusterNode], findings: &mut Findings) {
     let (set, constraint) = (subject.set, subject.constraint);
     if !constraint.hard || constraint.min_domains <= 1 || set.controller == Controller::DaemonSet {
         return;
@@ -94,10 +90,7 @@ pub(super) fn domains(
         return;
     };
     let (source, domains) = match set.node_rules.values(&constraint.key) {
-        _ if !machines.is_empty() => (
-            "the nodes offer",
-            counted_domains(set, constraint, machines),
-        ),
+        _ if !nodes.is_empty() => ("the nodes offer", counted_domains(set, constraint, nodes)),
         // With `Ignore` the other domains count, but as empty, which holds the Pods back as much.
         Some(allowed) if constraint.honours_affinity || tally.counted.len() == 1 => {
             match set.is_narrowed_by_pools(&constraint.key) {
@@ -109,7 +102,10 @@ pub(super) fn domains(
     };
     let room = domains.len() * constraint.max_skew;
     // Siblings that are each pinned to a domain of their own do not compete for this one.
-    let mut holders = tally.holders.iter().map(|at| &subject.census.sets[*at]);
+    let mut holders = tally
+        .holders
+        .iter()
+        .map(|at| &subject.selector_index.sets[*at]);
     let compete = holders.all(|holder| holder.node_rules == set.node_rules);
     if !(1..constraint.min_domains).contains(&domains.len()) || (!compete && set.replicas <= room) {
         return;
@@ -142,16 +138,16 @@ pub(super) fn domains(
         .help("lower it, or allow more domains");
 }
 
-pub(super) fn check(model: &Model, census: &SelectorIndex, findings: &mut Findings) {
+pub(super) fn check(model: &Model, selector_index: &SelectorIndex, findings: &mut Findings) {
     if model.listed_nodes().is_empty() {
         return;
     }
     let mut known = FxHashMap::default();
-    for members in census.groups() {
+    for members in selector_index.groups() {
         let Some(first) = members
             .iter()
             .copied()
-            .find(|at| is_held(&census.sets[*at]))
+            .find(|at| is_held(&selector_index.sets[*at]))
         else {
             continue;
         };
@@ -164,11 +160,11 @@ pub(super) fn check(model: &Model, census: &SelectorIndex, findings: &mut Findin
         {
             continue;
         }
-        let ([least, most], is_exact) = match SearchKey::of(census, first, &members) {
-            Some(likeness) => *known
-                .entry(likeness)
-                .or_insert_with(|| search(&topology, census, &members)),
-            None => search(&topology, census, &members),
+        let ([least, most], is_exact) = match SearchKey::of(selector_index, first, &members) {
+            Some(search_key) => *known
+                .entry(search_key)
+                .or_insert_with(|| search(&topology, selector_index, &members)),
+            None => search(&topology, selector_index, &members),
         };
         if most == 0 {
             continue;
@@ -184,7 +180,7 @@ pub(super) fn check(model: &Model, census: &SelectorIndex, findings: &mut Findin
             if is_exact { "stay" } else { "may stay" },
             names(sets.iter().copied())
         );
-        let (at, help) = cause(model, census, first);
+        let (at, help) = cause(model, selector_index, first);
         let severity = match is_exact {
             false => Severity::Note,
             true if least == pods => Severity::Error,
@@ -212,16 +208,22 @@ fn can_be_searched(set: &PodSet, nodes: &[ClusterNode]) -> bool {
 }
 
 /// The least and the most Pods that stay Pending, and whether that is exact.
-fn search(topology: &Topology, census: &SelectorIndex, members: &[usize]) -> ([usize; 2], bool) {
-    let bounds = topology.worst_case(census).bounds_by_rules(members, false);
+fn search(
+    topology: &Topology,
+    selector_index: &SelectorIndex,
+    members: &[usize],
+) -> ([usize; 2], bool) {
+    let bounds = topology
+        .worst_case(selector_index)
+        .bounds_by_rules(members, false);
     ([bounds.pending.min, bounds.pending.max], bounds.exact)
 }
 
 /// The rule that most likely holds the Pods back, and what to do about it.
-fn cause(model: &Model, census: &SelectorIndex, at: usize) -> (Location, String) {
-    let set = &census.sets[at];
+fn cause(model: &Model, selector_index: &SelectorIndex, at: usize) -> (Location, String) {
+    let set = &selector_index.sets[at];
     for constraint in set.hard_constraints() {
-        if let Some(help) = dead_domain(set, constraint, model.machines_for(set)) {
+        if let Some(help) = dead_domain(set, constraint, model.nodes_for(set)) {
             return (constraint.at.clone(), help);
         }
     }
@@ -238,7 +240,10 @@ fn cause(model: &Model, census: &SelectorIndex, at: usize) -> (Location, String)
             return (term.at.then("topologyKey"), help);
         }
     }
-    if let Some(rival) = census.port_rivals(at).map(|at| &census.sets[at]).next()
+    if let Some(rival) = selector_index
+        .port_rivals(at)
+        .map(|at| &selector_index.sets[at])
+        .next()
         && let Some(port) = set.port_shared_with(rival)
     {
         let help = format!(

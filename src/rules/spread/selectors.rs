@@ -2,15 +2,15 @@
 
 use super::{ConstraintContext, holds_revision};
 use crate::kube::{
-    PER_POD_LABELS, POD_NAME, PodSet, REVISION_HASH, Selector, TEMPLATE_HASH, Term, Test, Unknown,
-    label,
+    LabelTest, PER_POD_LABELS, POD_NAME, PodSet, REVISION_HASH, Selector, SelectorTerm,
+    TEMPLATE_HASH, Unknown, label,
 };
 use crate::rules::pod_labels::{labelled, names, own_selector, telling_label};
 use crate::rules::refused::CONSTRAINT_FIELDS;
 use crate::rules::stray_keys::is_tidy;
 use crate::rules::{Findings, Rule, Severity, near_miss};
 use crate::wording::{count, list};
-use crate::yaml::{Change, Path, path};
+use crate::yaml::{FieldChange, Path, path};
 
 rules! {
     /// A constraint with no `labelSelector`.
@@ -243,7 +243,13 @@ fn alone(subject: &ConstraintContext) -> bool {
         .constraint
         .selector
         .as_ref()
-        .is_some_and(|selector| subject.census.matching(subject.number, selector).len() <= 1)
+        .is_some_and(|selector| {
+            subject
+                .selector_index
+                .matching(subject.number, selector)
+                .len()
+                <= 1
+        })
 }
 
 fn inert(subject: &ConstraintContext, rule: &'static Rule, why: &str, findings: &mut Findings) {
@@ -259,7 +265,7 @@ fn inert(subject: &ConstraintContext, rule: &'static Rule, why: &str, findings: 
     let keys = &subject.constraint.label_keys;
     let fix = own
         .filter(|(_, selector)| !set.is_single() && !keys.iter().any(|key| selector.mentions(key)))
-        .map(|(json, _)| (subject.selector_at().path, Change::Set(json)));
+        .map(|(json, _)| (subject.selector_at().path, FieldChange::Set(json)));
     let message = format!(
         "this constraint of {} spreads nothing: it {why}",
         set.describe()
@@ -288,7 +294,7 @@ fn misses(subject: &ConstraintContext, selector: &Selector, findings: &mut Findi
             .help("remove this term; to count each revision apart, name the label under `matchLabelKeys`");
         return;
     }
-    let others = subject.census.matching(subject.number, selector);
+    let others = subject.selector_index.matching(subject.number, selector);
     let mut fix = None;
     if others.is_empty() && !is_shared_by_siblings(subject) {
         fix = failing
@@ -300,7 +306,11 @@ fn misses(subject: &ConstraintContext, selector: &Selector, findings: &mut Findi
         true => "no Pod matches this".into(),
         false => format!(
             "this counts {}",
-            list(others.iter().map(|at| subject.census.sets[*at].id()))
+            list(
+                others
+                    .iter()
+                    .map(|at| subject.selector_index.sets[*at].id())
+            )
         ),
     };
     let mut labels_at = set.labels_at.clone();
@@ -327,7 +337,7 @@ fn misses(subject: &ConstraintContext, selector: &Selector, findings: &mut Findi
         .fix(fix.unwrap_or_default());
 }
 
-fn surely_fails(term: &Term, set: &PodSet) -> bool {
+fn surely_fails(term: &SelectorTerm, set: &PodSet) -> bool {
     let is_unknown = set
         .labels
         .get(&term.key)
@@ -336,26 +346,26 @@ fn surely_fails(term: &Term, set: &PodSet) -> bool {
 }
 
 /// Whether it wants a hash that was pasted from a running Pod, or the name of one Pod of several.
-fn is_pasted(term: &Term, set: &PodSet) -> bool {
+fn is_pasted(term: &SelectorTerm, set: &PodSet) -> bool {
     let is_per_pod = term.key == POD_NAME || set.has_per_pod_label(&term.key);
-    matches!(term.test, Test::Equals(_))
+    matches!(term.test, LabelTest::Equals(_))
         && (holds_revision(&term.key, set) || (is_per_pod && set.replicas > 1))
 }
 
 /// Such siblings would each count only themselves if they selected their own labels.
 fn is_shared_by_siblings(subject: &ConstraintContext) -> bool {
-    let tally = subject.census.tally(subject.number, subject.index);
+    let tally = subject.selector_index.tally(subject.number, subject.index);
     subject.set.is_single() && tally.is_some_and(|tally| tally.holders.len() > 1)
 }
 
 fn correction(
     subject: &ConstraintContext,
-    term: &Term,
+    term: &SelectorTerm,
     findings: &Findings,
-) -> Option<(Path, Change)> {
+) -> Option<(Path, FieldChange)> {
     let set = subject.set;
     // A NodeSet's role labels are shared with other NodeSets, and so identify none.
-    let is_certain = matches!(term.test, Test::Equals(_))
+    let is_certain = matches!(term.test, LabelTest::Equals(_))
         && !set.is_made_up(&term.key)
         && set.may_identify(&term.key)
         && set.excuse_for(term).is_none();
@@ -382,11 +392,12 @@ fn help_for_miss(subject: &ConstraintContext, key: &str, findings: &Findings) ->
 }
 
 fn strangers(subject: &ConstraintContext, findings: &mut Findings) {
-    let (set, constraint, census) = (subject.set, subject.constraint, subject.census);
+    let (set, constraint, selector_index) =
+        (subject.set, subject.constraint, subject.selector_index);
     let Some((tally, selector)) = subject.tally().zip(constraint.selector.as_ref()) else {
         return;
     };
-    let others = tally.others.iter().map(|at| &census.sets[*at]);
+    let others = tally.others.iter().map(|at| &selector_index.sets[*at]);
     let strangers: Vec<_> = others
         .filter(|other| {
             !subject.is_counted_by(other)
@@ -401,7 +412,7 @@ fn strangers(subject: &ConstraintContext, findings: &mut Findings) {
     else {
         return;
     };
-    let holders = tally.holders.iter().map(|at| &census.sets[*at]);
+    let holders = tally.holders.iter().map(|at| &selector_index.sets[*at]);
     let siblings = Vec::from_iter(holders.filter(|_| set.is_single()));
     let own_help = set
         .operator

@@ -7,7 +7,7 @@ use crate::kube::{Controller, PodSet, Selector, TEMPLATE_HASH, label, marks_a_ro
 use crate::rules::Findings;
 use crate::spread::{SelectorIndex, Tally};
 use crate::wording::list;
-use crate::yaml::{Change, Node};
+use crate::yaml::{FieldChange, Node};
 
 rules! {
     /// Look-alike workloads of one Pod each, whose selectors count only their own Pod.
@@ -135,28 +135,35 @@ pub(super) fn check(subject: &ConstraintContext, findings: &mut Findings) {
 }
 
 fn hash_across_siblings(subject: &ConstraintContext, selector: &Selector, findings: &mut Findings) {
-    let (set, census, keys) = (subject.set, subject.census, &subject.constraint.label_keys);
+    let (set, selector_index, keys) = (
+        subject.set,
+        subject.selector_index,
+        &subject.constraint.label_keys,
+    );
     let hash = keys
         .iter()
         .position(|key| set.is_made_up(key) && holds_revision(key, set));
     let Some(index) = hash.filter(|_| may_be_sibling(set) && !selector.is_empty()) else {
         return;
     };
-    let mut siblings = census.matching(subject.number, selector);
-    siblings.retain(|at| *at != subject.number && subject.is_counted_by(&census.sets[*at]));
-    if !siblings.iter().any(|at| census.sets[*at].replicas == 1) {
+    let mut siblings = selector_index.matching(subject.number, selector);
+    siblings.retain(|at| *at != subject.number && subject.is_counted_by(&selector_index.sets[*at]));
+    if !siblings
+        .iter()
+        .any(|at| selector_index.sets[*at].replicas == 1)
+    {
         return;
     }
     let (at, key) = (subject.constraint.at.then("matchLabelKeys"), &keys[index]);
     let rest = Vec::from_iter(keys.iter().filter(|other| *other != key).cloned());
     let change = match rest.is_empty() {
-        true => Change::Remove,
-        false => Change::Set(rest.into()),
+        true => FieldChange::Remove,
+        false => FieldChange::Set(rest.into()),
     };
     let message = format!(
         "`{key}` narrows `{selector}` to the one Pod of {}, leaving out {}",
         set.id(),
-        list(siblings.iter().map(|at| census.sets[*at].id()))
+        list(siblings.iter().map(|at| selector_index.sets[*at].id()))
     );
     findings
         .report(&TEMPLATE_HASH_ACROSS, at.then(index), message)
@@ -328,7 +335,11 @@ fn counts_only_itself(subject: &ConstraintContext) -> bool {
         && subject.tally().is_some_and(|tally| tally.pods == 1)
         && (selector.is_empty()
             || written_key(subject).is_some()
-            || subject.census.matching(subject.number, selector).len() == 1)
+            || subject
+                .selector_index
+                .matching(subject.number, selector)
+                .len()
+                == 1)
 }
 
 fn is_held_apart(subject: &ConstraintContext) -> bool {
@@ -337,8 +348,8 @@ fn is_held_apart(subject: &ConstraintContext) -> bool {
     domains.is_some_and(|domains| domains.len() == 1) || set.repels_on(key, set)
 }
 
-pub(super) fn look_alikes<'a>(census: &'a SelectorIndex<'a>, findings: &mut Findings) {
-    let lonely: Vec<_> = subjects(census)
+pub(super) fn look_alikes<'a>(selector_index: &'a SelectorIndex<'a>, findings: &mut Findings) {
+    let lonely: Vec<_> = subjects(selector_index)
         .filter(|subject| counts_only_itself(subject) && !is_held_apart(subject))
         .collect();
     let mut families = BTreeMap::<_, Vec<_>>::new();
@@ -347,8 +358,8 @@ pub(super) fn look_alikes<'a>(census: &'a SelectorIndex<'a>, findings: &mut Find
         let Some(pod) = findings.manifests.node(&set.at) else {
             continue;
         };
-        let is_local = set.namespace.is_none() || set.visibility.repeated;
-        let region = (&set.namespace, is_local.then_some(set.visibility.folder));
+        let is_local = set.namespace.is_none() || set.folder_scope.repeated;
+        let region = (&set.namespace, is_local.then_some(set.folder_scope.folder));
         for resemblance in resemblances(set, pod) {
             let family = (region, set.controller, &subject.constraint.key, resemblance);
             families.entry(family).or_default().push(subject);

@@ -98,10 +98,17 @@ impl CountRule {
 }
 
 impl SetFilters {
-    fn new<'a, 's: 'a>(census: &SelectorIndex<'s>, at: usize, table: &mut NodeTable<'a>) -> Self {
-        let (set, cast) = (&census.sets[at], census.neighbours(at));
+    fn new<'a, 's: 'a>(
+        selector_index: &SelectorIndex<'s>,
+        at: usize,
+        table: &mut NodeTable<'a>,
+    ) -> Self {
+        let (set, cast) = (&selector_index.sets[at], selector_index.neighbours(at));
         let own = cast.partition_point(|other| *other < at);
-        let sets: Vec<_> = cast.iter().map(|other| &census.sets[*other]).collect();
+        let sets: Vec<_> = cast
+            .iter()
+            .map(|other| &selector_index.sets[*other])
+            .collect();
         let mut builder = ClassBuilder::new(sets.clone(), table, true);
         let class = builder.class(own, ClassRole::Focus);
         let mut rules = Vec::new();
@@ -157,17 +164,17 @@ fn amounts(requests: &Resources, resources: &[String]) -> Amounts {
 
 impl Filters {
     pub fn new(
-        census: &SelectorIndex,
+        selector_index: &SelectorIndex,
         nodes: &[ClusterNode],
         pods: &[ObservedPod],
         is_scheduled: impl Fn(usize) -> bool,
     ) -> Self {
         let mut table = NodeTable::new(nodes);
-        let of_set = (0..census.sets.len())
-            .map(|at| is_scheduled(at).then(|| SetFilters::new(census, at, &mut table)))
+        let of_set = (0..selector_index.sets.len())
+            .map(|at| is_scheduled(at).then(|| SetFilters::new(selector_index, at, &mut table)))
             .collect();
 
-        let of_sets = census.sets.iter().map(|set| &set.needs);
+        let of_sets = selector_index.sets.iter().map(|set| &set.needs);
         let needs: Vec<_> = of_sets.chain(pods.iter().map(|pod| &pod.needs)).collect();
         let asked = needs.iter().flat_map(|needs| needs.requests.iter());
         let names: BTreeSet<_> = asked.map(|(resource, _)| resource).collect();
@@ -196,7 +203,7 @@ impl Filters {
             resources,
             lowest_priority: lowest_priority.unwrap_or(0),
             shapes: shapes.1,
-            shape_of_pod: shape_of_set.split_off(census.sets.len()),
+            shape_of_pod: shape_of_set.split_off(selector_index.sets.len()),
             shape_of_set,
         }
     }

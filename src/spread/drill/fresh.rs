@@ -2,7 +2,7 @@
 
 use super::filters::Filters;
 use super::occupancy::{Moment, Occupancy};
-use super::reasons::{Places, obstacle};
+use super::reasons::{Places, skip_reason};
 use super::reckoning::{PreemptibleRoom, Prospect, Reckoning, Room, preemptible_room};
 use super::room::Rivals;
 use crate::kube::{ClusterNode, Controller, PodSet, resources};
@@ -50,9 +50,11 @@ fn meets_the_scheduler(set: &PodSet) -> bool {
 }
 
 impl FreshCluster {
-    pub fn new(census: &SelectorIndex, nodes: &[ClusterNode]) -> Self {
-        let sets = census.sets;
-        let filters = Filters::new(census, nodes, &[], |at| meets_the_scheduler(&sets[at]));
+    pub fn new(selector_index: &SelectorIndex, nodes: &[ClusterNode]) -> Self {
+        let sets = selector_index.sets;
+        let filters = Filters::new(selector_index, nodes, &[], |at| {
+            meets_the_scheduler(&sets[at])
+        });
         let mut occupancy = Occupancy::empty(&filters);
         for (at, set) in sets.iter().enumerate() {
             if set.controller == Controller::DaemonSet && set.replicas > 0 {
@@ -126,7 +128,7 @@ impl FreshCluster {
         }
         let at_most = question.at_most(&prospect, Room::Preemptible);
         let reason = (at_most < pods)
-            .then(|| question.obstacle_alone(pods))
+            .then(|| question.skip_reason_alone(pods))
             .flatten();
         let on_key = fill
             .by_domain
@@ -238,12 +240,12 @@ impl RoomQuestion<'_> {
         Some(Shortage {
             set: self.at,
             alone: Some(most),
-            reason: self.obstacle_alone(pods)?,
+            reason: self.skip_reason_alone(pods)?,
         })
     }
 
     /// What stops so many of its Pods, with no other workload's in the way.
-    fn obstacle_alone(&self, pods: usize) -> Option<String> {
+    fn skip_reason_alone(&self, pods: usize) -> Option<String> {
         /// Placing them one by one takes a time that grows with their square.
         const MOST_PLACED: usize = 2000;
         let start = self.reckoning.moment;
@@ -255,7 +257,7 @@ impl RoomQuestion<'_> {
             };
             let Some(&node) = moment.open_nodes(self.at).first() else {
                 let waiting = pods - placed;
-                return Some(obstacle(moment, self.places, self.at, self.set, waiting));
+                return Some(skip_reason(moment, self.places, self.at, self.set, waiting));
             };
             alone.add_new(start.filters, self.at, node);
         }

@@ -31,7 +31,13 @@ impl Places<'_> {
 }
 
 /// Why no node takes the set's `waiting` Pods at this moment.
-pub fn obstacle(moment: Moment, places: Places, at: usize, set: &PodSet, waiting: usize) -> String {
+pub fn skip_reason(
+    moment: Moment,
+    places: Places,
+    at: usize,
+    set: &PodSet,
+    waiting: usize,
+) -> String {
     let candidates: Vec<_> = moment.candidates(at).collect();
     if candidates.is_empty() {
         return unsuited(moment, places, set);
@@ -182,7 +188,7 @@ impl Loss<'_> {
         let mut reasons = Vec::new();
         if made > 0 {
             let (nodes, own) = (&snapshot.nodes, &snapshot.sets[set]);
-            reasons.push(obstacle(
+            reasons.push(skip_reason(
                 self.at(end),
                 Places { nodes, key },
                 set,

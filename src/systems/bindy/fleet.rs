@@ -29,7 +29,7 @@ pub struct Fleet<'a> {
     pub kind: &'static str,
     pub name: &'a str,
     pub namespace: Option<&'a str>,
-    pub visibility: FolderScope,
+    pub folder_scope: FolderScope,
     pub cluster: Option<&'a Located<ClusterSpec>>,
     pub servers: Vec<Server<'a>>,
     /// By role, counted once the members have joined.
@@ -75,7 +75,8 @@ impl Specs {
             } else if let Some(copies) = by_name.get(&(instance.namespace.as_deref(), cluster)) {
                 // If every copy is in another overlay, there is no telling which one is meant.
                 let mut copies = copies.iter().copied();
-                if let Some(at) = copies.find(|at| instance.visibility.sees(fleets[*at].visibility))
+                if let Some(at) =
+                    copies.find(|at| instance.folder_scope.sees(fleets[*at].folder_scope))
                 {
                     let member = Server::of_instance(instance, fleets[at].cluster);
                     fleets[at].servers.push(member);
@@ -136,7 +137,7 @@ impl<'a> Fleet<'a> {
             kind,
             name: &cluster.name,
             namespace,
-            visibility: cluster.visibility,
+            folder_scope: cluster.folder_scope,
             cluster: Some(cluster),
             servers,
             pods: OnceLock::new(),
@@ -150,7 +151,7 @@ impl<'a> Fleet<'a> {
             kind: "Bind9Instance",
             name: &instance.name,
             namespace: instance.namespace.as_deref(),
-            visibility: instance.visibility,
+            folder_scope: instance.folder_scope,
             cluster: None,
             servers: vec![Server::of_instance(instance, None)],
             pods: OnceLock::new(),

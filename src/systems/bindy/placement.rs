@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 use super::spec::{ServerRole, SpreadRule, SpreadScope, WhenUnsatisfiable};
 use super::{BindyOptions, CLUSTER_LABEL, Fleet, REVISION_LABEL, ROLE_LABEL, Server};
 use crate::kube::{
-    Amount, Budget, Constraint, Controller, Labels, Limit, Location, OperatorManaged, PodSet,
+    Amount, Budget, BudgetLimit, Constraint, Controller, Labels, Location, OperatorManaged, PodSet,
     Rollout, Selector, Strategy, TEMPLATE_HASH, ZONE, label,
 };
 use crate::yaml::path;
@@ -141,16 +141,16 @@ impl<'a> Fleet<'a> {
             (Some(_), ServerRole::Primary) => format!("the primaries of {}", self.title()),
             (Some(_), ServerRole::Secondary) => format!("the secondaries of {}", self.title()),
         };
-        let visibility = match server.instance {
-            Some(instance) if instance.visibility.repeated => instance.visibility,
-            _ => self.visibility,
+        let folder_scope = match server.instance {
+            Some(instance) if instance.folder_scope.repeated => instance.folder_scope,
+            _ => self.folder_scope,
         };
         let labels = server.pod_labels();
         let mut set = PodSet {
             controller: Controller::Deployment,
             name: server.name.clone(),
             namespace: self.namespace.map(String::from),
-            visibility,
+            folder_scope,
             operator: Some(Box::new(operated(&labels))),
             title: Some(title),
             at: server.at(),
@@ -200,10 +200,10 @@ impl<'a> Fleet<'a> {
             Some(Budget {
                 name: self.budget_name(role)?,
                 namespace: self.namespace.map(String::from),
-                visibility: self.visibility,
+                folder_scope: self.folder_scope,
                 at: self.id.at(path!["metadata", "name"]),
                 selector: Some(Selector::of(&self.budget_selector(role))),
-                limit: Limit::MaxUnavailable(Amount::Pods(1)),
+                limit: BudgetLimit::MaxUnavailable(Amount::Pods(1)),
                 made_for: Some(self.title()),
             })
         });

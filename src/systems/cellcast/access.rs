@@ -134,7 +134,7 @@ impl Registry {
         let cells = open.into_iter().map(|(at, lane)| ReachableCell {
             cell: self.cells[at].name.clone(),
             dark: lane == Lane::Dark,
-            blocked: self.obstacle(policy, at, lane),
+            blocked: self.skip_reason(policy, at, lane),
         });
         AccessRow {
             caller: identity,
@@ -147,7 +147,7 @@ impl Registry {
     /// How a plain request is refused, unless some request can succeed.
     fn refusal_in_every_lane(&self, policy: &HubPolicy) -> Option<HubRefusal> {
         let mut open = policy.open_cells();
-        if open.any(|(at, lane)| self.obstacle(policy, at, lane).is_none()) {
+        if open.any(|(at, lane)| self.skip_reason(policy, at, lane).is_none()) {
             return None;
         }
         self.prospects(policy, Lane::Live).err()

@@ -172,7 +172,7 @@ impl Registry {
     }
 
     /// Why a placement on this cell fails, however idle the cell is.
-    pub fn obstacle(&self, policy: &HubPolicy, at: usize, lane: Lane) -> Option<String> {
+    pub fn skip_reason(&self, policy: &HubPolicy, at: usize, lane: Lane) -> Option<String> {
         match self.rejection(policy, at, lane) {
             Some(rejection) => Some(rejection.to_string()),
             None => self.mint_failure(policy, &self.cells[at]),

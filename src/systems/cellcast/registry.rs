@@ -12,7 +12,7 @@ use super::spec::{
 };
 use super::ttl::{TtlBounds, WantedTtl};
 use super::{Caller, Hub};
-use crate::kube::{Invalid, LabelIndex, Located, Location, Selector};
+use crate::kube::{LabelIndex, Located, Location, Selector, SelectorFault};
 use crate::yaml::path;
 
 pub type Cell = Located<CellSpec>;
@@ -45,7 +45,7 @@ pub type EntryId = (usize, usize);
 pub struct HubPolicy {
     pub object: Located<PolicySpec>,
     pub entries: Vec<Caller>,
-    pub selector: Result<Selector, Vec<Invalid>>,
+    pub selector: Result<Selector, Vec<SelectorFault>>,
     pub permitted: Arc<Permitted>,
     pub ttl: WantedTtl,
 }

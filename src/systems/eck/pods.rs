@@ -126,7 +126,7 @@ impl Elasticsearch<'_> {
             controller: Controller::StatefulSet,
             name,
             namespace: self.namespace.clone(),
-            visibility: self.visibility,
+            folder_scope: self.folder_scope,
             operator: Some(Box::new(operator)),
             title: Some(format!("NodeSet {} of {}", node_set.name, self.title())),
             at,

@@ -8,8 +8,9 @@ use super::source::OperatorResource;
 use super::syntax::{FieldPath, Segment};
 use super::{constraints, labels};
 use crate::kube::{
-    Amount, Autoscaler, Budget, Claim, Controller, Excuse, Field, HostPort, Limit, Location,
-    OperatorManaged, Part, PodSet, PodTerm, PodUnknown, Rollout, Selector, Strategy, Term,
+    Amount, Autoscaler, Budget, BudgetLimit, Claim, Controller, Excuse, HostPort, Location,
+    OperatorManaged, Part, PodField, PodSet, PodTerm, PodUnknown, Rollout, Selector, SelectorTerm,
+    Strategy,
 };
 use crate::systems::workloads::{default_strategy, size};
 use crate::yaml::{Node, Path, path};
@@ -28,7 +29,7 @@ pub(super) struct PodSetBuilder<'a> {
     pub fields: Vec<PassedField<'a>>,
     /// What the operator adds to the Pods' affinity.
     pub added_terms: Vec<PodTerm>,
-    pub added_node_terms: Vec<Term>,
+    pub added_node_terms: Vec<SelectorTerm>,
     pub budget: Option<Budget>,
     pub voter: Option<Voter>,
 }
@@ -102,7 +103,7 @@ impl<'a> PodSetBuilder<'a> {
             controller: row.controller(),
             name: resource.name.into(),
             namespace: resource.namespace.map(String::from),
-            visibility: resource.visibility,
+            folder_scope: resource.folder_scope,
             at: source.at(row.pod[0].path()),
             labels: labels::of(row, source, shard, &PodSet::made_up(&id)),
             labels_at: labels::location(row, source),
@@ -183,11 +184,11 @@ impl<'a> PodSetBuilder<'a> {
     }
 
     /// A budget for these Pods, as the operator makes one.
-    pub fn new_budget(&self, at: Location, selector: Selector, limit: Limit) -> Budget {
+    pub fn new_budget(&self, at: Location, selector: Selector, limit: BudgetLimit) -> Budget {
         Budget {
             name: String::new(),
             namespace: self.set.namespace.clone(),
-            visibility: self.set.visibility,
+            folder_scope: self.set.folder_scope,
             at,
             selector: Some(selector),
             limit,
@@ -225,12 +226,12 @@ impl<'a> PodSetBuilder<'a> {
         let budget = self.row.budget.as_ref()?;
         let path = budget.from.as_ref().map(FieldPath::path);
         let (at, limit) = match path.and_then(|path| Some((path, self.source.get(path)?))) {
-            Some((path, node)) => (self.source.at(path), Limit::read(node)),
+            Some((path, node)) => (self.source.at(path), BudgetLimit::read(node)),
             None => {
                 let most = Amount::Pods(budget.max_unavailable?.into());
                 (
                     self.source.at(&path!["metadata", "name"]),
-                    Limit::MaxUnavailable(most),
+                    BudgetLimit::MaxUnavailable(most),
                 )
             }
         };
@@ -255,7 +256,7 @@ impl<'a> PodSetBuilder<'a> {
             set.host_ports = HostPort::read_all(pod, &set.at);
             set.claims = Claim::read_all(pod, &set.at);
         }
-        let fields = self.fields.iter().map(|field| Field {
+        let fields = self.fields.iter().map(|field| PodField {
             part: field.part,
             node: &field.node,
             at: field.at.clone(),

@@ -8,8 +8,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use crate::build::gitops::clusters::IN_CLUSTER;
-use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::{GitOpsObject, stated};
+use crate::build::gitops::resolver::Resolver;
 use crate::build::remote::url;
 use crate::deployed::{SourceSpan, Text, settings};
 use crate::kube::Labels;
@@ -71,12 +71,12 @@ impl ArgoCluster {
 }
 
 /// In the order of their names. Of two with one name, strew.yaml's wins, and then one that a build yields.
-pub fn known_to(estate: &Resolver, object: &GitOpsObject) -> Vec<ArgoCluster> {
+pub fn known_to(resolver: &Resolver, object: &GitOpsObject) -> Vec<ArgoCluster> {
     let mut clusters = BTreeMap::new();
-    for cluster in &estate.context.options.settings.clusters {
+    for cluster in &resolver.context.options.settings.clusters {
         clusters.insert(cluster.name.clone(), ArgoCluster::stated(cluster));
     }
-    for secret in estate.objects_of_kind(object, "Secret") {
+    for secret in resolver.objects_of_kind(object, "Secret") {
         if secret.root["metadata"]["labels"][SECRET_TYPE].text() != "cluster" {
             continue;
         }
@@ -94,7 +94,7 @@ pub fn known_to(estate: &Resolver, object: &GitOpsObject) -> Vec<ArgoCluster> {
 /// The name of the cluster that an Application deploys to, or else its address. `None` for the one that it is in.
 /// `known` is filled only if it is needed, since that takes a search of the whole repository.
 pub fn destination_of(
-    estate: &Resolver,
+    resolver: &Resolver,
     application: &GitOpsObject,
     known: &OnceCell<Vec<ArgoCluster>>,
 ) -> Option<String> {
@@ -109,7 +109,7 @@ pub fn destination_of(
     {
         return None;
     }
-    let known = known.get_or_init(|| known_to(estate, application));
+    let known = known.get_or_init(|| known_to(resolver, application));
     let mut known = known.iter().filter(|cluster| cluster.is_readable());
     if let Some(name) = name {
         let is_local = known.any(|cluster| cluster.name == name && is_local(&cluster.server));

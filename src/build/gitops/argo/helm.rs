@@ -6,8 +6,8 @@ use super::environment::with_environment;
 use super::source::{self, ArgoSource, SourceFiles};
 use super::sources_of;
 use crate::build::files::{RootedPath, Unreadable};
-use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::GitOpsObject;
+use crate::build::gitops::resolver::Resolver;
 use crate::build::globs::GlobDialect;
 use crate::build::helm::encrypted_values;
 use crate::build::matching::is_glob;
@@ -21,7 +21,7 @@ use crate::yaml::Value;
 
 /// Without a `place` nothing is built, but the values still become layers.
 pub fn add(
-    estate: &Resolver,
+    resolver: &Resolver,
     object: &GitOpsObject,
     settings: &ArgoSource,
     place: Option<SourceFiles>,
@@ -32,7 +32,7 @@ pub fn add(
     let namespace = (settings.stated("helm", "namespace")).or(build_spec.namespace.clone());
     let chart = place.as_ref().map(|place| place.folder.clone());
     let mut helm = ArgoRelease {
-        estate,
+        resolver,
         object,
 
         settings,
@@ -55,7 +55,7 @@ pub fn add(
 }
 
 struct ArgoRelease<'a> {
-    estate: &'a Resolver<'a>,
+    resolver: &'a Resolver<'a>,
     object: &'a GitOpsObject,
 
     settings: &'a ArgoSource,
@@ -79,7 +79,7 @@ impl ArgoRelease<'_> {
 
     /// A glob leaves out the files that are listed by name, and those that an earlier one gave.
     fn add_value_files(&mut self) {
-        let files = &self.estate.context.files;
+        let files = &self.resolver.context.files;
         let skips_missing = self.settings.is_on("helm", "ignoreMissingValueFiles");
         let mut lists = Vec::new();
         for entry in self.settings.get("helm", "valueFiles").items() {
@@ -114,25 +114,25 @@ impl ArgoRelease<'_> {
         if pieces.is_empty() {
             pieces.extend(self.settings.all("helm", "values").pop());
         }
-        for piece in pieces {
-            if !self.leaves_out_as_encrypted(&piece) {
-                self.release.values.push(Values::Inline(piece));
+        for sourced in pieces {
+            if !self.leaves_out_as_encrypted(&sourced) {
+                self.release.values.push(Values::Inline(sourced));
             }
         }
     }
 
     fn add_parameters(&mut self) {
-        let Some(mut piece) = self.settings.all("helm", "parameters").pop() else {
+        let Some(mut sourced) = self.settings.all("helm", "parameters").pop() else {
             return;
         };
-        if self.leaves_out_as_encrypted(&piece) {
+        if self.leaves_out_as_encrypted(&sourced) {
             return;
         }
-        for parameter in piece.node.list() {
+        for parameter in sourced.node.list() {
             let value = self.with_environment(&parameter["value"].scalar().unwrap_or_default());
             parameter.slot("value").value = Value::Str(with_commas_escaped(&value).into());
         }
-        self.release.parameters.push(piece);
+        self.release.parameters.push(sourced);
     }
 
     fn leaves_out_as_encrypted(&mut self, values: &SourcedNode) -> bool {
@@ -149,7 +149,7 @@ impl ArgoRelease<'_> {
         else {
             return;
         };
-        let context = self.estate.context;
+        let context = self.resolver.context;
         let mut parameters = Vec::new();
         for entry in node.items() {
             for place in self.files_named(entry["path"].text()) {
@@ -180,7 +180,7 @@ impl ArgoRelease<'_> {
         }
         let mut names = Vec::new();
         if is_glob(&path) {
-            match (self.estate.context).files_matching(&start, &path, GlobDialect::Doublestar) {
+            match (self.resolver.context).files_matching(&start, &path, GlobDialect::Doublestar) {
                 Ok(found) => names = found,
                 Err(cause) => self.refuse(format!("{path} {cause}"), "correct the pattern"),
             }
@@ -198,7 +198,7 @@ impl ArgoRelease<'_> {
         if let Some(other) = sources.find(|one| first.strip_prefix('$') == Some(one["ref"].text()))
         {
             let checkout =
-                source::check_out(self.estate, self.object, other, &other["targetRevision"])?;
+                source::check_out(self.resolver, self.object, other, &other["targetRevision"])?;
             if let Some(doubt) = checkout.doubt {
                 self.note(doubt);
             }
@@ -214,7 +214,7 @@ impl ArgoRelease<'_> {
         let name = self.with_environment(name);
         if url::is_http(&name) {
             let site = self.object.site(self.settings.written());
-            let file = (self.estate.context).find_remote(&Remote::File(name), &site)?;
+            let file = (self.resolver.context).find_remote(&Remote::File(name), &site)?;
             return Ok(Some((file, String::new())));
         }
         if let Some((scheme, _)) = name.split_once("://") {
@@ -250,7 +250,7 @@ impl ArgoRelease<'_> {
     fn lack(&mut self, missing: BuildGap) {
         self.note(missing);
         self.release
-            .forgo_chart(self.estate.context, self.build_spec);
+            .forgo_chart(self.resolver.context, self.build_spec);
     }
 
     fn with_environment(&self, text: &str) -> String {

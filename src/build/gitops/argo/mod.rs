@@ -18,8 +18,8 @@ use std::path::PathBuf;
 pub use dialect::slugify;
 pub use set::application_set;
 
-use super::estate::Resolver;
 use super::object::{GitOpsKind, GitOpsObject, stated};
+use super::resolver::Resolver;
 use crate::build::files::RootedPath;
 use crate::build::spec::{BuildSpec, BuildStep};
 use crate::yaml::Node;
@@ -27,22 +27,22 @@ use clusters::ArgoCluster;
 
 const HOOK: &str = "argocd.argoproj.io/hook";
 
-pub fn application(estate: &Resolver, object: &GitOpsObject) -> BuildSpec {
-    application_among(estate, object, &OnceCell::new())
+pub fn application(resolver: &Resolver, object: &GitOpsObject) -> BuildSpec {
+    application_among(resolver, object, &OnceCell::new())
 }
 
 fn application_among(
-    estate: &Resolver,
+    resolver: &Resolver,
     object: &GitOpsObject,
     known: &OnceCell<Vec<ArgoCluster>>,
 ) -> BuildSpec {
     let mut build_spec = object.build_spec("an Argo CD Application");
     build_spec.namespace = stated(&object.spec()["destination"]["namespace"]);
-    if let Some(cluster) = clusters::destination_of(estate, object, known) {
+    if let Some(cluster) = clusters::destination_of(resolver, object, known) {
         build_spec.target = cluster;
     }
     for written in sources_of(object.spec()) {
-        source::add(estate, object, written, &mut build_spec);
+        source::add(resolver, object, written, &mut build_spec);
     }
     build_spec.missing.extend(fields::unknown_fields(object));
     build_spec.steps.push(BuildStep::LeaveOut {
@@ -69,33 +69,43 @@ pub fn sources_of(spec: &Node) -> &[Node] {
 }
 
 /// The folders of this repository that an Application names, or that the Applications of a set do.
-pub fn local_folders(estate: &Resolver, object: &GitOpsObject) -> Vec<PathBuf> {
+pub fn local_folders(resolver: &Resolver, object: &GitOpsObject) -> Vec<PathBuf> {
     let mut folders = Vec::new();
     if object.kind == GitOpsKind::ApplicationSet {
-        add_local_folders(estate, &object.spec()["template"]["spec"], &mut folders);
-        for generated in set::expand(estate, object).applications {
-            add_local_folders(estate, generated.object.spec(), &mut folders);
+        add_local_folders(resolver, &object.spec()["template"]["spec"], &mut folders);
+        for generated in set::expand(resolver, object).applications {
+            add_local_folders(resolver, generated.object.spec(), &mut folders);
         }
     } else {
-        add_local_folders(estate, object.spec(), &mut folders);
+        add_local_folders(resolver, object.spec(), &mut folders);
     }
     folders.sort();
     folders.dedup();
     folders
 }
 
-fn add_local_folders(estate: &Resolver, spec: &Node, folders: &mut Vec<PathBuf>) {
+fn add_local_folders(resolver: &Resolver, spec: &Node, folders: &mut Vec<PathBuf>) {
     for source in sources_of(spec) {
-        if let (Some(root), Some(path)) = (local_root(estate, source), source["path"].str()) {
+        if let (Some(root), Some(path)) = (local_root(resolver, source), source["path"].str()) {
             let folder = root.join(path.trim_start_matches('/'));
-            folders.extend(estate.context.files.folder(&folder).map(|found| found.path));
+            folders.extend(
+                resolver
+                    .context
+                    .files
+                    .folder(&folder)
+                    .map(|found| found.path),
+            );
         }
     }
 }
 
 /// The top of a source's repository, if that is this one or has a stand-in.
-fn local_root(estate: &Resolver, source: &Node) -> Option<RootedPath> {
-    let (context, url) = (estate.context, source["repoURL"].text());
+fn local_root(resolver: &Resolver, source: &Node) -> Option<RootedPath> {
+    let (context, url) = (resolver.context, source["repoURL"].text());
     let stand_in = context.stand_in(url);
-    stand_in.or_else(|| estate.is_this_repository(url).then(|| context.top.clone()))
+    stand_in.or_else(|| {
+        resolver
+            .is_this_repository(url)
+            .then(|| context.top.clone())
+    })
 }

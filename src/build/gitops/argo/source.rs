@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use super::{helm, kustomize};
 use crate::build::files::{RootedPath, Unreadable};
-use crate::build::gitops::estate::{Checkout, Resolver};
 use crate::build::gitops::object::{GitOpsObject, stated};
+use crate::build::gitops::resolver::{Checkout, Resolver};
 use crate::build::globs::{GlobDialect, GoGlob};
 use crate::build::remote::{GitReference, Remote};
 use crate::build::spec::{BuildSource, BuildSpec, SourcedNode};
@@ -88,36 +88,36 @@ pub struct SourceFiles {
     pub folder: RootedPath,
 }
 
-pub fn add(estate: &Resolver, object: &GitOpsObject, written: &Node, build_spec: &mut BuildSpec) {
+pub fn add(resolver: &Resolver, object: &GitOpsObject, written: &Node, build_spec: &mut BuildSpec) {
     let is_chart = stated(&written["chart"]).is_some();
     if !is_chart && stated(&written["path"]).is_none() && stated(&written["ref"]).is_some() {
         return;
     }
-    let mut settings = ArgoSource(vec![object.piece(written)]);
+    let mut settings = ArgoSource(vec![object.sourced(written)]);
     let found = if is_chart || written["repoURL"].text().starts_with("oci://") {
-        package(estate, object, written)
+        package(resolver, object, written)
     } else {
-        folder(estate, object, written, build_spec)
+        folder(resolver, object, written, build_spec)
     };
     let place = found
         .map_err(|missing| build_spec.missing.push(missing))
         .ok();
     if let Some(place) = &place {
-        add_overrides(estate, object, &place.folder, &mut settings, build_spec);
+        add_overrides(resolver, object, &place.folder, &mut settings, build_spec);
     }
-    build_with_tool(estate, object, &settings, place, build_spec);
+    build_with_tool(resolver, object, &settings, place, build_spec);
 }
 
 fn build_with_tool(
-    estate: &Resolver,
+    resolver: &Resolver,
     object: &GitOpsObject,
     settings: &ArgoSource,
     place: Option<SourceFiles>,
     build_spec: &mut BuildSpec,
 ) {
-    let (context, written) = (estate.context, settings.written());
+    let (context, written) = (resolver.context, settings.written());
     let missing = match (settings.tool(context, place.as_ref()), &place) {
-        (Ok("helm"), _) => return helm::add(estate, object, settings, place, build_spec),
+        (Ok("helm"), _) => return helm::add(resolver, object, settings, place, build_spec),
         (Ok("plugin"), _) => {
             let message = format!("{} is built by a plugin of Argo CD", build_spec.name);
             object.lacks(Reason::NotOffline, written, message, PIPE_IT)
@@ -128,11 +128,12 @@ fn build_with_tool(
             return build_spec.sources.push(BuildSource::Kustomization(source));
         }
         (Ok(_), Some(place)) => {
-            return add_directory(estate, object, settings, &place.folder, build_spec);
+            return add_directory(resolver, object, settings, &place.folder, build_spec);
         }
         (Ok(_), None) => {
             let patches = written["kustomize"]["patches"].items().iter();
-            let layers = patches.map(|patch| object.piece(&patch["patch"]).layer(LayerRole::Patch));
+            let layers =
+                patches.map(|patch| object.sourced(&patch["patch"]).layer(LayerRole::Patch));
             return build_spec.layers.extend(layers);
         }
     };
@@ -144,7 +145,7 @@ fn build_with_tool(
 
 /// A chart, or an OCI artifact that may hold anything.
 fn package(
-    estate: &Resolver,
+    resolver: &Resolver,
     object: &GitOpsObject,
     written: &Node,
 ) -> Result<SourceFiles, BuildGap> {
@@ -172,7 +173,9 @@ fn package(
             written["path"].text(),
         ),
     };
-    let root = estate.context.find_remote(&remote, &object.site(written))?;
+    let root = resolver
+        .context
+        .find_remote(&remote, &object.site(written))?;
     Ok(SourceFiles {
         folder: root.join(path.trim_start_matches('/')),
         root,
@@ -181,7 +184,7 @@ fn package(
 
 /// The git repository that a source or a generator names, at `revision`.
 pub fn check_out(
-    estate: &Resolver,
+    resolver: &Resolver,
     object: &GitOpsObject,
     written: &Node,
     revision: &Node,
@@ -189,17 +192,17 @@ pub fn check_out(
     let name = stated(revision).unwrap_or_default();
     let reference = GitReference::named_or_range(&name, written["tagPrefix"].text());
     let url = written["repoURL"].text();
-    estate.check_out(url, reference, &object.site(written), object.site(revision))
+    resolver.check_out(url, reference, &object.site(written), object.site(revision))
 }
 
 fn folder(
-    estate: &Resolver,
+    resolver: &Resolver,
     object: &GitOpsObject,
     written: &Node,
     build_spec: &mut BuildSpec,
 ) -> Result<SourceFiles, BuildGap> {
-    let checkout = check_out(estate, object, written, &written["targetRevision"])?;
-    let (context, path) = (estate.context, written["path"].text());
+    let checkout = check_out(resolver, object, written, &written["targetRevision"])?;
+    let (context, path) = (resolver.context, written["path"].text());
     let folder = context
         .files
         .folder(&checkout.join(path))
@@ -219,7 +222,7 @@ fn folder(
 }
 
 fn add_overrides(
-    estate: &Resolver,
+    resolver: &Resolver,
     object: &GitOpsObject,
     folder: &RootedPath,
     settings: &mut ArgoSource,
@@ -229,7 +232,7 @@ fn add_overrides(
         ".argocd-source.yaml".into(),
         format!(".argocd-source-{}.yaml", object.name()),
     ] {
-        let (path, file) = match estate.context.files.read(&folder.join(&name)) {
+        let (path, file) = match resolver.context.files.read(&folder.join(&name)) {
             Ok(found) => found,
             Err(Unreadable::Absent) => continue,
             Err(cause) => {
@@ -240,11 +243,11 @@ fn add_overrides(
                 continue;
             }
         };
-        build_spec.note_read(estate.context, path.clone());
+        build_spec.note_read(resolver.context, path.clone());
         match first_document(&file.text()) {
             Ok(node) => settings.0.push(SourcedNode::new(Text::File(path), node)),
             Err(cause) => {
-                let message = format!("{} does not parse: {cause}", estate.context.show(&path));
+                let message = format!("{} does not parse: {cause}", resolver.context.show(&path));
                 let help = "mend its syntax";
                 build_spec
                     .missing
@@ -255,13 +258,13 @@ fn add_overrides(
 }
 
 fn add_directory(
-    estate: &Resolver,
+    resolver: &Resolver,
     object: &GitOpsObject,
     settings: &ArgoSource,
     folder: &RootedPath,
     build_spec: &mut BuildSpec,
 ) {
-    let (context, written) = (estate.context, settings.written());
+    let (context, written) = (resolver.context, settings.written());
     let names = names_in_directory(context, settings, folder).unwrap_or_else(|cause| {
         let message = format!("{} {cause}", context.show(&folder.path));
         let help = "mend `directory`, or name a smaller folder";
@@ -276,7 +279,7 @@ fn add_directory(
             .push(object.lacks(Reason::NotOffline, written, message, PIPE_IT));
     }
     let places = names.iter().map(|name| folder.join(name));
-    let manifests = places.filter(|place| is_manifest(estate, place));
+    let manifests = places.filter(|place| is_manifest(resolver, place));
     build_spec
         .sources
         .push(BuildSource::Files(manifests.collect()));
@@ -301,10 +304,10 @@ fn names_in_directory(
     Ok(names)
 }
 
-fn is_manifest(estate: &Resolver, place: &RootedPath) -> bool {
+fn is_manifest(resolver: &Resolver, place: &RootedPath) -> bool {
     has_extension(&place.path, &["yaml", "yml", "json"])
-        && !estate.written.is_ignored_by_git(&place.path)
-        && !estate.context.text_in(place).contains(SKIP)
+        && !resolver.written.is_ignored_by_git(&place.path)
+        && !resolver.context.text_in(place).contains(SKIP)
 }
 
 /// Whether a tool's block says nothing, so that Argo CD drops it.

@@ -21,17 +21,17 @@ pub struct ReferencedData {
 impl Reconciliation<'_> {
     /// What a reference names. The build learns what was read, and what must not be shown.
     pub(super) fn read_data(&mut self, reference: &Node) -> Option<ReferencedData> {
-        let (estate, from) = (self.estate, self.object);
-        let mut object = estate.find(from, reference)?;
+        let (resolver, from) = (self.resolver, self.object);
+        let mut object = resolver.find(from, reference)?;
         let copied = object.root["metadata"]["annotations"][COPY_FROM].text();
         if let Some((namespace, name)) = copied.split_once('/') {
             let original =
                 json!({"kind": object.kind_name(), "name": name, "namespace": namespace});
-            object = estate.find(from, &original.into())?;
+            object = resolver.find(from, &original.into())?;
         }
         self.build.reads.extend(object.file());
         let is_secret = object.kind_name() == "Secret";
-        let mut entries = object.piece(&object.root["data"]);
+        let mut entries = object.sourced(&object.root["data"]);
         entries.node.value = Value::Map(Vec::new());
         for (field, is_encoded) in [("data", is_secret), ("stringData", false)] {
             for entry in object.root[field].entries() {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::SourceIgnore;
-use crate::build::files::{Files, Found, RootedPath};
+use crate::build::files::{Files, ResolvedPath, RootedPath};
 use crate::build::make::identity;
 use crate::yaml::{Documents, Node, Span};
 
@@ -31,11 +31,11 @@ impl FolderListing {
         for child in files.children(folder) {
             match files.resolve(&child) {
                 _ if files.is_link(&child.path) => {}
-                Ok(Found::Folder(_)) if is_bare(files, ignore, &child) => {
+                Ok(ResolvedPath::Folder(_)) if is_bare(files, ignore, &child) => {
                     self.add_folder(files, ignore, &child);
                 }
-                Ok(Found::Folder(_)) => self.resources.push(child.path),
-                Ok(Found::File(_)) => self.add_file(files, ignore, child),
+                Ok(ResolvedPath::Folder(_)) => self.resources.push(child.path),
+                Ok(ResolvedPath::File(_)) => self.add_file(files, ignore, child),
                 Err(_) => {}
             }
         }

@@ -3,8 +3,8 @@
 use serde_json::{Value as Json, json};
 
 use super::Reconciliation;
-use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::GitOpsObject;
+use crate::build::gitops::resolver::Resolver;
 
 use crate::build::template::unknown;
 use crate::deployed::LayerRole;
@@ -24,7 +24,7 @@ impl<'a> Reconciliation<'a> {
         let own = spec["inputs"].items().iter();
         let mut lists = vec![(set, Vec::from_iter(own.map(|input| row(set, input))))];
         for provider in self.providers() {
-            let defaults = provider.piece(&provider.spec()["defaultValues"]);
+            let defaults = provider.sourced(&provider.spec()["defaultValues"]);
             self.build.reads.extend(provider.file());
             self.build.layers.push(defaults.layer(LayerRole::Element));
             lists.push((provider, vec![row(provider, &defaults.node)]));
@@ -51,7 +51,7 @@ impl<'a> Reconciliation<'a> {
     fn providers(&mut self) -> Vec<&'a GitOpsObject> {
         let (set, mut known) = (self.object, Vec::new());
         for reference in set.spec()["inputsFrom"].items() {
-            let found = named_by(self.estate, set, reference);
+            let found = named_by(self.resolver, set, reference);
             if found.is_empty() {
                 self.lack_inputs(
                     reference,
@@ -93,18 +93,18 @@ fn row(owner: &GitOpsObject, input: &Node) -> Json {
 }
 
 fn named_by<'e>(
-    estate: &'e Resolver,
+    resolver: &'e Resolver,
     set: &GitOpsObject,
     reference: &Node,
 ) -> Vec<&'e GitOpsObject> {
     if let Some(name) = reference["name"].str() {
         let by_name = json!({"kind": PROVIDER, "name": name}).into();
-        return estate.find(set, &by_name).into_iter().collect();
+        return resolver.find(set, &by_name).into_iter().collect();
     }
     let Ok(selector) = LabelSelector::read(&reference["selector"]).compile() else {
         return Vec::new();
     };
-    let mut providers = estate.objects_of_kind(set, PROVIDER);
+    let mut providers = resolver.objects_of_kind(set, PROVIDER);
     providers.retain(|provider| {
         let namespaces = provider.namespace.as_ref().zip(set.namespace.as_ref());
         namespaces.is_none_or(|(theirs, ours)| theirs == ours)

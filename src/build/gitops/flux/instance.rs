@@ -70,7 +70,7 @@ fn apply_patches(context: &BuildContext, instance: &GitOpsObject, objects: &mut 
     trial.sources.push(BuildSource::Rendered(stream.collect()));
     trial
         .steps
-        .push(BuildStep::Kustomize(instance.piece(&fields)));
+        .push(BuildStep::Kustomize(instance.sourced(&fields)));
     for object in objects {
         if let Err(missing) = object.take_spec_from(context, &trial, span) {
             object.doubts = missing;

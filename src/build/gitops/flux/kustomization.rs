@@ -25,7 +25,7 @@ impl Reconciliation<'_> {
         if let Err(missing) = self.add_folder() {
             self.build.missing.push(missing);
             for patch in object.spec()["patches"].items() {
-                let patch = object.piece(&patch["patch"]);
+                let patch = object.sourced(&patch["patch"]);
                 self.build.layers.push(patch.layer(LayerRole::Patch));
             }
             return;
@@ -41,21 +41,21 @@ impl Reconciliation<'_> {
     }
 
     fn add_folder(&mut self) -> Result<(), BuildGap> {
-        let (estate, spec) = (self.estate, self.object.spec());
-        let source = SourceRef::new(estate, self.object, &spec["sourceRef"]);
+        let (resolver, spec) = (self.resolver, self.object.spec());
+        let source = SourceRef::new(resolver, self.object, &spec["sourceRef"]);
         let artifact = self.use_artifact(source, spec["path"].text())?;
-        let files = estate.context.files.including(&self.build.inclusions);
+        let files = resolver.context.files.including(&self.build.inclusions);
         let named = artifact.join(spec["path"].text());
         // If it cannot be read, the build says why.
         let folder = files.folder(&named).unwrap_or(named);
         let in_work_tree = files.in_work_tree(&folder.path);
-        if estate.context.is_of_revision(&in_work_tree) {
+        if resolver.context.is_of_revision(&in_work_tree) {
             self.build.root = in_work_tree;
         }
         let ignore = artifact.ignore;
         let is_bare = files.folder(&folder).is_ok() && folder::is_bare(&files, &ignore, &folder);
         let source = KustomizeSource {
-            edits: vec![self.object.piece(&edits(&files, spec, &folder))],
+            edits: vec![self.object.sourced(&edits(&files, spec, &folder))],
             listing: is_bare.then(|| self.list(&files, &ignore, &folder)),
             folder,
         };
@@ -85,12 +85,12 @@ impl Reconciliation<'_> {
     /// The rest of the folder is still built, so that its faults show before this one is mended.
     fn add_stray(&mut self, file: &Path, span: Span) {
         let mut site = self.build.declared.clone();
-        if self.estate.context.is_of_revision(file) {
+        if self.resolver.context.is_of_revision(file) {
             (site.text, site.span) = (Text::File(file.into()), span);
             self.build.stray_files.push(site.clone());
             self.build.reads.push(file.into());
         }
-        let (name, file) = (&self.build.name, self.estate.context.show(file));
+        let (name, file) = (&self.build.name, self.resolver.context.show(file));
         let message = format!("Flux refuses all of {name}, since {file} is no Kubernetes object");
         let help = format!("move the file, or name it in `{IGNORE_FILE}`");
         let gap = BuildGap::new(Reason::BuildFailed, site, message, &help);
@@ -119,7 +119,7 @@ impl Reconciliation<'_> {
             }
         }
         if !post_build["substitute"].entries().is_empty() {
-            layers.push(object.piece(&post_build["substitute"]));
+            layers.push(object.sourced(&post_build["substitute"]));
         }
         if layers.is_empty() && post_build["substituteStrategy"].text() == "Always" {
             layers.push(written_at(object.site(post_build), Value::Map(Vec::new())));

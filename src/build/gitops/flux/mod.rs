@@ -20,8 +20,8 @@ pub use kustomization::apply_own_patches;
 pub use resource_set::folders_of_set;
 pub use source_ignore::{IgnoreFiles, SourceIgnore};
 
-use super::estate::Resolver;
 use super::object::{GitOpsKind, GitOpsObject, carry};
+use super::resolver::Resolver;
 use crate::build::spec::BuildSpec;
 use crate::deployed::BuildGap;
 use crate::gap::Reason;
@@ -30,7 +30,7 @@ use source::{Artifact, SourceRef};
 
 /// A Kustomization, a HelmRelease or a ResourceSet, while its build spec is made.
 struct Reconciliation<'a> {
-    estate: &'a Resolver<'a>,
+    resolver: &'a Resolver<'a>,
     object: &'a GitOpsObject,
     build: BuildSpec,
 }
@@ -51,7 +51,7 @@ impl Reconciliation<'_> {
 }
 
 /// What a Kustomization, a HelmRelease or a ResourceSet deploys.
-pub fn build_spec(estate: &Resolver, object: &GitOpsObject) -> BuildSpec {
+pub fn build_spec(resolver: &Resolver, object: &GitOpsObject) -> BuildSpec {
     let mut build = object.build_spec(format!("a Flux {}", object.kind_name()));
     // With a `kubeConfig`, an object deploys to another cluster than its own.
     let config = &object.spec()["kubeConfig"];
@@ -61,7 +61,7 @@ pub fn build_spec(estate: &Resolver, object: &GitOpsObject) -> BuildSpec {
         build.target = format!("{} to {namespace}/{name}", build.target);
     }
     let mut reconciliation = Reconciliation {
-        estate,
+        resolver,
         object,
         build,
     };
@@ -74,15 +74,15 @@ pub fn build_spec(estate: &Resolver, object: &GitOpsObject) -> BuildSpec {
 }
 
 /// Whether the builds so far have yielded all that a Kustomization refers to.
-pub fn has_all(estate: &Resolver, object: &GitOpsObject) -> bool {
+pub fn has_all(resolver: &Resolver, object: &GitOpsObject) -> bool {
     let spec = object.spec();
     let variables = spec["postBuild"]["substituteFrom"].items().iter();
     let mut references = variables.chain([&spec["sourceRef"]]);
-    references.all(|reference| estate.find_built(object, reference).is_some())
+    references.all(|reference| resolver.find_built(object, reference).is_some())
 }
 
 /// The folder of this repository that a Kustomization deploys, or that a HelmRelease has its chart in.
-pub fn local_folder(estate: &Resolver, object: &GitOpsObject) -> Option<PathBuf> {
+pub fn local_folder(resolver: &Resolver, object: &GitOpsObject) -> Option<PathBuf> {
     let (reference, path) = match object.kind {
         GitOpsKind::Kustomization => (&object.spec()["sourceRef"], &object.spec()["path"]),
         _ => {
@@ -90,17 +90,17 @@ pub fn local_folder(estate: &Resolver, object: &GitOpsObject) -> Option<PathBuf>
             (&chart["sourceRef"], &chart["chart"])
         }
     };
-    let source = SourceRef::new(estate, object, reference);
+    let source = SourceRef::new(resolver, object, reference);
     if !source.may_be_local() {
         return None;
     }
-    let (files, artifact) = (&estate.context.files, source.artifact(path.text()).ok()?);
+    let (files, artifact) = (&resolver.context.files, source.artifact(path.text()).ok()?);
     Some(files.in_work_tree(&files.folder(&artifact.join(path.text())).ok()?.path))
 }
 
 /// Whether a Kustomization's source may be this repository, whatever its path is once it is built.
-pub fn may_be_local(estate: &Resolver, object: &GitOpsObject) -> bool {
-    SourceRef::new(estate, object, &object.spec()["sourceRef"]).may_be_local()
+pub fn may_be_local(resolver: &Resolver, object: &GitOpsObject) -> bool {
+    SourceRef::new(resolver, object, &object.spec()["sourceRef"]).may_be_local()
 }
 
 /// The `patches` and `images` of a Kustomization or a post-renderer, as a kustomization's fields.

@@ -30,7 +30,7 @@ impl Reconciliation<'_> {
             values = parsed;
             values.map_spans(&|_| layer.site.span);
         }
-        let (context, title) = (self.estate.context, &self.build.name);
+        let (context, title) = (self.resolver.context, &self.build.name);
         values.walk(&mut Path::default(), &mut |path, node| {
             if let Some(name) = Unknown::names_in(node.text()).next()
                 && (is_named_as_decisive(path)

@@ -46,7 +46,7 @@ impl Reconciliation<'_> {
 
     fn post_render(&mut self, fields: &Node) {
         if !fields.entries().is_empty() {
-            let step = BuildStep::Kustomize(self.object.piece(fields));
+            let step = BuildStep::Kustomize(self.object.sourced(fields));
             self.build.steps.push(step);
         }
     }
@@ -62,7 +62,7 @@ impl Reconciliation<'_> {
                 format!("{title} has both `chart` and `chartRef`, which the API server refuses");
             return Err(object.lacks(Reason::BuildFailed, reference, message, help));
         }
-        let source = SourceRef::new(self.estate, object, reference);
+        let source = SourceRef::new(self.resolver, object, reference);
         let site = object.site(reference);
         let folder = match source.find().filter(|_| source.stand_in().is_none()) {
             Some(found) if found.kind_name() == "HelmChart" => {
@@ -72,7 +72,7 @@ impl Reconciliation<'_> {
             Some(found) if found.kind_name() == "OCIRepository" => {
                 self.build.missing.extend(found.doubts.clone());
                 let remote = source::in_registry(found, OciContent::Chart);
-                self.estate.context.find_remote(&remote, &site)?
+                self.resolver.context.find_remote(&remote, &site)?
             }
             _ => self.use_artifact(source, "Chart.yaml")?.root,
         };
@@ -81,8 +81,8 @@ impl Reconciliation<'_> {
 
     /// The chart that the spec of a HelmChart in `owner` describes.
     fn described(&mut self, owner: &GitOpsObject, spec: &Node) -> Result<ReleaseChart, BuildGap> {
-        let (context, reference) = (self.estate.context, &spec["sourceRef"]);
-        let source = SourceRef::new(self.estate, owner, reference);
+        let (context, reference) = (self.resolver.context, &spec["sourceRef"]);
+        let source = SourceRef::new(self.resolver, owner, reference);
         let (folder, top) = if reference["kind"].text() != "HelmRepository" {
             let artifact = self.use_artifact(source, spec["chart"].text())?;
             let folder = artifact.join(spec["chart"].text());

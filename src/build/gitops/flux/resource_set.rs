@@ -8,8 +8,8 @@ use serde_json::{Value as Json, json};
 use super::Reconciliation;
 use crate::build::first_document;
 use crate::build::gitops::argo::slugify;
-use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::{GitOpsKind, GitOpsObject};
+use crate::build::gitops::resolver::Resolver;
 use crate::build::make::identity;
 use crate::build::spec::BuildSource;
 use crate::build::template::{Dialect, Engine, GoValue, MissingKey, unknown};
@@ -28,7 +28,7 @@ impl Reconciliation<'_> {
         }
         match render(set, &rows) {
             Ok(stream) => {
-                let layer = set.piece(set.spec()).layer(LayerRole::Element);
+                let layer = set.sourced(set.spec()).layer(LayerRole::Element);
                 self.build.layers.push(layer);
                 self.build.sources.push(BuildSource::Rendered(stream));
             }
@@ -42,15 +42,16 @@ impl Reconciliation<'_> {
 }
 
 /// The folders of this repository that its Kustomizations deploy.
-pub fn folders_of_set(estate: &Resolver, set: &GitOpsObject) -> Vec<PathBuf> {
-    let [BuildSource::Rendered(stream)] = &super::build_spec(estate, set).sources[..] else {
+pub fn folders_of_set(resolver: &Resolver, set: &GitOpsObject) -> Vec<PathBuf> {
+    let [BuildSource::Rendered(stream)] = &super::build_spec(resolver, set).sources[..] else {
         return Vec::new();
     };
     let mut folders = Vec::new();
-    for mut object in GitOpsObject::all_in(estate.context, stream, &set.text, &set.origin, false) {
+    for mut object in GitOpsObject::all_in(resolver.context, stream, &set.text, &set.origin, false)
+    {
         if object.kind == GitOpsKind::Kustomization {
             object.lineage = set.lineage.clone();
-            folders.extend(super::local_folder(estate, &object));
+            folders.extend(super::local_folder(resolver, &object));
         }
     }
     folders

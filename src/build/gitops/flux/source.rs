@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::SourceIgnore;
 use crate::build::files::{Inclusion, RootedPath};
-use crate::build::gitops::estate::{Checkout, Resolver};
 use crate::build::gitops::object::{GitOpsObject, stated};
+use crate::build::gitops::resolver::{Checkout, Resolver};
 use crate::build::remote::{GitReference, OciContent, OciItem, Remote};
 use crate::build::versions::TagRange;
 use crate::deployed::BuildGap;
@@ -42,39 +42,39 @@ pub fn key(reference: &Node) -> String {
 /// A `reference` to a source, in the object that uses it.
 #[derive(Clone, Copy)]
 pub struct SourceRef<'a> {
-    estate: &'a Resolver<'a>,
+    resolver: &'a Resolver<'a>,
     user: &'a GitOpsObject,
     reference: &'a Node,
 }
 
 impl<'a> SourceRef<'a> {
-    pub fn new(estate: &'a Resolver<'a>, user: &'a GitOpsObject, reference: &'a Node) -> Self {
+    pub fn new(resolver: &'a Resolver<'a>, user: &'a GitOpsObject, reference: &'a Node) -> Self {
         Self {
-            estate,
+            resolver,
             user,
             reference,
         }
     }
 
     pub fn find(self) -> Option<&'a GitOpsObject> {
-        self.estate.find(self.user, self.reference)
+        self.resolver.find(self.user, self.reference)
     }
 
     pub fn stand_in(self) -> Option<RootedPath> {
-        self.estate.context.stand_in(&key(self.reference))
+        self.resolver.context.stand_in(&key(self.reference))
     }
 
     /// Whether `artifact` may give files of this repository. Unlike it, this asks for nothing remote.
     pub fn may_be_local(self) -> bool {
-        let context = self.estate.context;
+        let context = self.resolver.context;
         let url = self.find().and_then(|source| source.spec()["url"].str());
         let stand_in = self.stand_in().or_else(|| context.stand_in(url?));
         match (self.reference["kind"].text(), url) {
             ("HelmRepository", _) => false,
             ("ExternalArtifact", _) => true,
             _ if stand_in.is_some_and(|local| context.is_of_revision(&local.path)) => true,
-            ("GitRepository", Some(url)) => self.estate.is_this_repository(url),
-            _ => self.estate.is_own_source(self.reference["name"].text()),
+            ("GitRepository", Some(url)) => self.resolver.is_this_repository(url),
+            _ => self.resolver.is_own_source(self.reference["name"].text()),
         }
     }
 
@@ -108,7 +108,7 @@ impl<'a> SourceRef<'a> {
             }
             let mut reference = Node::from(json!({"kind": "GitRepository", "name": name}));
             reference.span = include.span;
-            let other = SourceRef::new(self.estate, &source, &reference);
+            let other = SourceRef::new(self.resolver, &source, &reference);
             let part = below_top(include["fromPath"].text());
             let folder = below_top(&stated(&include["toPath"]).unwrap_or(name.into()));
             let included = other.own_files(&part.to_string_lossy())?;
@@ -143,7 +143,7 @@ impl<'a> SourceRef<'a> {
         } else if let Some(git) = source.filter(|source| source.kind_name() == "GitRepository") {
             let (url, pin) = (git.spec()["url"].text(), &git.spec()["ref"]);
             let site = self.user.site(self.reference);
-            (self.estate).check_out(url, git_reference(pin), &site, git.site(pin))?
+            (self.resolver).check_out(url, git_reference(pin), &site, git.site(pin))?
         } else {
             Checkout::of(self.without_git(path)?)
         };
@@ -152,7 +152,7 @@ impl<'a> SourceRef<'a> {
         let spec = source
             .map(|source| source.spec().clone())
             .unwrap_or_default();
-        let ignore = SourceIgnore::new(&checkout.root, &spec, &self.estate.ignore_files);
+        let ignore = SourceIgnore::new(&checkout.root, &spec, &self.resolver.ignore_files);
         Ok(Artifact {
             root: checkout.root,
             ignore,
@@ -163,14 +163,14 @@ impl<'a> SourceRef<'a> {
 
     /// An OCI artifact, a bucket, or a source that is in no file.
     fn without_git(self, path: &str) -> Result<RootedPath, BuildGap> {
-        let (context, source) = (self.estate.context, self.find());
+        let (context, source) = (self.resolver.context, self.find());
         if let Some(source) = source
             && let Some(root) = context.stand_in(source.spec()["url"].text())
         {
             context.note_stand_in(&in_registry(source, OciContent::Chart), &root);
             return Ok(root);
         }
-        let is_own = self.estate.is_own_source(self.reference["name"].text());
+        let is_own = self.resolver.is_own_source(self.reference["name"].text());
         if is_own && let Some(root) = self.own_root(path) {
             return Ok(root);
         }
@@ -192,7 +192,7 @@ impl<'a> SourceRef<'a> {
 
     /// An artifact is often packed from one folder of the repository: the one, above the entry point, that has `path`.
     fn own_root(self, path: &str) -> Option<RootedPath> {
-        let (context, path) = (self.estate.context, below_top(path));
+        let (context, path) = (self.resolver.context, below_top(path));
         let above = self.user.lineage.home.ancestors();
         let roots = above.map(|folder| context.top.join(folder));
         roots
@@ -202,7 +202,9 @@ impl<'a> SourceRef<'a> {
 
     /// An ExternalArtifact that an ArtifactGenerator makes by copying from one folder of one source.
     fn generated(self, path: &str) -> Result<Artifact, BuildGap> {
-        let generators = self.estate.objects_of_kind(self.user, "ArtifactGenerator");
+        let generators = self
+            .resolver
+            .objects_of_kind(self.user, "ArtifactGenerator");
         let found = generators.into_iter().find_map(|generator| {
             let mut artifacts = generator.spec()["artifacts"].items().iter();
             let made = artifacts.find(|made| made["name"].str() == self.reference["name"].str())?;
@@ -212,7 +214,7 @@ impl<'a> SourceRef<'a> {
         if let Some((alias, folder)) = common_origin(made["copy"].items()) {
             for source in generator.spec()["sources"].items() {
                 if source["alias"].text() == alias && source["kind"].text() != "ExternalArtifact" {
-                    let source = SourceRef::new(self.estate, &generator, source);
+                    let source = SourceRef::new(self.resolver, &generator, source);
                     let mut artifact =
                         source.artifact(&folder.join(below_top(path)).to_string_lossy())?;
                     artifact.root = artifact.root.join(folder);

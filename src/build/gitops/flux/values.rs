@@ -21,7 +21,7 @@ impl Reconciliation<'_> {
         for reference in object.spec()["valuesFrom"].items() {
             self.add_values_from(reference, release);
         }
-        let mut values = object.piece(written);
+        let mut values = object.sourced(written);
         self.note_placeholders(release, &values);
         if !written.is_map() {
             return;
@@ -56,7 +56,7 @@ impl Reconciliation<'_> {
                 ("sets a path that `values` sets too", help)
             }
             (_, Some(path)) if !may_place => {
-                let mut unknown = self.object.piece(reference);
+                let mut unknown = self.object.sourced(reference);
                 unknown.node = Unknown::stand_in(&key).as_str().into();
                 return add_parameter(release, &path, unknown, reference);
             }

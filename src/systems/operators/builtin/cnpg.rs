@@ -1,7 +1,7 @@
 //! CloudNativePG: a Cluster's own anti-affinity and budgets, and the labels that its operator may pass on.
 
 use super::super::draft::PodSetBuilder;
-use crate::kube::{Amount, Excuse, HOSTNAME, Limit, PodTerm, label};
+use crate::kube::{Amount, BudgetLimit, Excuse, HOSTNAME, PodTerm, label};
 use crate::yaml::{Node, path};
 
 const CLUSTER: &str = "cnpg.io/cluster";
@@ -24,8 +24,8 @@ pub fn cluster(draft: &mut PodSetBuilder) {
         // One budget holds the primary, which the operator moves off a drained node if there is a replica. Another
         // holds the replicas. No Pod is in both, so they stand here as one that lets an instance go.
         let limit = match draft.set.replicas {
-            1 => Limit::MinAvailable(Amount::Pods(1)),
-            _ => Limit::MaxUnavailable(Amount::Pods(1)),
+            1 => BudgetLimit::MinAvailable(Amount::Pods(1)),
+            _ => BudgetLimit::MaxUnavailable(Amount::Pods(1)),
         };
         let at = draft.source.at(&path!["spec", "instances"]);
         draft.budget = Some(draft.new_budget(at, instances, limit));

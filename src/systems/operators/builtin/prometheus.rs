@@ -3,7 +3,7 @@
 use super::super::constraints::select;
 use super::super::draft::PodSetBuilder;
 use super::super::made::Made;
-use crate::kube::{Part, Term, Test, ZONE};
+use crate::kube::{LabelTest, Part, SelectorTerm, ZONE};
 
 const ADDITIONAL: &str = "additionalLabelSelectors";
 const SHARD: &str = "operator.prometheus.io/shard";
@@ -49,9 +49,9 @@ fn pin_to_zone(draft: &mut PodSetBuilder) {
     let zones = sharding["topology"]["values"].scalars();
     if sharding["mode"].text() == "Topology" && !zones.is_empty() {
         let zone = zones[draft.shard.unwrap_or(0) % zones.len()].clone();
-        draft.added_node_terms.push(Term {
+        draft.added_node_terms.push(SelectorTerm {
             key: ZONE.into(),
-            test: Test::Equals(zone),
+            test: LabelTest::Equals(zone),
         });
     }
 }

@@ -5,7 +5,8 @@ use super::super::format::OperatorRow;
 use super::super::made::{Made, OperatorFault, Voter};
 use super::super::source::{OperatorResource, TargetObjects};
 use crate::kube::{
-    Amount, Budget, Field, Limit, NodeRules, ObjectId, Part, PodUnknown, Resource, Term, Test,
+    Amount, Budget, BudgetLimit, LabelTest, NodeRules, ObjectId, Part, PodField, PodUnknown,
+    Resource, SelectorTerm,
 };
 use crate::systems::workloads::size;
 use crate::yaml::{Node, Path, path};
@@ -181,7 +182,7 @@ fn report_hidden_rules(draft: &PodSetBuilder, kafka: Resource, made: &mut Made) 
         return;
     };
     let own = &draft.root()["spec"]["template"]["pod"];
-    if let Some(lost) = Field::all_in(shared, &shared_at)
+    if let Some(lost) = PodField::all_in(shared, &shared_at)
         .into_iter()
         .find(|field| is_lost(field, draft, own))
     {
@@ -200,7 +201,7 @@ fn keeps_apart(part: Part) -> bool {
 }
 
 /// Whether a pool's own template, `own`, hides this field of the shared one and puts nothing like it in its place.
-fn is_lost(field: &Field, draft: &PodSetBuilder, own: &Node) -> bool {
+fn is_lost(field: &PodField, draft: &PodSetBuilder, own: &Node) -> bool {
     if !has_content(field.node) {
         return false;
     }
@@ -232,9 +233,9 @@ fn refuse_own_prefix(draft: &PodSetBuilder, made: &mut Made) {
 fn require_rack(draft: &mut PodSetBuilder, owner: Resource, section: &Path) {
     let key = owner.root.at(&section.join(&path!["rack", "topologyKey"]));
     if let Some(key) = key.and_then(|key| key.str()) {
-        draft.added_node_terms.push(Term {
+        draft.added_node_terms.push(SelectorTerm {
             key: key.into(),
-            test: Test::Exists,
+            test: LabelTest::Exists,
         });
     }
 }
@@ -248,9 +249,9 @@ fn budget(draft: &PodSetBuilder, owner: Resource, section: &Path, pods: Option<u
     };
     let limit = match pods.zip(unavailable) {
         Some((pods, unavailable)) => {
-            Limit::MinAvailable(Amount::Pods(pods.saturating_sub(unavailable)))
+            BudgetLimit::MinAvailable(Amount::Pods(pods.saturating_sub(unavailable)))
         }
-        None => Limit::Unknown,
+        None => BudgetLimit::Unknown,
     };
     Budget {
         name: draft.set.labels.get(NAME).cloned().unwrap_or_default(),

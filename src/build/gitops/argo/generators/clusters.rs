@@ -14,7 +14,7 @@ use crate::yaml::Node;
 impl Generators<'_> {
     pub(super) fn clusters(&mut self, generator: &Node, fields: &Node) -> Rows {
         let terms = self.terms_of(&fields["selector"])?;
-        let mut chosen = clusters::known_to(self.estate, self.set);
+        let mut chosen = clusters::known_to(self.resolver, self.set);
         chosen.retain(|cluster| all_hold(&terms, &cluster.labels));
         self.doubt_clusters(generator, &chosen);
         chosen.retain(ArgoCluster::is_readable);
@@ -33,7 +33,7 @@ impl Generators<'_> {
 
     /// Clusters are often added by a command. Only strew.yaml can say that there are no others.
     fn doubt_clusters(&mut self, generator: &Node, chosen: &[ArgoCluster]) {
-        if !self.estate.context.options.settings.clusters.is_empty() {
+        if !self.resolver.context.options.settings.clusters.is_empty() {
             return;
         }
         let message = if chosen.is_empty() {

@@ -31,7 +31,7 @@ impl Generators<'_> {
         if is_empty && self.doubts.is_empty() {
             return Err(self.refused(fields, "a `git` generator needs `directories` or `files`"));
         }
-        let checkout = source::check_out(self.estate, self.set, fields, &fields["revision"])?;
+        let checkout = source::check_out(self.resolver, self.set, fields, &fields["revision"])?;
         self.doubts.extend(checkout.doubt);
         let root = &checkout.root;
         let mut rows = Vec::new();
@@ -50,10 +50,10 @@ impl Generators<'_> {
     }
 
     fn folders(&self, root: &RootedPath, entries: &Node) -> BTreeSet<String> {
-        let files = &self.estate.context.files;
+        let files = &self.resolver.context.files;
         let mut folders = BTreeSet::new();
         for pattern in patterns(entries, false) {
-            for place in self.estate.context.expand(root, pattern) {
+            for place in self.resolver.context.expand(root, pattern) {
                 let name = show(place.path.strip_prefix(&root.path).unwrap_or(&place.path));
                 let is_hidden = name.split('/').any(|part| part.starts_with('.'));
                 let is_folder = !files.is_link(&place.path) && files.folder(&place).is_ok();
@@ -69,7 +69,7 @@ impl Generators<'_> {
     }
 
     fn files(&self, root: &RootedPath, entries: &Node) -> Result<BTreeSet<String>, BuildGap> {
-        let context = self.estate.context;
+        let context = self.resolver.context;
         let mut names = BTreeSet::new();
         for pattern in patterns(entries, false) {
             let pattern = pattern.trim_start_matches("./");
@@ -86,7 +86,7 @@ impl Generators<'_> {
     }
 
     fn rows_of_file(&self, fields: &Node, root: &RootedPath, name: &str) -> Rows {
-        let (path, file) = (self.estate.context.files.read(&root.join(name)))
+        let (path, file) = (self.resolver.context.files.read(&root.join(name)))
             .map_err(|cause| self.refused(fields, &format!("{name} {cause}")))?;
         let content = first_document(&file.text())
             .map_err(|cause| self.refused(fields, &format!("{name} does not parse: {cause}")))?;

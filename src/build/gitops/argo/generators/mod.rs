@@ -11,12 +11,12 @@ use super::fields::{unknown_generator_fields, unknown_selector_fields};
 use super::row::{GeneratorRow, flatten};
 use super::template::{SetSyntax, refusal};
 use crate::build::first_document;
-use crate::build::gitops::estate::Resolver;
 use crate::build::gitops::object::GitOpsObject;
+use crate::build::gitops::resolver::Resolver;
 use crate::build::template::MissingKey;
 use crate::deployed::{BuildGap, BuildLayer, LayerRole, SourceSpan, Text};
 use crate::gap::{Reason, Setting};
-use crate::kube::{LabelSelector, Labels, Selector, Term, Test};
+use crate::kube::{LabelSelector, LabelTest, Labels, Selector, SelectorTerm};
 use crate::yaml::Node;
 
 /// A matrix multiplies them.
@@ -27,7 +27,7 @@ const MAX_NESTING: usize = 2;
 type Rows = Result<Vec<GeneratorRow>, BuildGap>;
 
 pub struct Generators<'a> {
-    estate: &'a Resolver<'a>,
+    resolver: &'a Resolver<'a>,
     set: &'a GitOpsObject,
     syntax: SetSyntax,
     nesting: usize,
@@ -36,9 +36,9 @@ pub struct Generators<'a> {
 }
 
 impl<'a> Generators<'a> {
-    pub fn new(estate: &'a Resolver<'a>, set: &'a GitOpsObject, syntax: SetSyntax) -> Self {
+    pub fn new(resolver: &'a Resolver<'a>, set: &'a GitOpsObject, syntax: SetSyntax) -> Self {
         Self {
-            estate,
+            resolver,
             set,
             syntax,
             nesting: 0,
@@ -89,7 +89,7 @@ impl<'a> Generators<'a> {
     }
 
     /// A selector's terms. Unlike those for labels, they may name any text, such as a URL.
-    fn terms_of(&mut self, written: &Node) -> Result<Vec<Term>, BuildGap> {
+    fn terms_of(&mut self, written: &Node) -> Result<Vec<SelectorTerm>, BuildGap> {
         self.doubts
             .extend(unknown_selector_fields(self.set, written));
         let selector = LabelSelector::read(written);
@@ -97,9 +97,9 @@ impl<'a> Generators<'a> {
         let mut terms = equal.terms().to_vec();
         for expression in selector.match_expressions.iter().flatten() {
             let values = expression.values.as_deref().unwrap_or_default();
-            terms.push(Term {
+            terms.push(SelectorTerm {
                 key: expression.key.clone(),
-                test: Test::new(&expression.operator, values)
+                test: LabelTest::new(&expression.operator, values)
                     .ok_or_else(|| self.refused(written, "a selector has an unknown operator"))?,
             });
         }
@@ -110,7 +110,7 @@ impl<'a> Generators<'a> {
     fn row_at(&self, parameters: Json, site: &SourceSpan) -> GeneratorRow {
         let mut row = GeneratorRow::of(self.syntax.parameters(parameters));
         if let Text::File(path) = &site.text {
-            if !self.estate.context.is_of_revision(path) {
+            if !self.resolver.context.is_of_revision(path) {
                 return row;
             }
             if site.text != self.set.text {
@@ -146,7 +146,7 @@ impl<'a> Generators<'a> {
 
     fn plugin(&self, generator: &Node, fields: &Node) -> Rows {
         let name = fields["configMapRef"]["name"].text();
-        let Some(stated) = self.estate.context.options.settings.generators.get(name) else {
+        let Some(stated) = self.resolver.context.options.settings.generators.get(name) else {
             let message = format!("the rows of the plugin `{name}` are known only to Argo CD");
             let help = format!("list them under `build.generators.{name}` in strew.yaml");
             return Err(self
@@ -180,7 +180,7 @@ impl<'a> Generators<'a> {
                 .extend(self.syntax.parameters(json!({"values": values})));
             row.string_maps.push("/values".into());
             row.layers
-                .push(self.set.piece(written).layer(LayerRole::Element));
+                .push(self.set.sourced(written).layer(LayerRole::Element));
         }
         Ok(rows)
     }
@@ -280,7 +280,7 @@ impl<'a> Generators<'a> {
     }
 }
 
-fn all_hold(terms: &[Term], labels: &BTreeMap<String, String>) -> bool {
+fn all_hold(terms: &[SelectorTerm], labels: &BTreeMap<String, String>) -> bool {
     terms.iter().all(|term| term.holds(labels))
 }
 

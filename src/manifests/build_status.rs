@@ -99,14 +99,14 @@ impl Manifests {
     }
 
     /// A whole object is built if it is a build's resource, and a fragment if a build reads it in any way.
-    pub fn fate_of_object(&self, id: ObjectId) -> BuildStatus {
+    pub fn status_of_object(&self, id: ObjectId) -> BuildStatus {
         let object = &self[id];
         if object.provenance != Provenance::Fragment {
-            return self.fate(object.file, |one| {
+            return self.status(object.file, |one| {
                 one.how == UseKind::Layer(LayerRole::Resources)
             });
         }
-        let fate = self.fate_of_text(object.file, object.root.span);
+        let status = self.status_of_text(object.file, object.root.span);
         // The object that a patch is for may be in what the build lacks.
         let uses = self.files[object.file].uses.iter();
         let mut patching = uses.filter(|one| {
@@ -115,10 +115,10 @@ impl Manifests {
         match patching.find(|one| !self[one.build].is_complete()) {
             Some(one) => BuildStatus::Unbuilt(one.build),
             // Values inside an object come out in the stream again, and are accounted for there.
-            None if fate == BuildStatus::Loose && self.goes_into_a_stream(object.file) => {
+            None if status == BuildStatus::Loose && self.goes_into_a_stream(object.file) => {
                 BuildStatus::Built
             }
-            None => fate,
+            None => status,
         }
     }
 
@@ -130,31 +130,31 @@ impl Manifests {
     }
 
     /// For a whole object that may ask for a build, or give it values, as a HelmRelease does.
-    pub fn fate_as_input(&self, id: ObjectId) -> BuildStatus {
-        self.fate(self[id].file, |one| one.takes_in(self[id].root.span))
+    pub fn status_as_input(&self, id: ObjectId) -> BuildStatus {
+        self.status(self[id].file, |one| one.takes_in(self[id].root.span))
     }
 
     /// For text that is an input to builds, such as values, whether by itself or inside an object.
-    pub fn fate_of_text(&self, file: usize, span: Span) -> BuildStatus {
-        let fate = self.fate(file, |one| one.takes_in(span));
-        if fate != BuildStatus::Loose || self.is_layer(file, LayerRole::Resources) {
-            return fate;
+    pub fn status_of_text(&self, file: usize, span: Span) -> BuildStatus {
+        let status = self.status(file, |one| one.takes_in(span));
+        if status != BuildStatus::Loose || self.is_layer(file, LayerRole::Resources) {
+            return status;
         }
         // A Secret's generator makes no layer of its files. A chart reads all in its folder, even values that it ignores.
-        self.fate(file, |one| {
+        self.status(file, |one| {
             one.how == UseKind::Reads && !self[one.build].has_chart()
         })
     }
 
-    fn fate(&self, file: usize, counts: impl Fn(&FileUse) -> bool) -> BuildStatus {
-        let mut fate = BuildStatus::Loose;
+    fn status(&self, file: usize, counts: impl Fn(&FileUse) -> bool) -> BuildStatus {
+        let mut status = BuildStatus::Loose;
         for one in self.files[file].uses.iter().filter(|one| counts(one)) {
             if !self[one.build].has_output() {
                 return BuildStatus::Unbuilt(one.build);
             }
-            fate = BuildStatus::Built;
+            status = BuildStatus::Built;
         }
-        fate
+        status
     }
 
     /// The builds that read this file in any way.

@@ -10,7 +10,7 @@ use sample::SnippetSample;
 
 use super::near_miss;
 use super::{Finding, Findings, Severity, refused, spread};
-use crate::kube::{Field, Location, ObjectId, Part, PodSet, Selector, label};
+use crate::kube::{Location, ObjectId, Part, PodField, PodSet, Selector, label};
 use crate::manifests::{Anchor, BuildStatus, Object};
 use crate::model::Model;
 use crate::yaml::{Path, path};
@@ -19,12 +19,12 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
     let accounted = model.accounted();
     for (id, object) in model.target.with_patches() {
         // The rules for its kind read a patch of a workload.
-        if object.pieces.is_empty() || object.kind.has_known_placement() || was_built(id, model) {
+        if object.snippets.is_empty() || object.kind.has_known_placement() || was_built(id, model) {
             continue;
         }
-        for piece in &object.pieces {
-            if !accounted.holds(&id.at(piece.path.clone()))
-                && let Some(sample) = SnippetSample::of(id, object, piece)
+        for snippet in &object.snippets {
+            if !accounted.holds(&id.at(snippet.path.clone()))
+                && let Some(sample) = SnippetSample::of(id, object, snippet)
             {
                 judge(&sample, object, model, findings);
             }
@@ -35,11 +35,11 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
 /// Whether a build took the object in, so that its placement is judged in what the build made.
 fn was_built(id: ObjectId, model: &Model) -> bool {
     let manifests = model.manifests();
-    !manifests[id].is_fragment() && manifests.fate_as_input(id) == BuildStatus::Built
+    !manifests[id].is_fragment() && manifests.status_as_input(id) == BuildStatus::Built
 }
 
 fn judge(sample: &SnippetSample, object: &Object, model: &Model, findings: &mut Findings) {
-    let field = Field {
+    let field = PodField {
         part: sample.part,
         node: &sample.node,
         at: sample.at.clone(),

@@ -24,7 +24,7 @@ pub struct ParsedFile {
     pub(super) file: Option<Box<File>>,
     pub(super) objects: Vec<Object>,
     /// Each with the position of its object.
-    pub(super) troubles: Vec<(Option<usize>, FileErrorKind)>,
+    pub(super) file_errors: Vec<(Option<usize>, FileErrorKind)>,
     /// It held an object or a mistake.
     pub(super) counts: bool,
     pub(super) is_asked_for: bool,
@@ -39,7 +39,7 @@ pub struct ParsedFile {
 }
 
 /// A file, and why it is read.
-pub struct Origin<'a> {
+pub struct FileOrigin<'a> {
     pub name: &'a str,
     pub path: &'a Path,
     /// It was asked for by name, so it is never skipped quietly.
@@ -57,21 +57,21 @@ pub struct Origin<'a> {
 
 impl ParsedFile {
     /// For a file with no content of its own.
-    pub fn empty(origin: &Origin) -> Self {
+    pub fn empty(origin: &FileOrigin) -> Self {
         Self::new(origin).skipped(
             origin,
             "it is another repository, no regular file, or a link to a file that is read",
         )
     }
 
-    fn new(origin: &Origin) -> Self {
+    fn new(origin: &FileOrigin) -> Self {
         Self {
             is_asked_for: origin.is_asked_for,
             ..Self::default()
         }
     }
 
-    fn skipped(self, origin: &Origin, cause: &'static str) -> Self {
+    fn skipped(self, origin: &FileOrigin, cause: &'static str) -> Self {
         Self {
             skipped: Some((origin.name.into(), cause)),
             ..self
@@ -83,28 +83,28 @@ impl ParsedFile {
         self.file.is_some() && self.rendered_from.is_none() && need <= Retention::Objects
     }
 
-    pub fn stray_link(origin: &Origin) -> Self {
+    pub fn stray_link(origin: &FileOrigin) -> Self {
         Self {
             counts: true,
-            ..Self::troubled(origin, FileErrorKind::StrayLink)
+            ..Self::with_error(origin, FileErrorKind::StrayLink)
         }
     }
 
     /// For a file or folder whose content cannot be had.
-    pub fn unseen(origin: &Origin, unseen: FileGap) -> Self {
-        Self::troubled(origin, FileErrorKind::FileGap(unseen, Span::default()))
+    pub fn unseen(origin: &FileOrigin, unseen: FileGap) -> Self {
+        Self::with_error(origin, FileErrorKind::FileGap(unseen, Span::default()))
             .skipped(origin, "its content cannot be had")
     }
 
-    fn troubled(origin: &Origin, kind: FileErrorKind) -> Self {
+    fn with_error(origin: &FileOrigin, kind: FileErrorKind) -> Self {
         Self {
             file: Some(Box::new(origin.file())),
-            troubles: vec![(None, kind)],
+            file_errors: vec![(None, kind)],
             ..Self::new(origin)
         }
     }
 
-    pub fn of_file(origin: &Origin, bytes: Vec<u8>, reading: &Reading) -> Self {
+    pub fn of_file(origin: &FileOrigin, bytes: Vec<u8>, reading: &Reading) -> Self {
         if origin.named || origin.need.is_some() || !is_generated(&bytes) {
             return Self::of_bytes(origin, bytes, reading);
         }
@@ -122,22 +122,25 @@ impl ParsedFile {
     }
 
     /// Empties the digests of the rendered files whose sources are among the others.
-    pub(super) fn drop_rendered(digests: &mut [Self]) {
-        if digests.iter().all(|digest| digest.rendered_from.is_none()) {
+    pub(super) fn drop_rendered(parsed_files: &mut [Self]) {
+        if parsed_files
+            .iter()
+            .all(|parsed_file| parsed_file.rendered_from.is_none())
+        {
             return;
         }
-        let written = digests
+        let written = parsed_files
             .iter()
-            .filter(|digest| digest.rendered_from.is_none());
-        let sources = SourceNames::new(written.flat_map(|digest| &digest.objects));
-        for digest in digests {
-            if let Some((source, name)) = digest.rendered_from.take().map(|boxed| *boxed)
-                && (sources.explain(&source) || digest.objects.is_empty())
+            .filter(|parsed_file| parsed_file.rendered_from.is_none());
+        let sources = SourceNames::new(written.flat_map(|parsed_file| &parsed_file.objects));
+        for parsed_file in parsed_files {
+            if let Some((source, name)) = parsed_file.rendered_from.take().map(|boxed| *boxed)
+                && (sources.explain(&source) || parsed_file.objects.is_empty())
             {
-                let mut objects = digest.objects.iter();
+                let mut objects = parsed_file.objects.iter();
                 let is_policy = objects.any(|object| object.kind == Kind::PlacementPolicy);
-                *digest = Self {
-                    is_asked_for: digest.is_asked_for,
+                *parsed_file = Self {
+                    is_asked_for: parsed_file.is_asked_for,
                     hides_policy: is_policy.then(|| name.clone()),
                     skipped: Some((name, GENERATED)),
                     ..Self::default()
@@ -146,7 +149,7 @@ impl ParsedFile {
         }
     }
 
-    fn of_bytes(origin: &Origin, bytes: Vec<u8>, reading: &Reading) -> Self {
+    fn of_bytes(origin: &FileOrigin, bytes: Vec<u8>, reading: &Reading) -> Self {
         if bytes.len() > MAX_FILE_BYTES && bytes.len() > yaml::size_limit(&bytes) {
             return Self::too_large(origin, &bytes);
         }
@@ -188,7 +191,7 @@ impl ParsedFile {
         }
         let is_pointed_into = reading.keep == Keep::Documents
             || origin.need >= Some(Retention::Text)
-            || !found.troubles.is_empty()
+            || !found.file_errors.is_empty()
             || !comments.is_empty()
             || found.objects.iter().any(|object| !object.root.is_null());
         if is_pointed_into || origin.need.is_some() || !found.objects.is_empty() {
@@ -203,7 +206,7 @@ impl ParsedFile {
         found
     }
 
-    fn too_large(origin: &Origin, bytes: &[u8]) -> Self {
+    fn too_large(origin: &FileOrigin, bytes: &[u8]) -> Self {
         let is_data = !origin.named
             && has_extension(origin.path, &["json"])
             && !String::from_utf8_lossy(bytes).contains("\"apiVersion\"");
@@ -218,7 +221,7 @@ impl ParsedFile {
         let problem = Problem::new(ProblemKind::Limit, Span::default(), message);
         Self {
             counts: true,
-            ..Self::troubled(origin, FileErrorKind::Yaml(problem))
+            ..Self::with_error(origin, FileErrorKind::Yaml(problem))
         }
     }
 
@@ -241,7 +244,7 @@ impl ParsedFile {
         reader.documents();
         let mut found = reader.found;
         // Many charts repeat a label. That is for their authors to mend, unless placement is lost by it.
-        found.troubles.retain(|(_, kind)| match kind {
+        found.file_errors.retain(|(_, kind)| match kind {
             FileErrorKind::Yaml(problem) if problem.kind == ProblemKind::DuplicateKey => {
                 placement::is_part_key(problem.span.of(text))
             }
@@ -259,7 +262,7 @@ impl ParsedFile {
     }
 }
 
-impl Origin<'_> {
+impl FileOrigin<'_> {
     /// Whether it is a large file in which no rule could find anything. A tree can take many times its text's size.
     fn is_data(&self, text: &str) -> bool {
         const LARGE: usize = 256 << 10;

@@ -42,7 +42,7 @@ impl SnippetShape {
 
 #[derive(Default)]
 pub(super) struct FoundPlacement<'a> {
-    pub pieces: Vec<PlacementSnippet>,
+    pub snippets: Vec<PlacementSnippet>,
     /// Strings that seem to hold YAML with placement in it, such as inline values.
     pub embedded: Vec<(Path, &'a Node)>,
 }
@@ -51,13 +51,13 @@ pub(super) fn find(root: &Node) -> FoundPlacement<'_> {
     let mut found = FoundPlacement::default();
     root.walk(&mut Path::default(), &mut |path, node| {
         let key = path.own_key();
-        if let Some(piece) = operation(path, node) {
-            found.pieces.push(piece);
+        if let Some(snippet) = operation(path, node) {
+            found.snippets.push(snippet);
             return false;
         }
         if let Some(shape) = shape_of(key, node) {
             let path = path.clone();
-            found.pieces.push(PlacementSnippet { path, shape });
+            found.snippets.push(PlacementSnippet { path, shape });
             return false;
         }
         if node.str().is_some_and(holds_yaml_placement) {

@@ -54,16 +54,16 @@ enum FieldContent {
 
 impl SnippetSample {
     /// `None` if the piece has no shape to judge.
-    pub fn of(id: ObjectId, object: &Object, piece: &PlacementSnippet) -> Option<Self> {
-        let mut above = piece.path.clone();
+    pub fn of(id: ObjectId, object: &Object, snippet: &PlacementSnippet) -> Option<Self> {
+        let mut above = snippet.path.clone();
         above.pop();
-        let (written, holder) = (object.root.at(&piece.path)?, object.root.at(&above)?);
+        let (written, holder) = (object.root.at(&snippet.path)?, object.root.at(&above)?);
         let is_operation = holder["op"].str().is_some();
         if is_operation && !matches!(holder["op"].text(), "add" | "replace") {
             return None;
         }
-        let mut at = id.at(piece.path.clone());
-        let (part, mut node, wrappers) = match piece.shape {
+        let mut at = id.at(snippet.path.clone());
+        let (part, mut node, wrappers) = match snippet.shape {
             SnippetShape::Constraints => (Part::Constraints, written.clone(), 0),
             SnippetShape::Affinity => (Part::PodAntiAffinity, written.clone(), 0),
             SnippetShape::Opaque if is_operation => {
