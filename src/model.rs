@@ -73,18 +73,18 @@ pub struct Model<'a> {
 pub fn typed<T: DeserializeOwned>(
     target: &Target,
     id: ObjectId,
-    folder_scope: FolderScope,
+    scope: FolderScope,
 ) -> Option<Located<T>> {
     let object = &target.manifests[id];
     let spec = Some(&object.root["spec"]).filter(|spec| spec.is_map())?;
     let spec = object.kind.definition().schema?.spec.read_lenient(spec)?;
-    Some(target.resource(id, folder_scope).with_spec(spec))
+    Some(target.resource(id, scope).with_spec(spec))
 }
 
 fn all_typed<T: DeserializeOwned>(target: &Target, kind: Kind) -> Vec<Located<T>> {
     target
         .of_kind(kind)
-        .filter_map(|(id, folder_scope)| typed(target, id, folder_scope))
+        .filter_map(|(id, scope)| typed(target, id, scope))
         .collect()
 }
 

@@ -9,6 +9,10 @@ use flate2::read::GzDecoder;
 const MAX_BYTES: u64 = 256 << 20;
 
 /// `skipped` is how many folders to take off the front of each name.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "the folder is new, and in the cache"
+)]
 pub fn unpack(archive: &[u8], folder: &Path, skipped: usize) -> io::Result<()> {
     for (name, bytes) in files_in(archive, skipped)? {
         let path = folder.join(name);

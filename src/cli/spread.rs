@@ -135,14 +135,14 @@ pub fn run(args: &Args) -> Result<Outcome> {
 }
 
 fn add_target(args: &Args, model: &Model, result: &mut json::Spread) {
-    let selector_index = SelectorIndex::new(&model.pods);
-    let evictions = model.evictions(&selector_index);
+    let selectors = SelectorIndex::new(&model.pods);
+    let evictions = model.evictions(&selectors);
     let groups = match &args.selector {
         Some(selector) => selected(model, selector),
-        None => selector_index
+        None => selectors
             .groups()
             .into_iter()
-            .filter(|members| WorstCase::is_of_interest(&selector_index, members))
+            .filter(|members| WorstCase::is_of_interest(&selectors, members))
             .collect(),
     };
     let quorums = model.quorums.iter();
@@ -152,14 +152,12 @@ fn add_target(args: &Args, model: &Model, result: &mut json::Spread) {
         let topology = model.topology(&model.sets(members), &args.key);
         Group {
             target: model.target.name.map(String::from),
-            ..topology
-                .worst_case(&selector_index)
-                .group(members, &evictions)
+            ..topology.worst_case(&selectors).group(members, &evictions)
         }
     }));
     let topology = model.topology(&[], &args.key);
     for mut group in topology
-        .worst_case(&selector_index)
+        .worst_case(&selectors)
         .ownerless_groups(|set| args.shows(set))
     {
         group.target = model.target.name.map(String::from);
@@ -169,7 +167,7 @@ fn add_target(args: &Args, model: &Model, result: &mut json::Spread) {
         let topology = model.topology(&model.sets(&quorum.voters), &args.key);
         result
             .quorums
-            .push(topology.worst_case(&selector_index).quorum(quorum));
+            .push(topology.worst_case(&selectors).quorum(quorum));
     }
 }
 

@@ -8,7 +8,7 @@ pub struct Budget {
     /// Empty for one that an operator names.
     pub name: String,
     pub namespace: Option<String>,
-    pub folder_scope: FolderScope,
+    pub scope: FolderScope,
     /// The map that holds `selector` and the limit, or what the budget is generated from.
     pub at: Location,
     /// `None` if it is absent or invalid, and then it selects no Pod. An empty one selects the whole namespace.
@@ -52,7 +52,7 @@ impl Budget {
         Self {
             name: object.name.into(),
             namespace: object.namespace.map(String::from),
-            folder_scope: object.folder_scope,
+            scope: object.scope,
             at: object.id.at(path!["spec"]),
             selector: Selector::read(&spec["selector"]),
             limit: BudgetLimit::read(spec),

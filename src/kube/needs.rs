@@ -42,8 +42,7 @@ pub struct Storage {
 impl PodSet {
     /// The Pods that are sure to be there, beside those of every other set.
     pub fn lasting_pods(&self) -> usize {
-        let is_sure =
-            !self.runs_to_completion() && self.has_known_count() && !self.folder_scope.repeated;
+        let is_sure = !self.runs_to_completion() && self.has_known_count() && !self.scope.repeated;
         if is_sure { self.replicas } else { 0 }
     }
 

@@ -13,7 +13,7 @@ pub type Identity<'a> = (&'a str, &'a str, Option<&'a str>, &'a str);
 #[derive(Clone, Copy)]
 pub struct Resource<'a> {
     pub id: ObjectId,
-    pub folder_scope: FolderScope,
+    pub scope: FolderScope,
     pub name: &'a str,
     pub namespace: Option<&'a str>,
     pub root: &'a Node,
@@ -23,7 +23,7 @@ impl Resource<'_> {
     pub fn with_spec<T>(self, spec: T) -> Located<T> {
         Located {
             id: self.id,
-            folder_scope: self.folder_scope,
+            scope: self.scope,
             name: self.name.into(),
             namespace: self.namespace.map(String::from),
             labels: label::read(&self.root["metadata"]["labels"]),
@@ -37,7 +37,7 @@ impl Resource<'_> {
 #[derive(Clone, Debug)]
 pub struct Located<T> {
     pub id: ObjectId,
-    pub folder_scope: FolderScope,
+    pub scope: FolderScope,
     pub name: String,
     pub namespace: Option<String>,
     pub labels: Labels,
@@ -58,7 +58,7 @@ impl<T> Located<T> {
     pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Located<U> {
         let Self {
             id,
-            folder_scope,
+            scope,
             name,
             namespace,
             labels,
@@ -67,7 +67,7 @@ impl<T> Located<T> {
         } = self;
         Located {
             id,
-            folder_scope,
+            scope,
             name,
             namespace,
             labels,

@@ -81,7 +81,7 @@ pub struct PodSet {
     pub controller: Controller,
     pub name: String,
     pub namespace: Option<String>,
-    pub folder_scope: FolderScope,
+    pub scope: FolderScope,
     /// `None` if the user writes the whole Pod template.
     pub operator: Option<Box<OperatorManaged>>,
     /// For generated sets, what the user calls them. Sets with the same title are siblings.
@@ -424,6 +424,6 @@ impl PodSet {
     /// Whether the two can be in one cluster, as far as the files tell.
     pub fn meets(&self, other: &PodSet) -> bool {
         let have_namespaces = self.namespace.is_some() && other.namespace.is_some();
-        self.folder_scope.meets(other.folder_scope, have_namespaces)
+        self.scope.meets(other.scope, have_namespaces)
     }
 }

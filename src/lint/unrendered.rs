@@ -107,13 +107,12 @@ fn first_unrendered(manifests: &Manifests, template: &File, readers: &[Reader]) 
         is_in_comment |= content.contains("/*") && content.contains("{{");
         let mut named = SECTIONS.iter().filter(|word| content.contains(**word));
         section = named.next_back().copied().unwrap_or(section);
-        if let Some((at, signs)) = signs_in(content, section).filter(|_| !is_in_comment) {
-            if !outputs
+        if let Some((at, signs)) = signs_in(content, section).filter(|_| !is_in_comment)
+            && !outputs
                 .iter()
                 .any(|output| signs.iter().all(|sign| output.contains(sign)))
-            {
-                return Some(start + at);
-            }
+        {
+            return Some(start + at);
         }
         is_in_comment &= !line.contains("*/");
         start += line.len();

@@ -61,7 +61,7 @@ impl<'a> Target<'a> {
                 manifests.file_of(id).folder
             };
             let repeated = !repeated.is_empty() && repeated.contains(&object.identity());
-            let mut folder_scope = FolderScope { folder, repeated };
+            let mut scope = FolderScope { folder, repeated };
             if repeated {
                 let first = *first_in_folder
                     .entry((object.identity(), folder))
@@ -78,14 +78,14 @@ impl<'a> Target<'a> {
                     };
                     self.note_copy(earlier, id, together);
                     // It is still judged, but in a folder of its own, where nothing meets it.
-                    folder_scope.folder = manifests.files.len() + id.0;
+                    scope.folder = manifests.files.len() + id.0;
                 }
             }
-            self.members.push((id, folder_scope));
+            self.members.push((id, scope));
             self.by_kind
                 .entry(object.kind)
                 .or_default()
-                .push((id, folder_scope));
+                .push((id, scope));
         }
     }
 
@@ -119,11 +119,11 @@ impl<'a> Target<'a> {
             .map(|(id, scope)| self.resource(id, scope))
     }
 
-    pub fn resource(&self, id: ObjectId, folder_scope: FolderScope) -> Resource<'a> {
+    pub fn resource(&self, id: ObjectId, scope: FolderScope) -> Resource<'a> {
         let object = &self.manifests[id];
         Resource {
             id,
-            folder_scope,
+            scope,
             name: &object.name,
             namespace: object.namespace.as_deref(),
             root: &object.root,

@@ -39,7 +39,7 @@ fn met_by<'m, T>(
         .get(&set.namespace.as_deref())
         .into_iter()
         .flatten();
-    let met = own.filter(|(scope, _)| set.folder_scope.meets(*scope, set.namespace.is_some()));
+    let met = own.filter(|(theirs, _)| set.scope.meets(*theirs, set.namespace.is_some()));
     met.map(|(_, item)| item)
 }
 
@@ -70,14 +70,14 @@ impl<'a> Admission<'a> {
         for quota in ScopedIndex::of_kind(target, Kind::ResourceQuota).all() {
             for line in QuotaLine::read_all(quota) {
                 let lines = admission.lines.entry(quota.namespace).or_default();
-                lines.push((quota.folder_scope, admission.quotas.len()));
+                lines.push((quota.scope, admission.quotas.len()));
                 admission.quotas.push(line);
             }
         }
         for range in ScopedIndex::of_kind(target, Kind::LimitRange).all() {
             let items = LimitRangeItem::read_all(range).into_iter();
             let known = admission.ranges.entry(range.namespace).or_default();
-            known.extend(items.map(|item| (range.folder_scope, item)));
+            known.extend(items.map(|item| (range.scope, item)));
         }
         admission
     }
@@ -92,16 +92,13 @@ impl<'a> Admission<'a> {
         let name = pod["priorityClassName"]
             .str()
             .filter(|name| !name.is_empty())?;
-        let is_seen = self
-            .priority_classes
-            .find(None, name, set.folder_scope)
-            .is_some();
+        let is_seen = self.priority_classes.find(None, name, set.scope).is_some();
         (!is_seen && built_in_priority(name).is_none()).then_some(name)
     }
 
     pub fn runtime_selects_nodes(&self, set: &PodSet, pod: &Node) -> bool {
         let name = pod["runtimeClassName"].text();
-        let class = self.runtime_classes.find(None, name, set.folder_scope);
+        let class = self.runtime_classes.find(None, name, set.scope);
         class.is_some_and(|class| {
             !class.root["scheduling"]["nodeSelector"]
                 .entries()
@@ -115,7 +112,7 @@ impl<'a> Admission<'a> {
             .str()
             .filter(|name| !name.is_empty());
         let class = match named {
-            Some(name) => self.priority_classes.find(None, name, set.folder_scope),
+            Some(name) => self.priority_classes.find(None, name, set.scope),
             None => self.default_priority,
         };
         let (priority, policy) = match class {
@@ -151,9 +148,9 @@ impl<'a> Admission<'a> {
         mut size: PodSize,
         class: Option<&str>,
     ) {
-        let runtime =
-            self.runtime_classes
-                .find(None, pod["runtimeClassName"].text(), set.folder_scope);
+        let runtime = self
+            .runtime_classes
+            .find(None, pod["runtimeClassName"].text(), set.scope);
         if let Some(runtime) = runtime {
             size.overhead = Resources::read(&runtime.root["overhead"]["podFixed"]);
         }

@@ -116,7 +116,7 @@ impl Model<'_> {
         domains: &[&str],
         is_shown: impl Fn(&PodSet) -> bool + Sync,
     ) -> Vec<Drill> {
-        let selector_index = SelectorIndex::new(&self.pods);
+        let selectors = SelectorIndex::new(&self.pods);
         let mut drills: Vec<_> = domains
             .iter()
             .map(|domain| self.observed_drill(key, domain, &is_shown))
@@ -130,7 +130,7 @@ impl Model<'_> {
             set.replicas > 0 && !set.runs_to_completion() && !is_observed && is_shown(set)
         });
         let judged = parallel::flat_map(unobserved.len(), &unobserved, |at| {
-            [self.outages_of(&selector_index, key, &[*at])]
+            [self.outages_of(&selectors, key, &[*at])]
         });
         for (set, judged) in unobserved.iter().map(|at| &self.pods[*at]).zip(judged) {
             for drill in &mut drills {
@@ -147,20 +147,15 @@ impl Model<'_> {
             .iter()
             .filter(|quorum| quorum.voters.iter().any(|at| is_shown(&self.pods[*at])))
         {
-            self.add_lost_quorum(&selector_index, key, quorum, &mut drills);
+            self.add_lost_quorum(&selectors, key, quorum, &mut drills);
         }
         drills
     }
 
-    fn outages_of(
-        &self,
-        selector_index: &SelectorIndex,
-        key: &str,
-        members: &[usize],
-    ) -> GroupOutages {
+    fn outages_of(&self, selectors: &SelectorIndex, key: &str, members: &[usize]) -> GroupOutages {
         let topology = self.topology(&self.sets(members), key);
         GroupOutages {
-            bounds: topology.worst_case(selector_index).bounds(members, true),
+            bounds: topology.worst_case(selectors).bounds(members, true),
             basis: topology.basis(),
         }
     }
@@ -201,13 +196,13 @@ impl Model<'_> {
 
     fn add_lost_quorum(
         &self,
-        selector_index: &SelectorIndex,
+        selectors: &SelectorIndex,
         key: &str,
         quorum: &Quorum,
         drills: &mut [Drill],
     ) {
-        let [voters, electable] = [&quorum.voters, &quorum.electable()]
-            .map(|sets| self.outages_of(selector_index, key, sets));
+        let [voters, electable] =
+            [&quorum.voters, &quorum.electable()].map(|sets| self.outages_of(selectors, key, sets));
         let needed = quorum.needed(&self.pods);
         for drill in drills {
             let Some(votes) = voters.outage(&drill.domain) else {

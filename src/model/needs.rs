@@ -106,7 +106,7 @@ fn namespace_labels<'a>(target: &Target<'a>) -> FxHashMap<&'a str, Labels> {
     let namespaces = ScopedIndex::of_kind(target, Kind::Namespace);
     let single = namespaces
         .all()
-        .filter(|namespace| !namespace.folder_scope.repeated);
+        .filter(|namespace| !namespace.scope.repeated);
     single
         .map(|namespace| {
             (

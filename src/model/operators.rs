@@ -24,7 +24,7 @@ pub(super) fn add_pods(made: &mut Made, pods: &mut Vec<PodSet>, quorums: &mut Ve
             resource,
         }) = voter.filter(|_| set.replicas > 0)
         {
-            let folder = resource.is_none().then_some(set.folder_scope.folder);
+            let folder = resource.is_none().then_some(set.scope.folder);
             let key = (cluster.clone(), set.namespace.clone(), resource, folder);
             let at = *positions.entry(key).or_insert(quorums.len());
             if at == quorums.len() {
@@ -136,22 +136,22 @@ pub(super) fn make(target: &Target, config: &Config) -> Made {
         return made;
     }
     let mut neighbours = TargetObjects::default();
-    for &(id, folder_scope) in &target.members {
+    for &(id, scope) in &target.members {
         let object = &target.manifests[id];
         neighbours.add(
             object.group(),
             &object.kind_name,
-            target.resource(id, folder_scope),
+            target.resource(id, scope),
         );
     }
     let (operators, references) = (&config.operators, WorkloadRefs::of(target));
-    for (id, folder_scope) in resources {
+    for (id, scope) in resources {
         let (object, first) = (&target.manifests[id], made.sets.len());
         let (group, kind) = (object.group(), object.kind_name.as_str());
         operators.make(
             group,
             kind,
-            target.resource(id, folder_scope),
+            target.resource(id, scope),
             &neighbours,
             &mut made,
         );

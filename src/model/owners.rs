@@ -53,9 +53,7 @@ impl<'a> Owners<'a> {
             "Job" => Some(&self.jobs),
             _ => None,
         };
-        if let Some(object) =
-            objects.and_then(|all| all.find(pod.namespace, name, pod.folder_scope))
-        {
+        if let Some(object) = objects.and_then(|all| all.find(pod.namespace, name, pod.scope)) {
             return Owner::of_object(kind, object);
         }
         // A Deployment names each ReplicaSet after itself and the hash of its template.

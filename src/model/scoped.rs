@@ -64,6 +64,6 @@ impl<'a> ScopedIndex<'a> {
         let is_placed = self.is_cluster_scoped || namespace.is_some();
         let copies = by_name.get(&(namespace, name)).into_iter().flatten();
         let copies = copies.map(|at| self.objects[*at]);
-        copies.filter(move |object| from.meets(object.folder_scope, is_placed))
+        copies.filter(move |object| from.meets(object.scope, is_placed))
     }
 }

@@ -214,7 +214,7 @@ impl AlikePods<'_> {
             controller: Controller::Pod,
             name: self.owner.name.into(),
             namespace: self.sample.namespace.map(String::from),
-            folder_scope: self.sample.folder_scope,
+            scope: self.sample.scope,
             replicas: self.pods.len() * 2 + self.missing,
             labels: self.labels.clone(),
             at: self.sample.id.at(path),

@@ -85,7 +85,7 @@ impl Model<'_> {
         &self.pools
     }
 
-    pub fn evictions<'s>(&'s self, selector_index: &'s SelectorIndex<'s>) -> Evictions<'s> {
-        Evictions::new(selector_index, &self.budgets, !self.nodes.is_empty())
+    pub fn evictions<'s>(&'s self, selectors: &'s SelectorIndex<'s>) -> Evictions<'s> {
+        Evictions::new(selectors, &self.budgets, !self.nodes.is_empty())
     }
 }

@@ -93,16 +93,13 @@ impl<'a> Volumes<'a> {
     fn driver_of(&self, set: &PodSet, claim: &str) -> Option<Driver> {
         let claim = self
             .claims
-            .find(set.namespace.as_deref(), claim, set.folder_scope)?;
+            .find(set.namespace.as_deref(), claim, set.scope)?;
         let class = self.class_of(set, &claim.root["spec"])?;
         Some(Driver::named(class.root["provisioner"].text()))
     }
 
     fn add_claim(&self, storage: &mut Storage, set: &PodSet, name: &str) {
-        let Some(claim) = self
-            .claims
-            .find(set.namespace.as_deref(), name, set.folder_scope)
-        else {
+        let Some(claim) = self.claims.find(set.namespace.as_deref(), name, set.scope) else {
             storage.unseen.push(format!("PersistentVolumeClaim/{name}"));
             storage.stays_in_zone = true;
             return;
@@ -147,7 +144,7 @@ impl<'a> Volumes<'a> {
     }
 
     fn volume_of(&self, set: &PodSet, claim: &str) -> Option<Resource<'a>> {
-        let (namespace, from) = (set.namespace.as_deref(), set.folder_scope);
+        let (namespace, from) = (set.namespace.as_deref(), set.scope);
         let written = self.claims.find(namespace, claim, from);
         match written.map_or("", |claim| claim.root["spec"]["volumeName"].text()) {
             "" => self.reserved.find(namespace, claim, from),
@@ -183,11 +180,11 @@ impl<'a> Volumes<'a> {
 
     fn class_of(&self, set: &PodSet, claim: &Node) -> Option<Resource<'a>> {
         if let Some(name) = claim["storageClassName"].str() {
-            return self.classes.find(None, name, set.folder_scope);
+            return self.classes.find(None, name, set.scope);
         }
         let defaults = self.classes.all().filter(|class| {
             class.root["metadata"]["annotations"][DEFAULT_CLASS].text() == "true"
-                && set.folder_scope.sees(class.folder_scope)
+                && set.scope.sees(class.scope)
         });
         // Of several, the API server takes the newest.
         defaults.max_by_key(|class| class.root["metadata"]["creationTimestamp"].text())

@@ -81,7 +81,7 @@ impl<'a> WorkloadRefs<'a> {
     /// The workload as Flagger runs it, if a Canary names it.
     fn flagger_primary(&self, workload: Resource, kind: &str) -> Option<Node> {
         self.canaries
-            .met(workload.namespace, workload.name, workload.folder_scope)
+            .met(workload.namespace, workload.name, workload.scope)
             .find(|canary| canary.root["spec"]["targetRef"]["kind"].text() == kind)?;
         flagger::primary(workload.root)
     }
@@ -90,7 +90,7 @@ impl<'a> WorkloadRefs<'a> {
     pub fn scale(&self, set: &mut PodSet, kind: &str) {
         let Some(found) = self
             .autoscalers
-            .met(set.namespace.as_deref(), &set.name, set.folder_scope)
+            .met(set.namespace.as_deref(), &set.name, set.scope)
             .find(|scaler| ScaleTarget::of(scaler.root).kind == kind)
         else {
             return;
@@ -111,7 +111,7 @@ impl<'a> WorkloadRefs<'a> {
         for claim in &mut set.claims {
             let found = self
                 .claims
-                .find(set.namespace.as_deref(), &claim.name, set.folder_scope);
+                .find(set.namespace.as_deref(), &claim.name, set.scope);
             claim.volume = found.map(Volume::read);
         }
     }

@@ -152,18 +152,18 @@ pub fn check(model: &Model) -> Vec<Finding> {
 }
 
 fn check_pods(model: &Model) -> Vec<Finding> {
-    let selector_index = SelectorIndex::new(&model.pods);
+    let selectors = SelectorIndex::new(&model.pods);
     let (mut findings, of_selectors) = parallel::both(
         model.pods.len(),
         || {
             collect(model, |findings| {
-                check_scheduling(model, &selector_index, findings)
+                check_scheduling(model, &selectors, findings)
             })
         },
         || {
             collect(model, |findings| {
-                disruption::check(model, &selector_index, findings);
-                outages::check(model, &selector_index, findings)
+                disruption::check(model, &selectors, findings);
+                outages::check(model, &selectors, findings)
             })
         },
     );
@@ -174,11 +174,11 @@ fn check_pods(model: &Model) -> Vec<Finding> {
 /// The rules about where Pods go.
 fn check_scheduling<'a>(
     model: &'a Model,
-    selector_index: &'a SelectorIndex<'a>,
+    selectors: &'a SelectorIndex<'a>,
     findings: &mut Findings,
 ) {
-    spread::check(model, selector_index, findings);
-    disruption::check_placement(model, selector_index, findings);
+    spread::check(model, selectors, findings);
+    disruption::check_placement(model, selectors, findings);
 }
 
 /// Only those that `render` reports.

@@ -78,14 +78,13 @@ impl Selected {
 }
 
 impl<'a> Cover<'a> {
-    fn new(budget: &'a Budget, selector_index: &SelectorIndex<'a>) -> Self {
+    fn new(budget: &'a Budget, selectors: &SelectorIndex<'a>) -> Self {
         let mut selected = Vec::new();
         if let Some(selector) = &budget.selector {
             let shared = selector.without_per_pod_terms();
-            let sets =
-                selector_index.selected(budget.namespace.as_deref(), budget.folder_scope, &shared);
+            let sets = selectors.selected(budget.namespace.as_deref(), budget.scope, &shared);
             for at in sets {
-                selected.extend(Selected::of(at, &selector_index.sets[at], selector));
+                selected.extend(Selected::of(at, &selectors.sets[at], selector));
             }
         }
         Self { budget, selected }
@@ -101,22 +100,22 @@ impl<'a> Cover<'a> {
 
 impl<'a> Evictions<'a> {
     pub fn new(
-        selector_index: &SelectorIndex<'a>,
+        selectors: &SelectorIndex<'a>,
         budgets: &'a [Budget],
         nodes_are_known: bool,
     ) -> Self {
         let covers: Vec<_> = budgets
             .iter()
-            .map(|budget| Cover::new(budget, selector_index))
+            .map(|budget| Cover::new(budget, selectors))
             .collect();
-        let mut budgets_of = vec![Vec::new(); selector_index.sets.len()];
+        let mut budgets_of = vec![Vec::new(); selectors.sets.len()];
         for (at, cover) in covers.iter().enumerate() {
             for selected in &cover.selected {
                 budgets_of[selected.set].push(at);
             }
         }
         Self {
-            sets: selector_index.sets,
+            sets: selectors.sets,
             covers,
             budgets_of,
             nodes_are_known,
@@ -141,8 +140,7 @@ impl<'a> Evictions<'a> {
             Vec::from_iter(covers.filter_map(|cover| Some((cover.budget, cover.of_set(set)?))));
         for (at, &(first, ours)) in covering.iter().enumerate() {
             for &(second, theirs) in &covering[at + 1..] {
-                let together = first.folder_scope.sees(second.folder_scope)
-                    && second.folder_scope.sees(first.folder_scope);
+                let together = first.scope.sees(second.scope) && second.scope.sees(first.scope);
                 if together && ours.shares_a_pod_with(theirs) {
                     return Some([first, second]);
                 }
@@ -201,13 +199,13 @@ impl WorstCase<'_, '_> {
     /// Whether any one node of the group's Pods can be drained. `None` if a drain evicts none of them.
     pub fn drain(&self, members: &[usize], evictions: &Evictions) -> Option<Progress> {
         let mut evicted = members.to_vec();
-        evicted.retain(|at| self.selector_index.sets[*at].is_replaced_on_eviction());
+        evicted.retain(|at| self.selectors.sets[*at].is_replaced_on_eviction());
         if evicted.is_empty() {
             return None;
         }
         let (mut progress, mut fewest) = (Progress::Ends, usize::MAX);
         for &at in &evicted {
-            if !self.selector_index.sets[at].has_known_labels() {
+            if !self.selectors.sets[at].has_known_labels() {
                 progress = Progress::Unknown;
             } else if evictions.overlap(at).is_some() {
                 return Some(Progress::Hangs);
@@ -225,8 +223,7 @@ impl WorstCase<'_, '_> {
 
     /// A drain stalls if more of a node's Pods have nowhere else to go than their budget lets be away.
     fn replacements(&self, members: &[usize], allowed: usize) -> Progress {
-        if allowed >= self.selector_index.pods(members) || matches!(self.cluster, Cluster::Zones(_))
-        {
+        if allowed >= self.selectors.pods(members) || matches!(self.cluster, Cluster::Zones(_)) {
             return Progress::Ends;
         }
         let by_host = WorstCase {

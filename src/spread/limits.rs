@@ -55,10 +55,10 @@ impl<'a> WorstCase<'a, '_> {
             return bounds;
         }
         let mut members = members.to_vec();
-        members.retain(|at| self.selector_index.sets[*at].replicas > 0);
+        members.retain(|at| self.selectors.sets[*at].replicas > 0);
         let admitted: Vec<_> = members
             .iter()
-            .map(|at| self.admitted(&self.selector_index.sets[*at]))
+            .map(|at| self.admitted(&self.selectors.sets[*at]))
             .collect();
         let mut cast = self.cast(&members);
         let in_focus = cast
@@ -72,7 +72,7 @@ impl<'a> WorstCase<'a, '_> {
         let mut bounds = Bounds::of(&self.search_input(cast), self.key, losses);
         let mut made = Vec::new();
         for (at, admitted) in members.into_iter().zip(admitted) {
-            bounds.refused += self.selector_index.sets[at].replicas - admitted.at_least;
+            bounds.refused += self.selectors.sets[at].replicas - admitted.at_least;
             bounds.limits.extend(admitted.reason);
             if admitted.at_least < admitted.at_most {
                 bounds.doubt("which Pods a quota admits depends on their order");
@@ -130,8 +130,8 @@ impl<'a> WorstCase<'a, '_> {
         let Some(nodes) = self.sized_nodes() else {
             return Vec::new();
         };
-        let fresh = self.selector_index.fresh_cluster(nodes);
-        fresh.shortages(self.selector_index.sets, nodes, self.key)
+        let fresh = self.selectors.fresh_cluster(nodes);
+        fresh.shortages(self.selectors.sets, nodes, self.key)
     }
 
     /// One for each of the sets, which come with their numbers of Pods. Empty if room plays no part.
@@ -139,10 +139,10 @@ impl<'a> WorstCase<'a, '_> {
         let Some(nodes) = self.sized_nodes() else {
             return Vec::new();
         };
-        let fresh = self.selector_index.fresh_cluster(nodes);
+        let fresh = self.selectors.fresh_cluster(nodes);
         let each = made.iter().map(|&(at, pods)| {
             fresh.bound(
-                (at, &self.selector_index.sets[at]),
+                (at, &self.selectors.sets[at]),
                 pods,
                 (nodes, self.key),
                 lost,
@@ -194,7 +194,7 @@ impl<'a> WorstCase<'a, '_> {
     /// For volumes that put Pods in one domain whatever their rules say.
     fn limit_by_volumes(&self, bounds: &mut Bounds, made: &[(usize, usize)]) {
         let pods = made.iter().map(|(_, pods)| pods).sum();
-        for set in made.iter().map(|(at, _)| &self.selector_index.sets[*at]) {
+        for set in made.iter().map(|(at, _)| &self.selectors.sets[*at]) {
             let Some(reason) = self.herded_by_volumes(set) else {
                 continue;
             };
@@ -270,7 +270,7 @@ impl<'a> WorstCase<'a, '_> {
 
     /// The likeliest cause of Pods that the search leaves Pending after a loss.
     fn rule_in_the_way(&self, made: &[(usize, usize)]) -> Option<String> {
-        let set = &self.selector_index.sets[made.first()?.0];
+        let set = &self.selectors.sets[made.first()?.0];
         let mut on_key = set
             .hard_constraints()
             .filter(|constraint| constraint.key == self.key);
@@ -291,7 +291,7 @@ impl<'a> WorstCase<'a, '_> {
         let lost = pods - outage.survivors;
         let mut unreplaced = 0;
         for &(at, own) in made.iter().filter(|_| lost > 0) {
-            let set = &self.selector_index.sets[at];
+            let set = &self.selectors.sets[at];
             if set.needs.storage.stays_in_zone && self.key != HOSTNAME {
                 outage.pending = lost.min(outage.pending + own);
                 add_reason(&mut outage.reasons, "its volume stays in the lost zone");
@@ -334,7 +334,7 @@ impl<'a> WorstCase<'a, '_> {
 
     /// Whether a rollout of the set `at` gets the quota and the room that it needs, and what it may lack.
     pub fn surge(&self, at: usize) -> (Progress, Option<SurgeLimit<'a>>) {
-        let set = &self.selector_index.sets[at];
+        let set = &self.selectors.sets[at];
         if set.needs.refusal.is_some() {
             return (Progress::Hangs, None);
         }
@@ -347,7 +347,7 @@ impl<'a> WorstCase<'a, '_> {
                 let each = set.observed.iter().map(|at| snapshot.surge(*at));
                 each.max().unwrap_or(Progress::Ends)
             }
-            (_, Some(nodes)) => self.selector_index.fresh_cluster(nodes).surge(at, set),
+            (_, Some(nodes)) => self.selectors.fresh_cluster(nodes).surge(at, set),
             _ => Progress::Ends,
         };
         let mut worst = (room, (room != Progress::Ends).then_some(SurgeLimit::Room));

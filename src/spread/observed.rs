@@ -10,9 +10,7 @@ impl WorstCase<'_, '_> {
     /// `None` unless the snapshot shows all of the sets.
     pub(super) fn observed_bounds(&self, members: &[usize], losses: bool) -> Option<Bounds> {
         let snapshot = self.snapshot?;
-        let each = members
-            .iter()
-            .map(|at| &self.selector_index.sets[*at].observed);
+        let each = members.iter().map(|at| &self.selectors.sets[*at].observed);
         if members.is_empty() || each.clone().any(Vec::is_empty) {
             return None;
         }
@@ -27,14 +25,9 @@ impl WorstCase<'_, '_> {
         let Some(snapshot) = self.snapshot else {
             return Vec::new();
         };
-        let joined = BTreeSet::from_iter(
-            self.selector_index
-                .sets
-                .iter()
-                .flat_map(|set| &set.observed),
-        );
+        let joined = BTreeSet::from_iter(self.selectors.sets.iter().flat_map(|set| &set.observed));
         let of_pods = WorstCase {
-            selector_index: &SelectorIndex::new(&snapshot.sets),
+            selectors: &SelectorIndex::new(&snapshot.sets),
             ..*self
         };
         let mut groups = Vec::new();

@@ -45,9 +45,9 @@ pub(super) fn sure_domains(
 fn possible(set: &PodSet, pools: &[NodePool], key: &str) -> Option<Vec<String>> {
     let mut domains = set.node_rules.values(key);
     if domains.is_none() {
-        let serving = pools.iter().filter(|pool| {
-            set.folder_scope.sees(pool.folder_scope) && pool.can_serve(&set.node_rules)
-        });
+        let serving = pools
+            .iter()
+            .filter(|pool| set.scope.sees(pool.scope) && pool.can_serve(&set.node_rules));
         let offered: Vec<_> = serving
             .map(|pool| pool.values(key))
             .collect::<Option<_>>()?;

@@ -55,7 +55,7 @@ impl Quorum {
 
 impl WorstCase<'_, '_> {
     pub fn quorum(&self, quorum: &Quorum) -> QuorumBounds {
-        let sets = self.selector_index.sets;
+        let sets = self.selectors.sets;
         let (bounds, needed) = (self.bounds(&quorum.voters, false), quorum.needed(sets));
         let candidates = match quorum.voting_only.is_empty() {
             true => bounds.clone(),

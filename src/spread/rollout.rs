@@ -100,13 +100,12 @@ impl WorstCase<'_, '_> {
         let mut judged = FxHashSet::default();
         let mut worst = None;
         for &at in members {
-            let set = &self.selector_index.sets[at];
+            let set = &self.selectors.sets[at];
             if set.rollout.is_none() {
                 continue;
             }
             worst = worst.max(Some(self.surge(at).0));
-            if SearchKey::of(self.selector_index, at, members).is_none_or(|key| judged.insert(key))
-            {
+            if SearchKey::of(self.selectors, at, members).is_none_or(|key| judged.insert(key)) {
                 worst = worst.max(Some(self.rollout(at, set).max(self.volume_handover(set))));
             }
         }
@@ -145,7 +144,7 @@ impl WorstCase<'_, '_> {
     /// The fewest of the members' Pods that outlive a domain once the set `at` has been rolled out. `None` if that cannot
     /// be searched.
     pub fn survivors_after_rollout(&self, at: usize, members: &[usize]) -> Option<usize> {
-        let set = &self.selector_index.sets[at];
+        let set = &self.selectors.sets[at];
         let problem = self.rollout_problem(at, set, members)?;
         let layout = rollout_layout(&problem)?;
         let (mut layout, mut ends) =
@@ -159,14 +158,14 @@ impl WorstCase<'_, '_> {
             }
         }
         // Siblings that no hard rule ties to it are no part of this search.
-        (counted == self.selector_index.pods(members) && !ends.is_empty())
+        (counted == self.selectors.pods(members) && !ends.is_empty())
             .then(|| survivors_among(layout, ends, problem.domains.len()))
     }
 
     /// `set` takes the place of the set `at`, which is one of `members`.
     fn rollout_problem(&self, at: usize, set: &PodSet, members: &[usize]) -> Option<SearchProblem> {
         let mut cast = self.cast(members);
-        cast.retain(|(other, _)| !std::ptr::eq(other.as_ref(), &self.selector_index.sets[at]));
+        cast.retain(|(other, _)| !std::ptr::eq(other.as_ref(), &self.selectors.sets[at]));
         for (_, role) in &mut cast {
             if *role == ClassRole::Focus {
                 *role = ClassRole::Sibling;

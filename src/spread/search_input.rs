@@ -26,12 +26,12 @@ impl<'a> WorstCase<'a, '_> {
             Cluster::Zones(_) => Some(self.key),
         };
         let mut cast = Vec::new();
-        for at in self.selector_index.closure(members, only_key) {
+        for at in self.selectors.closure(members, only_key) {
             let role = match members.binary_search(&at) {
                 Ok(_) => ClassRole::Focus,
                 Err(_) => ClassRole::Bystander,
             };
-            cast.push((Cow::Borrowed(&self.selector_index.sets[at]), role));
+            cast.push((Cow::Borrowed(&self.selectors.sets[at]), role));
         }
         cast
     }

@@ -39,12 +39,12 @@ enum ConstraintKey<'a> {
 
 impl<'a> SearchKey<'a> {
     /// For the set `at` of `group`. `None` if it is like no other.
-    pub fn of(selector_index: &SelectorIndex<'a>, at: usize, group: &[usize]) -> Option<Self> {
-        let set = &selector_index.sets[at];
+    pub fn of(selectors: &SelectorIndex<'a>, at: usize, group: &[usize]) -> Option<Self> {
+        let set = &selectors.sets[at];
         if !set.doubts.is_empty() || tells_pods_apart(set) || set.needs.storage.confines() {
             return None;
         }
-        let is_alone = group.len() == 1 && selector_index.closure(group, None).len() == 1;
+        let is_alone = group.len() == 1 && selectors.closure(group, None).len() == 1;
         if !is_alone && !set.host_ports.is_empty() {
             return None;
         }

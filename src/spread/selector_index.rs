@@ -32,18 +32,18 @@ enum SelectorRegion<'a> {
 }
 
 impl<'a> SelectorRegion<'a> {
-    fn new(namespace: Option<&'a str>, folder_scope: FolderScope) -> Self {
-        namespace.map_or(Self::Folder(folder_scope.folder), Self::Namespace)
+    fn new(namespace: Option<&'a str>, scope: FolderScope) -> Self {
+        namespace.map_or(Self::Folder(scope.folder), Self::Namespace)
     }
 
     fn of(set: &'a PodSet) -> Self {
-        Self::new(set.namespace.as_deref(), set.folder_scope)
+        Self::new(set.namespace.as_deref(), set.scope)
     }
 }
 
 /// The one folder from which a copy of a repeated object is seen.
 fn private_folder(set: &PodSet) -> Option<usize> {
-    set.folder_scope.repeated.then_some(set.folder_scope.folder)
+    set.scope.repeated.then_some(set.scope.folder)
 }
 
 /// `None` stands for every key.
@@ -71,7 +71,7 @@ impl<'a> SelectorIndex<'a> {
             let index = regions.entry((SelectorRegion::of(set), private_folder(set)));
             index.or_default().add(at, &set.labels);
         }
-        let mut selector_index = Self {
+        let mut selectors = Self {
             sets,
             regions,
             everywhere: OnceLock::new(),
@@ -81,20 +81,18 @@ impl<'a> SelectorIndex<'a> {
             binders: OnceLock::new(),
             fresh: OnceLock::new(),
         };
-        selector_index.count_constraints();
-        selector_index
+        selectors.count_constraints();
+        selectors
     }
 
     fn count_constraints(&mut self) {
         let sets = self.sets;
-        let copies = sets.iter().filter(|set| set.folder_scope.repeated);
+        let copies = sets.iter().filter(|set| set.scope.repeated);
         let with_copies: FxHashSet<_> = copies.map(SelectorRegion::of).collect();
         let mut known = FxHashMap::default();
         for (at, set) in sets.iter().enumerate() {
             let region = SelectorRegion::of(set);
-            let folder = with_copies
-                .contains(&region)
-                .then_some(set.folder_scope.folder);
+            let folder = with_copies.contains(&region).then_some(set.scope.folder);
             let mut own = Vec::new();
             for constraint in &set.constraints {
                 let Some(selector) = &constraint.counts else {
@@ -126,11 +124,11 @@ impl<'a> SelectorIndex<'a> {
     pub fn selected(
         &self,
         namespace: Option<&'a str>,
-        folder_scope: FolderScope,
+        scope: FolderScope,
         selector: &Selector,
     ) -> Vec<usize> {
-        let region = SelectorRegion::new(namespace, folder_scope);
-        let seen = [None, Some(folder_scope.folder)]
+        let region = SelectorRegion::new(namespace, scope);
+        let seen = [None, Some(scope.folder)]
             .into_iter()
             .filter_map(|folder| self.regions.get(&(region, folder)));
         let mut found: Vec<_> = seen.flat_map(|index| index.matching(selector)).collect();
@@ -153,7 +151,7 @@ impl<'a> SelectorIndex<'a> {
     /// The sets with Pods that `selector` matches, seen from the set `owner`.
     pub fn matching(&self, owner: usize, selector: &Selector) -> Vec<usize> {
         let owner = &self.sets[owner];
-        let mut found = self.selected(owner.namespace.as_deref(), owner.folder_scope, selector);
+        let mut found = self.selected(owner.namespace.as_deref(), owner.scope, selector);
         found.retain(|at| self.sets[*at].replicas > 0);
         found
     }

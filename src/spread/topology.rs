@@ -156,12 +156,9 @@ impl<'a> Topology<'a> {
         (self.basis != Basis::Nodes).then_some(&self.domains)
     }
 
-    pub fn worst_case<'t, 's>(
-        &'t self,
-        selector_index: &'t SelectorIndex<'s>,
-    ) -> WorstCase<'t, 's> {
+    pub fn worst_case<'t, 's>(&'t self, selectors: &'t SelectorIndex<'s>) -> WorstCase<'t, 's> {
         WorstCase {
-            selector_index,
+            selectors,
             cluster: match self.nodes() {
                 Some(nodes) => Cluster::Nodes(nodes),
                 None => Cluster::Zones(&self.domains),
@@ -206,12 +203,9 @@ impl DomainLimit<'_> {
     }
 
     /// On all of these domains. What finds no room here finds none on any nodes.
-    pub fn worst_case<'t, 's>(
-        &'t self,
-        selector_index: &'t SelectorIndex<'s>,
-    ) -> WorstCase<'t, 's> {
+    pub fn worst_case<'t, 's>(&'t self, selectors: &'t SelectorIndex<'s>) -> WorstCase<'t, 's> {
         WorstCase {
-            selector_index,
+            selectors,
             cluster: Cluster::Zones(&self.names),
             key: self.key,
             may_gain_domains: false,

@@ -16,7 +16,7 @@ pub(super) enum Cluster<'a> {
 /// Made by a `Topology`.
 #[derive(Clone, Copy)]
 pub struct WorstCase<'a, 's> {
-    pub selector_index: &'a SelectorIndex<'s>,
+    pub selectors: &'a SelectorIndex<'s>,
     pub(super) cluster: Cluster<'a>,
     pub(super) key: &'a str,
     /// A Pod that has no room in these domains may get a node in another.
@@ -74,21 +74,21 @@ impl Group {
 
 impl WorstCase<'_, '_> {
     /// A lone Pod with no rules has nothing to spread, and neither has a DaemonSet.
-    pub fn is_of_interest(selector_index: &SelectorIndex, members: &[usize]) -> bool {
-        let set = &selector_index.sets[members[0]];
+    pub fn is_of_interest(selectors: &SelectorIndex, members: &[usize]) -> bool {
+        let set = &selectors.sets[members[0]];
         let has_rules = !set.constraints.is_empty() || set.has_anti_affinity();
         let is_spread = set.controller != Controller::DaemonSet && (set.replicas > 1 || has_rules);
         members.len() > 1 || is_spread
     }
 
     pub fn group(&self, members: &[usize], evictions: &Evictions) -> Group {
-        let sets = members.iter().map(|at| &self.selector_index.sets[*at]);
+        let sets = members.iter().map(|at| &self.selectors.sets[*at]);
         let namespace = sets.clone().find_map(|set| set.namespace.clone());
         Group {
             target: None,
             namespace: namespace.unwrap_or_default(),
             workloads: sets.map(PodSet::id).collect(),
-            pods: self.selector_index.pods(members),
+            pods: self.selectors.pods(members),
             enforcement: self.enforcement(members),
             bounds: self.bounds(members, true),
             rollout: self.rollout_of_group(members),
@@ -104,10 +104,10 @@ impl WorstCase<'_, '_> {
 
     /// A rule that misses its own Pods, or a constraint that can count just one, enforces nothing.
     fn enforcement_of_set(&self, at: usize) -> Enforcement {
-        let set = &self.selector_index.sets[at];
+        let set = &self.selectors.sets[at];
         let mut strongest = Enforcement::None;
         for (index, constraint) in set.constraints.iter().enumerate() {
-            let tally = self.selector_index.tally(at, index);
+            let tally = self.selectors.tally(at, index);
             let counts_several =
                 tally.is_some_and(|tally| tally.pods > 1) || set.autoscaler.is_some();
             if constraint.key == self.key && constraint.counts(&set.labels) && counts_several {
@@ -125,7 +125,7 @@ impl WorstCase<'_, '_> {
     /// The fewest of the members' Pods that outlive a domain once the set `at` has been at its autoscaler's maximum, and
     /// has shrunk again. A ReplicaSet removes Pods with no regard to their domains.
     pub fn survivors_after_scale_down(&self, at: usize, members: &[usize]) -> usize {
-        let set = &self.selector_index.sets[at];
+        let set = &self.selectors.sets[at];
         let mut cast = self.cast(members);
         for (other, _) in &mut cast {
             if std::ptr::eq(other.as_ref(), set) {
@@ -133,7 +133,7 @@ impl WorstCase<'_, '_> {
             }
         }
         let at_peak = Bounds::of(&self.search_input(cast), self.key, false);
-        let pods = self.selector_index.pods(members);
+        let pods = self.selectors.pods(members);
         let others = at_peak
             .survivors()
             .saturating_sub(set.peak_pods() - set.replicas);

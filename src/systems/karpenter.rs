@@ -23,7 +23,7 @@ pub struct KarpenterSettings {
 pub fn read(object: Resource) -> NodePool {
     let template = &object.root["spec"]["template"];
     let at = object.id.at(path!["spec", "template"]);
-    let mut pool = NodePool::new(object.name, object.folder_scope, at, is_provided);
+    let mut pool = NodePool::new(object.name, object.scope, at, is_provided);
     pool.set_labels(label::read(&template["metadata"]["labels"]));
     pool.set_labels(label::from([(POOL, object.name)]));
     pool.add_requirements(&template["spec"]["requirements"]);
@@ -35,7 +35,7 @@ pub fn read(object: Resource) -> NodePool {
 /// A pool that an overlay may change: all that is known of it is its name.
 pub fn unknown(object: Resource) -> NodePool {
     let at = object.id.at(path!["spec", "template"]);
-    let mut pool = NodePool::new(object.name, object.folder_scope, at, |_| true);
+    let mut pool = NodePool::new(object.name, object.scope, at, |_| true);
     pool.set_labels(label::from([(POOL, object.name)]));
     pool
 }
@@ -83,7 +83,7 @@ impl Pools {
     pub fn seen_by(&self, set: &PodSet) -> Vec<&NodePool> {
         self.all
             .iter()
-            .filter(|pool| set.folder_scope.sees(pool.folder_scope))
+            .filter(|pool| set.scope.sees(pool.scope))
             .collect()
     }
 

@@ -28,7 +28,7 @@ impl WorkloadShape {
             controller: self.controller,
             name: object.name.into(),
             namespace: object.namespace.map(String::from),
-            folder_scope: object.folder_scope,
+            scope: object.scope,
             replicas: self.replicas(spec),
             first_ordinal: size(&spec["ordinals"]["start"]).unwrap_or(0),
             rollout: self.rollout(object),

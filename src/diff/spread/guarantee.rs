@@ -38,9 +38,7 @@ impl Guarantee {
         if let Some(why) = &bounds.inexact_because {
             return Err(why.to_string());
         }
-        let sets = members
-            .iter()
-            .map(|at| &worst_case.selector_index.sets[*at]);
+        let sets = members.iter().map(|at| &worst_case.selectors.sets[*at]);
         let pods: usize = sets.map(|set| set.replicas).sum();
         Ok(Self {
             pods,

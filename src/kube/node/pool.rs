@@ -11,7 +11,7 @@ use crate::yaml::Node;
 #[derive(Clone, Debug)]
 pub struct NodePool {
     pub name: String,
-    pub folder_scope: FolderScope,
+    pub scope: FolderScope,
     /// The template of its nodes.
     pub at: Location,
     /// Only those that keep Pods away.
@@ -23,15 +23,10 @@ pub struct NodePool {
 }
 
 impl NodePool {
-    pub fn new(
-        name: &str,
-        folder_scope: FolderScope,
-        at: Location,
-        provides: fn(&str) -> bool,
-    ) -> Self {
+    pub fn new(name: &str, scope: FolderScope, at: Location, provides: fn(&str) -> bool) -> Self {
         Self {
             name: name.into(),
-            folder_scope,
+            scope,
             at,
             taints: Vec::new(),
             tests: Vec::new(),

@@ -236,9 +236,9 @@ fn more_pending(before: &Model, after: &Model, changed: &FxHashSet<ObjectId>) ->
         if topology.nodes().is_none() {
             continue;
         }
-        let [was, is] = selector_indexes.each_ref().map(|selector_index| {
+        let [was, is] = selector_indexes.each_ref().map(|selectors| {
             topology
-                .worst_case(selector_index)
+                .worst_case(selectors)
                 .bounds_by_rules(&members, false)
                 .pending
         });

@@ -232,23 +232,23 @@ fn name<T>(object: &Located<T>, fault: Option<String>, findings: &mut Findings) 
 #[derive(Clone, Copy)]
 struct NameSource {
     id: ObjectId,
-    folder_scope: FolderScope,
+    scope: FolderScope,
 }
 
 /// By the namespace, kind and name of what they generate. A Deployment stands for its Service too.
 type NameSources<'a> = FxHashMap<(Option<&'a str>, Kind, String), Vec<NameSource>>;
 
 fn generated_names(fleet: &Fleet) -> Vec<(Kind, String, NameSource)> {
-    let (id, folder_scope) = (fleet.id, fleet.folder_scope);
-    let own = NameSource { id, folder_scope };
+    let (id, scope) = (fleet.id, fleet.scope);
+    let own = NameSource { id, scope };
     let mut names = vec![(Kind::ConfigMap, fleet.config_map_name(), own)];
     for server in &fleet.servers {
         let id = server.source();
-        let folder_scope = server.instance.map_or(folder_scope, |own| own.folder_scope);
+        let scope = server.instance.map_or(scope, |own| own.scope);
         names.push((
             Kind::Deployment,
             server.name.clone(),
-            NameSource { id, folder_scope },
+            NameSource { id, scope },
         ));
     }
     for name in ServerRole::BOTH
@@ -267,8 +267,8 @@ fn generated_twice<'a>(input: &BindyContext<'a>, findings: &mut Findings) -> Nam
             let others = makers.entry((fleet.namespace, kind, name)).or_default();
             // Copies of one object are `yaml-duplicate-object`, or in different overlays.
             let rival = others.iter().find(|other| {
-                maker.folder_scope.sees(other.folder_scope)
-                    && other.folder_scope.sees(maker.folder_scope)
+                maker.scope.sees(other.scope)
+                    && other.scope.sees(maker.scope)
                     && manifests[other.id].identity() != manifests[maker.id].identity()
             });
             if let Some(rival) = rival {
@@ -291,7 +291,7 @@ fn generated_twice<'a>(input: &BindyContext<'a>, findings: &mut Findings) -> Nam
 
 fn also_written(model: &Model, makers: &NameSources, findings: &mut Findings) {
     let manifests = model.manifests();
-    for &(id, folder_scope) in &model.target.members {
+    for &(id, scope) in &model.target.members {
         let object = &manifests[id];
         let kind = match object.kind {
             Kind::Service => Kind::Deployment,
@@ -300,9 +300,8 @@ fn also_written(model: &Model, makers: &NameSources, findings: &mut Findings) {
         };
         let key = (object.namespace.as_deref(), kind, object.name.to_string());
         let near = makers.get(&key).into_iter().flatten().find(|maker| {
-            let are_unique = !maker.folder_scope.repeated && !folder_scope.repeated;
-            maker.folder_scope.folder == folder_scope.folder
-                || (object.namespace.is_some() && are_unique)
+            let are_unique = !maker.scope.repeated && !scope.repeated;
+            maker.scope.folder == scope.folder || (object.namespace.is_some() && are_unique)
         });
         if let Some(maker) = near {
             let definer = match manifests.file_of(id).build {

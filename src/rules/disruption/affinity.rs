@@ -93,7 +93,7 @@ rules! {
 
 /// One term of one Pod set.
 pub(super) struct TermContext<'a> {
-    pub selector_index: &'a SelectorIndex<'a>,
+    pub selectors: &'a SelectorIndex<'a>,
     pub number: usize,
     pub set: &'a PodSet,
     pub term: &'a PodTerm,
@@ -101,17 +101,17 @@ pub(super) struct TermContext<'a> {
 
 pub(super) fn check<'a>(
     model: &'a Model,
-    selector_index: &'a SelectorIndex<'a>,
+    selectors: &'a SelectorIndex<'a>,
     at: usize,
     findings: &mut Findings,
 ) {
-    let set = &selector_index.sets[at];
+    let set = &selectors.sets[at];
     if set.terms.is_empty() || set.replicas == 0 || !set.has_known_labels() {
         return;
     }
     for term in &set.terms {
         let subject = TermContext {
-            selector_index,
+            selectors,
             number: at,
             set,
             term,
@@ -167,19 +167,17 @@ impl TermContext<'_> {
     pub fn may_select_a_pod(&self, selector: &Selector) -> bool {
         let TermContext { set, term, .. } = self;
         let selector = selector.without_per_pod_terms();
-        let own = (set.namespace.as_deref(), set.folder_scope);
-        let found = self.selector_index.selected(own.0, own.1, &selector);
+        let own = (set.namespace.as_deref(), set.scope);
+        let found = self.selectors.selected(own.0, own.1, &selector);
         if term.namespaces.is_own() && !found.is_empty() {
             return true;
         }
-        let anywhere = self.selector_index.selected_anywhere(&selector).into_iter();
-        anywhere
-            .map(|at| &self.selector_index.sets[at])
-            .any(|other| {
-                let is_unnamed = set.namespace.is_none() || other.namespace.is_none();
-                (is_unnamed && term.namespaces.is_own())
-                    || term.namespaces.reach(own.0, other.namespace.as_deref())
-            })
+        let anywhere = self.selectors.selected_anywhere(&selector).into_iter();
+        anywhere.map(|at| &self.selectors.sets[at]).any(|other| {
+            let is_unnamed = set.namespace.is_none() || other.namespace.is_none();
+            (is_unnamed && term.namespaces.is_own())
+                || term.namespaces.reach(own.0, other.namespace.as_deref())
+        })
     }
 
     fn effect(&self) -> &'static str {
@@ -302,7 +300,7 @@ fn strangers(subject: &TermContext, selector: &Selector, findings: &mut Findings
     let TermContext {
         set,
         term,
-        selector_index,
+        selectors,
         ..
     } = subject;
     // A selector that names no value asks for a domain to itself.
@@ -313,8 +311,8 @@ fn strangers(subject: &TermContext, selector: &Selector, findings: &mut Findings
     if !names_a_value || subject.is_unwritten_or_stray(findings) {
         return;
     }
-    let selected = selector_index.selected_by(subject.number, term).into_iter();
-    let others = selected.map(|at| &selector_index.sets[at]);
+    let selected = selectors.selected_by(subject.number, term).into_iter();
+    let others = selected.map(|at| &selectors.sets[at]);
     let strangers: Vec<_> = others
         .filter(|other| is_stranger(other, set, selector))
         .collect();

@@ -105,16 +105,16 @@ rules! {
 
 pub(super) fn check<'a>(
     model: &'a Model,
-    selector_index: &'a SelectorIndex<'a>,
+    selectors: &'a SelectorIndex<'a>,
     findings: &mut Findings,
 ) {
     if model.budgets.is_empty() {
         return;
     }
-    let evictions = model.evictions(selector_index);
+    let evictions = model.evictions(selectors);
     for cover in &evictions.covers {
         if cover.selected.is_empty() {
-            no_pod(cover.budget, selector_index, &evictions, findings);
+            no_pod(cover.budget, selectors, &evictions, findings);
         } else {
             blocks(cover, &evictions, findings);
         }
@@ -144,7 +144,7 @@ fn limit_at(budget: &Budget, findings: &Findings) -> Location {
 
 fn no_pod<'a>(
     budget: &'a Budget,
-    selector_index: &'a SelectorIndex<'a>,
+    selectors: &'a SelectorIndex<'a>,
     evictions: &Evictions,
     findings: &mut Findings,
 ) {
@@ -173,27 +173,27 @@ fn no_pod<'a>(
             .help("too many objects miss their Pods to search for each; check its folder alone");
         return;
     }
-    search_for_meant(budget, selector, selector_index, evictions, findings);
+    search_for_meant(budget, selector, selectors, evictions, findings);
 }
 
 /// Reports a selector that selects no Pod, with the Pods that it was probably meant for.
 fn search_for_meant<'a>(
     budget: &'a Budget,
     selector: &Selector,
-    selector_index: &'a SelectorIndex<'a>,
+    selectors: &'a SelectorIndex<'a>,
     evictions: &Evictions,
     findings: &mut Findings,
 ) {
     let (name, selector_at) = (budget.describe(), budget.at.then("selector"));
-    let everywhere = selector_index.selected_anywhere(&selector.without_per_pod_terms());
+    let everywhere = selectors.selected_anywhere(&selector.without_per_pod_terms());
     let namespace = budget.namespace.as_deref();
-    let neighbours = selector_index.selected(namespace, budget.folder_scope, &Selector::default());
+    let neighbours = selectors.selected(namespace, budget.scope, &Selector::default());
     let may_be_beside = everywhere.iter().any(|at| {
-        let theirs = selector_index.sets[*at].namespace.as_deref();
+        let theirs = selectors.sets[*at].namespace.as_deref();
         (theirs.is_none() || theirs != namespace)
             && near_miss::may_share_namespace(namespace, theirs)
     });
-    let mut sets = neighbours.iter().map(|at| &selector_index.sets[*at]);
+    let mut sets = neighbours.iter().map(|at| &selectors.sets[*at]);
     if may_be_beside || sets.any(|set| may_match(selector, set)) {
         return;
     }
@@ -422,7 +422,7 @@ fn overlaps(evictions: &Evictions, findings: &mut Findings) {
             names(sets)
         );
         let is_generated = other.made_for.is_some();
-        let are_together = is_generated || wider.folder_scope.folder == other.folder_scope.folder;
+        let are_together = is_generated || wider.scope.folder == other.scope.folder;
         let other_does = match is_generated {
             true => "this makes a budget too",
             false => "this selects them too",

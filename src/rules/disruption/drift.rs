@@ -38,7 +38,7 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
     let Some(snapshot) = model.topology(&[], ZONE).snapshot() else {
         return;
     };
-    let selector_index = SelectorIndex::new(&snapshot.sets);
+    let selectors = SelectorIndex::new(&snapshot.sets);
     let mut owners = vec![None; snapshot.workloads.len()];
     for set in &model.pods {
         for workload in &set.observed {
@@ -46,7 +46,7 @@ pub(super) fn check(model: &Model, findings: &mut Findings) {
         }
     }
     for (at, workload) in snapshot.workloads.iter().enumerate() {
-        if let Some(drift) = snapshot.drift(&selector_index, at) {
+        if let Some(drift) = snapshot.drift(&selectors, at) {
             // The owner's template is what a person can change. Without it, a Pod shows the rule.
             let set = owners[at].unwrap_or(&snapshot.sets[workload.sets[0]]);
             report(&workload.title(), set, &drift, findings);

@@ -20,7 +20,7 @@ struct Erosion {
 /// `asked` are the requirements that one group meets, each with the sets that it covers.
 pub(super) fn check(
     model: &Model,
-    selector_index: &SelectorIndex,
+    selectors: &SelectorIndex,
     asked: &[(&Requirement, Vec<usize>)],
     findings: &mut Findings,
 ) {
@@ -30,16 +30,14 @@ pub(super) fn check(
         };
         let topology = model.topology(&model.sets(members), &requirement.key);
         let group = RequiredGroup {
-            worst_case: topology.worst_case(selector_index),
+            worst_case: topology.worst_case(selectors),
             members,
             key: &requirement.key,
         };
         // Siblings are alike in this, and there may be many.
         let Some(&at) = members
             .iter()
-            .find(|at| {
-                selector_index.sets[**at].surges() && !selector_index.sets[**at].is_generated()
-            })
+            .find(|at| selectors.sets[**at].surges() && !selectors.sets[**at].is_generated())
             .or(members.first())
         else {
             continue;
@@ -54,7 +52,7 @@ pub(super) fn check(
         if let Some((at, erosion)) = eroded {
             let message = format!(
                 "{} must keep {} when a {} is lost, and does at first, but {} can leave it sure of {}",
-                selector_index.sets[at].describe(),
+                selectors.sets[at].describe(),
                 count(wanted, "Pod"),
                 domain_noun(&requirement.key),
                 erosion.event,
@@ -78,7 +76,7 @@ struct RequiredGroup<'a, 's> {
 
 impl RequiredGroup<'_, '_> {
     fn set(&self, at: usize) -> &PodSet {
-        &self.worst_case.selector_index.sets[at]
+        &self.worst_case.selectors.sets[at]
     }
 
     /// The old Pods count with the new, and then leave from any domain.

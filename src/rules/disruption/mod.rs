@@ -46,12 +46,12 @@ pub(super) fn families() -> [&'static [&'static Rule]; 15] {
 /// The rules about whether Pods, and the new Pods of a rollout, find a node.
 pub(super) fn check_placement<'a>(
     model: &'a Model,
-    selector_index: &'a SelectorIndex<'a>,
+    selectors: &'a SelectorIndex<'a>,
     findings: &mut Findings,
 ) {
     for (at, set) in model.pods.iter().enumerate() {
         node_fit::check(set, model.nodes_for(set), findings);
-        affinity::check(model, selector_index, at, findings);
+        affinity::check(model, selectors, at, findings);
     }
     for set in model.pods.iter().chain(&model.pods_of_patches()) {
         node_keys::check(set, model.listed_nodes(), findings);
@@ -59,22 +59,22 @@ pub(super) fn check_placement<'a>(
     node_pools::check(model, findings);
     quotas::check(model, findings);
     volumes::check(model, findings);
-    room::check(model, selector_index, findings);
-    rollout::check(model, selector_index, findings);
+    room::check(model, selectors, findings);
+    rollout::check(model, selectors, findings);
 }
 
 /// The rules about claims, budgets, Services and requirements.
 pub(super) fn check<'a>(
     model: &'a Model,
-    selector_index: &'a SelectorIndex<'a>,
+    selectors: &'a SelectorIndex<'a>,
     findings: &mut Findings,
 ) {
     claims::check(model, findings);
     drift::check(model, findings);
-    budget::check(model, selector_index, findings);
-    service::check(model, selector_index, findings);
+    budget::check(model, selectors, findings);
+    service::check(model, selectors, findings);
     for voters in &model.quorums {
-        quorum::check(voters, model, selector_index, findings);
+        quorum::check(voters, model, selectors, findings);
     }
-    requirement::check(model, selector_index, findings);
+    requirement::check(model, selectors, findings);
 }

@@ -29,15 +29,15 @@ rules! {
 pub(super) fn check(
     quorum: &Quorum,
     model: &Model,
-    selector_index: &SelectorIndex,
+    selectors: &SelectorIndex,
     findings: &mut Findings,
 ) {
     let sets = model.sets(&quorum.voters);
     let topology = model.topology(&sets, ZONE);
-    if quorum.size(selector_index.sets) < 2 || topology.basis() == Basis::Assumed {
+    if quorum.size(selectors.sets) < 2 || topology.basis() == Basis::Assumed {
         return;
     }
-    let bounds = topology.worst_case(selector_index).quorum(quorum);
+    let bounds = topology.worst_case(selectors).quorum(quorum);
     if bounds.exact && !bounds.lost_with.is_empty() {
         let message = format!(
             "{} needs {} of {}, and can lose that quorum with any of: {}",

@@ -50,7 +50,7 @@ rules! {
 
 pub(super) fn check<'a>(
     model: &'a Model,
-    selector_index: &'a SelectorIndex<'a>,
+    selectors: &'a SelectorIndex<'a>,
     findings: &mut Findings,
 ) {
     if model.config.require.is_empty() {
@@ -61,15 +61,15 @@ pub(super) fn check<'a>(
     }
     let mut judge = RequirementChecker {
         model,
-        selector_index,
+        selectors,
         survivors: FxHashMap::default(),
     };
-    let evictions = model.evictions(selector_index);
-    for group in selector_index.groups() {
+    let evictions = model.evictions(selectors);
+    for group in selectors.groups() {
         let mut asked = Vec::new();
         for requirement in &model.config.require {
             let mut members = group.clone();
-            members.retain(|at| applies(requirement, &selector_index.sets[*at], model));
+            members.retain(|at| applies(requirement, &selectors.sets[*at], model));
             if !members.is_empty() {
                 asked.push((requirement, members));
             }
@@ -83,9 +83,9 @@ pub(super) fn check<'a>(
         });
         match unmet {
             Some((requirement, members, shortfall)) => {
-                report(requirement, &shortfall, members, selector_index, findings)
+                report(requirement, &shortfall, members, selectors, findings)
             }
-            None => erosion::check(model, selector_index, &asked, findings),
+            None => erosion::check(model, selectors, &asked, findings),
         }
         if let Some((requirement, members)) =
             asked.iter().find(|(requirement, _)| requirement.budget)
@@ -176,7 +176,7 @@ struct Shortfall {
 
 struct RequirementChecker<'a> {
     model: &'a Model<'a>,
-    selector_index: &'a SelectorIndex<'a>,
+    selectors: &'a SelectorIndex<'a>,
     /// For lone workloads, by key.
     survivors: FxHashMap<(&'a str, SearchKey<'a>), Rc<Bounds>>,
 }
@@ -188,16 +188,11 @@ impl<'a> RequirementChecker<'a> {
         members: &[usize],
         group: &[usize],
     ) -> Option<Shortfall> {
-        let sets: Vec<_> = members
-            .iter()
-            .map(|at| &self.selector_index.sets[*at])
-            .collect();
+        let sets: Vec<_> = members.iter().map(|at| &self.selectors.sets[*at]).collect();
         let (key, noun) = (requirement.key.as_str(), domain_noun(&requirement.key));
         let topology = self.model.topology(&sets, key);
         let basis = topology.basis();
-        let enforcement = topology
-            .worst_case(self.selector_index)
-            .enforcement(members);
+        let enforcement = topology.worst_case(self.selectors).enforcement(members);
         let pods: usize = sets.iter().map(|set| set.replicas).sum();
         let has_known_rules = sets.iter().all(|set| set.has_known_rules());
         let rule = match enforcement {
@@ -252,7 +247,7 @@ impl<'a> RequirementChecker<'a> {
         wanted: usize,
         members: &[usize],
     ) -> Option<Shortfall> {
-        let worst_case = topology.worst_case(self.selector_index);
+        let worst_case = topology.worst_case(self.selectors);
         let bounds = worst_case.bounds(members, true);
         let recovered = bounds.recovered();
         if recovered >= wanted {
@@ -274,7 +269,7 @@ impl<'a> RequirementChecker<'a> {
         }
         let pods: usize = members
             .iter()
-            .map(|at| self.selector_index.sets[*at].replicas)
+            .map(|at| self.selectors.sets[*at].replicas)
             .sum();
         Some(Shortfall {
             text,
@@ -294,11 +289,11 @@ impl<'a> RequirementChecker<'a> {
         members: &[usize],
         group: &[usize],
     ) -> Rc<Bounds> {
-        let set = &self.selector_index.sets[group[0]];
+        let set = &self.selectors.sets[group[0]];
         // Alike sets in different folders may see different pools.
         let is_shared =
             group.len() == 1 && topology.basis() != Basis::OnDemand && set.needs_only_a_place();
-        let search_key = SearchKey::of(self.selector_index, group[0], group).filter(|_| is_shared);
+        let search_key = SearchKey::of(self.selectors, group[0], group).filter(|_| is_shared);
         let search_key = search_key.map(|search_key| (key, search_key));
         if let Some(known) = search_key
             .as_ref()
@@ -306,11 +301,7 @@ impl<'a> RequirementChecker<'a> {
         {
             return known.clone();
         }
-        let bounds = Rc::new(
-            topology
-                .worst_case(self.selector_index)
-                .bounds(members, false),
-        );
+        let bounds = Rc::new(topology.worst_case(self.selectors).bounds(members, false));
         if let Some(search_key) = search_key {
             self.survivors.insert(search_key, bounds.clone());
         }
@@ -356,11 +347,11 @@ fn report(
     requirement: &Requirement,
     shortfall: &Shortfall,
     members: &[usize],
-    selector_index: &SelectorIndex,
+    selectors: &SelectorIndex,
     findings: &mut Findings,
 ) {
     let mut last = None;
-    for set in members.iter().map(|at| &selector_index.sets[*at]) {
+    for set in members.iter().map(|at| &selectors.sets[*at]) {
         // Generated siblings are one workload to the user.
         if set.title.is_some() && last.replace(&set.title) == Some(&set.title) {
             continue;

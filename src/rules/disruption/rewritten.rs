@@ -129,7 +129,7 @@ fn follows_only_itself(subject: &TermContext, findings: &mut Findings) -> bool {
     // Such a term may be meant to keep the Pod's successor on the node that has the volume.
     let mut volumes = findings.written(&set.at)["volumes"].items().iter();
     let has_volume = !set.claims.is_empty() || volumes.any(|volume| volume["hostPath"].is_map());
-    if subject.selector_index.selected_by(subject.number, term) != [subject.number] {
+    if subject.selectors.selected_by(subject.number, term) != [subject.number] {
         return false;
     }
     let message = format!(

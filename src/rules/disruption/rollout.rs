@@ -62,31 +62,28 @@ const USUAL_ZONES: usize = 3;
 
 pub(super) fn check<'a>(
     model: &'a Model,
-    selector_index: &'a SelectorIndex<'a>,
+    selectors: &'a SelectorIndex<'a>,
     findings: &mut Findings,
 ) {
-    if !selector_index.sets.iter().any(is_judged) {
+    if !selectors.sets.iter().any(is_judged) {
         return;
     }
     let mut known_to_end = FxHashSet::default();
-    for group in selector_index.groups() {
-        for &at in group
-            .iter()
-            .filter(|at| is_judged(&selector_index.sets[**at]))
-        {
-            let set = &selector_index.sets[at];
+    for group in selectors.groups() {
+        for &at in group.iter().filter(|at| is_judged(&selectors.sets[**at])) {
+            let set = &selectors.sets[at];
             if set.controller == Controller::DaemonSet {
                 daemon_set(set, findings);
             } else if may_hang(set) {
                 let search_key =
-                    SearchKey::of(selector_index, at, &group).filter(|_| set.autoscaler.is_none());
+                    SearchKey::of(selectors, at, &group).filter(|_| set.autoscaler.is_none());
                 let is_known = search_key
                     .as_ref()
                     .is_some_and(|key| known_to_end.contains(key));
                 if !is_known
                     && !(RolloutContext {
                         model,
-                        selector_index,
+                        selectors,
                         at,
                     })
                     .check(findings)
@@ -136,7 +133,7 @@ fn daemon_set(set: &PodSet, findings: &mut Findings) {
 
 struct RolloutContext<'a> {
     model: &'a Model<'a>,
-    selector_index: &'a SelectorIndex<'a>,
+    selectors: &'a SelectorIndex<'a>,
     at: usize,
 }
 
@@ -158,7 +155,7 @@ impl BlockingRule {
 
 impl RolloutContext<'_> {
     fn set(&self) -> &PodSet {
-        &self.selector_index.sets[self.at]
+        &self.selectors.sets[self.at]
     }
 
     /// Returns whether it has reported anything.
@@ -166,7 +163,7 @@ impl RolloutContext<'_> {
         let set = self.set();
         let topology = self.model.topology(&[set], "");
         if topology.nodes().is_some() {
-            let worst_case = topology.worst_case(self.selector_index);
+            let worst_case = topology.worst_case(self.selectors);
             return self.search(worst_case, "on these nodes", Severity::Warning, findings);
         }
         let mut keys: Vec<_> = set
@@ -181,7 +178,7 @@ impl RolloutContext<'_> {
             let Some(domains) = self.model.domain_limit(set, key) else {
                 continue;
             };
-            let worst_case = domains.worst_case(self.selector_index);
+            let worst_case = domains.worst_case(self.selectors);
             let place = format!("in {}", describe_limit(&domains));
             // Too high a `minDomains` is one mistake, which its own rule calls a warning while every Pod still fits.
             let mut on_key = set.hard_constraints().filter(|own| own.key == key);

@@ -29,24 +29,20 @@ rules! {
     SHORT = "node-room-short", Warning;
 }
 
-pub(super) fn check(model: &Model, selector_index: &SelectorIndex, findings: &mut Findings) {
+pub(super) fn check(model: &Model, selectors: &SelectorIndex, findings: &mut Findings) {
     let has_sizes = model
         .listed_nodes()
         .iter()
         .any(|node| !node.allocatable.is_empty());
     if has_sizes {
-        for shortage in model
-            .topology(&[], ZONE)
-            .worst_case(selector_index)
-            .shortages()
-        {
-            short(&selector_index.sets[shortage.set], &shortage, findings);
+        for shortage in model.topology(&[], ZONE).worst_case(selectors).shortages() {
+            short(&selectors.sets[shortage.set], &shortage, findings);
         }
     }
-    for (at, set) in selector_index.sets.iter().enumerate() {
+    for (at, set) in selectors.sets.iter().enumerate() {
         let is_limited = has_sizes || !set.needs.charges.is_empty();
         if is_limited && set.keeps_every_old_pod() && set.has_known_count() {
-            surge(model, selector_index, at, findings);
+            surge(model, selectors, at, findings);
         }
     }
 }
@@ -80,10 +76,10 @@ fn short(set: &PodSet, shortage: &Shortage, findings: &mut Findings) {
         .help("ask for less, or add nodes; a limit without a request is also the request");
 }
 
-fn surge(model: &Model, selector_index: &SelectorIndex, at: usize, findings: &mut Findings) {
-    let set = &selector_index.sets[at];
+fn surge(model: &Model, selectors: &SelectorIndex, at: usize, findings: &mut Findings) {
+    let set = &selectors.sets[at];
     let topology = model.topology(&[set], ZONE);
-    let (Progress::Hangs, Some(limit)) = topology.worst_case(selector_index).surge(at) else {
+    let (Progress::Hangs, Some(limit)) = topology.worst_case(selectors).surge(at) else {
         return;
     };
     let (cause_at, cause, remedy, severity) = match limit {

@@ -86,13 +86,9 @@ fn program(container: &Node) -> (String, Vec<String>, Vec<String>) {
     )
 }
 
-pub(super) fn check<'a>(
-    model: &'a Model,
-    selector_index: &SelectorIndex<'a>,
-    findings: &mut Findings,
-) {
+pub(super) fn check<'a>(model: &'a Model, selectors: &SelectorIndex<'a>, findings: &mut Findings) {
     let manifests = model.manifests();
-    for (id, folder_scope) in model.target.of_kind(Kind::Service) {
+    for (id, scope) in model.target.of_kind(Kind::Service) {
         let service = &manifests[id];
         let spec = &service.root["spec"];
         let selector = Selector::of(&label::read(&spec["selector"]));
@@ -102,12 +98,11 @@ pub(super) fn check<'a>(
         {
             continue;
         }
-        let selected =
-            selector_index.selected(service.namespace.as_deref(), folder_scope, &selector);
+        let selected = selectors.selected(service.namespace.as_deref(), scope, &selector);
         if selected.len() < 2 {
             continue;
         }
-        let sets = selected.into_iter().map(|at| &selector_index.sets[at]);
+        let sets = selected.into_iter().map(|at| &selectors.sets[at]);
         if service.generated_from.is_some() {
             shared_by_servers(id, sets, findings);
             continue;

@@ -346,8 +346,8 @@ fn records(input: &DnsContext, reporter: &mut DnsReporter) {
 fn are_rivals(a: &DnsZone, b: &DnsZone) -> bool {
     let (a, b) = (&a.object, &b.object);
     (&a.namespace, &a.name) != (&b.namespace, &b.name)
-        && a.folder_scope.sees(b.folder_scope)
-        && b.folder_scope.sees(a.folder_scope)
+        && a.scope.sees(b.scope)
+        && b.scope.sees(a.scope)
 }
 
 fn in_no_zone(record: &RecordObject, input: &DnsContext, reporter: &mut DnsReporter) {

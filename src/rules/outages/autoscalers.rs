@@ -143,11 +143,7 @@ impl Scaler<'_> {
 /// By kind and name.
 type ObjectsByName<'a> = FxHashMap<(&'a str, &'a str), Vec<&'a Object>>;
 
-pub(super) fn check<'a>(
-    model: &'a Model,
-    selector_index: &SelectorIndex<'a>,
-    findings: &mut Findings,
-) {
+pub(super) fn check<'a>(model: &'a Model, selectors: &SelectorIndex<'a>, findings: &mut Findings) {
     let scalers = scalers(model);
     if scalers.is_empty() {
         return;
@@ -173,7 +169,7 @@ pub(super) fn check<'a>(
         if let Some(autoscaler) = &set.autoscaler
             && set.has_whole_template()
         {
-            shared_pods(at, selector_index, findings);
+            shared_pods(at, selectors, findings);
             if let Some(written) = applied_replicas(&manifests[set.at.object], autoscaler) {
                 reset_by_apply(set, autoscaler, written, &ignored, findings);
             }
@@ -337,7 +333,7 @@ fn missing(scaler: &Scaler, model: &Model, findings: &mut Findings) {
 fn is_meant_by(set: &PodSet, scaler: &Scaler, findings: &Findings) -> bool {
     let is_free =
         set.autoscaler.is_none() && set.has_whole_template() && set.is_replaced_on_eviction();
-    if !is_free || !set.folder_scope.sees(scaler.object.folder_scope) {
+    if !is_free || !set.scope.sees(scaler.object.scope) {
         return false;
     }
     let (target, manifests) = (scaler.target, findings.manifests);
@@ -364,7 +360,7 @@ fn same_target(scalers: &[Scaler], findings: &mut Findings) {
             .entry((scaler.object.namespace, kind, name))
             .or_default();
         let rival = others.iter().find(|other| {
-            other.object.folder_scope.sees(scaler.object.folder_scope)
+            other.object.scope.sees(scaler.object.scope)
                 && other.title() != scaler.title()
                 && !other.belongs_to(scaler)
         });
@@ -374,8 +370,7 @@ fn same_target(scalers: &[Scaler], findings: &mut Findings) {
                 rival.title(),
                 scaler.title()
             );
-            let are_together =
-                rival.object.folder_scope.folder == scaler.object.folder_scope.folder;
+            let are_together = rival.object.scope.folder == scaler.object.scope.folder;
             findings
                 .report(&RIVALS, scaler.target_at("name"), message)
                 .note_if(!are_together)
@@ -387,14 +382,14 @@ fn same_target(scalers: &[Scaler], findings: &mut Findings) {
 }
 
 /// An autoscaler takes for its own all the Pods that its workload's selector selects.
-fn shared_pods<'a>(at: usize, selector_index: &SelectorIndex<'a>, findings: &mut Findings) {
-    let set = &selector_index.sets[at];
-    let rivals = scaled_sets_selected_by(at, selector_index, findings);
+fn shared_pods<'a>(at: usize, selectors: &SelectorIndex<'a>, findings: &mut Findings) {
+    let set = &selectors.sets[at];
+    let rivals = scaled_sets_selected_by(at, selectors, findings);
     // Of two that select each other, only the later is reported.
     let rival = rivals.into_iter().find(|other| {
-        *other < at || !scaled_sets_selected_by(*other, selector_index, findings).contains(&at)
+        *other < at || !scaled_sets_selected_by(*other, selectors, findings).contains(&at)
     });
-    let Some(rival) = rival.map(|other| &selector_index.sets[other]) else {
+    let Some(rival) = rival.map(|other| &selectors.sets[other]) else {
         return;
     };
     let message = format!(
@@ -402,7 +397,7 @@ fn shared_pods<'a>(at: usize, selector_index: &SelectorIndex<'a>, findings: &mut
         set.id(),
         rival.id()
     );
-    let are_together = set.folder_scope.folder == rival.folder_scope.folder;
+    let are_together = set.scope.folder == rival.scope.folder;
     findings
         .report(&RIVALS, set.at.object.at(path!["spec", "selector"]), message)
         .note_if(!are_together)
@@ -412,18 +407,18 @@ fn shared_pods<'a>(at: usize, selector_index: &SelectorIndex<'a>, findings: &mut
 
 fn scaled_sets_selected_by(
     at: usize,
-    selector_index: &SelectorIndex,
+    selectors: &SelectorIndex,
     findings: &Findings,
 ) -> Vec<usize> {
-    let set = &selector_index.sets[at];
+    let set = &selectors.sets[at];
     let written = &findings.manifests[set.at.object].root["spec"]["selector"];
     let selector = Selector::read(written).unwrap_or_default();
     // An operator narrows the selector of its own kind by labels that are not written.
     if selector.is_empty() || set.operator.is_some() {
         return Vec::new();
     }
-    let mut selected = selector_index.matching(at, &selector);
-    selected.retain(|other| *other != at && selector_index.sets[*other].autoscaler.is_some());
+    let mut selected = selectors.matching(at, &selector);
+    selected.retain(|other| *other != at && selectors.sets[*other].autoscaler.is_some());
     selected
 }
 

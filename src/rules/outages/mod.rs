@@ -26,29 +26,24 @@ pub(super) fn families() -> [&'static [&'static Rule]; 7] {
     ]
 }
 
-pub(super) fn check<'a>(
-    model: &'a Model,
-    selector_index: &SelectorIndex<'a>,
-    findings: &mut Findings,
-) {
-    autoscalers::check(model, selector_index, findings);
+pub(super) fn check<'a>(model: &'a Model, selectors: &SelectorIndex<'a>, findings: &mut Findings) {
+    autoscalers::check(model, selectors, findings);
     priority::check(model, findings);
-    webhooks::check(model, selector_index, findings);
+    webhooks::check(model, selectors, findings);
     tolerations::check(model, findings);
     node_autoscalers::check(model, findings);
-    traffic::check(model, selector_index, findings);
+    traffic::check(model, selectors, findings);
     quorum::check(model, findings);
 }
 
 /// The positions of the sets whose Pods are a Service's endpoints.
-fn endpoints<'a>(service: Resource<'a>, selector_index: &SelectorIndex<'a>) -> Vec<usize> {
+fn endpoints<'a>(service: Resource<'a>, selectors: &SelectorIndex<'a>) -> Vec<usize> {
     let selector = Selector::of(&label::read(&service.root["spec"]["selector"]));
     if selector.is_empty() {
         return Vec::new();
     }
-    let mut selected = selector_index.selected(service.namespace, service.folder_scope, &selector);
-    selected.retain(|at| {
-        selector_index.sets[*at].replicas > 0 && !selector_index.sets[*at].runs_to_completion()
-    });
+    let mut selected = selectors.selected(service.namespace, service.scope, &selector);
+    selected
+        .retain(|at| selectors.sets[*at].replicas > 0 && !selectors.sets[*at].runs_to_completion());
     selected
 }

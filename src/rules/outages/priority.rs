@@ -99,7 +99,7 @@ fn second_default(classes: &[Resource], findings: &mut Findings) {
             findings.manifests[first.id].unbuilt || findings.manifests[later.id].unbuilt;
         findings
             .report(&REFUSED, later.id.at(path!["globalDefault"]), message)
-            .note_if(may_be_changed || first.folder_scope.folder != later.folder_scope.folder)
+            .note_if(may_be_changed || first.scope.folder != later.scope.folder)
             .related(&first.id.at(path!["globalDefault"]), "this is the default")
             .help("keep `globalDefault` on one of them");
     }

@@ -51,11 +51,7 @@ struct ServiceEndpoints {
     has_daemons: bool,
 }
 
-pub(super) fn check<'a>(
-    model: &'a Model,
-    selector_index: &SelectorIndex<'a>,
-    findings: &mut Findings,
-) {
+pub(super) fn check<'a>(model: &'a Model, selectors: &SelectorIndex<'a>, findings: &mut Findings) {
     for service in model.target.resources(Kind::Service) {
         let annotations = &service.root["metadata"]["annotations"];
         let routing = ROUTING_ANNOTATIONS
@@ -65,7 +61,7 @@ pub(super) fn check<'a>(
         if routing.is_none() && !is_local {
             continue;
         }
-        let sets = model.sets(&endpoints(service, selector_index));
+        let sets = model.sets(&endpoints(service, selectors));
         // A DaemonSet covers every node, unless the nodes show otherwise.
         let has_daemons = sets
             .iter()

@@ -75,7 +75,7 @@ const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 struct Webhook<'a> {
     node: &'a Node,
     at: Location,
-    folder_scope: FolderScope,
+    scope: FolderScope,
 }
 
 impl Webhook<'_> {
@@ -109,11 +109,7 @@ impl Webhook<'_> {
     }
 }
 
-pub(super) fn check<'a>(
-    model: &'a Model,
-    selector_index: &SelectorIndex<'a>,
-    findings: &mut Findings,
-) {
+pub(super) fn check<'a>(model: &'a Model, selectors: &SelectorIndex<'a>, findings: &mut Findings) {
     let webhooks = closed_webhooks(model);
     if webhooks.is_empty() {
         return;
@@ -129,12 +125,11 @@ pub(super) fn check<'a>(
     }
     for webhook in &webhooks {
         let (namespace, name) = (webhook.service("namespace"), webhook.service("name"));
-        let named = services.find(Some(namespace), name, webhook.folder_scope);
-        let Some(service) = named.or_else(|| services.find(None, name, webhook.folder_scope))
-        else {
+        let named = services.find(Some(namespace), name, webhook.scope);
+        let Some(service) = named.or_else(|| services.find(None, name, webhook.scope)) else {
             continue;
         };
-        let servers = model.sets(&endpoints(service, selector_index));
+        let servers = model.sets(&endpoints(service, selectors));
         let namespace = namespaces.get(namespace).copied();
         if !gates_own_pods(webhook, &servers, namespace, findings) {
             rests_on_one_pod(webhook, &servers, findings);
@@ -146,7 +141,7 @@ fn closed_webhooks<'a>(model: &Model<'a>) -> Vec<Webhook<'a>> {
     let validating = model.target.of_kind(Kind::ValidatingWebhookConfiguration);
     let mutating = model.target.of_kind(Kind::MutatingWebhookConfiguration);
     let mut webhooks = Vec::new();
-    for (id, folder_scope) in validating.chain(mutating) {
+    for (id, scope) in validating.chain(mutating) {
         let configuration = &model.manifests()[id];
         // A configuration of this version fails open unless it says otherwise.
         let default_policy = match configuration.version() {
@@ -158,11 +153,7 @@ fn closed_webhooks<'a>(model: &Model<'a>) -> Vec<Webhook<'a>> {
             let fails_closed = policy == "Fail" || Unknown::marks(policy);
             if fails_closed && node["rules"].items().iter().any(covers_new_pods) {
                 let at = id.at(path!["webhooks", index]);
-                webhooks.push(Webhook {
-                    node,
-                    at,
-                    folder_scope,
-                });
+                webhooks.push(Webhook { node, at, scope });
             }
         }
     }

@@ -237,8 +237,7 @@ fn cells(registry: &Registry, findings: &mut Findings) {
         let mut shared_with = None;
         if let Some(reporter) = &cell.spec.reporter {
             let first = *first_with.entry(reporter).or_insert(cell);
-            let are_together = cell.folder_scope.sees(first.folder_scope)
-                && first.folder_scope.sees(cell.folder_scope);
+            let are_together = cell.scope.sees(first.scope) && first.scope.sees(cell.scope);
             if first.name != cell.name && are_together {
                 shared_with = Some(first);
             }

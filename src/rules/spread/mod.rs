@@ -24,7 +24,7 @@ pub(super) fn families() -> [&'static [&'static Rule]; 4] {
 
 /// One constraint of one Pod set.
 struct ConstraintContext<'a> {
-    selector_index: &'a SelectorIndex<'a>,
+    selectors: &'a SelectorIndex<'a>,
     number: usize,
     set: &'a PodSet,
     index: usize,
@@ -48,7 +48,7 @@ impl ConstraintContext<'_> {
 
     /// What it counts, if that includes its own Pods.
     fn tally(&self) -> Option<&crate::spread::Tally> {
-        self.selector_index
+        self.selectors
             .tally(self.number, self.index)
             .filter(|_| self.constraint.counts(&self.set.labels))
     }
@@ -59,17 +59,15 @@ fn holds_revision(key: &str, set: &PodSet) -> bool {
     key == TEMPLATE_HASH || key == REVISION_HASH || set.revision_key() == Some(key)
 }
 
-fn subjects<'a>(
-    selector_index: &'a SelectorIndex<'a>,
-) -> impl Iterator<Item = ConstraintContext<'a>> {
-    selector_index
+fn subjects<'a>(selectors: &'a SelectorIndex<'a>) -> impl Iterator<Item = ConstraintContext<'a>> {
+    selectors
         .sets
         .iter()
         .enumerate()
         .flat_map(move |(number, set)| {
             let constraints = set.constraints.iter().enumerate();
             constraints.map(move |(index, constraint)| ConstraintContext {
-                selector_index,
+                selectors,
                 number,
                 set,
                 index,
@@ -80,19 +78,19 @@ fn subjects<'a>(
 
 pub(super) fn check<'a>(
     model: &'a Model,
-    selector_index: &'a SelectorIndex<'a>,
+    selectors: &'a SelectorIndex<'a>,
     findings: &mut Findings,
 ) {
     let node_keys = NodeKeys::of(model.listed_nodes());
-    for subject in subjects(selector_index) {
+    for subject in subjects(selectors) {
         selectors::check(&subject, findings);
         siblings::check(&subject, findings);
         if !keys::check(&subject, &node_keys, findings) {
             pending::domains(&subject, model.nodes_for(subject.set), findings);
         }
     }
-    pending::check(model, selector_index, findings);
-    siblings::look_alikes(selector_index, findings);
+    pending::check(model, selectors, findings);
+    siblings::look_alikes(selectors, findings);
     for set in &model.pods {
         keys::check_terms(set, &node_keys, findings);
         keys::check_deprecated(set, &node_keys, findings);

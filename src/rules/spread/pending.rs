@@ -102,10 +102,7 @@ pub(super) fn domains(subject: &ConstraintContext, nodes: &[ClusterNode], findin
     };
     let room = domains.len() * constraint.max_skew;
     // Siblings that are each pinned to a domain of their own do not compete for this one.
-    let mut holders = tally
-        .holders
-        .iter()
-        .map(|at| &subject.selector_index.sets[*at]);
+    let mut holders = tally.holders.iter().map(|at| &subject.selectors.sets[*at]);
     let compete = holders.all(|holder| holder.node_rules == set.node_rules);
     if !(1..constraint.min_domains).contains(&domains.len()) || (!compete && set.replicas <= room) {
         return;
@@ -138,16 +135,16 @@ pub(super) fn domains(subject: &ConstraintContext, nodes: &[ClusterNode], findin
         .help("lower it, or allow more domains");
 }
 
-pub(super) fn check(model: &Model, selector_index: &SelectorIndex, findings: &mut Findings) {
+pub(super) fn check(model: &Model, selectors: &SelectorIndex, findings: &mut Findings) {
     if model.listed_nodes().is_empty() {
         return;
     }
     let mut known = FxHashMap::default();
-    for members in selector_index.groups() {
+    for members in selectors.groups() {
         let Some(first) = members
             .iter()
             .copied()
-            .find(|at| is_held(&selector_index.sets[*at]))
+            .find(|at| is_held(&selectors.sets[*at]))
         else {
             continue;
         };
@@ -160,11 +157,11 @@ pub(super) fn check(model: &Model, selector_index: &SelectorIndex, findings: &mu
         {
             continue;
         }
-        let ([least, most], is_exact) = match SearchKey::of(selector_index, first, &members) {
+        let ([least, most], is_exact) = match SearchKey::of(selectors, first, &members) {
             Some(search_key) => *known
                 .entry(search_key)
-                .or_insert_with(|| search(&topology, selector_index, &members)),
-            None => search(&topology, selector_index, &members),
+                .or_insert_with(|| search(&topology, selectors, &members)),
+            None => search(&topology, selectors, &members),
         };
         if most == 0 {
             continue;
@@ -180,7 +177,7 @@ pub(super) fn check(model: &Model, selector_index: &SelectorIndex, findings: &mu
             if is_exact { "stay" } else { "may stay" },
             names(sets.iter().copied())
         );
-        let (at, help) = cause(model, selector_index, first);
+        let (at, help) = cause(model, selectors, first);
         let severity = match is_exact {
             false => Severity::Note,
             true if least == pods => Severity::Error,
@@ -208,20 +205,16 @@ fn can_be_searched(set: &PodSet, nodes: &[ClusterNode]) -> bool {
 }
 
 /// The least and the most Pods that stay Pending, and whether that is exact.
-fn search(
-    topology: &Topology,
-    selector_index: &SelectorIndex,
-    members: &[usize],
-) -> ([usize; 2], bool) {
+fn search(topology: &Topology, selectors: &SelectorIndex, members: &[usize]) -> ([usize; 2], bool) {
     let bounds = topology
-        .worst_case(selector_index)
+        .worst_case(selectors)
         .bounds_by_rules(members, false);
     ([bounds.pending.min, bounds.pending.max], bounds.exact)
 }
 
 /// The rule that most likely holds the Pods back, and what to do about it.
-fn cause(model: &Model, selector_index: &SelectorIndex, at: usize) -> (Location, String) {
-    let set = &selector_index.sets[at];
+fn cause(model: &Model, selectors: &SelectorIndex, at: usize) -> (Location, String) {
+    let set = &selectors.sets[at];
     for constraint in set.hard_constraints() {
         if let Some(help) = dead_domain(set, constraint, model.nodes_for(set)) {
             return (constraint.at.clone(), help);
@@ -240,9 +233,9 @@ fn cause(model: &Model, selector_index: &SelectorIndex, at: usize) -> (Location,
             return (term.at.then("topologyKey"), help);
         }
     }
-    if let Some(rival) = selector_index
+    if let Some(rival) = selectors
         .port_rivals(at)
-        .map(|at| &selector_index.sets[at])
+        .map(|at| &selectors.sets[at])
         .next()
         && let Some(port) = set.port_shared_with(rival)
     {

@@ -243,13 +243,7 @@ fn alone(subject: &ConstraintContext) -> bool {
         .constraint
         .selector
         .as_ref()
-        .is_some_and(|selector| {
-            subject
-                .selector_index
-                .matching(subject.number, selector)
-                .len()
-                <= 1
-        })
+        .is_some_and(|selector| subject.selectors.matching(subject.number, selector).len() <= 1)
 }
 
 fn inert(subject: &ConstraintContext, rule: &'static Rule, why: &str, findings: &mut Findings) {
@@ -294,7 +288,7 @@ fn misses(subject: &ConstraintContext, selector: &Selector, findings: &mut Findi
             .help("remove this term; to count each revision apart, name the label under `matchLabelKeys`");
         return;
     }
-    let others = subject.selector_index.matching(subject.number, selector);
+    let others = subject.selectors.matching(subject.number, selector);
     let mut fix = None;
     if others.is_empty() && !is_shared_by_siblings(subject) {
         fix = failing
@@ -306,11 +300,7 @@ fn misses(subject: &ConstraintContext, selector: &Selector, findings: &mut Findi
         true => "no Pod matches this".into(),
         false => format!(
             "this counts {}",
-            list(
-                others
-                    .iter()
-                    .map(|at| subject.selector_index.sets[*at].id())
-            )
+            list(others.iter().map(|at| subject.selectors.sets[*at].id()))
         ),
     };
     let mut labels_at = set.labels_at.clone();
@@ -354,7 +344,7 @@ fn is_pasted(term: &SelectorTerm, set: &PodSet) -> bool {
 
 /// Such siblings would each count only themselves if they selected their own labels.
 fn is_shared_by_siblings(subject: &ConstraintContext) -> bool {
-    let tally = subject.selector_index.tally(subject.number, subject.index);
+    let tally = subject.selectors.tally(subject.number, subject.index);
     subject.set.is_single() && tally.is_some_and(|tally| tally.holders.len() > 1)
 }
 
@@ -392,12 +382,11 @@ fn help_for_miss(subject: &ConstraintContext, key: &str, findings: &Findings) ->
 }
 
 fn strangers(subject: &ConstraintContext, findings: &mut Findings) {
-    let (set, constraint, selector_index) =
-        (subject.set, subject.constraint, subject.selector_index);
+    let (set, constraint, selectors) = (subject.set, subject.constraint, subject.selectors);
     let Some((tally, selector)) = subject.tally().zip(constraint.selector.as_ref()) else {
         return;
     };
-    let others = tally.others.iter().map(|at| &selector_index.sets[*at]);
+    let others = tally.others.iter().map(|at| &selectors.sets[*at]);
     let strangers: Vec<_> = others
         .filter(|other| {
             !subject.is_counted_by(other)
@@ -412,7 +401,7 @@ fn strangers(subject: &ConstraintContext, findings: &mut Findings) {
     else {
         return;
     };
-    let holders = tally.holders.iter().map(|at| &selector_index.sets[*at]);
+    let holders = tally.holders.iter().map(|at| &selectors.sets[*at]);
     let siblings = Vec::from_iter(holders.filter(|_| set.is_single()));
     let own_help = set
         .operator

@@ -135,9 +135,9 @@ pub(super) fn check(subject: &ConstraintContext, findings: &mut Findings) {
 }
 
 fn hash_across_siblings(subject: &ConstraintContext, selector: &Selector, findings: &mut Findings) {
-    let (set, selector_index, keys) = (
+    let (set, selectors, keys) = (
         subject.set,
-        subject.selector_index,
+        subject.selectors,
         &subject.constraint.label_keys,
     );
     let hash = keys
@@ -146,12 +146,9 @@ fn hash_across_siblings(subject: &ConstraintContext, selector: &Selector, findin
     let Some(index) = hash.filter(|_| may_be_sibling(set) && !selector.is_empty()) else {
         return;
     };
-    let mut siblings = selector_index.matching(subject.number, selector);
-    siblings.retain(|at| *at != subject.number && subject.is_counted_by(&selector_index.sets[*at]));
-    if !siblings
-        .iter()
-        .any(|at| selector_index.sets[*at].replicas == 1)
-    {
+    let mut siblings = selectors.matching(subject.number, selector);
+    siblings.retain(|at| *at != subject.number && subject.is_counted_by(&selectors.sets[*at]));
+    if !siblings.iter().any(|at| selectors.sets[*at].replicas == 1) {
         return;
     }
     let (at, key) = (subject.constraint.at.then("matchLabelKeys"), &keys[index]);
@@ -163,7 +160,7 @@ fn hash_across_siblings(subject: &ConstraintContext, selector: &Selector, findin
     let message = format!(
         "`{key}` narrows `{selector}` to the one Pod of {}, leaving out {}",
         set.id(),
-        list(siblings.iter().map(|at| selector_index.sets[*at].id()))
+        list(siblings.iter().map(|at| selectors.sets[*at].id()))
     );
     findings
         .report(&TEMPLATE_HASH_ACROSS, at.then(index), message)
@@ -335,11 +332,7 @@ fn counts_only_itself(subject: &ConstraintContext) -> bool {
         && subject.tally().is_some_and(|tally| tally.pods == 1)
         && (selector.is_empty()
             || written_key(subject).is_some()
-            || subject
-                .selector_index
-                .matching(subject.number, selector)
-                .len()
-                == 1)
+            || subject.selectors.matching(subject.number, selector).len() == 1)
 }
 
 fn is_held_apart(subject: &ConstraintContext) -> bool {
@@ -348,8 +341,8 @@ fn is_held_apart(subject: &ConstraintContext) -> bool {
     domains.is_some_and(|domains| domains.len() == 1) || set.repels_on(key, set)
 }
 
-pub(super) fn look_alikes<'a>(selector_index: &'a SelectorIndex<'a>, findings: &mut Findings) {
-    let lonely: Vec<_> = subjects(selector_index)
+pub(super) fn look_alikes<'a>(selectors: &'a SelectorIndex<'a>, findings: &mut Findings) {
+    let lonely: Vec<_> = subjects(selectors)
         .filter(|subject| counts_only_itself(subject) && !is_held_apart(subject))
         .collect();
     let mut families = BTreeMap::<_, Vec<_>>::new();
@@ -358,8 +351,8 @@ pub(super) fn look_alikes<'a>(selector_index: &'a SelectorIndex<'a>, findings: &
         let Some(pod) = findings.manifests.node(&set.at) else {
             continue;
         };
-        let is_local = set.namespace.is_none() || set.folder_scope.repeated;
-        let region = (&set.namespace, is_local.then_some(set.folder_scope.folder));
+        let is_local = set.namespace.is_none() || set.scope.repeated;
+        let region = (&set.namespace, is_local.then_some(set.scope.folder));
         for resemblance in resemblances(set, pod) {
             let family = (region, set.controller, &subject.constraint.key, resemblance);
             families.entry(family).or_default().push(subject);

@@ -24,8 +24,8 @@ pub enum PodDrift<'a> {
 }
 
 impl Snapshot {
-    /// The first way in which the workload has drifted, hard rules before soft. `selector_index` is of the snapshot's own sets.
-    pub fn drift(&self, selector_index: &SelectorIndex, workload: usize) -> Option<PodDrift<'_>> {
+    /// The first way in which the workload has drifted, hard rules before soft. `selectors` is of the snapshot's own sets.
+    pub fn drift(&self, selectors: &SelectorIndex, workload: usize) -> Option<PodDrift<'_>> {
         // In the middle of a rollout, the revision with most Pods speaks for the workload.
         let sets = self.workloads[workload].sets.iter().copied();
         let at = sets.max_by_key(|set| self.active_nodes(*set).count())?;
@@ -33,11 +33,11 @@ impl Snapshot {
         let mut constraints: Vec<_> = set.constraints.iter().enumerate().collect();
         constraints.sort_by_key(|(_, constraint)| !constraint.hard);
         let mut skews = constraints.into_iter().filter_map(|(index, constraint)| {
-            self.skew(at, constraint, &selector_index.tally(at, index)?.counted)
+            self.skew(at, constraint, &selectors.tally(at, index)?.counted)
         });
         let mut terms = set.anti_affinities();
         self.unselected(workload)
-            .or_else(|| terms.find_map(|term| self.together(selector_index, at, term)))
+            .or_else(|| terms.find_map(|term| self.together(selectors, at, term)))
             .or_else(|| skews.next())
     }
 
@@ -86,7 +86,7 @@ impl Snapshot {
 
     fn together<'a>(
         &'a self,
-        selector_index: &SelectorIndex,
+        selectors: &SelectorIndex,
         at: usize,
         term: &'a PodTerm,
     ) -> Option<PodDrift<'a>> {
@@ -95,7 +95,7 @@ impl Snapshot {
             return None;
         }
         let mut counts = BTreeMap::<_, usize>::new();
-        let own = selector_index.selected_by(at, term).into_iter();
+        let own = selectors.selected_by(at, term).into_iter();
         let own = own.filter(|other| self.cohorts[*other].workload == self.cohorts[at].workload);
         for node in own.flat_map(|set| self.active_nodes(set)) {
             if let Some(domain) = self.nodes[node].labels.get(&term.key) {

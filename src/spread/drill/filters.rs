@@ -99,16 +99,13 @@ impl CountRule {
 
 impl SetFilters {
     fn new<'a, 's: 'a>(
-        selector_index: &SelectorIndex<'s>,
+        selectors: &SelectorIndex<'s>,
         at: usize,
         table: &mut NodeTable<'a>,
     ) -> Self {
-        let (set, cast) = (&selector_index.sets[at], selector_index.neighbours(at));
+        let (set, cast) = (&selectors.sets[at], selectors.neighbours(at));
         let own = cast.partition_point(|other| *other < at);
-        let sets: Vec<_> = cast
-            .iter()
-            .map(|other| &selector_index.sets[*other])
-            .collect();
+        let sets: Vec<_> = cast.iter().map(|other| &selectors.sets[*other]).collect();
         let mut builder = ClassBuilder::new(sets.clone(), table, true);
         let class = builder.class(own, ClassRole::Focus);
         let mut rules = Vec::new();
@@ -164,17 +161,17 @@ fn amounts(requests: &Resources, resources: &[String]) -> Amounts {
 
 impl Filters {
     pub fn new(
-        selector_index: &SelectorIndex,
+        selectors: &SelectorIndex,
         nodes: &[ClusterNode],
         pods: &[ObservedPod],
         is_scheduled: impl Fn(usize) -> bool,
     ) -> Self {
         let mut table = NodeTable::new(nodes);
-        let of_set = (0..selector_index.sets.len())
-            .map(|at| is_scheduled(at).then(|| SetFilters::new(selector_index, at, &mut table)))
+        let of_set = (0..selectors.sets.len())
+            .map(|at| is_scheduled(at).then(|| SetFilters::new(selectors, at, &mut table)))
             .collect();
 
-        let of_sets = selector_index.sets.iter().map(|set| &set.needs);
+        let of_sets = selectors.sets.iter().map(|set| &set.needs);
         let needs: Vec<_> = of_sets.chain(pods.iter().map(|pod| &pod.needs)).collect();
         let asked = needs.iter().flat_map(|needs| needs.requests.iter());
         let names: BTreeSet<_> = asked.map(|(resource, _)| resource).collect();
@@ -203,7 +200,7 @@ impl Filters {
             resources,
             lowest_priority: lowest_priority.unwrap_or(0),
             shapes: shapes.1,
-            shape_of_pod: shape_of_set.split_off(selector_index.sets.len()),
+            shape_of_pod: shape_of_set.split_off(selectors.sets.len()),
             shape_of_set,
         }
     }

@@ -50,11 +50,9 @@ fn meets_the_scheduler(set: &PodSet) -> bool {
 }
 
 impl FreshCluster {
-    pub fn new(selector_index: &SelectorIndex, nodes: &[ClusterNode]) -> Self {
-        let sets = selector_index.sets;
-        let filters = Filters::new(selector_index, nodes, &[], |at| {
-            meets_the_scheduler(&sets[at])
-        });
+    pub fn new(selectors: &SelectorIndex, nodes: &[ClusterNode]) -> Self {
+        let sets = selectors.sets;
+        let filters = Filters::new(selectors, nodes, &[], |at| meets_the_scheduler(&sets[at]));
         let mut occupancy = Occupancy::empty(&filters);
         for (at, set) in sets.iter().enumerate() {
             if set.controller == Controller::DaemonSet && set.replicas > 0 {

@@ -104,8 +104,8 @@ impl Snapshot {
 
     pub(super) fn start(&self) -> &InitialState {
         self.start.get_or_init(|| {
-            let selector_index = SelectorIndex::new(&self.sets);
-            let filters = Filters::new(&selector_index, &self.nodes, &self.pods, |set| {
+            let selectors = SelectorIndex::new(&self.sets);
+            let filters = Filters::new(&selectors, &self.nodes, &self.pods, |set| {
                 !matches!(self.cohorts[set].replacement, Replacement::Never(_))
             });
             let occupancy = self.occupancy(&filters);

@@ -29,7 +29,7 @@ pub struct Fleet<'a> {
     pub kind: &'static str,
     pub name: &'a str,
     pub namespace: Option<&'a str>,
-    pub folder_scope: FolderScope,
+    pub scope: FolderScope,
     pub cluster: Option<&'a Located<ClusterSpec>>,
     pub servers: Vec<Server<'a>>,
     /// By role, counted once the members have joined.
@@ -75,9 +75,7 @@ impl Specs {
             } else if let Some(copies) = by_name.get(&(instance.namespace.as_deref(), cluster)) {
                 // If every copy is in another overlay, there is no telling which one is meant.
                 let mut copies = copies.iter().copied();
-                if let Some(at) =
-                    copies.find(|at| instance.folder_scope.sees(fleets[*at].folder_scope))
-                {
+                if let Some(at) = copies.find(|at| instance.scope.sees(fleets[*at].scope)) {
                     let member = Server::of_instance(instance, fleets[at].cluster);
                     fleets[at].servers.push(member);
                 }
@@ -137,7 +135,7 @@ impl<'a> Fleet<'a> {
             kind,
             name: &cluster.name,
             namespace,
-            folder_scope: cluster.folder_scope,
+            scope: cluster.scope,
             cluster: Some(cluster),
             servers,
             pods: OnceLock::new(),
@@ -151,7 +149,7 @@ impl<'a> Fleet<'a> {
             kind: "Bind9Instance",
             name: &instance.name,
             namespace: instance.namespace.as_deref(),
-            folder_scope: instance.folder_scope,
+            scope: instance.scope,
             cluster: None,
             servers: vec![Server::of_instance(instance, None)],
             pods: OnceLock::new(),

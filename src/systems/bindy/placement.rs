@@ -141,16 +141,16 @@ impl<'a> Fleet<'a> {
             (Some(_), ServerRole::Primary) => format!("the primaries of {}", self.title()),
             (Some(_), ServerRole::Secondary) => format!("the secondaries of {}", self.title()),
         };
-        let folder_scope = match server.instance {
-            Some(instance) if instance.folder_scope.repeated => instance.folder_scope,
-            _ => self.folder_scope,
+        let scope = match server.instance {
+            Some(instance) if instance.scope.repeated => instance.scope,
+            _ => self.scope,
         };
         let labels = server.pod_labels();
         let mut set = PodSet {
             controller: Controller::Deployment,
             name: server.name.clone(),
             namespace: self.namespace.map(String::from),
-            folder_scope,
+            scope,
             operator: Some(Box::new(operated(&labels))),
             title: Some(title),
             at: server.at(),
@@ -200,7 +200,7 @@ impl<'a> Fleet<'a> {
             Some(Budget {
                 name: self.budget_name(role)?,
                 namespace: self.namespace.map(String::from),
-                folder_scope: self.folder_scope,
+                scope: self.scope,
                 at: self.id.at(path!["metadata", "name"]),
                 selector: Some(Selector::of(&self.budget_selector(role))),
                 limit: BudgetLimit::MaxUnavailable(Amount::Pods(1)),

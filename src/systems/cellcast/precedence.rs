@@ -8,7 +8,7 @@ use super::{Caller, EntryId, HubPolicy, Registry};
 impl HubPolicy {
     /// Whether both can reach one hub. Copies of one policy, from different folders, never do.
     fn competes_with(&self, other: &HubPolicy) -> bool {
-        let (ours, theirs) = (self.object.folder_scope, other.object.folder_scope);
+        let (ours, theirs) = (self.object.scope, other.object.scope);
         self.name() != other.name() && ours.sees(theirs) && theirs.sees(ours)
     }
 }

@@ -126,7 +126,7 @@ impl Elasticsearch<'_> {
             controller: Controller::StatefulSet,
             name,
             namespace: self.namespace.clone(),
-            folder_scope: self.folder_scope,
+            scope: self.scope,
             operator: Some(Box::new(operator)),
             title: Some(format!("NodeSet {} of {}", node_set.name, self.title())),
             at,

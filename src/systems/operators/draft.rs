@@ -103,7 +103,7 @@ impl<'a> PodSetBuilder<'a> {
             controller: row.controller(),
             name: resource.name.into(),
             namespace: resource.namespace.map(String::from),
-            folder_scope: resource.folder_scope,
+            scope: resource.scope,
             at: source.at(row.pod[0].path()),
             labels: labels::of(row, source, shard, &PodSet::made_up(&id)),
             labels_at: labels::location(row, source),
@@ -188,7 +188,7 @@ impl<'a> PodSetBuilder<'a> {
         Budget {
             name: String::new(),
             namespace: self.set.namespace.clone(),
-            folder_scope: self.set.folder_scope,
+            scope: self.set.scope,
             at,
             selector: Some(selector),
             limit,

@@ -117,7 +117,7 @@ impl<'a> TargetObjects<'a> {
         kind: &'a str,
     ) -> Vec<Resource<'a>> {
         let all = self.by_kind.get(&(group, kind)).into_iter().flatten();
-        all.filter(|other| viewer.folder_scope.sees(other.folder_scope))
+        all.filter(|other| viewer.scope.sees(other.scope))
             .copied()
             .collect()
     }
@@ -135,7 +135,7 @@ impl<'a> TargetObjects<'a> {
             .get(&(group, kind, viewer.namespace, name))?;
         copies
             .iter()
-            .find(|other| viewer.folder_scope.sees(other.folder_scope))
+            .find(|other| viewer.scope.sees(other.scope))
             .copied()
     }
 }

@@ -206,6 +206,7 @@ fn part_of(dump: &Value, scenario: &Scenario) -> String {
 }
 
 #[test]
+#[expect(clippy::print_stdout, reason = "a failure shows what was printed")]
 fn the_drill_is_never_above_what_happens_and_equal_where_it_is_exact() {
     let mut random = random();
     let scenarios: Vec<_> = (0..SCENARIOS)

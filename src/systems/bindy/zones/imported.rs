@@ -49,7 +49,7 @@ fn find<'a>(
         return Err((message, "write `CONFIGMAP/KEY`".into()));
     };
     let namespace = zone.namespace.as_deref();
-    let exact = config_maps.named(namespace, zone.folder_scope, name);
+    let exact = config_maps.named(namespace, zone.scope, name);
     let renamed = config_maps.renamed(namespace, name, &zone.name);
     let ((Some(map), _) | (None, &[map])) = (exact, &renamed[..]) else {
         let help = "add it to the input, in the zone's namespace".into();

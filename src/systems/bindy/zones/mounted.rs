@@ -49,7 +49,7 @@ impl<'a> ConfigMaps<'a> {
 
     /// The one that a fleet's Pods get under this name.
     pub fn find(&self, fleet: &Fleet, name: &str) -> Option<Resource<'a>> {
-        self.named(fleet.namespace, fleet.folder_scope, name)
+        self.named(fleet.namespace, fleet.scope, name)
     }
 
     /// Of several copies, the one in the folder of `asker`.
@@ -64,7 +64,7 @@ impl<'a> ConfigMaps<'a> {
             [only] => Some(*only),
             copies => copies
                 .iter()
-                .find(|map| map.folder_scope.folder == asker.folder)
+                .find(|map| map.scope.folder == asker.folder)
                 .copied(),
         }
     }

@@ -17,7 +17,7 @@ pub const MAX_STRING: usize = 255;
 
 pub struct RecordObject<'a> {
     pub id: ObjectId,
-    pub folder_scope: FolderScope,
+    pub scope: FolderScope,
     pub namespace: Option<&'a str>,
     pub labels: Labels,
     /// Below the zone. `None` if it is malformed.
@@ -77,7 +77,7 @@ fn read<'a, T: DeserializeOwned>(
     read_data(&mut reader, spec.data);
     Some(RecordObject {
         id: object.id,
-        folder_scope: object.folder_scope,
+        scope: object.scope,
         namespace: object.namespace,
         labels: label::read(&object.root["metadata"]["labels"]),
         owner,

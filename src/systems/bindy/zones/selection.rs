@@ -68,7 +68,7 @@ impl<'a> Records<'a> {
             return Vec::new();
         };
         let mut found = matching_any(index, selectors);
-        found.retain(|number| zone.folder_scope.sees(self.all[*number].folder_scope));
+        found.retain(|number| zone.scope.sees(self.all[*number].scope));
         found
     }
 }
@@ -137,8 +137,8 @@ impl<'a> Servers<'a> {
         let mut visible = numbers.clone();
         visible.retain(|number| {
             let (fleet, server) = self.all[*number].0.of(self.fleets);
-            let own = server.instance.map(|instance| instance.folder_scope);
-            zone.folder_scope.sees(own.unwrap_or(fleet.folder_scope))
+            let own = server.instance.map(|instance| instance.scope);
+            zone.scope.sees(own.unwrap_or(fleet.scope))
         });
         // If every copy of a cluster is in another folder, the zone is in a base that they share.
         if !visible.is_empty() {
