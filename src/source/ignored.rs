@@ -1,6 +1,6 @@
 //! What git ignores in a work tree. It is no part of the repository, and often holds credentials.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -18,7 +18,12 @@ pub struct Ignored {
 
 impl Ignored {
     /// Whether `path` is out of a repository's reach. `named` are the paths that the user opens to it.
-    pub fn hides(&self, root: &Path, path: &Path, named: &[PathBuf]) -> bool {
+    pub fn hides(&self, root: &Path, path: &Path, named: &BTreeSet<PathBuf>) -> bool {
+        // Asking git takes longer than checking the few files that a hook names.
+        let mut later = named.range(path.to_owned()..);
+        if later.next().is_some_and(|name| name.starts_with(path)) {
+            return false;
+        }
         let mut repository = root;
         let mut list = self.list(root);
         let mut steps: Vec<_> = path.ancestors().take_while(|step| *step != root).collect();
@@ -48,7 +53,7 @@ impl Ignored {
 /// Whether naming `name` opens `path`, which is at or below `ignored`. Naming an ordinary folder opens nothing in it.
 fn opens(name: &Path, repository: &Path, ignored: &Path, path: &Path) -> bool {
     if name.starts_with(ignored) {
-        return path.starts_with(name) || name.starts_with(path);
+        return path.starts_with(name);
     }
     path.starts_with(name)
         && name != repository

@@ -1,6 +1,6 @@
 //! One state of the files: the work tree, the index or a commit.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::fs;
 use std::io::{ErrorKind, Read};
@@ -35,7 +35,7 @@ pub struct Tree {
     texts: Arc<HashMap<PathBuf, String>>,
     ignored: Arc<Ignored>,
     /// What may be read although git ignores it.
-    named: Arc<Vec<PathBuf>>,
+    named: Arc<BTreeSet<PathBuf>>,
 }
 
 /// What is at a path. A link is not followed.
