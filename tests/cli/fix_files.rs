@@ -87,7 +87,7 @@ fn interrupt(sandbox: &Sandbox, arguments: &[&str], folder: &str) -> bool {
         sandbox
             .list(folder)
             .iter()
-            .any(|name| name.starts_with(".strew-"))
+            .any(|name| name.starts_with(".strew-") && name != ".strew-sources")
     };
     while child.try_wait().unwrap().is_none() {
         if is_staging() {
